@@ -1,0 +1,3 @@
+from rsitax_tui.cli import main
+
+raise SystemExit(main())

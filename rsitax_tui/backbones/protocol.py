@@ -1,0 +1,76 @@
+"""What the gateway needs from a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage
+
+Fault: TypeAlias = Literal[
+    "rate_limit",  # wait and try again
+    "unavailable",  # a 5xx or no connection: try again
+    "lost",  # sent, but the reply hung or was cut off: probably billed
+    "quota",  # needs the user
+    "auth",  # needs the user
+    "unknown_model",  # needs the user
+    "context_overflow",
+    "tools_unsupported",
+    "content_refused",  # the provider's policy turned this one request down
+    "bad_request",
+]
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    tools: Sequence[Tool] = ()
+    temperature: float | None = None
+    """Overrides the preset's, where the model accepts one."""
+    max_output_tokens: int | None = None
+
+    # Only the simulated backbone reads the rest; none of it is sent to a provider.
+    role: str = "agent"
+    """Inside a rollout `agent`, `summary`, `image` or an edited harness's own word; otherwise the stage."""
+    task: str | None = None
+    seed: int = 0
+    """The same for every call of one rollout, and different for each call outside one."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    message: Message
+    """The reply whole, to be sent back unchanged; an empty assistant message when there was no choice."""
+    finish_reason: str
+    usage: Usage | None
+    """None unless the provider itself reported it."""
+
+
+@dataclass(frozen=True)
+class Embedding:
+    vector: Sequence[float]
+    usage: Usage | None
+
+
+class ProviderError(Exception):
+    """One attempt failed. The message is fit to show: the cause and, if the user must act, the fix."""
+
+    def __init__(self, fault: Fault, message: str, retry_after_s: float | None = None) -> None:
+        super().__init__(message)
+        self.fault: Fault = fault
+        self.retry_after_s = retry_after_s
+
+
+class Backbone(Protocol):
+    """Each call is exactly one attempt, and fails only with ProviderError."""
+
+    @property
+    def info(self) -> BackboneInfo: ...
+
+    async def complete(self, request: Request) -> Completion: ...
+
+
+class Embedder(Protocol):
+    @property
+    def info(self) -> BackboneInfo: ...
+
+    async def embed(self, text: str) -> Embedding: ...

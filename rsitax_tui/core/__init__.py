@@ -1,0 +1,1 @@
+"""Plain data types and small helpers that every other package may import."""

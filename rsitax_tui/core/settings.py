@@ -1,0 +1,47 @@
+"""The user's settings file."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rsitax_tui.core.chat import Price
+from rsitax_tui.core.folders import settings_folder
+from rsitax_tui.core.userfiles import read_toml, validated
+
+
+class Preset(BaseModel):
+    """A named backbone. Unset sampling fields are not sent."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str
+    description: str = ""
+    api_base: str | None = None
+    context_tokens: int | None = Field(default=None, gt=0)
+    output_tokens: int | None = Field(default=None, gt=0)
+    temperature: float | None = Field(default=None, ge=0)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    reasoning_effort: str | None = None
+    native_tools: bool | None = None
+    price: Price | None = None
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    theme: str | None = None
+    ascii: bool = False
+    keys: dict[str, str] = {}
+    embedding_model: str | None = None
+    allow_env: tuple[str, ...] = ()
+    backbones: dict[str, Preset] = {}
+    prices: dict[str, Price] = {}
+
+
+def settings_path() -> Path:
+    return settings_folder() / "settings.toml"
+
+
+def load_settings() -> Settings:
+    path = settings_path()
+    return validated(Settings, read_toml(path), path) if path.exists() else Settings()

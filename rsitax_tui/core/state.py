@@ -1,0 +1,51 @@
+"""The deployed state: an immutable tree of text files."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+MAX_STATE_BYTES = 32 * 1024 * 1024
+MAX_STATE_FILES = 20_000
+_MAX_NAME_BYTES = 255
+
+HARNESS_FILE = "harness.py"
+
+
+class State(Mapping[str, str]):
+    """Relative paths and their text. Raises ValueError for a path that could leave its folder."""
+
+    def __init__(self, files: Mapping[str, str] | None = None) -> None:
+        self._files = dict(sorted((files or {}).items()))
+        for path in self._files:
+            self._check(path)
+        size = sum(len(text.encode(errors="replace")) for text in self._files.values())
+        if size > MAX_STATE_BYTES or len(self._files) > MAX_STATE_FILES:
+            raise ValueError(f"a state holds at most {MAX_STATE_FILES:,} files and {MAX_STATE_BYTES:,} bytes")
+
+    def _check(self, path: str) -> None:
+        parts = path.split("/")
+        plain = path.isprintable() and "\\" not in path
+        if not plain or any(part in ("", ".", "..") or len(part.encode()) > _MAX_NAME_BYTES for part in parts):
+            raise ValueError(f"{path!r} is not a plain relative path")
+        if any("/".join(parts[:depth]) in self._files for depth in range(1, len(parts))):
+            raise ValueError(f"{path!r} lies inside another file")
+
+    def __getitem__(self, path: str) -> str:
+        return self._files[path]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+    def __repr__(self) -> str:
+        return f"State({list(self._files)})"
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(json.dumps(self._files).encode()).hexdigest()[:16]
+
+    def with_files(self, files: Mapping[str, str]) -> "State":
+        return State({**self._files, **files})

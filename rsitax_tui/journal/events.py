@@ -1,0 +1,303 @@
+"""What a run file holds. Class names, field names and defaults are the stored format."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.core.chat import BackboneInfo, Usage
+from rsitax_tui.core.spec import RunSpec
+
+TextId: TypeAlias = int
+"""Names a text, which is loaded on demand."""
+StepId: TypeAlias = int
+"""The sequence number of a StepStarted."""
+
+Status: TypeAlias = Literal["running", "paused", "stopped", "interrupted", "failed", "finished"]
+Cause: TypeAlias = Literal["user", "budget", "backbone", "sandbox", "signal", "disk", "error"]
+ModelSlot: TypeAlias = Literal["agent", "update", "embedding"]
+Fact: TypeAlias = str | bool | int | float | None
+Ending: TypeAlias = Literal["completed", "gave_up", "crashed", "turn_limit", "time_limit", "refused"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    """A sum of attempts. `usd` covers only the tokens that are not `unpriced`."""
+
+    input: int = 0
+    output: int = 0
+    cached: int = 0
+    reasoning: int = 0
+    estimated: int = 0
+    unpriced: int = 0
+    calls: int = 0
+    usd: float = 0.0
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(
+            self.input + other.input,
+            self.output + other.output,
+            self.cached + other.cached,
+            self.reasoning + other.reasoning,
+            self.estimated + other.estimated,
+            self.unpriced + other.unpriced,
+            self.calls + other.calls,
+            self.usd + other.usd,
+        )
+
+
+class StateRef(Record):
+    digest: str
+    files: TextId
+
+
+class PlannedTask(Record):
+    position: int
+    chain: str
+    name: str
+    digest: str
+    instruction: TextId
+    update_follows: bool = False
+
+
+class RuleInfo(Record):
+    name: str
+    kind: Literal["diagnostic", "relief"]
+    label: str
+
+
+class MethodInfo(Record):
+    name: str
+    label: str
+    learns: str
+    """`nothing`, `note`, `memories`, `skills`, `harness`, or a method's own word."""
+    digest: str
+    parameters: dict[str, Any]
+    stages: dict[str, Category]
+    rules: tuple[RuleInfo, ...] = ()
+    experimental: bool = False
+
+
+class Event(Record):
+    """Part of a run's outline, which is all that opening a run reads."""
+
+
+class RunStarted(Event):
+    id: str
+    spec: RunSpec
+    stream: str
+    tasks: tuple[PlannedTask, ...]
+    method: MethodInfo
+    models: dict[ModelSlot, BackboneInfo]
+    sandbox: str
+    state: StateRef
+    """What every chain starts from."""
+    versions: dict[str, str]
+
+
+class RunForked(Event):
+    """Everything before this was paid for by `parent`. Its fields replace those of RunStarted."""
+
+    id: str
+    parent: str
+    after: int
+    spec: RunSpec
+    method: MethodInfo
+    state: StateRef | None = None
+    """An edited state that takes the place of the parent's."""
+
+
+class LimitsChanged(Event):
+    max_tokens: int | None
+    max_usd: float | None
+    parallel: int
+
+
+class StatusChanged(Event):
+    status: Status
+    cause: Cause | None = None
+    reason: str = ""
+
+
+class Noticed(Event):
+    """A departure from the paper's protocol, or something that makes a figure less trustworthy."""
+
+    kind: Literal["departure", "warning"]
+    text: str
+
+
+class ChainEnded(Event):
+    chain: str
+
+
+class UpdateStarted(Event):
+    update: int
+    """Counts from 1 through the whole run."""
+    after: int
+    chain: str
+
+
+class UpdateEnded(Event):
+    update: int
+    state: StateRef
+    changed: bool
+    skipped: str | None = None
+
+
+class ArtifactNamed(Event):
+    artifact: str
+    name: str
+    chain: str
+    update: int | None
+    """None when it was named while briefing a task."""
+
+
+class ArtifactProposed(Event):
+    artifact: str
+    state: StateRef
+    summary: str = ""
+    update: int | None = None
+
+
+class SpendReassigned(Event):
+    artifact: str
+    to: str
+
+
+class Decided(Event):
+    update: int | None
+    artifact: str | None
+    verdict: Literal["deployed", "kept", "rejected", "none"]
+    reason: str
+    facts: dict[str, Fact] = {}
+
+
+class TableShown(Event):
+    chain: str
+    title: str
+    rows: tuple[dict[str, Fact], ...]
+
+
+class SpendFlagged(Event):
+    rule: str
+    receipts: tuple[str, ...]
+    """Each is a step's `key` or `thread`."""
+    unless_used: str | None = None
+
+
+class ValueRecorded(Event):
+    """Something that could come out differently on resume, such as an import check or a forecast."""
+
+    input_digest: str
+    value: Any
+
+
+class StepStarted(Event):
+    """One try at a rollout or at a call outside one. A try after an interruption has the same `key`."""
+
+    key: str
+    kind: Literal["rollout", "ask", "embed"]
+    stage: str
+    """`task` for a scored rollout."""
+    category: Category
+    chain: str
+    input_digest: str
+    artifact: str | None = None
+    update: int | None = None
+    position: int | None = None
+    """The task that is run, or the one being briefed."""
+    thread: str | None = None
+    """Shared by the calls of one conversation, and by the re-runs of one validation."""
+    thread_size: int | None = None
+    """How many re-runs the validation asked for."""
+    state: StateRef | None = None
+    carries: tuple[str, ...] = ()
+    """The artifacts that the briefing names."""
+    briefing: TextId | None = None
+
+
+class Outcome(Record):
+    solved: bool
+    reward: float | None
+    ending: Ending
+    detail: str = ""
+    error: str | None = None
+    """Why the verifier gave no reward."""
+    turns: int
+    answered_tokens: int
+    """Leaves out lost replies, so that a provider's bad day does not make a harness look dear."""
+    verifier_log: TextId | None = None
+    image: str | None = None
+
+
+class StepEnded(Event):
+    step: StepId
+    spend: Spend
+    """The sum of the step's calls, so that opening a run need not read them."""
+    abandoned: bool = False
+    outcome: Outcome | None = None
+    result: TextId | None = None
+    """What a resumed run is handed in place of this call."""
+
+
+class Detail(Event):
+    """Something inside a step. Read only for steps that are open, or being looked at."""
+
+    step: StepId
+
+
+class CallStarted(Detail):
+    """Written before each HTTP attempt. Its messages are `keep` of those of call `base`, then `add`."""
+
+    purpose: str = "agent"
+    model: ModelSlot = "agent"
+    base: int | None = None
+    keep: int = 0
+    add: tuple[TextId, ...] = ()
+    options: TextId | None = None
+    """JSON: the tools and whatever overrides the model's sampling settings."""
+    estimate: int
+    """Input tokens by our count, which are charged if no CallEnded follows."""
+
+
+class CallEnded(Detail):
+    call: int
+    """The sequence number of the CallStarted."""
+    usage: Usage
+    reply: TextId | None = None
+    finish_reason: str = ""
+    error: str | None = None
+
+
+class TerminalUsed(Detail):
+    keystrokes: TextId
+    output: TextId
+    """Keeps its colour sequences."""
+
+
+class Waited(Detail):
+    reason: str
+    attempt: int
+    attempts: int
+    seconds: float
+
+
+class Progressed(Detail):
+    """A line about a pull, a build or grading."""
+
+    text: str
+
+
+class Entry(NamedTuple):
+    seq: int
+    at: float
+    event: Event

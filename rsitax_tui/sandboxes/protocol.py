@@ -1,0 +1,101 @@
+"""What tasks and rollouts need from a sandbox. A failure of the sandbox itself raises Outage."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+Progress: TypeAlias = Callable[[str], None]
+"""Takes one line about a pull, build or download. Always called on the event loop."""
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    image: str | None = None
+    build_context: Path | None = None
+    """A folder with a Dockerfile, built when there is no `image`."""
+    build_timeout_s: float = 600
+    portable_files: Path | None = None
+    """What the working directory holds in a sandbox that has no images."""
+    workdir: str | None = None
+    cpus: float | None = None
+    memory_mb: int | None = None
+    gpus: int = 0
+    network: bool = True
+    env: Mapping[str, str] = field(default_factory=dict)
+    keep_entrypoint: bool = True
+
+
+@dataclass(frozen=True)
+class Completed:
+    exit_code: int | None
+    """None when the command ran out of time and was killed."""
+    output: str
+    """Both streams; past the cap, the start and the end around an omission notice."""
+
+
+@dataclass(frozen=True)
+class TerminalOutput:
+    text: str
+    """What was printed since the last read: capped, with plain line ends and no escape sequences."""
+    styled: str
+    """The same with its colour sequences kept."""
+    idle: bool
+    """The shell is back at its prompt."""
+    restarted: bool = False
+    """The shell died and a new one took its place."""
+
+
+class Terminal(Protocol):
+    async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
+        """Types text or a key name such as `C-c`; returns at the prompt, or else after `duration_s`."""
+
+    def screen(self) -> str:
+        """The last lines shown, as plain text."""
+
+
+class Sandbox(Protocol):
+    @property
+    def workdir(self) -> str: ...
+
+    @property
+    def image_digest(self) -> str | None: ...
+
+    def locate(self, path: str) -> str:
+        """Where `/tests`, `/logs`, `/solution` or `/skills` (or a path below one) is for its processes."""
+
+    async def open_terminal(self, user: str | None = None) -> Terminal: ...
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout_s: float | None,
+        user: str | None = None,
+        env: Mapping[str, str] | None = None,
+        max_output_bytes: int = 1_000_000,
+    ) -> Completed:
+        """Runs `bash -c command` in the working directory."""
+
+    async def upload(self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False) -> None:
+        """Creates `folder` (a located path) and these files below it. A Path keeps its executable bit."""
+
+    async def download(self, path: str, max_bytes: int) -> bytes | None:
+        """A regular file's content; None if there is none, and ValueError past `max_bytes`."""
+
+    async def close(self) -> None:
+        """Ends every process and removes everything. Safe to call twice, and never raises."""
+
+
+class Provider(Protocol):
+    @property
+    def name(self) -> str:
+        """`docker`, `bubblewrap` or `host`, wherever it runs."""
+
+    async def start(self, spec: SandboxSpec, progress: Progress) -> Sandbox: ...
+
+    async def has_image(self, image: str) -> bool: ...
+
+    async def load_image(self, archive: Path, progress: Progress) -> None: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,73 @@
+"""What the engine needs from a stream and its tasks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
+
+
+@dataclass(frozen=True)
+class Grade:
+    reward: float | None
+    log: str
+    error: str | None = None
+    """Why there is no reward."""
+
+    @property
+    def solved(self) -> bool:
+        return self.reward is not None and self.reward >= 1
+
+
+class Task(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def instruction(self) -> str: ...
+
+    @property
+    def digest(self) -> str:
+        """Changes when anything that the agent or the verifier gets changes."""
+
+    @property
+    def portable(self) -> bool: ...
+
+    @property
+    def agent_timeout_s(self) -> float | None: ...
+
+    @property
+    def agent_user(self) -> str | None: ...
+
+    @property
+    def simulation_script(self) -> Path | None: ...
+
+    async def start(self, provider: Provider, progress: Progress) -> Sandbox:
+        """A fresh sandbox, ready for the agent, that holds no test and no solution."""
+
+    async def solve(self, sandbox: Sandbox) -> bool:
+        """Applies the reference solution; False if there is none."""
+
+    async def grade(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade: ...
+
+
+@dataclass(frozen=True)
+class Chain:
+    name: str
+    tasks: tuple[Task, ...]
+
+
+@dataclass(frozen=True)
+class Stream:
+    name: str
+    description: str
+    source: str
+    """What loads this stream again from any working directory: a bundled name or an absolute path."""
+    chains: tuple[Chain, ...]
+    chain_history: bool = False
+    departures: tuple[str, ...] = ()
+    """Sentences on how this differs from the paper's protocol, or on which tasks were skipped."""
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for chain in self.chains for task in chain.tasks]
