@@ -6,16 +6,19 @@ from functools import cache
 
 REDACTED = "<redacted>"
 
-_SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)(_|$)", re.IGNORECASE)
-# Shorter values are placeholders such as "mock", and replacing them would damage ordinary text.
-_SHORTEST_SECRET = 8
+_SECRET_NAME = re.compile(r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|CREDENTIALS)$", re.IGNORECASE)
+
+
+def _looks_secret(value: str) -> bool:
+    """Replacing a placeholder such as "mock", a number or a path would only damage ordinary text."""
+    plain_word = value.isalpha() and len(value) < 16
+    return len(value) >= 8 and not (plain_word or value.isdigit() or value.startswith("/"))
 
 
 @cache
 def known_secrets() -> tuple[str, ...]:
     values = {value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-    secrets = [value for value in values if len(value) >= _SHORTEST_SECRET and not value.startswith("/")]
-    return tuple(sorted(secrets, key=len, reverse=True))
+    return tuple(sorted(filter(_looks_secret, values), key=len, reverse=True))
 
 
 def redact(text: str) -> str:

@@ -97,5 +97,7 @@ class RunSpec(BaseModel):
             if parts.scheme not in ("http", "https") or not parts.hostname:
                 raise ValueError("write a URL such as http://localhost:8000/v1")
             if parts.password or parts.query:
-                raise ValueError("the URL is stored in the run, so put keys in the provider's variable instead")
+                raise ValueError(
+                    "the URL is stored in the run, so put keys in the provider's variable instead"
+                )
         return url

@@ -26,7 +26,9 @@ class State(Mapping[str, str]):
     def _check(self, path: str) -> None:
         parts = path.split("/")
         plain = path.isprintable() and "\\" not in path
-        if not plain or any(part in ("", ".", "..") or len(part.encode()) > _MAX_NAME_BYTES for part in parts):
+        if not plain or any(
+            part in ("", ".", "..") or len(part.encode()) > _MAX_NAME_BYTES for part in parts
+        ):
             raise ValueError(f"{path!r} is not a plain relative path")
         if any("/".join(parts[:depth]) in self._files for depth in range(1, len(parts))):
             raise ValueError(f"{path!r} lies inside another file")

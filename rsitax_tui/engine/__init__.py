@@ -1,0 +1,1 @@
+"""The stream loop, the metered gateway, rollouts, budgets, resume and the worker process."""

@@ -1,0 +1,62 @@
+"""What a worker is asked to do."""
+
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, Rate, RunSpec, TokenCount
+
+
+class _Order(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Start(_Order):
+    kind: Literal["start"] = "start"
+    spec: RunSpec
+    out: Path | None = None
+
+
+class Resume(_Order):
+    """Unset limits stay as the run has them."""
+
+    kind: Literal["resume"] = "resume"
+    path: Path
+    max_tokens: TokenCount | None = None
+    max_usd: Dollars | None = None
+    parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+
+
+class Fork(_Order):
+    """Unset fields stay as the parent has them. Budgets count only what the fork itself spends."""
+
+    kind: Literal["fork"] = "fork"
+    parent: Path
+    after: int = Field(ge=0)
+    out: Path | None = None
+    parameters: dict[str, str] = {}
+    state: str | None = None
+    """A folder with an edited state."""
+    freeze: bool | None = None
+    relief: bool | None = None
+    max_tax: Rate | None = None
+    max_tokens: TokenCount | None = None
+    max_usd: Dollars | None = None
+    parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+
+
+RunOrder: TypeAlias = Annotated[Start | Resume | Fork, Field(discriminator="kind")]
+
+
+class Job(_Order):
+    """Runs that one worker hosts side by side. The limits here hold for all of them together."""
+
+    runs: tuple[RunOrder, ...]
+    max_tokens: TokenCount | None = None
+    max_usd: Dollars | None = None
+    parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+    speed: float | None = Field(default=None, gt=0)
+    """Paces the simulated backbone, 1 being a pace that a person can follow. None is full speed."""
+    accelerate: bool = False
+    """Speeds up after each run's first update, as the demo does."""

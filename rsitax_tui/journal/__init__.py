@@ -1,0 +1,1 @@
+"""Typed events, and the SQLite file that holds them."""

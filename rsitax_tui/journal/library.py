@@ -1,0 +1,59 @@
+"""The user's saved runs."""
+
+import secrets
+from pathlib import Path
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import runs_folder
+from rsitax_tui.journal.layout import SUFFIX
+from rsitax_tui.journal.lock import WriterLock
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(5)
+
+
+def library_path(run_id: str) -> Path:
+    return runs_folder() / f"{run_id}{SUFFIX}"
+
+
+def saved_runs(folder: Path | None = None) -> list[Path]:
+    """Newest first."""
+    paths = [path for path in (folder or runs_folder()).glob(f"*{SUFFIX}") if path.is_file()]
+    return sorted(paths, key=lambda path: path.stat().st_mtime, reverse=True)
+
+
+def find_run(reference: str) -> Path:
+    """A run file's path, or a saved run's id or a unique start of it."""
+    path = Path(reference).expanduser()
+    if path.is_file():
+        return path.resolve()
+    matches = [run for run in saved_runs() if reference and run.stem.startswith(reference.lower())]
+    if len(matches) > 1:
+        raise InputError(f"'{reference}' fits several runs: {', '.join(run.stem for run in matches[:8])}.")
+    if not matches:
+        raise InputError(f"'{reference}' is neither a run file nor a saved run's id. See: rsitax-tui list")
+    return matches[0]
+
+
+def find_runs(references: list[str]) -> list[Path]:
+    """As `find_run`; a folder, such as a sweep's, stands for the runs in it."""
+    paths: list[Path] = []
+    for reference in references:
+        folder = Path(reference).expanduser()
+        in_folder = sorted(saved_runs(folder.resolve())) if reference and folder.is_dir() else []
+        paths += in_folder or [find_run(reference)]
+    return list(dict.fromkeys(paths))
+
+
+def delete_run(path: Path) -> None:
+    """Refuses a live run."""
+    try:
+        lock = WriterLock(path)
+        try:
+            for suffix in ("", "-wal", "-shm"):
+                path.with_name(path.name + suffix).unlink(missing_ok=True)
+        finally:
+            lock.release()
+    except OSError as error:
+        raise InputError(f"{path} cannot be deleted: {error.strerror}.") from None
