@@ -34,6 +34,7 @@ class Settings(BaseModel):
     keys: dict[str, str] = {}
     embedding_model: str | None = None
     allow_env: tuple[str, ...] = ()
+    retry_attempts: int = Field(default=10, ge=1, le=1000)
     backbones: dict[str, Preset] = {}
     prices: dict[str, Price] = {}
 

@@ -23,6 +23,8 @@ class Resume(_Order):
 
     kind: Literal["resume"] = "resume"
     path: Path
+    allow_changes: bool = False
+    """Go on although the stream, the method or the model's settings have changed since."""
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
     parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)

@@ -102,6 +102,8 @@ class RunStarted(Event):
     state: StateRef
     """What every chain starts from."""
     versions: dict[str, str]
+    seed_harness: TextId | None = None
+    """The agent that runs unless a briefing brings its own."""
 
 
 class RunForked(Event):
@@ -197,6 +199,7 @@ class SpendFlagged(Event):
 class ValueRecorded(Event):
     """Something that could come out differently on resume, such as an import check or a forecast."""
 
+    key: str
     input_digest: str
     value: Any
 
@@ -245,8 +248,6 @@ class StepEnded(Event):
     """The sum of the step's calls, so that opening a run need not read them."""
     abandoned: bool = False
     outcome: Outcome | None = None
-    result: TextId | None = None
-    """What a resumed run is handed in place of this call."""
 
 
 class Detail(Event):
@@ -274,7 +275,9 @@ class CallEnded(Detail):
     """The sequence number of the CallStarted."""
     usage: Usage
     reply: TextId | None = None
+    """JSON: the message, or `{"embedding": [...]}`."""
     finish_reason: str = ""
+    """The provider's word, or with an `error` the kind of fault."""
     error: str | None = None
 
 

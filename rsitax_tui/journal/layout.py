@@ -14,8 +14,9 @@ APPLICATION_ID = int.from_bytes(b"RSIT")
 FORMAT_VERSION = 1
 MAX_TEXT_BYTES = 64 * 1024 * 1024
 
-# `step` is set for details only. `place` is the last task that a fork must share to inherit
-# the row. `key` makes an event that a resumed run comes across again be stored once.
+# `step` is set for details only. `place` orders the outline along the stream, so that a fork can
+# take its start, and a text's `after` is the event before it, so that the fork takes no later ones.
+# `key` makes an event that a resumed run comes across again be stored once.
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -25,7 +26,7 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_step ON events (step);
 CREATE UNIQUE INDEX events_by_key ON events (key) WHERE key IS NOT NULL;
-CREATE TABLE texts (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, body BLOB NOT NULL);
+CREATE TABLE texts (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, after INTEGER, body BLOB NOT NULL);
 """
 
 _KINDS: dict[str, type[Event]] = {

@@ -100,7 +100,7 @@ class JournalWriter:
         with self._writing():
             if row := self._database.execute("SELECT id FROM texts WHERE digest = ?", (digest,)).fetchone():
                 return int(row[0])
-            insert = "INSERT INTO texts (digest, body) VALUES (?, ?)"
+            insert = "INSERT INTO texts (digest, after, body) SELECT ?, coalesce(max(seq), 0), ? FROM events"
             return self._database.execute(insert, (digest, zlib.compress(data))).lastrowid or 0
 
     def put_json(self, value: object) -> TextId:
@@ -110,17 +110,16 @@ class JournalWriter:
         files = {path: self.put_text(text) for path, text in state.items()}
         return StateRef(digest=state.digest, files=self.put_json(files))
 
-    def inherit(self, parent: Path, after: int) -> None:
-        """Copies what `parent` holds about its first `after` tasks, with the same numbering."""
+    def inherit(self, parent: Path, place: int) -> None:
+        """Copies what `parent` holds up to `place`, with the same numbering."""
         source = sqlite3.connect(f"{parent.as_uri()}?mode=ro", uri=True)
         with self._writing(), contextlib.closing(source):
-            source.execute("BEGIN")
-            shared = "place <= :after OR step IN (SELECT seq FROM events WHERE place <= :after)"
-            events = source.execute(f"SELECT * FROM events WHERE {shared}", {"after": after})
+            shared = "place <= :place OR step IN (SELECT seq FROM events WHERE place <= :place)"
+            events = source.execute(f"SELECT * FROM events WHERE {shared}", {"place": place})
             self._database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", events)
-            # Texts are numbered as they are first needed, and the events do not list theirs in SQL.
-            texts = source.execute("SELECT * FROM texts")
-            self._database.executemany("INSERT INTO texts VALUES (?, ?, ?)", texts)
+            last = self._database.execute("SELECT max(seq) FROM events").fetchone()
+            texts = source.execute("SELECT * FROM texts WHERE after < ?", last)
+            self._database.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
 
     def checkpoint(self) -> None:
         with self._writing():
