@@ -200,7 +200,6 @@ class ValueRecorded(Event):
     """Something that could come out differently on resume, such as an import check or a forecast."""
 
     key: str
-    input_digest: str
     value: Any
 
 

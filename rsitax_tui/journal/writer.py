@@ -110,6 +110,9 @@ class JournalWriter:
         files = {path: self.put_text(text) for path, text in state.items()}
         return StateRef(digest=state.digest, files=self.put_json(files))
 
+    def place_of(self, seq: int) -> int:
+        return int(self._database.execute("SELECT place FROM events WHERE seq = ?", (seq,)).fetchone()[0])
+
     def inherit(self, parent: Path, place: int) -> None:
         """Copies what `parent` holds up to `place`, with the same numbering."""
         source = sqlite3.connect(f"{parent.as_uri()}?mode=ro", uri=True)

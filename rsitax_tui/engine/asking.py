@@ -1,0 +1,114 @@
+"""A method's own model calls. Each is a step, so a resumed run gets its reply from the journal."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
+from rsitax_tui.core.chat import ContextOverflow, Message, Tool
+from rsitax_tui.engine.context import Context
+from rsitax_tui.engine.gateway import Call
+from rsitax_tui.engine.record import digest_of
+from rsitax_tui.engine.requests import RequestLog, options_of
+from rsitax_tui.journal.events import CallEnded, Entry, ModelSlot, Noticed, StepId, StepStarted
+from rsitax_tui.methods.interface import Artifact, Reply, Stage, Vector
+
+
+@dataclass
+class Asker:
+    context: Context
+    describe_step: Callable[..., tuple[StepStarted, int]]
+
+    def __post_init__(self) -> None:
+        # Follows the recorded replies alone, so that it changes at the same call after a resume.
+        self.native_tools = self.context.gateway.info("update").native_tools
+
+    def thread(self, key: str, stage: Stage, artifact: Artifact) -> "Thread":
+        return Thread(self, key, stage, artifact)
+
+
+class Thread:
+    def __init__(self, asker: Asker, key: str, stage: Stage, artifact: Artifact) -> None:
+        self.receipt = key
+        self._asker = asker
+        self._context = asker.context
+        self._stage = stage
+        self._artifact = artifact
+        self._log = RequestLog(asker.context.record.writer)
+        self._calls = 0
+
+    async def ask(
+        self,
+        prompt: str | Sequence[Message],
+        *,
+        tools: Sequence[Tool] = (),
+        temperature: float | None = None,
+        max_output_tokens: int | None = None,
+    ) -> Reply:
+        if tools and not self._asker.native_tools:
+            raise ValueError("this model has no function calling: check `lab.native_tools`")
+        messages = (
+            [{"role": "user", "content": prompt}] if isinstance(prompt, str) else copy.deepcopy(list(prompt))
+        )
+        key, seed = self._next_call()
+        request = Request(messages, tools, temperature, max_output_tokens, self._stage.name, seed=seed)
+        faults: list[Fault] = ["context_overflow", "content_refused", "tools_unsupported"]
+        # Until the model has answered once, a bad request more likely means a wrong setting.
+        if self._context.gateway.has_answered("update"):
+            faults.append("bad_request")
+        ended, seconds = self._last_attempt(await self._step(key, "ask", request, faults))
+        if ended.finish_reason == "context_overflow":
+            raise ContextOverflow(ended.error)
+        if ended.finish_reason == "tools_unsupported":
+            self._asker.native_tools = False
+        journal = self._context.record.journal
+        message = journal.message(ended.reply) if ended.reply else {"role": "assistant", "content": ""}
+        return Reply(message, cut_off=ended.finish_reason == "length", seconds=seconds, receipt=key)
+
+    async def embed(self, text: str) -> Vector:
+        key, seed = self._next_call()
+        request = Request([{"role": "user", "content": text}], role=self._stage.name, seed=seed)
+        ended, _ = self._last_attempt(await self._step(key, "embed", request, []))
+        assert ended.reply is not None
+        return Vector(self._context.record.journal.message(ended.reply)["embedding"], key)
+
+    def _next_call(self) -> tuple[str, int]:
+        self._calls += 1
+        key = f"{self.receipt}/{self._calls}"
+        return key, self._context.seed_for(key)
+
+    async def _step(
+        self, key: str, kind: Literal["ask", "embed"], request: Request, faults: list[Fault]
+    ) -> StepId:
+        record, gateway = self._context.record, self._context.gateway
+        digest = digest_of([request.messages, options_of(request)])
+        if done := record.finished(key, digest):
+            return done.id
+        started, place = self._asker.describe_step(
+            self._stage,
+            key=key,
+            kind=kind,
+            input_digest=digest,
+            artifact=self._artifact.id,
+            thread=self.receipt,
+        )
+        slot: ModelSlot = "embedding" if kind == "embed" else "update"
+        with self._context.steering.working():
+            await gateway.until_affordable()
+            with record.step(started, place) as step:
+                try:
+                    await gateway.call(Call(step, slot, request, self._log, faults))
+                except ProviderError as error:
+                    if error.fault in ("content_refused", "bad_request"):
+                        text = f"The provider turned down a {self._stage.name} call, which counted as an empty reply."
+                        record.notice(Noticed(kind="warning", text=text), place)
+                step.finish()
+        return step.id
+
+    def _last_attempt(self, step: StepId) -> tuple[CallEnded, float]:
+        """Read back even the first time, so that a resumed run cannot see anything different."""
+        details: dict[int, Entry] = {entry.seq: entry for entry in self._context.record.journal.details(step)}
+        _, at, ended = details[max(details)]
+        assert isinstance(ended, CallEnded)
+        return ended, at - details[ended.call].at

@@ -1,0 +1,51 @@
+"""The parts that the loop, the lab and rollouts of one run share."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.gateway import Gateway
+from rsitax_tui.engine.record import Record, digest_of
+from rsitax_tui.engine.steering import Steering
+from rsitax_tui.engine.supply import Supply
+from rsitax_tui.journal.events import Noticed
+from rsitax_tui.sandboxes.jail import UNJAILED, Jail, open_jail
+
+
+@dataclass
+class Context:
+    spec: RunSpec
+    record: Record
+    steering: Steering
+    gateway: Gateway
+    supply: Supply
+    seats: Sequence[asyncio.Semaphore]
+    """A rollout holds one of each: its run's, and any that the whole job shares."""
+    seed_harness: str
+    trusted_harness: str
+    """This release's KIRA. A run file's own copy may have come from anyone."""
+    native_tools: bool
+    _jail: Jail | None = field(default=None, init=False)
+
+    def seed_for(self, key: str) -> int:
+        return int(digest_of([self.spec.seed, key]), 16)
+
+    async def jail_for(self, source: str) -> Jail:
+        if source == self.trusted_harness:
+            return UNJAILED
+        if self._jail is None:
+            self._jail = await open_jail(required=not self.only_simulated_edits)
+        return self._jail
+
+    @property
+    def only_simulated_edits(self) -> bool:
+        models = self.record.started.models.values()
+        return all(model.simulated for model in models) and self.spec.state is None
+
+    def refused_tools(self, place: int) -> None:
+        self.native_tools = False
+        self.record.notice(Noticed(kind="departure", text=TEXT_PROTOCOL), place)
+
+
+TEXT_PROTOCOL = "The agent's model has no function calling, so it writes commands as fenced text."

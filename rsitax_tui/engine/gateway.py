@@ -1,0 +1,237 @@
+"""The only way to a model. Each attempt is on the journal before it is sent, and its usage before it is read."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from rsitax_tui.backbones.protocol import Backbone, Completion, Embedder, Fault, ProviderError, Request
+from rsitax_tui.backbones.tokens import count_messages, count_text
+from rsitax_tui.core.chat import BackboneInfo, Message, Usage
+from rsitax_tui.core.secrets import redact
+from rsitax_tui.engine.budget import Budget
+from rsitax_tui.engine.record import Record, Step, lost_call
+from rsitax_tui.engine.requests import RequestLog
+from rsitax_tui.engine.retries import PASSING_FAULTS, Backoff
+from rsitax_tui.engine.steering import Changes, Halt, Steering
+from rsitax_tui.journal.events import CallEnded, CallStarted, ModelSlot, Noticed, Spend, Waited
+from rsitax_tui.journal.layout import compact_json, storable
+from rsitax_tui.ledger.pricing import spend_of
+
+_MAX_ERROR_CHARACTERS = 2000
+# Tokenizers differ, but not by this much.
+_TRUNCATION_RATIO, _TRUNCATION_TOKENS = 0.5, 3000
+
+
+@dataclass(frozen=True)
+class Line:
+    """A model, and the back-off that all its callers share."""
+
+    model: Backbone | Embedder
+    backoff: Backoff
+
+
+@dataclass(frozen=True)
+class Call:
+    step: Step
+    slot: ModelSlot
+    request: Request
+    log: RequestLog
+    handles: Sequence[Fault] = ()
+    """Faults that reach the caller as ProviderError. Any other is retried, or put to the user."""
+
+
+@dataclass(frozen=True)
+class Answered:
+    message: Message
+    finish_reason: str
+    tokens: int
+    """What the call weighs, which for a truncated prompt is more than was billed."""
+    seconds: float
+
+
+class Gateway:
+    def __init__(
+        self,
+        record: Record,
+        steering: Steering,
+        lines: Mapping[ModelSlot, Line],
+        budgets: Sequence[Budget],
+        budget_changes: Changes,
+    ) -> None:
+        self._record = record
+        self._steering = steering
+        self._lines = lines
+        self._budgets = budgets
+        self._budget_changes = budget_changes
+
+    def info(self, slot: ModelSlot) -> BackboneInfo:
+        """As the run recorded it, so that prices and limits stay the same across a resume."""
+        models = self._record.started.models
+        return models.get(slot, models["agent"])
+
+    def has_answered(self, slot: ModelSlot) -> bool:
+        return self._lines[slot].backoff.has_answered
+
+    async def until_affordable(self) -> None:
+        """Never returns once a budget is used up, since the run then halts."""
+        for budget in self._budgets:
+            if reason := budget.used_up:
+                self._steering.halt(Halt("stopped", "budget", reason, grace_s=None))
+        await self._steering.gate(for_call=False)
+
+    async def call(self, call: Call) -> Answered:
+        backoff = self._lines[call.slot].backoff
+        attempt, attempts = 1, backoff.most_attempts
+        while True:
+            await self._back_off(call.step, backoff, attempt, attempts)
+            try:
+                return await self._attempt(call)
+            except ProviderError as error:
+                if error.fault in call.handles:
+                    raise
+                attempts = backoff.attempts_for(error)
+                if attempt < attempts:
+                    backoff.failed(error, attempt)
+                    attempt += 1
+                    continue
+                await self._ask_the_user(error)
+                attempt = 1
+
+    async def _ask_the_user(self, error: ProviderError) -> None:
+        await self._steering.trouble(
+            "backbone",
+            _described(error),
+            may_pass=error.fault in PASSING_FAULTS and error.fault != "lost",
+            bad_input=error.fault == "unknown_model" and not self._record.own_spend.tokens,
+        )
+
+    async def _back_off(self, step: Step, backoff: Backoff, attempt: int, attempts: int) -> None:
+        while seconds := backoff.wait_s():
+            self._record.append(
+                Waited(
+                    step=step.id,
+                    reason=backoff.reason,
+                    attempt=attempt,
+                    attempts=attempts,
+                    seconds=round(seconds, 2),
+                )
+            )
+            with self._steering.waiting():
+                await asyncio.sleep(seconds)
+
+    async def _attempt(self, call: Call) -> Answered:
+        request, info = call.request, self.info(call.slot)
+        embeds = call.slot == "embedding"
+        estimate = (
+            count_text(request.messages[0]["content"])
+            if embeds
+            else count_messages(request.messages, request.tools)
+        )
+        if info.simulated:
+            await self._steering.pace()
+        async with self._reserved(_at_most(info, request, estimate)):
+            started = CallStarted(
+                step=call.step.id,
+                purpose=request.role,
+                model=call.slot,
+                estimate=estimate,
+                **call.log.reference(request),
+            )
+            seq = self._record.append(started)
+            call.log.sent(request, seq)
+            began = time.monotonic()
+            try:
+                completion = await self._sender(call.slot)(request)
+            except BaseException as error:
+                self._record.end_call(call.step, started, _failed_call(call.step, seq, started, error))
+                raise
+            return self._received(call, seq, started, completion, time.monotonic() - began)
+
+    def _sender(self, slot: ModelSlot) -> Callable[[Request], Awaitable[Completion]]:
+        model = self._lines[slot].model
+        if slot != "embedding":
+            return cast(Backbone, model).complete
+
+        async def embed(request: Request) -> Completion:
+            embedding = await cast(Embedder, model).embed(request.messages[0]["content"])
+            return Completion({"embedding": list(embedding.vector)}, "stop", embedding.usage)
+
+        return embed
+
+    def _received(
+        self, call: Call, seq: int, started: CallStarted, completion: Completion, seconds: float
+    ) -> Answered:
+        # Callers get the reply as it is stored, so that a resumed run sees the very same one.
+        stored = storable(compact_json(completion.message)).decode()
+        usage = completion.usage or Usage(
+            input=started.estimate,
+            output=0 if call.slot == "embedding" else count_messages([completion.message]),
+            estimated=True,
+        )
+        ended = CallEnded(
+            step=call.step.id,
+            call=seq,
+            usage=usage,
+            reply=self._record.writer.put_text(stored),
+            finish_reason=completion.finish_reason,
+        )
+        self._record.end_call(call.step, started, ended)
+        self._lines[call.slot].backoff.has_answered = True
+        tokens = usage.total
+        if usage.input < min(started.estimate * _TRUNCATION_RATIO, started.estimate - _TRUNCATION_TOKENS):
+            tokens = started.estimate + usage.output
+            self._warn_of_truncation(call)
+        return Answered(json.loads(stored), completion.finish_reason, tokens, seconds)
+
+    def _warn_of_truncation(self, call: Call) -> None:
+        text = (
+            f"{self.info(call.slot).name} counted under half of the input that it was sent, so it probably "
+            "truncated the prompt. The lower token count is no saving. Check the model's context size."
+        )
+        self._record.notice(Noticed(kind="warning", text=text), call.step.place)
+
+    @contextlib.asynccontextmanager
+    async def _reserved(self, at_most: Spend) -> AsyncIterator[None]:
+        def decided() -> bool:
+            return all(budget.has_room or budget.used_up for budget in self._budgets)
+
+        while True:
+            await self.until_affordable()
+            await self._steering.gate()
+            if all(budget.has_room for budget in self._budgets):
+                break
+            with self._steering.waiting():
+                await self._budget_changes.until(decided)
+        try:
+            with contextlib.ExitStack() as reservations:
+                for budget in self._budgets:
+                    reservations.enter_context(budget.reserving(at_most))
+                yield
+        finally:
+            self._budget_changes.announce()
+
+
+def _at_most(info: BackboneInfo, request: Request, estimate: int) -> Spend:
+    # A provider's tokenizer may count more than ours, and writing to its cache may cost more than input.
+    most_input = 2 * estimate + 1000
+    most_output = request.max_output_tokens or info.output_tokens
+    usages = (Usage(input=most_input, output=most_output, cache_written=n) for n in (0, most_input))
+    return max((spend_of(usage, info.price) for usage in usages), key=lambda spend: spend.usd)
+
+
+def _described(error: ProviderError) -> str:
+    return redact(str(error))[:_MAX_ERROR_CHARACTERS]
+
+
+def _failed_call(step: Step, seq: int, started: CallStarted, error: BaseException) -> CallEnded:
+    if not isinstance(error, ProviderError):
+        return lost_call(step, seq, started)
+    if error.fault == "lost":
+        return lost_call(step, seq, started, _described(error))
+    return CallEnded(
+        step=step.id, call=seq, usage=Usage(), finish_reason=error.fault, error=_described(error)
+    )

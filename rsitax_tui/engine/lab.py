@@ -1,0 +1,248 @@
+"""The engine's side of the method interface, for one chain."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rsitax_tui.agent.host import check_harness
+from rsitax_tui.backbones.tokens import count_text, truncate
+from rsitax_tui.core.categories import Category
+from rsitax_tui.core.state import State
+from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.asking import Asker, Thread
+from rsitax_tui.engine.context import Context
+from rsitax_tui.engine.plan import Slot, task_place, update_place
+from rsitax_tui.engine.record import digest_of
+from rsitax_tui.engine.rollout import Rollout, briefed, roll_out
+from rsitax_tui.journal import events
+from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
+from rsitax_tui.methods.interface import (
+    Account,
+    Artifact,
+    Attempt,
+    Fact,
+    Method,
+    Reply,
+    Rule,
+    Stage,
+    TaskView,
+    Vector,
+    Verdict,
+)
+
+SCORED = Stage("task", Category.TASK)
+
+
+def scored_key(position: int) -> str:
+    """The same under every method, so that they all meet the same simulated luck."""
+    return f"task/{position}"
+
+
+class ChainLab:
+    def __init__(
+        self, context: Context, slots: Sequence[Slot], method: Method[Any], *, chain_history: bool
+    ) -> None:
+        self.method = method
+        self.solved: dict[int, bool] = {}
+        """Scored outcomes so far, by position."""
+        self.max_tax: float | None = None
+        self._context = context
+        self._record = context.record
+        self.chain = slots[0].chain
+        self._slots = {slot.position: slot for slot in slots}
+        self._chain_history = chain_history
+        self._asker = Asker(context, self._step)
+        self._counts: Counter[str] = Counter()
+        self._stored_state: StateRef | None = None
+        self._position = slots[0].position
+        self._update: int | None = None
+
+    def at_task(self, position: int) -> None:
+        self._position, self._update = position, None
+
+    def at_update(self, update: int, after: int) -> None:
+        self._position, self._update = after, update
+
+    @property
+    def place(self) -> int:
+        return task_place(self._position) if self._update is None else update_place(self._position)
+
+    @property
+    def context_tokens(self) -> int:
+        return self._context.gateway.info("update").context_tokens
+
+    @property
+    def output_tokens(self) -> int:
+        return self._context.gateway.info("update").output_tokens
+
+    @property
+    def native_tools(self) -> bool:
+        return self._asker.native_tools
+
+    @property
+    def can_embed(self) -> bool:
+        return "embedding" in self._record.started.models
+
+    @property
+    def seed_harness(self) -> str:
+        return self._context.seed_harness
+
+    def count_tokens(self, text: str) -> int:
+        return count_text(text)
+
+    def truncate(self, text: str, tokens: int) -> str:
+        return truncate(text, tokens)
+
+    def artifact(self, name: str) -> Artifact:
+        name = one_line(name)
+        artifact = Artifact(self._numbered(f"{self.chain}/{name}").removesuffix("#1"), name)
+        self.say(events.ArtifactNamed(artifact=artifact.id, name=name, chain=self.chain, update=self._update))
+        return artifact
+
+    def propose(self, artifact: Artifact, state: State, summary: str = "") -> None:
+        stored = self.store(state)
+        self.say(
+            events.ArtifactProposed(artifact=artifact.id, state=stored, summary=summary, update=self._update)
+        )
+
+    def reassign(self, artifact: Artifact, to: Artifact) -> None:
+        self.say(events.SpendReassigned(artifact=artifact.id, to=to.id))
+
+    def decide(self, artifact: Artifact | None, verdict: Verdict, reason: str, **facts: Fact) -> None:
+        about = artifact.id if artifact else None
+        self.say(
+            events.Decided(update=self._update, artifact=about, verdict=verdict, reason=reason, facts=facts)
+        )
+
+    def show(self, title: str, rows: Sequence[Mapping[str, Fact]]) -> None:
+        self.say(events.TableShown(chain=self.chain, title=title, rows=tuple(map(dict, rows))))
+
+    def flag(self, rule: Rule, receipts: Sequence[str], *, unless_used: Artifact | None = None) -> None:
+        unless = unless_used.id if unless_used else None
+        self.say(events.SpendFlagged(rule=rule.name, receipts=tuple(receipts), unless_used=unless))
+
+    def depart(self, how: str) -> None:
+        self._record.notice(events.Noticed(kind="departure", text=how), self.place)
+
+    def conversation(self, stage: Stage, artifact: Artifact) -> Thread:
+        return self._asker.thread(self._thread_key(stage, artifact), stage, artifact)
+
+    async def ask(
+        self, stage: Stage, artifact: Artifact, prompt: str, *, temperature: float | None = None
+    ) -> Reply:
+        return await self.conversation(stage, artifact).ask(prompt, temperature=temperature)
+
+    async def embed(self, stage: Stage, artifact: Artifact, text: str) -> Vector:
+        if not self.can_embed:
+            raise ValueError(
+                "this run has no embedding model: set `embeds = True`, and check `lab.can_embed`"
+            )
+        return await self.conversation(stage, artifact).embed(text)
+
+    async def rerun(
+        self, stage: Stage, artifact: Artifact, state: State, tasks: Sequence[TaskView]
+    ) -> list[Attempt]:
+        if unfinished := [task.name for task in tasks if task.position not in self.solved]:
+            raise ValueError(f"only finished tasks of this chain can be run again, not {unfinished}")
+        thread = self._thread_key(stage, artifact, "reruns")
+        keys = [self._thread_key(stage, artifact, f"task {task.position}") for task in tasks]
+        rollouts = []
+        for task, key in zip(tasks, keys, strict=True):
+            fields = {"key": key, "artifact": artifact.id, "thread": thread, "thread_size": len(tasks)}
+            rollouts.append(await self.briefed(self._slots[task.position], state, stage, **fields))
+        async with asyncio.TaskGroup() as group:
+            running = [group.create_task(roll_out(self._context, rollout)) for rollout in rollouts]
+        return [attempt.result() for attempt in running]
+
+    async def check_harness(self, source: str) -> str | None:
+        async def check() -> str | None:
+            return await check_harness(source, await self._context.jail_for(source))
+
+        problem: str | None = await self._recorded(f"check {digest_of(source)}", check)
+        return problem
+
+    async def account(self) -> Account:
+        async def count() -> dict[str, Any]:
+            tax = self._record.tax_tokens
+            earlier = sorted(update for update in +tax if update and update != self._update)
+            scored = self._position - (self._update is None)
+            costs = tuple(tax[update] for update in earlier)
+            return asdict(Account(self._record.task_tokens, tax.total(), scored, costs, self.max_tax))
+
+        recorded = await self._recorded("account", count)
+        return Account(**{**recorded, "update_tokens": tuple(recorded["update_tokens"])})
+
+    async def briefed(self, slot: Slot, state: State, stage: Stage, **fields: Any) -> Rollout:
+        """Has the method brief a task under `state`. `fields` are those of the rollout's StepStarted."""
+        view = TaskView(slot.position, slot.task.name, slot.task.instruction)
+        briefing = await self.method.brief(view, state, self)
+        instruction = slot.task.instruction + self._history_before(slot.position)
+        given = {
+            "instruction": briefed(instruction, briefing),
+            "guidance": briefing.guidance,
+            "system": briefing.system,
+            "skills": list(State(briefing.skills)),
+        }
+        started, place = self._step(
+            stage,
+            kind="rollout",
+            input_digest=digest_of([slot.position, given["guidance"], given["system"], state.digest]),
+            position=slot.position,
+            state=self.store(state),
+            carries=tuple(artifact.id for artifact in briefing.artifacts),
+            briefing=self._record.writer.put_json(given),
+            **fields,
+        )
+        return Rollout(slot.task, view, instruction, briefing, started, place)
+
+    def store(self, state: State) -> StateRef:
+        if self._stored_state is None or self._stored_state.digest != state.digest:
+            self._stored_state = self._record.writer.put_state(state)
+        return self._stored_state
+
+    def say(self, event: Event) -> None:
+        self._record.append_once(event, self.place)
+
+    def _step(self, stage: Stage, **fields: Any) -> tuple[StepStarted, int]:
+        fields.setdefault("position", self._position if self._update is None else None)
+        started = StepStarted(
+            stage=stage.name, category=stage.category, chain=self.chain, update=self._update, **fields
+        )
+        return started, self.place
+
+    def _thread_key(self, stage: Stage, artifact: Artifact, *more: str) -> str:
+        """Says nothing of when the work is done, so work that a relief puts off meets the same luck."""
+        if stage not in self.method.stages or stage.category is Category.TASK:
+            raise ValueError(f"'{stage.name}' must be a tax stage that the method lists in `stages`")
+        return self._numbered("/".join([artifact.id, stage.name, *more]))
+
+    def _numbered(self, name: str) -> str:
+        self._counts[name] += 1
+        return f"{name}#{self._counts[name]}"
+
+    async def _recorded(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
+        key, place = self._numbered(f"{self.place}/{name}"), self.place
+        recorded = self._record.recorded(key)
+        if recorded is None:
+            recorded = ValueRecorded(key=key, value=await compute())
+            self._record.append(recorded, place)
+        return recorded.value
+
+    def _history_before(self, position: int) -> str:
+        earlier = (
+            [slot for slot in self._slots.values() if slot.position < position] if self._chain_history else []
+        )
+        entries = [
+            f"### Earlier task {number} ({'passed' if self.solved[slot.position] else 'failed'})\n\n"
+            + slot.task.instruction.strip()
+            for number, slot in enumerate(earlier, start=1)
+        ]
+        return "\n\n".join(["", _HISTORY_HEADING, *entries]) if entries else ""
+
+
+_HISTORY_HEADING = (
+    "## Earlier tasks in this project\n\n"
+    "For background only: they are over, and the work done for them is not carried into this task."
+)

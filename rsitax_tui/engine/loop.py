@@ -1,0 +1,157 @@
+"""The stream protocol. A resumed run goes through it again from the top, taking finished steps from the journal."""
+
+import asyncio
+import dataclasses
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rsitax_tui.core.figures import percent
+from rsitax_tui.core.state import State
+from rsitax_tui.engine.context import Context
+from rsitax_tui.engine.lab import SCORED, ChainLab, scored_key
+from rsitax_tui.engine.plan import Phase, Slot, plan_chains, task_place, update_place
+from rsitax_tui.engine.rollout import Rollout, roll_out
+from rsitax_tui.journal.events import ChainEnded, UpdateEnded, UpdateStarted
+from rsitax_tui.methods.interface import Attempt, Method, Window
+from rsitax_tui.streams.protocol import Stream
+
+DEMO_ACCELERATION = 4
+
+
+class StreamLoop:
+    def __init__(
+        self,
+        context: Context,
+        stream: Stream,
+        method: type[Method[Any]],
+        phases: Sequence[Phase],
+        *,
+        accelerate: bool,
+    ) -> None:
+        self._context = context
+        self._stream = stream
+        self._method = method
+        self._phase, *later = phases
+        self._later_phases = deque(later)
+        self._accelerate = accelerate
+        self._chains = plan_chains(stream, method.schedule, context.spec.window)
+        slots = [slot for chain in self._chains for slot in chain]
+        self._update_numbers = {
+            slot.position: number
+            for number, slot in enumerate(filter(lambda slot: slot.update_follows, slots), 1)
+        }
+        self._not_started = deque(
+            slot for slot in slots if not context.record.is_finished(scored_key(slot.position))
+        )
+
+    async def run(self) -> None:
+        for chain in self._chains:
+            await self._run_chain(chain)
+
+    async def _run_chain(self, chain: list[Slot]) -> None:
+        record = self._context.record
+        lab = ChainLab(self._context, chain, self._new_method(), chain_history=self._stream.chain_history)
+        state = record.journal.state(record.started.state)
+        attempts: list[Attempt] = []
+        for batch in self._batches(chain):
+            state = self._enter(task_place(batch[0].position), lab, state)
+            attempts += await self._score(batch, lab, state)
+            if batch[-1].update_follows:
+                state = self._enter(update_place(batch[-1].position), lab, state)
+                if not self._phase.spec.freeze:
+                    state = await self._update(self._window(chain, attempts, lab), lab, state)
+            self._speed_up_after_first_window(len(attempts))
+        record.append_once(ChainEnded(chain=chain[0].chain), update_place(chain[-1].position))
+
+    def _batches(self, chain: list[Slot]) -> Iterator[list[Slot]]:
+        """Tasks that may run side by side: they have the same state, and none is told of another."""
+        fork_points = {(phase.first_place - 1) // 2 for phase in self._later_phases}
+        batch: list[Slot] = []
+        for slot in chain:
+            batch.append(slot)
+            frozen = self._phase.spec.freeze and not self._later_phases
+            boundary = (slot.update_follows and not frozen) or slot.position in fork_points
+            if boundary or self._stream.chain_history or slot.remaining == 0:
+                yield batch
+                batch = []
+
+    def _enter(self, place: int, lab: ChainLab, state: State) -> State:
+        """Takes on a fork's settings, and its edited state, on reaching the place where it begins."""
+        while self._later_phases and self._later_phases[0].first_place <= place:
+            self._phase = self._later_phases.popleft()
+            lab.method.parameters = self._new_method().parameters
+            if self._phase.state:
+                # What the method remembers is about the state that was replaced.
+                state, lab.method = self._context.record.journal.state(self._phase.state), self._new_method()
+        lab.max_tax = self._phase.spec.max_tax
+        return state
+
+    def _new_method(self) -> Method[Any]:
+        return self._method(self._method.parameters_type.model_validate(self._phase.method.parameters))
+
+    async def _score(self, batch: list[Slot], lab: ChainLab, state: State) -> list[Attempt]:
+        # Briefing no further ahead than this keeps memory flat on a long stream.
+        room = asyncio.Semaphore(self._context.spec.parallel)
+        attempts: list[Attempt] = []
+
+        async def score(rollout: Rollout) -> None:
+            attempts.append(await roll_out(self._context, rollout))
+            room.release()
+
+        async with asyncio.TaskGroup() as group:
+            for slot in batch:
+                await room.acquire()
+                lab.at_task(slot.position)
+                rollout = await lab.briefed(slot, state, SCORED, key=scored_key(slot.position))
+                if self._not_started and self._not_started[0] is slot:
+                    self._not_started.popleft()
+                group.create_task(score(dataclasses.replace(rollout, on_ready=self._prepare_next)))
+        lab.solved |= {attempt.task.position: attempt.solved for attempt in attempts}
+        return sorted(attempts, key=lambda attempt: attempt.task.position)
+
+    def _prepare_next(self) -> None:
+        if self._not_started:
+            self._context.supply.prepare(self._not_started[0].task)
+
+    def _window(self, chain: list[Slot], attempts: list[Attempt], lab: ChainLab) -> Window:
+        size = 1 if self._method.schedule == "task" else self._context.spec.window
+        return Window(
+            number=len(attempts) // size,
+            updates_in_chain=len(chain) if self._method.schedule == "task" else (len(chain) - 1) // size,
+            tasks_remaining=len(chain) - len(attempts),
+            attempts=tuple(attempts[-size:]),
+            support=tuple(attempts[-lab.method.parameters.support :]),
+        )
+
+    async def _update(self, window: Window, lab: ChainLab, state: State) -> State:
+        after = window.attempts[-1].task.position
+        number = self._update_numbers[after]
+        lab.at_update(number, after)
+        lab.say(UpdateStarted(update=number, after=after, chain=lab.chain))
+        skipped = await self._past_tax_cap(window, lab)
+        updated = state if skipped else await lab.method.update(window, state, lab)
+        if not isinstance(updated, State):
+            raise TypeError(
+                f"{self._method.__name__}.update must return a State, not {type(updated).__name__}"
+            )
+        changed = updated.digest != state.digest
+        lab.say(UpdateEnded(update=number, state=lab.store(updated), changed=changed, skipped=skipped))
+        return updated
+
+    async def _past_tax_cap(self, window: Window, lab: ChainLab) -> str | None:
+        if lab.max_tax is None:
+            return None
+        account = await lab.account()
+        forecast = lab.method.forecast(window, account)
+        tax = account.tax_tokens + forecast
+        if not forecast or tax <= lab.max_tax * account.task_tokens:
+            return None
+        rate = percent(tax / account.task_tokens if account.task_tokens else None)
+        return f"A forecast of {forecast:,} tokens would take the tax to {rate}, past the cap of {percent(lab.max_tax)}."
+
+    def _speed_up_after_first_window(self, tasks_scored: int) -> None:
+        steering = self._context.steering
+        if self._accelerate and steering.speed and tasks_scored >= self._context.spec.window:
+            self._accelerate = False
+            steering.speed *= DEMO_ACCELERATION

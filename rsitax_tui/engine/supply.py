@@ -1,0 +1,77 @@
+"""Sandboxes for one run: the next is prepared while the model thinks, and old ones close out of the way."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, Terminal
+from rsitax_tui.streams.protocol import Task
+
+
+@dataclass(frozen=True)
+class Workplace:
+    sandbox: Sandbox
+    terminal: Terminal
+
+
+class _Order:
+    """A sandbox on its way. Until a rollout claims it, only its latest line of progress is kept."""
+
+    def __init__(self, task: Task, provider: Provider) -> None:
+        self._listener: Progress | None = None
+        self._latest: str | None = None
+        self._sandbox: Sandbox | None = None
+        self.ready = asyncio.create_task(self._prepare(task, provider))
+
+    def listen(self, progress: Progress) -> None:
+        self._listener = progress
+        if self._latest and not self.ready.done():
+            progress(self._latest)
+
+    async def dispose(self) -> None:
+        self.ready.cancel()
+        await asyncio.gather(self.ready, return_exceptions=True)
+        if self._sandbox:
+            await self._sandbox.close()
+
+    def _progress(self, line: str) -> None:
+        self._latest = line
+        if self._listener:
+            self._listener(line)
+
+    async def _prepare(self, task: Task, provider: Provider) -> Workplace:
+        self._sandbox = await task.start(provider, self._progress)
+        return Workplace(self._sandbox, await self._sandbox.open_terminal(task.agent_user))
+
+
+class Supply:
+    def __init__(self, provider: Provider, *, works_ahead: bool) -> None:
+        self.provider = provider
+        self._works_ahead = works_ahead
+        self._ahead: dict[int, _Order] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    def prepare(self, task: Task) -> None:
+        if self._works_ahead and not self._ahead:
+            self._ahead[id(task)] = _Order(task, self.provider)
+
+    @contextlib.asynccontextmanager
+    async def workplace(self, task: Task, progress: Progress) -> AsyncIterator[Workplace]:
+        order = self._ahead.pop(id(task), None) or _Order(task, self.provider)
+        try:
+            order.listen(progress)
+            yield await order.ready
+        finally:
+            self._in_background(order.dispose())
+
+    async def close(self) -> None:
+        while self._ahead:
+            self._in_background(self._ahead.popitem()[1].dispose())
+        await asyncio.gather(*self._closing)
+
+    def _in_background(self, closing: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(closing)
+        self._closing.add(task)
+        task.add_done_callback(self._closing.discard)
