@@ -8,6 +8,9 @@ from typing import Protocol, TypeAlias
 Progress: TypeAlias = Callable[[str], None]
 """Takes one line about a pull, build or download. Always called on the event loop."""
 
+LOG_FOLDERS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
+MAX_PROCESSES = 4096
+
 
 @dataclass(frozen=True)
 class SandboxSpec:
@@ -77,8 +80,13 @@ class Sandbox(Protocol):
     ) -> Completed:
         """Runs `bash -c command` in the working directory."""
 
-    async def upload(self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False) -> None:
-        """Creates `folder` (a located path) and these files below it. A Path keeps its executable bit."""
+    async def upload(
+        self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False
+    ) -> None:
+        """Creates `folder` (a located path) and these files below it. A Path keeps its executable bit.
+
+        Raises OSError if the sandbox is there but what ran in it left no way to write them.
+        """
 
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         """A regular file's content; None if there is none, and ValueError past `max_bytes`."""
@@ -93,6 +101,8 @@ class Provider(Protocol):
         """`docker`, `bubblewrap` or `host`, wherever it runs."""
 
     async def start(self, spec: SandboxSpec, progress: Progress) -> Sandbox: ...
+
+    async def has_gpus(self) -> bool: ...
 
     async def has_image(self, image: str) -> bool: ...
 

@@ -1,0 +1,1 @@
+"""Where commands run: Docker, bubblewrap, the host and Ray behind one protocol, and the jail."""

@@ -1,0 +1,1 @@
+"""Sandboxes made of this machine's own programs: bubblewrap and the host."""

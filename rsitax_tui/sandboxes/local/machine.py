@@ -1,0 +1,131 @@
+"""A temporary folder and a supervisor process: the engine's side of a local sandbox."""
+
+import asyncio
+import io
+import marshal
+import os
+import socket
+import subprocess
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.machine import READ_BYTES, Channel
+from rsitax_tui.sandboxes.owner import kill_labelled, remove_tree
+from rsitax_tui.sandboxes.paths import Paths
+from rsitax_tui.sandboxes.threads import in_thread
+
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
+
+_ANSWER_TIMEOUT_S = 60
+_EXIT_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How to start a supervisor, and what the processes that it starts are given."""
+
+    command: list[str]
+    paths: Paths
+    bash: str
+    env: dict[str, str]
+    limits: dict[int, int] = field(default_factory=dict)
+
+
+class _PipeChannel(Channel):
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.WriteTransport, source: asyncio.ReadTransport
+    ) -> None:
+        super().__init__(reader, writer)
+        self._source = source
+
+    def close(self) -> None:
+        super().close()
+        self._source.close()
+
+
+class LocalMachine:
+    image_digest = None
+
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self.paths = plan.paths
+        self._folder = folder
+        self._plan = plan
+        self._asking = threading.Lock()
+        self._socket, theirs = socket.socketpair()
+        self._socket.settimeout(_ANSWER_TIMEOUT_S)
+        with theirs:
+            # In a session of its own, so that a signal to the engine's group leaves it to clean up.
+            self._process = subprocess.Popen(
+                plan.command,
+                stdin=theirs,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
+
+    def account(self, user: str | None) -> str:
+        return ""
+
+    async def connect(self, script: str, *, account: str, tty: bool, env: Mapping[str, str]) -> Channel:
+        plan = self._plan
+        workdir = self.paths.real(self.paths.locate(self.paths.workdir))
+        request = ([plan.bash, "--norc", "-c", script], {**plan.env, **env}, workdir, tty, plan.limits)
+        source, sink = await in_thread(lambda: self._ask(marshal.dumps(request)))
+        loop = asyncio.get_running_loop()
+        reader = asyncio.StreamReader(READ_BYTES)
+        reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), source)
+        writing, _ = await loop.connect_write_pipe(asyncio.Protocol, sink)
+        return _PipeChannel(reader, writing, reading)
+
+    async def check(self) -> None:
+        await in_thread(lambda: self._ask(b""))
+
+    async def unpack(self, archive: bytes, folder: str) -> bool:
+        # From outside, a link that the agent made could lead anywhere.
+        return False
+
+    async def close(self) -> None:
+        await in_thread(self._end)
+
+    def _ask(self, request: bytes) -> list[io.FileIO]:
+        """An empty request only asks whether the supervisor is there."""
+        with self._asking:
+            try:
+                self._socket.sendall(len(request).to_bytes(4) + request)
+                answer, ends, _, _ = socket.recv_fds(self._socket, 1, 2)
+                files = [io.FileIO(end, mode) for end, mode in zip(ends, "rw", strict=False)]
+                for end in ends:
+                    os.set_inheritable(end, False)
+                if answer and len(files) == (2 if request else 0):
+                    self._socket.sendall(b".")
+                    return files
+            except OSError:
+                pass
+            self._socket.close()
+            raise Outage(f"The sandbox has stopped. {self._last_words()}".strip())
+
+    def _last_words(self) -> str:
+        errors = self._process.stderr
+        if errors is None or errors.closed:
+            return ""
+        os.set_blocking(errors.fileno(), False)
+        return one_line((errors.read(2000) or b"").decode(errors="replace"))
+
+    def _end(self) -> None:
+        with self._asking:
+            self._socket.close()
+            try:
+                self._process.wait(_EXIT_TIMEOUT_S)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
+            if self._process.wait():
+                kill_labelled(self._folder)
+            if self._process.stderr:
+                self._process.stderr.close()
+        remove_tree(self._folder)

@@ -1,0 +1,69 @@
+"""Chooses the kind of sandbox, and says why one does not work."""
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.spec import SandboxChoice
+from rsitax_tui.sandboxes.local.bubblewrap import Bubblewrap
+from rsitax_tui.sandboxes.local.host import Host
+from rsitax_tui.sandboxes.local.provider import LocalProvider
+from rsitax_tui.sandboxes.owner import sweep
+from rsitax_tui.sandboxes.protocol import Provider
+from rsitax_tui.sandboxes.threads import in_thread
+
+
+async def open_provider(
+    choice: SandboxChoice, *, simulated: bool, portable: bool, ray_address: str | None = None
+) -> Provider:
+    """`portable` is false when some task needs an image. Also removes what dead runs left behind."""
+    if not portable and choice in ("bubblewrap", "host"):
+        raise InputError(
+            f"Some of these tasks need their own image, which the {choice} sandbox cannot run. "
+            "Use --sandbox docker."
+        )
+    if ray_address:
+        from rsitax_tui.sandboxes.ray.cluster import open_cluster
+
+        return await open_cluster(ray_address, choice, simulated=simulated, portable=portable)
+    return await in_thread(lambda: _first_that_works(choice, simulated=simulated, portable=portable))
+
+
+def check_docker() -> str:
+    """A line on the engine that answers, or InputError with the fix."""
+    from rsitax_tui.sandboxes.docker.engine import Engine
+
+    engine = Engine()
+    engine.close()
+    return engine.description
+
+
+def check_bubblewrap() -> str:
+    """A line on what works, or InputError with the fix."""
+    lacks = "" if Bubblewrap().has_git else ", but tasks that use git need it installed"
+    return f"bubblewrap starts sandboxes{lacks}"
+
+
+def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool) -> Provider:
+    sweep()
+    if choice != "auto" or not portable:
+        return _open("docker" if choice == "auto" else choice, simulated=simulated)
+    refusals = []
+    for name in ("bubblewrap", "host") if simulated else ("docker", "bubblewrap"):
+        try:
+            return _open(name, simulated=simulated)
+        except InputError as error:
+            refusals.append(f"- {error}")
+    last_resort = [] if simulated else ["Or pass --sandbox host, which runs the model's commands unisolated."]
+    raise InputError("\n".join(["No sandbox works on this machine.", *refusals, *last_resort]))
+
+
+def _open(name: str, *, simulated: bool) -> Provider:
+    if name == "docker":
+        from rsitax_tui.sandboxes.docker.provider import DockerProvider
+
+        return DockerProvider()
+    kind = Bubblewrap() if name == "bubblewrap" else Host()
+    # A real model would be scored on tasks that it could not solve; a demo is better run than refused.
+    if not (kind.has_git or simulated):
+        raise InputError(
+            f"The {name} sandbox needs git, and finds none. Install it with your package manager."
+        )
+    return LocalProvider(kind)

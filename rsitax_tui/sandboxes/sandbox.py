@@ -1,0 +1,138 @@
+"""Commands, files and terminals, done the same way in every kind of sandbox."""
+
+import asyncio
+import posixpath
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from shlex import quote
+
+from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes import runner
+from rsitax_tui.sandboxes.archive import pack_files
+from rsitax_tui.sandboxes.capped import CappedOutput
+from rsitax_tui.sandboxes.machine import Machine
+from rsitax_tui.sandboxes.protocol import Completed, Terminal
+from rsitax_tui.sandboxes.runner import COULD_NOT_RUN, Runner, RunnerLost
+from rsitax_tui.sandboxes.terminal.session import ShellTerminal
+from rsitax_tui.sandboxes.threads import in_thread
+
+_COPY_TIMEOUT_S = 300
+_KILLED = 137
+
+
+class ShellSandbox:
+    def __init__(self, machine: Machine, on_close: Callable[["ShellSandbox"], None]) -> None:
+        self._machine = machine
+        self._on_close = on_close
+        self._paths = machine.paths
+        self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
+        self._opened: list[Runner | ShellTerminal] = []
+        self._closing: asyncio.Task[None] | None = None
+
+    @property
+    def workdir(self) -> str:
+        return self.locate(self._paths.workdir)
+
+    @property
+    def image_digest(self) -> str | None:
+        return self._machine.image_digest
+
+    def locate(self, path: str) -> str:
+        return self._paths.locate(path)
+
+    async def open_terminal(self, user: str | None = None) -> Terminal:
+        terminal = ShellTerminal(self._machine, self._machine.account(user))
+        self._opened.append(terminal)
+        await terminal.open()
+        return terminal
+
+    async def run(
+        self,
+        command: str,
+        *,
+        timeout_s: float | None,
+        user: str | None = None,
+        env: Mapping[str, str] | None = None,
+        max_output_bytes: int = 1_000_000,
+    ) -> Completed:
+        real = self._paths.real
+        exports = "".join(f"export {quote(f'{name}={real(value)}')}; " for name, value in (env or {}).items())
+        job = (
+            f'cd {quote(real(self.workdir))} || exit; {exports}exec -a bash "$BASH" -c {quote(real(command))}'
+        )
+        output = CappedOutput(max_output_bytes, self._paths.masks)
+        code = await self._use_runner(user, lambda free: free.run(job, output.add, timeout_s))
+        return Completed(code, output.text())
+
+    async def upload(
+        self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False
+    ) -> None:
+        archive = await in_thread(lambda: pack_files(files, read_only=read_only))
+        target = self._real_path(folder)
+        job = f"unset TAR_OPTIONS; command -p mkdir -p {quote(target)} && command -p tar -xpof - -C {quote(target)}"
+        output = CappedOutput(1000, self._paths.masks)
+        code = await self._use_runner(
+            "root", lambda free: free.feed(job, archive, output.add, _COPY_TIMEOUT_S)
+        )
+        if code != 0 and not await self._machine.unpack(archive, target):
+            raise OSError(f"Could not copy files to {folder} in the sandbox: {one_line(output.text())}")
+
+    async def download(self, path: str, max_bytes: int) -> bytes | None:
+        # Read by a process inside, so that no link can lead out of the sandbox.
+        source = quote(self._real_path(path))
+        job = f"[ -f {source} ] && command -p head -c {max_bytes + 1} {source} 2>/dev/null"
+        content = bytearray()
+
+        def keep(data: bytes) -> None:
+            content.extend(data[: max_bytes + 1 - len(content)])
+
+        if await self._use_runner("root", lambda free: free.run(job, keep, _COPY_TIMEOUT_S)) != 0:
+            return None
+        if len(content) > max_bytes:
+            raise ValueError(f"{path} is larger than {max_bytes:,} bytes.")
+        return bytes(content)
+
+    async def close(self) -> None:
+        self._closing = self._closing or asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
+        for opened in self._opened:
+            opened.close()
+        await self._machine.close()
+        self._on_close(self)
+
+    def _real_path(self, path: str) -> str:
+        return self._paths.real(posixpath.join(self.workdir, path))
+
+    async def _use_runner(
+        self, user: str | None, job: Callable[[Runner], Awaitable[int | None]]
+    ) -> int | None:
+        if self._closing:
+            raise Outage("The sandbox was closed.")
+        account = self._machine.account(user)
+        idle = self._idle[account]
+        while True:
+            used_before = bool(idle)
+            chosen = idle.pop() if used_before else await self._open_runner(account)
+            if used_before and not await chosen.is_free():
+                continue
+            try:
+                code = await job(chosen)
+            except RunnerLost as lost:
+                await self._machine.check()
+                if used_before and not lost.started:
+                    continue
+                return _KILLED if lost.started else COULD_NOT_RUN
+            if code is None or code >= COULD_NOT_RUN:
+                # A sandbox that is going down kills its processes one by one.
+                await self._machine.check()
+            idle.append(chosen)
+            return code
+
+    async def _open_runner(self, account: str) -> Runner:
+        opened = Runner(await self._machine.connect(runner.SCRIPT, account=account, tty=False, env={}))
+        self._opened.append(opened)
+        return opened

@@ -1,0 +1,43 @@
+"""The bash side of the terminal. All of it works in bash 3.2.
+
+The shell sends these words: `begin` before its first prompt, `idle` or `busy` with each prompt
+(`busy` when more input is waiting), `more` with a continuation prompt, `running` as a command
+starts (from bash 4.4), and `ended` once it has died.
+"""
+
+from rsitax_tui.sandboxes.markers import Markers
+from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, ROWS
+
+# Without output processing a flood passes the tty in blocks, and not line by line.
+LAUNCH = (
+    f"exec 2>/dev/null; command -p stty -echo -opost rows {ROWS} cols {COLUMNS}; "
+    'PROMPT_COMMAND=$__setup "$BASH" --norc -i 2>&1; eval "$__ended"'
+)
+
+# Runs before the first prompt. The words are part of the prompts, which readline prints only once
+# it has made the tty ready for input; each prompt puts them back if a script has replaced it.
+_SETUP = r"""
+export -n PROMPT_COMMAND; unset PROMPT_COMMAND __setup __ended BASH_SILENCE_DEPRECATION_WARNING
+PS1='$ '; [ -r ~/.bashrc ] && . ~/.bashrc </dev/null
+unset HISTFILE MAILCHECK PROMPT_COMMAND; set +H; export -n PS1 PS2
+for __word in 'disable-completion on' 'enable-bracketed-paste off' 'bell-style none' \
+    'input-meta on' 'output-meta on' 'convert-meta off'; do bind "set $__word"; done
+if [ "${BASH_VERSINFO[0]}" -ge 4 ]; then __waiting() { builtin read -t 0; }
+else __waiting() { python3 -ISc 'import select; raise SystemExit(not select.select([0], [], [], 0)[0])'; }
+fi
+__prompt() {
+    if __waiting; then __word=busy; else __word=idle; fi
+    local mark='\[\e]NONCE;${__word}\a\]'
+    PS1=${PS1-}; PS1=${PS1//"$mark"/}$mark; PS2='\[\e]NONCE;more\a\]'; PS0='\e]NONCE;running\a'
+}
+PS1='sandbox:\w$ '; PROMPT_COMMAND='{ __prompt; } 2>/dev/null'; __prompt
+"""
+
+
+def environment(markers: Markers) -> dict[str, str]:
+    return {
+        "TERM": "xterm-256color",
+        "BASH_SILENCE_DEPRECATION_WARNING": "1",
+        "__setup": _SETUP.replace("NONCE", markers.nonce) + markers.printing("begin"),
+        "__ended": markers.printing("ended"),
+    }

@@ -1,0 +1,74 @@
+"""What a terminal shows. The tty's own echo is off, since where that lands depends on timing."""
+
+import re
+from collections import deque
+from collections.abc import Mapping
+
+from rsitax_tui.sandboxes.capped import CappedOutput
+from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, ROWS, clean, split_unfinished, uncoloured
+
+MAX_READ_BYTES = 64_000
+
+_ECHO = str.maketrans({"\r": "\n", "\x03": "^C", "\x04": "", "\x1a": "^Z", "\x1c": "^\\", "\x7f": "\x08"})
+_SILENT_KEYS = re.compile(r"\x1b(?:O.|\[[0-9]*.)?|[\x00-\x07\x0b-\x1f]")
+
+
+class Transcript:
+    """Echoes each typed line after the prompt that took it.
+
+    Where a program took some of the lines there is no telling which, so a second version is
+    kept, with all that was typed in one piece.
+    """
+
+    def __init__(self, masks: Mapping[bytes, bytes]) -> None:
+        self._masks = masks
+        self._shown = ""
+        self._begin()
+
+    def typed(self, keys: str, *, at_prompt: bool) -> None:
+        echo = _SILENT_KEYS.sub("", keys.translate(_ECHO)).encode(errors="replace")
+        self._in_one_piece.add(echo)
+        self._after_prompt = False
+        self._unechoed = deque(echo.splitlines(keepends=True) if at_prompt else [echo])
+        self._echo_line()
+
+    def printed(self, data: bytes) -> None:
+        self._line_by_line.add(data)
+        self._in_one_piece.add(b"\n" + data if self._after_prompt else data)
+        self._after_prompt = False
+
+    def prompted(self, *, continuation: bool) -> None:
+        if continuation:
+            self._line_by_line.add(b"> ")
+        else:
+            self._after_prompt = True
+        self._echo_line()
+
+    def take(self, *, lines_matched: bool) -> tuple[str, str]:
+        """What is new, plain and styled. `lines_matched`: no typed line is known to have missed the shell."""
+        output = self._line_by_line if lines_matched and not self._unechoed else self._in_one_piece
+        raw, half_character = output.text_so_far()
+        raw, half_sequence = split_unfinished(raw)
+        self._begin()
+        self.printed(half_sequence.encode() + half_character)
+        styled = clean(raw)
+        text = uncoloured(styled)
+        self._shown = _last_lines(self._shown + text)
+        return text, styled
+
+    def screen(self) -> str:
+        return _last_lines(self._shown + uncoloured(clean(self._in_one_piece.text_so_far()[0])))
+
+    def _begin(self) -> None:
+        self._line_by_line = CappedOutput(MAX_READ_BYTES, self._masks)
+        self._in_one_piece = CappedOutput(MAX_READ_BYTES, self._masks)
+        self._unechoed: deque[bytes] = deque()
+        self._after_prompt = False
+
+    def _echo_line(self) -> None:
+        if self._unechoed:
+            self._line_by_line.add(self._unechoed.popleft())
+
+
+def _last_lines(text: str) -> str:
+    return "\n".join(text[-ROWS * COLUMNS :].split("\n")[-ROWS:])
