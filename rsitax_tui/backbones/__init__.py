@@ -1,0 +1,1 @@
+"""Models: presets and prices, one attempt at a call, and token counts."""
