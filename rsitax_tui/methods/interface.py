@@ -13,6 +13,7 @@ from rsitax_tui.core.state import State
 Verdict: TypeAlias = Literal["deployed", "kept", "rejected", "none"]
 """`kept` stays in the method's own memory without being deployed; `none` is a note with no outcome."""
 
+Schedule: TypeAlias = Literal["window", "task", "never"]
 Fact: TypeAlias = str | int | float | bool | None
 
 
@@ -34,7 +35,10 @@ class Artifact:
 
 @dataclass(frozen=True)
 class Rule:
-    """A reason why some spend could not have mattered. What a `relief` rule flags can be saved."""
+    """A reason why some spend could not have mattered. What a `relief` rule flags can be saved.
+
+    `--relief` turns on each parameter that has the name of a relief rule.
+    """
 
     name: str
     kind: Literal["diagnostic", "relief"]
@@ -220,7 +224,7 @@ class Lab(Protocol):
 class Parameters(BaseModel):
     """Subclass it: each field becomes a `--set` option and a field in the launcher."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     support: int = Field(default=4, ge=1, description="Latest tasks that an update may see and re-run.")
 
@@ -240,7 +244,7 @@ class Method(Generic[ParametersT]):
     learns: ClassVar[str] = "files"
     stages: ClassVar[Sequence[Stage]] = ()
     rules: ClassVar[Sequence[Rule]] = ()
-    schedule: ClassVar[Literal["window", "task", "never"]] = "window"
+    schedule: ClassVar[Schedule] = "window"
     edits_harness: ClassVar[bool] = False
     embeds: ClassVar[bool] = False
     experimental: ClassVar[bool] = False

@@ -1,0 +1,78 @@
+"""Loading a user's method from `path/to/file.py:Class`."""
+
+import hashlib
+import inspect
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any, get_args
+
+from rsitax_tui.core.categories import TAX_CATEGORIES
+from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.userfiles import read_text
+from rsitax_tui.methods.interface import Method, Parameters, Rule, Schedule, Stage
+
+
+def load_own_method(given: str) -> tuple[str, type[Method[Any]], str]:
+    """Its absolute name, its class and its source. The class may go unnamed if the file has just one."""
+    file, colon, class_name = given.rpartition(":")
+    if not colon or "/" in class_name:
+        file, class_name = given, ""
+    path = Path(file.strip()).expanduser().absolute()
+    source = read_text(path)
+    module = _execute(path, source)
+    methods = {
+        name: value
+        for name, value in vars(module).items()
+        if isinstance(value, type) and issubclass(value, Method) and value.__module__ == module.__name__
+    }
+    if not methods:
+        raise InputError(f"{path} defines no subclass of rsitax_tui.methods.Method.")
+    class_name = class_name.strip() or (next(iter(methods)) if len(methods) == 1 else "")
+    if class_name not in methods:
+        wanted = f"has no method '{class_name}'" if class_name else "needs a class name after a colon"
+        raise InputError(f"{path} {wanted}. {suggestion(class_name, methods)}")
+    if problem := _misdeclared(methods[class_name]):
+        raise InputError(f"{path}: {class_name}.{problem}.")
+    return f"{path}:{class_name}", methods[class_name], source
+
+
+def _execute(path: Path, source: str) -> ModuleType:
+    """Compiles the very text that is digested, and leaves no bytecode beside the user's file."""
+    module = ModuleType(f"rsitax_own_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module.__file__ = str(path)
+    # Dataclasses and pydantic look a class's module up by name.
+    sys.modules[module.__name__] = module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    try:
+        exec(compile(source, path, "exec"), vars(module))
+    except SyntaxError as error:
+        raise InputError(f"{error.filename or path}, line {error.lineno or 1}: {error.msg}.") from None
+    except (Exception, SystemExit) as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
+        where = f"{path}, line {lines[-1]}" if lines else path
+        raise InputError(f"{where}: {type(error).__name__}: {error}") from None
+    return module
+
+
+def _misdeclared(cls: type[Method[Any]]) -> str | None:
+    for name in ("brief", "update"):
+        if not inspect.iscoroutinefunction(getattr(cls, name)):
+            return f"{name} must be an `async def`"
+    for name, kind in (("stages", Stage), ("rules", Rule)):
+        declared = getattr(cls, name)
+        if not isinstance(declared, tuple | list) or not all(isinstance(item, kind) for item in declared):
+            return f"{name} must be a list of {kind.__name__}"
+        if len({item.name for item in declared}) < len(declared):
+            return f"{name} must have different names"
+    if any(stage.category not in TAX_CATEGORIES or stage.name == "task" for stage in cls.stages):
+        return f"stages must each be a kind of tax ({', '.join(TAX_CATEGORIES)}), and none be named 'task'"
+    if cls.schedule not in get_args(Schedule):
+        return f"schedule must be one of {', '.join(get_args(Schedule))}"
+    if not (isinstance(cls.parameters_type, type) and issubclass(cls.parameters_type, Parameters)):
+        return "parameters_type must be a subclass of Parameters"
+    return None

@@ -1,0 +1,149 @@
+"""Finding a method by name or path, and reading its parameters."""
+
+import hashlib
+import importlib
+import inspect
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic.fields import FieldInfo
+
+from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.userfiles import validated
+from rsitax_tui.methods.interface import Method, Parameters
+from rsitax_tui.methods.own import load_own_method
+
+BUILT_IN = {
+    "static": "static:Static",
+    "srn": "srn.method:SimpleReflection",
+}
+"""Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
+
+_LONG_NAMES = {"simplereflectionwithnotes": "srn", "kira": "static"}
+
+
+@dataclass(frozen=True)
+class FoundMethod:
+    name: str
+    """Finds the method again, from any working directory."""
+    cls: type[Method[Any]]
+    digest: str
+
+
+@dataclass(frozen=True)
+class ParameterSummary:
+    name: str
+    default: str
+    """As it is typed after `--set name=`."""
+    description: str
+    choices: tuple[str, ...]
+    """Empty for a number or free text."""
+    relief: bool
+
+
+@dataclass(frozen=True)
+class MethodSummary:
+    name: str
+    label: str
+    summary: str
+    learns: str
+    experimental: bool
+    edits_harness: bool
+    parameters: tuple[ParameterSummary, ...]
+
+
+def find_method(name: str) -> FoundMethod:
+    name = name.strip()
+    if re.search(r"\.py(:|$)|/", name, re.IGNORECASE):
+        found_as, cls, source = load_own_method(name)
+        return FoundMethod(found_as, cls, _digest([source]))
+    spellings = {_letters(known): known for known in BUILT_IN} | _LONG_NAMES
+    if (known := spellings.get(_letters(name))) is None:
+        hint = suggestion(name, BUILT_IN)
+        raise InputError(f"Unknown method '{name}'. {hint} For your own, write path/to/file.py:Class.")
+    cls = _built_in(known)
+    module = Path(inspect.getfile(cls))
+    files = sorted(module.parent.glob("*.*")) if module.stem == "method" else [module]
+    sources = [file.read_text(encoding="utf-8") for file in files if file.suffix in (".py", ".md")]
+    return FoundMethod(known, cls, _digest(sources))
+
+
+def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, relief: bool) -> Parameters:
+    """What `--set` gives wins over `--relief`, so that one relief can be left off."""
+    fields = {_letters(name): name for name in cls.parameters_type.model_fields}
+    source = f"Parameters of {cls.label or cls.__name__}"
+    values: dict[str, object] = {}
+    for key, value in given.items():
+        name = key if key in cls.parameters_type.model_fields else fields.get(_letters(key), key)
+        if name in values:
+            raise InputError(f"{source}: '{name}' is given twice.")
+        values[name] = _as_meant(value, cls.parameters_type.model_fields.get(name))
+    return validated(
+        cls.parameters_type, dict.fromkeys(_reliefs(cls) if relief else (), True) | values, source
+    )
+
+
+def describe_methods() -> list[MethodSummary]:
+    return [describe_method(name, _built_in(name)) for name in BUILT_IN]
+
+
+def describe_method(name: str, cls: type[Method[Any]]) -> MethodSummary:
+    parameters = tuple(
+        ParameterSummary(
+            name=key,
+            default="" if field.is_required() else _as_typed(field.get_default(call_default_factory=True)),
+            description=field.description or "",
+            choices=_choices(field),
+            relief=key in _reliefs(cls),
+        )
+        for key, field in cls.parameters_type.model_fields.items()
+    )
+    label = cls.label or cls.__name__
+    return MethodSummary(
+        name, label, cls.summary, cls.learns, cls.experimental, cls.edits_harness, parameters
+    )
+
+
+def _built_in(name: str) -> type[Method[Any]]:
+    module, _, class_name = BUILT_IN[name].partition(":")
+    cls: type[Method[Any]] = getattr(importlib.import_module(f"{__package__}.{module}"), class_name)
+    return cls
+
+
+def _reliefs(cls: type[Method[Any]]) -> list[str]:
+    fields = cls.parameters_type.model_fields
+    return [rule.name for rule in cls.rules if rule.kind == "relief" and rule.name in fields]
+
+
+def _choices(field: FieldInfo) -> tuple[str, ...]:
+    if field.annotation is bool:
+        return ("false", "true")
+    return (
+        tuple(map(_as_typed, get_args(field.annotation))) if get_origin(field.annotation) is Literal else ()
+    )
+
+
+def _as_typed(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) or value is None else str(value)
+
+
+def _as_meant(value: object, field: FieldInfo | None) -> object:
+    if not isinstance(value, str) or field is None:
+        return value
+    options = get_args(field.annotation)
+    if type(None) in options and _letters(value) in ("", "none"):
+        return None
+    if get_origin(field.annotation) is Literal:
+        return next((option for option in options if _letters(str(option)) == _letters(value)), value)
+    return value.strip()
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name).lower()
+
+
+def _digest(sources: list[str]) -> str:
+    return hashlib.sha256("\0".join(sources).encode()).hexdigest()[:16]

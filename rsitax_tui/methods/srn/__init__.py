@@ -1,0 +1,1 @@
+"""Simple Reflection with Notes."""

@@ -1,0 +1,96 @@
+"""The note: how the agent is given it, and how it is revised."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from rsitax_tui.core.figures import counted
+from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Parameters, Stage, State
+from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
+from rsitax_tui.methods.toolkit.fitting import Cut, excerpt, scaled
+from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block
+
+NOTE_FILE = "note.md"
+NOTE_UPDATE = Stage("note_update", Category.WRITE)
+TRUNCATION_MARKER = "\n\n[note truncated]"
+
+_prompts = Prompts(__file__)
+
+
+class NoteParameters(Parameters):
+    note_tokens: int = Field(default=2_048, ge=16, description="Most tokens in the note.")
+    trace_head: int = Field(default=20_000, ge=0, description="Characters kept from a long trace's start.")
+    trace_tail: int = Field(default=10_000, ge=0, description="Characters kept from a long trace's end.")
+
+
+def guidance_from(state: State) -> str:
+    note = state.get(NOTE_FILE, "").strip()
+    return _prompts("guidance", note=note) if note else ""
+
+
+def within_limit(note: str, limit: int, lab: Lab) -> str:
+    if lab.count_tokens(note) <= limit:
+        return note
+    room = limit - lab.count_tokens(TRUNCATION_MARKER)
+    # Tokens can merge differently across the join, so the whole is counted again.
+    while lab.count_tokens(shortened := lab.truncate(note, room) + TRUNCATION_MARKER) > limit:
+        room -= 1
+    return shortened
+
+
+@dataclass(frozen=True)
+class Revision:
+    """One rewrite of the note in `state` from `failures`."""
+
+    state: State
+    failures: Sequence[Attempt]
+    parameters: NoteParameters
+
+    def draft(self, cut: Cut = str, lab: Lab | None = None) -> str:
+        sizes = self.parameters.trace_head, self.parameters.trace_tail
+        head, tail = (scaled(size, lab) for size in sizes) if lab else sizes
+        blocks = [
+            attempt_block(failure, cut(failure.task.instruction), cut(excerpt(failure.trace, head, tail)))
+            for failure in self.failures
+        ]
+        return _prompts(
+            "update",
+            limit=f"{self.parameters.note_tokens:,}",
+            note=cut(self.state.get(NOTE_FILE, "").strip()),
+            failures="\n\n".join(blocks),
+        )
+
+    async def run(self, lab: Lab, artifact: Artifact, max_output_tokens: int | None = None) -> State | None:
+        """The state with the new note, or None if the old one stays."""
+        reply = await ask_fitted(
+            lab,
+            lab.conversation(NOTE_UPDATE, artifact),
+            lambda cut: self.draft(cut, lab),
+            max_output_tokens=max_output_tokens,
+        )
+        limit, written = self.parameters.note_tokens, plain_text(reply)
+        if not written:
+            cause = (
+                "The failures did not fit the model's context" if reply is None else "The reply held no note"
+            )
+            tokens = lab.count_tokens(self.state.get(NOTE_FILE, ""))
+            lab.decide(artifact, "rejected", f"{cause}, so the old note stays.", tokens=tokens, limit=limit)
+            return None
+        note = within_limit(written, limit, lab)
+        revised = self.state.with_files({NOTE_FILE: note})
+        source = counted(len(self.failures), "failed task")
+        lab.propose(artifact, revised, f"Written from {source}.")
+        if revised.digest == self.state.digest:
+            reason = f"Read {source}, and left the note as it was."
+        else:
+            reason = f"Rewritten from {source}{'' if note == written else ', and cut to the limit'}."
+        lab.decide(
+            artifact,
+            "deployed",
+            reason,
+            tokens=lab.count_tokens(note),
+            limit=limit,
+            failures=len(self.failures),
+        )
+        return revised
