@@ -1,0 +1,1 @@
+"""Folds of a run's events. The only place where a figure is computed."""

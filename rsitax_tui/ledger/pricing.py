@@ -1,0 +1,30 @@
+"""From a call's tokens to its dollars."""
+
+from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.journal.events import Spend
+
+
+def spend_of(usage: Usage, price: Price | None) -> Spend:
+    """One attempt. Cached and reasoning tokens are parts of input and output, and are not added again."""
+    return Spend(
+        input=usage.input,
+        output=usage.output,
+        cached=usage.cached,
+        reasoning=usage.reasoning,
+        estimated=usage.total if usage.estimated else 0,
+        unpriced=0 if price else usage.total,
+        calls=1,
+        usd=_usd(usage, price) if price else 0.0,
+    )
+
+
+def _usd(usage: Usage, price: Price) -> float:
+    read = min(usage.cached, usage.input)
+    written = min(usage.cache_written, usage.input - read)
+    per_million = (
+        (usage.input - read - written) * price.input
+        + read * (price.input if price.cached is None else price.cached)
+        + written * (price.input if price.cache_write is None else price.cache_write)
+        + usage.output * price.output
+    )
+    return per_million / 1e6
