@@ -1,0 +1,80 @@
+"""Diagnostics and what-ifs: sums of the spend that a method itself flagged as unable to matter."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+from rsitax_tui.journal.events import RuleInfo, StepId
+from rsitax_tui.ledger.formulas import ratio
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Step, Tally
+from rsitax_tui.ledger.use import artifact_use
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Findings overlap, so they do not add up to the tax or to each other."""
+
+    rule: str
+    label: str
+    spend: Tally
+    pending: Tally
+    """Will count too, unless its artifact is used before the chain ends."""
+    cases: int
+    share_of_tax: float | None
+    tax_rate_without: float | None
+
+
+def diagnostics(run: Run) -> list[Finding]:
+    return _findings(run, "diagnostic")
+
+
+def what_ifs(run: Run) -> list[Finding]:
+    """What each relief would have saved, in the updates as they happened."""
+    return _findings(run, "relief")
+
+
+def all_reliefs(run: Run) -> Finding | None:
+    """What they would have saved together, with a step that two of them flag counted once."""
+    rules = {rule.name for rule in _rules(run, "relief")}
+    return _finding(run, _by_receipt(run), rules, "relief", "All reliefs together") if rules else None
+
+
+def _rules(run: Run, kind: Literal["diagnostic", "relief"]) -> list[RuleInfo]:
+    return [rule for rule in run.method.rules if rule.kind == kind]
+
+
+def _findings(run: Run, kind: Literal["diagnostic", "relief"]) -> list[Finding]:
+    steps = _by_receipt(run)
+    return [_finding(run, steps, {rule.name}, rule.name, rule.label) for rule in _rules(run, kind)]
+
+
+def _by_receipt(run: Run) -> dict[str, list[Step]]:
+    steps = defaultdict(list)
+    for step in run.spend.steps if run.flags else ():
+        if not step.scored:
+            steps[step.started.key].append(step)
+            if step.started.thread:
+                steps[step.started.thread].append(step)
+    return steps
+
+
+def _finding(run: Run, steps: dict[str, list[Step]], rules: set[str], name: str, label: str) -> Finding:
+    settled: set[StepId] = set()
+    pending: set[StepId] = set()
+    cases = 0
+    for flag in run.flags:
+        if flag.rule not in rules:
+            continue
+        condition = run.artifacts.get(flag.unless_used or "")
+        use = artifact_use(run, condition) if condition else "unused"
+        flagged = {step.id for receipt in flag.receipts for step in steps.get(receipt, ())}
+        if use == "pending":
+            pending |= flagged
+        elif use == "unused" and flagged:
+            settled |= flagged
+            cases += 1
+    spend, waiting = (Tally(run.steps[step] for step in sorted(ids)) for ids in (settled, pending - settled))
+    tax = run.spend.tax.tokens
+    rate_without = ratio(tax - spend.tokens, run.spend.task.tokens)
+    return Finding(name, label, spend, waiting, cases, ratio(spend.tokens, tax), rate_without)

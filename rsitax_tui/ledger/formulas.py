@@ -1,0 +1,21 @@
+"""The paper's formulas, on plain numbers. Rates and shares are fractions; None means undefined."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+
+def ratio(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def mean_gain(accuracies: Sequence[float], reference: Sequence[float]) -> float | None:
+    """Accuracy gained over the reference, with each setting weighing the same."""
+    gains = [ours - theirs for ours, theirs in zip(accuracies, reference, strict=True)]
+    return fmean(gains) if gains else None
+
+
+def mean_saving(totals: Sequence[float], reference: Sequence[float]) -> float | None:
+    """The mean of each setting's own saving, so that a dear setting does not outweigh the others."""
+    if not reference or not all(reference):
+        return None
+    return fmean(1 - ours / theirs for ours, theirs in zip(totals, reference, strict=True))

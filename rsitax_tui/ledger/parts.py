@@ -1,0 +1,141 @@
+"""What a run is made of: tasks, updates, artifacts and versions of the state."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.journal.events import (
+    ArtifactProposed,
+    Decided,
+    Outcome,
+    StateRef,
+    TextId,
+    UpdateEnded,
+)
+from rsitax_tui.ledger.steps import Step, Tally
+
+
+@dataclass(eq=False)
+class Version:
+    """A deployed state. Number 0 is what every chain starts from."""
+
+    number: int
+    state: StateRef
+    base: "Version | None" = field(default=None, repr=False)
+    """The version that it replaced."""
+    chain: str | None = None
+    after: int = 0
+    update: int | None = None
+    """None for number 0, and for a state that was edited in a fork."""
+    tasks: list["Task"] = field(default_factory=list, repr=False)
+    """Those that were given it."""
+
+
+@dataclass(eq=False)
+class Task:
+    position: int
+    chain: str
+    name: str
+    digest: str
+    instruction: TextId
+    spend: Tally = field(default_factory=Tally)
+    """Every try at its scored rollout, interrupted ones too."""
+    briefing: Tally = field(default_factory=Tally)
+    """Tax paid while briefing it."""
+    reruns: Tally = field(default_factory=Tally)
+    """Tax paid for running it again."""
+    version: Version | None = None
+    """The state that it was given."""
+
+    @property
+    def step(self) -> Step | None:
+        """The latest try, which is the one that is scored."""
+        return self.spend.steps[-1] if self.spend.steps else None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.spend.steps[-1].outcome if self.spend.steps else None
+
+    @property
+    def solved(self) -> bool:
+        return bool(self.outcome and self.outcome.solved)
+
+    @property
+    def status(self) -> Literal["waiting", "running", "solved", "failed", "error"]:
+        if outcome := self.outcome:
+            return "solved" if outcome.solved else "error" if outcome.error else "failed"
+        return "running" if self.step and self.step.running else "waiting"
+
+    @property
+    def seq(self) -> int | None:
+        """Where a playhead stands to show it ended."""
+        return self.step.ended_seq if self.step and self.outcome else None
+
+
+@dataclass(eq=False)
+class Artifact:
+    id: str
+    name: str
+    chain: str
+    update: int | None
+    """The update that named it; None for a briefing."""
+    spend: Tally = field(default_factory=Tally)
+    proposal: ArtifactProposed | None = None
+    base: Version | None = None
+    """What was deployed when it was proposed."""
+    decisions: list[Decided] = field(default_factory=list)
+    uses: list[Task] = field(default_factory=list)
+    """The scored tasks whose briefing named it, in stream order."""
+    moved_to: "Artifact | None" = None
+    """It stood in for work whose purpose was not known yet, and its spend is now that artifact's."""
+
+    @property
+    def decision(self) -> Decided | None:
+        """The latest that has a verdict, or else the latest note."""
+        with_verdict = [decision for decision in self.decisions if decision.verdict != "none"]
+        return next(reversed(with_verdict or self.decisions), None)
+
+    @property
+    def verdict(self) -> Literal["deployed", "kept", "rejected", "none"]:
+        return decision.verdict if (decision := self.decision) else "none"
+
+
+@dataclass(eq=False)
+class Update:
+    number: int
+    """Counts from 1 through the whole run."""
+    after: int
+    chain: str
+    spend: Tally = field(default_factory=Tally)
+    started_at: float | None = None
+    ended: UpdateEnded | None = None
+    seq: int | None = None
+    """Where a playhead stands to show it ended."""
+    base: Version | None = None
+    """What was deployed when it began."""
+    version: Version | None = None
+    """What it left deployed."""
+    artifacts: list[Artifact] = field(default_factory=list)
+    """Those that it named."""
+    decisions: list[Decided] = field(default_factory=list)
+
+    @property
+    def changed(self) -> bool:
+        return bool(self.ended and self.ended.changed)
+
+    @property
+    def skipped(self) -> str | None:
+        return self.ended.skipped if self.ended else None
+
+    @property
+    def status(self) -> Literal["waiting", "running", "changed", "unchanged", "skipped"]:
+        if self.ended:
+            return "skipped" if self.skipped else "changed" if self.changed else "unchanged"
+        return "waiting" if self.started_at is None else "running"
+
+
+@dataclass(eq=False)
+class Stage:
+    name: str
+    category: Category
+    spend: Tally = field(default_factory=Tally)

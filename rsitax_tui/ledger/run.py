@@ -1,0 +1,276 @@
+"""A run, as its events so far describe it."""
+
+from bisect import insort
+from pathlib import Path
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.journal import events
+from rsitax_tui.journal.events import Cause, Detail, Entry, Spend, StateRef, Status, StepId
+from rsitax_tui.ledger.clock import Clock
+from rsitax_tui.ledger.formulas import ratio
+from rsitax_tui.ledger.parts import Artifact, Stage, Task, Update, Version
+from rsitax_tui.ledger.steps import NOTHING, Step, Tally
+
+_KILLED = "Its process ended without warning."
+
+
+class Run:
+    """Starts from a journal's first entry, and is brought up to date by `apply`."""
+
+    def __init__(self, path: Path, first: Entry) -> None:
+        started = first.event
+        assert isinstance(started, events.RunStarted)
+        self.path = path
+        self.started = started
+        self.id, self.spec, self.method = started.id, started.spec, started.method
+        self.fork: events.RunForked | None = None
+        self.status: Status = "running"
+        self.cause: Cause | None = None
+        self.reason = ""
+        self.seq, self.at, self.started_at = first.seq, first.at, first.at
+        self.revision = 0
+        """Rises with every change."""
+
+        self.tasks = [Task(t.position, t.chain, t.name, t.digest, t.instruction) for t in started.tasks]
+        self.versions = [Version(0, started.state)]
+        self.version = self.versions[0]
+        """The one that is deployed now."""
+        self.artifacts: dict[str, Artifact] = {}
+        self.stages = {name: Stage(name, category) for name, category in self.method.stages.items()}
+        self.steps: dict[StepId, Step] = {}
+        self.spend = Tally()
+        self.inherited = NOTHING
+        """The part of the spend that a fork's parent paid."""
+        self.flags: list[events.SpendFlagged] = []
+        self.notices: list[events.Noticed] = []
+        self.tables: dict[str, dict[str, events.TableShown]] = {}
+        """By chain, then by title."""
+        self.ended_chains: set[str] = set()
+        self.done = self.solved = 0
+
+        followed = [task for task in started.tasks if task.update_follows]
+        self._updates = {n: Update(n, task.position, task.chain) for n, task in enumerate(followed, start=1)}
+        self._open: dict[StepId, Step] = {}
+        self._reached = 0
+        self._clock = Clock(first.at)
+
+    @property
+    def stream(self) -> str:
+        return self.started.stream
+
+    @property
+    def backbone(self) -> str:
+        return self.started.models["agent"].name
+
+    @property
+    def simulated(self) -> bool:
+        return any(model.simulated for model in self.started.models.values())
+
+    @property
+    def active(self) -> bool:
+        return self.status in ("running", "paused")
+
+    @property
+    def accuracy(self) -> float | None:
+        return ratio(self.solved, self.done)
+
+    @property
+    def tax_rate(self) -> float | None:
+        return self.spend.tax_rate
+
+    @property
+    def usd(self) -> float | None:
+        return self.spend.usd if self.started.models["agent"].price else None
+
+    @property
+    def own(self) -> Spend:
+        """What its budget counts: the spend less what was inherited."""
+        if not self.fork:
+            return self.spend.total
+        return Tally(step for step in self.spend.steps if not step.inherited).total
+
+    @property
+    def updates(self) -> list[Update]:
+        """Those that have begun, and those still to come."""
+        to_come = len(self.tasks) + 1 if self.spec.freeze else self.fork.after if self.fork else 0
+        return [u for u in self._updates.values() if u.started_at is not None or u.after >= to_come]
+
+    @property
+    def timeline(self) -> list[Task | Update]:
+        following = {update.after: [update] for update in self.updates}
+        return [stop for task in self.tasks for stop in (task, *following.get(task.position, ()))]
+
+    @property
+    def running_steps(self) -> list[Step]:
+        return [step for step in self._open.values() if step.running]
+
+    @property
+    def spending(self) -> set[Category]:
+        return {step.category for step in self.running_steps}
+
+    def task(self, position: int) -> Task:
+        return self.tasks[position - 1]
+
+    def update(self, number: int) -> Update:
+        return self._updates[number]
+
+    def artifact_of(self, step: Step) -> Artifact | None:
+        """What a step is charged to, after any reassignment."""
+        return self._payer(step.started.artifact) if step.started.artifact else None
+
+    def elapsed_s(self, now: float | None = None) -> float:
+        """Working time. Give the time of day as `now` to keep a live run's clock going between events."""
+        return self._clock.seconds(now if self.status == "running" else None)
+
+    def apply(self, entry: Entry) -> None:
+        """Entries come in order. The details of a step that has ended may be left out."""
+        event = entry.event
+        self.seq, self.at, self.revision = entry.seq, entry.at, self.revision + 1
+        self._clock.take(entry)
+        match event:
+            case Detail():
+                if step := self._open.get(event.step):
+                    step.take_detail(entry, self.started.models)
+            case events.StepStarted():
+                self._start_step(entry, event)
+            case events.StepEnded():
+                self._end_step(entry, event)
+            case events.UpdateStarted():
+                update = self._updates[event.update]
+                update.started_at, update.base = entry.at, self.version
+            case events.UpdateEnded():
+                self._end_update(entry, event)
+            case events.ChainEnded():
+                self.ended_chains.add(event.chain)
+                self.version = self.versions[0]
+            case events.StatusChanged():
+                self.status, self.cause, self.reason = event.status, event.cause, event.reason
+            case events.LimitsChanged():
+                self.spec = self.spec.model_copy(update=event.model_dump())
+            case events.Noticed():
+                self.notices.append(event)
+            case events.RunForked():
+                self._fork(entry, event)
+            case _:
+                self._take_from_method(event)
+
+    def lose_writer(self, last_words: str | None = None) -> None:
+        """No process holds the run any more, so whatever it left open was cut off."""
+        if self.active:
+            self.status, self.cause, self.reason = "interrupted", None, last_words or _KILLED
+            self.revision += 1
+        for step in self.running_steps:
+            step.cut_off(self.started.models)
+            self.revision += 1
+
+    def _take_from_method(self, event: events.Event) -> None:
+        match event:
+            case events.ArtifactNamed():
+                artifact = Artifact(event.artifact, event.name, event.chain, event.update)
+                self.artifacts[artifact.id] = artifact
+                if event.update is not None:
+                    self._updates[event.update].artifacts.append(artifact)
+            case events.ArtifactProposed():
+                artifact = self._artifact(event.artifact)
+                artifact.proposal, artifact.base = event, self.version
+            case events.SpendReassigned():
+                self._reassign(self._payer(event.artifact), self._payer(event.to))
+            case events.Decided():
+                if event.artifact:
+                    self._artifact(event.artifact).decisions.append(event)
+                if event.update is not None:
+                    self._updates[event.update].decisions.append(event)
+            case events.TableShown():
+                self.tables.setdefault(event.chain, {})[event.title] = event
+            case events.SpendFlagged():
+                self.flags.append(event)
+
+    def _artifact(self, artifact: str) -> Artifact:
+        # A user's method can make up an artifact without naming it, and its spend must still add up.
+        if artifact not in self.artifacts:
+            chain = self.task(max(self._reached, 1)).chain
+            self.artifacts[artifact] = Artifact(artifact, artifact, chain, None)
+        return self.artifacts[artifact]
+
+    def _payer(self, artifact: str) -> Artifact:
+        payer = self._artifact(artifact)
+        while payer.moved_to:
+            payer = payer.moved_to
+        return payer
+
+    def _reassign(self, source: Artifact, target: Artifact) -> None:
+        if source is not target:
+            target.spend.steps += source.spend.steps
+            source.spend, source.moved_to = Tally(), target
+
+    def _start_step(self, entry: Entry, started: events.StepStarted) -> None:
+        step = Step(entry.seq, started, entry.at, self._place(started))
+        self.steps[step.id] = self._open[step.id] = step
+        self.spend.steps.append(step)
+        if step.scored:
+            self._start_task(step, self.task(step.place // 2))
+            return
+        if started.stage not in self.stages:
+            self.stages[started.stage] = Stage(started.stage, started.category)
+        self.stages[started.stage].spend.steps.append(step)
+        self._payer(started.artifact or "shared").spend.steps.append(step)
+        if started.update is None:
+            self.task(step.place // 2).briefing.steps.append(step)
+        else:
+            self._updates[started.update].spend.steps.append(step)
+        if started.kind == "rollout" and started.position:
+            self.task(started.position).reruns.steps.append(step)
+
+    def _place(self, started: events.StepStarted) -> int:
+        if started.update is not None:
+            return 2 * self._updates[started.update].after + 1
+        if started.kind == "rollout" and started.category is not Category.TASK:
+            # A re-run in a briefing names the old task, and is paid for before the next one.
+            return 2 * min(self._reached + 1, len(self.tasks))
+        return 2 * (started.position or 1)
+
+    def _start_task(self, step: Step, task: Task) -> None:
+        self._reached = max(self._reached, task.position)
+        task.spend.steps.append(step)
+        if task.version is not None:
+            return
+        task.version = self.version = self._version_with(step.started.state)
+        insort(task.version.tasks, task, key=_position)
+        for carried in dict.fromkeys(step.started.carries):
+            insort(self._artifact(carried).uses, task, key=_position)
+
+    def _version_with(self, state: StateRef | None) -> Version:
+        if state is None or state.digest == self.version.state.digest:
+            return self.version
+        return next((v for v in reversed(self.versions) if v.state.digest == state.digest), self.version)
+
+    def _end_step(self, entry: Entry, ended: events.StepEnded) -> None:
+        step = self._open.pop(ended.step)
+        step.end(entry, ended)
+        if step.scored and ended.outcome:
+            self.done += 1
+            self.solved += ended.outcome.solved
+
+    def _end_update(self, entry: Entry, ended: events.UpdateEnded) -> None:
+        update = self._updates[ended.update]
+        if ended.changed:
+            self._deploy(ended.state, update.chain, update.after, update.number)
+        update.ended, update.seq, update.version = ended, entry.seq, self.version
+
+    def _deploy(self, state: StateRef, chain: str, after: int, update: int | None) -> None:
+        self.version = Version(len(self.versions), state, self.version, chain, after, update)
+        self.versions.append(self.version)
+
+    def _fork(self, entry: Entry, fork: events.RunForked) -> None:
+        self.fork, self.id, self.spec, self.method = fork, fork.id, fork.spec, fork.method
+        self.status, self.cause, self.reason = "running", None, ""
+        self.started_at, self._clock = entry.at, Clock(entry.at)
+        self.inherited = self.spend.total
+        for step in self.spend.steps:
+            step.inherited = True
+        if fork.state:
+            self._deploy(fork.state, self.task(min(fork.after + 1, len(self.tasks))).chain, fork.after, None)
+
+
+def _position(task: Task) -> int:
+    return task.position

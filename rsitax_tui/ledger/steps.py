@@ -1,0 +1,148 @@
+"""A step, which is the unit of spend, and sums of steps."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.chat import BackboneInfo, Usage
+from rsitax_tui.journal.events import (
+    CallEnded,
+    CallStarted,
+    Entry,
+    ModelSlot,
+    Outcome,
+    Spend,
+    StepEnded,
+    StepId,
+    StepStarted,
+)
+from rsitax_tui.ledger.formulas import ratio
+from rsitax_tui.ledger.pricing import spend_of
+
+NOTHING = Spend()
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """One try at a rollout, or at a model call outside one."""
+
+    id: StepId
+    started: StepStarted
+    started_at: float
+    place: int
+    """Its order along the stream: twice a task's position, and one more for the update after it."""
+    spend: Spend = NOTHING
+    ended_seq: int | None = None
+    ended_at: float | None = None
+    abandoned: bool = False
+    """It was cut short, and its spend stays on the ledger."""
+    inherited: bool = False
+    outcome: Outcome | None = None
+    turns: int = 0
+    activity: Entry | None = None
+    """The latest detail, while it runs: what it is doing or waiting for, and since when."""
+    _received: Spend = NOTHING
+    _in_flight: dict[int, CallStarted] = field(default_factory=dict)
+
+    @property
+    def category(self) -> Category:
+        return self.started.category
+
+    @property
+    def scored(self) -> bool:
+        return self.started.category is Category.TASK
+
+    @property
+    def running(self) -> bool:
+        return self.ended_seq is None and not self.abandoned
+
+    def take_detail(self, entry: Entry, models: Mapping[ModelSlot, BackboneInfo]) -> None:
+        event = entry.event
+        self.activity = None if self.abandoned else entry
+        if isinstance(event, CallStarted):
+            self._in_flight[entry.seq] = event
+        elif isinstance(event, CallEnded):
+            call = self._in_flight.pop(event.call)
+            self.spend = self._received = self._received + _priced(event.usage, call, models)
+            self.turns += call.purpose == "agent" and event.reply is not None
+
+    def cut_off(self, models: Mapping[ModelSlot, BackboneInfo]) -> None:
+        """Its process died. A call that got no reply may have been billed, so it counts at its estimate."""
+        self.abandoned, self.activity = True, None
+        self.spend = self._received
+        for call in self._in_flight.values():
+            self.spend += _priced(Usage(input=call.estimate, estimated=True), call, models)
+
+    def end(self, entry: Entry, ended: StepEnded) -> None:
+        self.ended_seq, self.ended_at, self.activity = entry.seq, entry.at, None
+        self.spend, self.abandoned, self.outcome = ended.spend, ended.abandoned, ended.outcome
+        if ended.outcome:
+            self.turns = ended.outcome.turns
+
+
+def _priced(usage: Usage, call: CallStarted, models: Mapping[ModelSlot, BackboneInfo]) -> Spend:
+    return spend_of(usage, models.get(call.model, models["agent"]).price)
+
+
+def usd_of(spend: Spend) -> float | None:
+    """None if any of it has no price."""
+    return None if spend.unpriced else spend.usd
+
+
+class Tally:
+    """Some steps and their sums. `steps` are the evidence behind each figure, and are only appended to."""
+
+    def __init__(self, steps: Iterable[Step] = ()) -> None:
+        self.steps = list(steps)
+        # The first steps, as far as all have ended, are summed once.
+        self._summed = 0
+        self._sums = dict.fromkeys(Category, NOTHING)
+
+    @property
+    def by_category(self) -> dict[Category, Spend]:
+        steps = self.steps
+        while self._summed < len(steps) and (step := steps[self._summed]).ended_seq is not None:
+            self._sums[step.started.category] += step.spend
+            self._summed += 1
+        sums = dict(self._sums)
+        for step in steps[self._summed :]:
+            sums[step.started.category] += step.spend
+        return sums
+
+    @property
+    def task(self) -> Spend:
+        return self.by_category[Category.TASK]
+
+    @property
+    def tax(self) -> Spend:
+        return sum(map(self.by_category.__getitem__, TAX_CATEGORIES), NOTHING)
+
+    @property
+    def total(self) -> Spend:
+        return sum((spend for spend in self.by_category.values() if spend is not NOTHING), NOTHING)
+
+    @property
+    def tokens(self) -> int:
+        return sum(spend.tokens for spend in self.by_category.values())
+
+    @property
+    def estimated(self) -> bool:
+        return any(spend.estimated for spend in self.by_category.values())
+
+    @property
+    def usd(self) -> float | None:
+        return usd_of(self.total)
+
+    @property
+    def tax_rate(self) -> float | None:
+        return ratio(self.tax.tokens, self.task.tokens)
+
+    def rate_of(self, category: Category) -> float | None:
+        """Against the work, so that the four kinds of tax add up to the tax rate."""
+        return ratio(self.by_category[category].tokens, self.task.tokens)
+
+    def share_of(self, whole: "Tally") -> float | None:
+        return ratio(self.tokens, whole.tokens)
+
+    def only(self, category: Category) -> "Tally":
+        return Tally(step for step in self.steps if step.started.category is category)
