@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Literal, TypeAlias
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 SIMULATED = "simulated"
 MAX_PARALLEL = 256
@@ -49,6 +49,16 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _plain_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a URL such as http://localhost:8000/v1")
+    if parts.password or parts.query:
+        raise ValueError("the URL is stored in the run, so put keys in the provider's variable instead")
+    return url
+
+
+Endpoint: TypeAlias = Annotated[str, AfterValidator(_plain_url)]
 TokenCount: TypeAlias = Annotated[int, Field(gt=0), BeforeValidator(_count)]
 Dollars: TypeAlias = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_dollars)]
 Rate: TypeAlias = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_rate)]
@@ -69,7 +79,7 @@ class RunSpec(BaseModel):
     backbone: str = SIMULATED
     update_backbone: str | None = None
     embedding_model: str | None = None
-    api_base: str | None = None
+    api_base: Endpoint | None = None
     tool_protocol: Annotated[ToolProtocol, BeforeValidator(_lower)] = "auto"
 
     method: str = "srn"
@@ -88,16 +98,3 @@ class RunSpec(BaseModel):
 
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
-
-    @field_validator("api_base")
-    @classmethod
-    def _plain_url(cls, url: str | None) -> str | None:
-        if url is not None:
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname:
-                raise ValueError("write a URL such as http://localhost:8000/v1")
-            if parts.password or parts.query:
-                raise ValueError(
-                    "the URL is stored in the run, so put keys in the provider's variable instead"
-                )
-        return url

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, Rate, RunSpec, TokenCount
+from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, Endpoint, Rate, RunSpec, TokenCount
 
 
 class _Order(BaseModel):
@@ -28,6 +28,9 @@ class Resume(_Order):
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
     parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+    api_base: Endpoint | None = None
+    ray_address: str | None = None
+    """Like `api_base`, it holds for this resume only. Empty means this machine."""
 
 
 class Fork(_Order):
@@ -37,6 +40,7 @@ class Fork(_Order):
     parent: Path
     after: int = Field(ge=0)
     out: Path | None = None
+    allow_changes: bool = False
     parameters: dict[str, str] = {}
     state: str | None = None
     """A folder with an edited state."""

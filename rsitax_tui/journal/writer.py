@@ -44,6 +44,7 @@ class JournalWriter:
         self.lock = lock
         self._database = database
         self._last_words: str | None = None
+        self._closed = False
 
     @classmethod
     def reopen(cls, path: Path) -> "JournalWriter":
@@ -130,6 +131,9 @@ class JournalWriter:
             self._database.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
         with contextlib.suppress(sqlite3.Error):
             self._database.rollback()
         with contextlib.suppress(sqlite3.Error):
@@ -143,6 +147,8 @@ class JournalWriter:
         # A failed write may have lost texts that later events would name, so it is the last.
         if self._last_words:
             raise Unwritable(self._last_words)
+        if self._closed:
+            raise Unwritable("The run has ended.")
         try:
             yield
         except sqlite3.OperationalError as error:

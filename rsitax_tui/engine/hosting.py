@@ -1,0 +1,113 @@
+"""Hosts a job's runs side by side, in the worker or in the foreground."""
+
+import asyncio
+import contextlib
+import resource
+import signal
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rsitax_tui.backbones.tokens import warm_up
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.engine.budget import Budget
+from rsitax_tui.engine.control import taking_commands
+from rsitax_tui.engine.jobs import Job
+from rsitax_tui.engine.parts import Depot
+from rsitax_tui.engine.prepare import AlreadyFinished, Preparation, Ready
+from rsitax_tui.engine.runner import Runner, Shared
+from rsitax_tui.engine.steering import Changes, Halt
+from rsitax_tui.journal.events import Spend
+from rsitax_tui.journal.writer import Unwritable
+from rsitax_tui.sandboxes.protocol import Progress
+from rsitax_tui.sandboxes.threads import in_thread
+
+_SIGNALS = {
+    signal.SIGINT: "Interrupted by Ctrl-C.",
+    signal.SIGTERM: "Ended by SIGTERM.",
+    signal.SIGHUP: "Its terminal was closed.",
+}
+_OPEN_FILES = 10_240
+
+
+@dataclass(frozen=True)
+class Hosted:
+    paths: list[Path]
+    """One for each order, in the job's order."""
+    runners: Sequence[Runner]
+
+    async def run(self) -> dict[Path, Halt]:
+        """How each run ended. One that had finished already is left out."""
+        with self._halting_on_signals():
+            halts = await asyncio.gather(*(runner.run() for runner in self.runners))
+        return {runner.path: halt for runner, halt in zip(self.runners, halts, strict=True)}
+
+    def interrupt(self, reason: str) -> None:
+        for runner in self.runners:
+            runner.steering.halt(Halt("interrupted", "signal", reason))
+
+    @contextlib.contextmanager
+    def _halting_on_signals(self) -> Iterator[None]:
+        loop = asyncio.get_running_loop()
+        # Under nohup a closed terminal is meant to be ignored.
+        taken = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) is not signal.SIG_IGN]
+        for number in taken:
+            loop.add_signal_handler(number, self.interrupt, _SIGNALS[number])
+        try:
+            yield
+        finally:
+            for number in taken:
+                loop.remove_signal_handler(number)
+
+
+@contextlib.asynccontextmanager
+async def hosting(
+    job: Job, *, attended: bool, progress: Progress = lambda line: None
+) -> AsyncIterator[Hosted]:
+    """Raises InputError, with nothing spent or left behind, if any run cannot start.
+
+    `attended` says that someone can be asked, so that trouble pauses a run and does not end it.
+    """
+    _allow_many_open_files()
+    async with contextlib.AsyncExitStack() as stack:
+        depot = Depot(progress)
+        stack.push_async_callback(depot.close)
+        preparation = Preparation(job, depot, stack.enter_context(contextlib.ExitStack()))
+        tokenizer = asyncio.create_task(in_thread(warm_up))
+        stack.callback(tokenizer.cancel)
+        prepared = [await preparation.of(order) for order in job.runs]
+        await tokenizer
+        runners: list[Runner] = []
+        shared = _shared(job, attended, prepared, runners)
+        try:
+            for ready in prepared:
+                if isinstance(ready, Ready):
+                    runners.append(Runner(ready, shared))
+            await stack.enter_async_context(taking_commands(runners))
+        except (InputError, Unwritable, Outage) as error:
+            for runner in runners:
+                runner.discard_if_unspent()
+            raise InputError(str(error)) from None
+        yield Hosted([run.path for run in prepared], runners)
+
+
+def _shared(
+    job: Job, attended: bool, prepared: Sequence[Ready | AlreadyFinished], runners: Sequence[Runner]
+) -> Shared:
+    before = sum((run.spend for run in prepared if isinstance(run, AlreadyFinished)), Spend())
+    budget = Budget(
+        lambda: sum((runner.record.own_spend for runner in runners), before),
+        job.max_tokens,
+        job.max_usd,
+        whose="The shared" if len(prepared) > 1 else "The run's",
+    )
+    seats = [asyncio.Semaphore(job.parallel)] if job.parallel else []
+    return Shared(job, attended, budget, Changes(), seats, asyncio.Semaphore(job.parallel or len(prepared)))
+
+
+def _allow_many_open_files() -> None:
+    """Each run and each sandbox holds several, and macOS starts a process with room for 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,123 @@
+"""Opens what a spec names: its stream, method, models and sandboxes. The runs of one job share them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from rsitax_tui.backbones.opening import open_backbone, open_embedder
+from rsitax_tui.core.chat import BackboneInfo
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import SIMULATED, RunSpec
+from rsitax_tui.core.state import HARNESS_FILE, State
+from rsitax_tui.engine.gateway import Line
+from rsitax_tui.engine.retries import Backoff
+from rsitax_tui.journal.events import ModelSlot
+from rsitax_tui.methods.registry import FoundMethod
+from rsitax_tui.sandboxes.jail import open_jail
+from rsitax_tui.sandboxes.protocol import Progress, Provider
+from rsitax_tui.sandboxes.providers import open_provider
+from rsitax_tui.streams.loading import load_stream
+from rsitax_tui.streams.protocol import Stream
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Parts:
+    stream: Stream
+    method: FoundMethod
+    lines: Mapping[ModelSlot, Line]
+    provider: Provider
+
+    @property
+    def models(self) -> dict[ModelSlot, BackboneInfo]:
+        """Leaves out `update` where it is the agent's own model."""
+        lines = self.lines.items()
+        return {
+            slot: line.model.info
+            for slot, line in lines
+            if slot == "agent" or line is not self.lines["agent"]
+        }
+
+
+class Depot:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._settings = load_settings()
+        self._opened: dict[Hashable, Any] = {}
+        self._providers: list[Provider] = []
+
+    async def parts(self, spec: RunSpec, method: FoundMethod, state: State) -> Parts:
+        """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
+        stream = await self._stream(spec)
+        names = (spec.backbone, spec.update_backbone or spec.backbone)
+        harmless = all(name.strip().lower() == SIMULATED for name in names) and HARNESS_FILE not in state
+        try:
+            provider = await self._provider(spec, stream, harmless)
+            lines = await self._lines(spec, stream, method)
+            if method.cls.edits_harness and not harmless:
+                await self._once("jail", lambda: open_jail(required=True))
+        except Outage as outage:
+            raise InputError(str(outage)) from None
+        return Parts(stream, method, lines, provider)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(provider.close() for provider in self._providers))
+
+    async def _stream(self, spec: RunSpec) -> Stream:
+        async def load() -> Stream:
+            self._progress(f"Reading {spec.stream}")
+            return load_stream(spec)
+
+        chosen = (spec.stream, spec.chain, spec.shuffle, spec.limit, spec.skip_unsupported, spec.allow_env)
+        return await self._once(("stream", *chosen), load)
+
+    async def _provider(self, spec: RunSpec, stream: Stream, harmless: bool) -> Provider:
+        portable = all(task.portable for task in stream.tasks)
+
+        async def connect() -> Provider:
+            self._progress("Looking for a sandbox")
+            self._providers.append(
+                await open_provider(
+                    spec.sandbox, simulated=harmless, portable=portable, ray_address=spec.ray_address
+                )
+            )
+            return self._providers[-1]
+
+        return await self._once(("provider", spec.sandbox, harmless, portable, spec.ray_address), connect)
+
+    async def _lines(self, spec: RunSpec, stream: Stream, method: FoundMethod) -> dict[ModelSlot, Line]:
+        agent = await self._line(spec.backbone, spec, stream)
+        update = await self._line(spec.update_backbone or spec.backbone, spec, stream)
+        lines: dict[ModelSlot, Line] = {"agent": agent, "update": update}
+        if method.cls.embeds:
+            embedder = await open_embedder(
+                spec.embedding_model, update.model.info, api_base=spec.api_base, settings=self._settings
+            )
+            if embedder:
+                lines["embedding"] = Line(embedder, Backoff(self._settings.retry_attempts))
+        return lines
+
+    async def _line(self, name: str, spec: RunSpec, stream: Stream) -> Line:
+        async def connect() -> Line:
+            self._progress(f"Loading {name}")
+            backbone = await open_backbone(
+                name,
+                api_base=spec.api_base,
+                tool_protocol=spec.tool_protocol,
+                settings=self._settings,
+                scripts={task.name: task.simulation_script for task in stream.tasks},
+            )
+            return Line(backbone, Backoff(self._settings.retry_attempts))
+
+        # A real model is one line for every stream, so that all its callers back off together.
+        scripts = id(stream) if name.strip().lower() == SIMULATED else None
+        return await self._once(("line", name, spec.api_base, spec.tool_protocol, scripts), connect)
+
+    async def _once(self, key: Hashable, make: Callable[[], Awaitable[T]]) -> T:
+        if key not in self._opened:
+            self._opened[key] = await make()
+        opened: T = self._opened[key]
+        return opened

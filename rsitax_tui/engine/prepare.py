@@ -1,0 +1,170 @@
+"""Turns an order into a run that is ready to go. Everything is checked before any file is written."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rsitax_tui.core.chat import BackboneInfo
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.settings import settings_path
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.state import State
+from rsitax_tui.engine.history import History
+from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
+from rsitax_tui.engine.parts import Depot, Parts
+from rsitax_tui.engine.provenance import changes_since, departures, method_info, run_started
+from rsitax_tui.engine.statefolder import read_state
+from rsitax_tui.journal.events import LimitsChanged, ModelSlot, Noticed, RunForked, Spend
+from rsitax_tui.journal.library import library_path, new_run_id
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
+from rsitax_tui.methods.registry import FoundMethod, find_method
+
+_LIMITS = {"max_tokens", "max_usd", "parallel"}
+
+
+@dataclass(frozen=True)
+class Ready:
+    path: Path
+    spec: RunSpec
+    parts: Parts
+    open: Callable[[], JournalWriter]
+    is_new: bool
+    notices: Sequence[Noticed] = ()
+    limits: LimitsChanged | None = None
+
+
+@dataclass(frozen=True)
+class AlreadyFinished:
+    path: Path
+    spend: Spend
+
+
+@dataclass
+class Preparation:
+    job: Job
+    depot: Depot
+    writers: contextlib.ExitStack
+    """Closes every run file that was opened, whether or not the job goes ahead."""
+
+    async def of(self, order: Start | Resume | Fork) -> Ready | AlreadyFinished:
+        if isinstance(order, Start):
+            return await self._start(order)
+        return await (self._resume(order) if isinstance(order, Resume) else self._fork(order))
+
+    async def _start(self, order: Start) -> Ready:
+        run_id = new_run_id()
+        path = _new_path(order.out, run_id)
+        method = find_method(order.spec.method)
+        spec = self._changed(order.spec, order.spec.model_dump(include=_LIMITS), method=method.name)
+        info, state = method_info(method, spec), _given_state(spec.state, method) or State()
+        parts = await self.depot.parts(spec, method, state)
+        _require_prices(spec, parts.models)
+        spec = spec.model_copy(update={"stream": parts.stream.source})
+
+        def fill(writer: JournalWriter) -> None:
+            writer.append(run_started(writer, run_id, spec, parts, info, state), place=0)
+
+        return Ready(path, spec, parts, lambda: self._created(path, fill), True, _notices(spec, parts))
+
+    async def _resume(self, order: Resume) -> Ready | AlreadyFinished:
+        journal = Journal(order.path)
+        if (history := History(journal)).finished:
+            return AlreadyFinished(journal.path, history.own_spend)
+        writer = self._closed_later(JournalWriter.reopen(journal.path))
+        history = History(journal)
+        spec = self._changed(history.spec, order.model_dump(exclude={"kind", "path", "allow_changes"}))
+        parts, warnings = await self._as_before(history, spec, find_method(spec.method), order.allow_changes)
+        limits = spec.model_dump(include=_LIMITS)
+        changed = LimitsChanged(**limits) if limits != history.spec.model_dump(include=_LIMITS) else None
+        return Ready(journal.path, spec, parts, lambda: writer, False, warnings, changed)
+
+    async def _fork(self, order: Fork) -> Ready:
+        run_id = new_run_id()
+        path = _new_path(order.out, run_id)
+        parent = History(Journal(order.parent))
+        place = parent.fork_place(order.after)
+        before = parent.spec_at(place)
+        changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
+        changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
+        spec, method = self._changed(before, changes), find_method(before.method)
+        info, state = method_info(method, spec), _given_state(order.state, method)
+        parts, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
+
+        def fill(writer: JournalWriter) -> None:
+            writer.inherit(parent.journal.path, place)
+            stored = None if state is None else writer.put_state(state)
+            forked = RunForked(
+                id=run_id, parent=parent.id, after=order.after, spec=spec, method=info, state=stored
+            )
+            writer.append(forked, place=place)
+
+        return Ready(
+            path, spec, parts, lambda: self._created(path, fill), True, _notices(spec, parts) + warnings
+        )
+
+    async def _as_before(
+        self,
+        history: History,
+        spec: RunSpec,
+        method: FoundMethod,
+        allow_changes: bool,
+        state: State | None = None,
+    ) -> tuple[Parts, list[Noticed]]:
+        started = history.started
+        _require_prices(spec, started.models)
+        # `auto` must not choose differently half-way through a run.
+        same_sandbox = spec.model_copy(update={"sandbox": started.sandbox})
+        parts = await self.depot.parts(same_sandbox, method, state or history.journal.state(started.state))
+        changes = " and ".join(changes_since(started, history.method, parts))
+        if changes and not allow_changes:
+            raise InputError(
+                f"Since {history.journal.path} began, there were changes to {changes}. "
+                "Undo them, or pass --allow-changes to go on with a warning on record."
+            )
+        text = f"Part-way through the run there were changes to {changes}."
+        return parts, [Noticed(kind="warning", text=text)] if changes else []
+
+    def _changed(self, spec: RunSpec, changes: Mapping[str, Any], **more: Any) -> RunSpec:
+        """A run keeps the job's budget as its own, so that resuming it alone is never uncapped."""
+        shared = self.job.model_dump(include={"max_tokens", "max_usd"}, exclude_none=True)
+        given = {name: value for name, value in changes.items() if value is not None}
+        return spec.model_copy(update=shared | given | more)
+
+    def _created(self, path: Path, fill: Callable[[JournalWriter], None]) -> JournalWriter:
+        return self._closed_later(JournalWriter.create(path, fill))
+
+    def _closed_later(self, writer: JournalWriter) -> JournalWriter:
+        self.writers.callback(writer.close)
+        return writer
+
+
+def _new_path(out: Path | None, run_id: str) -> Path:
+    path = out.expanduser().resolve() if out else library_path(run_id)
+    refuse_to_overwrite(path)
+    return path
+
+
+def _given_state(folder: str | None, method: FoundMethod) -> State | None:
+    return (
+        None if folder is None else read_state(Path(folder).expanduser(), method.name, method.cls.state_files)
+    )
+
+
+def _spelled_alike(parameters: Mapping[str, str]) -> dict[str, str]:
+    return {name.strip().lower().replace("-", "_"): value for name, value in parameters.items()}
+
+
+def _notices(spec: RunSpec, parts: Parts) -> list[Noticed]:
+    return [Noticed(kind="departure", text=text) for text in departures(spec, parts)]
+
+
+def _require_prices(spec: RunSpec, models: Mapping[ModelSlot, BackboneInfo]) -> None:
+    unpriced = [model.name for model in models.values() if model.price is None]
+    if spec.max_usd is not None and unpriced:
+        raise InputError(
+            f"A dollar budget cannot be enforced, because the price of {unpriced[0]} is unknown. "
+            f"Use --max-tokens, or give a new run its price under [prices] in {settings_path()}."
+        )

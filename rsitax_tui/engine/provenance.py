@@ -1,0 +1,117 @@
+"""What a run records so that it can be reproduced, and whether all of that still holds later."""
+
+import platform
+from collections.abc import Iterator
+from importlib.metadata import version
+
+from rsitax_tui import __version__
+from rsitax_tui.agent.host import seed_source
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import percent
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.state import State
+from rsitax_tui.engine.context import TEXT_PROTOCOL
+from rsitax_tui.engine.parts import Parts
+from rsitax_tui.engine.plan import plan_chains
+from rsitax_tui.journal.events import MethodInfo, PlannedTask, RuleInfo, RunStarted
+from rsitax_tui.journal.writer import JournalWriter
+from rsitax_tui.methods.registry import FoundMethod, parse_parameters
+
+_NAMED_TASKS = 5
+
+
+def method_info(method: FoundMethod, spec: RunSpec) -> MethodInfo:
+    cls = method.cls
+    return MethodInfo(
+        name=method.name,
+        label=cls.label or cls.__name__,
+        learns=cls.learns,
+        digest=method.digest,
+        parameters=parse_parameters(cls, spec.parameters, relief=spec.relief).model_dump(mode="json"),
+        stages={stage.name: stage.category for stage in cls.stages},
+        rules=tuple(RuleInfo(name=rule.name, kind=rule.kind, label=rule.label) for rule in cls.rules),
+        experimental=cls.experimental,
+    )
+
+
+def run_started(
+    writer: JournalWriter, run_id: str, spec: RunSpec, parts: Parts, method: MethodInfo, state: State
+) -> RunStarted:
+    tasks = [
+        PlannedTask(
+            position=slot.position,
+            chain=slot.chain,
+            name=slot.task.name,
+            digest=slot.task.digest,
+            instruction=writer.put_text(slot.task.instruction),
+            update_follows=slot.update_follows,
+        )
+        for chain in plan_chains(parts.stream, parts.method.cls.schedule, spec.window)
+        for slot in chain
+    ]
+    versions = {"rsitax-tui": __version__, "python": platform.python_version(), "system": platform.system()}
+    return RunStarted(
+        id=run_id,
+        spec=spec,
+        stream=parts.stream.name,
+        tasks=tuple(tasks),
+        method=method,
+        models=parts.models,
+        sandbox=parts.provider.name,
+        state=writer.put_state(state),
+        versions=versions | {name: version(name) for name in ("litellm", "tiktoken")},
+        seed_harness=writer.put_text(seed_source()),
+    )
+
+
+def departures(spec: RunSpec, parts: Parts) -> Iterator[str]:
+    """How the spec differs from the paper's protocol. Methods add their own as they go."""
+    published = RunSpec()
+    yield from parts.stream.departures
+    if spec.window != published.window and parts.method.cls.schedule == "window":
+        yield f"Updates come every {spec.window} tasks, not every {published.window}."
+    if spec.max_turns != published.max_turns:
+        yield f"A rollout has at most {spec.max_turns} turns, not {published.max_turns}."
+    if not parts.models["agent"].native_tools:
+        yield TEXT_PROTOCOL
+    if "update" in parts.models:
+        yield f"Updates use {parts.models['update'].name}, not the agent's own model."
+    if parts.provider.name != "docker":
+        yield f"Tasks run in the {parts.provider.name} sandbox, not in their Docker images."
+    if spec.parameters:
+        yield f"Method parameters are set: {', '.join(map('='.join, spec.parameters.items()))}."
+    if spec.relief:
+        yield "Reliefs are on, so the tax is lower than the published method's."
+    if spec.max_tax is not None:
+        yield f"Updates are skipped where they would take the tax past {percent(spec.max_tax)}."
+    if spec.state:
+        yield "The state was given, not learned from an empty start."
+    if spec.freeze:
+        yield "Updates are frozen."
+
+
+def changes_since(started: RunStarted, method: MethodInfo, parts: Parts) -> list[str]:
+    """What differs from when the run began. Raises InputError if the stream is no longer the same list."""
+    now = [(chain.name, task.name) for chain in parts.stream.chains for task in chain.tasks]
+    if now != [(task.chain, task.name) for task in started.tasks]:
+        raise InputError(
+            f"The stream {parts.stream.source} no longer has this run's tasks in this run's order. "
+            "Restore it, or start a new run."
+        )
+    changes = []
+    if edited := [
+        new.name
+        for old, new in zip(started.tasks, parts.stream.tasks, strict=True)
+        if old.digest != new.digest
+    ]:
+        more = f" and {len(edited) - _NAMED_TASKS} more" if len(edited) > _NAMED_TASKS else ""
+        changes.append(f"the stream (in {', '.join(edited[:_NAMED_TASKS])}{more})")
+    if method.digest != parts.method.digest:
+        changes.append(f"the method {method.name}")
+    if missing := started.models.keys() - parts.lines.keys():
+        raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")
+    for slot, old in started.models.items():
+        # Prices stay as the run has them, whatever they are now.
+        if old != parts.lines[slot].model.info.model_copy(update={"price": old.price}):
+            changes.append(f"the settings of {old.name}")
+    return changes

@@ -1,0 +1,126 @@
+"""One run inside a worker, from its opened file to its last status."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rsitax_tui.agent.host import seed_source
+from rsitax_tui.core.crashlog import report_crash
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.engine.budget import Budget
+from rsitax_tui.engine.context import Context
+from rsitax_tui.engine.gateway import Gateway
+from rsitax_tui.engine.jobs import Job
+from rsitax_tui.engine.loop import StreamLoop
+from rsitax_tui.engine.plan import phases_of
+from rsitax_tui.engine.prepare import Ready
+from rsitax_tui.engine.record import Record
+from rsitax_tui.engine.steering import Changes, Halt, Steering
+from rsitax_tui.engine.supply import Supply
+from rsitax_tui.journal.events import StatusChanged
+from rsitax_tui.journal.library import delete_run
+from rsitax_tui.journal.writer import Unwritable
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the runs of one job have in common."""
+
+    job: Job
+    attended: bool
+    budget: Budget
+    budget_changes: Changes
+    seats: Sequence[asyncio.Semaphore]
+    turns: asyncio.Semaphore
+    """No more runs are under way than there are seats, so that a sweep finishes cell by cell."""
+
+
+class Session:
+    def __init__(self, ready: Ready, shared: Shared) -> None:
+        self.path = ready.path
+        self.record = record = Record(ready.open())
+        self.steering = Steering(self._record_status, attended=shared.attended)
+        self.steering.speed = shared.job.speed
+        self._ready, self._shared = ready, shared
+        spec, parts, started = ready.spec, ready.parts, record.started
+        budgets = [shared.budget, Budget(lambda: record.own_spend, spec.max_tokens, spec.max_usd)]
+        # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
+        self._supply = Supply(
+            parts.provider, works_ahead=parts.provider.name == "docker" and not spec.ray_address
+        )
+        self._context = Context(
+            spec=spec,
+            record=record,
+            steering=self.steering,
+            gateway=Gateway(record, self.steering, parts.lines, budgets, shared.budget_changes),
+            supply=self._supply,
+            seats=[asyncio.Semaphore(spec.parallel), *shared.seats],
+            seed_harness=record.journal.text(started.seed_harness) if started.seed_harness else seed_source(),
+            trusted_harness=seed_source(),
+            native_tools=started.models["agent"].native_tools,
+        )
+        self._phases = list(phases_of(record.journal.outline()))
+        for notice in ready.notices:
+            record.notice(notice, max(self._phases[-1].first_place - 1, 0))
+        if ready.limits:
+            record.append(ready.limits)
+        self._record_status(StatusChanged(status="running"))
+
+    async def run(self) -> Halt:
+        """Says how the run ended, which is on its journal too."""
+        work = asyncio.create_task(self._work())
+        halted = asyncio.create_task(self.steering.until_halted())
+        try:
+            await asyncio.wait([work, halted], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            work.cancel()
+            halted.cancel()
+            await asyncio.gather(work, halted, return_exceptions=True)
+            await self.steering.cancel_work()
+        halt = halted.result() if work.cancelled() and not halted.cancelled() else _ending_of(work)
+        self.steering.halt(halt)
+        self._record_status(halt.event)
+        await self._supply.close()
+        self.record.writer.close()
+        if halt.bad_input:
+            self.discard_if_unspent()
+        return halt
+
+    def discard_if_unspent(self) -> None:
+        """A run that could not begin leaves no file to stand in the way of the corrected command."""
+        if self._ready.is_new and not self.record.own_spend.tokens:
+            self.record.writer.close()
+            delete_run(self.path)
+
+    async def _work(self) -> None:
+        parts, shared = self._ready.parts, self._shared
+        if waits := shared.turns.locked():
+            self._record_status(StatusChanged(status="paused", reason="Waiting for its turn."))
+        async with shared.turns:
+            if waits and not self.steering.paused:
+                self._record_status(StatusChanged(status="running"))
+            loop = StreamLoop(
+                self._context, parts.stream, parts.method.cls, self._phases, accelerate=shared.job.accelerate
+            )
+            await loop.run()
+
+    def _record_status(self, status: StatusChanged) -> None:
+        # The writer keeps the cause beside the file, and the run's next step fails with it.
+        with contextlib.suppress(Unwritable):
+            self.record.append(status)
+
+
+def _ending_of(work: "asyncio.Task[None]") -> Halt:
+    error = (
+        asyncio.CancelledError("the method cancelled its own work") if work.cancelled() else work.exception()
+    )
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if error is None:
+        return Halt("finished")
+    if isinstance(error, Unwritable):
+        return Halt("failed", "disk", str(error))
+    if isinstance(error, InputError):
+        return Halt("failed", "error", str(error), bad_input=True)
+    return Halt("failed", "error", report_crash(error))
