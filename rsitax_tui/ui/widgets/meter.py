@@ -1,0 +1,76 @@
+"""Bars of tokens, filled with each category's glyph."""
+
+from collections.abc import Mapping
+
+from textual.content import Content
+
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.figures import short_count
+from rsitax_tui.journal.events import Spend
+from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.ui.look import glyph
+from rsitax_tui.ui.widgets.text import FAINT, MUTED, joined
+
+FULL_SCALE = 4
+"""A meter ends at 400% whatever it shows, so the 100% line never moves."""
+LINE = Content.styled("│", "bold")
+
+
+def tokens(spend: Spend | Tally) -> str:
+    """`~` marks a count that holds an estimate."""
+    return "~" * bool(spend.estimated) + short_count(spend.tokens)
+
+
+def line_at(width: int) -> int:
+    """The column of the 100% line in a meter of this width."""
+    return max((width - 2) // FULL_SCALE, 1)
+
+
+def work_bar(spend: Tally, width: int) -> Content:
+    cells = line_at(width)
+    bar = glyph(Category.TASK, cells) if spend.task.tokens else Content.blank(cells)
+    return Content.assemble(bar, LINE, ("100%", MUTED)).truncate(width, pad=True)
+
+
+def tax_bar(spend: Tally, width: int) -> Content:
+    """The tax against the work, across the 100% line. Past the scale it ends in an arrow."""
+    line = line_at(width)
+    room = line * FULL_SCALE
+    rate = spend.tax_rate if spend.tax_rate is not None else float(FULL_SCALE + 1)
+    bar = _stacked(_tax_tokens(spend), round(min(rate, FULL_SCALE) * line))
+    if spend.tax.tokens and rate > 1 and len(bar) <= line:
+        bar = _stacked(_tax_tokens(spend), line + 1)
+    bar = bar.truncate(room, pad=True)
+    overflow = ("▶", "bold") if spend.tax.tokens and rate > FULL_SCALE else ""
+    return Content.assemble(bar[:line], LINE, bar[line:], overflow).truncate(width, pad=True)
+
+
+def spend_bar(spend: Tally, most: int, width: int) -> Content:
+    """Every category of `spend`, on a scale where `most` tokens fill the width."""
+    amounts = {category: part.tokens for category, part in spend.by_category.items()}
+    return _stacked(amounts, round(width * spend.tokens / max(most, 1))).truncate(width, pad=True)
+
+
+def gauge(fraction: float | None, width: int, style: str = "$primary") -> Content:
+    """The part that is left is a thinner line, so it reads without colour."""
+    filled = min(max(round(fraction * width), 1), width) if fraction else 0
+    return Content.assemble(("━" * filled, style), ("─" * (width - filled), FAINT))
+
+
+def breakdown(spend: Tally) -> Content:
+    """Each category that has any of `spend`: its glyph and its tokens."""
+    parts = spend.by_category.items()
+    return joined((glyph(category) + f" {tokens(part)}" for category, part in parts if part.tokens), "   ")
+
+
+def _tax_tokens(spend: Tally) -> dict[Category, int]:
+    return {category: spend.by_category[category].tokens for category in TAX_CATEGORIES}
+
+
+def _stacked(amounts: Mapping[Category, int], length: int) -> Content:
+    """Any spend gets a cell, and the other cells go to whichever category is furthest below its share."""
+    total = sum(amounts.values())
+    cells = {category: 1 for category, amount in amounts.items() if amount}
+    for _ in range(length - len(cells) if cells else 0):
+        cells[max(cells, key=lambda category: amounts[category] * length / total - cells[category])] += 1
+    return Content("").join(glyph(category, count) for category, count in cells.items())

@@ -1,0 +1,287 @@
+"""One list for everything: it draws only the rows in view, so rows may be many, tall and slow to make."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeAlias
+
+from textual import events
+from textual.binding import BindingType
+from textual.content import Content
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.widgets.text import MUTED
+
+Draw: TypeAlias = Content | Callable[[int], Content | Sequence[Content]]
+"""Content is wrapped to the width. A function is given the width, and its lines are cut to it."""
+Place: TypeAlias = tuple[int, int]
+"""A row's index, and a line within that row."""
+
+GUTTER = 2
+_WHEEL_LINES = 3
+
+
+@dataclass(eq=False)
+class Row:
+    """The cursor stops only on rows with a `key`, and keeps to its key when the rows are replaced."""
+
+    draw: Draw
+    key: Hashable = None
+    value: Any = None
+    _drawn: tuple[int, Sequence[Content]] | None = field(default=None, init=False, repr=False)
+
+    def lines(self, width: int) -> Sequence[Content]:
+        if self._drawn is None or self._drawn[0] != width:
+            drawn = self.draw.wrap(width) if isinstance(self.draw, Content) else self.draw(width)
+            self._drawn = width, [drawn] if isinstance(drawn, Content) else drawn or [Content()]
+        return self._drawn[1]
+
+
+class Rows(Widget, can_focus=True):
+    """With `tail`, it shows its end until the user scrolls away."""
+
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
+    DEFAULT_CSS = """
+    Rows { height: 1fr; }
+    Rows > .rows--cursor { background: $foreground 7%; }
+    Rows:focus > .rows--cursor { background: $primary 25%; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("down", "move(1)", "move", show=False),
+        bind("up", "move(-1)", "move", show=False),
+        bind("page_down", "page(1)", "page down", show=False),
+        bind("page_up", "page(-1)", "page up", show=False),
+        bind("top", "top", "top", show=False),
+        bind("end", "end", "end", show=False),
+        bind("open", "choose", "open", show=False),
+    ]
+
+    @dataclass
+    class RowMessage(Message):
+        rows: "Rows"
+        row: Row
+
+        @property
+        def control(self) -> "Rows":
+            return self.rows
+
+    class Highlighted(RowMessage):
+        """The user moved the cursor."""
+
+    class Chosen(RowMessage):
+        """Enter, or a click on the row under the cursor."""
+
+    class FollowingChanged(Message):
+        pass
+
+    def __init__(self, *, tail: bool = False, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.rows: Sequence[Row] = ()
+        self.following = self._tail = tail
+        self._header: Row | None = None
+        self._empty = Row(Content())
+        self._cursor: int | None = None
+        self._top: Place = (0, 0)
+        self._reveal_cursor = False
+        self._frame: list[Place] | None = None
+
+    @property
+    def current(self) -> Row | None:
+        return None if self._cursor is None else self.rows[self._cursor]
+
+    def show(
+        self, rows: Sequence[Row], *, header: Draw | None = None, empty: str = "", restart: bool = False
+    ) -> None:
+        """`header` is one line that does not scroll. `restart` forgets the cursor and the scrolling."""
+        key, index = (None, 0) if restart or not self.current else (self.current.key, self._cursor or 0)
+        self.rows, self._empty = rows, Row(Content.styled(empty, MUTED))
+        self._header = None if header is None else Row(header)
+        if restart:
+            self._top, self.following = (0, 0), self._tail
+        self._cursor = self._index_of(key)
+        if self._cursor is None:
+            self._cursor = self._nearest(min(index, len(rows) - 1), 1)
+        self._reveal_cursor |= key is not None and self._cursor != index
+        self._redraw()
+
+    def select(self, key: Hashable) -> bool:
+        """Moves the cursor without a message. False if no row has this key."""
+        index = self._index_of(key)
+        if index is not None:
+            self._cursor, self._reveal_cursor = index, True
+            self._follow(False)
+            self._redraw()
+        return index is not None
+
+    def action_move(self, step: int) -> None:
+        frame = self._places()
+        self._follow(False)
+        target = None if self._cursor is None else self._selectable(self._cursor + step, step)
+        # What lies between two stops is scrolled through, so that a tall row can be read to its end.
+        edge = self._shifted(frame[-1 if step > 0 else 0], step * _WHEEL_LINES) if frame else (0, 0)
+        if target is not None and (target <= edge[0] if step > 0 else (target, 0) >= edge):
+            self._highlight(target)
+        else:
+            self._scroll(step)
+
+    def action_page(self, step: int) -> None:
+        before = self._places()[:1]
+        self._scroll(step * max(self._height - 1, 1))
+        if self._places()[:1] == before:
+            self._highlight(self._nearest(len(self.rows) - 1 if step > 0 else 0, -step))
+
+    def action_top(self) -> None:
+        self._top = (0, 0)
+        self._follow(False)
+        self._highlight(self._nearest(0, 1), reveal=False)
+
+    def action_end(self) -> None:
+        self._top = (len(self.rows), 0)
+        self._highlight(self._nearest(len(self.rows) - 1, -1), reveal=False)
+        self._follow(self._tail)
+
+    def action_choose(self) -> None:
+        if self.current:
+            self.post_message(self.Chosen(self, self.current))
+
+    def on_click(self, event: events.Click) -> None:
+        offset, frame = event.get_content_offset(self), self._places()
+        y = offset.y - bool(self._header) if offset else -1
+        if not offset or not 0 <= y < len(frame):
+            return
+        if offset.x == self.size.width - 1 and self._thumb():
+            self._scroll_to((y * len(self.rows) // max(self._height - 1, 1), 0))
+        elif frame[y][0] == self._cursor:
+            self.action_choose()
+        elif self.rows[frame[y][0]].key is not None:
+            self._follow(False)
+            self._highlight(frame[y][0], reveal=False)
+
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll(-_WHEEL_LINES)
+
+    def on_resize(self) -> None:
+        self._redraw()
+
+    def render_line(self, y: int) -> Strip:
+        style, frame = self.visual_style, self._places()
+        y -= bool(self._header)
+        marker, line = "", Content()
+        if self._header and y < 0:
+            line = self._header.lines(self._width)[0].stylize_before(MUTED)
+        elif y < len(frame):
+            index, within = frame[y]
+            line = self.rows[index].lines(self._width)[within]
+            if index == self._cursor and within == 0 and not self.following:
+                marker, style = "▸", self.get_visual_style("rows--cursor")
+        elif not frame and y < len(message := self._empty.lines(self._width)):
+            line = message[y]
+        whole = Content.assemble(
+            (marker.ljust(GUTTER), "$primary" if self.has_focus else MUTED),
+            line.truncate(self._width, ellipsis=True, pad=True),
+            (" ▐" if y in self._thumb() else "  ", "$foreground 25%"),
+        )
+        return Strip(whole.render_segments(style)).adjust_cell_length(self.size.width, style.rich_style)
+
+    @property
+    def _width(self) -> int:
+        return max(self.size.width - 2 * GUTTER, 1)
+
+    @property
+    def _height(self) -> int:
+        return max(self.size.height - bool(self._header), 1)
+
+    def _redraw(self) -> None:
+        self._frame = None
+        self.refresh()
+
+    def _index_of(self, key: Hashable) -> int | None:
+        return None if key is None else next((i for i, row in enumerate(self.rows) if row.key == key), None)
+
+    def _selectable(self, start: int, step: int) -> int | None:
+        indexes = range(start, len(self.rows) if step > 0 else -1, step) if start >= 0 else ()
+        return next((index for index in indexes if self.rows[index].key is not None), None)
+
+    def _nearest(self, start: int, step: int) -> int | None:
+        found = self._selectable(start, step)
+        return self._selectable(start, -step) if found is None else found
+
+    def _highlight(self, index: int | None, *, reveal: bool = True) -> None:
+        if index is not None and index != self._cursor:
+            self._cursor, self._reveal_cursor = index, reveal
+            self.post_message(self.Highlighted(self, self.rows[index]))
+        self._redraw()
+
+    def _follow(self, following: bool) -> None:
+        if following != self.following:
+            self.following = following
+            self.post_message(self.FollowingChanged())
+
+    def _scroll(self, lines: int) -> None:
+        if frame := self._places():
+            self._scroll_to(self._shifted(frame[0], lines), backward=lines < 0)
+
+    def _scroll_to(self, top: Place, *, backward: bool = True) -> None:
+        if backward:
+            self._follow(False)
+        self._top = top
+        self._redraw()
+        stops = [index for index, _ in self._places() if self.rows[index].key is not None]
+        if stops and self._cursor is not None and self._cursor not in stops:
+            self._highlight(stops[0 if self._cursor < stops[0] else -1], reveal=False)
+
+    def _row_height(self, index: int) -> int:
+        return len(self.rows[index].lines(self._width))
+
+    def _shifted(self, place: Place, lines: int) -> Place:
+        index, line = place[0], place[1] + lines
+        while line < 0 and index > 0:
+            index -= 1
+            line += self._row_height(index)
+        while line >= self._row_height(index) and index < len(self.rows) - 1:
+            line -= self._row_height(index)
+            index += 1
+        return index, max(min(line, self._row_height(index) - 1), 0)
+
+    def _from(self, top: Place) -> list[Place]:
+        places = [top]
+        while len(places) < self._height and (after := self._shifted(places[-1], 1)) != places[-1]:
+            places.append(after)
+        return places
+
+    def _places(self) -> list[Place]:
+        """What each line in view shows."""
+        if not self.rows or not self.size.width:
+            return []
+        if self._frame is None:
+            last = len(self.rows) - 1
+            at_end = self.following or self._top[0] > last
+            top = (last, self._row_height(last) - 1) if at_end else self._shifted(self._top, 0)
+            if self.following:
+                self._cursor = self._nearest(last, -1)
+            elif self._reveal_cursor and self._cursor is not None:
+                tall = min(self._row_height(self._cursor), self._height)
+                lowest = self._shifted((self._cursor, tall - 1), 1 - self._height)
+                top = min(max(top, lowest), (self._cursor, 0))
+            places = self._from(top)
+            if len(places) < self._height:
+                places = self._from(self._shifted(places[-1], 1 - self._height))
+            self._top, self._frame, self._reveal_cursor = places[0], places, False
+        return self._frame
+
+    def _thumb(self) -> range:
+        """The lines of the scroll bar, by rows, since the heights of rows out of view are unknown."""
+        frame = self._places()
+        if not frame or (frame[0] == (0, 0) and self._shifted(frame[-1], 1) == frame[-1]):
+            return range(0)
+        start, end = (
+            (index + (line + extra) / self._row_height(index)) / len(self.rows) * self._height
+            for (index, line), extra in ((frame[0], 0), (frame[-1], 1))
+        )
+        return range(int(start), max(round(end), int(start) + 1))
