@@ -38,23 +38,21 @@ def count_messages(messages: Sequence[Message], tools: Sequence[Tool] = ()) -> i
     return sum(map(_count_message, messages)) + _count_value(list(tools))
 
 
-def truncate(text: str, max_tokens: int, marker: str = "") -> str:
-    """The start of `text`, within `max_tokens`. If it was cut, it ends in `marker`, where that fits."""
+def truncate(text: str, max_tokens: int) -> str:
+    """The longest start of `text` within `max_tokens`."""
     if count_text(text) <= max_tokens:
         return text
-    if count_text(marker) > max_tokens:
-        marker = ""
     tokens: list[int] = []
     for encoded in _encoded_slices(text):
         tokens += encoded
         if len(tokens) >= max_tokens:
             break
     # Tokens can merge differently across the cut, so the result is counted again.
-    for keep in range(max_tokens - count_text(marker), 0, -1):
-        cut = _encoding().decode(tokens[:keep], errors="ignore") + marker
+    for keep in range(max_tokens, 0, -1):
+        cut = _encoding().decode(tokens[:keep], errors="ignore")
         if count_text(cut) <= max_tokens:
             return cut
-    return marker
+    return ""
 
 
 def _count_message(message: Message) -> int:

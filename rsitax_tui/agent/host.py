@@ -1,0 +1,160 @@
+"""Runs a harness in a child process, and serves what it asks for within limits that it cannot lift."""
+
+import asyncio
+import json
+import time
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from rsitax_tui.agent import wire
+from rsitax_tui.agent.images import describe_image
+from rsitax_tui.agent.protocol import Answer, Assignment, HarnessEnd, Services, ToolsUnsupported
+from rsitax_tui.agent.wire import Misbehaved
+from rsitax_tui.core.chat import ContextOverflow, Message
+from rsitax_tui.core.text import printable
+from rsitax_tui.sandboxes.jail import Jail, JailedProcess
+
+MAX_DURATION_S = 60.0
+# Between two model calls. Waiting for the terminal is not the harness's own time.
+MAX_OWN_SECONDS = 30.0
+MAX_REQUESTS = 1000
+# One request may be several times what fits the context, and a rollout may send that much in each turn.
+LINE_BYTES_PER_TOKEN, FEWEST_LINE_BYTES = 12, 1 << 20
+_SPARE_LINES = 4
+
+_SAMPLE = Assignment("Say hello.", "", "$ ", True, 262_144, 65_536, 100)
+
+
+def seed_source() -> str:
+    return _source_of("kira.py")
+
+
+async def run_harness(source: str, assignment: Assignment, services: Services, jail: Jail) -> HarnessEnd:
+    return await _run(source, assignment, services, jail)
+
+
+async def check_harness(source: str, jail: Jail) -> str | None:
+    """Imports and constructs a harness; returns what went wrong, if anything."""
+    end = await _run(source, _SAMPLE, None, jail)
+    return end.detail if end.how == "crashed" else None
+
+
+@cache
+def _source_of(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+
+
+async def _run(source: str, assignment: Assignment, services: Services | None, jail: Jail) -> HarnessEnd:
+    process = await jail.spawn(_source_of("runtime.py"))
+    try:
+        return await _Host(process, assignment, services).serve(source)
+    except Misbehaved as error:
+        return HarnessEnd("crashed", printable(str(error)))
+    finally:
+        process.kill()
+        await process.wait()
+
+
+class _Host:
+    def __init__(self, process: JailedProcess, assignment: Assignment, services: Services | None) -> None:
+        """Without `services` the harness is only constructed."""
+        self._process = process
+        self._assignment = assignment
+        self._services = services
+        self._held: list[Message] = []
+        self._max_line_bytes = max(LINE_BYTES_PER_TOKEN * assignment.context_tokens, FEWEST_LINE_BYTES)
+        self._bytes_left = self._max_line_bytes * (assignment.max_turns + _SPARE_LINES)
+        self._renew_allowance()
+
+    def _renew_allowance(self) -> None:
+        self._seconds_left, self._requests_left = MAX_OWN_SECONDS, MAX_REQUESTS
+
+    async def serve(self, source: str) -> HarnessEnd:
+        reply: object = {
+            "source": source,
+            "task": asdict(self._assignment),
+            "max_line_bytes": self._max_line_bytes,
+            "only_construct": self._services is None,
+        }
+        while not isinstance(asked := wire.parse_line(await self._exchange(reply)), wire.End):
+            if self._services is None:
+                raise Misbehaved("The harness used the engine before run() was called.")
+            reply = await self._answer(asked, self._services)
+        return HarnessEnd(asked.how, printable(asked.detail))
+
+    async def _exchange(self, reply: object) -> bytes:
+        began = time.monotonic()
+        self._process.write(json.dumps(reply).encode() + b"\n")
+        try:
+            async with asyncio.timeout(self._seconds_left):
+                # Lines that are already waiting would otherwise be served without letting anything else run.
+                await asyncio.sleep(0)
+                await self._process.drain()
+                line = await self._process.readline()
+        except TimeoutError:
+            raise Misbehaved(
+                f"The harness ran for {MAX_OWN_SECONDS:g} s without calling the model."
+            ) from None
+        except ValueError as error:
+            raise Misbehaved(str(error)) from None
+        self._seconds_left -= time.monotonic() - began
+        self._requests_left -= 1
+        self._bytes_left -= len(line)
+        if not line:
+            raise Misbehaved(
+                f"The harness's process ended early. {self._process.stderr_tail()[-500:]}".strip()
+            )
+        if len(line) > self._max_line_bytes or self._bytes_left < 0:
+            raise Misbehaved("The harness sent far more text than the model could read.")
+        if self._requests_left < 0:
+            raise Misbehaved(f"The harness made {MAX_REQUESTS:,} requests without calling the model.")
+        return line
+
+    async def _answer(self, asked: wire.Asked, services: Services) -> object:
+        match asked:
+            case wire.Complete():
+                return await self._complete(asked, services)
+            case wire.TooLong():
+                return _unanswered("context_overflow")
+            case wire.Count():
+                began = time.monotonic()
+                count = await services.count_tokens(self._messages(asked))
+                self._seconds_left -= time.monotonic() - began
+                return count
+            case wire.Send():
+                output = await services.send(asked.keystrokes, min(asked.duration, MAX_DURATION_S))
+                return {"text": output.text, "idle": output.idle, "restarted": output.restarted}
+            case wire.Screen():
+                return await services.screen()
+            case wire.ReadImage():
+                return await describe_image(services, asked.path, asked.instruction)
+
+    async def _complete(self, asked: wire.Complete, services: Services) -> object:
+        messages = self._messages(asked)
+        if not messages:
+            raise Misbehaved("The harness called the model with no messages.")
+        self._renew_allowance()
+        try:
+            answer = await services.complete(messages, asked.tools, asked.purpose)
+        except ContextOverflow:
+            return _unanswered("context_overflow")
+        except ToolsUnsupported:
+            return _unanswered("tools_unsupported")
+        if held := asked.purpose == "agent":
+            self._held = messages
+        return _answered(answer, held=held)
+
+    def _messages(self, asked: wire.WithMessages) -> list[Message]:
+        if asked.keep > len(self._held):
+            raise Misbehaved("The harness referred to messages that it never sent.")
+        return self._held[: asked.keep] + asked.add
+
+
+def _answered(answer: Answer, *, held: bool) -> object:
+    message = {"role": "assistant", "content": None, **answer.message}
+    return {**vars(answer), "message": message, "held": held}
+
+
+def _unanswered(reason: str) -> object:
+    return _answered(Answer({}, reason, 0), held=False)
