@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+gzip -dcf logs/* | grep 'order=4471 ' | sort > timeline.txt
