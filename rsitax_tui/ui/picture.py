@@ -1,0 +1,121 @@
+"""The screen as an SVG picture that needs no font from anywhere: every glyph is placed in its own cell."""
+
+import time
+from collections.abc import Iterator
+from html import escape
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from rich.cells import cell_len
+from rich.segment import Segment
+from rich.style import Style
+from textual.app import App
+from textual.color import Color
+
+_WIDTH, _HEIGHT, _MARGIN = 9, 19, 14
+_FONT = "15px Menlo, 'DejaVu Sans Mono', Consolas, 'Liberation Mono', monospace"
+
+# Fonts leave gaps between these, so they are drawn as shapes, in cell units.
+_LINES = {
+    "─": "M0 9.5h9",
+    "│": "M4.5 0v19",
+    "╭": "M9 9.5q-4.5 0-4.5 4.5v5",
+    "╮": "M0 9.5q4.5 0 4.5 4.5v5",
+    "╰": "M9 9.5q-4.5 0-4.5-4.5v-5",
+    "╯": "M0 9.5q4.5 0 4.5-4.5v-5",
+    "└": "M9 9.5h-4.5v-9.5",
+    "├": "M4.5 0v19M4.5 9.5h4.5",
+    "┤": "M4.5 0v19M0 9.5h4.5",
+    "┬": "M0 9.5h9M4.5 9.5v9.5",
+    "┼": "M0 9.5h9M4.5 0v19",
+}
+_BLOCKS = {
+    "█": "M0 2h9v15H0z",
+    "▚": "M0 2h4.5v7.5H0zM4.5 9.5H9V17H4.5z",
+    "━": "M0 8h9v3H0z",
+    "▐": "M4.5 0H9v19H4.5z",
+}
+
+
+def save_picture(app: App[Any]) -> None:
+    """Into the working folder, under a name that is not taken."""
+    stem = time.strftime("rsitax-%Y%m%d-%H%M%S")
+    names = (Path(f"{stem}{f'-{number}' if number else ''}.svg") for number in count())
+    try:
+        path = next(name for name in names if not name.exists()).resolve()
+        path.write_text(picture_of(app), encoding="utf-8")
+    except OSError as error:
+        app.notify(f"The screenshot cannot be saved here: {error.strerror}.", severity="error")
+    else:
+        app.notify(f"Saved {path}")
+
+
+def screen_lines(app: App[Any]) -> list[list[Segment]]:
+    """What the terminal shows now, dialogs and toasts included."""
+    with app._context():
+        frame = app.screen._compositor.render_update(full=True, screen_stack=app._background_screens)
+        assert frame is not None
+        return list(
+            Segment.split_lines(segment for segment in app.console.render(frame) if not segment.control)
+        )
+
+
+def picture_of(app: App[Any]) -> str:
+    paper, ink = (Color.parse(app.theme_variables[name]).hex6 for name in ("background", "foreground"))
+    width, height = app.size.width * _WIDTH + 2 * _MARGIN, app.size.height * _HEIGHT + 2 * _MARGIN
+    shapes = [
+        *(f'<path id="c{ord(c)}" d="{d}" fill="none" stroke="currentColor"/>' for c, d in _LINES.items()),
+        *(f'<path id="c{ord(c)}" d="{d}" fill="currentColor"/>' for c, d in _BLOCKS.items()),
+    ]
+    backs, fronts = [], []
+    for row, line in enumerate(screen_lines(app)):
+        column = 0
+        for text, style, _ in Segment.simplify(Segment.strip_links(line)):
+            front, back = _colours(style or Style(), ink, paper)
+            x, y, cells = column * _WIDTH, row * _HEIGHT, cell_len(text)
+            if back != paper:
+                backs.append(
+                    f'<rect x="{x}" y="{y}" width="{cells * _WIDTH}" height="{_HEIGHT}" fill="{back}"/>'
+                )
+            fronts += _glyphs(text, style or Style(), front, x, y)
+            column += cells
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
+            f' viewBox="0 0 {width} {height}" style="font: {_FONT}">',
+            f"<defs>{''.join(shapes)}</defs>",
+            f'<rect width="100%" height="100%" rx="10" fill="{paper}"/>',
+            f'<g transform="translate({_MARGIN} {_MARGIN})"><g shape-rendering="crispEdges">',
+            *backs,
+            "</g>",
+            *fronts,
+            "</g></svg>\n",
+        ]
+    )
+
+
+def _colours(style: Style, ink: str, paper: str) -> tuple[str, str]:
+    front, back = (
+        default if colour is None or colour.is_default else colour.get_truecolor().hex.upper()
+        for colour, default in ((style.color, ink), (style.bgcolor, paper))
+    )
+    return (back, front) if style.reverse else (front, back)
+
+
+def _glyphs(text: str, style: Style, colour: str, x: int, y: int) -> Iterator[str]:
+    places: list[int] = []
+    letters, shapes = "", ""
+    for character in text:
+        if character in _LINES or character in _BLOCKS:
+            shapes += f'<use href="#c{ord(character)}" x="{x}"/>'
+        elif character != " ":
+            places.append(x)
+            letters += character if character.isprintable() else "\ufffd"
+        x += cell_len(character) * _WIDTH
+    if shapes:
+        yield f'<g color="{colour}" transform="translate(0 {y})">{shapes}</g>'
+    if letters:
+        looks = ' font-weight="bold"' * bool(style.bold) + ' font-style="italic"' * bool(style.italic)
+        looks += ' text-decoration="line-through"' * bool(style.strike)
+        yield f'<text x="{" ".join(map(str, places))}" y="{y + 14}" fill="{colour}"{looks}>{escape(letters)}</text>'
