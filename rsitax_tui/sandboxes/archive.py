@@ -1,10 +1,14 @@
-"""Files on their way into a sandbox, as tar archives that are the same on every machine."""
+"""Files on their way into a sandbox, with modes and dates that are the same on every machine."""
 
+import hashlib
 import io
 import os
+import shutil
 import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 FILE_TIME = 1_704_067_200
 """Every file's date, so that a listing costs the same tokens in every rollout."""
@@ -12,74 +16,89 @@ FILE_TIME = 1_704_067_200
 _STRAY = {"__pycache__", ".DS_Store"}
 
 
-def walk(folder: Path) -> Iterator[Path]:
+@dataclass(frozen=True)
+class Entry:
+    """A file if it has content, a link if it has a target, and otherwise a folder."""
+
+    name: str
+    mode: int = 0o755
+    content: bytes | Path | None = None
+    target: str | None = None
+
+    def open(self) -> BinaryIO:
+        return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content or b"")
+
+    def loaded(self) -> "Entry":
+        """The same, for a machine that does not have this one's files."""
+        return replace(self, content=self.content.read_bytes()) if isinstance(self.content, Path) else self
+
+
+def folder_entries(folder: Path, prefix: str = "") -> Iterator[Entry]:
     """Everything below `folder` in name order, without following links or what tools leave behind."""
     for path in sorted(folder.iterdir()):
-        if path.name not in _STRAY:
-            yield path
-            if path.is_dir() and not path.is_symlink():
-                yield from walk(path)
+        name = prefix + path.name
+        if path.name in _STRAY:
+            continue
+        if path.is_symlink():
+            yield Entry(name, target=str(path.readlink()))
+        elif path.is_dir():
+            yield Entry(name)
+            yield from folder_entries(path, f"{name}/")
+        elif path.is_file():
+            yield _file_entry(name, path, 0o755)
 
 
-def pack_files(files: Mapping[str, bytes | Path], *, read_only: bool = False) -> bytes:
+def file_entries(files: Mapping[str, bytes | Path], *, read_only: bool = False) -> list[Entry]:
     for name in files:
         if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
             raise ValueError(f"'{name}' is outside the folder that it is copied to.")
     folders = {parent for name in files for parent in PurePosixPath(name).parents if parent.name}
+    return [
+        *(Entry(str(folder)) for folder in sorted(folders)),
+        *(_file_entry(name, source, 0o555 if read_only else 0o755) for name, source in files.items()),
+    ]
+
+
+def digest(entries: Iterable[Entry]) -> str:
+    whole = hashlib.sha256()
+    for entry in entries:
+        with entry.open() as content:
+            summed = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+        whole.update(ascii((entry.name, entry.mode, entry.target, entry.content is None, summed)).encode())
+    return whole.hexdigest()
+
+
+def as_tar(files_and_folders: Iterable[Entry]) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for folder in sorted(folders):
-            archive.addfile(_entry(str(folder), tarfile.DIRTYPE, 0o755))
-        for name, source in files.items():
-            _add_file(archive, name, source, 0o555 if read_only else 0o755)
+        for entry in files_and_folders:
+            member = tarfile.TarInfo(entry.name)
+            member.type = tarfile.DIRTYPE if entry.content is None else tarfile.REGTYPE
+            with entry.open() as content:
+                member.mode, member.mtime, member.size = entry.mode, FILE_TIME, content.seek(0, os.SEEK_END)
+                content.seek(0)
+                archive.addfile(member, content)
     return buffer.getvalue()
 
 
-def pack_folder(folder: Path) -> bytes:
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for path in walk(folder):
-            name = path.relative_to(folder).as_posix()
-            if path.is_symlink():
-                link = _entry(name, tarfile.SYMTYPE, 0o777)
-                link.linkname = str(path.readlink())
-                archive.addfile(link)
-            elif path.is_dir():
-                archive.addfile(_entry(name, tarfile.DIRTYPE, 0o755))
-            elif path.is_file():
-                _add_file(archive, name, path, 0o755)
-    return buffer.getvalue()
-
-
-def unpack_folder(archive: bytes, folder: Path) -> None:
-    """Unpacks the work of `pack_folder` into a new folder. Never for an archive that a sandbox made."""
+def write_folder(entries: Iterable[Entry], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as packed:
-        # Not extractall, whose rules on links and owners differ between Python versions and users.
-        members = packed.getmembers()
-        for member in members:
-            path = folder / member.name
-            if member.issym():
-                path.symlink_to(member.linkname)
-                continue
-            if content := packed.extractfile(member):
-                path.write_bytes(content.read())
-            else:
-                path.mkdir()
-            path.chmod(member.mode)
-    for name in [".", *(member.name for member in members)]:
-        os.utime(folder / name, (FILE_TIME, FILE_TIME), follow_symlinks=False)
+    written = [folder]
+    for entry in entries:
+        written.append(path := folder / entry.name)
+        if entry.target is not None:
+            path.symlink_to(entry.target)
+            continue
+        if entry.content is None:
+            path.mkdir()
+        else:
+            with entry.open() as content, path.open("xb") as copy:
+                shutil.copyfileobj(content, copy)
+        path.chmod(entry.mode)
+    for path in written:
+        os.utime(path, (FILE_TIME, FILE_TIME), follow_symlinks=False)
 
 
-def _entry(name: str, kind: bytes, mode: int) -> tarfile.TarInfo:
-    entry = tarfile.TarInfo(name)
-    entry.type, entry.mode, entry.mtime = kind, mode, FILE_TIME
-    return entry
-
-
-def _add_file(archive: tarfile.TarFile, name: str, source: bytes | Path, mode: int) -> None:
+def _file_entry(name: str, source: bytes | Path, mode: int) -> Entry:
     executable = isinstance(source, Path) and source.stat().st_mode & 0o100
-    content = source.read_bytes() if isinstance(source, Path) else source
-    entry = _entry(name, tarfile.REGTYPE, mode if executable else mode & 0o666)
-    entry.size = len(content)
-    archive.addfile(entry, io.BytesIO(content))
+    return Entry(name, mode if executable else mode & 0o666, source)

@@ -4,9 +4,13 @@ import asyncio
 from collections.abc import Mapping
 from typing import Protocol
 
+from rsitax_tui.sandboxes.archive import Entry
 from rsitax_tui.sandboxes.paths import Paths
 
 READ_BYTES = 1 << 18
+
+SCRIPT_START = "exec 2>/dev/null; echo 1000 >/proc/self/oom_score_adj"
+"""When memory runs out, Linux then kills what the task started, and not what keeps the sandbox alive."""
 
 
 class Channel:
@@ -49,7 +53,7 @@ class Machine(Protocol):
     async def check(self) -> None:
         """Raises Outage if the sandbox is gone; asked whenever a channel ends unexpectedly."""
 
-    async def unpack(self, archive: bytes, folder: str) -> bool:
+    async def unpack(self, entries: list[Entry], folder: str) -> bool:
         """Unpacks from outside, for a sandbox whose own `tar` will not. False if that fails too."""
 
     async def close(self) -> None: ...

@@ -89,5 +89,6 @@ def _release(folder: Path, lock: int, pid: int, may_have_containers: bool) -> No
 
 def _temporary_folder() -> Path:
     folder = Path(tempfile.gettempdir()).resolve()
-    # The host sandbox puts this path into commands as they were typed, where it cannot be quoted.
-    return folder if re.fullmatch(r"[\w/.+-]+", str(folder), re.ASCII) else Path("/tmp").resolve()
+    # The host sandbox puts this path into commands as they were typed, where it cannot be quoted,
+    # and the path of a socket below it must stay short.
+    return folder if re.fullmatch(r"[\w/.+-]{1,48}", str(folder), re.ASCII) else Path("/tmp").resolve()

@@ -1,5 +1,8 @@
 """Chooses the kind of sandbox, and says why one does not work."""
 
+import resource
+from contextlib import suppress
+
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import SandboxChoice
 from rsitax_tui.sandboxes.local.bubblewrap import Bubblewrap
@@ -8,6 +11,8 @@ from rsitax_tui.sandboxes.local.provider import LocalProvider
 from rsitax_tui.sandboxes.owner import sweep
 from rsitax_tui.sandboxes.protocol import Provider
 from rsitax_tui.sandboxes.threads import in_thread
+
+_OPEN_FILES = 8192
 
 
 async def open_provider(
@@ -19,6 +24,7 @@ async def open_provider(
             f"Some of these tasks need their own image, which the {choice} sandbox cannot run. "
             "Use --sandbox docker."
         )
+    _allow_many_open_files()
     if ray_address:
         from rsitax_tui.sandboxes.ray.cluster import open_cluster
 
@@ -30,15 +36,22 @@ def check_docker() -> str:
     """A line on the engine that answers, or InputError with the fix."""
     from rsitax_tui.sandboxes.docker.engine import Engine
 
-    engine = Engine()
-    engine.close()
-    return engine.description
+    return Engine().description
 
 
 def check_bubblewrap() -> str:
     """A line on what works, or InputError with the fix."""
     lacks = "" if Bubblewrap().has_git else ", but tasks that use git need it installed"
     return f"bubblewrap starts sandboxes{lacks}"
+
+
+def _allow_many_open_files() -> None:
+    """A rollout holds about ten, and macOS starts a process with room for 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool) -> Provider:

@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Callable
 from contextlib import suppress
 
-from rsitax_tui.sandboxes.machine import Channel
+from rsitax_tui.sandboxes.machine import SCRIPT_START, Channel
 from rsitax_tui.sandboxes.markers import Markers
 
-SCRIPT = 'exec 2>/dev/null; while IFS= read -r -d "" job; do eval "$job"; done'
+SCRIPT = f'{SCRIPT_START}; while IFS= read -r -d "" job; do eval "$job"; done'
 
 COULD_NOT_RUN = 126
 _KILL_WAIT_S = 5
@@ -38,7 +38,7 @@ class Runner:
         self._listener = asyncio.create_task(self._listen())
 
     async def is_free(self) -> bool:
-        """False while a process that the last job left behind could still write into the next one's output."""
+        """False while what the last job left running could still write into the next one's output."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_FREE_WAIT_S):
                 await self._free.wait()

@@ -3,14 +3,15 @@
 import asyncio
 import posixpath
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 from shlex import quote
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes import runner
-from rsitax_tui.sandboxes.archive import pack_files
+from rsitax_tui.sandboxes.archive import Entry, as_tar, file_entries
 from rsitax_tui.sandboxes.capped import CappedOutput
 from rsitax_tui.sandboxes.machine import Machine
 from rsitax_tui.sandboxes.protocol import Completed, Terminal
@@ -21,6 +22,8 @@ from rsitax_tui.sandboxes.threads import in_thread
 _COPY_TIMEOUT_S = 300
 _KILLED = 137
 
+_Job = Callable[[Runner], Awaitable[int | None]]
+
 
 class ShellSandbox:
     def __init__(self, machine: Machine, on_close: Callable[["ShellSandbox"], None]) -> None:
@@ -29,6 +32,7 @@ class ShellSandbox:
         self._paths = machine.paths
         self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
         self._opened: list[Runner | ShellTerminal] = []
+        self._setting_up: asyncio.Task[object] | None = None
         self._closing: asyncio.Task[None] | None = None
 
     @property
@@ -42,10 +46,17 @@ class ShellSandbox:
     def locate(self, path: str) -> str:
         return self._paths.locate(path)
 
+    def set_up(self, job: str) -> None:
+        """Runs bash code as root before anything else, while the terminal is starting."""
+        self._setting_up = asyncio.create_task(
+            self._run_job("root", lambda free: free.run(job, lambda output: None, _COPY_TIMEOUT_S))
+        )
+
     async def open_terminal(self, user: str | None = None) -> Terminal:
         terminal = ShellTerminal(self._machine, self._machine.account(user))
         self._opened.append(terminal)
         await terminal.open()
+        await self._until_set_up()
         return terminal
 
     async def run(
@@ -69,14 +80,19 @@ class ShellSandbox:
     async def upload(
         self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False
     ) -> None:
-        archive = await in_thread(lambda: pack_files(files, read_only=read_only))
+        await self.put(file_entries(files, read_only=read_only), folder)
+
+    async def put(self, entries: list[Entry], folder: str) -> None:
+        archive = await in_thread(lambda: as_tar(entries))
         target = self._real_path(folder)
-        job = f"unset TAR_OPTIONS; command -p mkdir -p {quote(target)} && command -p tar -xpof - -C {quote(target)}"
+        job = "unset TAR_OPTIONS; command -p mkdir -p {0} && command -p tar -xpof - -C {0}".format(
+            quote(target)
+        )
         output = CappedOutput(1000, self._paths.masks)
         code = await self._use_runner(
             "root", lambda free: free.feed(job, archive, output.add, _COPY_TIMEOUT_S)
         )
-        if code != 0 and not await self._machine.unpack(archive, target):
+        if code != 0 and not await self._machine.unpack(entries, target):
             raise OSError(f"Could not copy files to {folder} in the sandbox: {one_line(output.text())}")
 
     async def download(self, path: str, max_bytes: int) -> bytes | None:
@@ -99,6 +115,9 @@ class ShellSandbox:
         await asyncio.shield(self._closing)
 
     async def _close(self) -> None:
+        if self._setting_up:
+            self._setting_up.cancel()
+            await asyncio.gather(self._setting_up, return_exceptions=True)
         for opened in self._opened:
             opened.close()
         await self._machine.close()
@@ -107,11 +126,19 @@ class ShellSandbox:
     def _real_path(self, path: str) -> str:
         return self._paths.real(posixpath.join(self.workdir, path))
 
-    async def _use_runner(
-        self, user: str | None, job: Callable[[Runner], Awaitable[int | None]]
-    ) -> int | None:
+    async def _until_set_up(self) -> None:
+        if self._setting_up:
+            await asyncio.wait([self._setting_up])
         if self._closing:
             raise Outage("The sandbox was closed.")
+        if self._setting_up:
+            self._setting_up.result()
+
+    async def _use_runner(self, user: str | None, job: _Job) -> int | None:
+        await self._until_set_up()
+        return await self._run_job(user, job)
+
+    async def _run_job(self, user: str | None, job: _Job) -> int | None:
         account = self._machine.account(user)
         idle = self._idle[account]
         while True:
@@ -136,3 +163,24 @@ class ShellSandbox:
         opened = Runner(await self._machine.connect(runner.SCRIPT, account=account, tty=False, env={}))
         self._opened.append(opened)
         return opened
+
+
+class OpenSandboxes:
+    """Those of one provider, so that closing it leaves none."""
+
+    def __init__(self) -> None:
+        self._open: set[ShellSandbox] = set()
+
+    @asynccontextmanager
+    async def starting(self, machine: Machine) -> AsyncIterator[ShellSandbox]:
+        """Closes the sandbox if its start fails or is cancelled."""
+        sandbox = ShellSandbox(machine, self._open.discard)
+        self._open.add(sandbox)
+        try:
+            yield sandbox
+        except BaseException:
+            await sandbox.close()
+            raise
+
+    async def close(self) -> None:
+        await asyncio.gather(*(sandbox.close() for sandbox in list(self._open)))

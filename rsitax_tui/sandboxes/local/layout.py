@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from rsitax_tui.sandboxes.archive import FILE_TIME, pack_folder, unpack_folder
+from rsitax_tui.sandboxes.archive import FILE_TIME, folder_entries, write_folder
 from rsitax_tui.sandboxes.local.bwrap import INTERPRETER
 from rsitax_tui.sandboxes.protocol import LOG_FOLDERS
 
@@ -26,7 +26,7 @@ def lay_out(root: Path, workdir: str, files: Path | None) -> None:
     for name in ("python", "python3"):
         (root / TOOLS.lstrip("/") / name).symlink_to(INTERPRETER)
     if files and files.is_dir():
-        unpack_folder(pack_folder(files), root / workdir.lstrip("/"))
+        write_folder(folder_entries(files), root / workdir.lstrip("/"))
     for path in (root, root / workdir.lstrip("/")):
         os.utime(path, (FILE_TIME, FILE_TIME))
 

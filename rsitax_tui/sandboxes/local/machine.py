@@ -13,6 +13,7 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.archive import Entry
 from rsitax_tui.sandboxes.machine import READ_BYTES, Channel
 from rsitax_tui.sandboxes.owner import kill_labelled, remove_tree
 from rsitax_tui.sandboxes.paths import Paths
@@ -86,7 +87,7 @@ class LocalMachine:
     async def check(self) -> None:
         await in_thread(lambda: self._ask(b""))
 
-    async def unpack(self, archive: bytes, folder: str) -> bool:
+    async def unpack(self, entries: list[Entry], folder: str) -> bool:
         # From outside, a link that the agent made could lead anywhere.
         return False
 

@@ -1,6 +1,5 @@
 """Starts bubblewrap and host sandboxes."""
 
-import asyncio
 import posixpath
 import tempfile
 from pathlib import Path
@@ -12,8 +11,8 @@ from rsitax_tui.sandboxes.local.layout import lay_out
 from rsitax_tui.sandboxes.local.machine import LocalMachine, Plan
 from rsitax_tui.sandboxes.owner import Owner, remove_tree
 from rsitax_tui.sandboxes.paths import Paths
-from rsitax_tui.sandboxes.protocol import Progress, Sandbox, SandboxSpec
-from rsitax_tui.sandboxes.sandbox import ShellSandbox
+from rsitax_tui.sandboxes.protocol import Progress, SandboxSpec
+from rsitax_tui.sandboxes.sandbox import OpenSandboxes, ShellSandbox
 from rsitax_tui.sandboxes.threads import in_thread
 
 _DEFAULT_WORKDIR = "/app"
@@ -24,22 +23,17 @@ class LocalProvider:
         self.name = kind.name
         self._kind = kind
         self._owner = Owner()
-        self._open: set[ShellSandbox] = set()
+        self._open = OpenSandboxes()
 
-    async def start(self, spec: SandboxSpec, progress: Progress) -> Sandbox:
+    async def start(self, spec: SandboxSpec, progress: Progress) -> ShellSandbox:
         try:
             root, plan = await in_thread(lambda: self._prepare(spec))
             # On the loop's own thread: bubblewrap dies with the thread that started it.
             machine = LocalMachine(root, plan)
         except OSError as error:
             raise Outage(f"Could not set up a {self.name} sandbox: {error}") from None
-        sandbox = ShellSandbox(machine, self._forget)
-        self._open.add(sandbox)
-        try:
+        async with self._open.starting(machine) as sandbox:
             await machine.check()
-        except BaseException:
-            await sandbox.close()
-            raise
         return sandbox
 
     async def has_gpus(self) -> bool:
@@ -52,11 +46,8 @@ class LocalProvider:
         raise InputError(f"The {self.name} sandbox cannot run images. Use --sandbox docker.")
 
     async def close(self) -> None:
-        await asyncio.gather(*(sandbox.close() for sandbox in list(self._open)))
+        await self._open.close()
         await in_thread(self._owner.release)
-
-    def _forget(self, sandbox: ShellSandbox) -> None:
-        self._open.discard(sandbox)
 
     def _prepare(self, spec: SandboxSpec) -> tuple[Path, Plan]:
         workdir = posixpath.normpath(posixpath.join("/", spec.workdir or _DEFAULT_WORKDIR))

@@ -57,7 +57,7 @@ def become(request: Request, source: int, sink: int) -> None:
         hard = resource.getrlimit(kind)[1]
         resource.setrlimit(kind, (limit if hard == resource.RLIM_INFINITY else min(limit, hard),) * 2)
     os.umask(0o022)
-    os.makedirs(workdir, exist_ok=True)
+    os.makedirs(workdir, exist_ok=True)  # noqa: PTH103
     os.chdir(workdir)
     os.execve(arguments[0], arguments, env)
 

@@ -5,12 +5,13 @@ The shell sends these words: `begin` before its first prompt, `idle` or `busy` w
 starts (from bash 4.4), and `ended` once it has died.
 """
 
+from rsitax_tui.sandboxes.machine import SCRIPT_START
 from rsitax_tui.sandboxes.markers import Markers
 from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, ROWS
 
 # Without output processing a flood passes the tty in blocks, and not line by line.
 LAUNCH = (
-    f"exec 2>/dev/null; command -p stty -echo -opost rows {ROWS} cols {COLUMNS}; "
+    f"{SCRIPT_START}; command -p stty -echo -opost rows {ROWS} cols {COLUMNS}; "
     'PROMPT_COMMAND=$__setup "$BASH" --norc -i 2>&1; eval "$__ended"'
 )
 

@@ -1,0 +1,1 @@
+"""Sandboxes in containers. The docker SDK is imported here and nowhere else."""

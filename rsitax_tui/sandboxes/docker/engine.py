@@ -1,0 +1,154 @@
+"""The way to a Docker engine: short calls through the SDK, and streams on the event loop."""
+
+import asyncio
+import json
+import ssl
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from docker import APIClient
+from docker.constants import DEFAULT_UNIX_SOCKET
+from docker.context import ContextAPI
+from docker.errors import APIError, DockerException
+from docker.utils import kwargs_from_env, parse_host
+from urllib3.exceptions import HTTPError
+
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.machine import READ_BYTES
+from rsitax_tui.sandboxes.threads import in_thread
+
+T = TypeVar("T")
+Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+_PROBE_TIMEOUT_S = 15
+_CALL_TIMEOUT_S = 180
+_FAILURES = (DockerException, HTTPError, OSError)
+
+
+class Refused(Outage):
+    """The engine is there, and answered with an error."""
+
+    def __init__(self, status: int, explanation: str) -> None:
+        self.status, self.explanation = status, one_line(explanation)
+        super().__init__(f"Docker answered: {self.explanation}")
+
+    def __reduce__(self) -> tuple[type[Outage], tuple[str]]:
+        return Outage, (str(self),)
+
+
+class Engine:
+    def __init__(self) -> None:
+        """Finds the engine as the `docker` command does. Raises InputError unless it answers."""
+        try:
+            self._settings: dict[str, Any] = kwargs_from_env()
+            if "base_url" not in self._settings:
+                self._settings = {**ContextAPI.kwargs_from_context(), **self._settings}  # type: ignore[attr-defined]
+            self._url = parse_host(self._settings.get("base_url"), tls=bool(self._settings.get("tls")))
+        except (DockerException, ValueError, OSError) as error:
+            raise InputError(f"Docker's settings are not usable: {error}. Check DOCKER_HOST.") from None
+        self.endpoint = (self._settings.get("base_url") or DEFAULT_UNIX_SOCKET).removeprefix("http+")
+        if self._url.startswith("ssh://"):
+            raise InputError(
+                f"Docker over SSH ({self.endpoint}) is not supported. Forward the engine's socket with "
+                "`ssh -NL /tmp/docker.sock:/var/run/docker.sock HOST`, and set DOCKER_HOST=unix:///tmp/docker.sock."
+            )
+        try:
+            with self._client("auto", _PROBE_TIMEOUT_S) as api:
+                self._version, info = api.api_version, api.info()
+        except _FAILURES as error:
+            raise InputError(self._how_to_reach(error)) from None
+        if info.get("OSType") == "windows":
+            raise InputError(
+                f"Docker at {self.endpoint} runs Windows containers. Switch it to Linux containers."
+            )
+        self.cpus: int = info.get("NCPU") or 1
+        self.has_gpus = "nvidia" in (info.get("Runtimes") or {}) or any(
+            "gpu" in device.get("ID", "") for device in info.get("DiscoveredDevices") or []
+        )
+        self.description = f"Docker {info.get('ServerVersion')} at {self.endpoint}"
+
+    @contextmanager
+    def api(self, timeout_s: int = _CALL_TIMEOUT_S) -> Iterator[APIClient]:
+        """A client for one thread. Its errors come out as Outage."""
+        try:
+            with self._client(self._version, timeout_s) as api:
+                yield api
+        except APIError as error:
+            raise Refused(error.status_code or 500, str(error.explanation or error)) from None
+        except _FAILURES as error:
+            raise self._lost(error) from None
+
+    async def call(self, request: Callable[[APIClient], T], timeout_s: int = _CALL_TIMEOUT_S) -> T:
+        def perform() -> T:
+            with self.api(timeout_s) as api:
+                return request(api)
+
+        return await in_thread(perform)
+
+    async def stream(self, path: str, body: Mapping[str, object] | None = None) -> Connection:
+        """Posts a request whose answer is a stream. The SDK's sockets block, and can lose early bytes."""
+        payload = json.dumps(body).encode() if body else b""
+        head = (
+            f"POST /v{self._version}{path} HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"
+            f"Content-Type: application/json\r\nContent-Length: {len(payload)}\r\n\r\n"
+        )
+        try:
+            async with asyncio.timeout(_CALL_TIMEOUT_S):
+                reader, writer = await self._connect()
+                try:
+                    writer.write(head.encode() + payload)
+                    status = int((await reader.readuntil(b"\r\n\r\n")).split()[1])
+                    if status >= 300:
+                        raise Refused(status, (await reader.read(500)).decode(errors="replace"))
+                except BaseException:
+                    writer.transport.abort()
+                    raise
+        except (OSError, EOFError) as error:
+            raise self._lost(error) from None
+        return reader, writer
+
+    async def _connect(self) -> Connection:
+        if self._url.startswith("http+unix://"):
+            path = "/" + self._url.removeprefix("http+unix://").lstrip("/")
+            return await asyncio.open_unix_connection(path, limit=READ_BYTES)
+        address = urlsplit(self._url)
+        return await asyncio.open_connection(
+            address.hostname, address.port, ssl=self._tls(), limit=READ_BYTES
+        )
+
+    def _tls(self) -> ssl.SSLContext | None:
+        if not (tls := self._settings.get("tls")):
+            return None
+        context = ssl.create_default_context(cafile=tls.ca_cert)
+        if not tls.verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if tls.cert:
+            context.load_cert_chain(*tls.cert)
+        return context
+
+    def _client(self, version: str, timeout_s: int) -> APIClient:
+        client = APIClient(version=version, timeout=timeout_s, **self._settings)
+        # The streams go through no proxy either.
+        client.trust_env = False
+        return client
+
+    def _lost(self, error: BaseException) -> Outage:
+        return Outage(f"The Docker engine at {self.endpoint} does not answer ({_root_cause(error)}).")
+
+    def _how_to_reach(self, error: BaseException) -> str:
+        cause = _root_cause(error)
+        fix = (
+            "Add yourself to the `docker` group, and log in again."
+            if "Permission denied" in cause
+            else "Start Docker, or set DOCKER_HOST to its socket (`docker context ls` lists the known ones)."
+        )
+        return f"No Docker engine answers at {self.endpoint} ({cause}). {fix}"
+
+
+def _root_cause(error: BaseException) -> str:
+    while cause := error.__cause__ or error.__context__:
+        error = cause
+    return one_line(getattr(error, "strerror", None) or str(error) or "timed out")[:200]

@@ -1,0 +1,115 @@
+"""The jail where there is no bubblewrap: a container with no network, no rights and nothing to write to."""
+
+import asyncio
+import re
+from contextlib import suppress
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.sandboxes.docker.channel import STDERR, FramedChannel
+from rsitax_tui.sandboxes.docker.container import Container, Fleet, memory_limit
+from rsitax_tui.sandboxes.docker.engine import Connection
+from rsitax_tui.sandboxes.docker.images import Image, Images
+from rsitax_tui.sandboxes.jails.process import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
+from rsitax_tui.sandboxes.threads import in_thread
+
+IMAGE = "python:3.12-slim"
+_KILLED = 137
+_LIMITS = {
+    "NetworkMode": "none",
+    "IpcMode": "none",
+    "ReadonlyRootfs": True,
+    "CapDrop": ["ALL"],
+    "SecurityOpt": ["no-new-privileges"],
+    "PidsLimit": 32,
+    "NanoCpus": 10**9,
+    **memory_limit(MEMORY_MB),
+}
+
+
+class ContainerJail:
+    name = "docker"
+
+    def __init__(self, fleet: Fleet, image: Image) -> None:
+        self._fleet = fleet
+        self._image = image
+
+    @classmethod
+    async def open(cls, *, may_pull: bool) -> "ContainerJail":
+        fleet = await in_thread(Fleet)
+        images = Images(fleet)
+        if not (image := await (images.pulled(IMAGE, lambda line: None) if may_pull else images.find(IMAGE))):
+            raise InputError(f"Docker does not have {IMAGE}.")
+        return cls(fleet, image)
+
+    async def spawn(self, source: str) -> JailedProcess:
+        container = Container(self._fleet)
+        config = {
+            "Image": self._image.id,
+            "Entrypoint": ["python3", *JAILED_ARGUMENTS],
+            "User": "65534:65534",
+        }
+        try:
+            channel = await container.create(config, _LIMITS)
+            await container.start()
+            # It cannot end before it has its program, so its exit code is not missed.
+            ending = await container.engine.stream(f"/containers/{container.name}/wait")
+        except BaseException:
+            await container.remove()
+            raise
+        process = _ContainerProcess(container, channel, ending)
+        process.load(source)
+        return process
+
+
+class _Valve(asyncio.ReadTransport):
+    """Lets a reader that is full hold back whoever feeds it."""
+
+    def __init__(self) -> None:
+        self.open = asyncio.Event()
+        self.open.set()
+
+    def pause_reading(self) -> None:
+        self.open.clear()
+
+    def resume_reading(self) -> None:
+        self.open.set()
+
+
+class _ContainerProcess(JailedProcess):
+    def __init__(self, container: Container, channel: FramedChannel, ending: Connection) -> None:
+        super().__init__(channel.input, asyncio.StreamReader(MAX_LINE_BYTES))
+        self._killed = asyncio.Event()
+        self._life = asyncio.create_task(self._live(container, channel, ending))
+
+    async def wait(self) -> int:
+        return await asyncio.shield(self._life)
+
+    def kill(self) -> None:
+        self._killed.set()
+
+    async def _live(self, container: Container, channel: FramedChannel, ending: Connection) -> int:
+        running = asyncio.create_task(self._run(channel, ending[0]))
+        killed = asyncio.create_task(self._killed.wait())
+        try:
+            await asyncio.wait([running, killed], return_when=asyncio.FIRST_COMPLETED)
+            return running.result() if running.done() else _KILLED
+        finally:
+            running.cancel()
+            killed.cancel()
+            self._stdout.feed_eof()
+            ending[1].close()
+            await container.remove()
+
+    async def _run(self, channel: FramedChannel, ending: asyncio.StreamReader) -> int:
+        valve = _Valve()
+        self._stdout.set_transport(valve)
+        while (frame := await channel.read_frame())[1]:
+            (self._keep_stderr if frame[0] == STDERR else self._stdout.feed_data)(frame[1])
+            await valve.open.wait()
+            await asyncio.sleep(0)
+        self._stdout.feed_eof()
+        with suppress(OSError):
+            while line := await ending.readline():
+                if code := re.search(rb'"StatusCode":(\d+)', line):
+                    return int(code[1])
+        return _KILLED
