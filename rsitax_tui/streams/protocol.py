@@ -4,7 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
+
+
+class Unsupported(InputError):
+    """A sound task that cannot run here. The message says what it needs."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,13 @@ class Task(Protocol):
 
     @property
     def portable(self) -> bool: ...
+
+    @property
+    def gpus(self) -> int: ...
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Sentences on what in its files has no effect here."""
 
     @property
     def agent_timeout_s(self) -> float | None: ...

@@ -1,0 +1,1 @@
+"""Streams of tasks: their manifests, the task formats, and their verifiers."""

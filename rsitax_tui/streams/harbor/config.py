@@ -1,0 +1,222 @@
+"""The keys of a `task.toml`, in today's spelling and in the older ones."""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.userfiles import read_toml, validated
+
+_SIZE = re.compile(r"(\d{1,12}(?:\.\d*)?)\s*([gmk])")
+_MEGABYTES = {"g": 1024, "m": 1, "k": 1 / 1024}
+_TASK_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
+_MISTYPED_SIMILARITY = 0.8
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _artifact(value: object) -> object:
+    return {"source": value} if isinstance(value, str) else value
+
+
+NetworkMode: TypeAlias = Annotated[Literal["public", "no-network", "allowlist"], BeforeValidator(_lower)]
+Seconds: TypeAlias = Annotated[float, Field(gt=0, le=1e8)]
+Pause: TypeAlias = Annotated[float, Field(ge=0, le=1e8)]
+Variables: TypeAlias = dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class Package(Table):
+    name: str
+    version: str | None = None
+    description: str = ""
+    keywords: list[str] = []
+    authors: list[Any] = []
+
+    @field_validator("name")
+    @classmethod
+    def _has_an_organisation(cls, name: str) -> str:
+        if not _TASK_NAME.fullmatch(name):
+            raise ValueError(f"write it as 'org/name', in ASCII letters, digits and '._-'; found '{name}'")
+        return name
+
+
+class Healthcheck(Table):
+    command: str
+    interval_sec: Pause = 5
+    timeout_sec: Seconds = 30
+    start_period_sec: Pause = 0
+    start_interval_sec: Pause = 5
+    retries: int = 3
+
+
+class Environment(Table):
+    docker_image: str | None = None
+    build_timeout_sec: Seconds = 600
+    os: Annotated[Literal["linux", "windows"], BeforeValidator(_lower)] = "linux"
+    cpus: float | None = Field(default=None, gt=0)
+    memory_mb: int | None = Field(default=None, gt=0)
+    storage_mb: int | None = Field(default=None, ge=0)
+    gpus: int | None = Field(default=None, ge=0)
+    gpu_types: list[str] | None = None
+    tpu: dict[str, Any] | None = None
+    workdir: str | None = None
+    skills_dir: str | None = None
+    network_mode: NetworkMode = "public"
+    allowed_hosts: list[str] | None = None
+    env: Variables = {}
+    healthcheck: Healthcheck | None = None
+    mcp_servers: list[dict[str, Any]] = []
+    allow_internet: bool | None = None
+    memory: Any = None
+    storage: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _older_spellings(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        table = dict(given)
+        for key in ("memory", "storage"):
+            # Harbor drops a bare number, whose unit is anyone's guess.
+            if isinstance(table.get(key), str):
+                megabytes = _megabytes(key, table.pop(key))
+                if table.setdefault(f"{key}_mb", megabytes) != megabytes:
+                    raise ValueError(f"'{key}' and '{key}_mb' disagree; keep one")
+        return table
+
+    @property
+    def network(self) -> NetworkMode:
+        explicit = "network_mode" in self.model_fields_set
+        return "no-network" if self.allow_internet is False and not explicit else self.network_mode
+
+
+def _megabytes(key: str, size: str) -> int:
+    if not (match := _SIZE.fullmatch(size.strip().lower())):
+        raise ValueError(f"write '{key}' with the unit G, M or K, such as \"2G\"; found '{size}'")
+    return int(float(match[1]) * _MEGABYTES[match[2]])
+
+
+class Agent(Table):
+    timeout_sec: Seconds | None = None
+    user: str | None = None
+    network_mode: NetworkMode | None = None
+    allowed_hosts: list[str] | None = None
+
+
+class Collect(Table):
+    command: str
+    service: str = "main"
+    timeout_sec: Seconds = 60
+    user: str | None = None
+
+
+class Verifier(Table):
+    timeout_sec: Seconds = 600
+    user: str | None = None
+    network_mode: NetworkMode | None = None
+    allowed_hosts: list[str] | None = None
+    env: Variables = {}
+    environment_mode: Annotated[Literal["shared", "separate"], BeforeValidator(_lower)] | None = None
+    environment: Environment | None = None
+    collect: list[Collect] = []
+
+    @model_validator(mode="after")
+    def _one_mode(self) -> "Verifier":
+        if self.environment and self.environment_mode == "shared":
+            raise ValueError("a shared verifier has no [verifier.environment]; remove one of the two")
+        return self
+
+    @property
+    def separate(self) -> bool:
+        return self.environment_mode == "separate" or self.environment is not None
+
+
+class Solution(Table):
+    env: Variables = {}
+
+
+class Artifact(Table):
+    source: str
+    destination: str | None = None
+    exclude: list[str] = []
+    service: str | None = None
+
+
+class Metadata(Table):
+    portable: StrictBool = False
+
+
+class TaskConfig(Table):
+    schema_version: str | None = None
+    version: str | None = None
+    source: str | None = None
+    task: Package | None = None
+    metadata: Metadata = Metadata()
+    agent: Agent = Agent()
+    verifier: Verifier = Verifier()
+    environment: Environment = Environment()
+    solution: Solution = Solution()
+    artifacts: list[Annotated[Artifact, BeforeValidator(_artifact)]] = []
+    steps: list[dict[str, Any]] = []
+    multi_step_reward_strategy: str | None = None
+
+    @property
+    def verifier_environment(self) -> Environment:
+        return self.verifier.environment or self.environment
+
+    @property
+    def agent_network(self) -> NetworkMode:
+        return self.agent.network_mode or self.environment.network
+
+    @property
+    def verifier_network(self) -> NetworkMode:
+        return self.verifier.network_mode or self.verifier_environment.network
+
+
+def read_config(file: Path, *, pinned: bool = False) -> TaskConfig:
+    """Harbor ignores unknown keys. Here a near miss is an error, unless the file is `pinned`."""
+    config = validated(TaskConfig, read_toml(file), file)
+    for prefix, table in [] if pinned else _tables(config):
+        for key in table.model_extra or {}:
+            known = type(table).model_fields
+            # Metadata is free, and has words such as 'notable'.
+            cutoff = 0.85 if isinstance(table, Metadata) else _MISTYPED_SIMILARITY
+            if close := get_close_matches(key.lower(), known, n=1, cutoff=cutoff):
+                raise InputError(f"{file}: unknown key '{prefix}{key}'. Did you mean '{close[0]}'?")
+    return config
+
+
+def ignored_keys(config: TaskConfig) -> list[str]:
+    keys = []
+    for prefix, table in _tables(config):
+        if isinstance(table, Environment):
+            keys += [prefix + key for key in ("memory", "storage") if getattr(table, key) is not None]
+        if not isinstance(table, Metadata):
+            keys += [prefix + key for key in table.model_extra or {}]
+    return keys
+
+
+def _tables(table: Table, prefix: str = "") -> Iterator[tuple[str, Table]]:
+    yield prefix, table
+    for name, value in table:
+        for inner in value if isinstance(value, list) else [value]:
+            if isinstance(inner, Table):
+                yield from _tables(inner, f"{prefix}{name}.")

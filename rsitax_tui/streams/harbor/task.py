@@ -1,0 +1,216 @@
+"""One Harbor task: its sandbox, its reference solution and its verifier."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxSpec
+from rsitax_tui.streams.harbor.artifacts import collect_artifacts, deliver_artifacts
+from rsitax_tui.streams.harbor.config import Environment, ignored_keys, read_config
+from rsitax_tui.streams.harbor.files import context_files, files_to_upload, read_instruction, read_script
+from rsitax_tui.streams.harbor.health import wait_until_healthy
+from rsitax_tui.streams.harbor.refusals import unsupported_features
+from rsitax_tui.streams.harbor.rewards import read_reward
+from rsitax_tui.streams.harbor.variables import filled, lacking_variables
+from rsitax_tui.streams.listing import TASK_FILE
+from rsitax_tui.streams.protocol import Grade, Unsupported
+
+PORTABLE_IMAGE = "python:3.12-slim"
+"""For a portable task that names no image and has no Dockerfile."""
+MAX_LOG_BYTES = 256 * 1024
+
+_HOUSEKEEPING_TIMEOUT_S = 120
+_STDOUT_FILE = "test-stdout.txt"
+
+
+class HarborTask:
+    def __init__(self, folder: Path, allowed: Collection[str] = (), *, pinned: bool = False) -> None:
+        """`allowed` names the host variables that it may have. A `pinned` task goes by its folder's name."""
+        config = read_config(folder / TASK_FILE, pinned=pinned)
+        self._folder, self._config, self._allowed = folder, config, allowed
+        self.name = config.task.name if config.task and not pinned else folder.name
+        tables = (config.environment.env, config.verifier.env, config.verifier_environment.env)
+        lacking = [need for table in tables for need in lacking_variables(table, allowed)]
+        self._refuse([*unsupported_features(config, folder), *lacking])
+        self.instruction = read_instruction(folder)
+        self.portable = config.metadata.portable
+        self.gpus = config.environment.gpus or config.verifier_environment.gpus or 0
+        self.agent_timeout_s = config.agent.timeout_sec
+        self.agent_user = config.agent.user
+        ignored = ", ".join(ignored_keys(config))
+        self.notes = (f"'{self.name}' has keys in {TASK_FILE} with no effect: {ignored}.",) if ignored else ()
+        script = folder / "simulation.toml"
+        self.simulation_script = script if script.is_file() else None
+        self._tests = files_to_upload(folder / "tests", folder)
+        self._solution = files_to_upload(folder / "solution", folder)
+        self._image_holds_tests: bool | None = False if self.portable else None
+        self._check_complete()
+
+    @cached_property
+    def digest(self) -> str:
+        config = self._config.model_dump_json(exclude={"metadata", "task", "solution"}, exclude_defaults=True)
+        digest = hashlib.sha256(f"{config}\0{self.portable}\0{self.instruction}".encode())
+        for file in [*context_files(self._folder / "environment"), *self._tests.values()]:
+            digest.update(f"\0{file.relative_to(self._folder)}\0".encode(errors="replace"))
+            digest.update(self._fingerprint(file))
+        return digest.hexdigest()[:16]
+
+    async def start(self, provider: Provider, progress: Progress) -> Sandbox:
+        spec = self._spec(self._config.environment, network=self._config.agent_network == "public")
+        sandbox = await provider.start(spec, progress)
+        try:
+            await self._furnish(sandbox, provider)
+            if check := self._config.environment.healthcheck:
+                await wait_until_healthy(sandbox, check, progress)
+            if self._image_holds_tests is None:
+                found = await sandbox.run("[ -e /tests ]", timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root")
+                self._image_holds_tests = found.exit_code == 0
+        except BaseException:
+            await sandbox.close()
+            raise
+        return sandbox
+
+    async def solve(self, sandbox: Sandbox) -> bool:
+        if "solve.sh" not in self._solution:
+            return False
+        table = self._config.solution.env
+        self._refuse(list(lacking_variables(table, self._allowed)))
+        folder = sandbox.locate("/solution")
+        await sandbox.upload({**self._solution, "solve.sh": read_script(self._solution["solve.sh"])}, folder)
+        await sandbox.run(f"chmod +x {folder}/solve.sh", timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root")
+        env = {"DEBIAN_FRONTEND": "noninteractive", **filled(table, self._allowed)}
+        await sandbox.run(f"{folder}/solve.sh", timeout_s=self.agent_timeout_s, user=self.agent_user, env=env)
+        return True
+
+    async def grade(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade:
+        try:
+            if self._config.verifier.separate:
+                return await self._grade_elsewhere(sandbox, provider, progress)
+            return await self._run_tests(sandbox, self._tests, keep_present=bool(self._image_holds_tests))
+        except OSError as error:
+            return Grade(None, "", f"The tests could not be set up. {error}")
+
+    def _refuse(self, needs: list[str]) -> None:
+        if needs:
+            raise Unsupported(f"'{self.name}' needs {' and '.join(dict.fromkeys(needs))}.")
+
+    def _check_complete(self) -> None:
+        if not (self.portable or self._config.environment.docker_image or self._context("environment")):
+            raise InputError(
+                f"{self._folder} has no environment/Dockerfile, and its {TASK_FILE} names no docker_image."
+            )
+        if "test.sh" not in self._tests and not self._verifier_has_own_image:
+            raise InputError(
+                f"{self._folder / 'tests' / 'test.sh'}: no such file, so the task has no verifier."
+            )
+
+    def _context(self, name: str) -> Path | None:
+        return self._folder / name if (self._folder / name / "Dockerfile").is_file() else None
+
+    @property
+    def _verifier_has_own_image(self) -> bool:
+        verifier = self._config.verifier
+        named = verifier.environment and verifier.environment.docker_image
+        return verifier.separate and bool(named or self._context("tests"))
+
+    def _fingerprint(self, file: Path) -> bytes:
+        if file == self._tests.get("test.sh"):
+            return hashlib.sha256(read_script(file)).digest()
+        if file.is_symlink() and not file.is_relative_to(self._folder / "tests"):
+            return bytes(file.readlink())
+        try:
+            with file.open("rb") as content:
+                return hashlib.file_digest(content, "sha256").digest()
+        except OSError as error:
+            raise InputError(f"{file}: {error.strerror}.") from None
+
+    def _spec(self, environment: Environment, *, network: bool) -> SandboxSpec:
+        context = self._context("environment")
+        image = self._config.environment.docker_image or (None if context else PORTABLE_IMAGE)
+        return SandboxSpec(
+            image=image,
+            build_context=None if image else context,
+            build_timeout_s=environment.build_timeout_sec,
+            portable_files=self._folder / "environment" / "files" if self.portable else None,
+            workdir=environment.workdir or ("/app" if self.portable and not context else None),
+            cpus=environment.cpus,
+            memory_mb=environment.memory_mb,
+            gpus=environment.gpus or 0,
+            network=network,
+            env=filled(environment.env, self._allowed),
+        )
+
+    async def _furnish(self, sandbox: Sandbox, provider: Provider) -> None:
+        """With no Dockerfile to copy them, the task's files go into the working directory."""
+        if provider.name != "docker" or self._context("environment"):
+            return
+        folder = self._folder / "environment" / ("files" if self.portable else "")
+        try:
+            if files := files_to_upload(folder, self._folder):
+                await sandbox.upload(files, sandbox.workdir)
+        except OSError as error:
+            raise Outage(str(error)) from None
+
+    async def _grade_elsewhere(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade:
+        try:
+            artifacts = await collect_artifacts(sandbox, self._config)
+        except ValueError as error:
+            return Grade(None, "", f"The artifacts are too large for the verifier: {error}")
+        await sandbox.close()
+        environment, own_image = self._config.verifier_environment, self._verifier_has_own_image
+        spec = self._spec(environment, network=self._config.verifier_network == "public")
+        if own_image:
+            image = environment.docker_image if self._config.verifier.environment else None
+            spec = replace(spec, image=image, build_context=None if image else self._context("tests"))
+        verifier = await provider.start(spec, progress)
+        try:
+            if not own_image:
+                await self._furnish(verifier, provider)
+            if artifacts:
+                await deliver_artifacts(verifier, artifacts)
+            in_image = own_image and provider.name == "docker"
+            return await self._run_tests(verifier, {} if in_image else self._tests, keep_present=True)
+        finally:
+            await verifier.close()
+
+    async def _run_tests(self, sandbox: Sandbox, tests: Mapping[str, Path], *, keep_present: bool) -> Grade:
+        folder, logs = sandbox.locate("/tests"), sandbox.locate("/logs")
+        # Whatever the agent left here could pass for a reward, or be picked up by the tests.
+        planted = f"{logs}/verifier" if keep_present else f"{logs}/verifier {folder}"
+        await _as_root(
+            sandbox,
+            f"[ -d {logs} ] || rm -f {logs}; "
+            f"rm -rf {planted} || {{ chmod -R u+rwx {planted}; rm -rf {planted}; }}"
+            f" && mkdir -p {logs}/verifier && chmod 777 {logs}/verifier",
+        )
+        command, script = f"{folder}/test.sh", b""
+        if tests:
+            script = read_script(tests["test.sh"])
+            await sandbox.upload({**tests, "test.sh": script}, folder)
+        await _as_root(sandbox, f"chmod +x {command}")
+        # Only a script that reads its own output gets it in a file, where a flood would fill the disk.
+        if _STDOUT_FILE.encode() in script:
+            command = f"{command} >{logs}/verifier/{_STDOUT_FILE} 2>&1; cat {logs}/verifier/{_STDOUT_FILE}"
+        verifier = self._config.verifier
+        done = await sandbox.run(
+            command,
+            timeout_s=verifier.timeout_sec,
+            user=verifier.user,
+            env={**({"LOGS_DIR": logs} if self.portable else {}), **filled(verifier.env, self._allowed)},
+            max_output_bytes=MAX_LOG_BYTES,
+        )
+        if done.exit_code is None:
+            return Grade(
+                None, done.output, f"The verifier reached its time limit of {verifier.timeout_sec:g} s."
+            )
+        return await read_reward(sandbox, done.output)
+
+
+async def _as_root(sandbox: Sandbox, command: str) -> None:
+    script = f"PATH=/usr/bin:/bin:$PATH; {command}"
+    done = await sandbox.run(script, timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root", max_output_bytes=400)
+    if done.exit_code != 0:
+        raise OSError(done.output.strip())

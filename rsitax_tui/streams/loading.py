@@ -1,0 +1,114 @@
+"""Turns the stream options of a run into tasks, and refuses up front whatever could not run."""
+
+import random
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.sandboxes.protocol import Provider
+from rsitax_tui.streams.harbor.task import HarborTask
+from rsitax_tui.streams.listing import Listing, find_listing
+from rsitax_tui.streams.protocol import Chain, Stream, Task, Unsupported
+
+_NAMED_AT_MOST = 10
+
+
+def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
+    """Picks the chain, shuffles, skips and then limits. Tasks past the limit are not read."""
+    listing = fetched_listing(spec)
+    allowed = allowed_variables(spec)
+    chains: defaultdict[str, list[Task]] = defaultdict(list)
+    paths_by_name: dict[str, str] = {}
+    refused: list[str] = []
+    for chain, path in in_order(listing, spec.shuffle):
+        if len(paths_by_name) + (0 if spec.skip_unsupported else len(refused)) == spec.limit:
+            break
+        try:
+            task = open_task(listing, path, allowed, has_gpus=has_gpus)
+        except Unsupported as unsupported:
+            refused.append(str(unsupported))
+            continue
+        if (first := paths_by_name.setdefault(task.name, path)) != path:
+            raise InputError(
+                f"{listing.source}: '{first}' and '{path}' are both named '{task.name}'. "
+                "Give each task its own name."
+            )
+        chains[chain].append(task)
+    if refused and not (spec.skip_unsupported and chains):
+        advice = "Pass --skip-unsupported to run the others." if chains else "No task is left to run."
+        heading = f"{counted(len(refused), 'task')} of '{listing.name}' cannot run here:"
+        raise InputError("\n".join([heading, *(f"- {line}" for line in _first_few(refused)), advice]))
+    notes = [note for tasks in chains.values() for task in tasks for note in task.notes]
+    shuffled = [] if spec.shuffle is None else [f"The tasks are shuffled with the seed {spec.shuffle}."]
+    return Stream(
+        name=listing.name,
+        description=listing.description,
+        source=listing.source,
+        chains=tuple(Chain(name, tuple(tasks)) for name, tasks in chains.items()),
+        chain_history=listing.chain_history,
+        departures=(
+            *listing.notes,
+            *shuffled,
+            *_first_few([f"Skipped: {line}" for line in refused]),
+            *_first_few(notes),
+        ),
+    )
+
+
+async def fit_to_provider(stream: Stream, spec: RunSpec, provider: Provider) -> Stream:
+    """Refuses or skips the tasks that need a GPU, once it is known that the sandbox has none."""
+    if any(task.gpus for task in stream.tasks) and not await provider.has_gpus():
+        return load_stream(spec, has_gpus=False)
+    return stream
+
+
+def fetched_listing(spec: RunSpec) -> Listing:
+    listing = find_listing(spec.stream).only(spec.chain)
+    if not listing.fetched:
+        raise InputError(
+            f"'{listing.name}' is not downloaded yet. Run: rsitax-tui streams fetch {spec.stream}"
+        )
+    return listing
+
+
+def allowed_variables(spec: RunSpec) -> set[str]:
+    return {*spec.allow_env, *load_settings().allow_env}
+
+
+def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]:
+    """Each task's chain and path."""
+    if shuffle is not None and listing.chain_history:
+        raise InputError(
+            f"--shuffle reorders independent tasks, but each task of '{listing.name}' follows from "
+            "those before it in its chain. Leave the option out; --seed still varies the run."
+        )
+    dice = random.Random(shuffle)
+    for chain, listed in listing.chains.items():
+        paths = list(listed)
+        if shuffle is not None:
+            dice.shuffle(paths)
+        yield from ((chain, path) for path in paths)
+
+
+def open_task(listing: Listing, path: str, allowed: Collection[str], *, has_gpus: bool = True) -> Task:
+    """Raises Unsupported for a task that cannot run here, and InputError for a broken one."""
+    try:
+        task = _open(listing, listing.root / path, allowed)
+    except OSError as error:
+        raise InputError(f"{error.filename or listing.root / path}: {error.strerror}.") from None
+    if task.gpus and not has_gpus:
+        raise Unsupported(f"'{task.name}' needs a GPU, and the sandbox has none.")
+    return task
+
+
+def _open(listing: Listing, path: Path, allowed: Collection[str]) -> Task:
+    return HarborTask(path, allowed, pinned=listing.download is not None)
+
+
+def _first_few(lines: list[str]) -> list[str]:
+    rest = len(lines) - _NAMED_AT_MOST
+    return lines if rest <= 1 else [*lines[:_NAMED_AT_MOST], f"And {rest:,} more like these."]

@@ -1,0 +1,62 @@
+"""The keys of a `stream.toml`."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
+
+MANIFEST = "stream.toml"
+
+Format: TypeAlias = Literal["harbor", "swe-chain-evo"]
+Name: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Source(_Table):
+    """One fixed revision of a git repository or of a Hugging Face dataset."""
+
+    git: Annotated[str, Field(pattern=r"^[^-\s]")] | None = None
+    dataset: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")] | None = None
+    revision: Annotated[str, BeforeValidator(_lower)]
+    size: str = ""
+    """What the download takes, in words, for those who have not started it."""
+
+    @model_validator(mode="after")
+    def _pinned(self) -> "Source":
+        if (self.git is None) == (self.dataset is None):
+            raise ValueError("give either 'git' or 'dataset'")
+        if len(self.revision) != 40 or self.revision.strip("0123456789abcdef"):
+            raise ValueError("'revision' must be a full commit id of 40 digits, so that it cannot move")
+        return self
+
+
+class ChainTable(_Table):
+    name: Name = "main"
+    tasks: list[str] = Field(min_length=1)
+
+
+class Manifest(_Table):
+    name: Name | None = None
+    description: str = ""
+    chain_history: bool = False
+    format: Annotated[Format, BeforeValidator(_lower)] = "harbor"
+    notes: tuple[str, ...] = ()
+    source: Source | None = None
+    images: Source | None = None
+    chain: list[ChainTable] = Field(min_length=1)
+    sha256: dict[str, str] = {}
+    """Checksums of fetched files, by file name."""
+
+    @model_validator(mode="after")
+    def _fetchable(self) -> "Manifest":
+        if self.images and (self.format == "harbor" or self.images.git):
+            raise ValueError("[images] names the 'dataset' of archives for the format 'swe-chain-evo'")
+        if self.source and self.source.dataset and self.format == "harbor":
+            raise ValueError("Harbor tasks are fetched with 'git', not from a 'dataset'")
+        return self
