@@ -11,6 +11,7 @@ from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.parts import Artifact, Stage, Task, Update, Version
 from rsitax_tui.ledger.steps import NOTHING, Step, Tally
 
+_SHARED = "shared"
 _KILLED = "Its process ended without warning."
 
 
@@ -24,6 +25,8 @@ class Run:
         self.started = started
         self.id, self.spec, self.method = started.id, started.spec, started.method
         self.fork: events.RunForked | None = None
+        self.fork_places: dict[str, int] = {}
+        """For this run and each fork among its ancestors, by id: the first place that is its own."""
         self.status: Status = "running"
         self.cause: Cause | None = None
         self.reason = ""
@@ -115,8 +118,8 @@ class Run:
         return self._updates[number]
 
     def artifact_of(self, step: Step) -> Artifact | None:
-        """What a step is charged to, after any reassignment."""
-        return self._payer(step.started.artifact) if step.started.artifact else None
+        """What a step is charged to, after any reassignment. None for scored work."""
+        return None if step.scored else self._payer(step.started.artifact or _SHARED)
 
     def elapsed_s(self, now: float | None = None) -> float:
         """Working time. Give the time of day as `now` to keep a live run's clock going between events."""
@@ -213,7 +216,7 @@ class Run:
         if started.stage not in self.stages:
             self.stages[started.stage] = Stage(started.stage, started.category)
         self.stages[started.stage].spend.steps.append(step)
-        self._payer(started.artifact or "shared").spend.steps.append(step)
+        self._payer(started.artifact or _SHARED).spend.steps.append(step)
         if started.update is None:
             self.task(step.place // 2).briefing.steps.append(step)
         else:
@@ -266,6 +269,8 @@ class Run:
         self.status, self.cause, self.reason = "running", None, ""
         self.started_at, self._clock = entry.at, Clock(entry.at)
         self.inherited = self.spend.total
+        has_update = any(u.after == fork.after and u.ended for u in self._updates.values())
+        self.fork_places[fork.id] = 2 * fork.after + 1 + has_update
         for step in self.spend.steps:
             step.inherited = True
         if fork.state:

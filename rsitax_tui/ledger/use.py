@@ -41,7 +41,8 @@ def may_yet_be_used(run: Run, artifact: Artifact) -> bool:
 
 def use_of(run: Run, step: Step) -> Use:
     """Use must come after the spend, so re-validating a harness that is then replaced is unused."""
-    return _use(run, run.artifact_of(step) or run.artifacts["shared"], step)
+    artifact = run.artifact_of(step)
+    return _use(run, artifact, step) if artifact else "used"
 
 
 def _use(run: Run, artifact: Artifact, step: Step) -> Use:

@@ -1,0 +1,65 @@
+"""Names that tell runs apart by no more than what differs between them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+
+from rsitax_tui.core.figures import percent
+from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.run import Run
+
+_SETTING: tuple[Callable[[Run], str], ...] = (
+    lambda run: run.stream,
+    lambda run: run.backbone,
+    lambda run: f"seed {run.spec.seed}",
+    lambda run: "" if run.spec.shuffle is None else f"order {run.spec.shuffle}",
+)
+
+
+def variant_labels(runs: Sequence[Run]) -> list[str]:
+    """Each run's method, with the options in which it differs from other runs of that method."""
+    options = [_options(run) for run in runs]
+    seen: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+    for run, chosen in zip(runs, options, strict=True):
+        for name, text in chosen.items():
+            seen[run.method.label, name].add(text)
+    labels = []
+    for run, chosen in zip(runs, options, strict=True):
+        differing = [text for name, text in chosen.items() if text and len(seen[run.method.label, name]) > 1]
+        labels.append(one_line(" ".join([run.method.label, *differing])))
+    return labels
+
+
+def run_labels(runs: Sequence[Run]) -> list[str]:
+    """No two are alike, unless they are copies of one run."""
+    differing = [describe for describe in _SETTING if len({describe(run) for run in runs}) > 1]
+    labels = [
+        one_line(" · ".join(filter(None, [variant, *(describe(run) for describe in differing)])))
+        for run, variant in zip(runs, variant_labels(runs), strict=True)
+    ]
+    counts = Counter(labels)
+    return [
+        f"{label} {one_line(run.id[:6])}" if counts[label] > 1 else label
+        for run, label in zip(runs, labels, strict=True)
+    ]
+
+
+def _options(run: Run) -> dict[str, str]:
+    spec, updater = run.spec, run.started.models.get("update")
+    return {
+        "file": PurePath(run.method.name).name,
+        "fork": f"fork after {run.fork.after}" if run.fork else "",
+        "relief": "relief" if spec.relief else "",
+        "freeze": "frozen" if spec.freeze else "",
+        "state": f"from {PurePath(spec.state).name}" if spec.state else "",
+        "cap": "" if spec.max_tax is None else f"cap {percent(spec.max_tax)}",
+        "window": f"window {spec.window}",
+        "updater": f"by {updater.name}" if updater and updater.name != run.backbone else "",
+        **{f"set {name}": _parameter(run, name) for name in run.method.parameters},
+    }
+
+
+def _parameter(run: Run, name: str) -> str:
+    value, given = run.method.parameters[name], {key.lower().replace("-", "_") for key in run.spec.parameters}
+    # A switch that nobody set is at its default, or follows `--relief`, which the label names already.
+    return "" if isinstance(value, bool) and name not in given else f"{name}={value}"

@@ -1,0 +1,86 @@
+"""Accuracy and tokens over some of a run's tasks."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.ledger.formulas import ratio
+from rsitax_tui.ledger.inference import wilson_interval
+from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally
+
+TaskKey: TypeAlias = tuple[str, str, int]
+
+
+@dataclass(frozen=True)
+class Score:
+    tasks: int
+    solved: int
+    tokens: Mapping[Category, int]
+    unsplit: int = 0
+    """Tax of unknown category, which only the paper's figures have."""
+    estimated: int = 0
+    usd: float | None = None
+
+    @property
+    def accuracy(self) -> float | None:
+        return ratio(self.solved, self.tasks)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """95%, Wilson's."""
+        return wilson_interval(self.solved, self.tasks)
+
+    @property
+    def task_tokens(self) -> int:
+        return self.tokens[Category.TASK]
+
+    @property
+    def tax_tokens(self) -> int:
+        return self.unsplit + sum(self.tokens[category] for category in TAX_CATEGORIES)
+
+    @property
+    def total(self) -> int:
+        return self.task_tokens + self.tax_tokens
+
+    @property
+    def tax_rate(self) -> float | None:
+        return ratio(self.tax_tokens, self.task_tokens)
+
+    @property
+    def tokens_per_solved(self) -> float | None:
+        return ratio(self.total, self.solved)
+
+
+def keyed_tasks(run: Run) -> dict[TaskKey, Task]:
+    """By what makes a task the same in another run, wherever it stands there."""
+    repeats: Counter[tuple[str, str]] = Counter()
+    keyed = {}
+    for task in run.tasks:
+        repeats[task.name, task.digest] += 1
+        keyed[task.name, task.digest, repeats[task.name, task.digest]] = task
+    return keyed
+
+
+def whole_score(run: Run) -> Score:
+    """With all that it has spent, on unfinished work too."""
+    return _score(run, run.done, run.solved, run.spend)
+
+
+def score_on(run: Run, tasks: Sequence[Task], first_place: int = 0) -> Score:
+    """These ended tasks, and the tax paid from `first_place` up to the last of them."""
+    last = max((task.position for task in tasks), default=0)
+    ends_chain = last > 0 and (last == len(run.tasks) or run.task(last + 1).chain != run.task(last).chain)
+    places = range(first_place, 2 * last + ends_chain + 1)
+    work = {2 * task.position for task in tasks}
+    spend = Tally(step for step in run.spend.steps if step.place in (work if step.scored else places))
+    return _score(run, len(tasks), sum(task.solved for task in tasks), spend)
+
+
+def _score(run: Run, tasks: int, solved: int, spend: Tally) -> Score:
+    tokens = {category: part.tokens for category, part in spend.by_category.items()}
+    usd = None if run.usd is None else spend.usd
+    return Score(tasks, solved, tokens, estimated=spend.total.estimated, usd=usd)

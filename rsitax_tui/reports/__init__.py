@@ -1,0 +1,1 @@
+"""Tables, pages and exports of runs. Their figures all come from the ledger."""
