@@ -19,6 +19,10 @@ def settings_folder() -> Path:
     return _folder("settings", platformdirs.user_config_path)
 
 
+def settings_path() -> Path:
+    return settings_folder() / "settings.toml"
+
+
 def data_folder() -> Path:
     return _folder("data", platformdirs.user_data_path)
 

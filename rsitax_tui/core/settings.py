@@ -1,11 +1,9 @@
 """The user's settings file."""
 
-from pathlib import Path
-
 from pydantic import BaseModel, ConfigDict, Field
 
 from rsitax_tui.core.chat import Price
-from rsitax_tui.core.folders import settings_folder
+from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.userfiles import read_toml, validated
 
 
@@ -37,10 +35,6 @@ class Settings(BaseModel):
     retry_attempts: int = Field(default=10, ge=1, le=1000)
     backbones: dict[str, Preset] = {}
     prices: dict[str, Price] = {}
-
-
-def settings_path() -> Path:
-    return settings_folder() / "settings.toml"
 
 
 def load_settings() -> Settings:

@@ -14,3 +14,8 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
+
+
+def plain_key(key: str) -> str:
+    """`Max-Tokens` and `max_tokens` are the same key."""
+    return key.strip().lower().replace("-", "_")

@@ -1,16 +1,19 @@
 """Reading the files that users type, with errors that name the file and the cause."""
 
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, get_args
-
-from pydantic import BaseModel, ValidationError
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from rsitax_tui.core.errors import InputError, suggestion
 
+# The launcher reads files before its first frame, and pydantic would add a third to that time.
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
 MAX_TYPED_FILE_BYTES = 4 * 1024 * 1024
 
-Model = TypeVar("Model", bound=BaseModel)
+Model = TypeVar("Model", bound="BaseModel")
 
 
 def read_text(path: Path, limit: int = MAX_TYPED_FILE_BYTES) -> str:
@@ -36,14 +39,16 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is nested too deeply.") from None
 
 
-def validated(model: type[Model], data: object, source: object) -> Model:
-    """`data` as `model`, or one message that names `source` and each wrong key."""
+def validated(model: type[Model], data: object, source: object, spelled: Callable[[str], str] = str) -> Model:
+    """`data` as `model`, or one message that names `source` and each wrong key, `spelled` as users do."""
+    from pydantic import ValidationError
+
     try:
         return model.model_validate(data)
     except ValidationError as error:
         problems = []
         for problem in error.errors()[:5]:
-            key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
+            key = spelled(".".join(str(at + 1 if isinstance(at, int) else at) for at in problem["loc"]))
             if problem["type"] == "extra_forbidden":
                 hint = suggestion(str(problem["loc"][-1]), _keys_at(model, problem["loc"][:-1]))
                 problems.append(f"unknown key '{key}'. {hint}".rstrip())
@@ -55,7 +60,7 @@ def validated(model: type[Model], data: object, source: object) -> Model:
         raise InputError(f"{source}: {' '.join(problems)}") from None
 
 
-def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+def _keys_at(model: "type[BaseModel]", location: tuple[int | str, ...]) -> list[str]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for depth, part in enumerate(location):
         if part in fields and (inner := _model_in(fields[str(part)].annotation)):
@@ -63,7 +68,9 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
     return list(fields)
 
 
-def _model_in(annotation: object) -> type[BaseModel] | None:
+def _model_in(annotation: object) -> "type[BaseModel] | None":
+    from pydantic import BaseModel
+
     if arguments := get_args(annotation):
         return next(filter(None, map(_model_in, arguments)), None)
     return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None

@@ -101,7 +101,7 @@ class Thread:
                     await gateway.call(Call(step, slot, request, self._log, faults))
                 except ProviderError as error:
                     if error.fault in ("content_refused", "bad_request"):
-                        text = f"The provider turned down a {self._stage.name} call, which counted as an empty reply."
+                        text = f"A {self._stage.name} call was turned down, and counted as an empty reply."
                         record.notice(Noticed(kind="warning", text=text), place)
                 step.finish()
         return step.id

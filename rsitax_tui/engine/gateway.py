@@ -1,4 +1,4 @@
-"""The only way to a model. Each attempt is on the journal before it is sent, and its usage before it is read."""
+"""The only way to a model. An attempt is stored before it is sent, and its usage before it is read."""
 
 import asyncio
 import contextlib

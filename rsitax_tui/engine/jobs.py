@@ -66,3 +66,9 @@ class Job(_Order):
     """Paces the simulated backbone, 1 being a pace that a person can follow. None is full speed."""
     accelerate: bool = False
     """Speeds up after each run's first update, as the demo does."""
+
+
+def demo_job() -> Job:
+    """The baseline, the cheap method and a costly one, at the default seed."""
+    runs = tuple(Start(spec=RunSpec(method=method)) for method in ("static", "srn", "evoskill"))
+    return Job(runs=runs, speed=1, accelerate=True)

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from rsitax_tui.agent.host import check_harness
@@ -142,7 +142,13 @@ class ChainLab:
         return await self.conversation(stage, artifact).embed(text)
 
     async def rerun(
-        self, stage: Stage, artifact: Artifact, state: State, tasks: Sequence[TaskView]
+        self,
+        stage: Stage,
+        artifact: Artifact,
+        state: State,
+        tasks: Sequence[TaskView],
+        *,
+        max_tokens: int | None = None,
     ) -> list[Attempt]:
         if unfinished := [task.name for task in tasks if task.position not in self.solved]:
             raise ValueError(f"only finished tasks of this chain can be run again, not {unfinished}")
@@ -151,7 +157,8 @@ class ChainLab:
         rollouts = []
         for task, key in zip(tasks, keys, strict=True):
             fields = {"key": key, "artifact": artifact.id, "thread": thread, "thread_size": len(tasks)}
-            rollouts.append(await self.briefed(self._slots[task.position], state, stage, **fields))
+            rollout = await self.briefed(self._slots[task.position], state, stage, **fields)
+            rollouts.append(replace(rollout, max_tokens=max_tokens))
         async with asyncio.TaskGroup() as group:
             running = [group.create_task(roll_out(self._context, rollout)) for rollout in rollouts]
         return [attempt.result() for attempt in running]

@@ -1,4 +1,4 @@
-"""The stream protocol. A resumed run goes through it again from the top, taking finished steps from the journal."""
+"""The stream protocol. A resumed run repeats it, taking finished steps from the journal."""
 
 import asyncio
 import dataclasses
@@ -148,7 +148,8 @@ class StreamLoop:
         if not forecast or tax <= lab.max_tax * account.task_tokens:
             return None
         rate = percent(tax / account.task_tokens if account.task_tokens else None)
-        return f"A forecast of {forecast:,} tokens would take the tax to {rate}, past the cap of {percent(lab.max_tax)}."
+        cap = percent(lab.max_tax)
+        return f"A forecast of {forecast:,} tokens would take the tax to {rate}, past the cap of {cap}."
 
     def _speed_up_after_first_window(self, tasks_scored: int) -> None:
         steering = self._context.steering

@@ -18,7 +18,7 @@ from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.sandboxes.jail import open_jail
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
-from rsitax_tui.streams.loading import load_stream
+from rsitax_tui.streams.loading import fit_to_provider, load_stream
 from rsitax_tui.streams.protocol import Stream
 
 T = TypeVar("T")
@@ -56,6 +56,9 @@ class Depot:
         harmless = all(name.strip().lower() == SIMULATED for name in names) and HARNESS_FILE not in state
         try:
             provider = await self._provider(spec, stream, harmless)
+            stream = await self._once(
+                (id(stream), id(provider)), lambda: fit_to_provider(stream, spec, provider)
+            )
             lines = await self._lines(spec, stream, method)
             if method.cls.edits_harness and not harmless:
                 await self._once("jail", lambda: open_jail(required=True))

@@ -8,9 +8,10 @@ from typing import Any
 
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.settings import settings_path
+from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
+from rsitax_tui.core.text import plain_key
 from rsitax_tui.engine.history import History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.parts import Depot, Parts
@@ -23,6 +24,10 @@ from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
 from rsitax_tui.methods.registry import FoundMethod, find_method
 
 _LIMITS = {"max_tokens", "max_usd", "parallel"}
+_NO_ISOLATION = (
+    "The host sandbox isolates nothing: the model's commands run as you, "
+    "and can reach your files, your network and the hidden tests."
+)
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ class Preparation:
         run_id = new_run_id()
         path = _new_path(order.out, run_id)
         method = find_method(order.spec.method)
-        spec = self._changed(order.spec, order.spec.model_dump(include=_LIMITS), method=method.name)
+        spec = self._changed(
+            order.spec, order.spec.model_dump(include={*_LIMITS, "state"}), method=method.name
+        )
         info, state = method_info(method, spec), _given_state(spec.state, method) or State()
         parts = await self.depot.parts(spec, method, state)
         _require_prices(spec, parts.models)
@@ -131,6 +138,8 @@ class Preparation:
         """A run keeps the job's budget as its own, so that resuming it alone is never uncapped."""
         shared = self.job.model_dump(include={"max_tokens", "max_usd"}, exclude_none=True)
         given = {name: value for name, value in changes.items() if value is not None}
+        if state := given.get("state"):
+            given["state"] = str(Path(state).expanduser().resolve())
         return spec.model_copy(update=shared | given | more)
 
     def _created(self, path: Path, fill: Callable[[JournalWriter], None]) -> JournalWriter:
@@ -154,11 +163,13 @@ def _given_state(folder: str | None, method: FoundMethod) -> State | None:
 
 
 def _spelled_alike(parameters: Mapping[str, str]) -> dict[str, str]:
-    return {name.strip().lower().replace("-", "_"): value for name, value in parameters.items()}
+    return {plain_key(name): value for name, value in parameters.items()}
 
 
 def _notices(spec: RunSpec, parts: Parts) -> list[Noticed]:
-    return [Noticed(kind="departure", text=text) for text in departures(spec, parts)]
+    notices = [Noticed(kind="departure", text=text) for text in departures(spec, parts)]
+    exposed = parts.provider.name == "host" and not all(model.simulated for model in parts.models.values())
+    return [*notices, Noticed(kind="warning", text=_NO_ISOLATION)] if exposed else notices
 
 
 def _require_prices(spec: RunSpec, models: Mapping[ModelSlot, BackboneInfo]) -> None:

@@ -47,6 +47,9 @@ async def launch(job: Job, progress: Callable[[str], None] = lambda line: None) 
             if "error" in reply:
                 raise InputError(reply["error"])
             progress(reply["progress"])
+    except asyncio.CancelledError:
+        worker.terminate()
+        raise
     finally:
         pipe.close()
     raise InputError("The worker process ended before the run started. Try the same run with --headless.")

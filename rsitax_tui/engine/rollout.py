@@ -15,7 +15,7 @@ from rsitax_tui.engine.record import Step
 from rsitax_tui.engine.services import RolloutEnded, RolloutServices
 from rsitax_tui.engine.supply import Workplace
 from rsitax_tui.engine.trace import read_trace
-from rsitax_tui.journal.events import Ending, Outcome, Progressed, StepId, StepStarted, Waited
+from rsitax_tui.journal.events import GRADING, Ending, Outcome, Progressed, StepId, StepStarted, Waited
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.interface import SKILLS_FOLDER, Attempt, Briefing, TaskView
 from rsitax_tui.sandboxes.protocol import Progress
@@ -34,6 +34,7 @@ class Rollout:
     briefing: Briefing
     started: StepStarted
     place: int
+    max_tokens: int | None = None
     on_ready: Callable[[], None] = lambda: None
 
 
@@ -93,10 +94,16 @@ async def _run_and_grade(context: Context, rollout: Rollout, step: Step) -> Outc
         assignment = await _assignment(context, rollout, workplace)
         clock = asyncio.timeout(None)
         services = RolloutServices(
-            context, step, workplace, clock, rollout.task.name, source != context.seed_harness
+            context,
+            step,
+            workplace,
+            clock,
+            rollout.task.name,
+            source != context.seed_harness,
+            rollout.max_tokens,
         )
         ending, detail = await _run_agent(source, assignment, services, rollout.task.agent_timeout_s)
-        context.record.append(Progressed(step=step.id, text="grading"))
+        context.record.append(Progressed(step=step.id, text=GRADING))
         grade = await rollout.task.grade(workplace.sandbox, context.supply.provider, progress)
     return Outcome(
         solved=grade.solved,

@@ -37,6 +37,7 @@ class RolloutServices:
     clock: asyncio.Timeout
     task_name: str
     edited_harness: bool
+    max_tokens: int | None
     turns: int = 0
     tokens: int = 0
 
@@ -50,6 +51,8 @@ class RolloutServices:
             raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
         if self._calls >= CALLS_PER_TURN * max_turns:
             raise RolloutEnded("crashed", f"The harness asked for more than {self._calls} model calls.")
+        if self.max_tokens is not None and self.tokens + count_messages(messages, tools) > self.max_tokens:
+            raise RolloutEnded("token_limit", f"It reached its allowance of {self.max_tokens:,} tokens.")
         request = Request(
             messages,
             tools,

@@ -1,4 +1,4 @@
-"""The process that `remote.launch` starts. It reads a job, says where the runs are, and outlives its parent."""
+"""The process that `remote.launch` starts. It says where the runs are, and outlives its parent."""
 
 import asyncio
 import json

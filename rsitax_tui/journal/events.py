@@ -18,7 +18,9 @@ Status: TypeAlias = Literal["running", "paused", "stopped", "interrupted", "fail
 Cause: TypeAlias = Literal["user", "budget", "backbone", "sandbox", "signal", "disk", "error"]
 ModelSlot: TypeAlias = Literal["agent", "update", "embedding"]
 Fact: TypeAlias = str | bool | int | float | None
-Ending: TypeAlias = Literal["completed", "gave_up", "crashed", "turn_limit", "time_limit", "refused"]
+Ending: TypeAlias = Literal[
+    "completed", "gave_up", "crashed", "turn_limit", "time_limit", "token_limit", "refused"
+]
 
 
 class Record(BaseModel):
@@ -291,6 +293,9 @@ class Waited(Detail):
     attempt: int
     attempts: int
     seconds: float
+
+
+GRADING = "grading"
 
 
 class Progressed(Detail):

@@ -36,7 +36,7 @@ class Shared:
     """No more runs are under way than there are seats, so that a sweep finishes cell by cell."""
 
 
-class Session:
+class Runner:
     def __init__(self, ready: Ready, shared: Shared) -> None:
         self.path = ready.path
         self.record = record = Record(ready.open())

@@ -1,0 +1,38 @@
+"""The `rsitax-tui` command. Each handler imports what it needs, so that `--help` is instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from rsitax_tui.cli.parser import build_parser
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.engine import exits
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        status: int = args.handler(args)
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        return _fail(str(error), exits.BAD_INPUT)
+    except Outage as error:
+        return _fail(str(error), exits.FAILED)
+    except KeyboardInterrupt:
+        return exits.INTERRUPTED
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again on flushing at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return exits.FAILED
+    except Exception as error:
+        from rsitax_tui.core.crashlog import report_crash
+
+        return _fail(report_crash(error), exits.FAILED)
+
+
+def _fail(message: str, status: int) -> int:
+    from rsitax_tui.cli.messages import say
+
+    say(f"rsitax-tui: {message}")
+    return status

@@ -1,0 +1,37 @@
+"""`sweep`."""
+
+import argparse
+from pathlib import Path
+
+from rsitax_tui.cli.options import Commands, add_allow_changes, add_command, add_limits, order_from
+from rsitax_tui.core.errors import InputError
+
+
+def register(commands: Commands) -> None:
+    sweep = add_command(commands, "sweep", "run a grid under one budget, or finish what it lacks", _sweep)
+    sweep.add_argument("file", metavar="FILE.toml", type=Path, help="streams, backbones, methods and seeds")
+    sweep.add_argument("--out", metavar="DIR", type=Path, help="the folder for one run file per cell")
+    sweep.add_argument("--dry-run", action="store_true", help="list the cells, and run nothing")
+    sweep.add_argument("--ray-address", metavar="ADDRESS", help="place sandboxes on this Ray cluster")
+    add_allow_changes(sweep)
+    add_limits(sweep)
+
+
+def _sweep(args: argparse.Namespace) -> int:
+    from rsitax_tui.cli.carry import carry_out
+    from rsitax_tui.core.figures import counted
+    from rsitax_tui.core.text import one_line
+    from rsitax_tui.engine.grid import Whole, read_grid
+    from rsitax_tui.engine.sweep import place_cells, sweep_job
+
+    if not (args.out or args.dry_run):
+        raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
+    grid = read_grid(args.file.expanduser(), order_from(args, Whole))
+    cells = place_cells(grid, args.out.expanduser() if args.out else None)
+    if args.dry_run:
+        for cell in cells:
+            print(f"{cell.status:<11} {one_line(cell.path.name)}")
+        print(f"{counted(len(cells), 'cell')}, {sum(cell.status != 'finished' for cell in cells)} to run")
+        return 0
+    job = sweep_job(cells, grid.whole, allow_changes=args.allow_changes)
+    return carry_out(job, headless=args.headless, pace=None)

@@ -1,0 +1,81 @@
+"""Runs the real engine, in this process or as the command."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from itertools import count
+
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.hosting import hosting
+from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.reports.render import render
+
+COMMAND = [sys.executable, "-m", "rsitax_tui"]
+
+
+async def carry_out(*orders, **limits):
+    """Each run's file and how it ended."""
+    async with hosting(Job(runs=orders, **limits), attended=False) as hosted:
+        return await hosted.run()
+
+
+async def start(folder, **spec):
+    """A new run's file in `folder`, and how the run ended."""
+    path = next(path for n in count(1) if not (path := folder / f"run-{n}.rsitax").exists())
+    return path, (await carry_out(Start(spec=RunSpec(**spec), out=path)))[path.resolve()]
+
+
+async def resume(path, **order):
+    return (await carry_out(Resume(path=path, **order)))[path.resolve()]
+
+
+async def simulate(folder, **spec):
+    """The file of a run that finished: by default SRN on terminal-mini with the simulated backbone."""
+    path, halt = await start(folder, **spec)
+    assert halt.status == "finished", halt.reason
+    return path
+
+
+def report(path):
+    return json.loads(render([open_run(path)], "json"))
+
+
+def results(path):
+    """A run's outcomes and decisions, which luck in timing and faults must not change."""
+    run = open_run(path)
+    return {
+        "tasks": [(task["name"], task["solved"], task["turns"]) for task in report(path)["tasks"]],
+        "states": [update["state"] for update in report(path)["updates"]],
+        "decisions": [(d.artifact, d.verdict, d.reason) for update in run.updates for d in update.decisions],
+    }
+
+
+def command(*arguments, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options
+    )
+
+
+def spawn(*arguments, **options):
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **streams | options)
+
+
+def wait_until(condition, patience_s=120):
+    give_up = time.monotonic() + patience_s
+    while not (result := condition()):
+        assert time.monotonic() < give_up, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def is_running(pid):
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return bool(state.strip()) and not state.strip().startswith("Z")
