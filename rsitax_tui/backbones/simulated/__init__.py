@@ -1,0 +1,1 @@
+"""A stand-in for a model, which plays every role from the scripts that tasks carry."""

@@ -1,0 +1,89 @@
+"""What a role can see of a request, and the reply that it gives."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from rsitax_tui.backbones.protocol import Request
+from rsitax_tui.backbones.simulated.odds import Luck
+from rsitax_tui.backbones.simulated.repertoire import Repertoire
+from rsitax_tui.core.chat import Message, text_of, tool_calls_of
+
+_FENCED_CALL = re.compile(r'^```json\n\{"tool": "(\w+)"', re.MULTILINE)
+_OUTCOME_LINE = re.compile(r"^- (.+?): (failed|passed)\b", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    calls: tuple[Call, ...] = ()
+
+    def message(self, request: Request) -> Message:
+        """With function calls where the request offers tools, and fenced ones where it does not."""
+        if not (self.calls and request.tools):
+            fences = (json.dumps({"tool": call.tool, "arguments": call.arguments}) for call in self.calls)
+            content = "\n".join([self.text, *(f"```json\n{fence}\n```" for fence in fences)])
+            return {"role": "assistant", "content": content}
+        calls = [
+            {
+                "id": f"call_{len(request.messages)}_{number}",
+                "type": "function",
+                "function": {"name": call.tool, "arguments": json.dumps(call.arguments, ensure_ascii=False)},
+            }
+            for number, call in enumerate(self.calls, start=1)
+        ]
+        return {"role": "assistant", "content": self.text, "tool_calls": calls}
+
+
+def submit(text: str, *before: Call, **arguments: Any) -> Reply:
+    return Reply(text, (*before, Call("submit", arguments)))
+
+
+def read(text: str, *paths: str) -> Reply:
+    return Reply(text, tuple(Call("read_file", {"path": path}) for path in paths))
+
+
+class Scene:
+    def __init__(self, request: Request, repertoire: Repertoire) -> None:
+        self.request = request
+        self.repertoire = repertoire
+        self.luck = Luck(request.seed)
+        self.replies = [message for message in request.messages if message.get("role") == "assistant"]
+        self._given = [text_of(message) for message in request.messages if message.get("role") != "assistant"]
+
+    @property
+    def prompt(self) -> str:
+        return self._given[0] if self._given else ""
+
+    @cached_property
+    def results(self) -> str:
+        """All that came after the prompt."""
+        return "\n\n".join(self._given[1:])
+
+    @cached_property
+    def shown(self) -> str:
+        return "\n\n".join(self._given)
+
+    def tagged(self, tag: str) -> str:
+        """The first block of the prompt with this tag."""
+        found = re.search(rf"^<{tag}>\n?(.*?)</{tag}>", self.prompt, re.DOTALL | re.MULTILINE)
+        return found[1].strip() if found else ""
+
+    def listed(self, outcome: str) -> list[str]:
+        """The tasks or trace files that the prompt lists as `failed` or `passed`."""
+        return [name for name, listed_as in _OUTCOME_LINE.findall(self.prompt) if listed_as == outcome]
+
+    def times_called(self, tool: str) -> int:
+        return sum(tools_called(reply).count(tool) for reply in self.replies)
+
+
+def tools_called(reply: Message) -> list[str]:
+    return [call.name for call in tool_calls_of(reply)] or _FENCED_CALL.findall(text_of(reply))
