@@ -211,9 +211,18 @@ class Lab(Protocol):
     async def embed(self, stage: Stage, artifact: Artifact, text: str) -> Vector: ...
 
     async def rerun(
-        self, stage: Stage, artifact: Artifact, state: State, tasks: Sequence[TaskView]
+        self,
+        stage: Stage,
+        artifact: Artifact,
+        state: State,
+        tasks: Sequence[TaskView],
+        *,
+        max_tokens: int | None = None,
     ) -> list[Attempt]:
-        """Runs finished tasks again under `state`, side by side, each briefed by the method."""
+        """Runs finished tasks again under `state`, side by side, each briefed by the method.
+
+        A run that reaches `max_tokens` ends there, and is graded as it stands.
+        """
 
     async def check_harness(self, source: str) -> str | None:
         """Imports and constructs a harness in the jail; returns what went wrong, if anything."""
@@ -260,8 +269,9 @@ class Method(Generic[ParametersT]):
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         return state
 
-    def forecast(self, window: Window, account: Account) -> int:
-        """Tokens that the next update is likely to cost, for `--max-tax`."""
+    async def forecast(self, window: Window, state: State, lab: Lab) -> int:
+        """Tokens that this update is likely to cost, for `--max-tax`. An update forecast at 0 always runs."""
+        account = await lab.account()
         if account.update_tokens:
             return max(account.update_tokens[-3:])
         return account.task_tokens // max(account.tasks_scored, 1)

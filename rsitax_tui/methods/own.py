@@ -60,7 +60,7 @@ def _execute(path: Path, source: str) -> ModuleType:
 
 
 def _misdeclared(cls: type[Method[Any]]) -> str | None:
-    for name in ("brief", "update"):
+    for name in ("brief", "update", "forecast"):
         if not inspect.iscoroutinefunction(getattr(cls, name)):
             return f"{name} must be an `async def`"
     for name, kind in (("stages", Stage), ("rules", Rule)):

@@ -19,6 +19,7 @@ from rsitax_tui.methods.own import load_own_method
 BUILT_IN = {
     "static": "static:Static",
     "srn": "srn.method:SimpleReflection",
+    "reasoning-bank": "reasoning_bank.method:ReasoningBank",
 }
 """Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
 

@@ -6,9 +6,19 @@ from dataclasses import dataclass
 from pydantic import Field
 
 from rsitax_tui.core.figures import counted
-from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Parameters, Stage, State
+from rsitax_tui.methods import (
+    Artifact,
+    Attempt,
+    Category,
+    Conversation,
+    Lab,
+    Parameters,
+    Stage,
+    State,
+    Window,
+)
 from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
-from rsitax_tui.methods.toolkit.fitting import Cut, excerpt, scaled
+from rsitax_tui.methods.toolkit.fitting import Cut, excerpt, input_room, scaled
 from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block
 
 NOTE_FILE = "note.md"
@@ -22,6 +32,10 @@ class NoteParameters(Parameters):
     note_tokens: int = Field(default=2_048, ge=16, description="Most tokens in the note.")
     trace_head: int = Field(default=20_000, ge=0, description="Characters kept from a long trace's start.")
     trace_tail: int = Field(default=10_000, ge=0, description="Characters kept from a long trace's end.")
+
+
+def failures_in(window: Window) -> list[Attempt]:
+    return [attempt for attempt in window.support if not attempt.solved]
 
 
 def guidance_from(state: State) -> str:
@@ -43,32 +57,19 @@ def within_limit(note: str, limit: int, lab: Lab) -> str:
 class Revision:
     """One rewrite of the note in `state` from `failures`."""
 
+    lab: Lab
     state: State
     failures: Sequence[Attempt]
     parameters: NoteParameters
 
-    def draft(self, cut: Cut = str, lab: Lab | None = None) -> str:
-        sizes = self.parameters.trace_head, self.parameters.trace_tail
-        head, tail = (scaled(size, lab) for size in sizes) if lab else sizes
-        blocks = [
-            attempt_block(failure, cut(failure.task.instruction), cut(excerpt(failure.trace, head, tail)))
-            for failure in self.failures
-        ]
-        return _prompts(
-            "update",
-            limit=f"{self.parameters.note_tokens:,}",
-            note=cut(self.state.get(NOTE_FILE, "").strip()),
-            failures="\n\n".join(blocks),
-        )
+    def estimate(self) -> int:
+        prompt = min(self.lab.count_tokens(self._draft(str)), input_room(self.lab))
+        return prompt + min(prompt // 2, self.parameters.note_tokens)
 
-    async def run(self, lab: Lab, artifact: Artifact, max_output_tokens: int | None = None) -> State | None:
+    async def run(self, conversation: Conversation, artifact: Artifact) -> State | None:
         """The state with the new note, or None if the old one stays."""
-        reply = await ask_fitted(
-            lab,
-            lab.conversation(NOTE_UPDATE, artifact),
-            lambda cut: self.draft(cut, lab),
-            max_output_tokens=max_output_tokens,
-        )
+        lab = self.lab
+        reply = await ask_fitted(lab, conversation, self._draft)
         limit, written = self.parameters.note_tokens, plain_text(reply)
         if not written:
             cause = (
@@ -94,3 +95,17 @@ class Revision:
             failures=len(self.failures),
         )
         return revised
+
+    def _draft(self, cut: Cut) -> str:
+        head = scaled(self.parameters.trace_head, self.lab)
+        tail = scaled(self.parameters.trace_tail, self.lab)
+        blocks = [
+            attempt_block(failure, cut(failure.task.instruction), cut(excerpt(failure.trace, head, tail)))
+            for failure in self.failures
+        ]
+        return _prompts(
+            "update",
+            limit=f"{self.parameters.note_tokens:,}",
+            note=cut(self.state.get(NOTE_FILE, "").strip()),
+            failures="\n\n".join(blocks),
+        )

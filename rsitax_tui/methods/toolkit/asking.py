@@ -2,11 +2,9 @@
 
 from rsitax_tui.core.chat import ContextOverflow
 from rsitax_tui.methods.interface import Conversation, Lab, Reply
-from rsitax_tui.methods.toolkit.fitting import Draft, drafts_within, input_room
+from rsitax_tui.methods.toolkit.fitting import COUNTING_MARGIN, Draft, drafts_within, input_room
 
 _LEAST_OUTPUT_TOKENS = 1_024
-# Providers count with their own tokenizers, and add framing.
-_COUNTING_MARGIN = 1.05
 
 
 async def ask_fitted(
@@ -16,15 +14,15 @@ async def ask_fitted(
     *,
     temperature: float | None = None,
     squeeze_output: bool = False,
-    max_output_tokens: int | None = None,
 ) -> Reply | None:
-    """None if no cut makes the prompt fit. With `squeeze_output` the reply's room gives way before the prompt."""
+    """None if no cut makes the prompt fit. With `squeeze_output`, the reply's room gives way first."""
     room = input_room(lab)
     if squeeze_output:
-        room = max(room, int((lab.context_tokens - _LEAST_OUTPUT_TOKENS) / _COUNTING_MARGIN))
+        room = max(room, int((lab.context_tokens - _LEAST_OUTPUT_TOKENS) / COUNTING_MARGIN))
     for prompt in drafts_within(room, draft, lab):
+        max_output_tokens = None
         if squeeze_output:
-            left = lab.context_tokens - int(lab.count_tokens(prompt) * _COUNTING_MARGIN)
+            left = lab.context_tokens - int(lab.count_tokens(prompt) * COUNTING_MARGIN)
             max_output_tokens = left if left < lab.output_tokens else None
         try:
             return await conversation.ask(

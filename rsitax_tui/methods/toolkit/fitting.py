@@ -11,6 +11,9 @@ Draft: TypeAlias = Callable[[Cut], str]
 """Writes a prompt, passing each text that may be long through the cut."""
 
 PAPER_CONTEXT_TOKENS = 262_144
+COUNTING_MARGIN = 1.1
+"""Providers count with their own tokenizers, and add framing."""
+
 _SHORTEST_CUT = 100
 
 

@@ -1,39 +1,44 @@
 """Estimating an update's cost before it is paid."""
 
+from collections import deque
+from collections.abc import Iterable
 from math import ceil
 
-from rsitax_tui.methods.interface import Account, Window
+from rsitax_tui.methods.interface import Attempt, Lab
+from rsitax_tui.methods.toolkit.fitting import input_room
 
-# Terminal output is denser than prose.
-_CHARACTERS_PER_TOKEN = 3.5
-_UPDATES_REMEMBERED = 3
-
-
-def tokens_in(text: str) -> int:
-    return ceil(len(text) / _CHARACTERS_PER_TOKEN)
+_ROLE_PROMPT_TOKENS = 1_500
+# A role's reading is sent again with each later turn: it reads, acts and submits.
+_ROLE_TURNS = 3
 
 
-def validation_tokens(window: Window) -> int:
-    """Running the support tasks again costs about what scoring them did."""
-    return sum(attempt.tokens for attempt in window.support)
+def rerun_tokens(attempts: Iterable[Attempt]) -> int:
+    """Running a task again costs about what scoring it did."""
+    return sum(attempt.tokens for attempt in attempts)
+
+
+def role_tokens(lab: Lab, reading: Iterable[str] = ()) -> int:
+    """The cost of a role with tools that reads these texts."""
+    request = _ROLE_PROMPT_TOKENS + sum(map(lab.count_tokens, reading))
+    return _ROLE_TURNS * min(request, input_room(lab))
 
 
 class Calibration:
-    """Scales an estimate by how far off the latest ones were, since only the bill shows how long a model thinks."""
+    """Raises an estimate by as much as the latest fell short: only a bill shows how long a model thinks."""
 
     def __init__(self) -> None:
         self._latest: tuple[int, int] | None = None
-        self._spent: list[tuple[int, int]] = []
+        self._spent: deque[tuple[int, int]] = deque(maxlen=3)
         """For each update that ran: its estimate, and its place in `Account.update_tokens`."""
 
-    def correct(self, estimate: int, account: Account) -> int:
-        bills = account.update_tokens
+    async def corrected(self, estimate: int, lab: Lab) -> int:
+        bills = (await lab.account()).update_tokens
         self._latest = (estimate, len(bills))
         errors = [bills[place] / earlier for earlier, place in self._spent if earlier and place < len(bills)]
-        return ceil(estimate * max(errors, default=1))
+        return ceil(estimate * max([1, *errors]))
 
     def spend(self) -> None:
         """Call when the update that was last estimated goes ahead."""
         if self._latest:
-            self._spent = [*self._spent, self._latest][-_UPDATES_REMEMBERED:]
+            self._spent.append(self._latest)
             self._latest = None

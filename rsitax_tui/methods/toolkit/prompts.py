@@ -1,5 +1,6 @@
 """Prompts, which are Markdown files beside the module that uses them."""
 
+import re
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -19,6 +20,11 @@ class Prompts:
 @cache
 def _template(path: Path) -> Template:
     return Template(path.read_text(encoding="utf-8"))
+
+
+def slug(text: str) -> str:
+    """Lowercase words joined by hyphens: safe as a file's name anywhere."""
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:64].strip("-")
 
 
 def outcome_of(attempt: Attempt) -> str:

@@ -1,0 +1,60 @@
+"""What the methods that edit the agent's harness have in common."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.state import HARNESS_FILE, State
+from rsitax_tui.methods.interface import Attempt, Lab
+from rsitax_tui.methods.toolkit.forms import Refused
+from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, outcome_of, slug
+from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.methods.toolkit.workspace import Files
+
+_prompts = Prompts(__file__)
+
+
+def source_of(state: State, lab: Lab) -> str:
+    return state.get(HARNESS_FILE) or lab.seed_harness
+
+
+def first_incumbent(state: State, lab: Lab) -> Version:
+    version = Version(lab.artifact("given harness" if HARNESS_FILE in state else "KIRA"), state)
+    lab.propose(version.artifact, state, "The harness that the chain started with.")
+    return version
+
+
+def harness_rules() -> str:
+    return _prompts("harness_rules")
+
+
+def only_the_harness(path: str) -> None:
+    if path != HARNESS_FILE:
+        raise Refused(f"only {HARNESS_FILE} can be changed.")
+
+
+def by_trace_path(folder: str, attempts: Iterable[Attempt]) -> dict[str, Attempt]:
+    paths, trials = {}, Counter[int]()
+    for attempt in attempts:
+        task = attempt.task
+        trials[task.position] += 1
+        trial = f"-trial-{trials[task.position]}" if trials[task.position] > 1 else ""
+        paths[f"{folder}/{task.position:02}-{slug(task.name)}{trial}.md"] = attempt
+    return paths
+
+
+def trace_files(attempts: dict[str, Attempt]) -> Files:
+    return {path: partial(trace_text, attempt) for path, attempt in attempts.items()}
+
+
+def trace_text(attempt: Attempt) -> str:
+    return attempt_block(attempt, attempt.task.instruction, attempt.trace)
+
+
+def results_table(rows: Iterable[tuple[str, Attempt]]) -> str:
+    return "\n".join(
+        f"- {label}: {outcome_of(attempt)}, {counted(attempt.turns, 'turn')}, {attempt.tokens:,} tokens"
+        + (", the harness crashed" if attempt.crashed else "" if attempt.graded else ", not graded")
+        for label, attempt in rows
+    )

@@ -1,0 +1,100 @@
+"""Re-running the support tasks, and knowing when the rest of them cannot change a decision.
+
+Decisions always read results through `look`, in a fixed order. As published, every run has been
+made beforehand; under a relief, `look` makes only those it needs. So both take the same decision,
+and the runs that were made but never looked at are exactly what the relief saves.
+"""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from rsitax_tui.methods.interface import Attempt, Lab, Rule, Stage, TaskView
+from rsitax_tui.methods.toolkit.versions import Version
+
+STOP_EARLY = Rule("stop_early", "relief", "Stop a validation once its result is decided")
+PROPOSAL_FREE_SEARCH = Rule("proposal_free_search", "diagnostic", "Proposal-free search")
+
+
+def receipts_of(attempts: Iterable[Attempt]) -> list[str]:
+    return [attempt.receipt for attempt in attempts]
+
+
+@dataclass
+class Validation:
+    lab: Lab
+    stage: Stage
+    version: Version
+    tasks: Sequence[TaskView]
+    attempts: list[Attempt] = field(default_factory=list)
+    """The runs made so far, in the order of `tasks`."""
+    looked: int = 0
+
+    async def run_all(self) -> None:
+        await self._run_until(len(self.tasks))
+
+    async def look(self, more: int, *, max_tokens: int | None = None) -> None:
+        self.looked += more
+        await self._run_until(self.looked, max_tokens)
+
+    @property
+    def seen(self) -> list[Attempt]:
+        return self.attempts[: self.looked]
+
+    @property
+    def unseen(self) -> int:
+        return len(self.tasks) - self.looked
+
+    @property
+    def least(self) -> int:
+        """Passes that are certain from the runs looked at."""
+        return sum(attempt.solved for attempt in self.seen)
+
+    @property
+    def passes(self) -> int:
+        return sum(attempt.solved for attempt in self.attempts)
+
+    @property
+    def score(self) -> float | None:
+        """None if it stopped early."""
+        return self.passes / len(self.tasks) if len(self.attempts) == len(self.tasks) else None
+
+    def __str__(self) -> str:
+        """`3/4`, or `1 to 3/4` when two runs were not made."""
+        skipped = len(self.tasks) - len(self.attempts)
+        return f"{self.passes}{f' to {self.passes + skipped}' if skipped else ''}/{len(self.tasks)}"
+
+    def flag_unseen(self, rule: Rule) -> None:
+        if unneeded := self.attempts[self.looked :]:
+            self.lab.flag(rule, receipts_of(unneeded))
+
+    async def _run_until(self, count: int, max_tokens: int | None = None) -> None:
+        if tasks := self.tasks[len(self.attempts) : count]:
+            artifact, state = self.version.artifact, self.version.state
+            self.attempts += await self.lab.rerun(self.stage, artifact, state, tasks, max_tokens=max_tokens)
+
+
+async def reaches(validation: Validation, passes: int) -> bool:
+    """Whether it has at least `passes`. Runs that are needed whatever happens go side by side."""
+    while (missing := passes - validation.least) > 0 and missing <= validation.unseen:
+        await validation.look(min(missing, validation.unseen - missing + 1))
+    return missing <= 0
+
+
+async def leads(first: Validation, second: Validation, *, by: int) -> bool:
+    """Whether `first` has at least `by` passes more than `second`."""
+    while True:
+        # Each run is a point for `first` or against it, so neither verdict can come sooner than this.
+        to_win = by - (first.least - second.least - second.unseen)
+        to_lose = first.unseen + second.unseen - to_win + 1
+        if to_win <= 0 or to_lose <= 0:
+            return to_win <= 0
+        of_first = of_second = 0
+        for _ in range(min(to_win, to_lose)):
+            if first.unseen - of_first >= second.unseen - of_second:
+                of_first += 1
+            else:
+                of_second += 1
+        async with asyncio.TaskGroup() as group:
+            group.create_task(first.look(of_first))
+            group.create_task(second.look(of_second))

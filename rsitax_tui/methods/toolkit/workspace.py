@@ -1,0 +1,154 @@
+"""The files that a role may see, held in memory, and the five tools that work on them."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TypeAlias
+
+from pydantic import Field
+
+from rsitax_tui.core.state import State
+from rsitax_tui.methods.toolkit.forms import Form, Refused, Text
+from rsitax_tui.methods.toolkit.tools import RoleTool
+
+Files: TypeAlias = Mapping[str, str | Callable[[], str]]
+"""A function stands for a text, such as a trace, that is loaded only if it is read."""
+
+MAX_FILE_CHARACTERS = 500_000
+_MATCH_CONTEXT_CHARACTERS = 120
+
+
+class _List(Form):
+    """List the files in the workspace, or under one folder."""
+
+    path: str = Field(default="", description="A folder. Leave it out for everything.")
+
+
+class _Read(Form):
+    """Read a file. A long one comes in pages."""
+
+    path: Text
+    offset: int = Field(default=0, ge=0, description="The character to start from.")
+
+
+class _Search(Form):
+    """Find a plain text, in any letter case. Gives each match's file, offset and surroundings."""
+
+    text: Text
+    path: str = Field(default="", description="A file or folder. Leave it out for everything.")
+
+
+class _Write(Form):
+    """Create a file, or replace the whole of one."""
+
+    path: Text
+    content: str
+
+
+class _Edit(Form):
+    """Replace one passage of a file."""
+
+    path: Text
+    old: str = Field(min_length=1, description="The exact text to replace. It must occur once.")
+    new: str
+
+
+class Workspace:
+    def __init__(
+        self,
+        files: Files,
+        *,
+        page_characters: int,
+        check_write: Callable[[str], None] | None = None,
+        max_changes: int | None = None,
+    ) -> None:
+        """`check_write` raises Refused for a path that may not change. Without it, none may."""
+        self._files = dict(files)
+        self._page = page_characters
+        self._check_write = check_write
+        self._changes_left = max_changes
+        self.written: dict[str, str] = {}
+
+    def tools(self) -> list[RoleTool]:
+        reading = [
+            RoleTool("list_files", _List, self._list),
+            RoleTool("read_file", _Read, self._read),
+            RoleTool("search_files", _Search, self._search),
+        ]
+        writing = [RoleTool("write_file", _Write, self._write), RoleTool("edit_file", _Edit, self._edit)]
+        return reading + writing if self._check_write else reading
+
+    def text(self, path: str) -> str:
+        if (content := self._files.get(path)) is None:
+            raise Refused(f"there is no file {path!r}. list_files shows what there is.")
+        return content if isinstance(content, str) else content()
+
+    async def _list(self, call: _List) -> str:
+        return self._page_of(self._under(call.path)) or "There are no files here."
+
+    async def _read(self, call: _Read) -> str:
+        text = self.text(_normal(call.path))
+        end = call.offset + self._page
+        if end < len(text):
+            return (
+                f"{text[call.offset : end]}\n[{len(text) - end:,} more characters: read on with offset {end}]"
+            )
+        return text[call.offset :] or f"[nothing here: the file has {len(text):,} characters]"
+
+    async def _search(self, call: _Search) -> str:
+        return self._page_of(self._matches(call)) or "No matches."
+
+    async def _write(self, call: _Write) -> str:
+        return self._store(_normal(call.path), call.content)
+
+    async def _edit(self, call: _Edit) -> str:
+        path = _normal(call.path)
+        text = self.text(path)
+        if (count := text.count(call.old)) != 1:
+            advice = "Add the lines around it." if count else "Copy it exactly, with its indentation."
+            raise Refused(f"`old` occurs {count} times in {path}, and must occur once. {advice}")
+        return self._store(path, text.replace(call.old, call.new))
+
+    def _store(self, path: str, text: str) -> str:
+        assert self._check_write is not None
+        self._check_write(path)
+        if self._changes_left == 0:
+            raise Refused("you have used all your file changes. Submit what you have.")
+        if len(text) > MAX_FILE_CHARACTERS:
+            raise Refused(f"a file holds at most {MAX_FILE_CHARACTERS:,} characters.")
+        try:
+            State({**self.written, path: text})
+        except ValueError as error:
+            raise Refused(f"{error}.") from None
+        self._files[path] = self.written[path] = text
+        if self._changes_left is not None:
+            self._changes_left -= 1
+        return f"Saved {path}."
+
+    def _under(self, place: str) -> list[str]:
+        place = _normal(place)
+        inside = [path for path in self._files if not place or f"{path}/".startswith(f"{place}/")]
+        return sorted(inside, key=lambda path: (path.count("/"), path))
+
+    def _matches(self, call: _Search) -> Iterator[str]:
+        pattern = re.compile(re.escape(call.text), re.IGNORECASE)
+        for path in self._under(call.path):
+            text = self.text(path)
+            for match in pattern.finditer(text):
+                before = text[max(match.start() - _MATCH_CONTEXT_CHARACTERS, 0) : match.start()]
+                after = text[match.end() : match.end() + _MATCH_CONTEXT_CHARACTERS]
+                line = before.rpartition("\n")[2] + match[0] + after.partition("\n")[0]
+                yield f"{path} @{match.start()}: {line}"
+
+    def _page_of(self, lines: Iterable[str]) -> str:
+        shown, size = [], 0
+        for line in lines:
+            if (size := size + len(line) + 1) > self._page:
+                shown.append("[there is more: give a narrower path]")
+                break
+            shown.append(line)
+        return "\n".join(shown)
+
+
+def _normal(path: str) -> str:
+    return posixpath.normpath(f"/{path.strip()}").lstrip("/")
