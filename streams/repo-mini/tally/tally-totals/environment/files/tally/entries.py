@@ -1,0 +1,11 @@
+"""Reading a ledger."""
+
+from .money import parse_amount
+
+
+def read_entries(ledger):
+    entries = []
+    for line in ledger.splitlines():
+        label, amount = line.split()
+        entries.append((label, parse_amount(amount)))
+    return entries

@@ -1,0 +1,4 @@
+from .reading import parse
+from .writing import show
+
+__all__ = ["parse", "show"]
