@@ -1,0 +1,131 @@
+"""From a name to all that is known of a model: its id, limits, abilities and price."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rsitax_tui.backbones import ollama
+from rsitax_tui.backbones.bundled import model_table
+from rsitax_tui.backbones.catalog import find_preset, presets, price_set_for
+from rsitax_tui.backbones.providers import OLLAMA_PROVIDERS, key_to_send, key_variable, provider_of
+from rsitax_tui.core.chat import BackboneInfo, Price
+from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.settings import Settings
+from rsitax_tui.core.spec import SIMULATED, ToolProtocol
+
+# The paper's limits. A larger model is held to them, unless a preset says otherwise.
+CONTEXT_TOKENS, OUTPUT_TOKENS = 262_144, 65_536
+EMBEDDING_CONTEXT_TOKENS = 2048
+
+_RATES = {
+    "input": "input_cost_per_token",
+    "output": "output_cost_per_token",
+    "cached": "cache_read_input_token_cost",
+    "cache_write": "cache_creation_input_token_cost",
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A model and how to reach it."""
+
+    info: BackboneInfo
+    api_base: str | None
+    key: str | None = field(repr=False)
+    timeout_s: float
+    limits_known: bool = True
+    """If not, no output limit is sent: a server rejects one that is larger than its context."""
+
+
+def backbone_endpoint(
+    name: str, api_base: str | None, tool_protocol: ToolProtocol, settings: Settings
+) -> Endpoint:
+    """Raises InputError. Asks Ollama about a model of its own, and contacts nothing else."""
+    name, preset = find_preset(name, settings)
+    model = _full_id(preset.model, [SIMULATED, *presets(settings)])
+    api_base = api_base or preset.api_base
+    key = key_to_send(model, api_base)
+    listed = table_entry(model)
+    if listed.get("mode") not in (None, "chat", "responses", "completion"):
+        raise InputError(f"{model} is not a chat model, so it cannot be a backbone.")
+    context, output = listed.get("max_input_tokens"), listed.get("max_output_tokens")
+    has_tools = listed.get("supports_function_calling", True)
+    if provider_of(model) in OLLAMA_PROVIDERS:
+        # The route `ollama/` pastes tools into the prompt.
+        model, api_base = f"ollama_chat/{model.partition('/')[2]}", ollama.address(api_base)
+        local = ollama.describe(model.partition("/")[2], api_base)
+        context, output, has_tools = local.context_tokens, None, local.native_tools
+    context_tokens = preset.context_tokens or min(context or CONTEXT_TOKENS, CONTEXT_TOKENS)
+    output_tokens = preset.output_tokens or min(output or OUTPUT_TOKENS, context_tokens // 4, OUTPUT_TOKENS)
+    if not 0 < output_tokens < context_tokens:
+        raise InputError(
+            f"The backbone '{name}' has no room for input: set its output_tokens ({output_tokens:,}) "
+            f"well below its context_tokens ({context_tokens:,})."
+        )
+    if preset.native_tools is not None:
+        has_tools = preset.native_tools
+    info = BackboneInfo(
+        name=name,
+        model=model,
+        context_tokens=context_tokens,
+        output_tokens=output_tokens,
+        native_tools=has_tools if tool_protocol == "auto" else tool_protocol == "native",
+        sampling=preset.model_dump(include={"temperature", "top_p", "reasoning_effort"}, exclude_none=True),
+        price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
+    )
+    limits_known = bool(context or preset.context_tokens or preset.output_tokens)
+    return Endpoint(info, api_base, key, settings.reply_timeout_s, limits_known)
+
+
+def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> Endpoint:
+    name, preset = find_preset(name, settings)
+    model = _full_id(preset.model, ["bm25"])
+    api_base = api_base or preset.api_base
+    key = key_to_send(model, api_base)
+    listed = table_entry(model)
+    if listed.get("mode") not in (None, "embedding"):
+        raise InputError(f"{model} is not an embedding model. Name one, or bm25 to do without.")
+    context = listed.get("max_input_tokens") or EMBEDDING_CONTEXT_TOKENS
+    if provider_of(model) in OLLAMA_PROVIDERS:
+        model, api_base = f"ollama/{model.partition('/')[2]}", ollama.address(api_base)
+        context = ollama.describe(model.partition("/")[2], api_base).context_tokens
+    info = BackboneInfo(
+        name=name,
+        model=model,
+        context_tokens=preset.context_tokens or context,
+        output_tokens=0,
+        native_tools=False,
+        price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
+    )
+    return Endpoint(info, api_base, key, settings.reply_timeout_s)
+
+
+def table_entry(model: str) -> dict[str, Any]:
+    """Empty for a model that litellm does not list under that provider."""
+    table, provider = model_table(), provider_of(model)
+    if provider in OLLAMA_PROVIDERS:
+        return {}
+    if model in table:
+        return table[model]
+    entry = table.get(model.partition("/")[2].removeprefix("responses/"), {})
+    return entry if entry.get("litellm_provider", "").startswith(provider) else {}
+
+
+def _full_id(model: str, other_names: list[str]) -> str:
+    provider, slash, rest = model.strip().partition("/")
+    if provider and rest:
+        return f"{provider.lower()}/{rest}"
+    bare = provider.lower()
+    if slash or not (entry := model_table().get(bare, {})).get("mode"):
+        raise InputError(
+            f"Unknown model '{model}'. {suggestion(model, other_names)} Any other model is written "
+            "provider/model, such as openai/NAME for the server at --api-base, or ollama_chat/NAME."
+        )
+    prefixed = f"{entry.get('litellm_provider')}/{bare}"
+    return prefixed if key_variable(prefixed) else bare
+
+
+def _listed_price(entry: dict[str, Any]) -> Price | None:
+    """The table has zeros where it does not know, so a zero is never taken as free."""
+    rates = {name: round(entry[key] * 1e6, 9) for name, key in _RATES.items() if entry.get(key)}
+    known = "input" in rates and ("output" in rates or entry.get("mode") == "embedding")
+    return Price.model_validate({"output": 0} | rates) if known else None

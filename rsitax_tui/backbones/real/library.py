@@ -1,0 +1,41 @@
+"""Imports litellm so that it downloads nothing, prints nothing and costs as little time as it can."""
+
+import gc
+import logging
+import os
+import warnings
+from functools import cache
+from typing import Any
+
+from rsitax_tui.backbones.real.tap import install_tap
+
+_ENVIRONMENT = {
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    # Any other mode loads a .env file from above the installed package.
+    "LITELLM_MODE": "PRODUCTION",
+    # Its Rust routes would go around the tap.
+    "LITELLM_RUST": "false",
+    "LITELLM_DROP_PARAMS": "false",
+}
+_LOGGERS = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
+
+
+@cache
+def load_litellm() -> Any:
+    os.environ.update(_ENVIRONMENT)
+    for name in _LOGGERS:
+        logging.getLogger(name).disabled = True
+    # The import makes a million objects that live for ever. Frozen, no later collection walks them.
+    gc.disable()
+    try:
+        import litellm
+    finally:
+        gc.freeze()
+        gc.enable()
+    litellm.suppress_debug_info = True
+    litellm.telemetry = False
+    litellm.disable_hf_tokenizer_download = True
+    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    install_tap()
+    return litellm
