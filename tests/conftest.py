@@ -7,6 +7,8 @@ from importlib.util import find_spec
 import pytest
 from hypothesis import HealthCheck, settings
 
+from rsitax_tui.core.secrets import known_secrets
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -33,7 +35,10 @@ PARTS = {
         "a Docker engine with the image python:3.12-slim",
         cache(lambda: _succeeds("docker", "image", "inspect", "python:3.12-slim")),
     ),
-    "bubblewrap": ("bubblewrap", cache(lambda: _succeeds("bwrap", "--unshare-all", "--bind", "/", "/", "true"))),
+    "bubblewrap": (
+        "bubblewrap",
+        cache(lambda: _succeeds("bwrap", "--unshare-all", "--bind", "/", "/", "true")),
+    ),
     "real_model": ("OLLAMA_API_BASE, with the model `smol`", cache(_ollama_has_smol)),
     "ray": ("the `ray` extra", lambda: find_spec("ray") is not None),
 }
@@ -53,4 +58,5 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("RSITAX_HOME", str(folder))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
+    known_secrets.cache_clear()
     return folder

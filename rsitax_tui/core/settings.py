@@ -33,6 +33,7 @@ class Settings(BaseModel):
     embedding_model: str | None = None
     allow_env: tuple[str, ...] = ()
     retry_attempts: int = Field(default=10, ge=1, le=1000)
+    reply_timeout_s: float = Field(default=1800, gt=0, allow_inf_nan=False)
     backbones: dict[str, Preset] = {}
     prices: dict[str, Price] = {}
 

@@ -129,7 +129,7 @@ class StreamLoop:
         number = self._update_numbers[after]
         lab.at_update(number, after)
         lab.say(UpdateStarted(update=number, after=after, chain=lab.chain))
-        skipped = await self._past_tax_cap(window, lab)
+        skipped = await self._past_tax_cap(window, lab, state)
         updated = state if skipped else await lab.method.update(window, state, lab)
         if not isinstance(updated, State):
             raise TypeError(
@@ -139,11 +139,11 @@ class StreamLoop:
         lab.say(UpdateEnded(update=number, state=lab.store(updated), changed=changed, skipped=skipped))
         return updated
 
-    async def _past_tax_cap(self, window: Window, lab: ChainLab) -> str | None:
+    async def _past_tax_cap(self, window: Window, lab: ChainLab, state: State) -> str | None:
         if lab.max_tax is None:
             return None
         account = await lab.account()
-        forecast = lab.method.forecast(window, account)
+        forecast = await lab.method.forecast(window, state, lab)
         tax = account.tax_tokens + forecast
         if not forecast or tax <= lab.max_tax * account.task_tokens:
             return None

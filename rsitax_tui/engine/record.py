@@ -53,6 +53,7 @@ class Step:
     started: StepStarted
     place: int
     spend: Spend = field(default_factory=Spend)
+    lost_tokens: int = 0
     finished: bool = False
     outcome: Outcome | None = None
 
@@ -78,7 +79,11 @@ class Record:
         """Leaves out what a fork inherited."""
         self.task_tokens = 0
         self.tax_tokens: Counter[int | None] = Counter()
-        """By update; None holds what was spent in briefing."""
+        """By update; None holds what was spent in briefing.
+
+        Methods decide by these two, so they leave out lost replies and abandoned steps: a crash or
+        a provider's bad day must not change a decision.
+        """
         self._finished: dict[str, FinishedStep] = {}
         self._values: dict[str, ValueRecorded] = {}
         self._repeats: Counter[str] = Counter()
@@ -121,22 +126,32 @@ class Record:
 
     def end_call(self, step: Step, call: CallStarted, ended: CallEnded) -> None:
         self.append(ended)
-        self._charge(step, self._spend_of(call, ended.usage))
+        self._charge(step, call, ended)
 
-    def _spend_of(self, call: CallStarted, usage: Usage) -> Spend:
-        return spend_of(usage, self.started.models.get(call.model, self.started.models["agent"]).price)
-
-    def _end(self, step: Step) -> None:
-        ended = StepEnded(step=step.id, spend=step.spend, abandoned=not step.finished, outcome=step.outcome)
-        self.append(ended, step.place)
-
-    def _charge(self, step: Step, spend: Spend) -> None:
+    def _charge(self, step: Step, call: CallStarted, ended: CallEnded) -> None:
+        spend = spend_of(ended.usage, self.started.models.get(call.model, self.started.models["agent"]).price)
         step.spend += spend
         self.own_spend += spend
-        if step.started.category is Category.TASK:
-            self.task_tokens += spend.tokens
+        if ended.reply is None:
+            step.lost_tokens += spend.tokens
+
+    def _end(self, step: Step) -> None:
+        ended = StepEnded(
+            step=step.id,
+            spend=step.spend,
+            abandoned=not step.finished,
+            lost_tokens=step.lost_tokens,
+            outcome=step.outcome,
+        )
+        self.append(ended, step.place)
+        self._count(step.started, ended)
+
+    def _count(self, started: StepStarted, ended: StepEnded) -> None:
+        tokens = 0 if ended.abandoned else ended.spend.tokens - ended.lost_tokens
+        if started.category is Category.TASK:
+            self.task_tokens += tokens
         else:
-            self.tax_tokens[step.started.update] += spend.tokens
+            self.tax_tokens[started.update] += tokens
 
     def _read(self, outline: list[Entry]) -> list[Step]:
         """Takes in what is done, and returns the steps that a killed process left open."""
@@ -146,7 +161,8 @@ class Record:
                 open_steps[seq] = Step(seq, event, place=0)
             elif isinstance(event, StepEnded):
                 step = open_steps.pop(event.step)
-                self._charge(step, event.spend)
+                self.own_spend += event.spend
+                self._count(step.started, event)
                 if not event.abandoned:
                     self._remember(step, event.outcome)
             elif isinstance(event, ValueRecorded):
@@ -162,7 +178,7 @@ class Record:
         step.place = self.writer.place_of(step.id)
         for turn in turns_of(self.journal.details(step.id)):
             if turn.started and turn.ended:
-                self._charge(step, self._spend_of(turn.started, turn.ended.usage))
+                self._charge(step, turn.started, turn.ended)
                 # A single call whose reply was stored is done, and must not be paid for again.
                 step.finished = step.started.kind != "rollout" and turn.ended.reply is not None
             elif turn.started:

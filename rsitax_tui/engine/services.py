@@ -21,6 +21,7 @@ from rsitax_tui.sandboxes.protocol import TerminalOutput
 # A turn of KIRA makes at most three summary calls or one image call beside its own.
 CALLS_PER_TURN = 5
 _MAX_PURPOSE_CHARACTERS = 40
+_REFUSED = "The provider refused to answer."
 
 
 class RolloutEnded(Exception):
@@ -51,11 +52,10 @@ class RolloutServices:
             raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
         if self._calls >= CALLS_PER_TURN * max_turns:
             raise RolloutEnded("crashed", f"The harness asked for more than {self._calls} model calls.")
-        if self.max_tokens is not None and self.tokens + count_messages(messages, tools) > self.max_tokens:
-            raise RolloutEnded("token_limit", f"It reached its allowance of {self.max_tokens:,} tokens.")
         request = Request(
             messages,
             tools,
+            max_output_tokens=self._output_allowed(messages, tools),
             role=one_line(purpose)[:_MAX_PURPOSE_CHARACTERS],
             task=self.task_name,
             seed=self.context.seed_for(self.step.started.key),
@@ -68,6 +68,8 @@ class RolloutServices:
             self._calls += 1
         self.turns += purpose == "agent"
         self.tokens += answered.tokens
+        if purpose == "agent" and answered.finish_reason == "content_filter":
+            raise RolloutEnded("refused", _REFUSED)
         return Answer(answered.message, answered.finish_reason, answered.tokens)
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
@@ -85,6 +87,14 @@ class RolloutServices:
 
     async def count_tokens(self, messages: Sequence[Message]) -> int:
         return count_messages(messages)
+
+    def _output_allowed(self, messages: Sequence[Message], tools: Sequence[Tool]) -> int | None:
+        if self.max_tokens is None:
+            return None
+        left = self.max_tokens - self.tokens - count_messages(messages, tools)
+        if left <= 0:
+            raise RolloutEnded("token_limit", f"It reached its allowance of {self.max_tokens:,} tokens.")
+        return min(left, self.context.gateway.info("agent").output_tokens)
 
     async def _call(self, call: Call) -> Answered:
         """The task's clock is charged only for the attempt that was answered, and never cuts one off."""
@@ -122,5 +132,5 @@ class RolloutServices:
         if purpose != "agent":
             return Answer({"role": "assistant", "content": ""}, "refused", 0)
         if error.fault == "content_refused":
-            raise RolloutEnded("refused", "The provider refused to answer.")
+            raise RolloutEnded("refused", _REFUSED)
         raise RolloutEnded("crashed", "The provider rejected the harness's request as malformed.")

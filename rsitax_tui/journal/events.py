@@ -248,6 +248,8 @@ class StepEnded(Event):
     spend: Spend
     """The sum of the step's calls, so that opening a run need not read them."""
     abandoned: bool = False
+    lost_tokens: int = 0
+    """The part of `spend` that was charged for replies that never came."""
     outcome: Outcome | None = None
 
 
