@@ -2,6 +2,8 @@
 
 import resource
 from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import SandboxChoice
@@ -10,6 +12,7 @@ from rsitax_tui.sandboxes.local.host import Host
 from rsitax_tui.sandboxes.local.provider import LocalProvider
 from rsitax_tui.sandboxes.owner import sweep
 from rsitax_tui.sandboxes.protocol import Provider
+from rsitax_tui.sandboxes.sandbox import MachineProvider
 from rsitax_tui.sandboxes.threads import in_thread
 
 _OPEN_FILES = 8192
@@ -24,11 +27,21 @@ async def open_provider(
             f"Some of these tasks need their own image, which the {choice} sandbox cannot run. "
             "Use --sandbox docker."
         )
-    _allow_many_open_files()
-    if ray_address:
-        from rsitax_tui.sandboxes.ray.cluster import open_cluster
+    if not ray_address:
+        return await open_here(choice, simulated=simulated, portable=portable)
+    if not find_spec("ray"):
+        raise InputError("--ray-address needs Ray. Install rsitax-tui again with its `ray` extra.")
+    # The import takes a second.
+    await in_thread(lambda: import_module("ray"))
+    from rsitax_tui.sandboxes.ray.provider import RayProvider
 
-        return await open_cluster(ray_address, choice, simulated=simulated, portable=portable)
+    provider = RayProvider(choice, simulated=simulated, portable=portable)
+    await provider.join(ray_address)
+    return provider
+
+
+async def open_here(choice: SandboxChoice, *, simulated: bool, portable: bool) -> MachineProvider:
+    _allow_many_open_files()
     return await in_thread(lambda: _first_that_works(choice, simulated=simulated, portable=portable))
 
 
@@ -54,7 +67,7 @@ def _allow_many_open_files() -> None:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
-def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool) -> Provider:
+def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool) -> MachineProvider:
     sweep()
     if choice != "auto" or not portable:
         return _open("docker" if choice == "auto" else choice, simulated=simulated)
@@ -68,7 +81,7 @@ def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool)
     raise InputError("\n".join(["No sandbox works on this machine.", *refusals, *last_resort]))
 
 
-def _open(name: str, *, simulated: bool) -> Provider:
+def _open(name: str, *, simulated: bool) -> MachineProvider:
     if name == "docker":
         from rsitax_tui.sandboxes.docker.provider import DockerProvider
 

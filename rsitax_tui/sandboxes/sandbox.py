@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from shlex import quote
+from typing import Protocol
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
@@ -14,7 +15,7 @@ from rsitax_tui.sandboxes import runner
 from rsitax_tui.sandboxes.archive import Entry, as_tar, file_entries
 from rsitax_tui.sandboxes.capped import CappedOutput
 from rsitax_tui.sandboxes.machine import Machine
-from rsitax_tui.sandboxes.protocol import Completed, Terminal
+from rsitax_tui.sandboxes.protocol import Completed, Progress, Provider, SandboxSpec, Terminal
 from rsitax_tui.sandboxes.runner import COULD_NOT_RUN, Runner, RunnerLost
 from rsitax_tui.sandboxes.terminal.session import ShellTerminal
 from rsitax_tui.sandboxes.threads import in_thread
@@ -163,6 +164,10 @@ class ShellSandbox:
         opened = Runner(await self._machine.connect(runner.SCRIPT, account=account, tty=False, env={}))
         self._opened.append(opened)
         return opened
+
+
+class MachineProvider(Provider, Protocol):
+    async def start(self, spec: SandboxSpec, progress: Progress) -> ShellSandbox: ...
 
 
 class OpenSandboxes:

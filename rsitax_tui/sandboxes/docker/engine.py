@@ -89,7 +89,7 @@ class Engine:
         return await in_thread(perform)
 
     async def stream(self, path: str, body: Mapping[str, object] | None = None) -> Connection:
-        """Posts a request whose answer is a stream. The SDK's sockets block, and can lose early bytes."""
+        """Posts a request that a stream answers. The SDK's sockets block, and can lose early bytes."""
         payload = json.dumps(body).encode() if body else b""
         head = (
             f"POST /v{self._version}{path} HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"

@@ -1,0 +1,100 @@
+"""A Ray cluster of two nodes that stays on loopback.
+
+    with ray_cluster() as cluster:
+        ...  # run with --ray-address cluster.address
+        cluster.kill_second_node()
+
+The nodes are children of one process, which ends them when its input closes.
+"""
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+NODE_MEMORY_MB = 65_536
+
+_ON_LOOPBACK = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Otherwise Ray swaps 127.0.0.1 for the machine's outward address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+}
+
+
+class Cluster:
+    def __init__(self, keeper):
+        self._keeper = keeper
+        self.address = self._answer()
+
+    def kill_second_node(self):
+        print("kill", file=self._keeper.stdin, flush=True)
+        self._answer()
+
+    def _answer(self):
+        for line in self._keeper.stdout:
+            if line.startswith("done "):
+                return line.split()[1]
+        raise RuntimeError("The Ray cluster ended.")
+
+
+@contextmanager
+def ray_cluster(cpus=4):
+    """Enter it before `ray` is imported. Each node has `cpus` CPUs, whatever the machine has."""
+    # Not under pytest's folder, since the paths of Ray's sockets must be short.
+    folder = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
+    # Without this file the head asks cloud metadata addresses where it runs, even with usage stats off.
+    (folder / "ray_bootstrap_config.yaml").write_text("{}")
+    with mock.patch.dict(os.environ, _ON_LOOPBACK):
+        keeper = subprocess.Popen(
+            [sys.executable, "-P", __file__, str(cpus)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "HOME": str(folder), "RAY_TMPDIR": str(folder)},
+            start_new_session=True,
+        )
+        try:
+            yield Cluster(keeper)
+        finally:
+            if ray := sys.modules.get("ray"):
+                ray.shutdown()
+            keeper.communicate()
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _keep(cpus):
+    from ray.cluster_utils import Cluster as Nodes
+
+    size = {"num_cpus": cpus, "num_gpus": 0, "memory": NODE_MEMORY_MB << 20, "object_store_memory": 200 << 20}
+    head = {
+        "include_dashboard": False,
+        "no_monitor": True,
+        "_system_config": {
+            "enable_worker_prestart": False,
+            "health_check_initial_delay_ms": 0,
+            "health_check_period_ms": 500,
+            "health_check_failure_threshold": 3,
+        },
+    }
+    nodes = Nodes()
+    try:
+        nodes.add_node(**size, **head)
+        second = nodes.add_node(**size)
+        print("done", nodes.address, flush=True)
+        for _ in sys.stdin:
+            second.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+            print("done killing", flush=True)
+    finally:
+        for node in nodes.list_all_nodes()[::-1]:
+            node.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
+
+
+if __name__ == "__main__":
+    _keep(int(sys.argv[1]))
