@@ -1,12 +1,13 @@
 """Runs side by side: their scores on the same tasks, and the frontier."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.formulas import frontier
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score, keyed_tasks, score_on, whole_score
+from rsitax_tui.ledger.scores import Score, TaskKey, keyed_tasks, score_on, whole_score
 
 
 @dataclass(frozen=True)
@@ -14,7 +15,7 @@ class Lane:
     label: str
     method: str
     score: Score
-    """On the tasks that every lane has ended; on its own, if the lanes have no task in common."""
+    """On the tasks that every lane of its field has ended; on its own, if they have no task in common."""
     whole: Score
     """All that it has done and spent so far."""
     planned: int
@@ -39,7 +40,7 @@ class Comparison:
     baseline: int
     """The lane to compare with, unless the user picks another."""
     shared_tasks: int | None
-    """How many tasks the scores are on; None if the lanes have no task in common."""
+    """How many tasks the scores are on; None if the lanes are not all scored on the same tasks."""
     caveats: Sequence[str] = ()
     citation: str | None = None
     """Set when the figures are the paper's and not measured here."""
@@ -50,40 +51,55 @@ class Comparison:
 
 
 def compare(runs: Sequence[Run]) -> Comparison:
-    keyed = [keyed_tasks(run) for run in runs]
-    in_all = set(keyed[0]).intersection(*keyed[1:])
-    ended = [key for key in in_all if all(tasks[key].outcome for tasks in keyed)]
-    lanes = []
-    for run, label, tasks in zip(runs, run_labels(runs), keyed, strict=True):
-        whole = whole_score(run)
-        score = score_on(run, [tasks[key] for key in ended]) if in_all else whole
-        lanes.append(Lane(label, run.method.name, score, whole, len(run.tasks), run))
+    labels = dict(zip(runs, run_labels(runs), strict=True))
+    fields = fields_of(runs)
+    lanes = {lane.run: lane for field in fields for lane in _lanes(field, labels)}
+    counts = {lane.score.tasks for lane in lanes.values()}
     return Comparison(
         title=_title(runs),
-        lanes=with_frontier(lanes) if in_all else lanes,
+        lanes=[lanes[run] for run in runs],
         baseline=runs.index(_plainest(runs)),
-        shared_tasks=len(ended) if in_all else None,
+        shared_tasks=max(counts) if len(fields) == 1 and _common_tasks(runs) else None,
         caveats=caveats(runs),
     )
 
 
+def fields_of(runs: Sequence[Run]) -> list[list[Run]]:
+    """Runs that are scored on the same tasks and share a frontier. In a grid, each seed is a field."""
+    grid = _grouped(runs, lambda run: (run.stream, run.backbone, run.spec.seed, run.spec.shuffle))
+    if sum(len(field) > 1 for field in grid) > 1:
+        return grid
+    return _grouped(runs, lambda run: (run.stream, run.simulated))
+
+
+def _grouped(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
+    groups: dict[object, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(key(run), []).append(run)
+    return list(groups.values())
+
+
+def _common_tasks(runs: Sequence[Run]) -> set[TaskKey]:
+    return set(keyed_tasks(runs[0])).intersection(*map(keyed_tasks, runs[1:]))
+
+
+def _lanes(runs: Sequence[Run], labels: Mapping[Run, str]) -> list[Lane]:
+    keyed = {run: keyed_tasks(run) for run in runs}
+    common = _common_tasks(runs) if len(runs) > 1 else set()
+    # A run that has not ended a task yet, as one waiting for its turn, would leave all without a score.
+    ended = [key for key in common if all(keyed[run][key].outcome for run in runs if run.done)]
+    lanes = []
+    for run in runs:
+        whole = whole_score(run)
+        score = score_on(run, [keyed[run][key] for key in ended if run.done]) if common else whole
+        lanes.append(Lane(labels[run], run.method.name, score, whole, len(run.tasks), run))
+    return with_frontier(lanes) if common else lanes
+
+
 def with_frontier(lanes: Sequence[Lane]) -> list[Lane]:
-    """Marks each lane that no other beats on both accuracy and tokens. Simulated never meets real."""
-    return [
-        replace(
-            lane,
-            on_frontier=lane.score.tasks > 0
-            and not any(
-                other.simulated == lane.simulated and _beats(other.score, lane.score) for other in lanes
-            ),
-        )
-        for lane in lanes
-    ]
-
-
-def _beats(one: Score, other: Score) -> bool:
-    no_worse = one.solved >= other.solved and one.total <= other.total
-    return no_worse and (one.solved > other.solved or one.total < other.total)
+    scored = [(lane.score.accuracy or 0, lane.score.total) for lane in lanes if lane.score.tasks]
+    best = frontier(scored)
+    return [replace(lane, on_frontier=(lane.score.accuracy, lane.score.total) in best) for lane in lanes]
 
 
 def baseline_for(run: Run, among: Sequence[Run]) -> Run | None:

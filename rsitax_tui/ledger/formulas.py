@@ -19,3 +19,12 @@ def mean_saving(totals: Sequence[float], reference: Sequence[float]) -> float | 
     if not reference or not all(reference):
         return None
     return fmean(1 - ours / theirs for ours, theirs in zip(totals, reference, strict=True))
+
+
+def frontier(points: Sequence[tuple[float, float]]) -> set[tuple[float, float]]:
+    """Of (accuracy, tokens) pairs, those that no other equals or betters in both."""
+    return {
+        point
+        for point in points
+        if not any(other != point and other[0] >= point[0] and other[1] <= point[1] for other in points)
+    }

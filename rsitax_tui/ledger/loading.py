@@ -9,6 +9,7 @@ from pathlib import Path
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.journal.events import Detail, Entry, StepEnded, StepStarted
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.places import up_to_place
 from rsitax_tui.ledger.run import Run
 
 _seq = attrgetter("seq")
@@ -50,6 +51,10 @@ class Follower:
     def at(self, seq: int) -> Run:
         """As `load_run` with `until`, without reading the outline again."""
         return _fold(self.journal, self._outline, seq)
+
+    def through(self, place: int) -> Run:
+        """As if the stream had been run in order up to `place`, whichever task really ended first."""
+        return _fold(self.journal, list(up_to_place(self.run, self._outline, place)), self.run.seq)
 
 
 def _fold(journal: Journal, outline: Sequence[Entry], until: int) -> Run:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.caveats import caveats
-from rsitax_tui.ledger.comparison import Lane
+from rsitax_tui.ledger.comparison import Lane, baseline_for
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.inference import NOISE_LEVEL, sign_flip_test, sign_test
 from rsitax_tui.ledger.parts import Task
@@ -161,6 +161,12 @@ def p_text(p: float) -> str:
 
 def pair_lanes(lane: Lane, baseline: Lane) -> Pairing:
     return pair(lane.run, baseline.run) if lane.run and baseline.run else Pairing(lane.score, baseline.score)
+
+
+def pairings(runs: Sequence[Run]) -> list[tuple[Run, Run, Pairing]]:
+    """Each run that is not its own baseline, with that baseline."""
+    baselines = [(run, baseline_for(run, runs)) for run in runs]
+    return [(run, base, pair(run, base)) for run, base in baselines if base and base is not run]
 
 
 def pair(run: Run, baseline: Run) -> Pairing:

@@ -82,8 +82,13 @@ class Run:
         return self.spend.tax_rate
 
     @property
+    def priced(self) -> bool:
+        """If not, even nothing spent is "price unknown" and not $0."""
+        return self.started.models["agent"].price is not None
+
+    @property
     def usd(self) -> float | None:
-        return self.spend.usd if self.started.models["agent"].price else None
+        return self.spend.usd if self.priced else None
 
     @property
     def own(self) -> Spend:

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple, TypeAlias
 
 from rsitax_tui.core.state import HARNESS_FILE, State
-from rsitax_tui.journal.events import StateRef
+from rsitax_tui.journal.events import StateRef, TextId
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.run import Run
 
@@ -53,10 +53,28 @@ class FileDiff:
 
 def shown_state(journal: Journal, run: Run, state: StateRef) -> State:
     """A harness method's empty state stands for the seed harness, so a first edit diffs against that."""
-    files, seed = journal.state(state), run.started.seed_harness
-    if run.method.learns == "harness" and seed is not None and HARNESS_FILE not in files:
-        return files.with_files({HARNESS_FILE: journal.text(seed)})
-    return files
+    seed = {path: journal.text(text) for path, text in _seed_file(run).items()}
+    return State({**seed, **journal.state(state)})
+
+
+def diff_stored(
+    journal: Journal, run: Run, old: StateRef, new: StateRef, *, context: int | None = 3
+) -> list[FileDiff]:
+    """As `diff_states` of the two shown states, reading only the files that differ."""
+    before, after = (_file_ids(journal, run, state) for state in (old, new))
+    paths = {path for path, _ in before.items() ^ after.items()}
+    texts = journal.texts(ids[path] for ids in (before, after) for path in paths & ids.keys())
+    old_files, new_files = ({p: texts[ids[p]] for p in paths & ids.keys()} for ids in (before, after))
+    return diff_states(old_files, new_files, context=context)
+
+
+def _file_ids(journal: Journal, run: Run, state: StateRef) -> dict[str, TextId]:
+    return _seed_file(run) | journal.message(state.files)
+
+
+def _seed_file(run: Run) -> dict[str, TextId]:
+    seed = run.started.seed_harness
+    return {HARNESS_FILE: seed} if run.method.learns == "harness" and seed is not None else {}
 
 
 def diff_states(old: Mapping[str, str], new: Mapping[str, str], *, context: int | None = 3) -> list[FileDiff]:

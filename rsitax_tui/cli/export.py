@@ -1,0 +1,51 @@
+"""`export`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from rsitax_tui.core.errors import InputError
+
+
+def register(commands: "argparse._SubParsersAction[Any]") -> None:
+    summary = "write a run's trajectories or learned state to a new or empty folder"
+    export = commands.add_parser("export", help=summary, description=f"{summary.capitalize()}.")
+    export.add_argument("run", metavar="RUN", help="a run file, or a saved run's id")
+    export.add_argument("--atif", metavar="DIR", type=_folder, help="one ATIF file for each rollout")
+    export.add_argument("--state", metavar="DIR", type=_folder, help="the state, as `run --state` reads it")
+    export.add_argument(
+        "--at", metavar="NAME", help="a version such as v3, or a candidate (default: the newest)"
+    )
+    export.set_defaults(handler=_export)
+
+
+def _folder(name: str) -> Path:
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        raise argparse.ArgumentTypeError(f"no home folder is known for {name}") from None
+
+
+def _export(args: argparse.Namespace) -> int:
+    from rsitax_tui.cli.messages import say
+    from rsitax_tui.core.figures import counted
+    from rsitax_tui.journal.library import find_run
+    from rsitax_tui.ledger.loading import open_run
+    from rsitax_tui.reports.exports import export_atif, export_state, find_state, require_empty
+
+    if args.at and not args.state:
+        raise InputError("--at chooses which state to write. Add --state DIR.")
+    if not args.atif and not args.state:
+        raise InputError("Say what to export: --atif DIR, --state DIR, or both.")
+    if args.atif and args.state and args.atif.resolve().is_relative_to(args.state.resolve()):
+        raise InputError("A state's folder holds nothing else. Give --atif a folder outside it.")
+    run = open_run(find_run(args.run))
+    name, state = find_state(run, args.at)
+    for folder in filter(None, (args.atif, args.state)):
+        require_empty(folder)
+    if args.atif:
+        trajectories = counted(export_atif(run, args.atif), "trajectory", "trajectories")
+        say(f"Wrote {trajectories} to {args.atif}.")
+    if args.state:
+        say(f"Wrote state {name} ({counted(export_state(run, state, args.state), 'file')}) to {args.state}.")
+    return 0

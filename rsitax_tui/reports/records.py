@@ -1,0 +1,246 @@
+"""Reports as plain data, for scripts. Key names here are promised to them."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, TypeAlias
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.ledger.flags import Finding, all_reliefs, diagnostics, what_ifs
+from rsitax_tui.ledger.forecast import forecast
+from rsitax_tui.ledger.inference import Spread, wilson_interval
+from rsitax_tui.ledger.pairing import Pairing, pairings
+from rsitax_tui.ledger.parts import Artifact, Task, Update
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally, usd_of
+from rsitax_tui.ledger.study import Study, studies
+from rsitax_tui.ledger.use import artifact_use, split_by_use
+
+FORMAT = 1
+
+Record: TypeAlias = dict[str, Any]
+
+
+def report_record(runs: Sequence[Run], *, several: bool) -> Record:
+    if not several:
+        return run_record(runs[0])
+    return {
+        "format": FORMAT,
+        "runs": [run_record(run) for run in runs],
+        "comparisons": [_comparison(*compared) for compared in pairings(runs)],
+        "cells": [cell for study in studies(runs) for cell in _cells(study)],
+        "means": [means for study in studies(runs) for means in _means(study)],
+    }
+
+
+def listing_record(run: Run) -> Record:
+    return {
+        "id": run.id,
+        "path": str(run.path),
+        "status": run.status,
+        "started": timestamp(run.started_at),
+        "stream": run.stream,
+        "backbone": run.backbone,
+        "method": run.method.name,
+        "simulated": run.simulated,
+        "seed": run.spec.seed,
+        "planned": len(run.tasks),
+        "scored": run.done,
+        "solved": run.solved,
+        "accuracy": run.accuracy,
+        "tax_rate": run.tax_rate,
+        "usd": run.usd,
+        "tokens": _tokens(run),
+    }
+
+
+def run_record(run: Run) -> Record:
+    outlook, together = forecast(run), all_reliefs(run)
+    return {
+        "format": FORMAT,
+        **listing_record(run),
+        "calls": run.spend.total.calls,
+        "accuracy_interval": wilson_interval(run.solved, run.done),
+        "unused_share": split_by_use(run).unused_share,
+        "seconds": round(run.elapsed_s(), 3),
+        "reason": run.reason or None,
+        "fork": run.fork and {"parent": run.fork.parent, "after": run.fork.after},
+        "tasks": [_task(task) for task in run.tasks if task.outcome],
+        "updates": [_update(update) for update in run.updates if update.ended],
+        "stages": [
+            {"stage": stage.name, "category": stage.category.value, **_by_use(run, stage.spend)}
+            for stage in run.stages.values()
+        ],
+        "categories": [_category(run, category) for category in Category],
+        "artifacts": [
+            _artifact(run, artifact) for artifact in run.artifacts.values() if not artifact.moved_to
+        ],
+        "diagnostics": [_finding(finding) for finding in diagnostics(run)],
+        "what_ifs": [_finding(finding) for finding in what_ifs(run)],
+        "relief_saves": together.spend.tokens if together else 0,
+        "forecast": outlook and asdict(outlook),
+        "departures": [notice.text for notice in run.notices if notice.kind == "departure"],
+        "warnings": [notice.text for notice in run.notices if notice.kind == "warning"],
+        "parameters": run.method.parameters,
+        "options": run.spec.model_dump(mode="json"),
+        "models": {slot: model.model_dump(mode="json") for slot, model in run.started.models.items()},
+        "sandbox": run.started.sandbox,
+        "versions": run.started.versions,
+    }
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+
+
+def _tokens(run: Run) -> Record:
+    split, total = split_by_use(run), run.spend.total
+    return {
+        **{category.value: spend.tokens for category, spend in run.spend.by_category.items()},
+        "tax": run.spend.tax.tokens,
+        "total": total.tokens,
+        "unused": split.unused.tokens,
+        "pending": split.pending.tokens,
+        "estimated": total.estimated,
+        "inherited": run.inherited.tokens,
+    }
+
+
+def _by_use(run: Run, spend: Tally) -> Record:
+    split = split_by_use(run, spend)
+    return {
+        "tokens": spend.tokens,
+        "unused": split.unused.tokens,
+        "pending": split.pending.tokens,
+        "estimated": spend.total.estimated,
+    }
+
+
+def _category(run: Run, category: Category) -> Record:
+    spend = run.spend.by_category[category]
+    return {
+        "category": category.value,
+        **_by_use(run, run.spend.only(category)),
+        **{name: getattr(spend, name) for name in ("input", "output", "cached", "reasoning", "calls")},
+        "usd": usd_of(spend) if run.priced else None,
+    }
+
+
+def _task(task: Task) -> Record:
+    assert task.outcome and task.version
+    return {
+        "position": task.position,
+        "chain": task.chain,
+        "name": task.name,
+        "solved": task.solved,
+        "turns": task.outcome.turns,
+        "tokens": task.spend.tokens,
+        "error": task.outcome.error,
+        "estimated": task.spend.total.estimated,
+        "ending": task.outcome.ending,
+        "version": task.version.number,
+    }
+
+
+def _update(update: Update) -> Record:
+    assert update.ended and update.version
+    return {
+        "after": update.after,
+        "changed": update.changed,
+        "tokens": update.spend.tokens,
+        "state": update.ended.state.digest,
+        "estimated": update.spend.total.estimated,
+        "chain": update.chain,
+        "version": update.version.number,
+        "skipped": update.skipped,
+    }
+
+
+def _artifact(run: Run, artifact: Artifact) -> Record:
+    decision = artifact.decision
+    return {
+        "id": artifact.id,
+        "chain": artifact.chain,
+        "name": artifact.name,
+        "use": artifact_use(run, artifact),
+        **_by_use(run, artifact.spend),
+        "used_by": [task.position for task in artifact.uses],
+        "verdict": None if artifact.verdict == "none" else artifact.verdict,
+        "reason": decision.reason if decision else None,
+    }
+
+
+def _finding(finding: Finding) -> Record:
+    return {
+        "rule": finding.rule,
+        "tokens": finding.spend.tokens,
+        "pending": finding.pending.tokens,
+        "estimated": finding.spend.total.estimated,
+        "cases": finding.cases,
+        "share_of_tax": finding.share_of_tax,
+    }
+
+
+def _comparison(run: Run, baseline: Run, pairing: Pairing) -> Record:
+    return {
+        "run": run.id,
+        "baseline": baseline.id,
+        "method": run.method.name,
+        "baseline_method": baseline.method.name,
+        "simulated": run.simulated or baseline.simulated,
+        "estimated": pairing.estimated,
+        "tasks": pairing.score.tasks,
+        "after": pairing.since,
+        **{quadrant: len(tasks) for quadrant, tasks in (pairing.tasks or {}).items()},
+        "extra_solved": pairing.extra_solved,
+        "accuracy_gain": pairing.accuracy_gain,
+        "net_premium": pairing.net_premium,
+        "usd_premium": pairing.usd_premium,
+        "token_saving": pairing.token_saving,
+        "tokens_per_extra_task": pairing.tokens_per_extra_task,
+        "p_by_task": pairing.p_by_task,
+        "p_by_chain": pairing.p_by_chain,
+        "verdict": pairing.verdict,
+        "break_even": asdict(pairing.break_even),
+        "caveats": list(pairing.caveats),
+    }
+
+
+def _cells(study: Study) -> list[Record]:
+    return [
+        {
+            "method": method,
+            "setting": setting,
+            "simulated": study.simulated,
+            "estimated": cell.estimated,
+            "repeats": len(cell.repeats),
+            "accuracy": _spread(cell.spread(lambda score: score.accuracy)),
+            "task": _spread(cell.spread(lambda score: score.task_tokens)),
+            "tax": _spread(cell.spread(lambda score: score.tax_tokens)),
+            "total": _spread(cell.spread(lambda score: score.total)),
+            "tax_rate": _spread(cell.spread(lambda score: score.tax_rate)),
+        }
+        for method, row in study.cells.items()
+        for setting, cell in row.items()
+    ]
+
+
+def _means(study: Study) -> list[Record]:
+    return [
+        {
+            "method": method,
+            "reference": reference,
+            "simulated": study.simulated,
+            "estimated": study.estimated(method) or study.estimated(reference),
+            "settings": means.settings,
+            "accuracy_gain": _spread(means.accuracy_gain),
+            "token_saving": _spread(means.token_saving),
+        }
+        for method in study.cells
+        for reference in study.cells
+        if method != reference and (means := study.means(method, reference)).settings
+    ]
+
+
+def _spread(spread: Spread | None) -> Record:
+    return {"mean": spread.mean if spread else None, "sd": spread.sd if spread else None}

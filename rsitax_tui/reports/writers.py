@@ -1,0 +1,113 @@
+"""A report as terminal text, Markdown or LaTeX."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from rich.cells import cell_len, set_cell_size
+
+from rsitax_tui.reports.tables import Report, Table
+
+_WIDEST_CELL = 72
+
+# `|` ends a cell; `:`, `@` and `www.` would start automatic links, and `$` a formula.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$!@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "-": "-{}",
+        "–": "--",
+        "—": "---",
+        "−": "$-$",
+        "±": r"$\pm$",
+        "·": r"$\cdot$",
+        "×": r"$\times$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+        "→": r"$\to$",
+        "Δ": r"$\Delta$",
+        "ν": r"$\nu$",
+        "…": r"\dots{}",
+    }
+)
+
+
+def as_text(report: Report) -> str:
+    """The long tables come first and the headline last, so that it is what stays on the screen."""
+    long = [table for table in report.tables if table.long]
+    short = [table for table in report.tables if not table.long]
+    blocks = [report.title, *map(text_table, long + short[1:] + short[:1]), "\n".join(report.notes)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def text_table(table: Table) -> str:
+    rows = [[_shortened(cell) if table.header else cell for cell in row] for row in table.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*filter(None, [table.header, *rows]), strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        padded = (
+            " " * (width - cell_len(cell)) + cell if right else set_cell_size(cell, width)
+            for cell, width, right in zip(cells, widths, table.right, strict=True)
+        )
+        return ("  " + "  ".join(padded)).rstrip()
+
+    head = [line(table.header), line(["-" * width for width in widths])] if table.header else []
+    return "\n".join(filter(None, [table.title, *head, *map(line, rows), table.note and f"  {table.note}"]))
+
+
+def _shortened(cell: str) -> str:
+    return cell if cell_len(cell) <= _WIDEST_CELL else set_cell_size(cell, _WIDEST_CELL - 1) + "…"
+
+
+def as_markdown(report: Report) -> str:
+    blocks = [f"# {_markdown(report.title)}", *(f"> {_markdown(note)}" for note in report.notes)]
+    for table in report.tables:
+        rule = ["---:" if right else "---" for right in table.right]
+        header, *rows = ([_markdown(cell) for cell in row] for row in (table.header or ["", ""], *table.rows))
+        lines = "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+        blocks += [f"## {_markdown(table.title)}", lines, _markdown(table.note)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _markdown(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
+
+
+def as_latex(report: Report) -> str:
+    blocks = [f"% {_latex(report.title)}\n% Needs \\usepackage{{booktabs,longtable}}."]
+    blocks += (f"\\noindent {_latex(note)}" for note in report.notes)
+    return "\n\n".join([*blocks, *map(_latex_table, report.tables)]) + "\n"
+
+
+def _latex_table(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(_latex(cell) for cell in cells) + r" \\"
+
+    longest = [max(len(row[column]) for row in table.rows) for column in range(len(table.right))]
+    columns = "".join(
+        "r" if right else r"p{0.4\linewidth}" if length > 40 else "l"
+        for right, length in zip(table.right, longest, strict=True)
+    )
+    caption = rf"\caption{{{_latex(f'{table.title}. {table.note}'.strip())}}}"
+    head = [r"\toprule", *([line(table.header), r"\midrule"] if table.header else [])]
+    body = [*map(line, table.rows), r"\bottomrule"]
+    if table.long:
+        lines = [rf"{{\small\begin{{longtable}}{{{columns}}}", caption + r" \\", *head, r"\endfirsthead"]
+        return "\n".join([*lines, *head, r"\endhead", *body, r"\end{longtable}}"])
+    lines = [r"\begin{table}[htbp]", r"\centering\small", caption, rf"\begin{{tabular}}{{{columns}}}"]
+    return "\n".join([*lines, *head, *body, r"\end{tabular}", r"\end{table}"])
+
+
+def _latex(text: str) -> str:
+    escaped = re.sub(r"-\{\}(?!-)", "-", unicodedata.normalize("NFC", text).translate(_LATEX))
+    # pdfLaTeX stops at a character that it has no glyph for, so anything past Latin letters is named.
+    return re.sub(r"[^ -~À-ÖØ-öø-ÿ‘’“”]|[ÐðÞþ]", lambda match: f"{{[}}U+{ord(match[0]):04X}{{]}}", escaped)
