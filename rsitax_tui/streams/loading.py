@@ -13,31 +13,26 @@ from rsitax_tui.sandboxes.protocol import Provider
 from rsitax_tui.streams.harbor.task import HarborTask
 from rsitax_tui.streams.listing import Listing, find_listing
 from rsitax_tui.streams.protocol import Chain, Stream, Task, Unsupported
+from rsitax_tui.streams.swe.instance import read_instance
+from rsitax_tui.streams.swe.task import SweTask
 
 _NAMED_AT_MOST = 10
 
 
 def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
     """Picks the chain, shuffles, skips and then limits. Tasks past the limit are not read."""
-    listing = fetched_listing(spec)
-    allowed = allowed_variables(spec)
+    listing = find_listing(spec.stream).only(spec.chain)
+    if not listing.fetched:
+        raise InputError(
+            f"'{listing.name}' is not downloaded yet. Run: rsitax-tui streams fetch {spec.stream}"
+        )
     chains: defaultdict[str, list[Task]] = defaultdict(list)
-    paths_by_name: dict[str, str] = {}
     refused: list[str] = []
-    for chain, path in in_order(listing, spec.shuffle):
-        if len(paths_by_name) + (0 if spec.skip_unsupported else len(refused)) == spec.limit:
-            break
-        try:
-            task = open_task(listing, path, allowed, has_gpus=has_gpus)
-        except Unsupported as unsupported:
-            refused.append(str(unsupported))
-            continue
-        if (first := paths_by_name.setdefault(task.name, path)) != path:
-            raise InputError(
-                f"{listing.source}: '{first}' and '{path}' are both named '{task.name}'. "
-                "Give each task its own name."
-            )
-        chains[chain].append(task)
+    for chain, _, task in open_tasks(listing, spec, has_gpus=has_gpus):
+        if isinstance(task, Unsupported):
+            refused.append(str(task))
+        else:
+            chains[chain].append(task)
     if refused and not (spec.skip_unsupported and chains):
         advice = "Pass --skip-unsupported to run the others." if chains else "No task is left to run."
         heading = f"{counted(len(refused), 'task')} of '{listing.name}' cannot run here:"
@@ -66,17 +61,35 @@ async def fit_to_provider(stream: Stream, spec: RunSpec, provider: Provider) -> 
     return stream
 
 
-def fetched_listing(spec: RunSpec) -> Listing:
-    listing = find_listing(spec.stream).only(spec.chain)
-    if not listing.fetched:
-        raise InputError(
-            f"'{listing.name}' is not downloaded yet. Run: rsitax-tui streams fetch {spec.stream}"
-        )
-    return listing
-
-
-def allowed_variables(spec: RunSpec) -> set[str]:
-    return {*spec.allow_env, *load_settings().allow_env}
+def open_tasks(
+    listing: Listing, spec: RunSpec, *, has_gpus: bool = True
+) -> Iterator[tuple[str, str, Task | Unsupported]]:
+    """Each task after its chain and path. Ends with an InputError that names all broken ones, if any are."""
+    allowed = {*spec.allow_env, *load_settings().allow_env}
+    paths_by_name: dict[str, str] = {}
+    broken: list[str] = []
+    taken = 0
+    for chain, path in in_order(listing, spec.shuffle):
+        if taken == spec.limit:
+            break
+        taken += 1
+        try:
+            task = _open(listing, listing.root / path, allowed)
+            if task.gpus and not has_gpus:
+                raise Unsupported(task.name, ["a GPU, which the sandbox does not have"])
+        except Unsupported as unsupported:
+            taken -= spec.skip_unsupported
+            yield chain, path, unsupported
+        except InputError as error:
+            broken.append(str(error))
+        else:
+            if (first := paths_by_name.setdefault(task.name, path)) != path:
+                broken.append(
+                    f"{listing.source}: '{first}' and '{path}' are both named '{task.name}'. Rename one."
+                )
+            yield chain, path, task
+    if broken:
+        raise InputError("\n".join(_first_few(broken)))
 
 
 def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]:
@@ -94,19 +107,13 @@ def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]
         yield from ((chain, path) for path in paths)
 
 
-def open_task(listing: Listing, path: str, allowed: Collection[str], *, has_gpus: bool = True) -> Task:
-    """Raises Unsupported for a task that cannot run here, and InputError for a broken one."""
-    try:
-        task = _open(listing, listing.root / path, allowed)
-    except OSError as error:
-        raise InputError(f"{error.filename or listing.root / path}: {error.strerror}.") from None
-    if task.gpus and not has_gpus:
-        raise Unsupported(f"'{task.name}' needs a GPU, and the sandbox has none.")
-    return task
-
-
 def _open(listing: Listing, path: Path, allowed: Collection[str]) -> Task:
-    return HarborTask(path, allowed, pinned=listing.download is not None)
+    try:
+        if listing.format == "harbor":
+            return HarborTask(path, allowed, pinned=listing.download is not None)
+        return SweTask(read_instance(path, listing.sha256.get(path.name)), listing.images)
+    except OSError as error:
+        raise InputError(f"{error.filename or path}: {error.strerror}.") from None
 
 
 def _first_few(lines: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """What the engine needs from a stream and its tasks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -7,9 +8,15 @@ from typing import Protocol
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
 
+MAX_LOG_BYTES = 256 * 1024
+
 
 class Unsupported(InputError):
-    """A sound task that cannot run here. The message says what it needs."""
+    """A sound task that cannot run here."""
+
+    def __init__(self, task: str, needs: Iterable[str]) -> None:
+        super().__init__(f"'{task}' needs {' and '.join(dict.fromkeys(needs))}.")
+        self.task = task
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,8 @@ class Task(Protocol):
     async def solve(self, sandbox: Sandbox) -> bool:
         """Applies the reference solution; False if there is none."""
 
-    async def grade(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade: ...
+    async def grade(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade:
+        """May close `sandbox`, where the tests run in another one."""
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,10 @@ from rsitax_tui.streams.harbor.refusals import unsupported_features
 from rsitax_tui.streams.harbor.rewards import read_reward
 from rsitax_tui.streams.harbor.variables import filled, lacking_variables
 from rsitax_tui.streams.listing import TASK_FILE
-from rsitax_tui.streams.protocol import Grade, Unsupported
+from rsitax_tui.streams.protocol import MAX_LOG_BYTES, Grade, Unsupported
 
 PORTABLE_IMAGE = "python:3.12-slim"
 """For a portable task that names no image and has no Dockerfile."""
-MAX_LOG_BYTES = 256 * 1024
 
 _HOUSEKEEPING_TIMEOUT_S = 120
 _STDOUT_FILE = "test-stdout.txt"
@@ -95,7 +94,7 @@ class HarborTask:
 
     def _refuse(self, needs: list[str]) -> None:
         if needs:
-            raise Unsupported(f"'{self.name}' needs {' and '.join(dict.fromkeys(needs))}.")
+            raise Unsupported(self.name, needs)
 
     def _check_complete(self) -> None:
         if not (self.portable or self._config.environment.docker_image or self._context("environment")):

@@ -1,0 +1,1 @@
+"""Brings a pinned revision of a stream into the cache folder."""

@@ -1,0 +1,30 @@
+"""Everything that a user chooses about `streams from-git`."""
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rsitax_tui.core.spec import MAX_PARALLEL, SandboxChoice
+
+MAX_COMMITS = 5000
+
+
+class HistoryOrder(BaseModel):
+    """Each field is the option with the same name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    repo: str
+    out: str
+    range: str | None = None
+    last: int = Field(default=20, gt=0, le=MAX_COMMITS)
+    commits: tuple[str, ...] = ()
+
+    test: str = Field(pattern=r"\S")
+    test_files: tuple[str, ...] = ()
+    image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
+    setup: str | None = None
+    portable: bool = False
+    no_network: bool = False
+    test_timeout: float = Field(default=600, gt=0, le=1e6)
+
+    sandbox: SandboxChoice = "auto"
+    parallel: int = Field(default=4, gt=0, le=MAX_PARALLEL)

@@ -1,0 +1,21 @@
+# Prints the tests that pytest's summary or `go test -v` reports as passed, and nowhere as failed.
+{ gsub(/\033\[[0-9;]*m|\r/, "") }
+
+/^PASSED .*::/ { passed[substr($0, 8)] = 1 }
+
+# A message may follow the id, and ` - ` may also be part of it.
+/^(FAILED|ERROR) .*::/ {
+    parts = split(substr($0, length($1) + 2), part, / - /)
+    for (i = 1; i <= parts && i <= 20; i++) {
+        name = i == 1 ? part[1] : name " - " part[i]
+        failed[name] = 1
+    }
+}
+
+match($0, /--- (PASS|FAIL): [^ ]+ \([0-9.]+s\)$/) {
+    split(substr($0, RSTART), word, " ")
+    if (word[2] == "PASS:") passed[word[3]] = 1
+    else failed[word[3]] = 1
+}
+
+END { for (name in passed) if (!(name in failed)) print name }

@@ -1,0 +1,1 @@
+"""Tasks in the format of SWE-Chain-Evo."""
