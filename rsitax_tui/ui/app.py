@@ -31,8 +31,9 @@ if TYPE_CHECKING:
 
 
 class RsitaxApp(App[None], inherit_bindings=False):
-    """Opens on `job`, on `runs`, on the demo, or else on the launcher."""
+    """Opens on `job`, on `runs`, or else on the launcher."""
 
+    ENABLE_COMMAND_PALETTE = False
     TITLE = "rsitax-tui"
     CSS_PATH = "app.tcss"
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (100, "-wide")]
@@ -48,21 +49,26 @@ class RsitaxApp(App[None], inherit_bindings=False):
         bind("help", "help", "help"),
     ]
 
-    def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = (), demo: bool = False) -> None:
+    def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = ()) -> None:
         self._finish: list[LineFilter] = []
         super().__init__()
         preferences = load_preferences()
-        self.keys = preferences.keys
+        self.keys, self.ascii = preferences.keys, preferences.ascii
         self.marked: list[Path] = []
         """The runs that Compare shows."""
+        self.baseline: Path | None = None
+        """The run that the user chose to measure others against."""
         self.started: list[Path] = []
         self.opened: list[Path] = []
-        self.failure: str | None = None
-        """Why the job that the app was opened for could not start."""
+        self.failure: InputError | None = None
+        """Why the app could not do what it was opened for."""
+        self.view = ""
+        self.shows_paper = False
+        """Compare shows the paper's results, whatever is marked."""
         self.crash: Exception | None = None
         self.run_screen: RunScreen | None = None
         self._last_list = "runs"
-        self._first = job, list(runs), demo
+        self._first = job, list(runs)
         self.animation_level = "none"
         self.no_color = bool(os.environ.get("NO_COLOR"))
         self._finish = [*([NoColor()] * self.no_color), *([AsciiOnly()] * preferences.ascii)]
@@ -77,11 +83,11 @@ class RsitaxApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.set_keymap({name: ",".join(keys) for name, keys in self.keys.items()})
-        job, runs, demo = self._first
-        if job or demo:
-            from rsitax_tui.ui.starting import demo_job, start
+        job, runs = self._first
+        if job:
+            from rsitax_tui.ui.starting import start
 
-            start(self, job or demo_job(), or_exit=True)
+            start(self, job, from_command=True)
         elif runs:
             self.open_runs(runs)
         else:
@@ -95,6 +101,7 @@ class RsitaxApp(App[None], inherit_bindings=False):
             if not self.is_screen_installed(view):
                 self.install_screen(_screen_for(view), view)
             self._show(self.get_screen(view))
+            self.view, self.shows_paper = view, False
             self._last_list = view if view != "new" else self._last_list
         elif self.run_screen and self.screen is self.run_screen:
             self.run_screen.show_tab(view)
@@ -114,7 +121,7 @@ class RsitaxApp(App[None], inherit_bindings=False):
         except InputError as error:
             self.show_problem("The run cannot be opened", str(error))
             return
-        self.opened = list(dict.fromkeys([*self.opened, path]))
+        self.view, self.opened = "run", list(dict.fromkeys([*self.opened, path]))
         if self.run_screen and self.run_screen.path == path and position is None:
             self._show(self.run_screen)
             self.run_screen.show_tab(tab)
@@ -132,6 +139,10 @@ class RsitaxApp(App[None], inherit_bindings=False):
         else:
             self.marked = list(paths)
             self.show_view("compare")
+
+    def show_paper(self) -> None:
+        self.show_view("compare")
+        self.shows_paper = True
 
     def close_run(self, path: Path) -> None:
         """Drops the screen that shows this run, so that the next one reads it afresh."""
@@ -164,26 +175,34 @@ class RsitaxApp(App[None], inherit_bindings=False):
         """Asks for new limits first."""
         from rsitax_tui.ui.starting import ask_to_resume
 
-        ask_to_resume(self, path)
+        self.run_worker(ask_to_resume(self, path))
 
     def export(self, paths: Sequence[Path]) -> None:
         from rsitax_tui.ui.exporting import ask_to_export
 
         ask_to_export(self, paths)
 
-    def confirm(self, title: str, text: str, verb: str, then: Callable[[], object]) -> None:
+    def confirm(
+        self, title: str, text: str, verb: str, then: Callable[[], object], *, risky: bool = False
+    ) -> None:
+        """The cursor starts on Cancel if it is `risky`."""
         from rsitax_tui.ui.dialogs import Choose
 
         def answered(answer: str | None) -> None:
             if answer == "yes":
                 self.call_later(then)
 
-        self.push_screen(Choose(title, text, {"yes": verb, "no": "Cancel"}), answered)
+        options = {"no": "Cancel", "yes": verb} if risky else {"yes": verb, "no": "Cancel"}
+        self.push_screen(Choose(title, text, options), answered)
 
     def show_problem(self, title: str, text: str) -> None:
         from rsitax_tui.ui.dialogs import Dialog
 
         self.push_screen(Dialog[None](title, text, classes="-problem"))
+
+    def give_up(self, error: InputError) -> None:
+        self.failure = error
+        self.exit()
 
     def copy(self, text: str, what: str = "") -> None:
         self.copy_to_clipboard(printable(text))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from textual import events
 from textual.actions import parse
@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.dom import DOMNode
 from textual.keys import key_to_character
 from textual.reactive import reactive
+from textual.screen import Screen
 from textual.widget import Widget
 
 from rsitax_tui.ui.keys import GROUPS, key_label
@@ -109,22 +110,26 @@ class KeyHints(_ClickableLine):
 
     def _shown(self) -> Iterator[Binding]:
         focused, taken = self.screen.focused, set()
-        for node in (focused or self.screen).ancestors_with_self:
-            for cls in type(node).__mro__:
-                for binding in (
-                    vars(cls).get("BINDINGS", ()) if cls.__module__.startswith("rsitax_tui") else ()
-                ):
-                    key = self._key(binding)
-                    typed = focused and focused.check_consume_key(key, key_to_character(key))
-                    if binding.show and key not in taken and not typed and _applies(node, binding):
-                        taken.add(key)
-                        yield binding
-            if node.is_modal:
-                return
+        for _, binding in bindings_here(self.screen):
+            key = self._key(binding)
+            typed = focused and focused.check_consume_key(key, key_to_character(key))
+            if binding.show and key not in taken and not typed:
+                taken.add(key)
+                yield binding
 
     def on_click(self, click: events.Click) -> None:
         if key := self._target(click):
             app_of(self).press(key)
+
+
+def bindings_here(screen: Screen[Any]) -> Iterator[tuple[DOMNode, Binding]]:
+    """Ours that apply now, from the focused widget outwards, in the order in which they are declared."""
+    for node in (screen.focused or screen).ancestors_with_self:
+        for cls in type(node).__mro__:
+            declared = vars(cls).get("BINDINGS", ()) if cls.__module__.startswith("rsitax_tui") else ()
+            yield from ((node, binding) for binding in declared if _applies(node, binding))
+        if node.is_modal:
+            return
 
 
 def _applies(node: DOMNode, binding: Binding) -> bool:

@@ -125,7 +125,7 @@ class Picker(Widget, can_focus=True):
 
 
 class Form(Dialog[Answer]):
-    """Answers with what `accept` makes of the values. If that raises InputError, the form shows it and stays."""
+    """Answers with what `accept` makes of the values. If that raises InputError, it says so and stays."""
 
     AUTO_FOCUS = "Input, Picker"
     BINDINGS: ClassVar[list[BindingType]] = [

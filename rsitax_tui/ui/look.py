@@ -36,6 +36,10 @@ def glyph(category: Category, count: int = 1) -> Content:
     return Content.styled(GLYPHS[category] * count, colour(category))
 
 
+def tick(marked: bool) -> Content:
+    return Content.styled("[x] ", "bold $primary") if marked else Content.styled("[ ] ", "$text-muted")
+
+
 def badge(text: str, style: str = "$text-warning") -> Content:
     return Content.styled(f" {text} ", f"bold reverse {style}")
 

@@ -1,9 +1,11 @@
 """The screen as an SVG picture that needs no font from anywhere: every glyph is placed in its own cell."""
 
 import time
+import unicodedata
 from collections.abc import Iterator
+from functools import cache
 from html import escape
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -16,24 +18,13 @@ from textual.color import Color
 _WIDTH, _HEIGHT, _MARGIN = 9, 19, 14
 _FONT = "15px Menlo, 'DejaVu Sans Mono', Consolas, 'Liberation Mono', monospace"
 
-# Fonts leave gaps between these, so they are drawn as shapes, in cell units.
-_LINES = {
-    "─": "M0 9.5h9",
-    "│": "M4.5 0v19",
-    "╭": "M9 9.5q-4.5 0-4.5 4.5v5",
-    "╮": "M0 9.5q4.5 0 4.5 4.5v5",
-    "╰": "M9 9.5q-4.5 0-4.5-4.5v-5",
-    "╯": "M0 9.5q4.5 0 4.5-4.5v-5",
-    "└": "M9 9.5h-4.5v-9.5",
-    "├": "M4.5 0v19M4.5 9.5h4.5",
-    "┤": "M4.5 0v19M0 9.5h4.5",
-    "┬": "M0 9.5h9M4.5 9.5v9.5",
-    "┼": "M0 9.5h9M4.5 0v19",
-}
+# Fonts leave gaps between lines and blocks, so they are drawn as shapes.
+_ARMS = {"UP": "4.5 0", "DOWN": "4.5 19", "LEFT": "0 9.5", "RIGHT": "9 9.5"}
+_BRAILLE_DOTS = dict(zip("12374568", product(range(2), range(4)), strict=True))
 _BLOCKS = {
     "█": "M0 2h9v15H0z",
     "▚": "M0 2h4.5v7.5H0zM4.5 9.5H9V17H4.5z",
-    "━": "M0 8h9v3H0z",
+    "░": "M1 3h2v2H1zM5.5 6h2v2h-2zM1 9h2v2H1zM5.5 12h2v2h-2zM1 15h2v2H1z",
     "▐": "M4.5 0H9v19H4.5z",
 }
 
@@ -64,12 +55,11 @@ def screen_lines(app: App[Any]) -> list[list[Segment]]:
 def picture_of(app: App[Any]) -> str:
     paper, ink = (Color.parse(app.theme_variables[name]).hex6 for name in ("background", "foreground"))
     width, height = app.size.width * _WIDTH + 2 * _MARGIN, app.size.height * _HEIGHT + 2 * _MARGIN
-    shapes = [
-        *(f'<path id="c{ord(c)}" d="{d}" fill="none" stroke="currentColor"/>' for c, d in _LINES.items()),
-        *(f'<path id="c{ord(c)}" d="{d}" fill="currentColor"/>' for c, d in _BLOCKS.items()),
-    ]
+    lines = screen_lines(app)
+    characters = sorted({character for line in lines for segment in line for character in segment.text})
+    shapes = [f'<path id="c{ord(each)}" {shape}/>' for each in characters if (shape := _shape(each))]
     backs, fronts = [], []
-    for row, line in enumerate(screen_lines(app)):
+    for row, line in enumerate(lines):
         column = 0
         for text, style, _ in Segment.simplify(Segment.strip_links(line)):
             front, back = _colours(style or Style(), ink, paper)
@@ -95,6 +85,27 @@ def picture_of(app: App[Any]) -> str:
     )
 
 
+@cache
+def _shape(character: str) -> str | None:
+    """A path's attributes, read from the character's Unicode name."""
+    name = unicodedata.name(character, "").replace("VERTICAL", "UP DOWN").replace("HORIZONTAL", "LEFT RIGHT")
+    words = name.split()
+    if character in _BLOCKS:
+        return f'd="{_BLOCKS[character]}" fill="currentColor"'
+    if name.startswith("BRAILLE PATTERN DOTS-"):
+        dots = (_BRAILLE_DOTS[dot] for dot in name.rpartition("-")[2])
+        path = "".join(f"M{1 + 4.5 * x} {1 + 4.75 * y}h2.5v2.5h-2.5z" for x, y in dots)
+        return f'd="{path}" fill="currentColor"'
+    arms = [end for word, end in _ARMS.items() if word in words]
+    if not name.startswith("BOX DRAWINGS") or not arms:
+        return None
+    if "ARC" in words:
+        path = f"M{arms[0]}V{14 if 'DOWN' in words else 5}Q4.5 9.5 {arms[1]}"
+    else:
+        path = "".join(f"M{end}L4.5 9.5L{arms[0]}" for end in arms[1:] or arms)
+    return f'd="{path}" fill="none" stroke="currentColor" stroke-width="{3 if "HEAVY" in words else 1}"'
+
+
 def _colours(style: Style, ink: str, paper: str) -> tuple[str, str]:
     front, back = (
         default if colour is None or colour.is_default else colour.get_truecolor().hex.upper()
@@ -107,7 +118,7 @@ def _glyphs(text: str, style: Style, colour: str, x: int, y: int) -> Iterator[st
     places: list[int] = []
     letters, shapes = "", ""
     for character in text:
-        if character in _LINES or character in _BLOCKS:
+        if _shape(character):
             shapes += f'<use href="#c{ord(character)}" x="{x}"/>'
         elif character != " ":
             places.append(x)
@@ -118,4 +129,5 @@ def _glyphs(text: str, style: Style, colour: str, x: int, y: int) -> Iterator[st
     if letters:
         looks = ' font-weight="bold"' * bool(style.bold) + ' font-style="italic"' * bool(style.italic)
         looks += ' text-decoration="line-through"' * bool(style.strike)
-        yield f'<text x="{" ".join(map(str, places))}" y="{y + 14}" fill="{colour}"{looks}>{escape(letters)}</text>'
+        across = " ".join(map(str, places))
+        yield f'<text x="{across}" y="{y + 14}" fill="{colour}"{looks}>{escape(letters)}</text>'

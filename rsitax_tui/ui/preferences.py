@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import data_folder, settings_folder
+from rsitax_tui.core.folders import data_folder, settings_path
 from rsitax_tui.core.userfiles import read_text
 from rsitax_tui.ui.keys import keymap
 
@@ -22,7 +22,7 @@ class Preferences:
 
 def load_preferences() -> Preferences:
     """Raises InputError for a settings file that is wrong."""
-    path = settings_folder() / "settings.toml"
+    path = settings_path()
     if not path.exists():
         return Preferences(None, _lacks_unicode(), keymap({}, path))
     # Validation costs a third of the start-up, so only those who have settings pay for it.

@@ -45,7 +45,7 @@ def theme_files() -> list[tuple[str, Path]]:
 
 
 def read_theme(name: str, path: Path) -> Theme:
-    """Colours that the file leaves out come from the dark or the light theme, whichever fits its background."""
+    """What the file leaves out comes from the dark or the light theme, whichever fits its background."""
     given = _colours(path)
     dark = "background" not in given or Color.parse(given["background"]).brightness < 0.5
     if len(given) < len(ROLES):

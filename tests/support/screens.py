@@ -1,6 +1,7 @@
 """Drives the app by keys, and compares what it shows with stored text.
 
-RSITAX_UPDATE_SNAPSHOTS=1 rewrites the snapshots. RSITAX_PICTURES=FOLDER also saves each as a PNG (needs Chromium).
+RSITAX_UPDATE_SNAPSHOTS=1 rewrites the snapshots.
+RSITAX_PICTURES=FOLDER also saves each as a PNG (needs Chromium).
 """
 
 import asyncio

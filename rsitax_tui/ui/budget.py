@@ -1,0 +1,121 @@
+"""The questions about money: before a paid run starts, and before a run is resumed."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rsitax_tui.backbones.catalog import BackboneSummary, describe_backbone
+from rsitax_tui.core.chat import Price
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted, dollars, short_count
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.userfiles import validated
+from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.ui.dialogs import YES_NO, Field, Form
+
+if TYPE_CHECKING:
+    from rsitax_tui.ledger.run import Run
+
+_USUAL_BUDGET = 5_000_000
+_NO_LIMIT = "none"
+
+
+def spelled(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def price_text(price: Price | None) -> str:
+    return f"${price.input:g} in, ${price.output:g} out per million tokens" if price else "price not listed"
+
+
+def budget_form(job: Job, *, trust_given: bool) -> Form[Job] | None:
+    """None if nothing needs confirming. Raises InputError for a key that is missing."""
+    specs = [order.spec for order in job.runs if isinstance(order, Start)]
+    paid = _paid_backbones(specs)
+    given = job.max_tokens or job.max_usd or all(spec.max_tokens or spec.max_usd for spec in specs)
+    if not paid or (given and trust_given):
+        return None
+    usd = job.max_usd or specs[0].max_usd
+    tokens = job.max_tokens or specs[0].max_tokens or (None if usd else _USUAL_BUDGET)
+
+    def accept(values: dict[str, str]) -> Job:
+        if not any(values.values()):
+            raise InputError(f"Give a budget, or type '{_NO_LIMIT}' to run without one.")
+        limits = {name: value for name, value in values.items() if value.lower() not in ("", _NO_LIMIT)}
+        return _with_limits(job, validated(RunSpec, limits, "Budget", spelled))
+
+    models = "\n".join(f"{backbone.name} is a paid model: {price_text(backbone.price)}." for backbone in paid)
+    who = "The run stops at its" if len(job.runs) == 1 else f"The {len(job.runs)} runs stop at one shared"
+    text = f"{models}\n{who} budget, and can be resumed with a higher one."
+    return Form("Confirm a budget", _limit_fields(tokens, usd), accept, text)
+
+
+def _paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
+    settings, paid = load_settings(), {}
+    for spec in specs:
+        for name in filter(None, (spec.backbone, spec.update_backbone)):
+            backbone = describe_backbone(name, settings, spec.api_base)
+            if not backbone.ready:
+                raise InputError(f"{backbone.name} needs a key: {backbone.needs}, and start again.")
+            if backbone.paid:
+                paid[backbone.name] = backbone
+    return list(paid.values())
+
+
+def _with_limits(job: Job, chosen: RunSpec) -> Job:
+    limits = {"max_tokens": chosen.max_tokens, "max_usd": chosen.max_usd}
+    orders = tuple(
+        order.model_copy(update={"spec": order.spec.model_copy(update=limits)})
+        if isinstance(order, Start)
+        else order
+        for order in job.runs
+    )
+    return job.model_copy(update={"runs": orders, **limits})
+
+
+def _limit_fields(tokens: int | None, usd: float | None) -> list[Field]:
+    return [
+        Field(
+            "max_tokens",
+            "max tokens",
+            f"{tokens:,}" if tokens else "",
+            "Work and tax together, such as 500k or 20M.",
+            "no limit",
+        ),
+        Field(
+            "max_usd",
+            "max usd",
+            f"{usd:.10g}" if usd else "",
+            "In dollars. The model's price must be known.",
+            "no limit",
+        ),
+    ]
+
+
+def resume_form(run: "Run") -> Form[Resume]:
+    """After a budget stop it offers twice the budget."""
+    spec, more = run.spec, 2 if run.cause == "budget" else 1
+    fields = [
+        *_limit_fields(spec.max_tokens and more * spec.max_tokens, spec.max_usd and more * spec.max_usd),
+        Field("parallel", "parallel", str(spec.parallel), "Rollouts at once."),
+        Field(
+            "allow_changes",
+            "allow changes",
+            help="Go on although tasks, the method or the model's settings have changed since.",
+            choices=YES_NO,
+        ),
+    ]
+
+    def accept(values: dict[str, str]) -> Resume:
+        for name in ("max_tokens", "max_usd"):
+            if getattr(spec, name) and not values[name]:
+                raise InputError(f"A budget cannot be taken away. Raise {spelled(name)} instead.")
+        given = {name: value for name, value in values.items() if value}
+        return validated(Resume, {"path": run.path, **given}, "Resume", spelled)
+
+    spent = f"{'~' * bool(run.own.estimated)}{short_count(run.own.tokens)} tokens"
+    if run.usd is not None:
+        spent += f" ({dollars(run.own.usd)})"
+    progress = f"{run.done} of {counted(len(run.tasks), 'task')} done for {spent}."
+    text = "\n".join(filter(None, [run.reason, f"{progress} No finished step is paid for again."]))
+    return Form(f"Resume {run.method.label}", fields, accept, text)

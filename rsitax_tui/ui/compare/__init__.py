@@ -1,0 +1,1 @@
+"""Compare and race: runs side by side."""

@@ -1,0 +1,143 @@
+"""The table of lanes: progress, accuracy, spend, and the tax against the 100% line."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from textual.content import Content
+
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
+from rsitax_tui.ledger.comparison import Comparison, Lane
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score
+from rsitax_tui.ui.compare.sections import Seat, racing
+from rsitax_tui.ui.look import badge, colour, glyph
+from rsitax_tui.ui.widgets.meter import line_at, rate_bar
+from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.strip import strip_of
+from rsitax_tui.ui.widgets.text import FAINT, MUTED, cell, joined, label
+from rsitax_tui.ui.wording import status_of
+
+ORDERS: dict[str, Callable[[Lane], float]] = {
+    "as given": lambda lane: 0,
+    "accuracy": lambda lane: -(lane.score.accuracy or 0),
+    "tokens": lambda lane: lane.score.total,
+    "tax": lambda lane: -(lane.score.tax_rate or 0),
+}
+_DOING = {
+    Category.TASK: "solving",
+    Category.VERIFY: "verifying",
+    Category.EXPLORE: "exploring",
+    Category.WRITE: "writing",
+    Category.OTHER: "improving",
+}
+_ROOM_FOR_INTERVALS = 94
+
+
+@dataclass(frozen=True)
+class LaneTable:
+    comparisons: Sequence[Comparison]
+    order: str
+    baseline: str | None
+    lines_each: int
+    """With two, a lane shows its tasks and what it is doing; with three, there is a gap too."""
+
+    def rows(self) -> list[Row]:
+        rows = []
+        for comparison in self.comparisons:
+            if len(self.comparisons) > 1:
+                rows.append(Row(partial(_heading, comparison)))
+            for lane in sorted(comparison.lanes, key=ORDERS[self.order]):
+                seat = Seat(comparison, lane)
+                rows.append(Row(partial(self._lane, seat), seat.key, seat))
+        return rows
+
+    def header(self, width: int) -> Content:
+        accuracy = "accuracy (95%)" if width >= _ROOM_FOR_INTERVALS else "solved"
+        figures = self._figures(width, Content(), "done", Content(accuracy), "tokens", "cost", "tax")
+        return figures + "100%".rjust(line_at(width - figures.cell_length) + 3)
+
+    def _lane(self, seat: Seat, width: int) -> list[Content]:
+        lane = seat.lane
+        # A race shows spend as it happens; accuracy waits for the slowest lane.
+        spent = lane.whole if racing(seat.comparison) else lane.score
+        figures = self._figures(
+            width,
+            self._name(seat),
+            f"{lane.whole.tasks}/{lane.planned}",
+            _accuracy(lane.score, interval=width >= _ROOM_FOR_INTERVALS),
+            "~" * bool(spent.estimated) + short_count(spent.total),
+            UNDEFINED if spent.usd is None else dollars(spent.usd),
+            percent(spent.tax_rate),
+        )
+        taxes = {category: spent.tokens[category] for category in TAX_CATEGORIES}
+        taxes[Category.OTHER] += spent.unsplit
+        room = width - figures.cell_length
+        lines = [figures + rate_bar(taxes, spent.tax_rate, room)]
+        if lane.run and self.lines_each > 1:
+            name = self._name_width(width)
+            strip = strip_of(lane.run, figures.cell_length - name - 3).line
+            left = cell(Content.assemble(cell(_doing(lane.run), name), " ", strip), figures.cell_length)
+            lines.append(left + _rule(room))
+        if self.lines_each > 2:
+            lines.append(Content.blank(figures.cell_length) + _rule(room))
+        return lines
+
+    def _name(self, seat: Seat) -> Content:
+        lane, run = seat.lane, seat.lane.run
+        mixed = lane.simulated and not all(other.simulated for c in self.comparisons for other in c.lanes)
+        unsaid = run and self.lines_each == 1 and run.status not in ("running", "finished")
+        pieces = (
+            badge("SIM") if mixed else None,
+            label(lane.label, "bold"),
+            status_of(run) if run and unsaid else None,
+            ("base", MUTED) if seat.baseline(self.baseline) is lane else None,
+        )
+        return joined(pieces, " ")
+
+    def _name_width(self, width: int) -> int:
+        longest = max(len(lane.label) for comparison in self.comparisons for lane in comparison.lanes)
+        return min(max(longest + 5, 18 if width < _ROOM_FOR_INTERVALS else 24), width * 3 // 10)
+
+    def _figures(
+        self, width: int, name: Content, done: str, accuracy: Content, total: str, cost: str, tax: str
+    ) -> Content:
+        wide = width >= _ROOM_FOR_INTERVALS
+        priced = any(lane.whole.usd for comparison in self.comparisons for lane in comparison.lanes)
+        return Content.assemble(
+            cell(name, self._name_width(width)),
+            cell(done, 8, right=True),
+            Content("   ") + cell(accuracy, 14) if wide else cell(accuracy, 8, right=True),
+            cell(total, 8, right=True),
+            cell(cost, 9 * priced, right=True),
+            cell((tax, "bold"), 7, right=True),
+            "  ",
+        )
+
+
+def _heading(comparison: Comparison, width: int) -> Content:
+    title = label(comparison.title, "bold $primary") + " "
+    return title + Content.styled("─" * (width - title.cell_length), FAINT)
+
+
+def _rule(width: int) -> Content:
+    return Content.styled("│", "bold").pad_left(line_at(width))
+
+
+def _accuracy(score: Score, *, interval: bool) -> Content:
+    accuracy = cell(percent(score.accuracy), 4, right=True)
+    if not interval or not score.interval:
+        return accuracy
+    return Content.assemble(
+        accuracy, (" ({:.0f}–{:.0f})".format(*(100 * end for end in score.interval)), MUTED)
+    )
+
+
+def _doing(run: Run) -> Content:
+    category = next(
+        (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
+    )
+    if run.status != "running" or category is None:
+        return status_of(run)
+    return Content.assemble(glyph(category), (f" {_DOING[category]}", colour(category)))

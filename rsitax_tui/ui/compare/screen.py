@@ -1,0 +1,278 @@
+"""Compare, which is a race while its runs are unfinished."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from textual import on
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import Static
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted
+from rsitax_tui.ledger.comparison import Comparison
+from rsitax_tui.ledger.pairing import Quadrant, pair_lanes
+from rsitax_tui.ledger.paper import paper_settings
+from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
+from rsitax_tui.ui.compare import notices
+from rsitax_tui.ui.compare.charts import Charts
+from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
+from rsitax_tui.ui.compare.paired import paired_rows
+from rsitax_tui.ui.compare.sections import Seat, Sections
+from rsitax_tui.ui.compare.steering import change_speed, pause_or_play, steer_all
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.watch import Watch
+from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.text import MUTED, label
+
+_POLL_S = 0.2
+_REST_PER_WORK = 5
+"""A large sweep is looked at less often, so that keys stay quick."""
+
+
+class Compare(Screen[None]):
+    CSS_PATH = "screen.tcss"
+    AUTO_FOCUS = "#lanes"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("open", "open", "open"),
+        bind("retry", "retry", "retry"),
+        bind("pause", "pause", "pause all"),
+        bind("pause", "play", "play all"),
+        bind("step", "step", "step every lane", show=False),
+        bind("next_pane", "swap", "chart/pairs"),
+        bind("previous_pane", "swap", "chart/pairs", show=False),
+        bind("faster", "speed(2)", "speed"),
+        bind("slower", "speed(0.5)", "speed"),
+        bind("mark", "baseline", "baseline"),
+        bind("chart", "chart", "chart"),
+        bind("stop", "stop", "stop all"),
+        bind("export", "export", "export"),
+        bind("sort", "sort", "sort"),
+        bind("zoom", "zoom", "zoom"),
+        bind("copy", "copy", "copy as Markdown", show=False),
+        bind("back", "unzoom", "back", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._watch, self._sections = Watch(), Sections()
+        self._seen: dict[Path, Run | InputError] = {}
+        self._comparisons: Sequence[Comparison] = ()
+        self._order = next(iter(ORDERS))
+        self._baseline: str | None = None
+        self._unfolded: set[Quadrant] = {"only_run", "only_baseline"}
+        self._paused = self._zoomed = False
+        self._lanes = Rows(id="lanes", classes="pane")
+        self._paired = Rows(id="paired", classes="pane")
+        self._charts = Charts(id="charts")
+
+    def compose(self) -> ComposeResult:
+        yield TopBar("compare")
+        yield Static(id="heading")
+        yield Static(id="notice")
+        yield self._lanes
+        with Horizontal(id="lower"):
+            yield self._charts
+            yield self._paired
+        yield KeyHints()
+
+    @property
+    def run_at_cursor(self) -> Path | None:
+        return self._seat.lane.run.path if self._seat and self._seat.lane.run else None
+
+    @property
+    def _seat(self) -> Seat | None:
+        return self._lanes.current.value if self._lanes.current else None
+
+    @property
+    def _runs(self) -> list[Run]:
+        return [lane.run for comparison in self._comparisons for lane in comparison.lanes if lane.run]
+
+    def on_screen_resume(self) -> None:
+        self.run_worker(self._follow(), group="follow", exclusive=True)
+
+    async def _follow(self) -> None:
+        app, shown = app_of(self), None
+        while self.is_current:
+            began, wanted = time.monotonic(), [] if app.shows_paper else list(app.marked)
+            changed = await self._look(wanted)
+            if changed or wanted != shown:
+                shown = wanted
+                runs = [run for path in wanted if isinstance(run := self._seen[path], Run)]
+                self._comparisons = self._sections.of(runs) if len(runs) > 1 else paper_settings()
+                self._draw()
+            await asyncio.sleep(min(max(_POLL_S, (time.monotonic() - began) * _REST_PER_WORK), 2))
+
+    async def _look(self, paths: Sequence[Path]) -> bool:
+        for path in self._seen.keys() - paths:
+            self._watch.forget(path)
+            del self._seen[path]
+        changed = False
+        for count, path in enumerate(paths, start=1):
+            if path not in self._seen:
+                self._say(Content.styled(f"Reading run {count} of {len(paths)}", MUTED))
+            if found := await self._watch.look(path):
+                self._seen[path], changed = found, True
+        return changed
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def _say(self, heading: Content) -> None:
+        self.query_one("#heading", Static).update(heading, layout=False)
+
+    def _draw(self) -> None:
+        if not self._comparisons:
+            return
+        lanes = [lane for comparison in self._comparisons for lane in comparison.lanes]
+        room = self.size.height - 4 if self._zoomed or self.has_class("-tiny") else self.size.height * 9 // 20
+        headings = len(self._comparisons) * (len(self._comparisons) > 1)
+        each = min(max((room - 3 - headings) // len(lanes), 1), 3 if self._runs else 1)
+        table = LaneTable(self._comparisons, self._order, self._baseline, each)
+        rows, last = table.rows(), self._lanes.current
+        self._lanes.styles.height = min(len(lanes) * each + headings + 3, room)
+        self._lanes.show(rows, header=table.header)
+        if not last or not any(row.key == last.key for row in rows):
+            # The costly method comes last, and is the one worth a look.
+            self._lanes.select(Seat(self._comparisons[0], self._comparisons[0].lanes[-1]).key)
+        self._lanes.border_title = Content(notices.title(self._comparisons, self._order))
+        self._lanes.border_subtitle = notices.legend(lanes)
+        self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)
+        self._draw_seat()
+
+    @on(Rows.Highlighted, "#lanes")
+    def _draw_seat(self) -> None:
+        if not (seat := self._seat):
+            return
+        app, baseline = app_of(self), seat.baseline(self._baseline)
+        self._say(notices.heading(seat.comparison, self._runs, self.size.width - 2))
+        problems = [str(problem) for problem in self._seen.values() if isinstance(problem, InputError)]
+        notice = self.query_one("#notice", Static)
+        if notice.content != (text := notices.notice(seat, problems, app.key_for, asked=app.shows_paper)):
+            notice.update(text)
+        notice.display = bool(text)
+        self._charts.show(seat, baseline, self._runs if len(self._comparisons) > 1 else ())
+        if baseline is seat.lane:
+            title = f"{baseline.label} is the baseline"
+            hint = (
+                f"Move to another lane to see it against this one. {app.key_for('mark')} sets the baseline."
+            )
+            rows = [Row(Content.styled(hint, MUTED))]
+        else:
+            title = f"{seat.lane.label} against {baseline.label}"
+            rows = paired_rows(pair_lanes(seat.lane, baseline), seat.lane, baseline, self._unfolded)
+        self._paired.border_title = label(title)
+        self._paired.show(rows)
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        live = [run for run in self._runs if run.active]
+        run = self._seat.lane.run if self._seat else None
+        paused = self._paused or all(run.status == "paused" for run in live)
+        return {
+            "open": bool(run),
+            "retry": bool(run and notices.can_retry(run)),
+            "pause": bool(live) and not paused,
+            "play": bool(live) and paused,
+            "step": bool(live),
+            "stop": bool(live),
+            "speed": any(run.simulated for run in live),
+            "swap": self.has_class("-narrow") and not self.has_class("-tiny"),
+            "chart": bool(run),
+            "export": bool(run),
+            "copy": bool(run),
+            "unzoom": self._zoomed,
+        }.get(action, True)
+
+    @on(Rows.Chosen, "#lanes")
+    def action_open(self) -> None:
+        if path := self.run_at_cursor:
+            app_of(self).open_run(path)
+
+    @on(Rows.Chosen, "#paired")
+    def _follow_pair(self, chosen: Rows.Chosen) -> None:
+        if not isinstance(chosen.row.value, Task):
+            self._unfolded ^= {chosen.row.value}
+            self._draw_seat()
+        elif path := self.run_at_cursor:
+            app_of(self).open_run(path, "tasks", position=chosen.row.value.position)
+
+    def action_baseline(self) -> None:
+        if self._seat:
+            self._baseline, app_of(self).baseline = self._seat.lane.label, self.run_at_cursor
+            self._draw()
+
+    def action_sort(self) -> None:
+        orders = list(ORDERS)
+        self._order = orders[(orders.index(self._order) + 1) % len(orders)]
+        self._draw()
+
+    def action_chart(self) -> None:
+        if self.has_class("-narrow") and self.has_class("-paired"):
+            self.action_swap()
+        else:
+            self._charts.turn()
+
+    def action_swap(self) -> None:
+        """Lanes over the chart, lanes over the pairs, and then into the pairs."""
+        if self.has_class("-paired") and self._lanes.has_focus and self._paired.current:
+            self._paired.focus()
+        else:
+            self.toggle_class("-paired")
+            self._lanes.focus()
+
+    def action_zoom(self) -> None:
+        self._zoomed = not self._zoomed
+        in_lanes = self._lanes.has_focus or not self._zoomed
+        self.query_one("#lower").set_class(self._zoomed and in_lanes, "-hidden")
+        for pane in (self._lanes, self._charts):
+            pane.set_class(not in_lanes, "-hidden")
+        self._draw()
+
+    def action_unzoom(self) -> None:
+        self.action_zoom()
+
+    async def action_pause(self) -> None:
+        self._paused = await pause_or_play(self._runs)
+        self.refresh_bindings()
+
+    async def action_play(self) -> None:
+        await self.action_pause()
+
+    async def action_step(self) -> None:
+        self._paused = bool(await steer_all(self._runs, "step"))
+
+    async def action_speed(self, factor: float) -> None:
+        speed = await change_speed(self._runs, factor)
+        self.app.clear_notifications()
+        self.notify(f"Speed {speed:g}×" if speed else "Full speed", timeout=1.5)
+
+    def action_stop(self) -> None:
+        live = [run for run in self._runs if run.active]
+        text = "Finished work is kept, and each can be resumed."
+        stop = partial(steer_all, live, "stop")
+        app_of(self).confirm(f"Stop {counted(len(live), 'run')}?", text, "Stop", stop)
+
+    async def action_retry(self) -> None:
+        if self._seat and (run := self._seat.lane.run):
+            if run.active:
+                await steer_all([run], "play")
+            else:
+                app_of(self).resume_run(run.path)
+
+    def action_export(self) -> None:
+        app_of(self).export([run.path for run in self._runs])
+
+    def action_copy(self) -> None:
+        from rsitax_tui.reports.render import render
+
+        app_of(self).copy(render(self._runs, "markdown"), "the comparison as Markdown")

@@ -1,0 +1,79 @@
+"""Every key as it is mapped now, and what the marks mean."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.content import Content
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.ui import look
+from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.dialogs import Dialog
+from rsitax_tui.ui.keys import GROUPS, bind, key_label
+from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, cell
+
+_COLUMN, _KEYS = 42, 12
+_PURPOSES = {
+    Category.TASK: "solving the scored tasks",
+    Category.VERIFY: "re-runs that test a change",
+    Category.EXPLORE: "searching for a change",
+    Category.WRITE: "writing the change down",
+    Category.OTHER: "the rest of the tax",
+}
+_MARKS = (
+    (
+        Content.assemble((look.SOLVED, GOOD), " ", (look.FAILED, BAD), " ", (look.ERROR, WARNING)),
+        "solved, failed, error",
+    ),
+    (Content.assemble((look.CHANGED, "$primary"), f" {look.UNCHANGED}"), "state changed, unchanged"),
+    (Content("│"), "the 100% line: tax = work"),
+    (Content("~"), "holds estimated tokens"),
+    (look.badge("SIM"), "scripted model: no evidence"),
+)
+
+
+class Help(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("down", "noop", "scroll"),
+        bind("up", "noop", "scroll"),
+        bind("help", "cancel", "close", show=False),
+        bind("quit", "cancel", "close", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__("Help")
+
+    def compose_body(self) -> ComposeResult:
+        rows = Rows()
+        rows.show([Row(self._columns)])
+        yield rows
+
+    def _columns(self, width: int) -> list[Content]:
+        keys = app_of(self).keys
+        tokens = [(look.glyph(category) + f" {category.value}", text) for category, text in _PURPOSES.items()]
+        sections = [
+            _section("Tokens: tax rate = the rest / task", tokens),
+            _section("Marks", _MARKS),
+            *(
+                _section(title, [(_keys(keys[name]), key.meaning) for name, key in group.items()])
+                for title, group in GROUPS.items()
+            ),
+        ]
+        columns: list[list[Content]] = [[] for _ in range(max(width // _COLUMN, 1))]
+        for section in sections:
+            min(columns, key=len).extend(section)
+        lines = zip_longest(*columns, fillvalue=Content())
+        return [Content("").join(cell(part, width // len(columns)) for part in line) for line in lines][:-1]
+
+
+def _keys(keys: list[str]) -> Content:
+    return Content.styled(" ".join(map(key_label, keys)).replace("ctrl+", "^"), "bold $primary")
+
+
+def _section(title: str, entries: Sequence[tuple[Content, str]]) -> list[Content]:
+    lines = (Content.assemble(cell(mark, _KEYS), (text, MUTED)) for mark, text in entries)
+    return [Content.styled(title, "bold"), *lines, Content()]

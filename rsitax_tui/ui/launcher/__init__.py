@@ -1,0 +1,1 @@
+"""The launcher: a stream, a backbone and the methods to race."""

@@ -1,0 +1,84 @@
+"""What the user has chosen so far, as a job and as the command that would do the same."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from rsitax_tui.core.spec import SIMULATED, RunSpec
+from rsitax_tui.core.userfiles import validated
+from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.ui.budget import spelled
+from rsitax_tui.ui.launcher.options import OPTIONS, PACES
+
+
+@dataclass
+class Draft:
+    stream: str
+    backbone: str
+    methods: list[str]
+    options: dict[str, str] = field(default_factory=dict)
+    """As typed, and only those that differ from the default."""
+    parameters: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By method."""
+
+    @property
+    def simulated(self) -> bool:
+        return self.backbone == SIMULATED
+
+    def job(self) -> Job:
+        common = {"stream": self.stream, "backbone": self.backbone}
+        specs = [
+            spec_from(self.options).model_copy(
+                update={**common, "method": name, "parameters": self.parameters.get(name, {})}
+            )
+            for name in self.methods
+        ]
+        speed, accelerate = PACES[self.options.get("pace", OPTIONS["pace"].unset)]
+        return Job(
+            runs=tuple(Start(spec=spec) for spec in specs),
+            max_tokens=specs[0].max_tokens,
+            max_usd=specs[0].max_usd,
+            speed=speed,
+            accelerate=accelerate,
+        )
+
+    def command(self) -> str:
+        """`--set` holds for every method of a race, so methods with other parameters get a line each."""
+        races: dict[tuple[tuple[str, str], ...], list[str]] = {}
+        for name in self.methods:
+            races.setdefault(tuple(self.parameters.get(name, {}).items()), []).append(name)
+        lines = []
+        for parameters, names in races.items():
+            words = ["rsitax-tui", "run", "--stream", self.stream, "--backbone", self.backbone]
+            words += ["--method", ",".join(names), *self._flags()]
+            words += (word for key, value in parameters for word in ("--set", f"{key}={value}"))
+            lines.append(shlex.join(words))
+        return "\n".join(lines)
+
+    def _flags(self) -> Iterator[str]:
+        for name, value in self.options.items():
+            flag = f"--{name.replace('_', '-')}"
+            if name == "allow_env":
+                yield from (word for variable in _names(value) for word in (flag, variable))
+            elif OPTIONS[name].choices and value == "yes":
+                yield flag
+            elif name != "pace":
+                yield from (flag, value)
+
+
+def changed_options(values: Mapping[str, str]) -> dict[str, str]:
+    """Those of a form's values that are not the default. Raises InputError."""
+    options = {name: value for name, value in values.items() if value not in ("", OPTIONS[name].unset)}
+    spec_from(options)
+    return options
+
+
+def spec_from(options: Mapping[str, str]) -> RunSpec:
+    given = {name: value for name, value in options.items() if name != "pace"}
+    return validated(
+        RunSpec, {**given, "allow_env": _names(options.get("allow_env", ""))}, "Options", spelled
+    )
+
+
+def _names(text: str) -> list[str]:
+    return text.replace(",", " ").split()

@@ -1,0 +1,138 @@
+"""The text in the launcher's panes."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from textual.content import Content
+
+from rsitax_tui.backbones.catalog import BackboneSummary
+from rsitax_tui.core.categories import TAX_CATEGORIES
+from rsitax_tui.core.figures import counted
+from rsitax_tui.methods.registry import MethodSummary
+from rsitax_tui.streams.catalog import StreamSummary
+from rsitax_tui.ui.budget import price_text, spelled
+from rsitax_tui.ui.launcher.draft import Draft
+from rsitax_tui.ui.launcher.options import OPTIONS
+from rsitax_tui.ui.launcher.shelf import Shelf
+from rsitax_tui.ui.look import glyph, tick
+from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, Piece, cell, joined, label, spread
+
+OTHER = ""
+"""The key of the row that asks for one that is not listed."""
+
+
+def stream_rows(shelf: Shelf, draft: Draft) -> list[Row]:
+    rows = [
+        _choice(
+            name,
+            stream.name,
+            name == draft.stream,
+            (counted(stream.tasks, "task"), MUTED) if stream.ready else ("not fetched", WARNING),
+        )
+        for name, stream in shelf.streams.items()
+    ]
+    return [*rows, _other("a folder or stream.toml…")]
+
+
+def backbone_rows(shelf: Shelf, draft: Draft) -> list[Row]:
+    rows = [
+        _choice(name, name, name == draft.backbone, _readiness(each))
+        for name, each in shelf.backbones.items()
+    ]
+    return [*rows, _other("any model id…")]
+
+
+def method_rows(shelf: Shelf, draft: Draft) -> list[Row]:
+    def line(name: str, method: MethodSummary, width: int) -> Content:
+        marked = name in draft.methods
+        pays = Content(" ").join(
+            glyph(c) if c in shelf.pays_for[name] else Content(" ") for c in TAX_CATEGORIES
+        )
+        title = tick(marked) + label(method.label, "bold" if marked else "")
+        return method_columns(width, title, label(method.learns, MUTED), pays)
+
+    rows = [Row(partial(line, name, method), name) for name, method in shelf.methods.items()]
+    return [*rows, _other("your own file.py:Class…", indent=4)]
+
+
+def method_columns(
+    width: int, name: Piece = "", learns: Piece = "learns", pays: Piece = "pays for"
+) -> Content:
+    return Content.assemble(cell(name, min(width - 19, 28)), " ", cell(learns, 10), pays)
+
+
+def _choice(key: str, name: str, chosen: bool, note: Piece) -> Row:
+    mark = Content.styled("● ", "$primary") if chosen else Content.styled("○ ", MUTED)
+    return Row(partial(spread, mark + label(name, "bold" if chosen else ""), note), key)
+
+
+def _other(text: str, indent: int = 2) -> Row:
+    return Row(lambda width: Content.styled("+".center(indent - 1) + f" {text}", MUTED), OTHER)
+
+
+def _readiness(backbone: BackboneSummary) -> Piece:
+    if not backbone.ready:
+        return "needs key", WARNING
+    return ("ready, paid" if backbone.paid else "ready, free"), GOOD
+
+
+def about_stream(stream: StreamSummary) -> Content:
+    chains = f"{counted(len(stream.chains), 'chain')}, with the state reset at each." * (
+        len(stream.chains) > 1
+    )
+    needs = label(f"Needs {stream.needs}.", WARNING) if stream.needs else Content("Needs no Docker.")
+    return joined([label(stream.description), chains, needs], " ")
+
+
+def about_backbone(backbone: BackboneSummary) -> Content:
+    needs = backbone.needs and label(f"To use it, {backbone.needs}.", WARNING)
+    price = backbone.paid and f"{price_text(backbone.price).capitalize()}."
+    return joined([label(backbone.description.rstrip(".") + "."), price or None, needs], " ")
+
+
+def about_method(method: MethodSummary) -> Content:
+    return joined([("Experimental.", WARNING) if method.experimental else None, label(method.summary)], " ")
+
+
+def option_values(draft: Draft) -> dict[str, tuple[str, bool]]:
+    return {
+        spelled(name): (draft.options.get(name, option.unset), name in draft.options)
+        for name, option in OPTIONS.items()
+    }
+
+
+def parameter_values(shelf: Shelf, draft: Draft, method: str) -> dict[str, tuple[str, bool]]:
+    given = draft.parameters.get(method, {})
+    defaults = shelf.defaults(method, relief="relief" in draft.options)
+    return {name: (given.get(name, default), name in given) for name, default in defaults.items()}
+
+
+def grid(values: Mapping[str, tuple[str, bool]], width: int, height: int) -> Sequence[Content]:
+    """Names with their values, in columns. What the user changed stands out, and is cut off last."""
+    if not values:
+        return [Content.styled("It has none.", MUTED)]
+    names = max(map(len, values)) + 2
+    columns = max(width // (names + 12), 1)
+    items = list(values.items())
+    if len(items) > columns * height:
+        items.sort(key=lambda item: not item[1][1])
+    cells = [
+        cell(label(name, MUTED), names) + label(value, "bold $primary" if changed else "")
+        for name, (value, changed) in items
+    ]
+    if len(cells) > (room := columns * max(height, 1)):
+        cells[room - 1 :] = [Content.styled(f"and {len(cells) - room + 1} more", MUTED)]
+    rows = max(height, 1)
+    return [
+        Content("").join(cell(each, width // columns - 1) + " " for each in cells[row::rows])
+        for row in range(rows)
+    ]
+
+
+def brief_options(draft: Draft) -> Content:
+    values = option_values(draft)
+    shown = [
+        name for name, (_, changed) in values.items() if changed or name in ("seed", "limit", "max tokens")
+    ]
+    return joined((Content.styled(f"{name} ", MUTED) + label(values[name][0]) for name in shown), "   ")

@@ -1,0 +1,85 @@
+"""What there is to choose from. It is slow to import, so the launcher paints before it does."""
+
+from dataclasses import dataclass, field
+
+from rsitax_tui.backbones import catalog as backbones
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.engine.jobs import Start, demo_job
+from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.methods.registry import (
+    BUILT_IN,
+    MethodSummary,
+    describe_method,
+    find_method,
+    parse_parameters,
+)
+from rsitax_tui.streams import catalog as streams
+from rsitax_tui.ui.launcher.draft import Draft
+
+
+@dataclass
+class Shelf:
+    """Each by the name that `run` takes. The `add` methods return that name, or raise InputError."""
+
+    streams: "dict[str, streams.StreamSummary]" = field(default_factory=dict)
+    backbones: "dict[str, backbones.BackboneSummary]" = field(default_factory=dict)
+    methods: dict[str, MethodSummary] = field(default_factory=dict)
+    pays_for: dict[str, list[Category]] = field(default_factory=dict)
+
+    def add_stream(self, given: str) -> str:
+        self.streams[given] = streams.summarize(_required(given))
+        return given
+
+    def add_backbone(self, given: str) -> str:
+        backbone = backbones.describe_backbone(_required(given), load_settings())
+        self.backbones[backbone.name] = backbone
+        return backbone.name
+
+    def add_method(self, given: str) -> str:
+        found = find_method(_required(given))
+        categories = {stage.category for stage in found.cls.stages}
+        self.methods[found.name] = describe_method(found.name, found.cls)
+        self.pays_for[found.name] = [category for category in TAX_CATEGORIES if category in categories]
+        return found.name
+
+    def add_local_models(self) -> None:
+        """Blocks for up to a second."""
+        self.backbones = self.backbones | {model.name: model for model in backbones.local_models()}
+
+    def changed_parameters(self, method: str, values: dict[str, str], *, relief: bool) -> dict[str, str]:
+        """Those of a form's values that are not the default. Raises InputError."""
+        defaults = self.defaults(method, relief=relief)
+        given = {name: value for name, value in values.items() if value not in ("", defaults[name])}
+        parse_parameters(find_method(method).cls, given, relief=relief)
+        return given
+
+    def defaults(self, method: str, *, relief: bool) -> dict[str, str]:
+        parameters = self.methods[method].parameters
+        return {each.name: "true" if each.relief and relief else each.default for each in parameters}
+
+    def first_draft(self) -> Draft:
+        """The demo on a first launch. Later, the same on the first real backbone that is ready."""
+        specs = [order.spec for order in demo_job().runs if isinstance(order, Start)]
+        real = (
+            name for name, backbone in self.backbones.items() if backbone.ready and not backbone.simulated
+        )
+        backbone = next(real, specs[0].backbone) if saved_runs() else specs[0].backbone
+        return Draft(specs[0].stream, backbone, [spec.method for spec in specs])
+
+
+def stocked_shelf() -> Shelf:
+    shelf = Shelf(
+        {stream.name: stream for stream in streams.list_streams()},
+        {backbone.name: backbone for backbone in backbones.list_backbones(load_settings())},
+    )
+    for name in BUILT_IN:
+        shelf.add_method(name)
+    return shelf
+
+
+def _required(given: str) -> str:
+    if not given:
+        raise InputError("Type one, or press escape.")
+    return given

@@ -1,0 +1,132 @@
+"""A run as one line of the library. The line keeps its figures, so that the run itself can be let go."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime
+from pathlib import Path
+
+from textual.content import Content
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import UNDEFINED, dollars, percent
+from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.look import badge, tick
+from rsitax_tui.ui.widgets.meter import tokens
+from rsitax_tui.ui.widgets.text import BAD, MUTED, Piece, cell, label
+from rsitax_tui.ui.wording import name_of, status_of
+
+_WIDE = 104
+
+
+@dataclass(frozen=True)
+class Listed:
+    path: Path
+    name: str
+    status: Content
+    problem: str = ""
+    """Why the file cannot be read. The fields below are then empty."""
+    started_at: float = 0
+    stream: str = ""
+    backbone: str = ""
+    simulated: bool = False
+    seed: str = ""
+    solved: str = ""
+    accuracy: float | None = None
+    tokens: str = ""
+    total: int = 0
+    usd: float | None = None
+    tax_rate: float | None = None
+    active: bool = False
+    finished: bool = False
+
+    def fits(self, query: str) -> bool:
+        words = (
+            f"{self.name} {self.stream} {self.backbone} {self.status.plain} {self.path.stem} seed={self.seed}"
+        )
+        return all(word in words.lower() for word in query.lower().split())
+
+
+def listed(path: Path, run: Run | InputError) -> Listed:
+    if isinstance(run, InputError):
+        return Listed(path, one_line(path.name), Content.styled("! unreadable", BAD), str(run))
+    return Listed(
+        path,
+        name_of(run),
+        status_of(run),
+        started_at=run.started_at,
+        stream=one_line(run.stream),
+        backbone=one_line(run.backbone),
+        simulated=run.simulated,
+        seed=str(run.spec.seed),
+        solved=f"{run.solved}/{run.done}",
+        accuracy=run.accuracy,
+        tokens=tokens(run.spend),
+        total=run.spend.tokens,
+        usd=run.usd,
+        tax_rate=run.tax_rate,
+        active=run.active,
+        finished=run.status == "finished",
+    )
+
+
+ORDERS: dict[str, Callable[[Listed], tuple[float, str]]] = {
+    "newest": lambda run: (-run.started_at, run.name),
+    "method": lambda run: (0, run.name.lower()),
+    "accuracy": lambda run: (-(run.accuracy or 0), ""),
+    "tokens": lambda run: (-run.total, ""),
+    "tax": lambda run: (-(run.tax_rate or 0), ""),
+}
+
+
+def header(width: int) -> Content:
+    titles = ("when", "method", "stream", "backbone", "seed", "solved", "tokens", "cost", "tax", "status")
+    return _columns(width, "", "", *titles)
+
+
+def line(run: Listed, marked: bool, width: int) -> Content:
+    if run.problem:
+        return _columns(width, "", "", "", label(run.name), *[""] * 7, run.status)
+    return _columns(
+        width,
+        tick(marked),
+        badge("SIM") if run.simulated else "",
+        (_when(run.started_at), MUTED),
+        (run.name, "bold"),
+        run.stream,
+        run.backbone,
+        (run.seed, MUTED),
+        run.solved,
+        run.tokens,
+        (UNDEFINED, MUTED) if run.usd is None else dollars(run.usd),
+        (percent(run.tax_rate), "bold"),
+        run.status,
+    )
+
+
+def _columns(width: int, mark: Piece, simulated: Piece, *pieces: Piece) -> Content:
+    when, name, stream, backbone, seed, solved, total, cost, tax, status = pieces
+    wide = width >= _WIDE
+    share = (width - (76 if wide else 48)) // (3 if wide else 2)
+    return Content.assemble(
+        cell(mark, 4),
+        cell(when, 12 * wide),
+        *(cell(piece, max(share, 6) - 1) + " " for piece in (name, stream, *[backbone] * wide)),
+        cell(simulated, 5),
+        cell(seed, 6 * wide, right=True),
+        cell(solved, 8, right=True),
+        cell(total, 7, right=True),
+        cell(cost, 10 * wide, right=True),
+        cell(tax, 6, right=True),
+        "  ",
+        status,
+    )
+
+
+def _when(at: float) -> str:
+    try:
+        moment = datetime.fromtimestamp(at)
+    except (OverflowError, OSError, ValueError):
+        return UNDEFINED
+    days = (date.today() - moment.date()).days
+    return moment.strftime("%H:%M" if days == 0 else "%a %H:%M" if 0 < days < 7 else "%Y-%m-%d")

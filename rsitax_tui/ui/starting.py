@@ -1,0 +1,137 @@
+"""From a job to its live runs: the budget question, the progress, and what went wrong."""
+
+import asyncio
+from collections import deque
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.content import Content
+from textual.widgets import Static
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.engine import remote
+from rsitax_tui.engine.exits import INTERRUPTED
+from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.ui.budget import budget_form, resume_form
+from rsitax_tui.ui.dialogs import Choose, Dialog
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.widgets.text import MUTED, label
+
+if TYPE_CHECKING:
+    from rsitax_tui.ledger.run import Run
+    from rsitax_tui.ui.app import RsitaxApp
+
+_PROGRESS_LINES = 4
+
+
+class Starting(Dialog[list[Path] | InputError]):
+    """Closing it cancels the start."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [bind("back", "cancel", "cancel")]
+
+    def __init__(self, job: Job) -> None:
+        super().__init__("Starting" if len(job.runs) == 1 else f"Starting {len(job.runs)} runs")
+        self._job = job
+        self._lines = deque(["Starting the worker"], maxlen=_PROGRESS_LINES)
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(self._progress(), id="progress")
+
+    def on_mount(self) -> None:
+        self.run_worker(self._launch())
+
+    def on_click(self, click: events.Click) -> None:
+        """A stray click must not cancel a long pull."""
+        click.prevent_default()
+
+    async def _launch(self) -> None:
+        try:
+            self.answer(await remote.launch(self._job, self._note))
+        except InputError as error:
+            self.answer(error)
+
+    def _note(self, line: str) -> None:
+        self._lines.append(line)
+        self.query_one("#progress", Static).update(self._progress())
+
+    def _progress(self) -> Content:
+        *past, now = self._lines
+        lines = [
+            *(label(line, MUTED).pad_left(2) for line in past),
+            Content.styled("▸ ", "$primary") + label(now),
+        ]
+        return Content("\n").join(lines)
+
+
+def start(app: "RsitaxApp", job: Job, *, from_command: bool = False) -> None:
+    """A job from the command line has no screen to go back to, and a budget given there is confirmed."""
+
+    def ended(outcome: list[Path] | InputError | None) -> None:
+        if isinstance(outcome, list):
+            in_race = app.view == "compare" and set(outcome) < set(app.marked)
+            app.started += outcome
+            for path in outcome:
+                app.close_run(path)
+            # A lane that is resumed stays in its race.
+            if not in_race:
+                app.open_runs(outcome)
+        elif from_command and outcome:
+            app.give_up(outcome)
+        elif from_command:
+            app.exit(return_code=INTERRUPTED)
+        elif outcome:
+            app.show_problem("The run cannot start", f"{outcome}\n\nNothing was spent.")
+
+    def launch(confirmed: Job | None) -> None:
+        if confirmed:
+            app.push_screen(Starting(confirmed), lambda outcome: app.call_later(ended, outcome))
+        else:
+            ended(None)
+
+    try:
+        form = budget_form(job, trust_given=from_command)
+    except InputError as error:
+        ended(error)
+        return
+    if form:
+        app.push_screen(form, lambda confirmed: app.call_later(launch, confirmed))
+    else:
+        launch(job)
+
+
+async def ask_to_resume(app: "RsitaxApp", path: Path) -> None:
+    if run := await _read(app, path):
+        app.push_screen(resume_form(run), partial(_start_like, app, run))
+
+
+async def ask_to_repeat(app: "RsitaxApp", path: Path) -> None:
+    if not (run := await _read(app, path)):
+        return
+
+    def answered(seed: str | None) -> None:
+        if seed:
+            _start_like(app, run, Start(spec=run.spec.model_copy(update={"seed": int(seed)})))
+
+    same = run.spec.seed
+    seeds = {f"{same}": f"With the same seed, {same}", f"{same + 1}": f"With the next seed, {same + 1}"}
+    text = f"A new run of {run.stream} on {run.backbone}, from the first task. This one is kept."
+    app.push_screen(Choose(f"Run {run.method.label} again", text, seeds), answered)
+
+
+async def _read(app: "RsitaxApp", path: Path) -> "Run | None":
+    from rsitax_tui.ledger.loading import open_run
+
+    try:
+        return await asyncio.to_thread(open_run, path)
+    except InputError as error:
+        app.show_problem("The run cannot be read", str(error))
+        return None
+
+
+def _start_like(app: "RsitaxApp", run: "Run", order: Start | Resume | None) -> None:
+    if order:
+        app.call_later(start, app, Job(runs=(order,), speed=1, accelerate=run.simulated))
