@@ -66,8 +66,7 @@ def _finding(run: Run, steps: dict[str, list[Step]], rules: set[str], name: str,
     for flag in run.flags:
         if flag.rule not in rules:
             continue
-        condition = run.artifacts.get(flag.unless_used or "")
-        use = artifact_use(run, condition) if condition else "unused"
+        use = artifact_use(run, run.artifact(flag.unless_used)) if flag.unless_used else "unused"
         flagged = {step.id for receipt in flag.receipts for step in steps.get(receipt, ())}
         if use == "pending":
             pending |= flagged

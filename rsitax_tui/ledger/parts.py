@@ -86,8 +86,6 @@ class Artifact:
     decisions: list[Decided] = field(default_factory=list)
     uses: list[Task] = field(default_factory=list)
     """The scored tasks whose briefing named it, in stream order."""
-    moved_to: "Artifact | None" = None
-    """It stood in for work whose purpose was not known yet, and its spend is now that artifact's."""
 
     @property
     def decision(self) -> Decided | None:

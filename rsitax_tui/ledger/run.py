@@ -54,6 +54,7 @@ class Run:
         followed = [task for task in started.tasks if task.update_follows]
         self._updates = {n: Update(n, task.position, task.chain) for n, task in enumerate(followed, start=1)}
         self._open: dict[StepId, Step] = {}
+        self._moved: dict[str, str] = {}
         self._reached = 0
         self._clock = Clock(first.at)
 
@@ -122,9 +123,19 @@ class Run:
     def update(self, number: int) -> Update:
         return self._updates[number]
 
+    def artifact(self, artifact: str) -> Artifact:
+        """By id, or the one that took over its spend."""
+        while artifact in self._moved:
+            artifact = self._moved[artifact]
+        # A user's method can make up an artifact without naming it, and its spend must still add up.
+        if artifact not in self.artifacts:
+            chain = self.task(max(self._reached, 1)).chain
+            self.artifacts[artifact] = Artifact(artifact, artifact, chain, None)
+        return self.artifacts[artifact]
+
     def artifact_of(self, step: Step) -> Artifact | None:
         """What a step is charged to, after any reassignment. None for scored work."""
-        return None if step.scored else self._payer(step.started.artifact or _SHARED)
+        return None if step.scored else self.artifact(step.started.artifact or _SHARED)
 
     def elapsed_s(self, now: float | None = None) -> float:
         """Working time. Give the time of day as `now` to keep a live run's clock going between events."""
@@ -179,13 +190,13 @@ class Run:
                 if event.update is not None:
                     self._updates[event.update].artifacts.append(artifact)
             case events.ArtifactProposed():
-                artifact = self._artifact(event.artifact)
+                artifact = self.artifact(event.artifact)
                 artifact.proposal, artifact.base = event, self.version
             case events.SpendReassigned():
-                self._reassign(self._payer(event.artifact), self._payer(event.to))
+                self._reassign(self.artifact(event.artifact), self.artifact(event.to))
             case events.Decided():
                 if event.artifact:
-                    self._artifact(event.artifact).decisions.append(event)
+                    self.artifact(event.artifact).decisions.append(event)
                 if event.update is not None:
                     self._updates[event.update].decisions.append(event)
             case events.TableShown():
@@ -193,23 +204,14 @@ class Run:
             case events.SpendFlagged():
                 self.flags.append(event)
 
-    def _artifact(self, artifact: str) -> Artifact:
-        # A user's method can make up an artifact without naming it, and its spend must still add up.
-        if artifact not in self.artifacts:
-            chain = self.task(max(self._reached, 1)).chain
-            self.artifacts[artifact] = Artifact(artifact, artifact, chain, None)
-        return self.artifacts[artifact]
-
-    def _payer(self, artifact: str) -> Artifact:
-        payer = self._artifact(artifact)
-        while payer.moved_to:
-            payer = payer.moved_to
-        return payer
-
     def _reassign(self, source: Artifact, target: Artifact) -> None:
+        """The source stood in for work whose purpose was not known yet, so it is listed no more."""
         if source is not target:
             target.spend.steps += source.spend.steps
-            source.spend, source.moved_to = Tally(), target
+            self._moved[source.id] = target.id
+            del self.artifacts[source.id]
+            if source.update is not None:
+                self._updates[source.update].artifacts.remove(source)
 
     def _start_step(self, entry: Entry, started: events.StepStarted) -> None:
         step = Step(entry.seq, started, entry.at, self._place(started))
@@ -221,7 +223,7 @@ class Run:
         if started.stage not in self.stages:
             self.stages[started.stage] = Stage(started.stage, started.category)
         self.stages[started.stage].spend.steps.append(step)
-        self._payer(started.artifact or _SHARED).spend.steps.append(step)
+        self.artifact(started.artifact or _SHARED).spend.steps.append(step)
         if started.update is None:
             self.task(step.place // 2).briefing.steps.append(step)
         else:
@@ -244,8 +246,8 @@ class Run:
             return
         task.version = self.version = self._version_with(step.started.state)
         insort(task.version.tasks, task, key=_position)
-        for carried in dict.fromkeys(step.started.carries):
-            insort(self._artifact(carried).uses, task, key=_position)
+        for carried in set(map(self.artifact, step.started.carries)):
+            insort(carried.uses, task, key=_position)
 
     def _version_with(self, state: StateRef | None) -> Version:
         if state is None or state.digest == self.version.state.digest:

@@ -72,9 +72,7 @@ def run_record(run: Run) -> Record:
             for stage in run.stages.values()
         ],
         "categories": [_category(run, category) for category in Category],
-        "artifacts": [
-            _artifact(run, artifact) for artifact in run.artifacts.values() if not artifact.moved_to
-        ],
+        "artifacts": [_artifact(run, artifact) for artifact in run.artifacts.values()],
         "diagnostics": [_finding(finding) for finding in diagnostics(run)],
         "what_ifs": [_finding(finding) for finding in what_ifs(run)],
         "relief_saves": together.spend.tokens if together else 0,
