@@ -6,8 +6,8 @@ from rsitax_tui.backbones.simulated import odds
 from rsitax_tui.backbones.simulated.roles import agent, harness, reflection, review, skills
 from rsitax_tui.backbones.simulated.scene import Reply, Scene, submit, tools_called
 
-_IN_A_ROLLOUT: dict[str, Callable[[Scene], Reply]] = {"agent": agent.solve, "summary": agent.summarise}
-_IN_AN_UPDATE: dict[str, Callable[[Scene], Reply]] = {
+IN_A_ROLLOUT: dict[str, Callable[[Scene], Reply]] = {"agent": agent.solve, "summary": agent.summarise}
+IN_AN_UPDATE: dict[str, Callable[[Scene], Reply]] = {
     "note_update": reflection.update_note,
     "judgment": reflection.judge,
     "extraction": reflection.extract_memory,
@@ -27,7 +27,7 @@ _MAX_SUBMISSIONS = 3
 
 
 def play(scene: Scene) -> Reply:
-    roles = _IN_A_ROLLOUT if scene.request.task else _IN_AN_UPDATE
+    roles = IN_A_ROLLOUT if scene.request.task else IN_AN_UPDATE
     reply = roles.get(scene.request.role, reflection.list_lessons)(scene)
     return _hand_in(scene, reply) if any(call.tool == "submit" for call in reply.calls) else reply
 

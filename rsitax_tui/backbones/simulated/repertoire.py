@@ -1,5 +1,6 @@
 """Reading traces: which paths a text shows, and which lessons it passes on."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,7 @@ class Repertoire:
         places = {}
         for finding in (Finding(script, careful) for script in self._distinct for careful in (False, True)):
             marks = (finding.route.turns[0].analysis, finding.route.closing, finding.route.summary)
-            if found := [place for mark in marks if (place := text.find(mark)) >= 0]:
+            if found := [place for mark in marks for place in _places(mark, text)]:
                 places[finding] = min(found)
         return sorted(places, key=places.__getitem__)
 
@@ -55,11 +56,17 @@ class Repertoire:
 
     def quoted(self, text: str) -> list[Lesson]:
         """Lessons that an earlier role drew from a trace and wrote into `text`."""
-        lessons = {script.lesson for script in self._distinct if script.lesson.advice in text}
-        return sorted(lessons, key=lambda lesson: (text.find(lesson.advice), lesson.name))
+        places = {script.lesson: _places(script.lesson.advice, text) for script in self._distinct}
+        return sorted(filter(places.get, places), key=lambda lesson: min(places[lesson]))
 
     def _shared(self, script: Script) -> Script:
         return self._distinct.setdefault(script, script)
+
+
+def _places(words: str, text: str) -> list[int]:
+    """Roles pass text on to each other both plain and inside JSON."""
+    spellings = {words, json.dumps(words)[1:-1], json.dumps(words, ensure_ascii=False)[1:-1]}
+    return [place for spelling in spellings if (place := text.find(spelling)) >= 0]
 
 
 def lessons_of(findings: Iterable[Finding]) -> list[Lesson]:

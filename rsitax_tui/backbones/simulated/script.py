@@ -21,6 +21,12 @@ def _sentence(text: str) -> str:
     return line
 
 
+def _skill_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", name):
+        raise ValueError("use lower-case words joined by hyphens, since it may become a skill's name")
+    return name
+
+
 Line = Annotated[str, AfterValidator(_sentence)]
 
 
@@ -29,7 +35,7 @@ class _Part(BaseModel):
 
 
 class Lesson(_Part):
-    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)
+    name: Annotated[str, Field(max_length=64), AfterValidator(_skill_name)]
     title: Line
     when: Line
     """Completes "Use this when"."""
@@ -74,9 +80,10 @@ class Script(_Part):
     @model_validator(mode="after")
     def _turns_differ(self) -> Self:
         # The backbone keeps no state: it finds its place by what it has said.
-        for turn, other in permutations(self.turns, 2):
-            if turn.analysis in other.analysis:
-                raise ValueError(f"each turn needs an analysis of its own, but '{turn.analysis}' comes twice")
+        marks = [*(turn.analysis for turn in self.turns), self.careless.closing, self.careful.closing]
+        for mark, other in permutations(marks, 2):
+            if mark in other:
+                raise ValueError(f"each analysis and closing needs its own words, but '{mark}' comes twice")
         return self
 
 

@@ -7,7 +7,7 @@ from rsitax_tui.backbones.protocol import ProviderError
 from rsitax_tui.backbones.simulated import odds
 from rsitax_tui.backbones.simulated.scene import Call, Reply, Scene
 from rsitax_tui.backbones.simulated.script import Route, Script, Turn
-from rsitax_tui.core.chat import text_of, tool_calls_of
+from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 # A turn ends at the prompt, so this is never waited for; it keeps a loaded machine from changing a trace.
 _DURATION_S = 60
@@ -17,11 +17,11 @@ _CONFIRMATION = "I have been through the checklist and see nothing left to do."
 
 
 def solve(scene: Scene) -> Reply:
-    script, said = _script(scene), _said(scene)
+    script, said = _script(scene), _said(*scene.replies)
     if not scene.replies and (skills := list(dict.fromkeys(_SKILL_FILE.findall(scene.shown)))):
         commands = (shlex.join(["cat", *skills]),)
         return _act(scene, Turn(analysis=_READING_SKILLS, plan="Read them first.", commands=commands))
-    taught = script.lesson.taught_by(_without_skill_index(scene.shown))
+    taught = script.lesson.taught_by(_briefing(scene, script))
     route = _route_begun(script, said) or _choose_route(scene, script, taught=taught)
     if route.closing in said:
         return _finish(scene, _CONFIRMATION)
@@ -37,7 +37,7 @@ def solve(scene: Scene) -> Reply:
 
 def summarise(scene: Scene) -> Reply:
     """Each of the handover's calls repeats the turns so far, so that the agent finds its place again."""
-    known = f"{scene.shown}\n{_said(scene)}"
+    known = f"{scene.shown}\n{_said(*scene.replies)}"
     done = [f"- {turn.analysis}" for turn in _script(scene).turns if turn.analysis in known]
     return Reply("\n".join(["Where the work stands, step by step:", *(done or ["- Nothing is done yet."])]))
 
@@ -48,15 +48,21 @@ def _script(scene: Scene) -> Script:
     raise ProviderError("bad_request", f"The simulated backbone has no script for '{scene.request.task}'.")
 
 
-def _said(scene: Scene) -> str:
-    calls = [call for reply in scene.replies for call in tool_calls_of(reply)]
+def _said(*replies: Message) -> str:
+    calls = [call for reply in replies for call in tool_calls_of(reply)]
     analyses = [str((call.arguments or {}).get("analysis")) for call in calls]
-    return "\n".join([*map(text_of, scene.replies), *analyses])
+    return "\n".join([*map(text_of, replies), *analyses])
 
 
-def _without_skill_index(text: str) -> str:
-    """A skill's name and description teach nothing: it has to be read."""
-    return "\n".join(line for line in text.split("\n") if "SKILL.md" not in line)
+def _briefing(scene: Scene, script: Script) -> str:
+    """What it was told, or has read, before it set to work. A skill's entry in the index teaches nothing."""
+    lines = []
+    for message in scene.request.messages:
+        if message.get("role") != "assistant":
+            lines += [*text_of(message).split("\n"), ""]
+        elif any(turn.analysis in _said(message) for turn in script.turns):
+            break
+    return "\n".join(line for line in lines if "SKILL.md" not in line)
 
 
 def _route_begun(script: Script, said: str) -> Route | None:

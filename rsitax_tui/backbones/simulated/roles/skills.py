@@ -30,8 +30,6 @@ def propose_skill(scene: Scene) -> Reply:
 
 def write_skill(scene: Scene) -> Reply:
     proposal = scene.tagged("proposal")
-    # The proposal is JSON, in which the advice may be escaped.
-    proposal = "\n".join(map(str, json.loads(proposal).values())) if proposal else ""
     lesson = next(iter(scene.repertoire.quoted(proposal)), None)
     name = lesson.name if lesson else _GENERAL_SKILL
     if not scene.times_called("list_files"):
