@@ -251,6 +251,8 @@ class Method(Generic[ParametersT]):
     label: ClassVar[str] = ""
     summary: ClassVar[str] = ""
     learns: ClassVar[str] = "files"
+    state_files: ClassVar[Sequence[str]] = ("*",)
+    """Patterns of the files that its state may hold. `--state` refuses any other."""
     stages: ClassVar[Sequence[Stage]] = ()
     rules: ClassVar[Sequence[Rule]] = ()
     schedule: ClassVar[Schedule] = "window"

@@ -20,6 +20,10 @@ BUILT_IN = {
     "static": "static:Static",
     "srn": "srn.method:SimpleReflection",
     "reasoning-bank": "reasoning_bank.method:ReasoningBank",
+    "evoskill": "evoskill.method:EvoSkill",
+    "meta-harness": "meta_harness.method:MetaHarness",
+    "rrsi": "rrsi.method:RRSI",
+    "thrift": "thrift.method:Thrift",
 }
 """Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
 

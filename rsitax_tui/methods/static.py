@@ -7,4 +7,5 @@ class Static(Method[Parameters]):
     label = "Static"
     summary = "Never changes the agent. The baseline, with no tax."
     learns = "nothing"
+    state_files = ()
     schedule = "never"

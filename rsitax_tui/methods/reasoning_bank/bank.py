@@ -94,7 +94,7 @@ class Bank:
 
     def show(self, lab: Lab) -> None:
         written = [(entry, entry.bundle) for entry in reversed(self.entries) if entry.bundle]
-        rows = [
+        rows: list[dict[str, str | int]] = [
             {"memory": entry.artifact.name, "retrieved": entry.retrieved, "title": bundle.title}
             for entry, bundle in nlargest(_ROWS_SHOWN, written, key=lambda pair: pair[0].retrieved)
         ]

@@ -2,7 +2,7 @@
 
 from rsitax_tui.core.figures import percent
 from rsitax_tui.methods import Attempt, Briefing, Lab, Method, Rule, State, TaskView, Window
-from rsitax_tui.methods.reasoning_bank.bank import EMBED_KEY, EMBED_QUERY, Bank, Entry
+from rsitax_tui.methods.reasoning_bank.bank import EMBED_KEY, EMBED_QUERY, FOLDER, Bank, Entry
 from rsitax_tui.methods.reasoning_bank.bundles import (
     EXTRACTION,
     JUDGMENT,
@@ -23,6 +23,7 @@ class ReasoningBank(Method[BankParameters]):
     label = "ReasoningBank"
     summary = "Distils every task into memories, and retrieves those of the most similar one."
     learns = "memories"
+    state_files = (f"{FOLDER}*.md",)
     stages = (EMBED_KEY, EMBED_QUERY, JUDGMENT, EXTRACTION)
     rules = (UNRETRIEVED_MEMORY, LAZY_MEMORY)
     schedule = "task"

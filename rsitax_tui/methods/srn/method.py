@@ -1,7 +1,14 @@
 """SRN: after a window with failures, rewrite one short note."""
 
 from rsitax_tui.methods import Artifact, Briefing, Lab, Method, State, TaskView, Window
-from rsitax_tui.methods.srn.note import NOTE_UPDATE, NoteParameters, Revision, failures_in, guidance_from
+from rsitax_tui.methods.srn.note import (
+    NOTE_FILE,
+    NOTE_UPDATE,
+    NoteParameters,
+    Revision,
+    failures_in,
+    guidance_from,
+)
 from rsitax_tui.methods.toolkit.forecasts import Calibration
 
 
@@ -9,6 +16,7 @@ class SimpleReflection(Method[NoteParameters]):
     label = "SRN"
     summary = "Rewrites one short note from the latest failures, and tests nothing."
     learns = "note"
+    state_files = (NOTE_FILE,)
     stages = (NOTE_UPDATE,)
     parameters_type = NoteParameters
 

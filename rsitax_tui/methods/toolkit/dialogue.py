@@ -41,6 +41,8 @@ class Dialogue:
         self._conversation = conversation
         self._draft = draft
         self._tools = tools
+        self._opening: str | None = None
+        self._room = 0
         self._begin()
 
     async def ask(self) -> Reply | None:

@@ -96,7 +96,9 @@ def _cause(problem: Mapping[str, Any]) -> str:
 def _inlined(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]]
-    plain = {key: schema[key] for key in ("type", "description", "enum", "required") if key in schema}
+    plain: dict[str, Any] = {
+        key: schema[key] for key in ("type", "description", "enum", "required") if key in schema
+    }
     if "items" in schema:
         plain["items"] = _inlined(schema["items"], definitions)
     if "properties" in schema:

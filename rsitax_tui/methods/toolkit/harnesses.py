@@ -1,16 +1,21 @@
 """What the methods that edit the agent's harness have in common."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.state import HARNESS_FILE, State
-from rsitax_tui.methods.interface import Attempt, Lab
+from rsitax_tui.methods.interface import Attempt, Lab, Stage
 from rsitax_tui.methods.toolkit.forms import Refused
 from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, outcome_of, slug
 from rsitax_tui.methods.toolkit.versions import Version
 from rsitax_tui.methods.toolkit.workspace import Files
+
+INCUMBENT_VALIDATION = Stage("incumbent_validation", Category.VERIFY)
+CANDIDATE_SMOKE = Stage("candidate_smoke", Category.VERIFY)
+CANDIDATE_VALIDATION = Stage("candidate_validation", Category.VERIFY)
 
 _prompts = Prompts(__file__)
 
@@ -44,7 +49,7 @@ def by_trace_path(folder: str, attempts: Iterable[Attempt]) -> dict[str, Attempt
     return paths
 
 
-def trace_files(attempts: dict[str, Attempt]) -> Files:
+def trace_files(attempts: Mapping[str, Attempt]) -> Files:
     return {path: partial(trace_text, attempt) for path, attempt in attempts.items()}
 
 

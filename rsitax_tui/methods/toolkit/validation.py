@@ -20,7 +20,7 @@ def receipts_of(attempts: Iterable[Attempt]) -> list[str]:
     return [attempt.receipt for attempt in attempts]
 
 
-@dataclass
+@dataclass(eq=False)
 class Validation:
     lab: Lab
     stage: Stage
@@ -29,6 +29,7 @@ class Validation:
     attempts: list[Attempt] = field(default_factory=list)
     """The runs made so far, in the order of `tasks`."""
     looked: int = 0
+    replaced: list[Attempt] = field(default_factory=list)
 
     async def run_all(self) -> None:
         await self._run_until(len(self.tasks))
@@ -36,6 +37,14 @@ class Validation:
     async def look(self, more: int, *, max_tokens: int | None = None) -> None:
         self.looked += more
         await self._run_until(self.looked, max_tokens)
+
+    async def again(self, places: Sequence[int]) -> list[Attempt]:
+        """Replaces the runs at these places with new ones."""
+        attempts = await self._rerun([self.tasks[place] for place in places])
+        for place, attempt in zip(places, attempts, strict=True):
+            self.replaced.append(self.attempts[place])
+            self.attempts[place] = attempt
+        return attempts
 
     @property
     def seen(self) -> list[Attempt]:
@@ -55,14 +64,19 @@ class Validation:
         return sum(attempt.solved for attempt in self.attempts)
 
     @property
+    def most_passes(self) -> int:
+        """Were every run that was not made to pass."""
+        return self.passes + len(self.tasks) - len(self.attempts)
+
+    @property
     def score(self) -> float | None:
         """None if it stopped early."""
         return self.passes / len(self.tasks) if len(self.attempts) == len(self.tasks) else None
 
     def __str__(self) -> str:
-        """`3/4`, or `1 to 3/4` when two runs were not made."""
-        skipped = len(self.tasks) - len(self.attempts)
-        return f"{self.passes}{f' to {self.passes + skipped}' if skipped else ''}/{len(self.tasks)}"
+        """`3/4`, or `1–3/4` when two runs were not made."""
+        passes = self.passes if self.passes == self.most_passes else f"{self.passes}–{self.most_passes}"
+        return f"{passes}/{len(self.tasks)}"
 
     def flag_unseen(self, rule: Rule) -> None:
         if unneeded := self.attempts[self.looked :]:
@@ -70,8 +84,11 @@ class Validation:
 
     async def _run_until(self, count: int, max_tokens: int | None = None) -> None:
         if tasks := self.tasks[len(self.attempts) : count]:
-            artifact, state = self.version.artifact, self.version.state
-            self.attempts += await self.lab.rerun(self.stage, artifact, state, tasks, max_tokens=max_tokens)
+            self.attempts += await self._rerun(tasks, max_tokens)
+
+    async def _rerun(self, tasks: Sequence[TaskView], max_tokens: int | None = None) -> list[Attempt]:
+        artifact, state = self.version.artifact, self.version.state
+        return await self.lab.rerun(self.stage, artifact, state, tasks, max_tokens=max_tokens)
 
 
 async def reaches(validation: Validation, passes: int) -> bool:

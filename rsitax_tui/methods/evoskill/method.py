@@ -1,0 +1,193 @@
+"""EvoSkill: keep a frontier of skill sets, and breed the best one's child from its failures."""
+
+from dataclasses import dataclass
+
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.text import one_line
+from rsitax_tui.methods import (
+    SKILLS_FOLDER,
+    Briefing,
+    Category,
+    Lab,
+    Method,
+    Rule,
+    Stage,
+    State,
+    TaskView,
+    Window,
+)
+from rsitax_tui.methods.evoskill.frontier import Frontier
+from rsitax_tui.methods.evoskill.parameters import EvoSkillParameters
+from rsitax_tui.methods.evoskill.roles import SKILL_MATERIALIZATION, SKILL_PROPOSAL, Breeder, Proposal
+from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of
+from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
+from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.validation import PROPOSAL_FREE_SEARCH, STOP_EARLY, Validation, receipts_of
+from rsitax_tui.methods.toolkit.versions import Version, carried
+
+BASELINE_VALIDATION = Stage("baseline_validation", Category.VERIFY)
+FRONTIER_REFRESH = Stage("frontier_refresh", Category.VERIFY)
+EXTRA_ROLLOUT = Stage("extra_rollout", Category.EXPLORE)
+NEW_SKILL_VALIDATION = Stage("new_skill_validation", Category.VERIFY)
+SHORT_REFRESH = Rule("short_refresh", "relief", "Re-run the frontier only as far as ranking it needs")
+
+_prompts = Prompts(__file__)
+
+
+@dataclass(frozen=True)
+class _Child:
+    proposal: Proposal
+    version: Version
+
+
+class EvoSkill(Method[EvoSkillParameters]):
+    label = "EvoSkill"
+    summary = "Writes skills from failures, and keeps the sets that score best on re-runs."
+    learns = "skills"
+    state_files = (path_of("*"),)
+    stages = (
+        BASELINE_VALIDATION,
+        FRONTIER_REFRESH,
+        EXTRA_ROLLOUT,
+        SKILL_PROPOSAL,
+        SKILL_MATERIALIZATION,
+        NEW_SKILL_VALIDATION,
+    )
+    rules = (PROPOSAL_FREE_SEARCH, STOP_EARLY, SHORT_REFRESH)
+    parameters_type = EvoSkillParameters
+
+    def __init__(self, parameters: EvoSkillParameters) -> None:
+        super().__init__(parameters)
+        self._programs: list[Version] = []
+        self._deployed: Version | None = None
+        self._log: list[str] = []
+        self._calibration = Calibration()
+
+    async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
+        lines = [
+            f"- {name}: {description} ({SKILLS_FOLDER}/{path_of(name)})"
+            for name, description in descriptions_in(state).items()
+        ]
+        guidance = _prompts("guidance", skills="\n".join(lines)) if lines else ""
+        return Briefing(guidance=guidance, skills=state, artifacts=carried(self._deployed, state))
+
+    async def update(self, window: Window, state: State, lab: Lab) -> State:
+        self._calibration.spend()
+        tasks = [attempt.task for attempt in window.support]
+        frontier = await self._refreshed(tasks, state, lab)
+        refreshed = list(frontier.members)
+        best = await frontier.best()
+        if child := await self._search(window, best, refreshed, lab):
+            validation = Validation(lab, NEW_SKILL_VALIDATION, child.version, tasks)
+            best = await self._select(child.proposal, validation, best, frontier, lab)
+        else:
+            self._announce(best, lab)
+        for member in refreshed:
+            member.flag_unseen(SHORT_REFRESH)
+        self._programs, self._deployed = [member.version for member in frontier.members], best.version
+        _show(frontier, best, lab)
+        return best.version.state
+
+    async def forecast(self, window: Window, state: State, lab: Lab) -> int:
+        validations = (max(len(self._programs), 1) + 1) * rerun_tokens(window.support)
+        oldest = window.support[: self.parameters.extra_rollouts]
+        roles = role_tokens(lab, [attempt.trace for attempt in oldest]) + role_tokens(lab)
+        return await self._calibration.corrected(validations + rerun_tokens(oldest) + roles, lab)
+
+    async def _refreshed(self, tasks: list[TaskView], state: State, lab: Lab) -> Frontier:
+        stage = FRONTIER_REFRESH if self._programs else BASELINE_VALIDATION
+        if not self._programs:
+            self._programs = [Version(lab.artifact("base"), state)]
+            lab.propose(self._programs[0].artifact, state, "The program that the chain started with.")
+        frontier = Frontier(
+            [Validation(lab, stage, program, tasks) for program in self._programs], self.parameters
+        )
+        if not self.parameters.short_refresh:
+            await frontier.run_all()
+        return frontier
+
+    async def _search(
+        self, window: Window, best: Validation, refreshed: list[Validation], lab: Lab
+    ) -> _Child | None:
+        parent, rollouts = best.version, lab.artifact(f"rollouts {window.number}")
+        attempts = await lab.rerun(
+            EXTRA_ROLLOUT, rollouts, parent.state, best.tasks[: self.parameters.extra_rollouts]
+        )
+        spent = receipts_of(attempts + [attempt for member in refreshed for attempt in member.attempts])
+        if not (failures := [attempt for attempt in attempts if not attempt.solved]):
+            lab.reassign(rollouts, parent.artifact)
+            lab.flag(PROPOSAL_FREE_SEARCH, spent)
+            passed = counted(len(attempts), "extra rollout")
+            lab.decide(
+                None, "none", f"No proposal: {parent.name} passed its {passed}, so nothing needs fixing."
+            )
+            return None
+        breeder = Breeder(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
+        if (proposal := await breeder.propose(failures, self._log)) is None:
+            lab.reassign(rollouts, parent.artifact)
+            lab.flag(PROPOSAL_FREE_SEARCH, spent + breeder.receipts)
+            tries = counted(len(breeder.receipts), "try", "tries")
+            lab.decide(breeder.child, "rejected", f"The proposer gave no valid proposal in {tries}.")
+            return None
+        lab.reassign(rollouts, breeder.child)
+        if (program := await breeder.materialise(proposal)) is None:
+            self._record(Version(breeder.child, parent.state), proposal, "discarded", "not built")
+            lab.decide(
+                breeder.child, "rejected", "The generator wrote no usable skill, so nothing was tested."
+            )
+            return None
+        lab.propose(breeder.child, program, one_line(proposal.proposed_skill))
+        return _Child(proposal, Version(breeder.child, program))
+
+    async def _select(
+        self, proposal: Proposal, child: Validation, parent: Validation, frontier: Frontier, lab: Lab
+    ) -> Validation:
+        if not self.parameters.stop_early:
+            await child.run_all()
+        admitted = await frontier.admit(child, parent)
+        best = child if admitted and await frontier.outranks(child, parent) else parent
+        child.flag_unseen(STOP_EARLY)
+        outcome = "discarded" if not admitted else "improved" if child.passes > parent.most_passes else "kept"
+        scores = f"Passed {child} against {parent} for its parent, {parent.version.name}"
+        gain = "" if child.score is None or parent.score is None else f" ({child.score - parent.score:+.2f})"
+        self._record(child.version, proposal, outcome, f"{child}, parent {parent}{gain}")
+        facts = {"passed": str(child), "parent_passed": str(parent), "outcome": outcome}
+        if best is child:
+            lab.decide(child.version.artifact, "deployed", f"{scores}, and ranks first.", **facts)
+            return child
+        if admitted:
+            lab.decide(child.version.artifact, "kept", f"{scores}, and joins the frontier below it.", **facts)
+        else:
+            reason = f"{scores}, and did not beat the lowest of a full frontier."
+            lab.decide(child.version.artifact, "rejected", reason, **facts)
+        self._announce(parent, lab)
+        return parent
+
+    def _announce(self, best: Validation, lab: Lab) -> None:
+        if self._deployed and best.version is not self._deployed:
+            reason = f"Ranks first on the new support set, so it takes over from {self._deployed.name}."
+            lab.decide(best.version.artifact, "deployed", reason, passed=str(best))
+
+    def _record(self, child: Version, proposal: Proposal, outcome: str, score: str) -> None:
+        self._log += [
+            f"## {child.name}: {outcome}",
+            f"Proposal: {proposal.action} {proposal.target_skill}".strip()
+            + f": {one_line(proposal.proposed_skill)}",
+            f"Justification: {one_line(proposal.justification)}",
+            f"Score: {score}",
+            f"Active skills: {', '.join(descriptions_in(child.state)) or 'none'}",
+        ]
+
+
+def _show(frontier: Frontier, best: Validation, lab: Lab) -> None:
+    newest_first = reversed(frontier.members)
+    ranked = sorted(newest_first, key=lambda member: (member is not best, -member.passes))
+    rows = [
+        {
+            "program": member.version.name + (" (deployed)" if member is best else ""),
+            "passed": str(member),
+            "skills": ", ".join(descriptions_in(member.version.state)) or "none",
+        }
+        for member in ranked
+    ]
+    lab.show("Frontier", rows)

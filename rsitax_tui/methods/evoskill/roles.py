@@ -1,0 +1,150 @@
+"""The proposer, who says what skill is missing, and the generator, who writes it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
+from rsitax_tui.methods.evoskill.parameters import EvoSkillParameters
+from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of, repaired
+from rsitax_tui.methods.toolkit.fitting import Cut, Draft, excerpt, scaled
+from rsitax_tui.methods.toolkit.forms import Form, FormT, Refused, Text
+from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, slug
+from rsitax_tui.methods.toolkit.roles import Role, page_characters
+from rsitax_tui.methods.toolkit.workspace import Workspace
+
+SKILL_PROPOSAL = Stage("skill_proposal", Category.EXPLORE)
+SKILL_MATERIALIZATION = Stage("skill_materialization", Category.WRITE)
+
+_FOLDER = "skills/"
+
+_prompts = Prompts(__file__)
+
+
+class Proposal(Form):
+    """Submit your proposal. This ends your work."""
+
+    action: Literal["create", "edit"]
+    target_skill: str = Field(default="", description="The existing skill's name. Required for an edit.")
+    proposed_skill: Text = Field(description="What the skill should teach, and when it applies.")
+    justification: Text = Field(description="The evidence, and why this beats the other approaches.")
+    related_iterations: list[str] = Field(
+        default=[], description="Earlier attempts in the log that bear on it."
+    )
+
+
+class _Written(Form):
+    """Submit, once the skill's file is saved. This ends your work."""
+
+    generated_skill: Text = Field(description="The name of the skill that you wrote or edited.")
+    reasoning: str = Field(description="How it carries out the proposal.")
+
+
+class _Evidence(NamedTuple):
+    failures: Sequence[Attempt]
+    log: Sequence[str]
+    ends: tuple[int, int] | None = None
+    """Characters kept from each trace's start and end."""
+
+
+@dataclass
+class Breeder:
+    """Makes one child of `parent`."""
+
+    lab: Lab
+    parameters: EvoSkillParameters
+    parent: State
+    child: Artifact
+
+    def __post_init__(self) -> None:
+        self.receipts: list[str] = []
+        self._skills = descriptions_in(self.parent)
+
+    async def propose(self, failures: Sequence[Attempt], log: Sequence[str]) -> Proposal | None:
+        for evidence in _ever_less(failures, log):
+            role = self._role(
+                SKILL_PROPOSAL, partial(self._proposer_prompt, evidence), Proposal, self._workspace()
+            )
+            role.check = self._check_target
+            if proposal := await role.run(self.lab):
+                return proposal
+        return None
+
+    async def materialise(self, proposal: Proposal) -> State | None:
+        """None if no skill with a body was changed. The files count, whether or not the role submits."""
+
+        def check_write(path: str) -> None:
+            name = path.removeprefix(_FOLDER).rpartition("/")[0]
+            if not name or path != _FOLDER + path_of(name if name in self._skills else slug(name)):
+                raise Refused(f"a skill's path is {_FOLDER}{path_of('<lowercase-hyphenated-name>')}.")
+            if proposal.action == "edit" and name != proposal.target_skill:
+                raise Refused(f"the proposal is to edit {proposal.target_skill}, and nothing else.")
+            if workspace.written.keys() - {path}:
+                raise Refused(f"change one skill only. You have already changed {min(workspace.written)}.")
+
+        def check_saved(_: _Written) -> None:
+            if not workspace.written:
+                raise Refused("you have not changed any file yet. Save the skill first.")
+
+        def prompt(cut: Cut) -> str:
+            asked = cut(proposal.model_dump_json(indent=1))
+            return _prompts("materialise", proposal=asked, skills=cut(self._skill_list()))
+
+        workspace = self._workspace(check_write)
+        role = self._role(SKILL_MATERIALIZATION, prompt, _Written, workspace)
+        role.check = check_saved
+        await role.run(self.lab)
+        return self._child_with(*workspace.written.popitem(), proposal) if workspace.written else None
+
+    def _child_with(self, path: str, text: str, proposal: Proposal) -> State | None:
+        name = path.removeprefix(_FOLDER).rpartition("/")[0]
+        skill = repaired(name, text, self._skills.get(name) or proposal.proposed_skill)
+        if skill is None or skill == self.parent.get(path_of(name)):
+            return None
+        try:
+            return self.parent.with_files({path_of(name): skill})
+        except ValueError:
+            return None
+
+    def _proposer_prompt(self, evidence: _Evidence, cut: Cut) -> str:
+        blocks = []
+        for failure in evidence.failures:
+            trace = failure.trace
+            if evidence.ends:
+                trace = excerpt(trace, *(scaled(size, self.lab) for size in evidence.ends))
+            blocks.append(attempt_block(failure, cut(failure.task.instruction), cut(trace)))
+        log = cut("\n".join(evidence.log) or "No attempts yet.")
+        return _prompts("propose", failures="\n\n".join(blocks), skills=cut(self._skill_list()), log=log)
+
+    def _check_target(self, proposal: Proposal) -> None:
+        if proposal.action == "edit" and proposal.target_skill not in self._skills:
+            known = ", ".join(self._skills) or "none yet, so the action must be create"
+            raise Refused(f"target_skill must name an existing skill ({known}).")
+
+    def _skill_list(self) -> str:
+        return "\n".join(f"- {name}: {about}" for name, about in self._skills.items()) or "No skills yet."
+
+    def _workspace(self, check_write: Callable[[str], None] | None = None) -> Workspace:
+        files = {_FOLDER + path: text for path, text in self.parent.items()}
+        page = page_characters(self.parameters.tool_output, self.lab)
+        return Workspace(files, page_characters=page, check_write=check_write)
+
+    def _role(self, stage: Stage, prompt: Draft, form: type[FormT], workspace: Workspace) -> Role[FormT]:
+        conversation, limits = self.lab.conversation(stage, self.child), self.parameters
+        self.receipts.append(conversation.receipt)
+        tools = workspace.tools()
+        return Role(
+            conversation, prompt, form, tools, limits.role_turns, limits.unusable_replies, limits.role_seconds
+        )
+
+
+def _ever_less(failures: Sequence[Attempt], log: Sequence[str]) -> Iterator[_Evidence]:
+    """What the proposer is shown at its first try, and at each retry."""
+    yield _Evidence(failures, log)
+    yield _Evidence(failures[:3], log[-20:], (20_000, 10_000))
+    yield _Evidence(failures[:2], log[-5:], (5_000, 2_000))
+    if len(failures) > 1:
+        yield _Evidence([min(failures, key=lambda failure: len(failure.trace))], log[-5:], (5_000, 2_000))

@@ -1,0 +1,160 @@
+"""Meta-Harness: a proposer rewrites the agent's code, and the rewrite must beat the incumbent on re-runs."""
+
+from pydantic import Field
+
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.text import one_line
+from rsitax_tui.methods import Artifact, Briefing, Lab, Method, Rule, State, TaskView, Window
+from rsitax_tui.methods.meta_harness.archive import Archive
+from rsitax_tui.methods.meta_harness.proposer import (
+    PROPOSAL_ANALYSIS,
+    PROPOSAL_EDIT,
+    PROPOSAL_OTHER,
+    Proposer,
+    ProposerParameters,
+)
+from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
+from rsitax_tui.methods.toolkit.harnesses import (
+    CANDIDATE_SMOKE,
+    CANDIDATE_VALIDATION,
+    INCUMBENT_VALIDATION,
+    by_trace_path,
+    first_incumbent,
+    source_of,
+)
+from rsitax_tui.methods.toolkit.validation import (
+    PROPOSAL_FREE_SEARCH,
+    STOP_EARLY,
+    Validation,
+    reaches,
+    receipts_of,
+)
+from rsitax_tui.methods.toolkit.versions import Version, carried
+
+DECISION_INVARIANT = Rule("decision_invariant_evaluation", "diagnostic", "Decision-invariant evaluation")
+SKIP_HOPELESS = Rule("skip_hopeless", "relief", "Do not evaluate a candidate that cannot win")
+
+
+class MetaHarnessParameters(ProposerParameters):
+    skip_hopeless: bool = Field(
+        default=False, description="Relief: do not evaluate a candidate that cannot win."
+    )
+    stop_early: bool = Field(
+        default=False, description="Relief: stop a validation once its result is decided."
+    )
+
+
+class MetaHarness(Method[MetaHarnessParameters]):
+    label = "Meta-Harness"
+    summary = "Rewrites the agent's code, and deploys a rewrite that beats the incumbent on re-runs."
+    learns = "harness"
+    state_files = (HARNESS_FILE,)
+    stages = (
+        INCUMBENT_VALIDATION,
+        PROPOSAL_ANALYSIS,
+        PROPOSAL_EDIT,
+        PROPOSAL_OTHER,
+        CANDIDATE_SMOKE,
+        CANDIDATE_VALIDATION,
+    )
+    rules = (PROPOSAL_FREE_SEARCH, DECISION_INVARIANT, SKIP_HOPELESS, STOP_EARLY)
+    edits_harness = True
+    parameters_type = MetaHarnessParameters
+
+    def __init__(self, parameters: MetaHarnessParameters) -> None:
+        super().__init__(parameters)
+        self._incumbent: Version | None = None
+        self._archive = Archive()
+        self._calibration = Calibration()
+
+    async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
+        return Briefing(harness=state.get(HARNESS_FILE), artifacts=carried(self._incumbent, state))
+
+    async def update(self, window: Window, state: State, lab: Lab) -> State:
+        self._calibration.spend()
+        lab.depart(
+            "Meta-Harness's proposer has file tools but no shell, and its prompts live in the harness file."
+        )
+        if self._incumbent is None:
+            self._incumbent = first_incumbent(state, lab)
+            self._archive.add(
+                self._incumbent.name, source_of(state, lab), "The harness that the chain started with."
+            )
+            self._archive.conclude(self._incumbent.name, "the start", "It was the first incumbent.")
+        incumbent = Validation(
+            lab, INCUMBENT_VALIDATION, self._incumbent, [run.task for run in window.support]
+        )
+        await incumbent.run_all()
+        self._archive.add_runs(self._incumbent.name, window.number, incumbent.attempts)
+        candidate = await self._propose(window, incumbent, lab)
+        if candidate and await self._wins(window, candidate, incumbent, lab):
+            self._incumbent = candidate
+        self._archive.show(lab)
+        return self._incumbent.state
+
+    async def forecast(self, window: Window, state: State, lab: Lab) -> int:
+        source, traces = source_of(state, lab), [attempt.trace for attempt in window.support]
+        roles = role_tokens(lab, [source, *traces]) + role_tokens(lab, [source])
+        return await self._calibration.corrected(2 * rerun_tokens(window.support) + roles, lab)
+
+    async def _propose(self, window: Window, incumbent: Validation, lab: Lab) -> Version | None:
+        artifact, state = lab.artifact(f"harness {window.number}"), incumbent.version.state
+        traces = by_trace_path("traces/scored", window.support) | by_trace_path(
+            "traces/incumbent", incumbent.attempts
+        )
+        history = f"{self._archive.history()}\nThe incumbent is {incumbent.version.name}."
+        proposer = Proposer(lab, self.parameters, source_of(state, lab), traces, self._archive.files, history)
+        conversations = [
+            lab.conversation(stage, artifact) for stage in (PROPOSAL_ANALYSIS, PROPOSAL_OTHER, PROPOSAL_EDIT)
+        ]
+        analysis, other, edit = conversations
+        hypothesis = await proposer.analyse(analysis) or await proposer.hand_over(other)
+        if not hypothesis or not (edited := await proposer.edit(edit, hypothesis)):
+            spent = receipts_of(incumbent.attempts) + [conversation.receipt for conversation in conversations]
+            lab.flag(PROPOSAL_FREE_SEARCH, spent)
+            self._archive.add(artifact.name, None, hypothesis or "No hypothesis.")
+            self._reject(artifact, "not submitted", f"No candidate: the proposer {proposer.ending}.", lab)
+            return None
+        submission, source = edited
+        idea = one_line(f"{submission.name}: {submission.changes}")
+        self._archive.add(
+            artifact.name, source, idea, f"{hypothesis}\n\n{submission.model_dump_json(indent=1)}"
+        )
+        candidate = Version(artifact, state.with_files({HARNESS_FILE: source}))
+        lab.propose(artifact, candidate.state, idea)
+        if problem := await lab.check_harness(source):
+            self._reject(artifact, "did not import", f"It failed the import check. {problem}", lab)
+            return None
+        return candidate
+
+    async def _wins(self, window: Window, candidate: Version, incumbent: Validation, lab: Lab) -> bool:
+        hopeless = incumbent.score == 1
+        if hopeless and self.parameters.skip_hopeless:
+            reason = f"Not evaluated: the incumbent passed {incumbent}, so nothing could beat it."
+            self._reject(candidate.artifact, "not evaluated", reason, lab)
+            return False
+        *older, newest = incumbent.tasks
+        [smoke] = await lab.rerun(CANDIDATE_SMOKE, candidate.artifact, candidate.state, [newest])
+        validation = Validation(lab, CANDIDATE_VALIDATION, candidate, [newest, *older], [smoke], looked=1)
+        if not (smoke.crashed or self.parameters.stop_early):
+            await validation.run_all()
+        wins = not smoke.crashed and await reaches(validation, incumbent.passes + 1)
+        validation.flag_unseen(STOP_EARLY)
+        for rule in (DECISION_INVARIANT, SKIP_HOPELESS) if hopeless else ():
+            lab.flag(rule, receipts_of(validation.attempts))
+        self._archive.add_runs(candidate.name, window.number, validation.attempts)
+        if smoke.crashed:
+            self._reject(candidate.artifact, "crashed", f"It crashed in the smoke run. {smoke.ending}", lab)
+            return False
+        reason = f"Passed {validation} against {incumbent} for {incumbent.version.name}"
+        reason += "." if wins else ", and had to pass more."
+        self._archive.conclude(
+            candidate.name, f"{'won' if wins else 'lost'}, {validation} against {incumbent}", reason
+        )
+        facts = {"passed": str(validation), "incumbent_passed": str(incumbent)}
+        lab.decide(candidate.artifact, "deployed" if wins else "rejected", reason, **facts)
+        return wins
+
+    def _reject(self, artifact: Artifact, result: str, reason: str, lab: Lab) -> None:
+        self._archive.conclude(artifact.name, result, reason)
+        lab.decide(artifact, "rejected", reason)

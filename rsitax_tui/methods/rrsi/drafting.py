@@ -1,0 +1,183 @@
+"""From a round's analysis to a candidate that the critic accepts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.text import one_line
+from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
+from rsitax_tui.methods.rrsi.analysis import Report
+from rsitax_tui.methods.rrsi.components import Change, Component, Edit
+from rsitax_tui.methods.rrsi.critic import declarations, review, screened_out
+from rsitax_tui.methods.rrsi.history import History, Outcome
+from rsitax_tui.methods.rrsi.parameters import RRSIParameters
+from rsitax_tui.methods.toolkit.fitting import Cut
+from rsitax_tui.methods.toolkit.forms import Form, Refused
+from rsitax_tui.methods.toolkit.harnesses import (
+    harness_rules,
+    only_the_harness,
+    results_table,
+    source_of,
+    trace_files,
+)
+from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.roles import Role, page_characters
+from rsitax_tui.methods.toolkit.validation import Validation
+from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.methods.toolkit.workspace import Workspace
+
+PROPOSER = Stage("proposer", Category.WRITE)
+REPAIR = Stage("repair", Category.WRITE)
+
+_prompts = Prompts(__file__)
+
+
+class _Edits(Form):
+    """Declare every edit that harness.py now holds. This ends your work."""
+
+    edits: list[Edit] = Field(min_length=1)
+
+
+@dataclass
+class Candidate:
+    version: Version
+    edits: Sequence[Edit] = ()
+    outcome: Outcome | None = None
+    """None while it is still in the running."""
+    reason: str = ""
+    repairs: int = 0
+    risks: Sequence[str] = ()
+    validation: Validation | None = None
+    receipts: list[str] = field(default_factory=list)
+    """Of its proposer."""
+
+    def end(self, outcome: Outcome, reason: str) -> None:
+        self.outcome, self.reason = outcome, reason
+
+
+@dataclass(frozen=True)
+class Directives:
+    budget: int
+    prunable: Mapping[Component, Sequence[str]]
+    required: Sequence[Component] = ()
+    """If there are any, one of them must be edited."""
+
+    def __str__(self) -> str:
+        lines = [f"- Make at least one edit, and at most {counted(self.budget, 'edit')}."]
+        if self.required:
+            lines.append(f"- Progress has stalled, so you must edit one of: {', '.join(self.required)}")
+        for name, accepted in self.prunable.items():
+            advice = f" Consider removing its accepted edits: {'; '.join(accepted)}" if accepted else ""
+            lines.append(f"- Edits to {name} have brought no recent gain.{advice}")
+        return "\n".join(lines)
+
+    def met_by(self, edits: Sequence[Edit]) -> bool:
+        return not self.required or any(edit.component in self.required for edit in edits)
+
+
+@dataclass(frozen=True)
+class Drafter:
+    """All that a round's proposers see."""
+
+    lab: Lab
+    parameters: RRSIParameters
+    incumbent: State
+    traces: Mapping[str, Attempt]
+    report: Report | None
+    digests: Sequence[str]
+    history: History
+    task_names: Sequence[str]
+    """Of every task so far."""
+
+    async def draft(self, artifact: Artifact, directives: Directives) -> Candidate:
+        candidate = Candidate(Version(artifact, self.incumbent))
+        if ending := await self._edit(PROPOSER, candidate, directives):
+            candidate.end("no_proposal", f"No candidate: the proposer {ending}.")
+            return candidate
+        while objections := await self._objections(candidate, directives):
+            spent = candidate.repairs == self.parameters.repair_rounds
+            candidate.repairs += not spent
+            if spent or await self._edit(REPAIR, candidate, directives, objections):
+                repairs = counted(candidate.repairs, "repair")
+                candidate.end(
+                    "critic_reject", f"Turned down in review, after {repairs}. {' '.join(objections)}"
+                )
+                break
+        return candidate
+
+    async def _objections(self, candidate: Candidate, directives: Directives) -> list[str]:
+        change = Change(source_of(self.incumbent, self.lab), candidate.version.state[HARNESS_FILE])
+        if objections := screened_out(change, self.task_names):
+            return objections
+        verdict = await review(self.lab, self.parameters, candidate.version.artifact, change, candidate.edits)
+        if verdict.verdict == "reject":
+            return verdict.reasons or ["The critic rejected it, and gave no reason."]
+        candidate.edits, candidate.risks = change.retagged(candidate.edits), verdict.risk_notes
+        if directives.met_by(candidate.edits):
+            return []
+        return [f"The diff shows no real change to any of: {', '.join(directives.required)}."]
+
+    async def _edit(
+        self, stage: Stage, candidate: Candidate, directives: Directives, objections: Sequence[str] = ()
+    ) -> str:
+        """Updates the candidate, or else says how the role ended."""
+        lab, limits, artifact = self.lab, self.parameters, candidate.version.artifact
+        source = source_of(candidate.version.state, lab)
+        workspace = Workspace(
+            {HARNESS_FILE: source, **trace_files(self.traces)},
+            page_characters=page_characters(limits.tool_output, lab),
+            check_write=only_the_harness,
+            max_changes=limits.file_changes,
+        )
+
+        def prompt(cut: Cut) -> str:
+            if stage is PROPOSER:
+                return self._prompt(directives, cut)
+            said = {"edits": cut(declarations(candidate.edits)), "objections": cut("\n".join(objections))}
+            return f"{self._prompt(directives, cut)}\n\n{_prompts('repair', **said)}"
+
+        def check(submission: _Edits) -> None:
+            if stage is PROPOSER and workspace.text(HARNESS_FILE) == source:
+                raise Refused(f"{HARNESS_FILE} is unchanged. Make the edits, then declare them.")
+            self._check(submission.edits, directives)
+
+        conversation = lab.conversation(stage, artifact)
+        candidate.receipts.append(conversation.receipt)
+        role = Role(
+            conversation, prompt, _Edits, workspace.tools(), limits.proposer_turns, limits.unusable_replies
+        )
+        role.check = check
+        if submission := await role.run(lab):
+            state = self.incumbent.with_files({HARNESS_FILE: workspace.text(HARNESS_FILE)})
+            candidate.version, candidate.edits = Version(artifact, state), submission.edits
+            lab.propose(artifact, state, one_line("; ".join(edit.hypothesis for edit in submission.edits)))
+        return role.ending
+
+    def _check(self, edits: Sequence[Edit], directives: Directives) -> None:
+        if len(edits) > directives.budget:
+            raise Refused(f"this round allows at most {counted(directives.budget, 'edit')}. Undo the rest.")
+        if len({edit.id for edit in edits}) < len(edits):
+            raise Refused("each edit needs its own id.")
+        if not directives.met_by(edits):
+            raise Refused(f"you must edit one of: {', '.join(directives.required)}")
+        known = sorted({attempt.task.name for attempt in self.traces.values()})
+        if any(task not in known for edit in edits for task in edit.predicted_affected):
+            raise Refused(f"predicted_affected takes only these tasks: {', '.join(known)}.")
+
+    def _prompt(self, directives: Directives, cut: Cut) -> str:
+        texts = {
+            "traces": results_table(
+                (f"{path} (task {run.task.name})", run) for path, run in self.traces.items()
+            ),
+            "report": self.report.model_dump_json(indent=1) if self.report else "",
+            "digests": "\n\n".join(self.digests),
+            "history": self.history.recent_rows(self.parameters),
+            "predictions": self.history.recent_predictions(self.parameters),
+            "directives": str(directives),
+        }
+        return _prompts(
+            "proposer", rules=harness_rules(), **{key: cut(text or "None.") for key, text in texts.items()}
+        )

@@ -1,0 +1,153 @@
+"""RRSI: a few reviewed edits to the agent's code each round, admitted only if they earn their cost."""
+
+from collections.abc import Iterator
+
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.text import one_line
+from rsitax_tui.methods import Briefing, Lab, Method, State, TaskView, Window
+from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, Report
+from rsitax_tui.methods.rrsi.contest import Contest
+from rsitax_tui.methods.rrsi.critic import CRITIC
+from rsitax_tui.methods.rrsi.drafting import PROPOSER, REPAIR, Candidate, Directives, Drafter
+from rsitax_tui.methods.rrsi.history import MEASURED, History, Row, edit_budget
+from rsitax_tui.methods.rrsi.parameters import RRSIParameters
+from rsitax_tui.methods.rrsi.selection import Bar, Measure, evaluate
+from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
+from rsitax_tui.methods.toolkit.harnesses import (
+    CANDIDATE_SMOKE,
+    CANDIDATE_VALIDATION,
+    INCUMBENT_VALIDATION,
+    by_trace_path,
+    first_incumbent,
+    source_of,
+)
+from rsitax_tui.methods.toolkit.validation import PROPOSAL_FREE_SEARCH, STOP_EARLY, Validation, receipts_of
+from rsitax_tui.methods.toolkit.versions import Version, carried
+
+_ROWS_SHOWN = 8
+
+
+class RRSI(Method[RRSIParameters]):
+    label = "RRSI"
+    summary = "Makes a few reviewed edits to the agent's code, and keeps those that earn their cost."
+    learns = "harness"
+    state_files = (HARNESS_FILE,)
+    stages = (
+        INCUMBENT_VALIDATION,
+        ANALYST,
+        DIGESTER,
+        PROPOSER,
+        CRITIC,
+        REPAIR,
+        CANDIDATE_SMOKE,
+        CANDIDATE_VALIDATION,
+    )
+    rules = (PROPOSAL_FREE_SEARCH, STOP_EARLY)
+    edits_harness = True
+    parameters_type = RRSIParameters
+
+    def __init__(self, parameters: RRSIParameters) -> None:
+        super().__init__(parameters)
+        self._incumbent: Version | None = None
+        self._best_score = 0.0
+        self._report: Report | None = None
+        self._history = History()
+        self._task_names: dict[str, None] = {}
+        self._calibration = Calibration()
+
+    async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
+        self._task_names[task.name] = None
+        return Briefing(harness=state.get(HARNESS_FILE), artifacts=carried(self._incumbent, state))
+
+    async def update(self, window: Window, state: State, lab: Lab) -> State:
+        self._calibration.spend()
+        self._incumbent = self._incumbent or first_incumbent(state, lab)
+        # What the candidates share is charged to the winner, once there is one.
+        shared = lab.artifact(f"round {window.number}")
+        contest = await self._measure_incumbent(window, Version(shared, state), lab)
+        attempts = contest.incumbent.attempts
+        analysis = Analysis(lab, self.parameters, shared, attempts)
+        report = await analysis.run(self._report)
+        self._report = report or self._report
+        traces, names = by_trace_path("traces/incumbent", attempts), list(self._task_names)
+        drafter = Drafter(lab, self.parameters, state, traces, report, analysis.digests, self._history, names)
+        candidates = []
+        for name, directives in self._assignments(window):
+            candidates.append(candidate := await drafter.draft(lab.artifact(name), directives))
+            if candidate.outcome is None:
+                await contest.enter(candidate, self._history.novelty(candidate.edits))
+        for candidate in candidates:
+            self._record(window.number - 1, candidate, contest, lab)
+        if all(candidate.outcome == "no_proposal" for candidate in candidates):
+            spent = receipts_of(attempts + contest.incumbent.replaced) + analysis.receipts
+            lab.flag(PROPOSAL_FREE_SEARCH, spent + [paid for each in candidates for paid in each.receipts])
+        self._incumbent = contest.winner.version if contest.winner else self._incumbent
+        lab.reassign(shared, self._incumbent.artifact)
+        self._show(lab)
+        return self._incumbent.state
+
+    async def forecast(self, window: Window, state: State, lab: Lab) -> int:
+        parameters, support = self.parameters, window.support
+        validation = parameters.trials * rerun_tokens(support)
+        analysis = role_tokens(lab) + sum(role_tokens(lab, [attempt.trace]) for attempt in support)
+        smoke = rerun_tokens(support[::-1][: parameters.smoke_tasks])
+        candidate = role_tokens(lab, [source_of(state, lab)]) + role_tokens(lab) + smoke + validation
+        return await self._calibration.corrected(
+            validation + analysis + parameters.candidates * candidate, lab
+        )
+
+    async def _measure_incumbent(self, window: Window, charged: Version, lab: Lab) -> Contest:
+        tasks = [attempt.task for attempt in window.support] * self.parameters.trials
+        validation = Validation(lab, INCUMBENT_VALIDATION, charged, tasks)
+        await evaluate(validation, self.parameters)
+        measure = Measure.of(validation.attempts)
+        self._best_score = max(self._best_score, measure.score)
+        floor = self._best_score if self.parameters.floor == "best" else measure.score
+        return Contest(validation, Bar(self.parameters, measure, floor))
+
+    def _assignments(self, window: Window) -> Iterator[tuple[str, Directives]]:
+        parameters, history, t = self.parameters, self._history, window.number - 1
+        budget = edit_budget(t, parameters.rounds or window.updates_in_chain, parameters)
+        untried = history.never_measured() if history.stalled(t, parameters) else []
+        for number in range(1, parameters.candidates + 1):
+            name = f"harness {window.number}" + (f".{number}" if parameters.candidates > 1 else "")
+            reserved = number > parameters.candidates - parameters.m_draft
+            yield name, Directives(budget, history.prunable(t, parameters), untried if reserved else ())
+
+    def _record(self, t: int, candidate: Candidate, contest: Contest, lab: Lab) -> None:
+        history, outcome = self._history, candidate.outcome
+        assert outcome is not None
+        gain, cost_change = contest.changes(candidate)
+        history.rows += [
+            Row(t, edit.component, edit.hypothesis, outcome, gain, cost_change) for edit in candidate.edits
+        ] or [Row(t, None, "", outcome)]
+        if outcome in MEASURED and candidate.validation:
+            history.check_predictions(
+                t, candidate.edits, contest.incumbent.attempts, candidate.validation.attempts
+            )
+        if candidate is contest.winner and gain is not None:
+            history.gains[t] = gain
+            self._best_score = max(self._best_score, contest.bar.incumbent.score + gain)
+        facts = {
+            "outcome": outcome,
+            "components": ", ".join(dict.fromkeys(edit.component for edit in candidate.edits)) or None,
+            "score_change": gain,
+            "cost_change_rate": cost_change,
+            "repairs": candidate.repairs or None,
+            "risks": " ".join(candidate.risks) or None,
+        }
+        known = {name: fact for name, fact in facts.items() if fact is not None}
+        won = candidate is contest.winner
+        lab.decide(candidate.version.artifact, "deployed" if won else "rejected", candidate.reason, **known)
+
+    def _show(self, lab: Lab) -> None:
+        rows = [
+            {
+                "update": row.round + 1,
+                "component": row.component,
+                "outcome": row.outcome.lower().replace("_", " "),
+                "hypothesis": one_line(row.hypothesis)[:200],
+            }
+            for row in reversed(self._history.rows[-_ROWS_SHOWN:])
+        ]
+        lab.show("Latest edits", rows)

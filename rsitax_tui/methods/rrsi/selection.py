@@ -1,0 +1,92 @@
+"""Measuring a harness, and the rule that admits it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from rsitax_tui.methods import Attempt
+from rsitax_tui.methods.rrsi.parameters import RRSIParameters
+from rsitax_tui.methods.toolkit.validation import STOP_EARLY, Validation, receipts_of
+
+
+@dataclass(frozen=True)
+class Measure:
+    score: float
+    cost: float | None
+    """Mean tokens of a run."""
+
+    @classmethod
+    def of(cls, attempts: Sequence[Attempt]) -> "Measure":
+        costs = _costs(attempts)
+        return cls(fmean(attempt.solved for attempt in attempts), fmean(costs) if costs else None)
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What a candidate must clear in one round."""
+
+    parameters: RRSIParameters
+    incumbent: Measure
+    floor: float
+
+    def changes(self, candidate: Measure) -> tuple[float, float]:
+        """Of the score, and of the cost in relation to the incumbent's."""
+        before, after = self.incumbent.cost, candidate.cost
+        cost_change = (after - before) / before if before and after is not None else 0.0
+        return candidate.score - self.incumbent.score, cost_change
+
+    def objection(self, candidate: Measure, novelty: int) -> str | None:
+        """None if it is admissible."""
+        weights = self.parameters
+        gain, cost_change = self.changes(candidate)
+        if candidate.score < self.floor - weights.delta:
+            return "its score is too low"
+        if gain > weights.delta:
+            return None if cost_change <= weights.beta0 + weights.beta1 * gain else "its gain costs too much"
+        worth = weights.w_s * gain - weights.w_c * cost_change + weights.w_n * novelty
+        return None if worth > 0 else "with no gain, it is not cheap or new enough"
+
+    def within_reach(self, validation: Validation, novelty: int, score_to_beat: float) -> bool:
+        """Whether the runs still open could make it the winner, were they to cost nothing."""
+        open_runs = validation.unseen + sum(map(_lost, validation.seen))
+        costs = _costs(validation.seen)
+        cheapest = sum(costs) / max(len(costs) + open_runs, 1)
+        scores = [(validation.least + passes) / len(validation.tasks) for passes in range(open_runs + 1)]
+        return any(
+            score > score_to_beat and self.objection(Measure(score, cheapest), novelty) is None
+            for score in scores
+        )
+
+
+async def evaluate(
+    validation: Validation,
+    parameters: RRSIParameters,
+    can_matter: Callable[[], bool] = lambda: True,
+    *,
+    stop_early: bool = False,
+) -> None:
+    """Makes its runs, and once more those without a grade if they are too many."""
+    if not stop_early:
+        await validation.run_all()
+    # Any one run's cost can settle the matter, so they are looked at singly.
+    while validation.unseen and can_matter():
+        await validation.look(1)
+    validation.flag_unseen(STOP_EARLY)
+    needed = can_matter()
+    if too_many_lost(validation, parameters) and (needed or not stop_early):
+        places = [place for place, attempt in enumerate(validation.attempts) if _lost(attempt)]
+        again = await validation.again(places)
+        if not needed:
+            validation.lab.flag(STOP_EARLY, receipts_of(again))
+
+
+def too_many_lost(validation: Validation, parameters: RRSIParameters) -> bool:
+    return sum(map(_lost, validation.attempts)) / len(validation.tasks) > parameters.invalid_missing_frac
+
+
+def _lost(attempt: Attempt) -> bool:
+    return not attempt.graded and not attempt.crashed
+
+
+def _costs(attempts: Sequence[Attempt]) -> list[int]:
+    return [attempt.tokens for attempt in attempts if attempt.graded and not attempt.crashed]

@@ -1,0 +1,1 @@
+"""thrift, which is not from the paper."""

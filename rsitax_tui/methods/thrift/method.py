@@ -1,0 +1,106 @@
+"""thrift: at each boundary keep the state, revise the note, or try one harness change, under a cap."""
+
+from rsitax_tui.core.figures import counted, percent
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.methods import Artifact, Briefing, Lab, Method, State, TaskView, Window
+from rsitax_tui.methods.meta_harness.proposer import PROPOSAL_EDIT
+from rsitax_tui.methods.srn.note import NOTE_FILE, NOTE_UPDATE, Revision, failures_in, guidance_from
+from rsitax_tui.methods.thrift.allowance import Allowance, Spent
+from rsitax_tui.methods.thrift.boundary import Boundary
+from rsitax_tui.methods.thrift.trial import FAILURE_TRIAGE, ThriftParameters, Trial
+from rsitax_tui.methods.toolkit.fitting import COUNTING_MARGIN
+from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION
+
+
+class Thrift(Method[ThriftParameters]):
+    label = "thrift"
+    summary = "Weighs each update's cost: keeps the state, revises a note or tries one harness change."
+    learns = "note"
+    state_files = (NOTE_FILE, HARNESS_FILE)
+    stages = (NOTE_UPDATE, FAILURE_TRIAGE, PROPOSAL_EDIT, CANDIDATE_VALIDATION)
+    edits_harness = True
+    experimental = True
+    parameters_type = ThriftParameters
+
+    def __init__(self, parameters: ThriftParameters) -> None:
+        super().__init__(parameters)
+        self._deployed: dict[str, Artifact] = {}
+        """By file."""
+        self._tried: list[str] = []
+
+    async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
+        artifacts = tuple(self._deployed.values())
+        return Briefing(guidance=guidance_from(state), harness=state.get(HARNESS_FILE), artifacts=artifacts)
+
+    async def update(self, window: Window, state: State, lab: Lab) -> State:
+        account = await lab.account()
+        cap = self.parameters.cap if account.max_tax is None else min(self.parameters.cap, account.max_tax)
+        boundary = Boundary(Allowance(lab, cap), window)
+        boundary.facts |= {
+            "tax_cap": cap,
+            "task_tokens": account.task_tokens,
+            "tax_tokens": account.tax_tokens,
+        }
+        boundary.facts["allowance"] = await boundary.allowance.left()
+        if not failures_in(window):
+            boundary.choose("keep", "No support task failed.")
+            return state
+        try:
+            trial = Trial(boundary.allowance, self.parameters, window, state)
+            if obstacle := await self._obstacle(trial, boundary):
+                return await self._revise_note(boundary, state, obstacle)
+            return await self._change_harness(trial, boundary)
+        except Spent:
+            lab.decide(
+                boundary.subject, "rejected", f"Stopped: one more call would pass the cap of {percent(cap)}."
+            )
+            return state
+
+    async def forecast(self, window: Window, state: State, lab: Lab) -> int:
+        """It keeps to `--max-tax` by itself, and can then still choose the cheaper update."""
+        return 0
+
+    async def _obstacle(self, trial: Trial, boundary: Boundary) -> str | None:
+        """Why a harness change is out of the question, as far as that is free to know."""
+        if not (guidance_from(trial.state) and trial.failures):
+            return "no failure has outlived a note yet"
+        remaining = trial.window.tasks_remaining
+        if remaining < self.parameters.min_remaining:
+            return f"only {counted(remaining, 'task')} would use a harness change"
+        boundary.facts["harness_forecast"] = forecast = trial.forecast()
+        if forecast > await boundary.allowance.left():
+            return f"a harness change, at about {forecast:,} tokens, does not fit the cap"
+        return None
+
+    async def _change_harness(self, trial: Trial, boundary: Boundary) -> State:
+        lab, number = boundary.allowance.lab, trial.window.number
+        triage = boundary.work_on(f"triage {number}")
+        if not (kind := await trial.recurring_failure(triage)):
+            return await self._revise_note(
+                boundary, trial.state, "the failures are not ones that the note warns of"
+            )
+        harness = boundary.work_on(f"harness {number}")
+        boundary.choose("harness", f"This failure outlived the note, and a change fits the cap: {kind}")
+        changed, account = await trial.run(harness, kind, self._tried)
+        self._tried.append(f"- For '{kind}', {'deployed' if changed else 'rejected'}. {account}")
+        lab.decide(harness, "deployed" if changed else "rejected", account)
+        if changed is None:
+            return trial.state
+        self._deployed[HARNESS_FILE] = harness
+        return changed
+
+    async def _revise_note(self, boundary: Boundary, state: State, why_no_more: str) -> State:
+        allowance, failures = boundary.allowance, failures_in(boundary.window)
+        revision = Revision(allowance.lab, state, failures, self.parameters)
+        boundary.facts["note_forecast"] = forecast = int(revision.estimate() * COUNTING_MARGIN)
+        if forecast > (left := await allowance.left()):
+            boundary.choose(
+                "keep", f"A new note would cost about {forecast:,} tokens, and the cap leaves {left:,}."
+            )
+            return state
+        note = boundary.work_on(f"note {boundary.window.number}")
+        boundary.choose("note", f"{counted(len(failures), 'task')} failed, and {why_no_more}.")
+        if (revised := await revision.run(allowance.conversation(NOTE_UPDATE, note), note)) is None:
+            return state
+        self._deployed[NOTE_FILE] = note
+        return revised

@@ -1,0 +1,114 @@
+"""One verified change to the harness, for a failure that the note did not stop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.spec import Rate
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.text import one_line
+from rsitax_tui.methods import Artifact, Attempt, Category, Stage, State, Window
+from rsitax_tui.methods.meta_harness.proposer import PROPOSAL_EDIT, Proposer, ProposerParameters
+from rsitax_tui.methods.srn.note import NOTE_FILE, NoteParameters
+from rsitax_tui.methods.thrift.allowance import Allowance
+from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
+from rsitax_tui.methods.toolkit.fitting import COUNTING_MARGIN, Cut, clipped
+from rsitax_tui.methods.toolkit.forecasts import rerun_tokens, role_tokens
+from rsitax_tui.methods.toolkit.forms import Form
+from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION, by_trace_path, source_of
+from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block
+from rsitax_tui.methods.toolkit.validation import Validation
+from rsitax_tui.methods.toolkit.versions import Version
+
+FAILURE_TRIAGE = Stage("failure_triage", Category.EXPLORE)
+
+_prompts = Prompts(__file__)
+
+
+class ThriftParameters(NoteParameters, ProposerParameters):
+    cap: Rate = Field(default=0.1, description="Tax rate to stay under, as 10% or 0.1.")
+    min_remaining: int = Field(default=8, ge=1, description="Tasks that must remain for a harness change.")
+    triage_characters: int = Field(
+        default=8_000, ge=200, description="Characters of each trace in the triage."
+    )
+
+
+class _Recurrence(Form):
+    kind: str
+    tasks: list[str] = Field(default=[])
+
+
+@dataclass(frozen=True)
+class Trial:
+    allowance: Allowance
+    parameters: ThriftParameters
+    window: Window
+    state: State
+
+    @property
+    def failures(self) -> list[Attempt]:
+        """Only those since the last update were made with the present note."""
+        return [run for run in self.window.support if not run.solved and run in self.window.attempts]
+
+    def forecast(self) -> int:
+        """Its cost if every support task has to be run again."""
+        lab = self.allowance.lab
+        edit = role_tokens(lab, [source_of(self.state, lab), self.failures[0].trace])
+        estimate = lab.count_tokens(self._triage_prompt(str)) + edit + rerun_tokens(self.window.support)
+        return int(estimate * COUNTING_MARGIN)
+
+    async def recurring_failure(self, artifact: Artifact) -> str | None:
+        """The kind of failure that happened although the note warns of it."""
+        conversation = self.allowance.conversation(FAILURE_TRIAGE, artifact)
+        reply = await ask_fitted(self.allowance.lab, conversation, self._triage_prompt)
+        found = _Recurrence.found_in(plain_text(reply))
+        failed = {failure.task.name for failure in self.failures}
+        return one_line(found.kind)[:200] if found and failed.intersection(found.tasks) else None
+
+    async def run(self, artifact: Artifact, kind: str, tried: Sequence[str]) -> tuple[State | None, str]:
+        """The state to deploy, if the change won, and an account of it."""
+        lab = self.allowance.lab
+        traces = by_trace_path("traces/scored", self.window.support)
+        proposer = Proposer(lab, self.parameters, source_of(self.state, lab), traces, {}, "\n".join(tried))
+        hypothesis = _prompts("hypothesis", kind=kind, note=self.state[NOTE_FILE])
+        if not (
+            edited := await proposer.edit(self.allowance.conversation(PROPOSAL_EDIT, artifact), hypothesis)
+        ):
+            return None, f"No candidate: the proposer {proposer.ending}."
+        submission, source = edited
+        candidate = Version(artifact, self.state.with_files({HARNESS_FILE: source}))
+        lab.propose(artifact, candidate.state, one_line(f"{submission.name}: {submission.changes}"))
+        if problem := await lab.check_harness(source):
+            won, result = False, f"It failed the import check. {problem}"
+        else:
+            won, result = await self._verify(candidate)
+        return candidate.state if won else None, f"Tried '{one_line(submission.name)}'. {result}"
+
+    async def _verify(self, candidate: Version) -> tuple[bool, str]:
+        """The scored outcomes stand for the incumbent. Its failures go first, since one must be fixed."""
+        scored: list[Attempt] = sorted(self.window.support, key=lambda attempt: attempt.solved)
+        to_beat = sum(attempt.solved for attempt in scored)
+        validation = Validation(
+            self.allowance.lab, CANDIDATE_VALIDATION, candidate, [run.task for run in scored]
+        )
+        while validation.least <= to_beat < validation.least + validation.unseen:
+            left = int(await self.allowance.left() / COUNTING_MARGIN)
+            if left < scored[validation.looked].tokens:
+                return False, "The cap left too little to finish its re-runs."
+            await validation.look(1, max_tokens=left)
+            if (latest := validation.seen[-1]).crashed:
+                return False, f"It crashed. {latest.ending}"
+        scores = f"Passed {validation} against {to_beat}/{len(scored)} as scored"
+        return validation.least > to_beat, f"{scores}, known after {counted(validation.looked, 're-run')}."
+
+    def _triage_prompt(self, cut: Cut) -> str:
+        size = self.parameters.triage_characters
+        blocks = [
+            attempt_block(
+                failure, cut(clipped(failure.task.instruction, size)), cut(clipped(failure.trace, size))
+            )
+            for failure in self.failures
+        ]
+        return _prompts("triage", note=cut(self.state[NOTE_FILE]), failures="\n\n".join(blocks))
