@@ -32,16 +32,18 @@ def work_bar(spend: Tally, width: int) -> Content:
     return Content.assemble(bar, LINE, ("100%", MUTED)).truncate(width, pad=True)
 
 
-def tax_bar(spend: Tally, width: int) -> Content:
+def tax_bar(spend: Tally, width: int, only: Category | None = None) -> Content:
+    parts = spend.by_category
+    amounts = {category: parts[category].tokens for category in ([only] if only else TAX_CATEGORIES)}
+    return rate_bar(amounts, spend.rate_of(only) if only else spend.tax_rate, width)
+
+
+def rate_bar(amounts: Mapping[Category, int], rate: float | None, width: int) -> Content:
     """The tax against the work, across the 100% line. Past the scale it ends in an arrow."""
-    line = line_at(width)
-    room = line * FULL_SCALE
-    rate = spend.tax_rate if spend.tax_rate is not None else float(FULL_SCALE + 1)
-    bar = _stacked(_tax_tokens(spend), round(min(rate, FULL_SCALE) * line))
-    if spend.tax.tokens and rate > 1 and len(bar) <= line:
-        bar = _stacked(_tax_tokens(spend), line + 1)
-    bar = bar.truncate(room, pad=True)
-    overflow = ("▶", "bold") if spend.tax.tokens and rate > FULL_SCALE else ""
+    line, rate = line_at(width), rate or 0
+    cells = round(min(rate, FULL_SCALE) * line)
+    bar = _stacked(amounts, max(cells, line + 1) if rate > 1 else cells).truncate(line * FULL_SCALE, pad=True)
+    overflow = ("▶", "bold") if rate > FULL_SCALE else ""
     return Content.assemble(bar[:line], LINE, bar[line:], overflow).truncate(width, pad=True)
 
 
@@ -61,10 +63,6 @@ def breakdown(spend: Tally) -> Content:
     """Each category that has any of `spend`: its glyph and its tokens."""
     parts = spend.by_category.items()
     return joined((glyph(category) + f" {tokens(part)}" for category, part in parts if part.tokens), "   ")
-
-
-def _tax_tokens(spend: Tally) -> dict[Category, int]:
-    return {category: spend.by_category[category].tokens for category in TAX_CATEGORIES}
 
 
 def _stacked(amounts: Mapping[Category, int], length: int) -> Content:

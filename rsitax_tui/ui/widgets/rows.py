@@ -11,8 +11,9 @@ from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.widgets.text import MUTED
+from rsitax_tui.ui.widgets.text import BAD, MUTED, label
 
 Draw: TypeAlias = Content | Callable[[int], Content | Sequence[Content]]
 """Content is wrapped to the width. A function is given the width, and its lines are cut to it."""
@@ -34,13 +35,17 @@ class Row:
 
     def lines(self, width: int) -> Sequence[Content]:
         if self._drawn is None or self._drawn[0] != width:
-            drawn = self.draw.wrap(width) if isinstance(self.draw, Content) else self.draw(width)
+            try:
+                drawn = self.draw.wrap(width) if isinstance(self.draw, Content) else self.draw(width)
+            except InputError as error:
+                # Rows read their texts when first drawn, which is when damage to a file shows.
+                drawn = label(str(error), BAD).wrap(width)
             self._drawn = width, [drawn] if isinstance(drawn, Content) else drawn or [Content()]
         return self._drawn[1]
 
 
 class Rows(Widget, can_focus=True):
-    """With `tail`, it shows its end until the user scrolls away."""
+    """With `tail`, it shows its end until the user scrolls away. Class `-quiet` hides an unfocused cursor."""
 
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"rows--cursor"}
@@ -74,13 +79,19 @@ class Rows(Widget, can_focus=True):
     class Chosen(RowMessage):
         """Enter, or a click on the row under the cursor."""
 
+    @dataclass
+    class Ended(Message):
+        """The user asked for the end."""
+
+        rows: "Rows"
+
     class FollowingChanged(Message):
         pass
 
     def __init__(self, *, tail: bool = False, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.rows: Sequence[Row] = ()
-        self.following = self._tail = tail
+        self.following = self.tail = tail
         self._header: Row | None = None
         self._empty = Row(Content())
         self._cursor: int | None = None
@@ -95,12 +106,12 @@ class Rows(Widget, can_focus=True):
     def show(
         self, rows: Sequence[Row], *, header: Draw | None = None, empty: str = "", restart: bool = False
     ) -> None:
-        """`header` is one line that does not scroll. `restart` forgets the cursor and the scrolling."""
+        """`header` does not scroll. `restart` forgets the cursor and the scrolling."""
         key, index = (None, 0) if restart or not self.current else (self.current.key, self._cursor or 0)
         self.rows, self._empty = rows, Row(Content.styled(empty, MUTED))
         self._header = None if header is None else Row(header)
         if restart:
-            self._top, self.following = (0, 0), self._tail
+            self._top, self.following = (0, 0), self.tail
         self._cursor = self._index_of(key)
         if self._cursor is None:
             self._cursor = self._nearest(min(index, len(rows) - 1), 1)
@@ -141,7 +152,8 @@ class Rows(Widget, can_focus=True):
     def action_end(self) -> None:
         self._top = (len(self.rows), 0)
         self._highlight(self._nearest(len(self.rows) - 1, -1), reveal=False)
-        self._follow(self._tail)
+        self._follow(self.tail)
+        self.post_message(self.Ended(self))
 
     def action_choose(self) -> None:
         if self.current:
@@ -149,11 +161,11 @@ class Rows(Widget, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset, frame = event.get_content_offset(self), self._places()
-        y = offset.y - bool(self._header) if offset else -1
+        y = offset.y - len(self._header_lines) if offset else -1
         if not offset or not 0 <= y < len(frame):
             return
         if offset.x == self.size.width - 1 and self._thumb():
-            self._scroll_to((y * len(self.rows) // max(self._height - 1, 1), 0))
+            self._put_on_top((y * len(self.rows) // max(self._height - 1, 1), 0))
         elif frame[y][0] == self._cursor:
             self.action_choose()
         elif self.rows[frame[y][0]].key is not None:
@@ -171,14 +183,14 @@ class Rows(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         style, frame = self.visual_style, self._places()
-        y -= bool(self._header)
+        y -= len(self._header_lines)
         marker, line = "", Content()
-        if self._header and y < 0:
-            line = self._header.lines(self._width)[0].stylize_before(MUTED)
+        if y < 0:
+            line = self._header_lines[y].stylize_before(MUTED)
         elif y < len(frame):
             index, within = frame[y]
             line = self.rows[index].lines(self._width)[within]
-            if index == self._cursor and within == 0 and not self.following:
+            if index == self._cursor and within == 0 and self._shows_cursor:
                 marker, style = "▸", self.get_visual_style("rows--cursor")
         elif not frame and y < len(message := self._empty.lines(self._width)):
             line = message[y]
@@ -195,7 +207,15 @@ class Rows(Widget, can_focus=True):
 
     @property
     def _height(self) -> int:
-        return max(self.size.height - bool(self._header), 1)
+        return max(self.size.height - len(self._header_lines), 1)
+
+    @property
+    def _header_lines(self) -> Sequence[Content]:
+        return self._header.lines(self._width) if self._header else ()
+
+    @property
+    def _shows_cursor(self) -> bool:
+        return not self.following and (self.has_focus or not self.has_class("-quiet"))
 
     def _redraw(self) -> None:
         self._frame = None
@@ -225,9 +245,9 @@ class Rows(Widget, can_focus=True):
 
     def _scroll(self, lines: int) -> None:
         if frame := self._places():
-            self._scroll_to(self._shifted(frame[0], lines), backward=lines < 0)
+            self._put_on_top(self._shifted(frame[0], lines), backward=lines < 0)
 
-    def _scroll_to(self, top: Place, *, backward: bool = True) -> None:
+    def _put_on_top(self, top: Place, *, backward: bool = True) -> None:
         if backward:
             self._follow(False)
         self._top = top

@@ -1,0 +1,1 @@
+"""The Run screen: Live, Tasks, State and Tax, under one playhead."""

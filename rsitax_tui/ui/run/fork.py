@@ -1,0 +1,153 @@
+"""Forking at the playhead: other settings, a hand-edited state, or frozen updates."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted, percent
+from rsitax_tui.core.folders import data_folder
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.text import printable
+from rsitax_tui.core.userfiles import validated
+from rsitax_tui.engine.jobs import Fork, Job
+from rsitax_tui.journal.library import new_run_id
+from rsitax_tui.methods.registry import BUILT_IN, describe_method, find_method, parse_parameters
+from rsitax_tui.reports.diffs import shown_state
+from rsitax_tui.reports.exports import write_files
+from rsitax_tui.ui.app import RsitaxApp
+from rsitax_tui.ui.budget import limit_fields, spelled
+from rsitax_tui.ui.dialogs import YES_NO, Dialog, Field, Form
+from rsitax_tui.ui.run.playback import Playback
+
+_AS_IT_WAS = "as it was"
+_EDIT = "edit "
+_PARAMETER = "set "
+
+
+class Editor(Dialog[str]):
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", "start the fork")]
+
+    def __init__(self, name: str, text: str) -> None:
+        super().__init__(f"Edit {name}", classes="-large")
+        is_code = name.endswith(".py")
+        self._area = TextArea(printable(text), soft_wrap=not is_code, show_line_numbers=True, compact=True)
+        self._area.cursor_blink = False
+
+    def compose_body(self) -> ComposeResult:
+        yield self._area
+
+    def action_save(self) -> None:
+        self.answer(self._area.text)
+
+    def on_click(self, click: events.Click) -> None:
+        """A stray click must not throw an edit away."""
+        click.prevent_default()
+
+
+class Forking:
+    def __init__(self, app: RsitaxApp, playback: Playback) -> None:
+        self._app, self._journal = app, playback.journal
+        self._run = run = playback.latest
+        scored = next((index for index, task in enumerate(run.tasks) if not task.outcome), len(run.tasks))
+        wanted = playback.whole.done if playback.playhead is None else playback.playhead // 2
+        self._after = min(wanted, scored, len(run.tasks) - 1)
+        self._version = run.tasks[self._after].version or run.version
+        # A run file may come from anyone, so a method that it names by path is never imported here.
+        self._method = find_method(run.method.name).cls if run.method.name in BUILT_IN else None
+        self._files = dict(shown_state(self._journal, run, self._version.state))
+        self._parameters = {name: _as_typed(value) for name, value in run.method.parameters.items()}
+
+    def ask(self) -> None:
+        shared = f"Shares the first {counted(self._after, 'task')} and state v{self._version.number}"
+        text = f"{shared}, at no cost. To fork elsewhere, move the playhead first."
+        form = Form(f"Fork after task {self._after}", self._fields(), self._accept, text)
+        self._app.push_screen(form, self._answered)
+
+    def _answered(self, answer: tuple[Fork, str | None] | None) -> None:
+        if answer:
+            self._app.call_later(self._edit, *answer)
+
+    def _fields(self) -> list[Field]:
+        spec = self._run.spec
+        fields = [
+            Field("edit", "state", "", "Edit one file here before the fork starts.", choices=self._edits()),
+            Field("state", "state folder", "", "Or take a state that you exported and edited.", "none"),
+            Field("freeze", "freeze", YES_NO[spec.freeze], "Make no more updates.", choices=YES_NO),
+            Field(
+                "relief", "relief", YES_NO[spec.relief], "Save what cannot change a decision.", choices=YES_NO
+            ),
+            Field("max_tax", "max tax", "", "Skip updates past a rate such as 10%.", _cap(spec.max_tax)),
+            *limit_fields(spec.max_tokens, spec.max_usd),
+        ]
+        described = describe_method("", self._method).parameters if self._method else ()
+        helps = {parameter.name: parameter.description for parameter in described}
+        return fields + [
+            Field(_PARAMETER + name, name, "", helps.get(name, ""), value)
+            for name, value in self._parameters.items()
+        ]
+
+    def _edits(self) -> list[str]:
+        named = [name for name in self._method.state_files if "*" not in name] if self._method else []
+        return [_AS_IT_WAS, *(_EDIT + name for name in dict.fromkeys([*self._files, *named]))]
+
+    def _accept(self, values: dict[str, str]) -> tuple[Fork, str | None]:
+        edit = values.pop("edit")
+        given = {name: value for name, value in values.items() if value}
+        parameters = {
+            name.removeprefix(_PARAMETER): given.pop(name)
+            for name in list(given)
+            if name.startswith(_PARAMETER)
+        }
+        if edit != _AS_IT_WAS and "state" in given:
+            raise InputError("Edit a file here or give a state folder, not both.")
+        for name in ("max_tokens", "max_usd"):
+            if getattr(self._run.spec, name) and name not in given:
+                raise InputError(f"A fork of a run with a budget needs one too. Give {spelled(name)}.")
+        if self._method:
+            parse_parameters(self._method, self._parameters | parameters, relief=False)
+        order = {"parent": self._run.path, "after": self._after, "parameters": parameters, **given}
+        return validated(Fork, order, "Fork", spelled), None if edit == _AS_IT_WAS else edit.removeprefix(
+            _EDIT
+        )
+
+    def _edit(self, order: Fork, name: str | None) -> None:
+        if name is None:
+            self._start(order)
+            return
+        seed = self._run.started.seed_harness
+        text = self._files.get(name, self._journal.text(seed) if name == HARNESS_FILE and seed else "")
+
+        def edited(text: str | None) -> None:
+            if text is not None:
+                self._app.call_later(self._start_with, order, self._files | {name: text})
+
+        self._app.push_screen(Editor(name, text), edited)
+
+    def _start_with(self, order: Fork, files: Mapping[str, str]) -> None:
+        """The folder stays, so that an edit outlives a fork that cannot start."""
+        folder = data_folder() / "edits" / new_run_id()
+        try:
+            write_files(folder, files.items())
+        except InputError as error:
+            self._app.show_problem("The edit cannot be saved", str(error))
+            return
+        self._app.notify(f"The edited state is kept in {folder}")
+        self._start(order.model_copy(update={"state": str(folder)}))
+
+    def _start(self, order: Fork) -> None:
+        simulated = self._run.simulated
+        self._app.start_job(Job(runs=(order,), speed=1 if simulated else None, accelerate=simulated))
+
+
+def _as_typed(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) or value is None else str(value)
+
+
+def _cap(rate: float | None) -> str:
+    return "no limit" if rate is None else percent(rate)

@@ -1,0 +1,145 @@
+"""The lines above every tab: which run this is, the strip with the playhead, and what needs attention."""
+
+from textual import events
+from textual.content import Content
+
+from rsitax_tui.core.figures import duration, percent
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.look import badge
+from rsitax_tui.ui.run.panes import Lines, Tab
+from rsitax_tui.ui.run.playback import Playback, has_begun
+from rsitax_tui.ui.run.words import stop_name, times
+from rsitax_tui.ui.widgets.meter import tokens
+from rsitax_tui.ui.widgets.strip import Marks, place_of, strip_of
+from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, joined, label, spread
+
+_NOTICE_LINES = 3
+_CAUSES = {"backbone": "Backbone error", "sandbox": "Sandbox error", "budget": "Budget reached"}
+
+
+class RunHeader(Lines):
+    def __init__(self, playback: Playback) -> None:
+        super().__init__(id="run-header")
+        self._playback = playback
+        self._marks = Marks(Content(), [])
+
+    def redraw(self) -> None:
+        self.show(self._drawn)
+
+    def _drawn(self, width: int) -> Content:
+        playback, status = self._playback, _status(self._playback)
+        self._marks = strip_of(playback.whole, max(width - status.cell_length - 2, 0), playback.playhead)
+        return Content("\n").join([_summary(playback, width), spread(self._marks.line, status, width)])
+
+    def on_click(self, click: events.Click) -> None:
+        offset = click.get_content_offset(self)
+        if offset and offset.y == 1 and offset.x < len(self._marks.stops):
+            stop = self._marks.stops[offset.x]
+            if stop and has_begun(stop):
+                self.post_message(Tab.Moved(place_of(stop)))
+
+
+def _summary(playback: Playback, width: int) -> Content:
+    run, latest = playback.run, playback.latest
+    begun = sum(update.status != "waiting" for update in run.updates)
+    figures: list[Piece] = [
+        f"{run.solved}/{run.done} solved",
+        Content.assemble("tax ", ("~" * run.spend.estimated + percent(run.tax_rate), "bold")),
+    ]
+    if run.active and run.updates:
+        figures.insert(0, f"update {begun}/{len(run.updates)}")
+    else:
+        figures.insert(1, f"{tokens(run.spend)} tokens")
+    names = [
+        label(latest.method.label, "bold"),
+        *(label(word, WARNING) for word in _conditions(latest)),
+        label(latest.stream),
+        label(latest.backbone, MUTED),
+        label(f"seed {latest.spec.seed}", MUTED),
+    ]
+    while len(names) > 1 and joined(names).cell_length + joined(figures).cell_length >= width:
+        names.pop()
+    return spread(joined(names), joined(figures), width)
+
+
+def _conditions(run: Run) -> list[str]:
+    """What sets this run apart from the method as published."""
+    spec = run.spec
+    conditions = [
+        "experimental" * run.method.experimental,
+        f"fork after {run.fork.after}" if run.fork else "",
+        "frozen" * spec.freeze,
+        "relief" * spec.relief,
+        "" if spec.max_tax is None else f"cap {percent(spec.max_tax)}",
+    ]
+    return list(filter(None, conditions))
+
+
+def _status(playback: Playback) -> Content:
+    run = playback.whole
+    clock = Content.styled(duration(run.elapsed_s(playback.now)), MUTED)
+    if replay := playback.replay:
+        return badge("REPLAY PAUSED" if replay.paused else f"REPLAY {times(replay.speed)}", "$primary")
+    if run.status == "running" and playback.steering and playback.steering.paused:
+        state = Content.styled("Finishing this call", WARNING)
+    elif run.status == "running":
+        paced = playback.steering and run.simulated
+        state = Content.styled(
+            times(playback.steering.speed) if playback.steering and paced else "running", GOOD
+        )
+    elif run.status == "finished":
+        state = Content.styled("finished", GOOD)
+    else:
+        state = badge(run.status.upper(), BAD if run.status == "failed" else WARNING)
+    if stop := playback.stop:
+        rewound = badge(f"AT {stop_name(stop).upper()}", "$primary")
+        return rewound if run.status == "finished" else joined([state, rewound], " ")
+    return joined([state, clock], " " if run.status not in ("running", "finished") else " · ")
+
+
+class Notice(Lines):
+    """Why the run is not going on, and the keys that would get it going. A click shows all of it."""
+
+    def __init__(self) -> None:
+        super().__init__(id="notice")
+        self._title = self._text = ""
+
+    def redraw(self, run: Run, trouble: str | None) -> None:
+        self._title, self._text, keys = self._message(run, trouble)
+        self.display = bool(self._title)
+        style = BAD if trouble or run.status == "failed" or run.status == "paused" else WARNING
+        hints = joined(
+            (
+                Content.assemble((app_of(self).key_for(name), "bold $primary"), f" {verb}")
+                for name, verb in keys
+            )
+        )
+        message = Content.assemble((f"! {self._title}: ", f"bold {style}"), label(self._text))
+
+        def lines(width: int) -> list[Content]:
+            room = max(width - hints.cell_length - 2, 10)
+            wrapped = message.wrap(room)
+            if len(wrapped) > _NOTICE_LINES:
+                wrapped[_NOTICE_LINES - 1 :] = [
+                    (wrapped[_NOTICE_LINES - 1] + " …").truncate(room, ellipsis=True)
+                ]
+            return [spread(wrapped[0], hints, width), *wrapped[1:]]
+
+        self.styles.height = len(lines(self.screen.size.width - 2))
+        self.show(lambda width: Content("\n").join(lines(width)))
+
+    def _message(self, run: Run, trouble: str | None) -> tuple[str, str, list[tuple[str, str]]]:
+        if trouble:
+            return "Cannot read on", trouble, []
+        cause = _CAUSES.get(run.cause or "")
+        if run.status == "paused" and cause:
+            return cause, run.reason, [("retry", "retry"), ("stop", "stop")]
+        if not run.active and run.status != "finished":
+            partial = f"Partial: {run.done} of {len(run.tasks)} tasks."
+            return cause or run.status.title(), f"{run.reason} {partial}", [("retry", "resume")]
+        warnings = [notice.text for notice in run.notices if notice.kind == "warning"]
+        return "Warning" * bool(warnings), " ".join(reversed(warnings)), []
+
+    def on_click(self) -> None:
+        app_of(self).show_problem(self._title, self._text)

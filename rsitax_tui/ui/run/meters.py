@@ -1,0 +1,137 @@
+"""The tax against the 100% line, with its dollars, the budget and the forecast."""
+
+from collections.abc import Callable
+from functools import partial
+
+from textual.content import Content
+
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.figures import dollars, duration, percent, short_count
+from rsitax_tui.journal.events import Spend
+from rsitax_tui.ledger.forecast import Range, forecast
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally, usd_of
+from rsitax_tui.ui.look import colour, glyph
+from rsitax_tui.ui.run.links import ToCalls
+from rsitax_tui.ui.run.panes import Pane
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.widgets.meter import tax_bar, tokens, work_bar
+from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, Piece, cell, joined
+
+
+class Meters(Pane):
+    def __init__(self, playback: Playback) -> None:
+        super().__init__("meters")
+        self._playback = playback
+
+    def redraw(self, *, by_category: bool, with_forecast: bool = False) -> None:
+        """`by_category` gives each kind of tax a bar of its own, in place of the legend."""
+        run = self._playback.run
+        spend, bar = run.spend, partial(_meter, run, by_category)
+        taxed = Tally(step for step in spend.steps if not step.scored)
+        work = ToCalls("Work", spend.only(Category.TASK))
+        rows = [
+            bar(("work", "bold"), partial(work_bar, spend), spend.task, "", work),
+            bar(
+                ("tax", "bold"),
+                partial(tax_bar, spend),
+                spend.tax,
+                percent(run.tax_rate),
+                ToCalls("Tax", taxed),
+            ),
+        ]
+        for category in _categories(run) if by_category else ():
+            name = Content.assemble(" ", (category.title(), colour(category)), _pointer(run, category))
+            link, rate = ToCalls(category.title(), taxed.only(category)), percent(spend.rate_of(category))
+            rows.append(
+                bar(name, partial(tax_bar, spend, only=category), spend.by_category[category], rate, link)
+            )
+        if not by_category:
+            rows.append(Row(partial(_legend, run)))
+        if with_forecast and self._playback.whole.status != "finished":
+            rows.append(Row(partial(_outlook, self._playback.whole)))
+        if self.styles.height is None or self.styles.height.value != len(rows) + 2:
+            self.styles.height = len(rows) + 2
+        self.entitle(joined(["Tokens", _headline(run)]), _accounts(run))
+        self.show(rows)
+
+
+def _categories(run: Run) -> list[Category]:
+    staged = {stage.category for stage in run.stages.values()}
+    return [category for category in TAX_CATEGORIES if category in staged]
+
+
+def _pointer(run: Run, category: Category) -> str:
+    return " ◂" if run.status == "running" and category in run.spending else "  "
+
+
+def _meter(
+    run: Run, roomy: bool, name: Piece, bar: Callable[[int], Content], spend: Spend, rate: str, link: ToCalls
+) -> Row:
+    start = cell(name, 11 if roomy else 5)
+    cost = cell((dollars(usd_of(spend)), MUTED), 9, right=True) if run.usd is not None else ""
+    end = Content.assemble(cell((rate, "bold"), 7, right=True), cell(tokens(spend), 7, right=True), cost)
+    return Row(lambda width: start + bar(max(width - len(start) - len(end), 6)) + end, link.title, link)
+
+
+def _legend(run: Run, width: int) -> Content:
+    parts = run.spend.by_category
+    priced = run.usd is not None
+
+    def entry(category: Category, with_cost: bool) -> Content:
+        cost = f" {dollars(usd_of(parts[category]))}" if with_cost and parts[category].tokens else ""
+        text = f" {category.title()} {tokens(parts[category])}"
+        return Content.assemble(glyph(category), text, (cost, MUTED), (_pointer(run, category), "bold"))
+
+    taxes = _categories(run)
+    for categories, with_cost in (([Category.TASK, *taxes], priced), (taxes, priced), (taxes, False)):
+        legend = joined((entry(category, with_cost) for category in categories), " ").rstrip()
+        if legend.cell_length <= width:
+            break
+    return legend
+
+
+def _headline(run: Run) -> str:
+    rate = run.tax_rate
+    if rate is None or rate < 1:
+        return f"tax {percent(rate)}" + " of the work" * bool(rate)
+    return f"tax {percent(rate)}: improving costs {rate:.1f}× the work"
+
+
+def _accounts(run: Run) -> Content:
+    spec, own, total = run.spec, run.own, run.spend.total
+    budgets = [
+        f"{tokens(own)} / {short_count(spec.max_tokens)}" if spec.max_tokens else "",
+        f"{dollars(own.usd)} / {dollars(spec.max_usd)}" if spec.max_usd else "",
+    ]
+    return joined(
+        [
+            f"~{short_count(total.estimated)} estimated" if total.estimated else "",
+            f"{tokens(run.inherited)} inherited" if run.fork else "",
+            f"budget {joined(budgets)}" if any(budgets) else f"total {tokens(total)}",
+            "" if spec.max_usd or (run.usd is None and run.simulated) else dollars(run.usd),
+        ]
+    )
+
+
+def _outlook(run: Run, width: int) -> Content:
+    ahead = forecast(run)
+    if ahead is None:
+        return Content.styled("A forecast follows the first task.", MUTED)
+    parts = [
+        Content.assemble(
+            ("forecast " + "at least " * ahead.open_ended, MUTED), _span(ahead.tokens, short_count)
+        ),
+        ("past the budget", WARNING) if ahead.over_budget else None,
+        f"tax {_span(ahead.tax_rate, percent)}" if ahead.tax.high else None,
+        _span(ahead.usd, dollars) if ahead.usd else None,
+        f"{_span(ahead.seconds_left, duration)} left" if ahead.seconds_left else None,
+    ]
+    while len(parts) > 1 and joined(parts).cell_length > width:
+        parts.pop()
+    return joined(parts)
+
+
+def _span(figure: Range, written: Callable[[float], str]) -> str:
+    return "–".join(dict.fromkeys([written(figure.low), written(figure.high)]))

@@ -1,0 +1,118 @@
+"""What is said of an update, a candidate or a finished run, wherever it is shown."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from textual.content import Content
+
+from rsitax_tui.core.figures import counted, dollars, duration, percent
+from rsitax_tui.journal.events import Decided
+from rsitax_tui.ledger.parts import Artifact, Update
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Step
+from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.ui.look import WAITING
+from rsitax_tui.ui.run.changes import Change, changes_in
+from rsitax_tui.ui.run.episodes import Episode, episodes_of
+from rsitax_tui.ui.run.links import ToArtifact, ToStep, ToVersion
+from rsitax_tui.ui.run.panes import BLANK, field, heading, note, pair
+from rsitax_tui.ui.run.words import in_words, verdict_of
+from rsitax_tui.ui.widgets.meter import breakdown, tokens
+from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.strip import mark
+from rsitax_tui.ui.widgets.text import MUTED, cell, hanging, joined, label
+
+_CHANGED = {"changed": "changed the state", "unchanged": "changed nothing", "running": "under way"}
+
+
+def update_title(update: Update) -> Content:
+    return joined(
+        [f"Update {update.number}", mark(update) + f" {_CHANGED.get(update.status, update.status)}"]
+    )
+
+
+def episode_row(episode: Episode) -> Row:
+    return Row(episode.line, episode.id, ToStep(episode.id))
+
+
+def update_page(run: Run, update: Update) -> list[Row]:
+    """What it decided, and every call that it made."""
+    rows = [*candidates(run, update), BLANK]
+    if update.spend.steps:
+        rows += [heading(f"After task {update.after}", breakdown(update.spend))]
+        rows += map(episode_row, episodes_of(run, update.spend.steps))
+    return rows
+
+
+def candidates(run: Run, update: Update) -> Iterator[Row]:
+    if update.skipped:
+        yield note(label(update.skipped))
+    yield from (note(label(d.reason)) for d in update.decisions if d.artifact is None)
+    for change in changes_in(run, update):
+        if change.artifact or change.version:
+            yield from _candidate(run, change)
+
+
+def _candidate(run: Run, change: Change) -> Iterator[Row]:
+    artifact = change.artifact
+    verdict = verdict_of(run, artifact) if artifact else Content()
+    link = ToVersion(change.version.number) if change.version else artifact and ToArtifact(artifact.id)
+    yield pair(label(change.name), verdict + cell(tokens(change.spend), 7, right=True), link, link)
+    if artifact and (reruns := latest_reruns(run, artifact)):
+        yield Row(partial(hanging, "  ", reruns))
+    if artifact and (decision := artifact.decision):
+        yield Row(partial(hanging, "  ", reason(decision)))
+
+
+def reason(decision: Decided) -> Content:
+    return label(decision.reason, MUTED)
+
+
+def latest_reruns(run: Run, artifact: Artifact) -> Content:
+    """A mark for each re-run of its latest validation, those still to start among them."""
+    last = next((step for step in reversed(artifact.spend.steps) if step.started.kind == "rollout"), None)
+    if last is None:
+        return Content()
+    tries: dict[str, Step] = {
+        step.started.key: step for step in artifact.spend.steps if step.started.thread == last.started.thread
+    }
+    marks = Content("").join(Episode(run, [step]).mark for step in tries.values())
+    under_way = any(step.running for step in tries.values())
+    to_come = WAITING * ((last.started.thread_size or 0) - len(tries)) * under_way
+    return Content.assemble(label(in_words(last.started.stage), MUTED), " ", marks, (to_come, MUTED))
+
+
+def receipt(run: Run, keys: dict[str, str]) -> list[Row]:
+    """`keys` has the key of each view."""
+    spend, split = run.spend, split_by_use(run)
+    unused = f"{percent(split.unused_share)} of tax unused" if spend.tax.tokens else None
+    changed = sum(update.changed for update in run.updates)
+    reruns = sum(len(task.reruns.steps) for task in run.tasks)
+    headline = joined([f"{run.solved}/{run.done} solved", f"tax {percent(run.tax_rate)}", unused])
+    rows = [
+        BLANK,
+        Row(headline.stylize_before("bold")),
+        BLANK,
+        field("Accuracy", percent(run.accuracy)),
+        field("Tokens", joined([tokens(spend), counted(spend.total.calls, "call"), _cost(run)])),
+        field("Time", duration(run.elapsed_s())),
+    ]
+    if run.updates:
+        done = f"{changed} of {len(run.updates)} changed the state"
+        rows.append(field("Updates", joined([done, counted(reruns, "re-run") if reruns else None])))
+    if run.fork:
+        rows.append(field("Inherited", label(f"{tokens(run.inherited)}, paid by run {run.fork.parent}")))
+    if run.simulated:
+        rows.append(field("Simulated", "Shows the accounting. It is no evidence about a method."))
+    hints = {"tax": "explains", "compare": "compares", "replay": "replays"}
+    rows += [
+        BLANK,
+        Row(joined(Content.assemble((keys[k], "bold $primary"), f" {v}") for k, v in hints.items())),
+    ]
+    if notices := [field(notice.kind.title(), label(notice.text, MUTED)) for notice in run.notices]:
+        rows += [BLANK, *notices]
+    return rows
+
+
+def _cost(run: Run) -> str:
+    return "" if run.usd is None and run.simulated else dollars(run.usd)

@@ -1,0 +1,159 @@
+"""What the four tabs have in common: bordered lists, of which a small terminal shows one at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from textual import events
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.text import FAINT, MUTED, Piece, cell, hanging, spread
+
+BLANK = Row(Content())
+_COPY_WIDTH = 100
+_FIELD_WIDTH = 12
+
+
+class Lines(Widget):
+    """Text that is drawn for its width, and repainted only when it changes."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._draw: Callable[[int], Content] = lambda width: Content()
+        self._shown = Content()
+
+    def show(self, draw: Callable[[int], Content]) -> None:
+        self._draw = draw
+        if not draw(self.size.width).is_same(self._shown):
+            self.refresh()
+
+    def render(self) -> Content:
+        self._shown = self._draw(self.size.width)
+        return self._shown
+
+
+class Pane(Rows):
+    """`quiet` hides the cursor while the pane has no focus."""
+
+    def __init__(self, id: str, *, quiet: bool = True) -> None:
+        super().__init__(id=id, classes="pane -quiet" if quiet else "pane")
+        self._titles = Content(), Content()
+
+    def entitle(self, title: Piece, aside: Piece = "") -> None:
+        top, bottom = Content.assemble(title), Content.assemble(aside)
+        if not (top.is_same(self._titles[0]) and bottom.is_same(self._titles[1])):
+            self._titles = top, bottom
+            self.border_title, self.border_subtitle = top, bottom
+
+    def to_copy(self) -> tuple[str, str]:
+        """The text, and what to call it."""
+        lines = (line.plain.rstrip() for row in self.rows for line in row.lines(_COPY_WIDTH))
+        return "\n".join(lines), "the pane"
+
+
+class Tab(Widget):
+    @dataclass
+    class Moved(Message):
+        """Asks for the playhead to stand at this place."""
+
+        place: int | None
+
+    class Changed(Message):
+        pass
+
+    @dataclass
+    class Returned(Message):
+        tab: str
+
+    def __init__(self, playback: Playback, panes: Sequence[Pane], *, id: str) -> None:
+        super().__init__(id=id)
+        self.playback = playback
+        self.panes = panes
+        self.active = panes[0]
+        self.zoomed = False
+        self.origin: str | None = None
+        """The tab from which a link led here."""
+
+    @property
+    def cramped(self) -> bool:
+        return self.screen.has_class("-narrow")
+
+    @property
+    def can_go_back(self) -> bool:
+        return self.zoomed
+
+    def return_from_link(self) -> None:
+        if self.origin:
+            self.post_message(self.Returned(self.origin))
+        self.origin = None
+
+    def forget_link(self) -> None:
+        self.origin = None
+
+    def redraw(self) -> None:
+        raise NotImplementedError
+
+    def tick(self) -> None:
+        """A second has passed with nothing new."""
+
+    def shows(self, pane: Pane) -> bool:
+        return pane is self.active or not (self.zoomed or self.cramped)
+
+    def lay_out(self) -> None:
+        for pane in self.panes:
+            pane.display = self.shows(pane)
+        for group in self.query(".group"):
+            group.display = any(pane.display for pane in group.query(Pane))
+        self.set_class(self.zoomed, "-zoomed")
+        self.redraw()
+
+    def activate(self, pane: Pane) -> None:
+        self.active = pane
+        self.lay_out()
+        self.screen.set_focus(pane, scroll_visible=False)
+
+    def turn(self, step: int) -> None:
+        self.activate(self.panes[(self.panes.index(self.active) + step) % len(self.panes)])
+
+    def redraw_later(self) -> None:
+        """For workers, whose failure to read the file the screen should show like any other."""
+        self.post_message(self.Changed())
+
+    def toggle_zoom(self) -> None:
+        self.zoomed = not self.zoomed
+        self.lay_out()
+
+    def go_back(self) -> None:
+        self.toggle_zoom()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Pane) and event.widget.has_focus:
+            self.active = event.widget
+
+
+def heading(text: Piece, aside: Piece = "") -> Row:
+    return Row(lambda width: spread(Content.assemble(text).stylize_before("bold"), aside, width))
+
+
+def note(text: Piece) -> Row:
+    return Row(Content.assemble(text).stylize_before(MUTED))
+
+
+def pair(left: Piece, right: Piece, key: object = None, link: object = None) -> Row:
+    return Row(lambda width: spread(left, right, width), key, link)
+
+
+def field(name: str, body: Piece, link: object = None) -> Row:
+    """A named fact. With a link, the cursor stops on it."""
+    lead = cell((name, MUTED), _FIELD_WIDTH)
+    return Row(lambda width: hanging(lead, body, width), (name, str(body)) if link else None, link)
+
+
+def rule(title: Piece) -> Row:
+    start = Content.assemble(("── ", FAINT), title, " ")
+    return Row(lambda width: start + Content.styled("─" * (width - start.cell_length), FAINT))

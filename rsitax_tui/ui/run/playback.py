@@ -1,0 +1,125 @@
+"""One run as the screen sees it: followed live, rewound to the playhead, or replayed."""
+
+import time
+from collections import deque
+from pathlib import Path
+
+from rsitax_tui.engine.remote import Steering
+from rsitax_tui.journal.events import CallEnded, Entry
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.loading import Follower
+from rsitax_tui.ledger.parts import Task, Update
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.widgets.strip import place_of
+
+_TURNS_PER_SECOND = 2
+_READ_AHEAD = 500
+
+
+class Replay:
+    """Paced by turns and not by the recorded clock, which may span days or milliseconds."""
+
+    def __init__(self, journal: Journal, run: Run, speed: float) -> None:
+        self.run, self.speed = run, speed
+        self.paused = self.ended = False
+        self._journal = journal
+        self._ahead: deque[Entry] = deque()
+        self._due = 1.0
+
+    def play(self, seconds: float) -> None:
+        if not self.paused:
+            self._due += seconds * self.speed * _TURNS_PER_SECOND * max(len(self.run.running_steps), 1)
+            while self._due >= 1 and not self.ended:
+                self._due -= 1
+                self.step()
+
+    def step(self) -> None:
+        """Goes on to the next reply of a model."""
+        while not self.ended:
+            if not self._ahead:
+                self._ahead += self._journal.entries(self.run.seq, _READ_AHEAD)
+                self.ended = not self._ahead
+                continue
+            self.run.apply(entry := self._ahead.popleft())
+            if isinstance(entry.event, CallEnded):
+                return
+
+
+class Playback:
+    def __init__(self, path: Path) -> None:
+        self.journal = Journal(path)
+        self.playhead: int | None = None
+        """The place of a task or an update. None is now."""
+        self.replay: Replay | None = None
+        self.steering: Steering | None = None
+        """What the worker last said about itself."""
+        self._follower = Follower(self.journal)
+        self._rewound: tuple[int, Run] | None = None
+
+    @property
+    def latest(self) -> Run:
+        """As the file has it now."""
+        return self._follower.run
+
+    @property
+    def whole(self) -> Run:
+        """All that the playhead can reach."""
+        return self.replay.run if self.replay else self.latest
+
+    @property
+    def run(self) -> Run:
+        """As it stood at the playhead."""
+        place, whole = self.playhead, self.whole
+        if place is None or any(step.place <= place for step in whole.running_steps):
+            return whole
+        if not any(place_of(stop) > place for stop in self.stops):
+            return whole
+        if self._rewound is None or self._rewound[0] != place:
+            self._rewound = place, self._follower.through(place)
+        return self._rewound[1]
+
+    @property
+    def stops(self) -> list[Task | Update]:
+        """Where the playhead can stand."""
+        return [stop for stop in self.whole.timeline if has_begun(stop)]
+
+    @property
+    def stop(self) -> Task | Update | None:
+        return next((stop for stop in self.whole.timeline if place_of(stop) == self.playhead), None)
+
+    @property
+    def now(self) -> float:
+        return time.time() if self.latest.active and not self.replay else self.whole.at
+
+    def advance(self, seconds: float) -> bool:
+        """Takes in what is new in the file and in the replay, and says whether anything was."""
+        changed = self._follower.poll()
+        if replay := self.replay:
+            seq = replay.run.seq
+            replay.play(seconds)
+            changed |= replay.run.seq != seq or replay.ended
+            if replay.ended:
+                self.replay = None
+        return changed
+
+    def move_to(self, place: int | None) -> None:
+        self.playhead, self.replay = place, None
+
+    def neighbour(self, kind: type[Task | Update], step: int) -> int | None:
+        """The place of the next or previous stop of this kind. Past the last one is now."""
+        places = [place_of(stop) for stop in self.stops if isinstance(stop, kind)]
+        if self.playhead is None:
+            return places[-1] if places and step < 0 else None
+        if step > 0:
+            return next((place for place in places if place > self.playhead), None)
+        return next((place for place in reversed(places) if place < self.playhead), self.playhead)
+
+    def start_replay(self, speed: float) -> None:
+        """From the playhead, or else from the start."""
+        place = self.playhead or 0
+        first = next((step.id for step in self.latest.spend.steps if step.place >= place), 1)
+        self.playhead, self.replay = None, Replay(self.journal, self._follower.at(first), speed)
+
+
+def has_begun(stop: Task | Update) -> bool:
+    return stop.status != "waiting" or bool(stop.spend.steps)

@@ -1,0 +1,292 @@
+"""One run under four tabs. The screen follows its file, owns the playhead, and follows links."""
+
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.screen import Screen
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.engine.remote import Command
+from rsitax_tui.ledger.parts import Task, Update
+from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.run.controls import Controls, NoAnswer
+from rsitax_tui.ui.run.diffs import States
+from rsitax_tui.ui.run.header import Notice, RunHeader
+from rsitax_tui.ui.run.links import ToArtifact, ToCalls, ToStep, ToVersion
+from rsitax_tui.ui.run.live import Live
+from rsitax_tui.ui.run.panes import Tab
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.state import StateTab
+from rsitax_tui.ui.run.tasks import Tasks
+from rsitax_tui.ui.run.tax import Tax
+from rsitax_tui.ui.widgets.rows import Rows
+
+_FRAME_S = 0.1
+_STEERING = ("pause", "play", "step", "speed", "retry", "resume", "stop", "replay", "end_replay")
+
+
+class RunScreen(Screen[None], inherit_bindings=False):
+    """Raises InputError for a file that cannot be read. `position` puts the playhead on that task."""
+
+    CSS_PATH = "screen.tcss"
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("retry", "retry", "retry"),
+        bind("retry", "resume", "resume"),
+        bind("pause", "pause", "pause"),
+        bind("pause", "play", "play"),
+        bind("replay", "replay", "replay"),
+        bind("pause", "replay", "replay", show=False),
+        bind("step", "step", "step"),
+        bind("faster", "speed(2)", "speed"),
+        bind("slower", "speed(0.5)", "speed"),
+        bind("previous_task", "task(-1)", "task"),
+        bind("next_task", "task(1)", "task"),
+        bind("stop", "stop", "stop"),
+        bind("stop", "end_replay", "end replay"),
+        bind("rollout", "watch_rollout", "rollout"),
+        bind("back", "back", "back"),
+        bind("previous_update", "update(-1)", "update"),
+        bind("next_update", "update(1)", "update"),
+        bind("zoom", "zoom", "zoom"),
+        bind("fork", "fork", "fork"),
+        bind("copy", "copy", "copy"),
+        bind("export", "export", "export"),
+        bind("next_pane", "turn(1)", "next pane", show=False),
+        bind("previous_pane", "turn(-1)", "previous pane", show=False),
+    ]
+
+    def __init__(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
+        super().__init__()
+        self.path, self.tab = path, tab
+        self.playback = playback = Playback(path)
+        playback.move_to(2 * position if position else None)
+        states = States(playback)
+        self._controls = Controls(playback)
+        self._live, self._tasks, self._state = (
+            Live(playback, states),
+            Tasks(playback),
+            StateTab(playback, states),
+        )
+        self._tabs: dict[str, Tab] = {
+            "live": self._live,
+            "tasks": self._tasks,
+            "state": self._state,
+            "tax": Tax(playback),
+        }
+        self._top = TopBar(tab, simulated=playback.latest.simulated)
+        self._header, self._notice = RunHeader(playback), Notice()
+        self._trouble: str | None = None
+        self._hints: object = None
+        self._framed_at = self._second = 0.0
+
+    @property
+    def _shown(self) -> Tab:
+        return self._tabs[self.tab]
+
+    def compose(self) -> ComposeResult:
+        for name, tab in self._tabs.items():
+            tab.display = name == self.tab
+        yield from (self._top, self._header, self._notice, *self._tabs.values(), KeyHints())
+
+    def on_mount(self) -> None:
+        self.set_interval(_FRAME_S, self._frame)
+        self.call_later(self._enter, self.tab)
+
+    def on_resize(self) -> None:
+        self.call_later(self._enter, self.tab)
+
+    def show_tab(self, tab: str) -> None:
+        for each in self._tabs.values():
+            each.forget_link()
+        self._enter(tab)
+
+    def _enter(self, tab: str) -> None:
+        self.tab = self._top.view = tab
+        if self._shown.is_mounted:
+            for name, each in self._tabs.items():
+                each.display = name == tab
+            with self._reading():
+                typing = self.focused and not isinstance(self.focused, Rows) and self.tab == "tasks"
+                self._shown.lay_out() if typing else self._shown.activate(self._shown.active)
+            self._draw_header()
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        """The file may be deleted or damaged while it is open. What is on screen then stays."""
+        try:
+            yield
+        except InputError as error:
+            self._trouble = str(error)
+            self._notice.redraw(self.playback.whole, self._trouble)
+
+    def _redraw(self) -> None:
+        with self._reading():
+            self._shown.redraw()
+        self._draw_header()
+
+    def _draw_header(self) -> None:
+        with self._reading():
+            self._header.redraw()
+            self._notice.redraw(self.playback.whole, self._trouble)
+        hints = [self.tab, self._controls.offered, self._can_go_back, self._can_switch]
+        if hints != self._hints:
+            self._hints = hints
+            self.refresh_bindings()
+
+    def _frame(self) -> None:
+        now, playback = time.monotonic(), self.playback
+        seconds, self._framed_at = min(now - self._framed_at, 5 * _FRAME_S), now
+        new_second = now - self._second >= 1
+        if not self.is_current or not (playback.latest.active or playback.replay or new_second):
+            return
+        changed = False
+        with self._reading():
+            changed = playback.advance(seconds)
+            if changed and not playback.replay:
+                self._trouble = None
+        if changed:
+            self._redraw()
+        if new_second:
+            self._second = now
+            if playback.latest.active:
+                self._steer(partial(self._controls.send, "look"), group="look")
+
+    def _steer(self, act: Callable[[], Awaitable[None]], group: str = "steer") -> None:
+        async def steered() -> None:
+            with self._reading():
+                try:
+                    await act()
+                except NoAnswer:
+                    self.notify("No worker answers for this run.", severity="warning")
+                self._shown.tick() if group == "look" else self._shown.redraw()
+            self._draw_header()
+
+        self.run_worker(steered(), group=group, exclusive=group == "look")
+
+    def _move_to(self, place: int | None) -> None:
+        self.playback.move_to(place)
+        self._redraw()
+
+    def on_tab_moved(self, moved: Tab.Moved) -> None:
+        self._move_to(moved.place)
+
+    def on_tab_changed(self) -> None:
+        self._redraw()
+
+    def on_tab_returned(self, returned: Tab.Returned) -> None:
+        self._enter(returned.tab)
+
+    def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
+        link, origin = chosen.row.value, self.tab
+        if not isinstance(link, ToCalls | ToStep | ToVersion | ToArtifact):
+            self._draw_header()
+            return
+        with self._reading():
+            if isinstance(link, ToVersion | ToArtifact):
+                self._enter("state")
+                if not self._state.show_change(link) and isinstance(link, ToArtifact):
+                    artifact = self.playback.whole.artifact(link.artifact)
+                    link = ToCalls(artifact.name, artifact.spend)
+            if isinstance(link, ToCalls | ToStep):
+                self._enter("tasks")
+                self._tasks.show_calls(link) if isinstance(link, ToCalls) else self._tasks.show_step(
+                    link.step
+                )
+        if self.tab != origin:
+            self._shown.origin = origin
+        self._draw_header()
+
+    @property
+    def _can_go_back(self) -> bool:
+        return self._shown.can_go_back or self.playback.playhead is not None or bool(self.playback.replay)
+
+    @property
+    def _can_switch(self) -> bool:
+        return self.tab == "live" and self._live.has_rollouts_to_switch
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in _STEERING:
+            return action in self._controls.offered
+        applies = {"back": self._can_go_back, "watch_rollout": self._can_switch}
+        return applies.get(action, action != "update" or bool(self.playback.latest.method.stages))
+
+    def action_back(self) -> None:
+        if self._shown.can_go_back:
+            with self._reading():
+                self._shown.go_back()
+            self._draw_header()
+        else:
+            self._move_to(None)
+
+    def action_task(self, step: int) -> None:
+        self._move_to(self.playback.neighbour(Task, step))
+
+    def action_update(self, step: int) -> None:
+        self._move_to(self.playback.neighbour(Update, step))
+
+    def action_turn(self, step: int) -> None:
+        with self._reading():
+            self._shown.turn(step)
+        self._draw_header()
+
+    def action_zoom(self) -> None:
+        with self._reading():
+            self._shown.toggle_zoom()
+        self._draw_header()
+
+    def action_watch_rollout(self, step: int | None = None) -> None:
+        with self._reading():
+            self._live.switch_rollout(step)
+
+    def action_copy(self) -> None:
+        with self._reading():
+            app_of(self).copy(*self._shown.active.to_copy())
+
+    def action_export(self) -> None:
+        app_of(self).export([self.path])
+
+    def action_fork(self) -> None:
+        from rsitax_tui.ui.run.fork import Forking
+
+        with self._reading():
+            Forking(app_of(self), self.playback).ask()
+
+    def _send(self, command: Command) -> None:
+        self._steer(partial(self._controls.send, command))
+
+    def action_pause(self) -> None:
+        self._send("pause")
+
+    def action_play(self) -> None:
+        self._send("play")
+
+    action_retry = action_play
+
+    def action_step(self) -> None:
+        self._send("step")
+
+    def action_speed(self, factor: float) -> None:
+        self._steer(partial(self._controls.change_speed, factor))
+
+    def action_stop(self) -> None:
+        text = "What is done is kept, and the run can be resumed. Rollouts under way would start again."
+        app_of(self).confirm("Stop the run?", text, "Stop", partial(self._send, "stop"))
+
+    def action_resume(self) -> None:
+        app_of(self).resume_run(self.path)
+
+    def action_replay(self) -> None:
+        with self._reading():
+            self._controls.start_replay()
+        self._redraw()
+
+    def action_end_replay(self) -> None:
+        self._move_to(None)

@@ -1,0 +1,263 @@
+"""The State tab: every version and candidate, why it won or lost, and a diff between any two."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+
+from rsitax_tui.core.figures import counted, dollars
+from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.look import CHANGED, UNCHANGED
+from rsitax_tui.ui.run.changes import Change, history_of
+from rsitax_tui.ui.run.diffs import Difference, States
+from rsitax_tui.ui.run.links import ToArtifact, ToCalls, ToVersion
+from rsitax_tui.ui.run.pages import latest_reruns
+from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, field, note
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.words import facts_line, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.widgets.meter import breakdown, tokens
+from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.strip import mark, place_of
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
+
+_MOST_TASKS = 24
+_FATE_WIDTH = 18
+
+
+class StatePane(Pane):
+    copied = ("", "")
+
+    def to_copy(self) -> tuple[str, str]:
+        return self.copied if self.copied[0] else super().to_copy()
+
+
+class StateTab(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("previous_update", "step(-1)", "version"),
+        bind("next_update", "step(1)", "version"),
+        bind("diff", "full", "diff or full"),
+        bind("mark", "mark", "mark base"),
+        bind("open", "open", "open"),
+    ]
+
+    def __init__(self, playback: Playback, states: States) -> None:
+        self._history = Pane("history", quiet=False)
+        self._detail = StatePane("change")
+        super().__init__(playback, [self._history, self._detail], id="state")
+        self._selector = Lines(id="selector")
+        self._states = states
+        self._full = False
+        self._marked: Change | None = None
+        self._listed: Hashable = None
+        self._shown: Hashable = None
+        self._playhead: int | None = -1
+
+    def compose(self) -> ComposeResult:
+        yield self._selector
+        yield Horizontal(self._history, self._detail)
+
+    def on_mount(self) -> None:
+        self.active = self._detail if self.cramped else self._history
+
+    def show_change(self, link: ToVersion | ToArtifact) -> bool:
+        """False for an artifact that has no state, such as a method's unedited start."""
+        self.redraw()
+        for row in self._history.rows:
+            change: Change = row.value
+            version = change.version and ToVersion(change.version.number)
+            if link in (version, change.artifact and ToArtifact(change.artifact.id)):
+                self._history.select(row.key)
+                self.activate(self._detail if self.cramped else self._history)
+                return True
+        return False
+
+    def redraw(self) -> None:
+        run, playhead = self.playback.whole, self.playback.playhead
+        marked = self._marked.key if self._marked else None
+        if self._listed != (listed := (id(run), run.revision, marked)):
+            was_at_end = self._history.current is (self._history.rows[-1] if self._history.rows else None)
+            rows = [Row(partial(_line, run, c, c.key == marked), c.key, c) for c in history_of(run)]
+            self._history.show(rows, header=_header)
+            self._history.entitle("History", counted(len(run.versions) - 1, "version"))
+            self._listed = listed
+            if was_at_end and playhead is None and run.active:
+                self._history.select(rows[-1].key)
+        if playhead != self._playhead:
+            self._playhead = playhead
+            self._history.select(self._at_playhead().key)
+        self._draw_detail()
+
+    def _at_playhead(self) -> Change:
+        """An update's own result; or else the version that the task was given, or the latest."""
+        changes: list[Change] = [row.value for row in self._history.rows]
+        stop = self.playback.stop
+        if isinstance(stop, Task):
+            return next((c for c in changes if c.version and c.version is stop.version), changes[0])
+        if stop:
+            return next((c for c in changes if c.update is stop), changes[0])
+        return [c for c in changes if c.version or (c.state and self.playback.whole.active)][-1]
+
+    @property
+    def _change(self) -> Change:
+        assert self._history.current
+        change: Change = self._history.current.value
+        return change
+
+    def action_step(self, step: int) -> None:
+        rows = self._history.rows
+        index = next(index for index, row in enumerate(rows) if row is self._history.current)
+        self._history.select(rows[min(max(index + step, 0), len(rows) - 1)].key)
+        self._moved()
+
+    def action_full(self) -> None:
+        self._full = not self._full
+        self._draw_detail()
+
+    def action_mark(self) -> None:
+        change = self._change
+        self._marked = (
+            change if change.state and (not self._marked or self._marked.key != change.key) else None
+        )
+        self.redraw()
+
+    def action_open(self) -> None:
+        self.active.action_choose()
+
+    def on_rows_highlighted(self, moved: Rows.Highlighted) -> None:
+        if moved.rows is self._history:
+            self._moved()
+
+    def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
+        if chosen.rows is self._history:
+            self.activate(self._detail)
+
+    @property
+    def can_go_back(self) -> bool:
+        return self.zoomed or bool(self.origin) or (self.active is self._detail and not self.cramped)
+
+    def go_back(self) -> None:
+        if self.zoomed:
+            self.toggle_zoom()
+        elif self.origin:
+            self.return_from_link()
+        else:
+            self.activate(self._history)
+
+    def _moved(self) -> None:
+        if (update := self._change.update) and not self.playback.replay:
+            self._playhead = place_of(update)
+            self.post_message(self.Moved(self._playhead))
+        self._draw_detail()
+
+    def _draw_detail(self) -> None:
+        run, change, pane = self.playback.whole, self._change, self._detail
+        self._selector.display = not self._history.display
+        self._selector.show(partial(self._selector_line, change))
+        if not pane.display:
+            return
+        title, difference = self._compared(change)
+        body = difference.rows if difference else []
+        if difference and not body:
+            body = [note("The two are the same." if " → " in title else "The state is empty.")]
+        facts = list(_facts(run, change))
+        if len(self._history.rows) == 1:
+            facts.insert(0, note(label(nothing_learned(run))))
+            body = difference.rows if difference else []
+        subject = (change.key, title)
+        pane.show([*facts, *[BLANK] * bool(facts), *body], restart=subject != self._shown)
+        pane.entitle(label(title), difference.counts if difference else "")
+        self._shown = subject
+        if change.state and " → " not in title:
+            pane.copied = "\n".join(self._states.files(change.state).values()), "the state"
+        else:
+            pane.copied = difference.text if difference else "", "the diff"
+
+    def _compared(self, change: Change) -> tuple[str, Difference | None]:
+        marked = self._marked if self._marked and self._marked.key != change.key else None
+        base = marked or (Change(version=change.base) if change.base else None)
+        if change.state is None:
+            return f"Update {change.update.number} · {change.name}" if change.update else change.name, None
+        if self._full or base is None or base.state is None:
+            return change.name, self._states.whole(change.state)
+        context = None if self.playback.whole.method.learns == "note" else 3
+        return f"{base.short_name} → {change.name}", self._states.difference(
+            base.state, change.state, context
+        )
+
+    def _selector_line(self, change: Change, width: int) -> Content:
+        keys = [row.key for row in self._history.rows]
+        where = f"update {change.update.number} " if change.update else ""
+        name = Content.assemble(
+            ("◂ ", MUTED), where, _mark(change), " ", label(change.name, "bold"), (" ▸", MUTED)
+        )
+        hint = f"{keys.index(change.key) + 1} of {len(keys)} · {app_of(self).key_for('next_pane')} lists"
+        return spread(name, (hint, MUTED), width)
+
+
+def _header(width: int) -> Content:
+    return spread("  #   version", "cost" + "uses".rjust(_FATE_WIDTH), width)
+
+
+def _mark(change: Change) -> Content:
+    if change.version:
+        return Content.styled(CHANGED, "$primary")
+    return (
+        mark(change.update) if change.update and not change.update.ended else Content.styled(UNCHANGED, MUTED)
+    )
+
+
+def _fate(run: Run, change: Change) -> Content:
+    artifact = change.artifact
+    if artifact and (change.version or artifact.uses):
+        return uses_of(run, artifact)
+    if change.version:
+        return Content.styled(f"given to {len(change.version.tasks)}", MUTED)
+    return verdict_of(run, artifact) if artifact else Content()
+
+
+def _line(run: Run, change: Change, marked: bool, width: int) -> Content:
+    number = f"{change.update.number if change.update else '':>3} "
+    name = label(change.name, "" if change.version else MUTED)
+    left = Content.assemble((number, MUTED), _mark(change), " ", ("base " * marked, f"bold {WARNING}"), name)
+    cost = tokens(change.spend) if change.spend.steps else ""
+    return spread(left, cost + cell(_fate(run, change), _FATE_WIDTH, right=True), width)
+
+
+def _facts(run: Run, change: Change) -> Iterator[Row]:
+    artifact, update = change.artifact, change.update
+    if artifact and artifact.proposal and artifact.proposal.summary:
+        yield field("Proposal", label(artifact.proposal.summary))
+    if update and update.skipped:
+        yield field("Skipped", label(update.skipped))
+    for decision in change.decisions:
+        later = decision.update is not None and update is not None and decision.update != update.number
+        when = (f" (update {decision.update})" * later, MUTED)
+        yield field(
+            "Note" if decision.verdict == "none" else decision.verdict.title(),
+            Content.assemble(label(decision.reason), when),
+        )
+        if decision.facts:
+            yield field("", facts_line(decision.facts))
+    if artifact and (reruns := latest_reruns(run, artifact)):
+        yield field("Tested", reruns)
+    if change.spend.steps:
+        cost = joined(
+            [breakdown(change.spend), dollars(change.spend.usd) if run.usd is not None else None], "   "
+        )
+        yield field("Cost", cost, ToCalls(change.name, change.spend))
+    tasks = artifact.uses if artifact else change.version.tasks if change.version else []
+    if tasks and run.method.learns != "nothing":
+        marks = [Content(f"{task.position} ") + mark(task) for task in tasks[:_MOST_TASKS]]
+        more = f"and {len(tasks) - _MOST_TASKS} more" if len(tasks) > _MOST_TASKS else None
+        scored = Tally(step for task in tasks for step in task.spend.steps)
+        yield field("Given to", joined([*marks, more], "  "), ToCalls(f"tasks given {change.name}", scored))
+    elif artifact and change.version:
+        yield field("Given to", uses_of(run, artifact))

@@ -1,0 +1,258 @@
+"""The Tasks tab: every rollout and conversation in a list, and the chosen one in full."""
+
+import asyncio
+from collections.abc import Hashable
+from functools import partial
+from typing import ClassVar, TypeAlias
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Input
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted
+from rsitax_tui.journal.events import StepId
+from rsitax_tui.ledger.parts import Task, Update
+from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.run.episodes import Episode, episode_of, episodes_of
+from rsitax_tui.ui.run.links import ToCalls
+from rsitax_tui.ui.run.pages import update_page, update_title
+from rsitax_tui.ui.run.panes import Pane, Tab, rule
+from rsitax_tui.ui.run.playback import Playback, has_begun
+from rsitax_tui.ui.run.search import Query, mentions
+from rsitax_tui.ui.run.task_page import episode_page, title_of, totals_of
+from rsitax_tui.ui.run.transcript import Fold, Reading
+from rsitax_tui.ui.widgets.meter import tokens
+from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.strip import mark, place_of
+from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread
+
+Listed: TypeAlias = Task | Update | Episode
+_ORDERS = ("", "dearest first", "longest first")
+_TYPING_PAUSE_S = 0.25
+
+
+class Tasks(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("open", "open", "open"),
+        bind("filter", "filter", "filter"),
+        bind("sort", "sort", "sort"),
+    ]
+
+    def __init__(self, playback: Playback) -> None:
+        self._list = Pane("task-list", quiet=False)
+        self._detail = Reading(playback, self._draw_detail, id="task-detail")
+        super().__init__(playback, [self._list, self._detail], id="tasks")
+        self._box = Input(placeholder="failed, rerun, call, or any text", compact=True)
+        self._box.display = self._box.cursor_blink = False
+        self._query = Query()
+        self._found: set[StepId] = set()
+        self._searching = False
+        self._order = 0
+        self._scope: ToCalls | None = None
+        self._opened: StepId | None = None
+        """An episode that a link led to, shown in place of the one under the list's cursor."""
+        self._listed: Hashable = None
+        self._playhead: int | None = None
+
+    def compose(self) -> ComposeResult:
+        yield Horizontal(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
+
+    def show_calls(self, scope: ToCalls | None) -> None:
+        self._scope, self._opened = scope, None
+        self._clear_filter()
+        self.activate(self._list)
+
+    def show_step(self, step: StepId) -> None:
+        self._opened = step
+        self.activate(self._detail)
+
+    def forget_link(self) -> None:
+        if self.origin:
+            self._scope = self._opened = self.origin = None
+            self.active = self._list
+
+    def redraw(self) -> None:
+        playback = self.playback
+        narrowed = (id(self._scope), self._query, self._order)
+        listed = (narrowed, id(playback.whole), playback.whole.revision, len(self._found), self._searching)
+        if listed != self._listed:
+            self._draw_list(restart=not isinstance(self._listed, tuple) or narrowed != self._listed[0])
+            self._listed = listed
+        if playback.playhead != self._playhead and not (self._scope or self._query):
+            self._opened = None
+            self._list.select(playback.playhead)
+        self._playhead = playback.playhead
+        self._draw_detail()
+
+    def tick(self) -> None:
+        if self.playback.whole.status == "running":
+            self._draw_detail()
+
+    @property
+    def can_go_back(self) -> bool:
+        in_detail = self.active is self._detail or self._opened is not None
+        return self.zoomed or self._box.display or in_detail or self._scope is not None
+
+    def go_back(self) -> None:
+        if self.zoomed:
+            self.toggle_zoom()
+        elif self._opened is not None or self.active is self._detail:
+            back_in_detail, self._opened = self._opened is not None and not self.origin, None
+            self.activate(self._detail if back_in_detail else self._list)
+            if not self._scope:
+                self.return_from_link()
+        elif self._box.display:
+            self._clear_filter()
+            self.activate(self._list)
+        else:
+            self.show_calls(None)
+            self.return_from_link()
+
+    def action_open(self) -> None:
+        self.active.action_choose()
+
+    def action_filter(self) -> None:
+        self.activate(self._list)
+        self._box.display = True
+        self.screen.set_focus(self._box)
+
+    def action_sort(self) -> None:
+        self._order = (self._order + 1) % len(_ORDERS)
+        self.redraw()
+
+    def on_input_changed(self, changed: Input.Changed) -> None:
+        if (query := Query.parse(changed.value)) != self._query:
+            self._query, self._found, self._opened = query, set(), None
+            self._searching = bool(query.phrase)
+            self.run_worker(self._search(query), group="search", exclusive=True)
+            self.redraw()
+
+    def on_input_submitted(self) -> None:
+        self._box.display = bool(self._query)
+        self.activate(self._list)
+
+    def on_rows_highlighted(self, moved: Rows.Highlighted) -> None:
+        if moved.rows is self._list:
+            self._opened = None
+            if isinstance(moved.row.value, Task | Update) and not self.playback.replay:
+                self._playhead = place_of(moved.row.value)
+                self.post_message(self.Moved(self._playhead))
+            else:
+                self._draw_detail()
+
+    def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
+        if chosen.rows is self._list:
+            self.activate(self._detail)
+
+    def _clear_filter(self) -> None:
+        self._query, self._searching, self._box.display = Query(), False, False
+        self._box.value = ""
+        self.workers.cancel_group(self, "search")
+
+    async def _search(self, query: Query) -> None:
+        await asyncio.sleep(_TYPING_PAUSE_S)
+        for episode in self._episodes() if query.phrase else ():
+            try:
+                if await asyncio.to_thread(mentions, self.playback.journal, episode, query.phrase):
+                    self._found.add(episode.id)
+            except InputError as error:
+                self.notify(str(error), severity="error")
+                break
+        self._searching = False
+        self.redraw_later()
+
+    def _episodes(self) -> list[Episode]:
+        run = self.playback.whole
+        wanted = (
+            (run.steps.get(step.id) for step in self._scope.spend.steps) if self._scope else run.spend.steps
+        )
+        return list(filter(self._query.is_of_kind, episodes_of(run, filter(None, wanted))))
+
+    def _draw_list(self, *, restart: bool) -> None:
+        run, query = self.playback.whole, self._query
+        items: list[Listed] = [stop for stop in run.timeline if has_begun(stop)]
+        title, aside = Content("Tasks"), f"{run.done} of {len(run.tasks)} done"
+        if self._scope or query:
+            episodes = [each for each in self._episodes() if query.names(each) or each.id in self._found]
+            items, steps = list(episodes), Tally(step for episode in episodes for step in episode.steps)
+            title = label(f"Calls behind: {self._scope.title}") if self._scope else Content("Matches")
+            aside = f"{counted(steps.total.calls, 'call')} · {tokens(steps)}"
+        if self._order:
+            items.sort(
+                key=lambda item: item.spend.tokens if self._order == 1 else item.spend.total.calls,
+                reverse=True,
+            )
+        rows, chain = [], run.tasks[0].chain if run.tasks[0].chain == run.tasks[-1].chain else None
+        for item in items:
+            if isinstance(item, Task) and item.chain != chain and not self._order:
+                rows.append(rule(label(chain := item.chain, "bold")))
+            rows.append(_row(item))
+        empty = (
+            f"No match. {app_of(self).key_for('back').title()} clears." if query else "Nothing has run yet."
+        )
+        header = None if self._scope or query else _header
+        self._list.show(
+            rows, header=header, empty="Searching…" if self._searching else empty, restart=restart
+        )
+        self._list.entitle(
+            title, joined([("searching…" * self._searching, WARNING), _ORDERS[self._order], aside])
+        )
+        if restart and not self._order:
+            self._list.select(self.playback.playhead)
+
+    def _draw_detail(self) -> None:
+        pane, run = self._detail, self.playback.whole
+        item = self._list.current.value if self._list.current else None
+        step = run.steps.get(self._opened or 0) or (item.step if isinstance(item, Task) else None)
+        episode = episode_of(run, step) if step else item if isinstance(item, Episode) else None
+        if not pane.display:
+            return
+        if episode:
+            fresh = pane.turn_to((episode.id, id(run)), self._query.phrase)
+            rows = episode_page(self.playback, pane.transcript, episode)
+            banner = None if episode.first.scored else lambda width: episode.banner()
+            pane.show(rows, header=banner, restart=fresh)
+            pane.entitle(title_of(episode), totals_of(episode))
+            if fresh and self._query.phrase:
+                folds = (row for row in rows if isinstance(row.value, Fold))
+                pane.select(next((row.key for row in folds if pane.transcript.holds_phrase(row.value)), None))
+        elif isinstance(item, Update):
+            pane.show(update_page(run, item), restart=pane.turn_to(("update", item.number)))
+            pane.entitle(update_title(item), f"{tokens(item.spend)} tokens")
+        else:
+            pane.show([], restart=pane.turn_to(None))
+            pane.entitle("")
+
+
+def _row(item: Listed) -> Row:
+    if isinstance(item, Episode):
+        return Row(item.line, ("episode", item.id), item)
+    draw = partial(_task_line, item) if isinstance(item, Task) else partial(_update_line, item)
+    return Row(draw, place_of(item), item)
+
+
+def _header(width: int) -> Content:
+    return spread("  #   task", "tokens state", width)
+
+
+def _task_line(task: Task, width: int) -> Content:
+    inherited = bool(task.step and task.step.inherited)
+    name = joined([label(task.name), ("inherited" * inherited, FAINT)], " ")
+    version = cell((f"v{task.version.number}" if task.version else "", MUTED), 6, right=True)
+    return spread(
+        Content.assemble((f"{task.position:>3} ", MUTED), mark(task), " ", name),
+        tokens(task.spend) + version,
+        width,
+    )
+
+
+def _update_line(update: Update, width: int) -> Content:
+    version = f"→ v{update.version.number}" if update.changed and update.version else ""
+    end = Content.assemble(" ", (tokens(update.spend), MUTED), cell((version, "$primary"), 6, right=True))
+    start = Content.assemble(("─── ", FAINT), mark(update), (f" update {update.number} ", MUTED))
+    return Content.assemble(start, ("─" * (width - len(start) - len(end)), FAINT), end)

@@ -1,0 +1,162 @@
+"""The Tax tab: where the tax went, what it bought, and what could have been saved."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal
+from textual.content import Content
+
+from rsitax_tui.core.figures import percent, short_count
+from rsitax_tui.ledger.comparison import baseline_for
+from rsitax_tui.ledger.curves import curve
+from rsitax_tui.ledger.labels import run_labels
+from rsitax_tui.ledger.pairing import pair
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.dialogs import Choose
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.run import tax_rows
+from rsitax_tui.ui.run.baselines import runs_alike
+from rsitax_tui.ui.run.meters import Meters
+from rsitax_tui.ui.run.panes import Pane, Tab, heading, note
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.rate_chart import rate_chart
+from rsitax_tui.ui.run.words import nothing_learned
+from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
+
+_TITLES = {
+    "bought": "What the tax bought",
+    "stages": "By stage",
+    "updates": "By update",
+    "rate": "Rate over the stream",
+    "savings": "Was it worth it",
+}
+_ROOMY_WIDTH = 120
+
+
+class Tax(Tab):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("open", "open", "open"),
+        bind("sort", "sort", "sort"),
+        bind("mark", "choose_baseline", "baseline"),
+    ]
+
+    def __init__(self, playback: Playback) -> None:
+        self._meters = Meters(playback)
+        self._lower = {name: Pane(name) for name in _TITLES}
+        super().__init__(playback, [*self._lower.values(), self._meters], id="tax")
+        self._on_top = self.active
+        self._dearest_first = False
+        self._alike: list[Run] | None = None
+        self._baseline: Run | None = None
+
+    def compose(self) -> ComposeResult:
+        panes = list(self._lower.values())
+        yield self._meters
+        yield Horizontal(*panes[:2], classes="group")
+        yield Horizontal(*panes[2:], classes="group")
+
+    def on_show(self) -> None:
+        self.run_worker(self._find_baseline(), group="baseline", exclusive=True)
+
+    @property
+    def cramped(self) -> bool:
+        return self.screen.size.width < _ROOMY_WIDTH or not self.screen.has_class("-tall")
+
+    def shows(self, pane: Pane) -> bool:
+        if self.active is not self._meters:
+            self._on_top = self.active
+        if pane is self._meters:
+            return not self.zoomed or self.active is pane
+        return pane is self._on_top or not (self.zoomed or self.cramped)
+
+    def redraw(self) -> None:
+        run = self.playback.run
+        self._meters.redraw(by_category=True)
+        for name, pane in self._lower.items():
+            if pane.display:
+                header = tax_rows.stage_header if name == "stages" and run.stages else None
+                empty = nothing_learned(run) if not run.spend.tax.tokens else ""
+                pane.show(self._rows(run, name), header=header, empty=label(empty).plain)
+                pane.entitle(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
+
+    def _rows(self, run: Run, name: str) -> list[Row]:
+        match name:
+            case "bought":
+                return tax_rows.bought(run)
+            case "stages":
+                return tax_rows.by_stage(run, dearest_first=self._dearest_first)
+            case "updates":
+                return tax_rows.by_update(run, dearest_first=self._dearest_first)
+            case "rate":
+                return [Row(partial(self._chart, run))] if run.spend.tax.tokens else []
+        return [*tax_rows.savings(run), *self._break_even(run)]
+
+    def _chart(self, run: Run, width: int) -> list[Content]:
+        return rate_chart(curve(run), len(run.tasks), self._lower["rate"].size.height, width)
+
+    def _headline(self, run: Run, name: str) -> str:
+        if name == "bought" and run.status == "finished" and run.spend.tax.tokens:
+            return f"{percent(split_by_use(run).unused_share)} unused"
+        return "dearest first" * (self._dearest_first and name in ("stages", "updates"))
+
+    def _next_pane(self, name: str) -> str:
+        names = list(_TITLES)
+        if not (self.cramped or self.zoomed):
+            return ""
+        return f"{names.index(name) + 1} of {len(names)} · {app_of(self).key_for('next_pane')} shows the next"
+
+    def _break_even(self, run: Run) -> Iterator[Row]:
+        if self._baseline is None:
+            yield heading("Break-even")
+            wanting = "Needs another run of this stream and backbone, such as Static."
+            yield note("Looking for a baseline…" if self._alike is None else wanting)
+            return
+        paired = pair(run, self._baseline)
+        yield heading(label(f"Break-even against {run_labels([run, self._baseline])[1]}"))
+        if paired.score.tasks:
+            yield Row(label(paired.break_even.summary))
+            premium = "~" * paired.estimated + short_count(abs(paired.net_premium))
+            more = "more" if paired.net_premium >= 0 else "fewer"
+            yield note(f"{paired.extra_solved:+} solved, for {premium} {more} tokens.")
+        yield Row(label(paired.summary, WARNING if paired.caveats else MUTED))
+
+    async def _find_baseline(self) -> None:
+        app, run = app_of(self), self.playback.latest
+        chosen = self._baseline.path if self._baseline else None
+        self._alike = await asyncio.to_thread(runs_alike, run, [*app.marked, *app.opened])
+        kept = next((other for other in self._alike if other.path == chosen), None)
+        self._baseline = kept or baseline_for(run, self._alike)
+        self.redraw_later()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "choose_baseline" or bool(self._alike)
+
+    def action_open(self) -> None:
+        self.active.action_choose()
+
+    def action_sort(self) -> None:
+        self._dearest_first = not self._dearest_first
+        self.redraw()
+
+    def action_choose_baseline(self) -> None:
+        alike = self._alike or []
+        options = {
+            str(index): joined(
+                [label(name), (f"{run.solved}/{run.done} solved", MUTED), label(run.id, MUTED)]
+            )
+            for index, (run, name) in enumerate(zip(alike, run_labels(alike), strict=True))
+        }
+
+        def chosen(index: str | None) -> None:
+            if index is not None:
+                self._baseline = alike[int(index)]
+                self.activate(self._lower["savings"])
+
+        self.app.push_screen(Choose("Baseline for the break-even", "", options), chosen)

@@ -1,0 +1,206 @@
+"""An episode as rows that fold, and the pane in which they are read."""
+
+import json
+import re
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from math import ceil
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.content import Content
+
+from rsitax_tui.core.chat import Usage
+from rsitax_tui.core.figures import duration
+from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, StepId, Waited
+from rsitax_tui.journal.transcript import Turn, turns_of
+from rsitax_tui.ledger.steps import Step
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.run.episodes import Episode
+from rsitax_tui.ui.run.panes import Pane
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.request import RequestScreen
+from rsitax_tui.ui.run.turns import Passage, as_text, draw_passages, lead, passages_of
+from rsitax_tui.ui.run.words import in_words
+from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, hanging, joined, label, spread
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The value of a row that Enter opens and closes."""
+
+    passages: Callable[[], list[Passage]]
+    call: int | None = None
+
+
+class Transcript:
+    """Reads each detail once, and a turn's texts only when it is drawn. `phrase` opens what holds it."""
+
+    def __init__(self, playback: Playback, phrase: str = "") -> None:
+        self._playback, self._journal = playback, playback.journal
+        self._phrase = phrase
+        self._details: dict[StepId, list[Entry]] = {}
+        self._complete: set[StepId] = set()
+        self._toggled: set[Hashable] = set()
+        self._rows: dict[Hashable, Row] = {}
+
+    def toggle(self, key: Hashable) -> None:
+        self._toggled ^= {key}
+
+    def holds_phrase(self, fold: Fold) -> bool:
+        return bool(self._phrase) and self._phrase in as_text(fold.passages()).lower()
+
+    def folded(self, verb: str, text: Callable[[], str], style: str = "") -> Row:
+        return self._row(verb, None, "", Fold(lambda: [Passage(verb, text(), style)]), None)
+
+    def briefing(self, step: Step) -> Iterator[Row]:
+        """What the method added to the task."""
+        if step.started.briefing:
+            given = json.loads(self._journal.text(step.started.briefing))
+            for verb, name in (("system", "system"), ("given", "guidance")):
+                if given.get(name):
+                    yield self.folded(verb, partial(str, given[name]), MUTED)
+
+    def turns(self, episode: Episode) -> Iterator[Row]:
+        number = 0
+        for step in episode.steps:
+            for turn in turns_of(self._details_of(step)):
+                if turn.started and not turn.ended and step.running:
+                    continue
+                answered = turn.started and turn.ended and turn.ended.reply
+                counts = bool(
+                    answered and turn.started and (turn.started.purpose == "agent") is episode.is_rollout
+                )
+                number += counts
+                yield self._turn(turn, str(number) * counts, with_prompt=not episode.is_rollout)
+
+    def ending(self, episode: Episode) -> Iterator[Row]:
+        step = episode.steps[-1]
+        if step.running:
+            yield self._activity(step)
+        elif step.outcome:
+            verdict = joined([episode.mark + f" {episode.status}", *_remarks(step.outcome)])
+            yield Row(partial(hanging, lead("", "graded"), verdict))
+            if log := step.outcome.verifier_log:
+                yield self.folded("log", partial(self._journal.text, log))
+        elif step.abandoned:
+            text = "Interrupted. What it spent stays on the ledger."
+            yield Row(partial(hanging, lead("", "ended"), (text, WARNING)))
+
+    def _details_of(self, step: Step) -> list[Entry]:
+        details = self._details.setdefault(step.id, [])
+        if step.id not in self._complete:
+            details += self._journal.details(
+                step.id, details[-1].seq if details else 0, self._playback.whole.seq
+            )
+            if step.ended_seq:
+                self._complete.add(step.id)
+        return details
+
+    def _turn(self, turn: Turn, number: str, *, with_prompt: bool) -> Row:
+        passages = partial(passages_of, self._journal, turn, with_prompt=with_prompt)
+        fold = Fold(passages, turn.call if turn.started else None)
+        usage = turn.ended.usage if turn.ended else None
+        return self._row(turn.call, (len(turn.commands), bool(usage)), number, fold, usage)
+
+    def _row(self, key: Hashable, stage: Hashable, number: str, fold: Fold, usage: Usage | None) -> Row:
+        """A row keeps its drawn lines for as long as its `stage` and its fold stay the same."""
+        toggled = key in self._toggled
+        if (key, stage, toggled) not in self._rows:
+            read_once = Fold(cache(fold.passages), fold.call)
+
+            def draw(width: int) -> list[Content]:
+                found = self.holds_phrase(read_once)
+                lines = draw_passages(number, read_once.passages(), usage, width, whole=toggled != found)
+                if not found:
+                    return lines
+                pattern = re.compile(re.escape(self._phrase), re.IGNORECASE)
+                return [line.highlight_regex(pattern, style=f"reverse {WARNING}") for line in lines]
+
+            self._rows[key, stage, toggled] = Row(draw, key, read_once)
+        return self._rows[key, stage, toggled]
+
+    def _activity(self, step: Step) -> Row:
+        words, style, since = activity_of(step, self._playback.now)
+        if self._playback.whole.status == "paused":
+            words, style, since = "paused", WARNING, ""
+        line = lead("", "…") + label(words, style)
+        return Row(lambda width: spread(line, (since, MUTED), width))
+
+
+def activity_of(step: Step, now: float) -> tuple[str, str, str]:
+    """What a running step is doing, its style, and for how long."""
+    at, event = step.activity[1:] if step.activity else (step.started_at, None)
+    seconds = max(now - at, 0)
+    since = "" if seconds < 1 else f"{seconds:.0f}s" if seconds < 60 else duration(seconds)
+    match event:
+        case Waited():
+            left = ceil(max(event.seconds - seconds, 0))
+            return f"{event.reason}, retry {event.attempt}/{event.attempts} in {left}s", WARNING, ""
+        case CallStarted():
+            return "waiting for backbone", MUTED, since
+        case Progressed():
+            return event.text, MUTED, since
+        case None if step.started.kind == "rollout":
+            return "starting the sandbox", MUTED, since
+    return "working", MUTED, since
+
+
+def _remarks(outcome: Outcome) -> Iterator[Content]:
+    if outcome.reward not in (None, 0, 1):
+        yield Content(f"reward {outcome.reward:g}")
+    if outcome.ending != "completed":
+        yield label(outcome.detail or in_words(outcome.ending), WARNING)
+    if outcome.error and outcome.error != outcome.detail:
+        yield label(outcome.error, WARNING)
+
+
+class Reading(Pane):
+    """`redraw` is called when a row has been opened or closed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [bind("request", "request", "request")]
+
+    def __init__(self, playback: Playback, redraw: Callable[[], None], *, id: str) -> None:
+        super().__init__(id)
+        self.transcript = Transcript(playback)
+        self._playback, self._redraw_tab = playback, redraw
+        self._subject: Hashable = None
+
+    def turn_to(self, subject: Hashable, phrase: str = "") -> bool:
+        """True if that is not what it was showing."""
+        changed = (subject, phrase) != self._subject
+        if changed:
+            self._subject, self.transcript = (subject, phrase), Transcript(self._playback, phrase)
+        return changed
+
+    @property
+    def _fold(self) -> Fold | None:
+        return self.current.value if self.current and isinstance(self.current.value, Fold) else None
+
+    @property
+    def _call(self) -> int | None:
+        """The call under the cursor, or else the first."""
+        folds = (
+            row.value for row in [*filter(None, [self.current]), *self.rows] if isinstance(row.value, Fold)
+        )
+        return next((fold.call for fold in folds if fold.call), None)
+
+    def to_copy(self) -> tuple[str, str]:
+        if fold := self._fold:
+            return as_text(fold.passages()), "the turn" if fold.call else "the text"
+        return super().to_copy()
+
+    def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
+        if isinstance(chosen.row.value, Fold):
+            self.transcript.toggle(chosen.row.key)
+            self._redraw_tab()
+            self.select(chosen.row.key)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "request" or self._call is not None
+
+    def action_request(self) -> None:
+        if call := self._call:
+            self.app.push_screen(RequestScreen(self._playback, call))

@@ -1,0 +1,135 @@
+"""One turn of a transcript: what the model was given, thought, said and ran, and what came back."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from rsitax_tui.core.chat import Message, ToolCall, Usage, reasoning_of, text_of, tool_calls_of
+from rsitax_tui.core.figures import counted, short_count
+from rsitax_tui.core.text import printable
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import Turn
+from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, cell, coloured, plain, spread
+
+LEAD_WIDTH = 10
+_TOKENS_WIDTH = 7
+_FOLDED_LINES = {"": 3, "run": 3, "say": 4, "task": 4, "log": 6}
+_FOLDED_PROSE_LINES = 2
+# Far more than the folded lines can show, however wide the terminal.
+_FOLDED_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Passage:
+    verb: str
+    """Empty for a terminal's output."""
+    text: str
+    style: str = ""
+
+
+def passages_of(journal: Journal, turn: Turn, *, with_prompt: bool) -> list[Passage]:
+    """`with_prompt` adds the messages that were new in this call. A rollout's only repeat its output."""
+    started, ended = turn.started, turn.ended
+    prompt = started.add if started and with_prompt else ()
+    reply = [ended.reply] if ended and ended.reply else []
+    typed = [text for command in turn.commands for text in (command.keystrokes, command.output)]
+    texts = journal.texts([*prompt, *reply, *typed])
+    passages = []
+    if started and started.purpose != "agent" and not with_prompt:
+        passages.append(Passage("aside", started.purpose.replace("_", " "), "italic"))
+    for message in (json.loads(texts[text]) for text in prompt):
+        if message.get("role") != "assistant":
+            verb = "got" if message.get("role") == "tool" else "given"
+            passages.append(Passage(verb, text_of(message), MUTED))
+    for text in reply:
+        passages += _said(json.loads(texts[text]))
+    if ended and ended.error:
+        passages.append(Passage("error", ended.error, BAD))
+    elif started and not ended:
+        passages.append(Passage("lost", "No reply came.", WARNING))
+    elif ended and ended.finish_reason == "length":
+        passages.append(Passage("cut", "The reply reached the output limit.", WARNING))
+    for command in turn.commands:
+        if keystrokes := texts[command.keystrokes]:
+            passages.append(Passage("run", keystrokes, "bold"))
+        passages.append(Passage("", texts[command.output]))
+    return [passage for passage in passages if passage.text.strip() or not passage.verb]
+
+
+def _said(reply: Message) -> Iterator[Passage]:
+    if isinstance(reply.get("embedding"), list):
+        yield Passage("embed", counted(len(reply["embedding"]), "dimension"))
+    yield Passage("think", reasoning_of(reply), "italic")
+    yield Passage("say", text_of(reply))
+    for call in tool_calls_of(reply):
+        yield from _called(call)
+
+
+def _called(call: ToolCall) -> Iterator[Passage]:
+    if call.arguments is None:
+        yield Passage("call", f"{call.name}, with arguments that are not JSON: {call.raw_arguments}", WARNING)
+    elif call.name == "execute_commands":
+        yield Passage("think", str(call.arguments.get("analysis") or ""))
+        yield Passage("plan", str(call.arguments.get("plan") or ""))
+    elif call.name == "task_complete":
+        yield Passage("done", "Says that the task is complete.", GOOD)
+    else:
+        arguments = (f"{name}: {value}" for name, value in call.arguments.items())
+        yield Passage("call", f"{call.name}  " + "\n".join(arguments), "bold")
+
+
+def as_text(passages: list[Passage]) -> str:
+    return "\n".join(printable(f"{p.verb}: {p.text}" if p.verb else p.text).rstrip() for p in passages)
+
+
+def tokens_of(usage: Usage) -> str:
+    return "~" * usage.estimated + short_count(usage.total)
+
+
+def lead(number: str, verb: str) -> Content:
+    return Content.assemble(cell((number, "bold"), 3, right=True), " ", cell((verb, MUTED), LEAD_WIDTH - 4))
+
+
+def draw_passages(
+    number: str, passages: list[Passage], usage: Usage | None, width: int, *, whole: bool
+) -> list[Content]:
+    room = max(width - LEAD_WIDTH - _TOKENS_WIDTH * bool(usage), 8)
+    lines: list[Content] = []
+    for passage in passages or [Passage("say", "(an empty reply)", MUTED)]:
+        for index, line in enumerate(_lines_of(passage, room, whole=whole)):
+            lines.append(lead("" if lines else number, "" if index else passage.verb) + line)
+    if usage:
+        lines[0] = spread(lines[0], (tokens_of(usage), MUTED), width)
+        if whole:
+            lines.append(lead("", "tokens") + Content.styled(_usage_in_words(usage), MUTED))
+    return lines
+
+
+def _lines_of(passage: Passage, width: int, *, whole: bool) -> list[Content]:
+    text = passage.text.strip("\r\n").rstrip()
+    shown = text if whole else text[:_FOLDED_CHARACTERS]
+    if not shown:
+        return [Content.styled("(no output)", MUTED)]
+    is_output = passage.verb in ("", "log")
+    content = coloured(shown).stylize_before(MUTED) if is_output else plain(shown, passage.style)
+    if whole:
+        return content.expand_tabs().wrap(width)
+    limit = _FOLDED_LINES.get(passage.verb, _FOLDED_PROSE_LINES)
+    source = content.split(allow_blank=True)
+    if is_output or passage.verb == "run":
+        lines, more = source[:limit], text.count("\n") + 1 - limit
+        lines = [line.expand_tabs().truncate(width, ellipsis=True) for line in lines]
+        return [*lines, Content.styled(f"… {counted(more, 'more line')}", FAINT)][: limit + (more > 0)]
+    lines = Content(" ").join(filter(None, source)).truncate(width * (limit + 1)).wrap(width)
+    if len(lines) > limit:
+        lines[limit - 1] = (lines[limit - 1] + Content.styled(" …", MUTED)).truncate(width, ellipsis=True)
+    return lines[:limit]
+
+
+def _usage_in_words(usage: Usage) -> str:
+    cached = f" ({usage.cached:,} cached)" if usage.cached else ""
+    reasoning = f" ({usage.reasoning:,} reasoning)" if usage.reasoning else ""
+    estimated = ", estimated" if usage.estimated else ""
+    return f"{usage.input:,} in{cached} + {usage.output:,} out{reasoning}{estimated}"
