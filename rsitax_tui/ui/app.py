@@ -113,23 +113,25 @@ class RsitaxApp(App[None], inherit_bindings=False):
             self.show_view("runs")
 
     def open_run(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
-        from rsitax_tui.journal.reader import Journal
         from rsitax_tui.ui.run.screen import RunScreen
 
-        try:
-            path = Journal(path).path
-        except InputError as error:
-            self.show_problem("The run cannot be opened", str(error))
-            return
-        self.view, self.opened = "run", list(dict.fromkeys([*self.opened, path]))
-        if self.run_screen and self.run_screen.path == path and position is None:
-            self._show(self.run_screen)
-            self.run_screen.show_tab(tab)
-            return
-        last, self.run_screen = self.run_screen, RunScreen(path, tab, position=position)
-        self.install_screen(self.run_screen, f"run-{id(self.run_screen)}")
-        self._show(self.run_screen)
-        self._discard(last)
+        last = screen = self.run_screen
+        if screen is None or screen.path != path.resolve() or position is not None:
+            try:
+                screen = self.run_screen = RunScreen(path, tab, position=position)
+            except InputError as error:
+                if self.view:
+                    self.show_problem("The run cannot be opened", str(error))
+                else:
+                    self.give_up(error)
+                return
+            self.install_screen(screen, f"run-{id(screen)}")
+        self.view, self.opened = "run", list(dict.fromkeys([*self.opened, screen.path]))
+        self._show(screen)
+        if screen is last:
+            screen.show_tab(tab)
+        else:
+            self._discard(last)
 
     def open_runs(self, paths: Sequence[Path]) -> None:
         """One run opens live; several are compared."""

@@ -47,7 +47,7 @@ def budget_form(job: Job, *, trust_given: bool) -> Form[Job] | None:
     models = "\n".join(f"{backbone.name} is a paid model: {price_text(backbone.price)}." for backbone in paid)
     who = "The run stops at its" if len(job.runs) == 1 else f"The {len(job.runs)} runs stop at one shared"
     text = f"{models}\n{who} budget, and can be resumed with a higher one."
-    return Form("Confirm a budget", _limit_fields(tokens, usd), accept, text)
+    return Form("Confirm a budget", limit_fields(tokens, usd), accept, text)
 
 
 def _paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
@@ -73,7 +73,7 @@ def _with_limits(job: Job, chosen: RunSpec) -> Job:
     return job.model_copy(update={"runs": orders, **limits})
 
 
-def _limit_fields(tokens: int | None, usd: float | None) -> list[Field]:
+def limit_fields(tokens: int | None, usd: float | None) -> list[Field]:
     return [
         Field(
             "max_tokens",
@@ -96,7 +96,7 @@ def resume_form(run: "Run") -> Form[Resume]:
     """After a budget stop it offers twice the budget."""
     spec, more = run.spec, 2 if run.cause == "budget" else 1
     fields = [
-        *_limit_fields(spec.max_tokens and more * spec.max_tokens, spec.max_usd and more * spec.max_usd),
+        *limit_fields(spec.max_tokens and more * spec.max_tokens, spec.max_usd and more * spec.max_usd),
         Field("parallel", "parallel", str(spec.parallel), "Rollouts at once."),
         Field(
             "allow_changes",

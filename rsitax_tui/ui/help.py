@@ -32,7 +32,7 @@ _MARKS = (
     (Content.assemble((look.CHANGED, "$primary"), f" {look.UNCHANGED}"), "state changed, unchanged"),
     (Content("│"), "the 100% line: tax = work"),
     (Content("~"), "holds estimated tokens"),
-    (look.badge("SIM"), "scripted model: no evidence"),
+    (look.SIM, "scripted model: no evidence"),
 )
 
 

@@ -25,6 +25,8 @@ LIGHT_COLOURS = dict(zip(Category, ("#0B62C4", "#B84E00", "#9C3F7A", "#0B4F3C", 
 
 SOLVED, FAILED, ERROR, WAITING = "✓", "✗", "!", "·"
 CHANGED, UNCHANGED, NOW = "◆", "◇", "▸"
+SIM = Content.styled("SIM", "bold $text-warning")
+"""Marks a simulated run in a list."""
 
 
 def colour(category: Category) -> str:

@@ -18,7 +18,7 @@ from rsitax_tui.ui.picture import picture_of, screen_lines
 SMALL, LARGE = (80, 24), (140, 40)
 SIZES = (SMALL, LARGE)
 SNAPSHOTS = Path(__file__).parent.parent / "ui" / "snapshots"
-PATIENCE_S = 120
+PATIENCE_S = int(os.environ.get("RSITAX_TEST_PATIENCE", 120))
 
 
 class User:

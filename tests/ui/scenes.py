@@ -6,7 +6,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.core.folders import runs_folder
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import runs_folder, settings_path
 from tests.support.journals import RunFile
 
 NOON = 1_710_244_800
@@ -57,3 +58,22 @@ def trio(prefix="", **options):
     return [
         saved(prefix + method.lower(), method, outcomes, **options) for method, outcomes in methods.items()
     ]
+
+
+def write_settings(text):
+    settings_path().parent.mkdir(parents=True, exist_ok=True)
+    settings_path().write_text(text, encoding="utf-8")
+
+
+def catch_jobs(monkeypatch, outcome=None):
+    """The jobs that the interface hands to the engine, which answers with these paths, or this refusal."""
+    jobs = []
+
+    async def launch(job, progress):
+        jobs.append(job)
+        if not isinstance(outcome, list):
+            raise InputError(outcome or "No worker was started.")
+        return outcome
+
+    monkeypatch.setattr("rsitax_tui.engine.remote.launch", launch)
+    return jobs

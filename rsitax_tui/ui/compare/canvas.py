@@ -1,9 +1,9 @@
 """A grid of cells with two axes, on which marks, names and lines are drawn."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import ceil, floor, log10
+from math import ceil, floor, inf, log10
 
 from textual.content import Content
 
@@ -21,6 +21,8 @@ class Axis:
     write: Callable[[float], str]
     log: bool = False
     smallest_step: float = 0
+    ceiling: float = inf
+    """No value above it is written."""
 
     def share(self, value: float) -> float:
         scale: Callable[[float], float] = log10 if self.log else float
@@ -41,13 +43,29 @@ class Axis:
         step = next(digit * power for digit in (1, 2, 5, 10) if digit * power >= rough * 0.999)
         return [n * step for n in range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)]
 
+    def on_rows(self, rows: int) -> "tuple[Axis, list[float]]":
+        """Widened as little as lets round values fall on evenly spaced rows, and those values."""
+        span = max(self.high - self.low, self.smallest_step)
+        powers = (10.0 ** (floor(log10(span)) + shift) for shift in (-1, 0, 1))
+        fits = []
+        for step in (digit * power for power in powers for digit in (1, 2, 5)):
+            for apart in range(min(2, max(rows // 3, 1)), min(rows, 6)):
+                each = step / apart
+                low = floor(self.low / each + 1e-9) * each
+                if step >= self.smallest_step and low + each * (rows - 1) >= self.high - 1e-9:
+                    fits.append((each, step, low))
+        each, step, low = min(fits)
+        high = low + each * (rows - 1)
+        levels = range(ceil(low / step - 1e-9), floor(min(high, self.ceiling) / step + 1e-9) + 1)
+        return replace(self, low=low, high=high), [level * step for level in levels]
+
 
 class Canvas:
     """What is drawn later lies on top."""
 
     def __init__(self, width: int, height: int, x: Axis, y: Axis, *, margin: int = 1) -> None:
-        self._x, self._y = x, y
-        self._columns, self._rows = max(width - _GUTTER, 4), max(height - 2, 1)
+        self._columns, self._rows = max(width - _GUTTER, 4), max(height - 2, 2)
+        self._x, (self._y, self._levels) = x, y.on_rows(self._rows)
         self._plotted = max(self._columns - margin, 2)
         self._cells: dict[tuple[int, int], tuple[str, str]] = {}
         self._dots: dict[tuple[int, int], int] = {}
@@ -58,9 +76,8 @@ class Canvas:
         return across // 2, down // 4
 
     def _dot(self, x: float, y: float) -> tuple[int, int]:
-        return round(self._x.share(x) * (2 * self._plotted - 1)), round(
-            (1 - self._y.share(y)) * (4 * self._rows - 1)
-        )
+        down = 2 + round((1 - self._y.share(y)) * 4 * (self._rows - 1))
+        return round(self._x.share(x) * (2 * self._plotted - 1)), down
 
     def put(self, place: tuple[int, int], glyph: str, style: str, *, solid: bool = True) -> None:
         """A name never covers what is `solid`."""
@@ -77,23 +94,23 @@ class Canvas:
                 self._dots[place] = self._dots.get(place, 0) | _DOTS[x % 2][y % 4]
                 self.put(place, chr(_BRAILLE + self._dots[place]), style, solid=False)
 
-    def name(self, beside: tuple[int, int], text: str, style: str) -> None:
+    def name(self, beside: tuple[int, int], text: str, style: str, *, rightwards: bool = False) -> None:
         """At the nearest free spot, or nowhere: a name on the wrong mark is worse than none."""
         name = cell(text, min(Content(text).cell_length, self._columns // 2)).plain
         (column, row), length = beside, Content(name).cell_length
-        for down in (0, -1, 1):
-            for start in (column + 2, column - 1 - length):
-                spot = [(x, row + down) for x in range(start, start + length)]
-                around = {(start - 1, row + down), *spot, (start + length, row + down)}
-                inside = start >= 0 and start + length <= self._columns and 0 <= row + down < self._rows
-                if inside and spot and not around & self._taken:
-                    for place in spot:
-                        self.put(place, "", style)
-                    self.put(spot[0], name, style)
-                    return
+        tries = [(start, row + down) for down in (0, -1, 1) for start in (column + 2, column - 1 - length)]
+        for start, line in sorted(tries, key=lambda place: rightwards and place[0] < column):
+            spot = [(x, line) for x in range(start, start + length)]
+            around = {(start - 1, line), *spot, (start + length, line)}
+            inside = start >= 0 and start + length <= self._columns and 0 <= line < self._rows
+            if inside and spot and not around & self._taken:
+                for place in spot:
+                    self.put(place, "", style)
+                self.put(spot[0], name, style)
+                return
 
     def lines(self) -> list[Content]:
-        names = {self.place(self._x.low, y)[1]: self._y.write(y) for y in self._y.ticks(self._rows // 2 + 2)}
+        names = {self.place(self._x.low, y)[1]: self._y.write(y) for y in self._levels}
         lines = [
             Content.assemble(
                 cell((names.get(row, ""), MUTED), _GUTTER - 1, right=True),

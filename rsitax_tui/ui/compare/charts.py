@@ -53,9 +53,9 @@ def frontier(lanes: Sequence[Lane], chosen: Lane, width: int, height: int) -> Se
     totals = [lane.score.total for lane, _, _ in scored]
     low, high = min(interval[0] for *_, interval in scored), max(interval[1] for *_, interval in scored)
     x = Axis(min(totals) / 1.25, max(totals) * 1.25, short_count, log=True)
-    canvas = Canvas(width, height, x, Axis(low, high, percent, smallest_step=0.01))
+    canvas = Canvas(width, height, x, Axis(low, high, percent, smallest_step=0.01, ceiling=1))
     best = sorted((lane.score.total, accuracy) for lane, accuracy, _ in scored if lane.on_frontier)
-    canvas.line(best, FAINT)
+    canvas.line([*best, *((x.high, accuracy) for _, accuracy in best[-1:])], FAINT)
     scored.sort(key=lambda entry: (entry[0] is chosen, entry[0].on_frontier))
     for lane, _, interval in scored:
         (column, bottom), (_, top) = (canvas.place(lane.score.total, end) for end in interval)
@@ -87,14 +87,16 @@ class Curve:
             return _NOT_YET
         x = Axis(0, max(lane.planned for lane in lanes), short_count, smallest_step=1)
         top = max(self.smallest_step, *(y for _, points in series for _, y in points))
-        margin = min(max(len(lane.label) for lane in lanes) + 2, width // 4)
+        margin = min(max(len(lane.label) for lane in lanes) + 3, width // 4)
         canvas = Canvas(
             width, height, x, Axis(0, top, self.write, smallest_step=self.smallest_step), margin=margin
         )
         for lane, points in series:
             canvas.line(points, "$primary" if lane is chosen else MUTED)
         for lane, points in reversed(series):
-            canvas.name(canvas.place(*points[-1]), lane.label, _CHOSEN if lane is chosen else "")
+            canvas.name(
+                canvas.place(*points[-1]), lane.label, _CHOSEN if lane is chosen else "", rightwards=True
+            )
         return canvas.lines()
 
 

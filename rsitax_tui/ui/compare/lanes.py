@@ -11,8 +11,9 @@ from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
 from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
+from rsitax_tui.ledger.use import split_by_use
 from rsitax_tui.ui.compare.sections import Seat, racing
-from rsitax_tui.ui.look import badge, colour, glyph
+from rsitax_tui.ui.look import SIM, colour, glyph
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import strip_of
@@ -89,7 +90,7 @@ class LaneTable:
         mixed = lane.simulated and not all(other.simulated for c in self.comparisons for other in c.lanes)
         unsaid = run and self.lines_each == 1 and run.status not in ("running", "finished")
         pieces = (
-            badge("SIM") if mixed else None,
+            SIM if mixed else None,
             label(lane.label, "bold"),
             status_of(run) if run and unsaid else None,
             ("base", MUTED) if seat.baseline(self.baseline) is lane else None,
@@ -98,20 +99,21 @@ class LaneTable:
 
     def _name_width(self, width: int) -> int:
         longest = max(len(lane.label) for comparison in self.comparisons for lane in comparison.lanes)
-        return min(max(longest + 5, 18 if width < _ROOM_FOR_INTERVALS else 24), width * 3 // 10)
+        return min(max(longest + 5, 16 if width < _ROOM_FOR_INTERVALS else 24), width // 3)
 
     def _figures(
         self, width: int, name: Content, done: str, accuracy: Content, total: str, cost: str, tax: str
     ) -> Content:
         wide = width >= _ROOM_FOR_INTERVALS
+        most = max(10, *(lane.planned for comparison in self.comparisons for lane in comparison.lanes))
         priced = any(lane.whole.usd for comparison in self.comparisons for lane in comparison.lanes)
         return Content.assemble(
             cell(name, self._name_width(width)),
-            cell(done, 8, right=True),
-            Content("   ") + cell(accuracy, 14) if wide else cell(accuracy, 8, right=True),
-            cell(total, 8, right=True),
+            cell(done, 2 * len(str(most)) + 2, right=True),
+            Content("   ") + cell(accuracy, 14) if wide else cell(accuracy, 7, right=True),
+            cell(total, 7 + wide, right=True),
             cell(cost, 9 * priced, right=True),
-            cell((tax, "bold"), 7, right=True),
+            cell((tax, "bold"), 6 + wide, right=True),
             "  ",
         )
 
@@ -135,6 +137,8 @@ def _accuracy(score: Score, *, interval: bool) -> Content:
 
 
 def _doing(run: Run) -> Content:
+    if run.status == "finished" and (unused := split_by_use(run).unused_share) is not None:
+        return Content.styled(f"{percent(unused)} tax unused", MUTED)
     category = next(
         (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
     )

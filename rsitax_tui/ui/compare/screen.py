@@ -98,6 +98,7 @@ class Compare(Screen[None]):
         return [lane.run for comparison in self._comparisons for lane in comparison.lanes if lane.run]
 
     def on_screen_resume(self) -> None:
+        self._paused = False
         self.run_worker(self._follow(), group="follow", exclusive=True)
 
     async def _follow(self) -> None:

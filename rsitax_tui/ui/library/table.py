@@ -11,7 +11,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import UNDEFINED, dollars, percent
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.look import badge, tick
+from rsitax_tui.ui.look import SIM, tick
 from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.text import BAD, MUTED, Piece, cell, label
 from rsitax_tui.ui.wording import name_of, status_of
@@ -90,7 +90,7 @@ def line(run: Listed, marked: bool, width: int) -> Content:
     return _columns(
         width,
         tick(marked),
-        badge("SIM") if run.simulated else "",
+        SIM if run.simulated else "",
         (_when(run.started_at), MUTED),
         (run.name, "bold"),
         run.stream,
@@ -107,15 +107,15 @@ def line(run: Listed, marked: bool, width: int) -> Content:
 def _columns(width: int, mark: Piece, simulated: Piece, *pieces: Piece) -> Content:
     when, name, stream, backbone, seed, solved, total, cost, tax, status = pieces
     wide = width >= _WIDE
-    share = (width - (76 if wide else 48)) // (3 if wide else 2)
+    share = (width - (76 if wide else 46)) // (3 if wide else 2)
     return Content.assemble(
         cell(mark, 4),
         cell(when, 12 * wide),
         *(cell(piece, max(share, 6) - 1) + " " for piece in (name, stream, *[backbone] * wide)),
-        cell(simulated, 5),
+        cell(simulated, 3),
         cell(seed, 6 * wide, right=True),
         cell(solved, 8, right=True),
-        cell(total, 7, right=True),
+        cell(total, 7 + 2 * wide, right=True),
         cell(cost, 10 * wide, right=True),
         cell(tax, 6, right=True),
         "  ",

@@ -1,0 +1,166 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.journal.events import StatusChanged, UpdateStarted
+from rsitax_tui.ui.compare.canvas import Axis, Canvas
+from tests.support.screens import SIZES, SMALL, using
+from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_finished_runs(size):
+    async with using(size, runs=trio()) as user:
+        await user.matches("shell/compare")
+        await user.press("c")
+        await user.matches("shell/compare-curve")
+        await user.press("tab")
+        await user.sees("Within noise: paired test p = 0.12", "+369k tokens", "92.2k tokens")
+        await user.matches("shell/compare-pairs")
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_race_shows_spend_at_once_and_scores_only_shared_tasks(size):
+    with (
+        writing("a", "Static") as static,
+        writing("b", "SRN") as srn,
+        writing("c", "EvoSkill") as evoskill,
+        static,
+        srn,
+        evoskill,
+    ):
+        async with using(size, runs=[static.path, srn.path, evoskill.path]) as user:
+            await user.matches("shell/race-start")
+            play(static, STATIC[:9])
+            static.start_task()
+            play(srn, SRN[:6])
+            srn.say(StatusChanged(status="paused", cause="backbone", reason="The quota is used up."))
+            evoskill.tasks(EVOSKILL[:4], 15_000)
+            evoskill.say(UpdateStarted(update=1, after=4, chain="main"))
+            evoskill.update_number, skill = 1, evoskill.artifact("skill")
+            evoskill.rerun("refresh", skill, 75_000)
+            evoskill.start("refresh", "rollout", artifact=skill, position=2)
+            await user.sees("scored on 4 shared tasks", "125%", "▚ verifying")
+            await user.press("k")
+            await user.matches("shell/race")
+
+
+async def test_the_baseline_can_be_moved_and_a_task_opened():
+    _, srn, evoskill = runs = trio()
+    async with using(runs=runs) as user:
+        await user.sees("EvoSkill against Static")
+        await user.press("k", "space")
+        await user.sees("SRN is the baseline")
+        await user.press("j")
+        await user.sees("EvoSkill against SRN", "none gained")
+        assert user.app.baseline == srn
+        await user.press("tab", "j", "enter")
+        await user.sees("[2 Tasks]", "task-7")
+        assert user.app.screen.path == evoskill
+        await user.press("6")
+        await user.sees("EvoSkill against SRN")
+
+
+async def test_sort_zoom_and_copy():
+    async with using(runs=trio()) as user:
+        await user.sees("EvoSkill against Static")
+        await user.press("s", "s", "s", "f", "y")
+        assert user.text.index("EvoSkill") < user.text.index("SRN") < user.text.index("Static")
+        assert "against" not in user.text
+        assert "SIMULATED" in user.app.clipboard.upper()
+        await user.press("escape")
+        await user.sees("EvoSkill against Static")
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_simulated_and_real_runs_are_not_comparable_and_share_no_frontier(size):
+    real = {"simulated": False, "backbone": "gpt-6-luna", "price": Price(input=0.1, output=0.5)}
+    with writing("real", "SRN", **real) as file, file:
+        file.task(True, Usage(input=9_000, estimated=True))
+        play(file, SRN[1:])
+    async with using(size, runs=[saved("sim", "Static", STATIC), file.path]) as user:
+        await user.sees("NOT COMPARABLE", "SIMULATED", "~")
+        await user.matches("shell/compare-mixed")
+        assert user.text.count("●") == 2, "one mark and the legend"
+
+
+async def test_a_clear_gain_in_too_few_chains_is_within_noise():
+    runs = [
+        saved(name, name, outcome * 16, chains=(8, 8)) for name, outcome in (("Static", "0"), ("SRN", "1"))
+    ]
+    async with using(runs=runs) as user:
+        await user.sees("Within noise", "p < 0.001")
+        await user.press("tab", "enter")
+        await user.matches("shell/compare-chains")
+
+
+async def test_a_fork_is_paired_with_its_parent_from_the_fork_on():
+    with writing("parent", "SRN") as parent:
+        with parent:
+            play(parent, SRN)
+        with parent.fork(parent.path.with_name("child.rsitax"), 8) as child:
+            play(child, "1" * 8)
+    async with using(runs=[saved("static", "Static", STATIC), parent.path, child.path]) as user:
+        await user.sees(
+            "SRN fork after 8 against SRN", "From the fork on: task 9", "extra solved, of 8 tasks"
+        )
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_sweep_is_compared_setting_by_setting(size):
+    runs = [run for seed in range(3) for run in trio(f"{seed}", seed=seed)]
+    async with using(size, runs=runs) as user:
+        await user.sees("Sweep of 9 runs")
+        await user.press("G", *["c"] * (size == SMALL))
+        await user.sees("Mean over settings", "+25.0 ± 0.0")
+        await user.matches("shell/sweep")
+        assert "NOT COMPARABLE" not in user.text
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_with_nothing_marked_it_shows_the_paper_and_says_so(size):
+    async with using(size) as user:
+        await user.press("6")
+        await user.sees("Mark two runs in 5 Runs", "arXiv:2611.13524", "PUBLISHED, NOT RUN HERE")
+        await user.matches("shell/paper")
+        await user.press("enter", "e", "y", "p", "x", "r", "c", "space", "G")
+        await user.sees("[6 Compare]", "Terminal-Bench 2.1 · GPT-6 Luna")
+
+
+async def test_the_paper_opens_from_the_palette_and_the_marks_stay():
+    async with using(SMALL, runs=trio()) as user:
+        await user.press(":", *"paper", "enter")
+        await user.sees("PUBLISHED")
+        assert "SIMULATED" not in user.text
+        await user.press("6")
+        await user.sees("SIMULATED", "same tasks, same order")
+
+
+async def test_a_run_that_vanishes_is_named_and_the_others_stay():
+    runs = trio()
+    async with using(runs=runs) as user:
+        await user.sees("EvoSkill against Static")
+        runs[2].unlink()
+        await user.sees("no such run file", "SRN against Static")
+
+
+async def test_a_terminal_that_is_too_small_keeps_the_lanes():
+    async with using((60, 12), runs=trio()) as user:
+        await user.matches("shell/compare")
+        for size in ((20, 5), (1, 1), (200, 60)):
+            await user.pilot.resize_terminal(*size)
+            await user.press("5", "n", "?", "escape", "6")
+        await user.sees("EvoSkill against Static")
+
+
+@given(st.floats(0, 1e9), st.floats(0, 1e9), st.integers(4, 60), st.sampled_from([0.001, 1]))
+def test_an_axis_holds_its_range_and_its_values_are_evenly_spaced(low, span, height, smallest):
+    axis, _ = Axis(low, low + span, str, smallest_step=smallest).on_rows(height - 2)
+    assert axis.low <= low * (1 + 1e-6) + 1e-6 and low + span <= axis.high * (1 + 1e-6) + 1e-6
+    lines = Canvas(40, height, Axis(0, 1, str), Axis(low, low + span, str, smallest_step=smallest)).lines()
+    rows = [row for row, line in enumerate(lines) if "┤" in line.plain]
+    assert rows
+    assert len({after - before for before, after in pairwise(rows)}) <= 1

@@ -1,0 +1,219 @@
+import asyncio
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from rsitax_tui.backbones.catalog import BackboneSummary
+from rsitax_tui.cli.parser import build_parser
+from rsitax_tui.core.folders import bundled_folder
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.jobs import demo_job
+from rsitax_tui.ui.launcher.draft import Draft, changed_options
+from rsitax_tui.ui.launcher.options import OPTIONS
+from tests.support.screens import SIZES, SMALL, using
+from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
+
+READY = "Race 3 methods"
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_it_opens_on_the_demo_race(size):
+    async with using(size) as user:
+        await user.sees(READY)
+        await user.matches("shell/launcher")
+        await user.press("O")
+        await user.matches("shell/options")
+
+
+async def test_enter_on_a_first_launch_starts_the_demo_even_with_a_key_and_before_the_lists_fill(monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
+    jobs = catch_jobs(monkeypatch)
+    async with using(SMALL) as user:
+        await user.press("enter")
+        await user.until(lambda: jobs)
+    assert jobs == [demo_job()]
+
+
+async def test_later_a_ready_backbone_is_the_default(monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
+    saved("earlier", "Static", STATIC)
+    async with using() as user:
+        await user.sees("--backbone deepseek-v4.1-flash")
+        assert "SIMULATED" not in user.text
+
+
+def test_the_first_frame_needs_nothing_slow():
+    program = "import sys, rsitax_tui.ui.main as m, rsitax_tui.ui.launcher.screen; m.RsitaxApp()"
+    program += "; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"pydantic", "litellm", "docker", "sqlite3", "tiktoken"} & set(loaded.split())
+
+
+async def test_marks_parameters_and_options_reach_the_job(monkeypatch):
+    jobs = catch_jobs(monkeypatch)
+    async with using() as user:
+        await user.sees(READY)
+        await user.press("space", "g", "space", "j", "space")
+        await user.sees("Run SRN", "A run needs a method")
+        await user.press("P")
+        parameter = user.app.focused.name
+        await user.type("many")
+        await user.press("enter")
+        await user.sees(f"'{parameter}': Input should be")
+        await user.type("3")
+        await user.press("enter", "O")
+        await user.type("7")
+        await user.press("down", "down", "down")
+        await user.type("1.5M")
+        await user.press("enter", "tab", "j", "y", "enter")
+        await user.until(lambda: jobs)
+        assert f"--set {parameter}=3" in user.app.clipboard
+    expected = RunSpec(stream="repo-mini", parameters={parameter: "3"}, seed=7, max_tokens=1_500_000)
+    assert [order.spec for order in jobs[0].runs] == [expected]
+
+
+def test_every_option_of_run_is_offered_with_its_real_default():
+    assert set(OPTIONS) - {"pace"} == set(RunSpec.model_fields) - {
+        "stream",
+        "backbone",
+        "method",
+        "parameters",
+    }
+    for name, option in OPTIONS.items():
+        default = getattr(RunSpec(), name, None)
+        if default not in (None, ()):
+            assert getattr(RunSpec(**{name: option.unset}), name) == default
+
+
+def test_the_command_starts_the_same_runs(monkeypatch):
+    typed = {
+        "seed": "-3",
+        "relief": "yes",
+        "max_tax": "10%",
+        "allow_env": "A, B",
+        "state": "my state",
+        "max_usd": "$2",
+    }
+    draft = Draft(
+        "a stream", "openai/x", ["static", "srn"], changed_options(typed | {"freeze": "no", "limit": ""})
+    )
+    jobs = []
+    monkeypatch.setattr("rsitax_tui.cli.carry.carry_out", lambda job, **_: jobs.append(job))
+    arguments = build_parser().parse_args(shlex.split(draft.command())[1:])
+    arguments.handler(arguments)
+    assert jobs == [draft.job().model_copy(update={"speed": None, "accelerate": False})]
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
+    jobs = catch_jobs(monkeypatch)
+    async with using(size) as user:
+        await user.sees(READY)
+        await user.press("shift+tab", "j", "enter")
+        await user.matches("shell/budget")
+        await user.press("escape", "enter")
+        await user.type("")
+        await user.press("enter")
+        await user.sees("Give a budget")
+        assert not jobs
+        await user.type("2M")
+        await user.press("enter")
+        await user.until(lambda: jobs)
+    assert {jobs[0].max_tokens, *(order.spec.max_tokens for order in jobs[0].runs)} == {2_000_000}
+
+
+async def test_a_local_model_is_listed_and_needs_no_budget(monkeypatch):
+    local = BackboneSummary("ollama_chat/smol", "In your Ollama")
+    monkeypatch.setattr("rsitax_tui.backbones.catalog.local_models", lambda: [local])
+    jobs = catch_jobs(monkeypatch)
+    async with using() as user:
+        await user.click("ollama_chat/smol")
+        await user.click("enter starts")
+        await user.until(lambda: jobs)
+    assert (jobs[0].runs[0].spec.backbone, jobs[0].max_tokens) == ("ollama_chat/smol", None)
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_missing_key_is_named(monkeypatch, size):
+    jobs = catch_jobs(monkeypatch)
+    async with using(size) as user:
+        await user.sees(READY)
+        await user.press("shift+tab", "j")
+        await user.sees("DEEPSEEK_API_KEY")
+        await user.press("enter")
+        await user.matches("shell/missing-key")
+    assert not jobs
+
+
+async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "stream.toml").write_text('name = "mine"\n[[chain]\n')
+    (tmp_path / "mine.py").write_text(
+        "from rsitax_tui.methods import Method\nclass Idle(Method):\n    label = '[/oops]'\n"
+    )
+    task = next((bundled_folder("streams") / "terminal-mini").rglob("task.toml")).parent
+    jobs = catch_jobs(monkeypatch)
+    async with using() as user:
+        await user.sees(READY)
+        await user.press("G", "enter")
+        await user.type("mine.py:Idle")
+        await user.press("enter", "tab", "G", "enter")
+        await user.type("stream.toml")
+        await user.press("enter")
+        await user.until(lambda: "line 2" in " ".join(user.text.replace("│", " ").split()))
+        await user.type(str(task))
+        await user.press("enter", "tab", "G", "enter")
+        await user.type("ollama_chat/other")
+        await user.press("enter")
+        await user.sees("[x] [/oops]", "Race 4 methods")
+        await user.press("enter")
+        await user.until(lambda: jobs)
+    own = RunSpec(
+        stream=str(task), backbone="ollama_chat/other", method=f"{tmp_path.resolve() / 'mine.py'}:Idle"
+    )
+    assert jobs[0].runs[-1].spec == own
+
+
+async def test_a_preset_from_the_settings_is_listed_as_text():
+    write_settings('[backbones."[/oops]"]\nmodel = "ollama_chat/x"\ndescription = "[bold]\\u001b[31m"\n')
+    async with using() as user:
+        await user.click("[/oops]")
+        await user.sees("--backbone '[/oops]'", "[bold].")
+
+
+async def test_the_start_shows_progress_and_escape_cancels_it(monkeypatch):
+    cancelled = asyncio.Event()
+
+    async def launch(job, progress):
+        progress("Pulling [/python]: 40%")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    monkeypatch.setattr("rsitax_tui.engine.remote.launch", launch)
+    async with using(SMALL) as user:
+        await user.sees(READY)
+        await user.press("enter")
+        await user.matches("shell/starting")
+        await user.pilot.click(offset=(0, 0))
+        assert not cancelled.is_set()
+        await user.press("escape")
+        await user.until(cancelled.is_set)
+        assert "Pulling" not in user.text
+
+
+async def test_a_refused_start_keeps_the_choices_and_hides_the_key(monkeypatch):
+    monkeypatch.setattr("rsitax_tui.core.secrets.known_secrets", lambda: ("sk-CANARY123",))
+    catch_jobs(monkeypatch, "Refused [/oops] sk-CANARY123")
+    async with using(SMALL) as user:
+        await user.sees(READY)
+        await user.press("space", "enter")
+        await user.sees("Refused [/oops] <redacted>", "Nothing was spent")
+        await user.press("escape")
+        await user.sees("Race 2 methods")
