@@ -69,8 +69,13 @@ def _allow_many_open_files() -> None:
 
 def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool) -> MachineProvider:
     sweep()
-    if choice != "auto" or not portable:
-        return _open("docker" if choice == "auto" else choice, simulated=simulated)
+    if choice != "auto":
+        return _open(choice, simulated=simulated)
+    if not portable:
+        try:
+            return _open("docker", simulated=simulated)
+        except InputError as error:
+            raise InputError(f"Some of these tasks need their own image, and so Docker. {error}") from None
     refusals = []
     for name in ("bubblewrap", "host") if simulated else ("docker", "bubblewrap"):
         try:

@@ -4,6 +4,7 @@ from rsitax_tui.sandboxes.docker.engine import Connection
 from rsitax_tui.sandboxes.machine import Channel
 
 STDERR = 2
+_FIRST_BYTES = 200
 
 
 class TerminalChannel(Channel):
@@ -11,13 +12,20 @@ class TerminalChannel(Channel):
         # A writer closes its connection when it is collected.
         reader, self.input = connection
         super().__init__(reader, self.input.transport)
+        self.first_bytes = b""
+        """Where the engine says why a process did not start."""
+
+    async def read(self) -> bytes:
+        data = await self._read()
+        self.first_bytes += data[: _FIRST_BYTES - len(self.first_bytes)]
+        return data
+
+    async def _read(self) -> bytes:
+        return await super().read()
 
 
 class FramedChannel(TerminalChannel):
     """Without a PTY, the engine sends both output streams in frames."""
-
-    async def read(self) -> bytes:
-        return (await self.read_frame())[1]
 
     async def read_frame(self) -> tuple[int, bytes]:
         """The stream's number and its bytes, which are empty only at the end."""
@@ -28,3 +36,6 @@ class FramedChannel(TerminalChannel):
                     return header[0], await self._reader.readexactly(size)
         except (OSError, EOFError):
             return 0, b""
+
+    async def _read(self) -> bytes:
+        return (await self.read_frame())[1]

@@ -89,10 +89,11 @@ class Engine:
         return await in_thread(perform)
 
     async def stream(self, path: str, body: Mapping[str, object] | None = None) -> Connection:
-        """Posts a request that a stream answers. The SDK's sockets block, and can lose early bytes."""
+        """Opens a stream. The SDK's own sockets block, and can lose the first bytes."""
         payload = json.dumps(body).encode() if body else b""
         head = (
-            f"POST /v{self._version}{path} HTTP/1.1\r\nHost: docker\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n"
+            f"POST /v{self._version}{path} HTTP/1.1\r\nHost: docker\r\n"
+            "Connection: Upgrade\r\nUpgrade: tcp\r\n"
             f"Content-Type: application/json\r\nContent-Length: {len(payload)}\r\n\r\n"
         )
         try:

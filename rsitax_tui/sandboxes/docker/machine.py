@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from shlex import quote
@@ -35,6 +36,7 @@ class DockerMachine:
         self._spec = spec
         self._markers = Markers()
         self._first: tuple[Channel, asyncio.Task[None]] | None = None
+        self._channels: list[TerminalChannel] = []
         self._answers = False
         """False while the image's entrypoint has not run our command, which it need never do."""
         self._heard = asyncio.Event()
@@ -46,6 +48,7 @@ class DockerMachine:
             self._first = channel, asyncio.create_task(self._listen(channel))
             await self._container.start()
         except Refused as refusal:
+            self._refuse_unknown_user(refusal.explanation)
             if refusal.status == 400 or "could not select device driver" in refusal.explanation:
                 raise InputError(
                     f"Docker cannot start {self._image.name}: {refusal.explanation}. "
@@ -61,22 +64,32 @@ class DockerMachine:
         # Started in / because the agent may have removed its working directory.
         workdir = quote(self.paths.workdir)
         enter = f"{{ cd {workdir} || {{ command -p mkdir -p {workdir}; cd {workdir}; }}; }} 2>/dev/null"
-        created = await self._engine.call(
-            lambda api: api.exec_create(
-                self._container.name,
-                ["bash", "--norc", "-c", f"{enter}; {script}"],
-                stdin=True,
-                tty=tty,
-                user="0:0" if account == "root" else account,
-                environment=dict(env),
-                workdir="/",
-                detach_keys=_DETACH_KEYS,
+        try:
+            created = await self._engine.call(
+                lambda api: api.exec_create(
+                    self._container.name,
+                    ["bash", "--norc", "-c", f"{enter}; {script}"],
+                    stdin=True,
+                    tty=tty,
+                    user="0:0" if account == "root" else account,
+                    environment=dict(env),
+                    workdir="/",
+                    detach_keys=_DETACH_KEYS,
+                )
             )
-        )
-        connection = await self._engine.stream(f"/exec/{created['Id']}/start", {"Tty": tty})
-        return TerminalChannel(connection) if tty else FramedChannel(connection)
+            connection = await self._engine.stream(f"/exec/{created['Id']}/start", {"Tty": tty})
+        except Refused as refusal:
+            self._refuse_unknown_user(refusal.explanation)
+            await self.check()
+            raise
+        channel = TerminalChannel(connection) if tty else FramedChannel(connection)
+        self._channels.append(channel)
+        return channel
 
     async def check(self) -> None:
+        for opened in self._channels:
+            # A shell that did start sends a marker before anything else.
+            self._refuse_unknown_user(opened.first_bytes.partition(b"\x1b")[0].decode(errors="replace"))
         assert self._first
         channel, listener = self._first
         # The engine still calls a container running while its processes are being killed.
@@ -111,6 +124,10 @@ class DockerMachine:
         await self._container.remove()
         if self._first:
             self._first[1].cancel()
+
+    def _refuse_unknown_user(self, message: str) -> None:
+        if found := re.search(r"unable to find ((?:user|group) [^\s:]+)", message):
+            raise InputError(f"{self._image.name} has no {found[1]}. Correct `user` in task.toml.")
 
     def _config(self) -> dict[str, Any]:
         # As process 1 nothing inside can kill it, and it reaps orphans. It never forks, so no limit stops it.

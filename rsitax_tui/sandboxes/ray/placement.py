@@ -38,6 +38,8 @@ def join(address: str) -> None:
         if address != "auto":
             _probe(address)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        # Even without `log_to_driver`, Ray prints pages on a lost node to where the report goes.
+        ray._private.worker._worker_logs_enabled = False
         try:
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
         except (OSError, RuntimeError, ValueError, RayError) as error:

@@ -23,6 +23,7 @@ class Transcript:
     def __init__(self, masks: Mapping[bytes, bytes]) -> None:
         self._masks = masks
         self._shown = ""
+        self._unfinished = b""
         self._begin()
 
     def typed(self, keys: str, *, at_prompt: bool) -> None:
@@ -33,6 +34,7 @@ class Transcript:
         self._echo_line()
 
     def printed(self, data: bytes) -> None:
+        data, self._unfinished = self._unfinished + data, b""
         self._line_by_line.add(data)
         self._in_one_piece.add(b"\n" + data if self._after_prompt else data)
         self._after_prompt = False
@@ -50,7 +52,7 @@ class Transcript:
         raw, half_character = output.text_so_far()
         raw, half_sequence = split_unfinished(raw)
         self._begin()
-        self.printed(half_sequence.encode() + half_character)
+        self._unfinished += half_sequence.encode() + half_character
         styled = clean(raw)
         text = uncoloured(styled)
         self._shown = _last_lines(self._shown + text)
