@@ -9,17 +9,14 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import studies
 from rsitax_tui.reports.run_tables import run_notes
 from rsitax_tui.reports.study_tables import study_tables
-from rsitax_tui.reports.tables import Report, Table, accuracy_text, marked, signed, usd_text
-
-# More rows than this are a grid, whose summary tables matter more than its runs.
-_FEW_RUNS = 12
+from rsitax_tui.reports.tables import FEW_RUNS, Report, Table, accuracy_text, marked, signed, usd_text
 
 
 def comparison_report(runs: Sequence[Run]) -> Report:
     comparison = compare(runs)
     labels = {lane.run: lane.label for lane in comparison.lanes}
     paired = [(labels[run], labels[base], pairing) for run, base, pairing in pairings(runs)]
-    long, simulated = len(runs) > _FEW_RUNS, comparison.simulated
+    long, simulated = len(runs) > FEW_RUNS, comparison.simulated
     tables = [
         _runs(comparison, long),
         _gains(paired, simulated, long),

@@ -90,7 +90,7 @@ def _tokens(run: Run) -> Table:
     rows = [
         row("Task", work),
         *(row(category.capitalize(), run.spend.only(category)) for category in TAX_CATEGORIES),
-        row("Tax", Tally(step for step in run.spend.steps if not step.scored)),
+        row("Tax", run.spend.all_tax),
         row("Total", run.spend),
     ]
     share = split_by_use(run).unused_share

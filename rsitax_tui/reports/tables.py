@@ -11,6 +11,8 @@ from rsitax_tui.ledger.steps import Tally
 SIMULATED_NOTE = (
     "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
 )
+# More than this are a grid, whose summary tables matter more than its runs.
+FEW_RUNS = 12
 ESTIMATED_NOTE = "~ marks a figure that holds estimated tokens, which no provider reported."
 
 

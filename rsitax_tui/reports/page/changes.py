@@ -1,0 +1,82 @@
+"""Each change to a run's state, and each candidate that was paid for and not deployed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from rsitax_tui.core.figures import counted, short_count
+from rsitax_tui.journal.events import StateRef
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.parts import Version
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.diffs import FileDiff, diff_stored
+from rsitax_tui.reports.run_tables import update_reason
+from rsitax_tui.reports.tables import marked
+
+MOST_LINES_PER_CHANGE = 600
+
+
+@dataclass(frozen=True)
+class StateChange:
+    after: int
+    title: str
+    verdict: str
+    facts: str
+    reason: str
+    files: Sequence[FileDiff]
+    lines_left_out: int
+
+
+def state_changes(run: Run) -> list[StateChange]:
+    journal = Journal(run.path)
+    changes = [*_deployed(journal, run), *_passed_over(journal, run)]
+    return sorted(changes, key=lambda change: change.after)
+
+
+def _deployed(journal: Journal, run: Run) -> Iterator[StateChange]:
+    for version in run.versions:
+        if version.base is None:
+            continue
+        update = run.update(version.update) if version.update else None
+        cost = _cost(update.spend) if update else "edited by hand in a fork"
+        facts = f"after task {version.after} · {cost} · given to {counted(len(version.tasks), 'task')}"
+        title, reason = f"v{version.base.number} → v{version.number}", update_reason(update) if update else ""
+        yield StateChange(
+            version.after, title, "deployed", facts, reason, *_diff(journal, run, version.base, version.state)
+        )
+
+
+def _passed_over(journal: Journal, run: Run) -> Iterator[StateChange]:
+    for artifact in run.artifacts.values():
+        proposal, decision = artifact.proposal, artifact.decision
+        if not (proposal and proposal.update and artifact.base):
+            continue
+        update = run.update(proposal.update)
+        if artifact.verdict == "deployed" or proposal.state == (update.version or artifact.base).state:
+            continue
+        verdict = artifact.verdict.replace("none", "undecided")
+        facts, reason = (
+            f"after task {update.after} · {_cost(artifact.spend)}",
+            decision.reason if decision else "",
+        )
+        yield StateChange(
+            update.after,
+            artifact.name,
+            verdict,
+            facts,
+            reason,
+            *_diff(journal, run, artifact.base, proposal.state),
+        )
+
+
+def _cost(spend: Tally) -> str:
+    return f"{marked(short_count(spend.tokens), spend.estimated)} tokens"
+
+
+def _diff(journal: Journal, run: Run, base: Version, state: StateRef) -> tuple[list[FileDiff], int]:
+    files, room = [], MOST_LINES_PER_CHANGE
+    for file in diff_stored(journal, run, base.state, state):
+        if room > 0:
+            files.append(replace(file, lines=file.lines[:room]))
+        room -= len(file.lines)
+    return files, max(-room, 0)
