@@ -11,7 +11,7 @@ from rsitax_tui.agent import wire
 from rsitax_tui.agent.images import describe_image
 from rsitax_tui.agent.protocol import Answer, Assignment, HarnessEnd, Services, ToolsUnsupported
 from rsitax_tui.agent.wire import Misbehaved
-from rsitax_tui.core.chat import ContextOverflow, Message
+from rsitax_tui.core.chat import ContextOverflow, Message, text_of, tool_calls_of
 from rsitax_tui.core.text import printable
 from rsitax_tui.sandboxes.jail import Jail, JailedProcess
 
@@ -79,7 +79,7 @@ class _Host:
         }
         while not isinstance(asked := wire.parse_line(await self._exchange(reply)), wire.End):
             if self._services is None:
-                raise Misbehaved("The harness used the engine before run() was called.")
+                return HarnessEnd("completed")  # Its constructor already wants a task to work on.
             reply = await self._answer(asked, self._services)
         return HarnessEnd(asked.how, printable(asked.detail))
 
@@ -152,8 +152,23 @@ class _Host:
 
 
 def _answered(answer: Answer, *, held: bool) -> object:
-    message = {"role": "assistant", "content": None, **answer.message}
-    return {**vars(answer), "message": message, "held": held}
+    return {**vars(answer), "message": _regular(answer.message), "held": held}
+
+
+def _regular(message: Message) -> Message:
+    """With every field that a harness reads, whatever the provider left out."""
+    regular = {**message, "role": "assistant", "content": text_of(message) or None}
+    if calls := tool_calls_of(message):
+        given = (call for call in message["tool_calls"] if isinstance(call, dict))
+        regular["tool_calls"] = [
+            whole
+            | {"id": call.id or f"call_{number}", "type": "function"}
+            | {"function": {"name": call.name, "arguments": call.raw_arguments}}
+            for number, (whole, call) in enumerate(zip(given, calls, strict=True))
+        ]
+    else:
+        regular.pop("tool_calls", None)
+    return regular
 
 
 def _unanswered(reason: str) -> object:

@@ -1,7 +1,8 @@
 """KIRA: an agent that solves one task by typing into one terminal.
 
 A harness is one standard-library file that defines `AgentHarness(engine, task)` with a `run()` method.
-It has no network and no files of its own: everything goes through `engine`, which meters every token.
+It has no network, files or subprocesses: everything goes through `engine`, which meters every token and
+ends the run at its turn or time limit. An exception, or 30 s of computing in a row, is a crash.
 """
 
 import json
@@ -134,17 +135,18 @@ class Actions:
 def parse_tool_calls(message: Json) -> Actions:
     actions = Actions()
     for call in message.get("tool_calls") or []:
-        name, arguments = call["function"]["name"], decoded(call["function"]["arguments"] or "{}")
+        name, arguments = call["function"]["name"], decoded(call["function"]["arguments"])
+        # Providers reject a history that holds an odd name or broken JSON.
+        call["function"]["name"] = re.sub(r"[^a-zA-Z0-9_-]", "_", name or "_")[:64]
         if not isinstance(arguments, dict):
             actions.warnings.append(f"The arguments of {name} were not a JSON object, so it was skipped.")
-            call["function"]["arguments"] = "{}"  # Providers reject a history that holds broken JSON.
+            call["function"]["arguments"] = "{}"
         elif name == "execute_commands":
             add_commands(actions, arguments.get("commands"))
         elif name == "task_complete":
             actions.complete = True
         elif name != "image_read":
             actions.warnings.append(f"There is no tool named {name}.")
-            call["function"]["name"] = re.sub(r"[^a-zA-Z0-9_-]", "_", name or "_")[:64]  # Likewise.
         elif arguments.get("file_path") and arguments.get("image_read_instruction"):
             actions.image = str(arguments["file_path"]), str(arguments["image_read_instruction"])
         else:

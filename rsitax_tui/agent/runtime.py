@@ -93,7 +93,7 @@ class Engine:
 
 def run(pipe: Pipe, order: Json) -> object:
     module = sys.modules["harness"] = type(sys)("harness")
-    exec(compile(order["source"], HARNESS_FILE, "exec"), vars(module))
+    exec(compile(order["source"].removeprefix("\ufeff"), HARNESS_FILE, "exec"), vars(module))
     if not hasattr(module, "AgentHarness"):
         raise NameError("the file defines no AgentHarness")
     start = module.AgentHarness(Engine(pipe, order["max_line_bytes"]), order["task"]).run

@@ -7,6 +7,7 @@ import warnings
 from functools import cache
 from typing import Any
 
+from rsitax_tui.backbones.real.lazy import lazy_reexports
 from rsitax_tui.backbones.real.tap import install_tap
 
 _ENVIRONMENT = {
@@ -29,7 +30,9 @@ def load_litellm() -> Any:
     # The import makes a million objects that live for ever. Frozen, no later collection walks them.
     gc.disable()
     try:
-        import litellm
+        with lazy_reexports("openai.types"):
+            import litellm
+            from litellm.litellm_core_utils.litellm_logging import Logging
     finally:
         gc.freeze()
         gc.enable()
@@ -37,5 +40,19 @@ def load_litellm() -> Any:
     litellm.telemetry = False
     litellm.disable_hf_tokenizer_download = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    _skip_bookkeeping(Logging)
     install_tap()
     return litellm
+
+
+def _skip_bookkeeping(call_log: Any) -> None:
+    """litellm prices each call and prepares it for its log exporters: half a call's time, and unused here."""
+
+    def nothing(*_: object, **__: object) -> None:
+        return None
+
+    async def nothing_later(*_: object, **__: object) -> None:
+        return None
+
+    call_log.response_cost_calculator = call_log.success_handler = call_log.failure_handler = nothing
+    call_log.async_success_handler = call_log.async_failure_handler = nothing_later

@@ -26,10 +26,11 @@ class _RealModel:
         known = {getattr(name, "value", name) for name in self._litellm.provider_list}
         if self._provider and self._provider not in known:
             hint = suggestion(self._provider, sorted(known))
+            typed = self.info.name if self.info.name.lower() == self.info.model.lower() else self.info.model
             raise InputError(
-                f"Unknown provider '{self._provider}' in '{self.info.model}'. "
+                f"Unknown provider '{self._provider}' in '{typed}'. "
                 f"{hint if hint.startswith('Did') else 'Write provider/model, such as openai/gpt-4.1.'} "
-                f"For a model on the server at --api-base, write openai/{self.info.model}."
+                f"For a model on the server at --api-base, write openai/{typed}."
             )
 
     @property

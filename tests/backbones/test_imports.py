@@ -1,0 +1,73 @@
+import os
+import subprocess
+import sys
+
+from rsitax_tui.backbones.real.lazy import lazy_reexports
+
+# Turns down, and reports, every look-up or connection other than to the port given.
+WATCHED = """
+import sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
+        if "127.0.0.1" not in str(arguments[:2]) or sys.argv[1] not in str(arguments[:2]).split("raddr")[-1]:
+            print("contacted", arguments)
+            raise OSError
+sys.addaudithook(watch)
+"""
+LIGHT = """
+from rsitax_tui.backbones.catalog import list_backbones
+from rsitax_tui.core.settings import Settings
+list_backbones(Settings())
+assert not {"litellm", "tiktoken", "httpx", "urllib.request"} & sys.modules.keys()
+from rsitax_tui.backbones.tokens import count_text
+assert count_text("hello world") == 2 and "litellm" not in sys.modules
+"""
+CALLS = """
+import asyncio
+from rsitax_tui.backbones.opening import open_backbone
+from rsitax_tui.backbones.protocol import Request
+from rsitax_tui.core.settings import Settings
+async def main():
+    for name in ("openai/my-local", "deepseek-v4.1-flash", "gpt-6-luna", "anthropic/claude-sonnet-4-5"):
+        url = f"http://127.0.0.1:{sys.argv[1]}/v1"
+        model = await open_backbone(name, api_base=url, tool_protocol="auto", settings=Settings(), scripts={})
+        await model.complete(Request([{"role": "user", "content": "Hello"}]))
+asyncio.run(main())
+"""
+
+
+def output_of(program, server):
+    port = server.url.removesuffix("/v1").rpartition(":")[2]
+    command = [sys.executable, "-c", WATCHED + program, port]
+    env = os.environ | {"LITELLM_LOG": "DEBUG", "LITELLM_LOCAL_MODEL_COST_MAP": ""}
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    return done.returncode, done.stdout + done.stderr
+
+
+def test_the_catalog_and_token_counts_need_neither_litellm_nor_the_network(server):
+    assert output_of(LIGHT, server) == (0, "")
+
+
+def test_from_import_to_exit_nothing_is_printed_and_only_the_endpoint_is_contacted(server):
+    assert output_of(CALLS, server) == (0, "")
+    assert len(server.requests) == 4
+
+
+def test_reexports_load_on_first_use_and_other_packages_as_usual(tmp_path, monkeypatch):
+    files = {
+        "__init__.py": "from .first import A as A\nfrom .second import B as Renamed",
+        "first.py": "A = 1",
+        "second.py": "B = 2",
+        "busy/__init__.py": "from ..first import A\nC = A + 2",
+    }
+    for name, text in files.items():
+        (tmp_path / "put_off" / name).parent.mkdir(exist_ok=True)
+        (tmp_path / "put_off" / name).write_text(text)
+    monkeypatch.syspath_prepend(tmp_path)
+    finders = list(sys.meta_path)
+    with lazy_reexports("put_off"):
+        import put_off.busy
+    assert (put_off.A, put_off.busy.C, "put_off.second" in sys.modules) == (1, 3, False)
+    assert (put_off.second.B, put_off.Renamed, put_off.__all__) == (2, 2, ["A", "Renamed"])
+    assert not hasattr(put_off, "missing")
+    assert sys.meta_path == finders
