@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -131,12 +132,19 @@ def _from_manifest(file: Path, source: str) -> Listing:
     root = fetched_folder(manifest.source) if manifest.source else file.parent
     chains: dict[str, tuple[str, ...]] = {}
     seen: set[str] = set()
+    chain_names: set[str] = set()
     for chain in manifest.chain:
-        if chain.name.casefold() in map(str.casefold, chains):
+        if chain.name.casefold() in chain_names:
             raise InputError(f"{file}: two chains are named '{chain.name}'. Give each its own name.")
-        chains[chain.name] = tuple(_task_path(typed, file, seen) for typed in chain.tasks)
-    if not manifest.source:
-        _check_present(seen, file)
+        chain_names.add(chain.name.casefold())
+        paths = []
+        for typed in chain.tasks:
+            path = _task_path(typed, file)
+            paths.append(path if manifest.source else _as_on_disk(path, file))
+            if paths[-1] in seen:
+                raise InputError(f"{file}: '{typed}' is listed twice. A task runs once in a stream.")
+            seen.add(paths[-1])
+        chains[chain.name] = tuple(paths)
     return Listing(
         name=manifest.name or (file.parent.name if file.name == MANIFEST else file.stem),
         source=source,
@@ -152,28 +160,28 @@ def _from_manifest(file: Path, source: str) -> Listing:
     )
 
 
-def _task_path(typed: str, file: Path, seen: set[str]) -> str:
+def _task_path(typed: str, file: Path) -> str:
     if not typed.strip() or not typed.isprintable():
         raise InputError(f"{file}: {typed!r} is not a path. Write paths with '/' between their parts.")
     path = posixpath.normpath(typed.strip().replace("\\", "/").removesuffix(f"/{TASK_FILE}"))
     if path.startswith("/") or path.split("/")[0] == "..":
         raise InputError(f"{file}: '{typed}' leaves the stream's folder. Write a path below it.")
-    if path in seen:
-        raise InputError(f"{file}: '{typed}' is listed twice. A task runs once in a stream.")
-    seen.add(path)
     return path
 
 
-def _check_present(paths: set[str], file: Path) -> None:
+def _as_on_disk(typed: str, file: Path) -> str:
+    """An accent is one character on some systems and two on others."""
     root = file.parent.resolve()
-    for path in sorted(paths):
-        target = root / path
-        if not target.exists():
-            siblings = (sibling.relative_to(root).as_posix() for sibling in target.parent.glob("*"))
-            hint = suggestion(path, siblings)
-            raise InputError(f"{file}: '{path}' does not exist. {hint if len(hint) < 300 else ''}".rstrip())
-        if not target.resolve().is_relative_to(root):
-            raise InputError(f"{file}: '{path}' is a link that leaves the stream's folder.")
+    try:
+        for path in (typed, unicodedata.normalize("NFC", typed), unicodedata.normalize("NFD", typed)):
+            if (root / path).exists():
+                if not (root / path).resolve().is_relative_to(root):
+                    raise InputError(f"{file}: '{path}' is a link that leaves the stream's folder.")
+                return path
+        hint = suggestion(typed, (str(near.relative_to(root)) for near in (root / typed).parent.glob("*")))
+    except OSError as error:
+        raise InputError(f"{file}: '{typed}': {error.strerror}.") from None
+    raise InputError(f"{file}: '{typed}' does not exist. {hint if len(hint) < 300 else ''}".rstrip())
 
 
 def _limit(tasks: int, place: Path) -> None:

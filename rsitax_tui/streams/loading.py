@@ -34,7 +34,8 @@ def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
         else:
             chains[chain].append(task)
     if refused and not (spec.skip_unsupported and chains):
-        advice = "Pass --skip-unsupported to run the others." if chains else "No task is left to run."
+        none_left = len(refused) == len(listing.paths)
+        advice = "No task is left to run." if none_left else "Pass --skip-unsupported to run the others."
         heading = f"{counted(len(refused), 'task')} of '{listing.name}' cannot run here:"
         raise InputError("\n".join([heading, *(f"- {line}" for line in _first_few(refused)), advice]))
     notes = [note for tasks in chains.values() for task in tasks for note in task.notes]

@@ -10,7 +10,7 @@ Format: TypeAlias = Literal["harbor", "swe-chain-evo"]
 Name: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-def _lower(value: object) -> object:
+def lowered(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -23,7 +23,7 @@ class Source(_Table):
 
     git: Annotated[str, Field(pattern=r"^[^-\s]")] | None = None
     dataset: Annotated[str, Field(pattern=r"^\w[\w.-]*/\w[\w.-]*$")] | None = None
-    revision: Annotated[str, BeforeValidator(_lower)]
+    revision: Annotated[str, BeforeValidator(lowered)]
     size: str = ""
     """What the download takes, in words, for those who have not started it."""
 
@@ -40,12 +40,20 @@ class ChainTable(_Table):
     name: Name = "main"
     tasks: list[str] = Field(min_length=1)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _nothing_of_the_stream(cls, table: object) -> object:
+        for key in table if isinstance(table, dict) else ():
+            if key in Manifest.model_fields and key not in cls.model_fields:
+                raise ValueError(f"'{key}' belongs above the first [[chain]]")
+        return table
+
 
 class Manifest(_Table):
     name: Name | None = None
     description: str = ""
     chain_history: bool = False
-    format: Annotated[Format, BeforeValidator(_lower)] = "harbor"
+    format: Annotated[Format, BeforeValidator(lowered)] = "harbor"
     notes: tuple[str, ...] = ()
     source: Source | None = None
     images: Source | None = None

@@ -1,6 +1,7 @@
 """Carries what the agent made to a separate verifier."""
 
 import posixpath
+from dataclasses import dataclass
 from shlex import join, quote
 
 from rsitax_tui.sandboxes.protocol import Sandbox
@@ -12,28 +13,45 @@ _ARCHIVE = "rsitax-artifacts.tar"
 _COPY_TIMEOUT_S = 600
 
 
-async def collect_artifacts(sandbox: Sandbox, config: TaskConfig) -> bytes | None:
-    """A tar archive, relative to the root. Raises ValueError past the limit."""
+@dataclass(frozen=True)
+class Collected:
+    archive: bytes
+    members: list[str]
+    """Each artifact's path from the root, whether the agent made it or not."""
+
+
+async def collect_artifacts(sandbox: Sandbox, config: TaskConfig) -> Collected:
+    """Raises OSError if they cannot be packed."""
     for hook in config.verifier.collect:
         await sandbox.run(hook.command, timeout_s=hook.timeout_sec, user=hook.user, max_output_bytes=1000)
-    archive = sandbox.locate(f"/logs/{_ARCHIVE}")
-    steps = [f"command -p rm -rf {archive}"]
+    root, archive = sandbox.locate("/"), sandbox.locate(f"/logs/{_ARCHIVE}")
+    steps, members = [f"cd {root} && rm -rf {archive} && tar -cf {archive} -T /dev/null || exit"], []
     for artifact in [Artifact(source="/logs/artifacts"), *config.artifacts]:
         absolute = artifact.source.startswith("/")
         path = sandbox.locate(artifact.source) if absolute else f"{sandbox.workdir}/{artifact.source}"
-        member = posixpath.relpath(path, sandbox.locate("/"))
-        options = [f"--exclude={pattern}" for pattern in artifact.exclude]
-        add = join(["tar", "-rf", archive, *options, "-C", sandbox.locate("/"), f"./{member}"])
-        steps.append(f"[ ! -e {quote(path)} ] || command -p {add}")
-    await sandbox.run("\n".join(steps), timeout_s=_COPY_TIMEOUT_S, user="root", max_output_bytes=1000)
-    return await sandbox.download(archive, MAX_ARTIFACT_BYTES)
+        members.append(member := f"./{posixpath.relpath(path, root)}")
+        add = ["tar", "-rf", archive, *(f"--exclude={pattern}" for pattern in artifact.exclude), member]
+        # 1 only says that a file changed while it was read.
+        steps.append(f"[ ! -e {quote(member)} ] || {join(add)} || [ $? = 1 ] || exit")
+    await _run(sandbox, steps)
+    try:
+        return Collected(await sandbox.download(archive, MAX_ARTIFACT_BYTES) or b"", members)
+    except ValueError:
+        raise OSError(f"The artifacts are past the limit of {MAX_ARTIFACT_BYTES:,} bytes.") from None
 
 
-async def deliver_artifacts(sandbox: Sandbox, archive: bytes) -> None:
-    """Puts each artifact where it was. Raises OSError if that fails."""
-    await sandbox.upload({_ARCHIVE: archive}, sandbox.locate("/logs"))
-    file = sandbox.locate(f"/logs/{_ARCHIVE}")
-    command = f"command -p tar -xpf {file} -C {sandbox.locate('/')} && command -p rm {file}"
-    done = await sandbox.run(command, timeout_s=_COPY_TIMEOUT_S, user="root", max_output_bytes=1000)
+async def deliver_artifacts(sandbox: Sandbox, collected: Collected) -> None:
+    """Puts each artifact where it was. A folder replaces the verifier's own, so that deletions carry over."""
+    await sandbox.upload({_ARCHIVE: collected.archive}, sandbox.locate("/logs"))
+    archive = sandbox.locate(f"/logs/{_ARCHIVE}")
+    steps = [f"cd {sandbox.locate('/')} || exit"]
+    for member in map(quote, collected.members):
+        present = f"[ -d {member} ] && tar -tf {archive} {member} >/dev/null 2>&1"
+        steps.append(f"if {present}; then find {member} -mindepth 1 -delete; fi")
+    await _run(sandbox, [*steps, f"tar -xpf {archive} && rm {archive}"])
+
+
+async def _run(sandbox: Sandbox, steps: list[str]) -> None:
+    done = await sandbox.run("\n".join(steps), timeout_s=_COPY_TIMEOUT_S, user="root", max_output_bytes=1000)
     if done.exit_code != 0:
-        raise OSError(f"The artifacts did not unpack: {done.output.strip()}")
+        raise OSError(f"The artifacts could not be copied: {done.output.strip()}")

@@ -18,23 +18,25 @@ from pydantic import (
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.userfiles import read_toml, validated
+from rsitax_tui.streams.manifest import lowered
 
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d*)?)\s*([gmk])")
 _MEGABYTES = {"g": 1024, "m": 1, "k": 1 / 1024}
 _TASK_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
-_MISTYPED_SIMILARITY = 0.8
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+def _no_switch(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a number of seconds")
+    return value
 
 
 def _artifact(value: object) -> object:
     return {"source": value} if isinstance(value, str) else value
 
 
-NetworkMode: TypeAlias = Annotated[Literal["public", "no-network", "allowlist"], BeforeValidator(_lower)]
-Seconds: TypeAlias = Annotated[float, Field(gt=0, le=1e8)]
+NetworkMode: TypeAlias = Annotated[Literal["public", "no-network", "allowlist"], BeforeValidator(lowered)]
+Seconds: TypeAlias = Annotated[float, Field(gt=0, le=1e8), BeforeValidator(_no_switch)]
 Pause: TypeAlias = Annotated[float, Field(ge=0, le=1e8)]
 Variables: TypeAlias = dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str]
 
@@ -70,7 +72,7 @@ class Healthcheck(Table):
 class Environment(Table):
     docker_image: str | None = None
     build_timeout_sec: Seconds = 600
-    os: Annotated[Literal["linux", "windows"], BeforeValidator(_lower)] = "linux"
+    os: Annotated[Literal["linux", "windows"], BeforeValidator(lowered)] = "linux"
     cpus: float | None = Field(default=None, gt=0)
     memory_mb: int | None = Field(default=None, gt=0)
     storage_mb: int | None = Field(default=None, ge=0)
@@ -134,7 +136,7 @@ class Verifier(Table):
     network_mode: NetworkMode | None = None
     allowed_hosts: list[str] | None = None
     env: Variables = {}
-    environment_mode: Annotated[Literal["shared", "separate"], BeforeValidator(_lower)] | None = None
+    environment_mode: Annotated[Literal["shared", "separate"], BeforeValidator(lowered)] | None = None
     environment: Environment | None = None
     collect: list[Collect] = []
 
@@ -196,12 +198,18 @@ def read_config(file: Path, *, pinned: bool = False) -> TaskConfig:
     config = validated(TaskConfig, read_toml(file), file)
     for prefix, table in [] if pinned else _tables(config):
         for key in table.model_extra or {}:
-            known = type(table).model_fields
-            # Metadata is free, and has words such as 'notable'.
-            cutoff = 0.85 if isinstance(table, Metadata) else _MISTYPED_SIMILARITY
-            if close := get_close_matches(key.lower(), known, n=1, cutoff=cutoff):
-                raise InputError(f"{file}: unknown key '{prefix}{key}'. Did you mean '{close[0]}'?")
+            if key == "portable":
+                raise InputError(f"{file}: '{prefix}{key}' belongs under [metadata].")
+            if meant := _key_meant(key.lower(), table):
+                raise InputError(f"{file}: unknown key '{prefix}{key}'. Did you mean '{meant}'?")
     return config
+
+
+def _key_meant(typed: str, table: Table) -> str | None:
+    known = type(table).model_fields
+    # Metadata is free, and may hold a word such as 'notable'.
+    close = get_close_matches(typed, known, n=1, cutoff=0.85 if isinstance(table, Metadata) else 0.8)
+    return next(iter(close or [key for key in known if key.startswith(f"{typed}_")]), None)
 
 
 def ignored_keys(config: TaskConfig) -> list[str]:

@@ -154,10 +154,7 @@ class HarborTask:
             raise Outage(str(error)) from None
 
     async def _grade_elsewhere(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade:
-        try:
-            artifacts = await collect_artifacts(sandbox, self._config)
-        except ValueError as error:
-            return Grade(None, "", f"The artifacts are too large for the verifier: {error}")
+        artifacts = await collect_artifacts(sandbox, self._config)
         await sandbox.close()
         environment, own_image = self._config.verifier_environment, self._verifier_has_own_image
         spec = self._spec(environment, network=self._config.verifier_network == "public")
@@ -168,8 +165,7 @@ class HarborTask:
         try:
             if not own_image:
                 await self._furnish(verifier, provider)
-            if artifacts:
-                await deliver_artifacts(verifier, artifacts)
+            await deliver_artifacts(verifier, artifacts)
             in_image = own_image and provider.name == "docker"
             return await self._run_tests(verifier, {} if in_image else self._tests, keep_present=True)
         finally:

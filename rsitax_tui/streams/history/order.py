@@ -1,6 +1,7 @@
 """Everything that a user chooses about `streams from-git`."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pathspec import GitIgnoreSpec
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rsitax_tui.core.spec import MAX_PARALLEL, SandboxChoice
 
@@ -28,3 +29,9 @@ class HistoryOrder(BaseModel):
 
     sandbox: SandboxChoice = "auto"
     parallel: int = Field(default=4, gt=0, le=MAX_PARALLEL)
+
+    @field_validator("test_files")
+    @classmethod
+    def _are_patterns(cls, patterns: tuple[str, ...]) -> tuple[str, ...]:
+        GitIgnoreSpec.from_lines(patterns)
+        return patterns

@@ -78,9 +78,9 @@ class Repository:
 
     def changes(self, commit: Commit) -> list[Entry]:
         """Each path that differs from the parent, as it is afterwards."""
-        fields = git(self._folder, "diff-tree", "-rz", "--no-renames", str(commit.parent), commit.id).split(
-            b"\0"
-        )
+        fields = git(
+            self._folder, "diff-tree", "-r", "-z", "--no-renames", str(commit.parent), commit.id
+        ).split(b"\0")
         modes = (field.decode().split() for field in fields[:-1:2])
         return [
             _entry(path, mode, blob) for (_, mode, _, blob, _), path in zip(modes, fields[1::2], strict=True)
