@@ -10,8 +10,9 @@ from rsitax_tui.ledger.run import Run
 
 # Costs are taken to vary this much (standard deviation over mean), with the weight of one
 # observation, so that one or two alike do not promise a narrow range.
-_ASSUMED_VARIATION = 0.75
-_STANDARD_ERRORS = 2
+_ASSUMED_VARIATION = 1.0
+# A little over two, since a few very long rollouts make a short sample look calmer than it is.
+_STANDARD_ERRORS = 2.3
 
 
 @dataclass(frozen=True)

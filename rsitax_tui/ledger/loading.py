@@ -12,6 +12,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.places import up_to_place
 from rsitax_tui.ledger.run import Run
 
+_LATEST_TIME = 2**35
 _seq = attrgetter("seq")
 
 
@@ -65,6 +66,9 @@ def _fold(journal: Journal, outline: Sequence[Entry], until: int) -> Run:
     entries += [detail for step in unfinished for detail in journal.details(step, until=until)]
     with _consistent(journal):
         run = Run(journal.path, first)
+        dated = all(0 <= entry.at < _LATEST_TIME for entry in (first, *entries))
+        if not (dated and run.tasks and "agent" in run.started.models):
+            raise LookupError
         for entry in sorted(entries, key=_seq):
             run.apply(entry)
     return run
@@ -76,5 +80,5 @@ def _consistent(journal: Journal) -> Iterator[None]:
         yield
     except LookupError:
         raise InputError(
-            f"{journal.path} is damaged (an event refers to one that is missing). It was left unchanged."
+            f"{journal.path} is damaged (its events do not fit together). It was left unchanged."
         ) from None

@@ -144,5 +144,9 @@ class Tally:
     def share_of(self, whole: "Tally") -> float | None:
         return ratio(self.tokens, whole.tokens)
 
+    @property
+    def all_tax(self) -> "Tally":
+        return Tally(step for step in self.steps if not step.scored)
+
     def only(self, category: Category) -> "Tally":
         return Tally(step for step in self.steps if step.started.category is category)

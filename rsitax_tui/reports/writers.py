@@ -13,6 +13,8 @@ _WIDEST_CELL = 72
 # `|` ends a cell; `:`, `@` and `www.` would start automatic links, and `$` a formula.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$!@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
+_LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= )")
+
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}
@@ -69,7 +71,8 @@ def _shortened(cell: str) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    blocks = [f"# {_markdown(report.title)}", *(f"> {_markdown(note)}" for note in report.notes)]
+    notes = (_LIST_MARKER.sub(r"\\\g<0>", _markdown(note), count=1) for note in report.notes)
+    blocks = [f"# {_markdown(report.title)}", *(f"> {note}" for note in notes)]
     for table in report.tables:
         rule = ["---:" if right else "---" for right in table.right]
         header, *rows = ([_markdown(cell) for cell in row] for row in (table.header or ["", ""], *table.rows))

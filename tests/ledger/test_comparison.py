@@ -1,0 +1,182 @@
+import pytest
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.journal.events import Noticed
+from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.comparison import baseline_for, compare
+from rsitax_tui.ledger.labels import run_labels
+from rsitax_tui.ledger.pairing import pair, pairings
+from rsitax_tui.ledger.study import studies
+from tests.support.journals import RunFile, write_scored
+
+
+@pytest.fixture
+def scored(tmp_path):
+    paths = (tmp_path / f"run{number}.rsitax" for number in range(100))
+    return lambda outcomes, **options: write_scored(next(paths), outcomes, **options)
+
+
+def test_a_gain_of_five_in_48_is_within_noise(scored):
+    run = scored("1" * 8 + "0" * 3 + "1" * 24 + "0" * 13, tax=1000)
+    pairing = pair(run, scored("0" * 8 + "1" * 3 + "1" * 24 + "0" * 13))
+    assert [len(tasks) for tasks in pairing.tasks.values()] == [8, 3, 24, 13]
+    assert (pairing.extra_solved, pairing.net_premium, pairing.tokens_per_extra_task) == (5, 11_000, 2200)
+    assert pairing.summary == "Within noise: paired test p = 0.23."
+
+
+def test_a_clear_gain_is_called_one_and_a_loss_buys_nothing(scored):
+    good, bad = scored("11111111", tax=5), scored("10000000")
+    assert (pair(good, bad).verdict, pair(bad, good).verdict) == ("better", "worse")
+    assert pair(bad, good).tokens_per_extra_task is None
+
+
+def test_a_gain_inside_one_chain_is_one_observation(scored):
+    chains = (8, 4, 4)
+    pairing = pair(scored("1" * 16, chains=chains), scored("0" * 8 + "1" * 8, chains=chains))
+    assert pairing.gain_by_chain == {"chain-1": 8, "chain-2": 0, "chain-3": 0}
+    assert (pairing.p_by_task, pairing.p_by_chain, pairing.verdict) == (2 / 256, 1, "within_noise")
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "tax", "baseline", "expected"),
+    [
+        # The baseline pays 200 for a solved task, so six of eight are worth 1,200 and cost 800.
+        ("11111100", 100, "11110000", ("reached", 2)),
+        ("11111100", 400, "11110000", ("reached", 8)),
+        ("11111100", 401, "11110000", ("ahead", 9)),
+        ("11110000", 1, "11110000", ("never", None)),
+        ("11111100", 0, "11110000", ("no_tax", None)),
+        ("11111100", 100, "00000000", ("undefined", None)),
+    ],
+)
+def test_break_even(scored, outcomes, tax, baseline, expected):
+    break_even = pair(scored(outcomes, tax=tax), scored(baseline)).break_even
+    assert (break_even.outcome, break_even.tasks) == expected
+
+
+def test_a_race_is_scored_on_the_tasks_that_all_have_ended(scored):
+    runs = [scored("1111", tax=50, chains=(9,)), scored("100111111"), scored("", chains=(9,))]
+    comparison = compare(runs)
+    assert (comparison.shared_tasks, comparison.baseline, comparison.caveats) == (4, 1, [])
+    # The update after the fourth task has served none of the four.
+    assert [(lane.score.solved, lane.score.total, lane.whole.total) for lane in comparison.lanes] == [
+        (4, 400, 450),
+        (2, 400, 900),
+        (0, 0, 0),
+    ]
+    assert [lane.on_frontier for lane in comparison.lanes] == [True, False, False]
+
+
+def test_the_frontier_keeps_ties_and_never_mixes_simulated_with_real(scored):
+    real = {"simulated": False, "backbone": "real"}
+    runs = [scored("11110"), scored("11110"), scored("11110", tax=1), scored("11111", tax=900)]
+    runs += [scored("10000", tokens=999, **real), scored("10000", tokens=999, tax=1, **real)]
+    comparison = compare(runs)
+    assert [lane.on_frontier for lane in comparison.lanes] == [True, True, False, True, True, False]
+    assert comparison.caveats[0] == "Simulated and real runs are mixed."
+
+
+@pytest.mark.parametrize(
+    ("options", "caveat"),
+    [
+        ({"seed": 1}, "The seeds differ: 0, 1."),
+        ({"backbone": "other"}, "The backbones differ: simulated, other."),
+        ({"stream": "other"}, "The streams differ: terminal-mini, other."),
+        ({"max_turns": 6}, "The turn limits differ: 100, 6."),
+        ({"names": ["task-2", "task-1"]}, "The tasks come in different orders."),
+        ({"names": ["task-1", "edited"]}, "The tasks differ"),
+    ],
+)
+def test_runs_that_differ_in_more_than_their_method_are_not_comparable(scored, options, caveat):
+    pairing = pair(scored("10"), scored("10", **options))
+    assert pairing.verdict == "not_comparable"
+    assert [text[: len(caveat)] for text in pairing.caveats] == [caveat]
+
+
+def test_tasks_pair_by_what_they_are_and_not_by_position(scored):
+    pairing = pair(scored("10"), scored("01", names=["task-2", "task-1"]))
+    assert [len(tasks) for tasks in pairing.tasks.values()] == [0, 0, 1, 1]
+
+
+def test_a_truncated_prompt_is_never_credited_as_a_saving(scored, tmp_path):
+    with RunFile(tmp_path / "cut.rsitax", (1,)) as file:
+        file.say(Noticed(kind="departure", text="BM25 stands in for embeddings."))
+        assert caveats([file.run, scored("11")]) == []
+        file.task(tokens=1)
+        file.say(Noticed(kind="warning", text="It probably truncated the prompt."))
+    assert (
+        pair(file.run, scored("1")).summary
+        == "Not comparable. Meta-Harness: It probably truncated the prompt."
+    )
+
+
+def test_a_fork_is_paired_with_its_family_from_the_fork_on(scored, tmp_path):
+    with RunFile(tmp_path / "parent.rsitax", (8,)) as parent:
+        parent.tasks("1010")
+        with parent.update():
+            parent.ask("proposal_edit", parent.artifact("candidate"), 40)
+        parent.tasks("0001")
+    with parent.fork(tmp_path / "early.rsitax", 4) as early:
+        early.tasks("1111", 110)
+    with parent.fork(tmp_path / "late.rsitax", 6) as late:
+        late.tasks("11")
+    runs = [scored("1" * 8), early.run, parent.run]
+    assert baseline_for(runs[1], runs) is runs[2]
+    pairing = pair(early.run, parent.run)
+    assert (pairing.since, pairing.extra_solved, pairing.score.total, pairing.baseline.total) == (
+        4,
+        3,
+        440,
+        400,
+    )
+    assert (pair(parent.run, late.run).since, pair(late.run, early.run).since) == (6, 4)
+    assert pair(early.run, runs[0]).score.total == 880
+
+
+def test_labels_name_only_what_differs(scored):
+    def srn(tokens=2048, lazy=False, **options):
+        return scored("1", tax=1, method_parameters={"note_tokens": tokens, "lazy": lazy}, **options)
+
+    assert run_labels([scored("1"), srn()]) == ["Static", "SRN"]
+    assert run_labels([srn(), srn(512)]) == ["SRN note_tokens=2048", "SRN note_tokens=512"]
+    assert run_labels([srn(), srn(lazy=True, relief=True, seed=1)]) == ["SRN · seed 0", "SRN relief · seed 1"]
+    assert run_labels([srn(), srn(lazy=True, parameters={"lazy": "true"})]) == ["SRN", "SRN lazy=True"]
+    assert run_labels([scored("1", id="aaa"), scored("1", id="bbb")]) == ["Static aaa", "Static bbb"]
+
+
+def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
+    runs = [
+        run
+        for seed, outcomes in enumerate(["11100", "11111"])
+        for stream, tokens in (("small", 20), ("large", 200))
+        for run in (
+            scored(outcomes, tokens=tokens, tax=50, stream=stream, seed=seed),
+            scored("11000", tokens=tokens, stream=stream, seed=seed),
+        )
+    ]
+    assert [(runs.index(run), runs.index(base)) for run, base, _ in pairings(runs)] == [
+        (0, 1),
+        (2, 3),
+        (4, 5),
+        (6, 7),
+    ]
+    (study,) = studies([*runs, scored("1", chains=(5,), stream="small")])
+    assert (list(study.cells), study.settings) == (
+        ["Static", "SRN"],
+        ["small · simulated", "large · simulated"],
+    )
+    accuracy = study.cells["SRN"]["small · simulated"].spread(lambda score: score.accuracy)
+    assert (accuracy.mean, accuracy.sd, accuracy.repeats) == (0.8, pytest.approx(0.08**0.5), 2)
+    means = study.means("SRN", "Static")
+    assert (means.accuracy_gain.mean, means.accuracy_gain.sd) == pytest.approx((0.4, 0.08**0.5))
+    assert means.token_saving.mean == pytest.approx(-(0.5 + 0.05) / 2)
+    assert study.breakdown("SRN").used[Category.WRITE] == 100
+
+
+def test_other_tasks_are_another_setting_and_simulated_runs_another_study(scored):
+    real, simulated = studies([scored("11"), scored("111"), scored("11", simulated=False)])
+    assert (real.simulated, len(real.settings)) == (False, 1)
+    assert [setting.partition("(")[2] for setting in simulated.settings] == [
+        "2 tasks, 100 turns)",
+        "3 tasks, 100 turns)",
+    ]
