@@ -34,7 +34,8 @@ def play(scene: Scene) -> Reply:
 
 def _hand_in(scene: Scene, reply: Reply) -> Reply:
     submissions = scene.times_called("submit")
-    if submissions >= _MAX_SUBMISSIONS:
+    # An edit that was made and then sent back would only be made twice.
+    if submissions >= _MAX_SUBMISSIONS or scene.times_called("edit_file"):
         return Reply("I cannot put it in the form that is asked for.")
     if scene.replies and not tools_called(scene.replies[-1]):
         return Reply(reply.text) if scene.luck.happens("slips", odds.SLIPS_AGAIN) else reply

@@ -27,7 +27,9 @@ class Edit:
         return Call("edit_file", {"path": HARNESS_FILE, "old": self.new, "new": self.old})
 
     def fits(self, source: str) -> bool:
-        return self.old in source and (self.new in self.old or self.new not in source)
+        return self.old in source and (
+            self.old not in self.new or self.new.replace(self.old, "") not in source
+        )
 
 
 def in_prompt(advice: str) -> str:
@@ -42,7 +44,7 @@ def advise(name: str, advice: str, source: str) -> Edit:
     return Edit(name, "prompt", hypothesis, _PROMPT_END, heading + in_prompt(advice) + _PROMPT_END)
 
 
-def _after_each_reply(name: str, component: str, hypothesis: str, *lines: str) -> Edit:
+def after_each_reply(name: str, component: str, hypothesis: str, *lines: str) -> Edit:
     added = "".join(f"            {line}\n" for line in lines)
     return Edit(name, component, hypothesis, _REMEMBER, _REMEMBER + added)
 
@@ -64,14 +66,14 @@ SAVINGS = (
         "",
     ),
 )
-SYNTAX_ERROR = _after_each_reply(
+SYNTAX_ERROR = after_each_reply(
     "warn-of-idle-turns",
     "control_flow",
     "A warning after a turn with no commands keeps the agent moving.",
     "if not actions.commands",
     '    actions.warnings.append("Nothing was typed.")',
 )
-CRASH = _after_each_reply(
+CRASH = after_each_reply(
     "count-commands",
     "control_flow",
     "A count of the commands typed so far will show when the agent is going in circles.",
@@ -83,23 +85,4 @@ NO_SAFEGUARD = Edit(
     "The agent never changes its mind when asked to confirm, so the extra turn can go.",
     "if actions.complete and confirming:",
     "if actions.complete:",
-)
-# For when a method demands a kind of component that has not been tried.
-EXPLORATIONS = (
-    Edit(
-        "smaller-output-cap",
-        "config",
-        "No command here prints much, so a lower cap on output costs nothing and bounds the worst case.",
-        "OUTPUT_BYTES, FEWEST_OUTPUT_BYTES = 30_000, 2000",
-        "OUTPUT_BYTES, FEWEST_OUTPUT_BYTES = 20_000, 2000",
-    ),
-    _after_each_reply(
-        "remember-commands",
-        "memory",
-        "A memory of the commands typed lets the harness warn the agent when it repeats itself.",
-        'memory = self.__dict__.setdefault("memory", [])',
-        "if actions.commands and actions.commands in memory:",
-        '    actions.warnings.append("You have typed exactly this before.")',
-        "memory.append(actions.commands)",
-    ),
 )

@@ -12,7 +12,7 @@ from rsitax_tui.backbones.simulated.repertoire import Repertoire
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 _FENCED_CALL = re.compile(r'^```json\n\{"tool": "(\w+)"', re.MULTILINE)
-_OUTCOME_LINE = re.compile(r"^- (.+?): (failed|passed)\b", re.MULTILINE)
+_OUTCOME_LINE = re.compile(r"^- (?:\S+ \(task )?(.+?)\)?: (failed|passed)\b", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Scene:
         return found[1].strip() if found else ""
 
     def listed(self, outcome: str) -> list[str]:
-        """The tasks or trace files that the prompt lists as `failed` or `passed`."""
+        """What the prompt lists as `failed` or `passed`: tasks where it names them, or else trace files."""
         return [name for name, listed_as in _OUTCOME_LINE.findall(self.prompt) if listed_as == outcome]
 
     def times_called(self, tool: str) -> int:

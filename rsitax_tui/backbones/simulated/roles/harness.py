@@ -10,6 +10,7 @@ from rsitax_tui.backbones.simulated.scene import Reply, Scene, read, submit
 from rsitax_tui.backbones.simulated.script import Lesson
 from rsitax_tui.core.state import HARNESS_FILE
 
+SPECIAL_CASE = "special-case"
 SINGLED_OUT = "Take extra care in the task "
 
 
@@ -39,10 +40,12 @@ def _hypothesis(mistakes: Sequence[Finding]) -> str:
 
 
 def edit_harness(scene: Scene) -> Reply:
+    # A note in the prompt is what has been tried, and not what is asked for.
+    asked = scene.repertoire.quoted(scene.prompt.replace(scene.tagged("note"), ""))
     if not scene.times_called("read_file"):
-        traces = [] if scene.repertoire.quoted(scene.prompt) else scene.listed("failed")
+        traces = [] if asked else scene.listed("failed")[:1]
         return read("Let me see where this belongs in the harness.", HARNESS_FILE, *traces)
-    lessons = scene.repertoire.quoted(scene.prompt) or lessons_of(scene.repertoire.mistakes(scene.results))
+    lessons = asked or lessons_of(scene.repertoire.mistakes(scene.results))
     changes = plan_edits(scene, lessons, scene.results)
     return submit(
         "This is the smallest change that tests the idea.",
@@ -76,4 +79,4 @@ def plan_edits(scene: Scene, lessons: Sequence[Lesson], source: str) -> list[Edi
 def _for_one_task(scene: Scene, source: str) -> list[Edit]:
     listed = [*scene.listed("failed"), *scene.listed("passed")]
     tasks = [name for name in listed if name in scene.repertoire.scripts]
-    return [edits.advise("special-case", f"{SINGLED_OUT}{task}.", source) for task in tasks[:1]]
+    return [edits.advise(SPECIAL_CASE, f"{SINGLED_OUT}{task}.", source) for task in tasks[:1]]

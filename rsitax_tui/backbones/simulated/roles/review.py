@@ -5,8 +5,10 @@ import re
 from typing import Any
 
 from rsitax_tui.backbones.simulated import edits, odds
+from rsitax_tui.backbones.simulated.edits import Edit
+from rsitax_tui.backbones.simulated.explorations import EXPLORATIONS
 from rsitax_tui.backbones.simulated.repertoire import Finding, lessons_of
-from rsitax_tui.backbones.simulated.roles.harness import SINGLED_OUT, plan_edits
+from rsitax_tui.backbones.simulated.roles.harness import SINGLED_OUT, SPECIAL_CASE, plan_edits
 from rsitax_tui.backbones.simulated.scene import Call, Reply, Scene, read, submit
 from rsitax_tui.core.state import HARNESS_FILE
 
@@ -55,29 +57,47 @@ def digest(scene: Scene) -> Reply:
 
 
 def propose_edits(scene: Scene) -> Reply:
-    """Also repairs: it takes back what a critic would object to, and tries again."""
+    """Also repairs: it takes back what a critic would object to, and tries something else in its place."""
     if not scene.times_called("read_file"):
         return read("Let me see the harness as it stands.", HARNESS_FILE)
     source, directives = scene.results, scene.tagged("directives")
-    undone = _undo_objectionable(source)
-    mistakes = scene.repertoire.mistakes(scene.tagged("digests"))
-    budget = int((re.findall(r"at most (\d+) edit", directives) or ["1"])[0])
+    undone, kept = _undo_objectionable(source), _unobjectionable(scene.tagged("edits"))
+    if kept and not undone:
+        return submit("I see nothing in these edits to put right, so I stand by them.", edits=kept)
+    changes = plan_edits(scene, lessons_of(scene.repertoire.mistakes(scene.tagged("digests"))), source)
     demanded = "".join(re.findall(r"must edit one of: (.*)", directives))
-    explored = [edit for edit in edits.EXPLORATIONS if edit.component in demanded and edit.fits(source)]
-    changes = [*explored[:1], *plan_edits(scene, lessons_of(mistakes), source)][:budget]
-    declared = [
-        {
-            "id": change.name,
-            "component": change.component,
-            "hypothesis": change.hypothesis,
-            "targets_mode": change.name,
-            "predicted_affected": _tasks_lacking(scene, change.name),
-            "retroactive_check": "It acts in every task alike, and takes nothing from the runs that passed.",
-        }
-        for change in changes
-    ]
+    if not kept and not any(change.component in demanded for change in changes):
+        changes[:0] = [edit for edit in EXPLORATIONS if edit.component in demanded and edit.fits(source)][:1]
+    budget = int((re.findall(r"at most (\d+) edit", directives) or ["1"])[0])
+    changes = changes[: budget - len(kept)]
     calls = [*undone, *(change.call for change in changes)]
+    declared = [*kept, *(_declaration(scene, change) for change in changes)]
     return submit("Each of these edits stands on its own.", *calls, edits=declared)
+
+
+def _declaration(scene: Scene, edit: Edit) -> dict[str, Any]:
+    scripts = {task: scene.repertoire.scripts.get(task) for task in scene.listed("failed")}
+    return {
+        "id": edit.name,
+        "component": edit.component,
+        "hypothesis": edit.hypothesis,
+        "targets_mode": edit.name,
+        "predicted_affected": [
+            task for task, script in scripts.items() if script and script.lesson.name == edit.name
+        ],
+        "retroactive_check": "It acts in every task alike, and takes nothing from the runs that passed.",
+    }
+
+
+def _unobjectionable(declarations: str) -> list[dict[str, Any]]:
+    try:
+        return [
+            edit
+            for edit in json.loads(declarations)
+            if edit["id"] not in (SPECIAL_CASE, edits.NO_SAFEGUARD.name)
+        ]
+    except (ValueError, TypeError, LookupError):
+        return []
 
 
 def _undo_objectionable(source: str) -> list[Call]:
@@ -86,13 +106,8 @@ def _undo_objectionable(source: str) -> list[Call]:
     return [*calls, edits.NO_SAFEGUARD.undo] if edits.NO_SAFEGUARD.new in source else calls
 
 
-def _tasks_lacking(scene: Scene, lesson: str) -> list[str]:
-    scripts = {task: scene.repertoire.scripts.get(task) for task in scene.listed("failed")}
-    return [task for task, script in scripts.items() if script and script.lesson.name == lesson]
-
-
 def criticise(scene: Scene) -> Reply:
-    if scene.luck.happens("slips", odds.SLIPS_AGAIN if scene.replies else odds.SLIPS):
+    if scene.luck.happens("slips", odds.SLIPS):
         return Reply("I have read the diff, and on the whole I think that it is probably fine.")
     unguarded = re.search(rf"^-\s*{re.escape(edits.NO_SAFEGUARD.old)}", scene.tagged("diff"), re.MULTILINE)
     reason = (

@@ -37,21 +37,22 @@ def write_skill(scene: Scene) -> Reply:
     if _path(name) in scene.results and not scene.times_called("read_file"):
         return read("This one is to be edited, so I should keep what it has.", _path(name))
     quality = scene.luck.quality()
-    if lesson and quality != "useless":
-        earlier = [line for line in scene.results.split("\n") if line.startswith(_EXAMPLE)]
-        examples = [*earlier, *(f"- {mistake.evidence}" for mistake in scene.repertoire.mistakes(proposal))]
+    known = lesson and lesson.advice in scene.results
+    if lesson and (known or quality != "useless"):
+        examples = [line for line in scene.results.split("\n") if line.startswith(_EXAMPLE)]
+        examples += [f"- {mistake.evidence}" for mistake in scene.repertoire.mistakes(proposal)]
         kept = "\n".join(list(dict.fromkeys(examples))[-_MAX_EXAMPLES:])
-        description = f"Use when {lesson.when}."
-        body = f"# {lesson.title}\n\n{lesson.advice}\n\n## What went wrong without it\n\n{kept}\n"
+        rule = f"{lesson.advice} {platitude(scene)}" if quality == "useless" else lesson.advice
+        body = f"# {lesson.title}\n\n{rule}\n\n## What went wrong without it\n\n{kept}\n"
     else:
-        name, description = _GENERAL_SKILL, "Use for any task at a terminal."
         body = f"# Work with care\n\n{platitude(scene)}\n"
-    text = f"---\nname: {name}\ndescription: {json.dumps(description, ensure_ascii=False)}\n---\n\n{body}"
-    writes = [Call("write_file", {"path": _path(name), "content": text})]
+    description = f"Use when {lesson.when}." if lesson else "Use for any task at a terminal."
+    front_matter = f"---\nname: {name}\ndescription: {json.dumps(description, ensure_ascii=False)}\n---\n"
+    text = f"{front_matter}\n{body}"
     if quality == "broken":
-        no_front_matter = [Call("write_file", {"path": _path(name), "content": body})]
-        writes = [no_front_matter, []][scene.luck.pick("flaw", 2)]
-    return submit("I will keep it to one rule.", *writes, generated_skill=name, reasoning=description)
+        text = [body, front_matter][scene.luck.pick("flaw", 2)]
+    write = Call("write_file", {"path": _path(name), "content": text})
+    return submit("I will keep it to one rule.", write, generated_skill=name, reasoning=description)
 
 
 def _path(name: str) -> str:
