@@ -7,14 +7,14 @@ from difflib import SequenceMatcher
 from typing import Literal, NamedTuple, TypeAlias
 
 from rsitax_tui.core.state import HARNESS_FILE, State
-from rsitax_tui.journal.events import StateRef, TextId
+from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.run import Run
 
 Change: TypeAlias = Literal["same", "added", "removed"]
 
 _PROSE = (".md", ".txt")
-_WORD = re.compile(r"\n|[^\S\n]+|\w+|[^\w\s]")
+_WORD = re.compile(r"\n|[^\S\n]+|\w+(?:[-./']\w+)*|[^\w\s]")
 # Matching is quadratic at worst. Past this many pairs a stretch is shown as replaced whole.
 _MOST_PAIRS = 9_000_000
 _LEAST_KEPT_SHARE = 0.4
@@ -52,29 +52,23 @@ class FileDiff:
 
 
 def shown_state(journal: Journal, run: Run, state: StateRef) -> State:
-    """A harness method's empty state stands for the seed harness, so a first edit diffs against that."""
-    seed = {path: journal.text(text) for path, text in _seed_file(run).items()}
-    return State({**seed, **journal.state(state)})
+    """A harness method's empty state stands for the seed harness."""
+    files, seed = journal.state(state), run.started.seed_harness
+    if run.method.learns == "harness" and seed is not None and HARNESS_FILE not in files:
+        return files.with_files({HARNESS_FILE: journal.text(seed)})
+    return files
 
 
 def diff_stored(
     journal: Journal, run: Run, old: StateRef, new: StateRef, *, context: int | None = 3
 ) -> list[FileDiff]:
-    """As `diff_states` of the two shown states, reading only the files that differ."""
-    before, after = (_file_ids(journal, run, state) for state in (old, new))
+    """Reads only the files that differ. A state with no harness runs the seed, and diffs as that."""
+    seed = {} if run.started.seed_harness is None else {HARNESS_FILE: run.started.seed_harness}
+    before, after = (seed | journal.message(state.files) for state in (old, new))
     paths = {path for path, _ in before.items() ^ after.items()}
     texts = journal.texts(ids[path] for ids in (before, after) for path in paths & ids.keys())
     old_files, new_files = ({p: texts[ids[p]] for p in paths & ids.keys()} for ids in (before, after))
     return diff_states(old_files, new_files, context=context)
-
-
-def _file_ids(journal: Journal, run: Run, state: StateRef) -> dict[str, TextId]:
-    return _seed_file(run) | journal.message(state.files)
-
-
-def _seed_file(run: Run) -> dict[str, TextId]:
-    seed = run.started.seed_harness
-    return {HARNESS_FILE: seed} if run.method.learns == "harness" and seed is not None else {}
 
 
 def diff_states(old: Mapping[str, str], new: Mapping[str, str], *, context: int | None = 3) -> list[FileDiff]:

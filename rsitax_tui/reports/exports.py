@@ -21,14 +21,16 @@ def export_atif(run: Run, folder: Path) -> int:
     """One file for each try at a rollout, scored or re-run. Returns how many."""
     journal = Journal(run.path)
     rollouts = [step for step in run.steps.values() if step.started.kind == "rollout"]
-    _write(folder, ((_file_name(run, step), as_json(trajectory(journal, run, step))) for step in rollouts))
+    write_files(
+        folder, ((_file_name(run, step), as_json(trajectory(journal, run, step))) for step in rollouts)
+    )
     return len(rollouts)
 
 
 def export_state(run: Run, state: StateRef, folder: Path) -> int:
     """As `run --state` reads it. Returns how many files it holds."""
     files = shown_state(Journal(run.path), run, state)
-    _write(folder, files.items())
+    write_files(folder, files.items())
     return len(files)
 
 
@@ -74,7 +76,7 @@ def _slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_]+", "-", name)[:_LONGEST_NAME_PART].strip("-")
 
 
-def _write(folder: Path, files: Iterable[tuple[str, str]]) -> None:
+def write_files(folder: Path, files: Iterable[tuple[str, str]]) -> None:
     require_empty(folder)
     with _as_input_error(folder):
         folder.mkdir(parents=True, exist_ok=True)

@@ -21,6 +21,11 @@ def test_a_note_differs_by_word_and_a_changed_phrase_stays_whole():
     assert (diff.change, diff.added, diff.removed) == ("edited", 1, 1)
 
 
+def test_names_and_paths_stay_whole():
+    diff = diff_file("note.md", "Seen in failed-logins, in a/b.txt.", "Seen in trace-order, in a/b.txt.")
+    assert marks(diff) == ["Seen in [-failed-logins][+trace-order], in a/b.txt."]
+
+
 def test_code_and_rewritten_prose_differ_by_line():
     assert marks(diff_file("harness.py", "retries = 1\n", "retries = 2\n")) == [
         "[-retries = 1]",
@@ -65,7 +70,7 @@ def test_both_texts_can_be_read_back_from_their_diff(old, new, path):
 
 
 def test_a_first_harness_edit_is_shown_against_the_seed(tmp_path):
-    with RunFile(tmp_path / "a.rsitax", (5,)) as file:
+    with RunFile(tmp_path / "a.rsitax", (5,), learns="note") as file:
         file.tasks("1111")
         with file.update():
             file.propose(file.artifact("loser"), {"harness.py": SEED_HARNESS + "WORSE = 1\n"}, "rejected")
@@ -74,7 +79,7 @@ def test_a_first_harness_edit_is_shown_against_the_seed(tmp_path):
     old, new = (version.state for version in run.versions)
     (diff,) = diff_stored(journal, run, old, new)
     assert (diff.added, diff.removed) == (1, 0)
-    assert [diff] == diff_states(shown_state(journal, run, old), shown_state(journal, run, new))
+    assert not shown_state(journal, run, old)
     page = render([run], "html")
     assert (
         page.count('<div class="added">BETTER = 1</div>')
