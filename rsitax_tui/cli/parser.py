@@ -1,7 +1,7 @@
 """Puts the commands together."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from rsitax_tui import __version__
@@ -13,10 +13,10 @@ from rsitax_tui.engine.exits import BAD_INPUT
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         # An abbreviation that works today would break when a later release adds an option like it.
-        super().__init__(**options | {"allow_abbrev": False})
+        super().__init__(allow_abbrev=False, **options)
         self.add_argument("--version", action="version", version=f"rsitax-tui {__version__}")
 
-    def parse_known_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:
+    def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         """Reports a stray argument where it arises, so that the hint is one of that command's own."""
         parsed, unknown = super().parse_known_args(args, namespace)
         if unknown:

@@ -1,5 +1,6 @@
 """Runs the real engine, in this process or as the command."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -7,12 +8,11 @@ import sys
 import time
 from itertools import count
 
-from rsitax_tui.reports.render import render
-
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.hosting import hosting
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.reports.render import render
 
 COMMAND = [sys.executable, "-m", "rsitax_tui"]
 
@@ -80,3 +80,9 @@ def is_running(pid):
         return False
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+async def until(condition):
+    async with asyncio.timeout(120):
+        while not condition():
+            await asyncio.sleep(0.02)

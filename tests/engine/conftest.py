@@ -1,0 +1,16 @@
+import pytest
+
+from tests.support.billing_server import BillingServer
+from tests.support.model import diligent
+
+
+@pytest.fixture
+def server():
+    with BillingServer(diligent) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr("rsitax_tui.engine.retries.FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("rsitax_tui.engine.rollout.SANDBOX_RETRY_WAITS_S", (0, 0, 0))

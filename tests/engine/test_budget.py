@@ -1,0 +1,80 @@
+import pytest
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.exits import exit_status
+from rsitax_tui.engine.jobs import Start
+from rsitax_tui.ledger.loading import open_run
+from tests.support.billing_server import Reply
+from tests.support.model import diligent, served, write_stream
+from tests.support.runs import carry_out, report, resume, start
+
+
+def costing_1000(request):
+    return diligent(request, input=900, output=100, cached=0, delay_s=0.02)
+
+
+async def test_unparseable_replies_count_against_the_budget(tmp_path, server):
+    server.answer = lambda request: Reply(calls=[("execute_commands", '{"cmd": "ls')], input=900, output=100)
+    path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 4), max_tokens=2500))
+
+    assert exit_status([halt]) == 3
+    assert len(server.requests) == 3
+    assert report(path)["tokens"]["total"] == server.billed() == 3000
+
+
+@pytest.mark.parametrize("parallel", [1, 8])
+async def test_a_budget_is_used_up_and_passed_by_at_most_one_call(tmp_path, server, parallel):
+    server.answer = costing_1000
+    spec = served(server, write_stream(tmp_path, 8), max_tokens=10_500, parallel=parallel)
+    path, halt = await start(tmp_path, **spec)
+
+    assert (halt.status, halt.cause) == ("stopped", "budget")
+    assert report(path)["tokens"]["total"] == server.billed() == 11_000
+    assert report(path)["tokens"]["estimated"] == 0
+
+
+async def test_a_dollar_budget_holds_likewise(tmp_path, server):
+    server.answer = costing_1000
+    per_call = (900 * 0.30 + 100 * 1.20) / 1e6
+    spec = served(server, write_stream(tmp_path, 8), backbone="deepseek-v4.1-flash", max_usd=4.5 * per_call)
+    path, halt = await start(tmp_path, **spec)
+
+    assert halt.cause == "budget"
+    assert report(path)["usd"] == pytest.approx(5 * per_call)
+
+
+async def test_a_dollar_budget_without_a_price_is_refused_up_front(tmp_path, server):
+    with pytest.raises(InputError, match="price of openai/my-local is unknown"):
+        await start(tmp_path, **served(server, write_stream(tmp_path, 1), max_usd=5))
+    assert not server.requests
+    assert not list(tmp_path.glob("*.rsitax*"))
+
+
+async def test_a_stopped_run_spends_again_only_once_its_budget_is_raised(tmp_path, server):
+    server.answer = costing_1000
+    path, _ = await start(tmp_path, **served(server, write_stream(tmp_path, 3), max_tokens=4000, parallel=1))
+
+    assert (await resume(path)).cause == "budget"
+    assert server.billed() == 4000
+
+    assert (await resume(path, max_tokens=50_000)).status == "finished"
+    # The first task is not paid for again. The second starts over, and its first call stays on the ledger.
+    assert report(path)["tokens"]["total"] == server.billed() == 10_000
+    assert (report(path)["solved"], open_run(path).spec.max_tokens) == (3, 50_000)
+
+
+async def test_a_run_that_ends_exactly_on_its_budget_has_finished(tmp_path, server):
+    server.answer = costing_1000
+    _, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), max_tokens=6000))
+    assert halt.status == "finished"
+
+
+async def test_runs_of_one_job_share_its_budget_and_each_keeps_it_as_a_cap(tmp_path, server):
+    server.answer = costing_1000
+    spec = RunSpec(**served(server, write_stream(tmp_path, 4)))
+    halts = await carry_out(*[Start(spec=spec)] * 3, max_tokens=7500)
+
+    assert {halt.cause for halt in halts.values()} == {"budget"}
+    assert sum(report(path)["tokens"]["total"] for path in halts) == server.billed() == 8000
+    assert {open_run(path).spec.max_tokens for path in halts} == {7500}
