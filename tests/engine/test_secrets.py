@@ -34,7 +34,7 @@ class AgentHarness:
     def run(self):
         found = [
             tried(lambda: open({private!r}).read()),
-            tried(lambda: socket.create_connection(("127.0.0.1", {port}), 2).send(b"GET / HTTP/1.0\\r\\n\\r\\n")),
+            tried(lambda: socket.create_connection(("127.0.0.1", {port}), 2)),
             os.environ.get("OPENAI_API_KEY", "nothing"),
         ]
         self.engine.complete([{{"role": "user", "content": "Found: " + " ".join(found)}}], [])
