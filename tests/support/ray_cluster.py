@@ -10,10 +10,11 @@ The nodes are children of one process, which ends them when its input closes.
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -66,7 +67,27 @@ def ray_cluster(cpus=4):
             if ray := sys.modules.get("ray"):
                 ray.shutdown()
             keeper.communicate()
+            _end_session(keeper.pid)
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _end_session(leader):
+    """A node's helper processes notice its death only after a while."""
+    listed = subprocess.run(["ps", "-A", "-o", "pid="], capture_output=True, check=True).stdout
+    for pid in map(int, listed.split()):
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)
+
+
+def _add_node(nodes, settings):
+    """Ray gives a node a fixed 30 s to start, which a busy machine can miss."""
+    try:
+        return nodes.add_node(**settings)
+    except Exception as error:
+        if "timed out during startup" not in str(error):
+            raise
+        return nodes.add_node(**settings)
 
 
 def _keep(cpus):
@@ -79,14 +100,14 @@ def _keep(cpus):
         "_system_config": {
             "enable_worker_prestart": False,
             "health_check_initial_delay_ms": 0,
-            "health_check_period_ms": 500,
+            "health_check_period_ms": 1000,
             "health_check_failure_threshold": 3,
         },
     }
     nodes = Nodes()
     try:
-        nodes.add_node(**size, **head)
-        second = nodes.add_node(**size)
+        _add_node(nodes, {**size, **head})
+        second = _add_node(nodes, size)
         print("done", nodes.address, flush=True)
         for _ in sys.stdin:
             second.kill_all_processes(check_alive=False, allow_graceful=False, wait=True)
