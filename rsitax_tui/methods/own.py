@@ -69,6 +69,8 @@ def _misdeclared(cls: type[Method[Any]]) -> str | None:
             return f"{name} must be a list of {kind.__name__}"
         if len({item.name for item in declared}) < len(declared):
             return f"{name} must have different names"
+    if isinstance(cls.state_files, str):
+        return "state_files must be a list of patterns"
     if any(stage.category not in TAX_CATEGORIES or stage.name == "task" for stage in cls.stages):
         return f"stages must each be a kind of tax ({', '.join(TAX_CATEGORIES)}), and none be named 'task'"
     if cls.schedule not in get_args(Schedule):

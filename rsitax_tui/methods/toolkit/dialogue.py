@@ -68,7 +68,7 @@ class Dialogue:
     def answer(self, reply: Reply, results: Sequence[tuple[ToolCall, str]], remark: str = "") -> None:
         # Providers reject a history with a broken or unanswered call, so those go back as plain text.
         whole = len(results) == len(reply.tool_calls) > 0
-        if self._native and whole and all(call.id and call.arguments is not None for call, _ in results):
+        if self._native and whole and all(map(self._is_sound, reply.tool_calls)):
             answers = [{"role": "tool", "tool_call_id": call.id, "content": text} for call, text in results]
             messages = [reply.message, *answers, *([{"role": "user", "content": remark}] if remark else [])]
         else:
@@ -76,6 +76,10 @@ class Dialogue:
             told = "\n\n".join([*blocks, remark]).strip()
             messages = [_as_text(reply), {"role": "user", "content": told}]
         self._exchanges.append(_Exchange(messages, self._lab.count_tokens(json.dumps(messages))))
+
+    def _is_sound(self, call: ToolCall) -> bool:
+        known = any(call.name == tool["function"]["name"] for tool in self._tools)
+        return known and bool(call.id) and call.arguments is not None
 
     def _begin(self) -> None:
         self._native = self._lab.native_tools

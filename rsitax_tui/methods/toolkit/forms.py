@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -42,7 +43,12 @@ class Form(BaseModel):
     @classmethod
     def read(cls, given: object) -> Self:
         try:
-            return cls.model_validate(given)
+            form = cls.model_validate(given)
+            # JSON can spell half a character, which could be neither stored nor sent.
+            json.dumps(form.model_dump(), ensure_ascii=False).encode()
+            return form
+        except UnicodeEncodeError:
+            raise Refused("the arguments hold a broken Unicode escape.") from None
         except ValidationError as error:
             problems = [f"{'.'.join(map(str, item['loc']))}: {_cause(item)}" for item in error.errors()[:8]]
             raise Refused("; ".join(problems)) from None
@@ -55,14 +61,15 @@ class Form(BaseModel):
                 return cls.read(given)
         return None
 
-    @classmethod
-    def plain_schema(cls) -> dict[str, Any]:
-        """Without references, which several providers do not follow."""
-        schema = cls.model_json_schema()
-        return _inlined(schema, schema.get("$defs", {}))
-
 
 FormT = TypeVar("FormT", bound=Form)
+
+
+@cache
+def schema_of(form: type[Form]) -> Mapping[str, Any]:
+    """Without references, which several providers do not follow."""
+    schema = form.model_json_schema()
+    return _inlined(schema, schema.get("$defs", {}))
 
 
 def json_objects(text: str) -> Iterator[dict[str, Any]]:

@@ -1,11 +1,12 @@
 """A tool that a role can call."""
 
+import copy
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
 from rsitax_tui.core.chat import Tool
-from rsitax_tui.methods.toolkit.forms import Form
+from rsitax_tui.methods.toolkit.forms import Form, schema_of
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,6 @@ class RoleTool:
     """Takes the filled form. Raises Refused."""
 
     def declaration(self) -> Tool:
-        parameters = self.form.plain_schema()
+        parameters = copy.deepcopy(dict(schema_of(self.form)))
         function = {"name": self.name, "description": parameters.pop("description"), "parameters": parameters}
         return {"type": "function", "function": function}

@@ -1,0 +1,115 @@
+import pytest
+
+from rsitax_tui.agent.host import seed_source
+from rsitax_tui.methods.rrsi.components import Change, Edit
+from rsitax_tui.methods.rrsi.critic import screened_out
+from rsitax_tui.methods.rrsi.history import History, Row, edit_budget
+from rsitax_tui.methods.rrsi.parameters import RRSIParameters
+from rsitax_tui.methods.rrsi.selection import Bar, Measure
+from tests.methods.fakes import SEED, attempt, task
+from tests.methods.scripts import declared
+
+PUBLISHED = RRSIParameters()
+
+
+@pytest.mark.parametrize(
+    ("score", "cost", "novelty", "admissible"),
+    [
+        (0.75, 3_000, 0, True),
+        (0.5, 900, 0, True),
+        (0.5, 1_020, 1, True),
+        (0.5, 1_000, 0, False),
+        (0.25, 100, 1, False),
+        (0.75, 12_225, 0, True),
+        (0.75, 12_226, 0, False),
+        (0.5, None, 0, False),
+        (0.5, None, 1, True),
+    ],
+)
+def test_the_selection_rule_against_half_the_tasks_at_1000_tokens(score, cost, novelty, admissible):
+    bar = Bar(PUBLISHED, Measure(0.5, 1_000), floor=0.5)
+    assert (bar.objection(Measure(score, cost), novelty) is None) is admissible
+
+
+def test_crashed_and_ungraded_runs_are_left_out_of_the_cost():
+    runs = [
+        attempt(task(1), 1, tokens=300),
+        attempt(task(2), 0, graded=False),
+        attempt(task(3), 0, crashed=True),
+    ]
+    assert Measure.of(runs) == Measure(1 / 3, 300)
+    assert Measure.of(runs[1:]) == Measure(0, None)
+
+
+def test_the_edit_budget_falls_along_a_cosine():
+    assert [edit_budget(t, 3, PUBLISHED) for t in range(5)] == [4, 4, 2, 1, 1]
+    assert edit_budget(2, 3, RRSIParameters(b_max=5)) == 2
+
+
+def test_a_stall_is_three_rounds_without_a_real_gain():
+    history = History(gains={0: 0.25, 2: 0.01})
+    assert [history.stalled(t, PUBLISHED) for t in range(6)] == [False, False, False, False, True, True]
+
+
+def test_a_measured_component_with_no_recent_gain_may_be_pruned():
+    history = History(
+        [
+            Row(0, "prompt", "old gain", "ACCEPTED", 0.25),
+            Row(1, "config", "no gain", "REJECTED", 0),
+            Row(1, "memory", "never run", "smoke_fail"),
+        ]
+    )
+    assert history.prunable(4, PUBLISHED) == {"config": []}
+    assert history.prunable(5, PUBLISHED) == {"prompt": ["old gain"], "config": []}
+    assert "memory" in history.never_measured()
+
+
+def test_novelty_counts_structural_components_with_no_accepted_edit():
+    history = History([Row(0, "skill", "", "ACCEPTED", 0), Row(0, "memory", "", "REJECTED", 0)])
+    edits = [Edit.read(declared(name)) for name in ("skill", "memory", "memory", "subagent", "config")]
+    assert history.novelty(edits) == 2
+
+
+def test_the_proposer_sees_forty_rows_of_which_at_most_four_are_unmeasured():
+    history = History([Row(t, "prompt", "", "critic_reject" if t % 2 else "REJECTED") for t in range(100)])
+    rows = history.recent_rows(PUBLISHED).splitlines()
+    assert (len(rows), sum("critic_reject" in row for row in rows)) == (40, 4)
+    assert '"round": 99' in rows[-1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "claimed", "tag"),
+    [
+        ("You are solving", "Use your memory and skill. You are solving", "memory", "prompt"),
+        ("Json = dict", "# A subagent with memory.\nJson = dict", "subagent", "prompt"),
+        ("Json = dict", "unrecognised = object()\nJson = dict", "skill", "prompt"),
+        ("MAX_UNUSABLE_REPLIES = 3", "MAX_UNUSABLE_REPLIES = 5", "config", "config"),
+        ("MAX_UNUSABLE_REPLIES = 3", "MAX_UNUSABLE_REPLIES = 5", "subagent", "config"),
+        ("TOOLS = [", 'TOOLS = [\n    tool("wait", "Waits."),', "client_tool", "client_tool"),
+        ("self.turns = 0", "self.turns, self.memory = 0, []", "memory", "memory"),
+        ("self.turns = 0", "self.turns = 0; self.engine.complete([], [], 'plan')", "subagent", "subagent"),
+        ("if cut_off:", "if cut_off and self.turns:", "control_flow", "control_flow"),
+    ],
+)
+def test_a_tag_must_be_borne_out_by_the_diff_of_the_real_harness(old, new, claimed, tag):
+    change = Change(seed_source(), seed_source().replace(old, new, 1))
+    assert change.diff
+    assert change.retagged([Edit.read(declared(claimed))])[0].component == tag
+
+
+@pytest.mark.parametrize(
+    ("added", "objection"),
+    [
+        ("", "empty"),
+        ("KEY = 'sk-abcdefghij0123456789'", "credential"),
+        ("api_key = 'abcd1234efgh'", "credential"),
+        ("CHECK = 'cat /tests/test_outputs.py'", "path"),
+        ("CHECK = 'bash solution/solve.sh'", "path"),
+        ("CHECK = '/logs/verifier'", "path"),
+        ("if name == 'merge-hosts': pass", "names the task merge-hosts"),
+        ("TIP = 'run ./tests/ and src/tests, then re-merge-hosts; a task-oriented-approach-is-best'", None),
+    ],
+)
+def test_some_diffs_are_rejected_without_a_call(added, objection):
+    objections = screened_out(Change(SEED, SEED + added), ["merge-hosts", "run"])
+    assert [objection in found for found in objections] == ([True] if objection else [])
