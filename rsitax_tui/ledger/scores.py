@@ -72,6 +72,8 @@ def whole_score(run: Run) -> Score:
 
 def score_on(run: Run, tasks: Sequence[Task], first_place: int = 0) -> Score:
     """These ended tasks, and the tax paid from `first_place` up to the last of them."""
+    if run.status == "finished" and len(tasks) == len(run.tasks) and not first_place:
+        return whole_score(run)
     last = max((task.position for task in tasks), default=0)
     ends_chain = last > 0 and (last == len(run.tasks) or run.task(last + 1).chain != run.task(last).chain)
     places = range(first_place, 2 * last + ends_chain + 1)

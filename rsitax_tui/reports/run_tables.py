@@ -211,12 +211,13 @@ def _artifacts(run: Run) -> Table:
             artifact.chain if several_chains else "",
             artifact.name,
             artifact.verdict.replace("none", ""),
-            counted(len(artifact.uses), "task") if artifact.uses else USE_LABELS[artifact_use(run, artifact)],
+            USE_LABELS[artifact_use(run, artifact)],
+            str(len(artifact.uses) or ""),
             tokens_text(artifact.spend),
             *_by_use(run, artifact.spend),
         ]
         for artifact in run.artifacts.values()
         if artifact.spend.tokens or artifact.proposal
     ]
-    header = ("chain", "artifact", "verdict", "given to", "tokens>", *_USE_COLUMNS)
+    header = ("chain", "artifact", "verdict", "use", "tasks>", "tokens>", *_USE_COLUMNS)
     return Table("Artifacts", header, rows, simulated=run.simulated, long=True)

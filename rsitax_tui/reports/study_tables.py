@@ -1,6 +1,6 @@
 """The paper's tables, for a grid of runs."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import UNDEFINED, percent, short_count
@@ -14,13 +14,14 @@ _SPREAD_NOTE = "Means over seeds and task orders, ± their standard deviation."
 def study_tables(study: Study) -> Iterator[Table]:
     repeated = any(len(cell.repeats) > 1 for row in study.cells.values() for cell in row.values())
     note = _SPREAD_NOTE * repeated
-    # With one run per method in one setting, these two would only repeat the table of runs.
-    if repeated or len(study.settings) > 1:
+    # With one run per method in one setting, means would only repeat the tables of runs and pairs.
+    averages = repeated or len(study.settings) > 1
+    if averages:
         yield _totals(study, note)
         yield _rates(study, note)
     yield _categories(study)
     yield _stages(study, note)
-    if len(study.cells) > 1:
+    if averages and len(study.cells) > 1:
         note = f"Each row against each column, with every setting weighing the same. {note}"
         yield _means(study, "Mean accuracy gain, in points", lambda means: means.accuracy_gain, "", note)
         yield _means(study, "Mean token saving", lambda means: means.token_saving, "%", note)
@@ -73,13 +74,14 @@ def _categories(study: Study) -> Table:
     rows = []
     for method in study.cells:
         breakdown, estimated = study.breakdown(method), study.estimated(method)
-        parts: dict[str, Mapping[Category, float]] = {"used": breakdown.used, "unused": breakdown.unused}
-        for name, tokens in {"all": breakdown.tokens, **parts}.items() if breakdown.tax else ():
+        parts = {"all": breakdown.tokens, "used": breakdown.used, "unused": breakdown.unused}
+        for name, tokens in parts.items():
             cells = [
                 f"{short_count(count)} ({percent(breakdown.share_of([count]))})" if round(count) else ""
                 for count in (*(tokens[category] for category in TAX_CATEGORIES), sum(tokens.values()))
             ]
-            rows.append([method, name, *("~" * (estimated and bool(cell)) + cell for cell in cells)])
+            if any(cells):
+                rows.append([method, name, *(cell and "~" * estimated + cell for cell in cells)])
     header = ("method", "part", *(f"{category.capitalize()}>" for category in TAX_CATEGORIES), "tax>")
     note = "Summed over the settings. Shares are of the method's whole tax."
     return Table("Tax by category and use", header, rows, note, study.simulated)

@@ -9,12 +9,14 @@ from rich.cells import cell_len, set_cell_size
 from rsitax_tui.reports.tables import Report, Table
 
 _WIDEST_CELL = 72
+_ROWS_ON_A_PAGE = 40
 
 # `|` ends a cell; `:`, `@` and `www.` would start automatic links, and `$` a formula.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$!@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 _LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= )")
 
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {character: f"{{{character}}}" for character in "[]*"}
@@ -86,7 +88,7 @@ def _markdown(text: str) -> str:
 
 
 def as_latex(report: Report) -> str:
-    blocks = [f"% {_latex(report.title)}\n% Needs \\usepackage{{booktabs,longtable}}."]
+    blocks = [f"% {_latex(report.title)}\n% Needs \\usepackage{{booktabs,graphicx,longtable}}."]
     blocks += (f"\\noindent {_latex(note)}" for note in report.notes)
     return "\n\n".join([*blocks, *map(_latex_table, report.tables)]) + "\n"
 
@@ -103,11 +105,13 @@ def _latex_table(table: Table) -> str:
     caption = rf"\caption{{{_latex(f'{table.title}. {table.note}'.strip())}}}"
     head = [r"\toprule", *([line(table.header), r"\midrule"] if table.header else [])]
     body = [*map(line, table.rows), r"\bottomrule"]
-    if table.long:
+    if len(table.rows) > _ROWS_ON_A_PAGE:
         lines = [rf"{{\small\begin{{longtable}}{{{columns}}}", caption + r" \\", *head, r"\endfirsthead"]
         return "\n".join([*lines, *head, r"\endhead", *body, r"\end{longtable}}"])
-    lines = [r"\begin{table}[htbp]", r"\centering\small", caption, rf"\begin{{tabular}}{{{columns}}}"]
-    return "\n".join([*lines, *head, *body, r"\end{tabular}", r"\end{table}"])
+    lines = [r"\begin{table}[htbp]", r"\centering\small", caption, _SHRUNK_TO_FIT]
+    return "\n".join(
+        [*lines, rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", r"\end{table}"]
+    )
 
 
 def _latex(text: str) -> str:

@@ -167,6 +167,7 @@ def comparison_plots(runs: Sequence[Run]) -> Iterator[Plot]:
         if curves and len(lanes) <= _MOST_CURVES:
             yield _curves("Tasks solved", curves, lambda point: point.solved)
             yield _curves("Total tokens", curves, lambda point: point.total)
+            yield _curves("Tax rate", curves, lambda point: point.tax_rate or 0, percent, least_step=0)
 
 
 @dataclass(frozen=True)
@@ -209,10 +210,17 @@ def _scatter(title: str, marks: Sequence[_Mark], note: str) -> Plot:
     return plot
 
 
-def _curves(title: str, curves: Mapping[str, Sequence[Point]], figure: Callable[[Point], int]) -> Plot:
+def _curves(
+    title: str,
+    curves: Mapping[str, Sequence[Point]],
+    figure: Callable[[Point], float],
+    write: Callable[[float], str] = short_count,
+    least_step: float = 1,
+) -> Plot:
     ends = {label: points[-1] for label, points in curves.items()}
     x = across("task", max(end.position for end in ends.values()), short_count, room=100)
-    plot = Plot(f"{title} over the stream", x, upward(0, max(map(figure, ends.values())), short_count, 1))
+    highest = max(figure(point) for points in curves.values() for point in points)
+    plot = Plot(f"{title} over the stream", x, upward(0, highest, write, least_step))
     for number, points in enumerate(curves.values()):
         plot.draw([(0, 0), *((point.position, figure(point)) for point in points)], f"ink dash-{number % 4}")
     for label, end in sorted(ends.items(), key=lambda item: -figure(item[1])):

@@ -46,7 +46,7 @@ def _made_printable(value: object) -> object:
 def _of_one(run: Run) -> dict[str, Any]:
     return {
         "tiles": _tiles(run),
-        "strips": [("", _strip(run))],
+        "strips": [("", _strip(run.timeline))],
         "wide_bars": [bars for bars in (charts.work_and_tax(run), charts.bought(run)) if bars.rows],
         "plots": list(charts.run_plots(run)),
         "bars": [bars for bars in (charts.by_update(run), charts.unused_artifacts(run)) if bars.rows],
@@ -62,7 +62,7 @@ def _of_several(runs: Sequence[Run]) -> dict[str, Any]:
             _pair_tile(f"{labels[run]} against {labels[baseline]}", pairing)
             for run, baseline, pairing in (pairings(runs) if few else ())
         ],
-        "strips": [(label, _strip(run)) for run, label in labels.items()],
+        "strips": [(label, _strip(run.tasks)) for run, label in labels.items()],
         "wide_bars": [charts.tax_rates(few)] if few else [],
         "plots": list(charts.comparison_plots(runs)),
         "bars": [],
@@ -109,11 +109,11 @@ def _tiles(run: Run) -> list[tuple[str, str, str]]:
     ]
 
 
-def _strip(run: Run) -> list[list[tuple[str, str, str]]]:
+def _strip(timeline: Sequence[Task | Update]) -> list[list[tuple[str, str, str]]]:
     """For each chain, each task's and update's status, glyph and description."""
     return [
         [(stop.status, _GLYPHS.get(stop.status, "·"), _described(stop)) for stop in stops]
-        for _, stops in groupby(run.timeline, key=lambda stop: stop.chain)
+        for _, stops in groupby(timeline, key=lambda stop: stop.chain)
     ]
 
 
