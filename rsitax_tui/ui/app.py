@@ -14,6 +14,7 @@ from textual.filter import LineFilter, Monochrome, NoColor
 from textual.keys import key_to_character
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.worker import WorkerFailed
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
@@ -65,7 +66,7 @@ class RsitaxApp(App[None], inherit_bindings=False):
         self.view = ""
         self.shows_paper = False
         """Compare shows the paper's results, whatever is marked."""
-        self.crash: Exception | None = None
+        self.crash: BaseException | None = None
         self.run_screen: RunScreen | None = None
         self._last_list = "runs"
         self._first = job, list(runs)
@@ -264,7 +265,8 @@ class RsitaxApp(App[None], inherit_bindings=False):
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual's own report prints local variables, which can hold keys. `main` reports this instead."""
-        self.crash = self.crash or error
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        self.crash = self.crash or cause
         super()._handle_exception(error)
 
     def _print_error_renderables(self) -> None:

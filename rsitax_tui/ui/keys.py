@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from textual.binding import Binding
-from textual.keys import Keys, format_key, key_to_character
+from textual.keys import Keys, format_key
 
 from rsitax_tui.core.errors import InputError, suggestion
 
@@ -111,8 +111,6 @@ def _key(text: str, source: str) -> str:
     name = _SPELLINGS.get(name, name)
     if name in _NAMED_KEYS or name == "comma" or _MODIFIED_LETTER.fullmatch(name):
         return name
-    if character := key_to_character(name):
-        return character
     raise InputError(f"{source}: '{text}' is not a key. Write one such as x, ctrl+x, f2, space or comma.")
 
 

@@ -51,14 +51,14 @@ class User:
         await self.pilot.click(offset=(line.index(words), y))
 
     async def until(self, condition, what="the condition"):
-        give_up = time.monotonic() + PATIENCE_S
+        give_up, rest = time.monotonic() + PATIENCE_S, 0.03
         while not condition():
             assert self.app.crash is None, self.app.crash
             assert time.monotonic() < give_up, f"Still waiting for {what}:\n{self.text}"
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(rest := min(rest * 1.5, 0.5))
 
     async def sees(self, *phrases):
-        await self.until(lambda: all(phrase in self.text for phrase in phrases), repr(phrases))
+        await self.until(lambda: all(map(self.text.__contains__, phrases)), repr(phrases))
 
     async def matches(self, name):
         """The screen is, or soon becomes, the snapshot of this name and size."""

@@ -33,6 +33,7 @@ async def test_help_and_the_palette(size):
 
 async def test_tabs_and_hints_are_clickable():
     async with using(runs=trio()) as user:
+        await user.sees("enter open")
         await user.click("s sort")
         await user.sees("by accuracy")
         await user.click("5 Runs")
@@ -57,7 +58,7 @@ async def test_keys_are_remapped_in_use_and_in_the_hints():
     [
         ({"paws": "z"}, "Did you mean 'pause'"),
         ({"pause": "x"}, "'x' would mean both pause and stop"),
-        ({"pause": "slash"}, "'/' would mean both"),
+        ({"pause": "Esc"}, "'escape' would mean both"),
         ({"pause": "hyper z"}, "is not a key"),
         ({"pause": ""}, "is not a key"),
     ],

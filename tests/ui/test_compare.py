@@ -84,7 +84,7 @@ async def test_simulated_and_real_runs_are_not_comparable_and_share_no_frontier(
     async with using(size, runs=[saved("sim", "Static", STATIC), file.path]) as user:
         await user.sees("NOT COMPARABLE", "SIMULATED", "~")
         await user.matches("shell/compare-mixed")
-        assert user.text.count("●") == 2, "one mark and the legend"
+        assert user.text.count("●") + user.text.count("○") == 2, "one mark and the legend"
 
 
 async def test_a_clear_gain_in_too_few_chains_is_within_noise():

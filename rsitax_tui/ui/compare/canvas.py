@@ -98,14 +98,14 @@ class Canvas:
         """At the nearest free spot, or nowhere: a name on the wrong mark is worse than none."""
         name = cell(text, min(Content(text).cell_length, self._columns // 2)).plain
         (column, row), length = beside, Content(name).cell_length
-        tries = [(start, row + down) for down in (0, -1, 1) for start in (column + 2, column - 1 - length)]
+        tries = [(start, row + down) for down in (0, 1, -1) for start in (column + 2, column - 1 - length)]
         for start, line in sorted(tries, key=lambda place: rightwards and place[0] < column):
             spot = [(x, line) for x in range(start, start + length)]
             around = {(start - 1, line), *spot, (start + length, line)}
             inside = start >= 0 and start + length <= self._columns and 0 <= line < self._rows
             if inside and spot and not around & self._taken:
-                for place in spot:
-                    self.put(place, "", style)
+                for place in around:
+                    self.put(place, "" if place in spot else " ", style, solid=place in spot)
                 self.put(spot[0], name, style)
                 return
 

@@ -42,7 +42,7 @@ class _Chart(Widget):
 
 def frontier(lanes: Sequence[Lane], chosen: Lane, width: int, height: int) -> Sequence[Content]:
     """Accuracy, with its interval, against total tokens."""
-    lanes = [lane for lane in lanes if lane.score.total and lane.simulated == chosen.simulated]
+    lanes = [lane for lane in lanes if lane.score.total]
     scored = [
         (lane, a, i)
         for lane in lanes
@@ -93,7 +93,7 @@ class Curve:
         )
         for lane, points in series:
             canvas.line(points, "$primary" if lane is chosen else MUTED)
-        for lane, points in reversed(series):
+        for lane, points in sorted(series, key=lambda entry: -entry[1][-1][1]):
             canvas.name(
                 canvas.place(*points[-1]), lane.label, _CHOSEN if lane is chosen else "", rightwards=True
             )
@@ -123,7 +123,7 @@ class Charts(Vertical):
             (
                 "Accuracy against total tokens (log)",
                 "● frontier  │ 95% interval",
-                partial(frontier, lanes, lane),
+                partial(frontier, seat.rivals, lane),
             )
         ]
         if sweep:

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import counted, dollars, short_count
 from rsitax_tui.ledger.comparison import Lane
-from rsitax_tui.ledger.pairing import Pairing, Quadrant
+from rsitax_tui.ledger.pairing import VERDICT_LABELS, Pairing, Quadrant
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row
@@ -15,12 +15,13 @@ from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, cell, label, spread
 
 _VERDICT_STYLES = {"better": GOOD, "worse": BAD, "no_tasks": MUTED}
+_NO_EVIDENCE = "Simulated: this shows the accounting, and is no evidence about any method."
 _QUADRANT_STYLES = {"only_run": GOOD, "only_baseline": BAD}
 
 
 def paired_rows(pairing: Pairing, lane: Lane, baseline: Lane, unfolded: Collection[Quadrant]) -> list[Row]:
     """A quadrant's row has the quadrant as its value, and a task's row the task."""
-    rows = [Row(label(pairing.summary, f"bold {_VERDICT_STYLES.get(pairing.verdict, WARNING)}"))]
+    rows = [Row(label(pairing.summary, _style_of(pairing)))]
     if pairing.since:
         rows.append(Row(Content.styled(f"From the fork on: task {pairing.since + 1} and later.", MUTED)))
     if not pairing.score.tasks:
@@ -42,7 +43,20 @@ def paired_rows(pairing: Pairing, lane: Lane, baseline: Lane, unfolded: Collecti
         rows += [
             Row(partial(spread, label(chain), _signed(gain))) for chain, gain in pairing.gain_by_chain.items()
         ]
+    if lane.simulated or baseline.simulated:
+        rows += [Row(Content()), Row(Content.styled(_NO_EVIDENCE, MUTED))]
     return rows
+
+
+def in_brief(pairing: Pairing, lane: Lane, baseline: Lane) -> Content:
+    """One line, for when there is no room for the rows."""
+    cost = f"{'~' * pairing.estimated}{_signed(pairing.net_premium)} tokens"
+    gain = f"{lane.label} against {baseline.label}: {_signed(pairing.extra_solved)} solved for {cost},"
+    return Content.assemble(label(gain), " ", (VERDICT_LABELS[pairing.verdict], _style_of(pairing)))
+
+
+def _style_of(pairing: Pairing) -> str:
+    return f"bold {_VERDICT_STYLES.get(pairing.verdict, WARNING)}"
 
 
 def _figures(pairing: Pairing) -> Iterator[tuple[str, Piece]]:

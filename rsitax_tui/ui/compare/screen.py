@@ -26,7 +26,7 @@ from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
 from rsitax_tui.ui.compare import notices
 from rsitax_tui.ui.compare.charts import Charts
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
-from rsitax_tui.ui.compare.paired import paired_rows
+from rsitax_tui.ui.compare.paired import in_brief, paired_rows
 from rsitax_tui.ui.compare.sections import Seat, Sections
 from rsitax_tui.ui.compare.steering import change_speed, pause_or_play, steer_all
 from rsitax_tui.ui.keys import bind
@@ -80,6 +80,7 @@ class Compare(Screen[None]):
         yield Static(id="heading")
         yield Static(id="notice")
         yield self._lanes
+        yield Static(id="brief")
         with Horizontal(id="lower"):
             yield self._charts
             yield self._paired
@@ -167,10 +168,13 @@ class Compare(Screen[None]):
             hint = (
                 f"Move to another lane to see it against this one. {app.key_for('mark')} sets the baseline."
             )
-            rows = [Row(Content.styled(hint, MUTED))]
+            rows, brief = [Row(Content.styled(hint, MUTED))], label(title, MUTED)
         else:
             title = f"{seat.lane.label} against {baseline.label}"
-            rows = paired_rows(pair_lanes(seat.lane, baseline), seat.lane, baseline, self._unfolded)
+            pairing = pair_lanes(seat.lane, baseline)
+            rows = paired_rows(pairing, seat.lane, baseline, self._unfolded)
+            brief = in_brief(pairing, seat.lane, baseline) if pairing.score.tasks else Content()
+        self.query_one("#brief", Static).update(brief, layout=False)
         self._paired.border_title = label(title)
         self._paired.show(rows)
         self.refresh_bindings()

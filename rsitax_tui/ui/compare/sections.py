@@ -1,10 +1,9 @@
 """What Compare shows: one comparison, or one for each setting of a sweep."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, compare
+from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, compare, fields_of
 from rsitax_tui.ledger.run import Run
 
 
@@ -18,6 +17,14 @@ class Seat:
     @property
     def key(self) -> object:
         return self.lane.run.path if self.lane.run else (self.comparison.title, self.lane.label)
+
+    @property
+    def rivals(self) -> Sequence[Lane]:
+        """The lanes that share a frontier with this one, itself included."""
+        lanes = self.comparison.lanes
+        fields = fields_of([lane.run for lane in lanes if lane.run])
+        field = next((field for field in fields if self.lane.run in field), None)
+        return [lane for lane in lanes if field is None or lane.run in field]
 
     def baseline(self, chosen: str | None) -> Lane:
         """The lane with the label that the user chose; or else a fork's parent, or the plainest method."""
@@ -44,9 +51,7 @@ class Sections:
         return list(self._known.values())
 
 
-def _by_setting(runs: Sequence[Run]) -> list[Sequence[Run]]:
-    """Where any setting has a single run, the user is comparing settings, so they stay together."""
-    groups: defaultdict[object, list[Run]] = defaultdict(list)
-    for run in runs:
-        groups[run.stream, run.backbone, run.spec.seed, run.spec.shuffle].append(run)
-    return [runs] if any(len(group) == 1 for group in groups.values()) else list(groups.values())
+def _by_setting(runs: Sequence[Run]) -> Sequence[Sequence[Run]]:
+    """Runs that are alone in their setting were marked to compare settings, so they stay together."""
+    fields = fields_of(runs)
+    return fields if sum(len(field) > 1 for field in fields) > 1 else [runs]

@@ -131,7 +131,7 @@ class Launcher(Screen[None]):
         self._draw()
 
     def on_click(self, click: events.Click) -> None:
-        if click.widget is self._summary and click.y == self._summary.region.height - 1:
+        if click.screen_y == self._summary.region.bottom - 1:
             self._start()
 
     def on_rows_highlighted(self) -> None:
