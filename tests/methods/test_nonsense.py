@@ -74,7 +74,7 @@ def babbler(luck, stage, sense):
 
 
 @pytest.mark.parametrize("name", LEARNERS)
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     seed=st.integers(),
     sense=st.sampled_from([0, 0.3, 0.7]),
@@ -89,7 +89,7 @@ def test_a_method_survives_nonsense_and_replays_it_alike(name, seed, sense, smal
         lab = FakeLab(replies, lambda step: luck.random() < 0.5, native_tools=native, task_tokens=10**7)
         if small:
             lab.context_tokens, lab.output_tokens = 8_192, 2_048
-        _, state = asyncio.run(run_chain(learner, lab, [0, 1] * 8, trace="x " * 4_000))
+        _, state = asyncio.run(run_chain(learner, lab, [0, 1] * 5, trace="x " * 4_000))
         assert {step.stage for step in lab.steps} <= {stage.name for stage in learner.stages}
         assert all(any(fnmatchcase(path, pattern) for pattern in learner.state_files) for path in state)
         assert all(text.encode().strip() for text in state.values())

@@ -43,11 +43,6 @@ async def test_calls_come_in_the_published_order_and_are_charged_to_their_bundle
     assert "## Title From memory 1\n\n# Memory Item 2" in briefings[1].system
     assert not briefings[1].guidance
     assert list(state) == ["memories/0001-task-1.md", "memories/0002-task-2.md"]
-    assert lab.tables["Most retrieved memories"][0] == {
-        "memory": "memory 1",
-        "retrieved": 1,
-        "title": "From memory 1",
-    }
 
 
 async def test_neither_judge_nor_extractor_learns_the_verifiers_outcome():

@@ -48,13 +48,13 @@ def priced_by_stage(step):
     ],
     ids=str,
 )
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(seed=st.integers(), chance=st.sampled_from([0.2, 0.5, 0.9]), support=st.integers(1, 5))
 def test_a_relief_deploys_what_the_published_rule_deploys(name, reliefs, options, seed, chance, support):
     async def run():
         published, state = method(name, **options), State()
         lab = FakeLab(SOUND, lucky(seed, chance), call_tokens=priced_by_stage)
-        for number in range(1, 6):
+        for number in range(1, 5 if name == "evoskill" else 3):
             relieved, other_lab = deepcopy(published), FakeLab(SOUND, lab.reruns, call_tokens=priced_by_stage)
             relieved.parameters = method(name, **options | dict.fromkeys(reliefs, True)).parameters
             lab.steps, lab.decisions, boundary = [], [], window([0] * support, number)

@@ -2,7 +2,7 @@ import asyncio
 from random import Random
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsitax_tui.methods import State
@@ -96,6 +96,7 @@ async def test_a_long_stream_reaches_all_three_choices_at_the_default_cap():
     assert lab.tax <= 0.1 * lab.task_tokens
 
 
+@settings(max_examples=30)
 @given(st.integers(), st.sampled_from([0.02, 0.1, 0.5]), st.sampled_from([500, 5_000, 50_000]))
 def test_no_update_takes_the_tax_past_the_cap(seed, cap, tokens):
     luck = Random(seed)

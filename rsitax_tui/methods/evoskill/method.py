@@ -182,11 +182,11 @@ class EvoSkill(Method[EvoSkillParameters]):
 def _show(frontier: Frontier, best: Validation, lab: Lab) -> None:
     newest_first = reversed(frontier.members)
     ranked = sorted(newest_first, key=lambda member: (member is not best, -member.passes))
-    rows = [
+    rows: list[dict[str, str | int]] = [
         {
             "program": member.version.name + (" (deployed)" if member is best else ""),
             "passed": str(member),
-            "skills": ", ".join(descriptions_in(member.version.state)) or "none",
+            "skills": len(member.version.state),
         }
         for member in ranked
     ]

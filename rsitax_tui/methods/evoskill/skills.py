@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods.toolkit import front_matter
@@ -38,6 +39,7 @@ def repaired(name: str, text: str, fallback_description: str) -> str | None:
     return front_matter.joined({**fields, "name": name, "description": description}, body)
 
 
+@lru_cache(maxsize=256)
 def _description(header: str) -> str:
     if fields := front_matter.fields_of(header):
         return fields.get("description", "").strip()

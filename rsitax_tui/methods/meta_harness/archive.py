@@ -39,7 +39,10 @@ class Archive:
         )
 
     def show(self, lab: Lab) -> None:
-        lab.show("Latest in the archive", self._rows[::-1][:_ROWS_SHOWN])
+        rows = [
+            {"harness": row["harness"], "result": row["result"]} for row in self._rows[::-1][:_ROWS_SHOWN]
+        ]
+        lab.show("Latest in the archive", rows)
 
     def _append(self, name: str, section: str) -> None:
         path = f"{_folder(name)}/summary.md"

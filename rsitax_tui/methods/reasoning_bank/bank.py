@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from heapq import nlargest
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
 from rsitax_tui.methods.reasoning_bank.bundles import Bundle
@@ -13,8 +12,6 @@ from rsitax_tui.methods.toolkit.prompts import Prompts, slug
 EMBED_KEY = Stage("embed_key", Category.EXPLORE)
 EMBED_QUERY = Stage("embed_query", Category.EXPLORE)
 FOLDER = "memories/"
-
-_ROWS_SHOWN = 12
 
 _prompts = Prompts(__file__)
 
@@ -32,7 +29,7 @@ class Entry:
     """The trajectory, while its distillation is put off."""
     wasted: list[str] = field(default_factory=list)
     """Receipts of a distillation that gave no bundle."""
-    retrieved: int = 0
+    retrieved: bool = False
 
 
 class Bank:
@@ -91,15 +88,6 @@ class Bank:
             lab.depart(f"Later memories are retrieved, but cannot be saved in the state: {error}.")
             self._unsaved = {}
             return state
-
-    def show(self, lab: Lab) -> None:
-        written = [(entry, entry.bundle) for entry in reversed(self.entries) if entry.bundle]
-        rows: list[dict[str, str | int]] = [
-            {"memory": entry.artifact.name, "retrieved": entry.retrieved, "title": bundle.title}
-            for entry, bundle in nlargest(_ROWS_SHOWN, written, key=lambda pair: pair[0].retrieved)
-        ]
-        if rows:
-            lab.show("Most retrieved memories", rows)
 
     def _best(self, scores: list[float]) -> Entry:
         return self.entries[scores.index(max(scores))]

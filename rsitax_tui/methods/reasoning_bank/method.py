@@ -42,12 +42,11 @@ class ReasoningBank(Method[BankParameters]):
             return Briefing()
         query = f"query {task.position}"
         entry = await self._bank.nearest(lab, query, task.instruction, self.parameters.embed_tokens)
-        entry.retrieved += 1
+        entry.retrieved = True
         if entry.unread and await self._affordable(entry, entry.unread, lab):
             await self._distil(entry, entry.unread, state, lab)
         if entry.bundle is None:
             return Briefing()
-        self._bank.show(lab)
         return Briefing(system=_prompts("system", items=entry.bundle.text), artifacts=(entry.artifact,))
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
@@ -63,7 +62,6 @@ class ReasoningBank(Method[BankParameters]):
             )
         else:
             self._flag(entry, await self._distil(entry, attempt, state, lab), window, lab)
-        self._bank.show(lab)
         return self._bank.within(state, lab)
 
     async def forecast(self, window: Window, state: State, lab: Lab) -> int:

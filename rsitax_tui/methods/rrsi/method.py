@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Briefing, Lab, Method, State, TaskView, Window
 from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, Report
 from rsitax_tui.methods.rrsi.contest import Contest
@@ -146,7 +145,6 @@ class RRSI(Method[RRSIParameters]):
                 "update": row.round + 1,
                 "component": row.component,
                 "outcome": row.outcome.lower().replace("_", " "),
-                "hypothesis": one_line(row.hypothesis)[:200],
             }
             for row in reversed(self._history.rows[-_ROWS_SHOWN:])
         ]
