@@ -32,7 +32,7 @@ class Change:
             origin = "" if self.update else " edited in the fork" if self.version.number else " start"
             return f"v{self.version.number}{origin}"
         status = self.update.status if self.update else ""
-        return {"running": "under way", "skipped": "skipped"}.get(status, "no change")
+        return {"running": "nothing yet", "skipped": "skipped"}.get(status, "no change")
 
     @property
     def short_name(self) -> str:
@@ -51,6 +51,10 @@ class Change:
 
     @property
     def spend(self) -> Tally:
+        """Nothing for an earlier candidate that is deployed only now, since its own row has its cost."""
+        proposal = self.artifact.proposal if self.artifact else None
+        if proposal and self.update and proposal.update != self.update.number:
+            return Tally()
         owner = self.artifact or self.update
         return owner.spend if owner else Tally()
 

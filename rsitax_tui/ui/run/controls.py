@@ -21,7 +21,7 @@ class Controls:
         """The actions that apply now."""
         playback, run = self._playback, self._playback.latest
         if replay := playback.replay:
-            return {"play" if replay.paused else "pause", "step", "speed", "end_replay"}
+            return {"play" if replay.paused else "pause", "step", "speed"}
         if not run.active:
             return {"replay", *["resume"] * (run.status != "finished")}
         paused = run.status == "paused" or bool(playback.steering and playback.steering.paused)

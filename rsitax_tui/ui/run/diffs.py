@@ -1,16 +1,15 @@
 """States and their differences as rows: notes by word, code by line and with syntax colours."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 
 from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
 from rsitax_tui.core.figures import counted
-from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import StateRef
-from rsitax_tui.reports.diffs import FileDiff, Line, diff_file, diff_states, shown_state
+from rsitax_tui.reports.diffs import FileDiff, Line, diff_file, diff_stored, shown_state
 from rsitax_tui.ui.run.panes import BLANK, pair
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.rows import Row
@@ -18,7 +17,11 @@ from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, hanging
 
 _SIGNS = {"added": ("+ ", GOOD), "removed": ("− ", BAD), "edited": ("~ ", WARNING), "same": ("  ", "")}
 _TINTS = {"added": "on $success 12%", "removed": "on $error 12%"}
-_WORDS = {"added": f"bold {GOOD} on $success 15%", "removed": f"strike {BAD} on $error 12%", "same": ""}
+_WORDS = {
+    "added": f"bold underline {GOOD} on $success 15%",
+    "removed": f"strike {BAD} on $error 12%",
+    "same": "",
+}
 _KEPT = 16
 
 
@@ -58,41 +61,47 @@ class States:
     """The states of one run, and the last few differences between them."""
 
     def __init__(self, playback: Playback) -> None:
-        self.files: Callable[[StateRef], State] = lru_cache(_KEPT)(
-            partial(shown_state, playback.journal, playback.latest)
-        )
-        self.difference: Callable[[StateRef, StateRef, int | None], Difference] = lru_cache(_KEPT)(
-            self._between
-        )
-        self.whole: Callable[[StateRef], Difference] = lru_cache(_KEPT)(self._whole)
+        self._journal, self._run = playback.journal, playback.latest
+        self.files = lru_cache(_KEPT)(partial(shown_state, self._journal, self._run))
+        self.difference = lru_cache(_KEPT)(self._between)
+        self.whole = lru_cache(_KEPT)(self._whole)
+        self._syntax = lru_cache(_KEPT)(self._highlighted)
 
-    def _between(self, before: StateRef, after: StateRef, context: int | None) -> Difference:
-        old, new = self.files(before), self.files(after)
-        return _drawn(diff_states(old, new, context=context), old, new)
+    def _between(self, old: StateRef, new: StateRef, context: int | None) -> Difference:
+        return self._drawn(diff_stored(self._journal, self._run, old, new, context=context), old, new)
 
     def _whole(self, state: StateRef) -> Difference:
-        files = self.files(state)
-        return _drawn(
-            [diff_file(path, text, text, context=None) for path, text in files.items()], files, files
-        )
+        files = self.files(state).items()
+        return self._drawn([diff_file(path, text, text, context=None) for path, text in files], state, state)
 
+    def _drawn(self, diffs: list[FileDiff], old: StateRef, new: StateRef) -> Difference:
+        rows = [row for diff in diffs for row in (BLANK, *self._file_rows(diff, old, new))]
+        return Difference(rows[1:], diffs)
 
-def _drawn(diffs: list[FileDiff], old: Mapping[str, str], new: Mapping[str, str]) -> Difference:
-    rows = [row for diff in diffs for row in (BLANK, *_file_rows(diff, old, new))]
-    return Difference(rows[1:], diffs)
+    def _file_rows(self, diff: FileDiff, old: StateRef, new: StateRef) -> Iterator[Row]:
+        what = {"added": "new", "removed": "removed"}.get(diff.change, "")
+        yield pair(joined([label(diff.path, "bold"), (what, MUTED)]), _counts(diff))
+        for line in diff.lines:
+            if line.change == "gap":
+                yield Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
+            elif diff.path.endswith(".py"):
+                yield Row(partial(self._code, new if line.new else old, diff.path, line))
+            else:
+                yield Row(partial(_prose, line))
 
+    def _highlighted(self, state: StateRef, path: str) -> list[Content]:
+        """The whole file is read, since a line's colours depend on whether a string is open."""
+        source = plain(self.files(state).get(path, "")).plain
+        lines = highlight(source, language="python", theme=_Syntax).split(allow_blank=True)
+        dropped = len(source) - len(source.lstrip("\n"))
+        return [*[Content()] * dropped, *lines]
 
-def _file_rows(diff: FileDiff, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[Row]:
-    what = {"added": "new", "removed": "removed"}.get(diff.change, "")
-    yield pair(joined([label(diff.path, "bold"), (what, MUTED)]), _counts(diff))
-    before, after = (cache(partial(_highlighted, side.get(diff.path, ""))) for side in (old, new))
-    for line in diff.lines:
-        if line.change == "gap":
-            yield Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
-        elif diff.path.endswith(".py"):
-            yield Row(partial(_code, line, after if line.new else before))
-        else:
-            yield Row(partial(_prose, line))
+    def _code(self, state: StateRef, path: str, line: Line, width: int) -> list[Content]:
+        number, text = line.new or line.old or 0, plain(line.text)
+        coloured = self._syntax(state, path)[number - 1 : number]
+        text = coloured[0] if coloured and coloured[0].plain == text.plain else text
+        lead = Content.assemble((f"{number:>4} ", FAINT), _SIGNS[line.change])
+        return _tinted(hanging(lead, text, width), line, width)
 
 
 def _counts(*diffs: FileDiff) -> Content:
@@ -100,34 +109,19 @@ def _counts(*diffs: FileDiff) -> Content:
     return Content.assemble((f"+{added}", GOOD), " ", (f"−{removed}", BAD)) if added or removed else Content()
 
 
-def _highlighted(source: str) -> Callable[[int, str], Content]:
-    lines = highlight(plain(source).plain, language="python", theme=_Syntax).split(allow_blank=True)
-    # The lexer drops blank lines at the start.
-    skipped = len(source) - len(source.lstrip("\n"))
-
-    def line(number: int, text: str) -> Content:
-        index, safe = number - 1 - skipped, plain(text)
-        return lines[index] if 0 <= index < len(lines) and lines[index].plain == safe.plain else safe
-
-    return line
-
-
-def _code(line: Line, source: Callable[[], Callable[[int, str], Content]], width: int) -> list[Content]:
-    number = line.new or line.old or 0
-    lead = Content.assemble((f"{number:>4} ", FAINT), _SIGNS[line.change])
-    first, *rest = source()(number, line.text).fold(max(width - len(lead), 8))
-    lines = [lead + first, *(piece.pad_left(len(lead)) for piece in rest)]
+def _tinted(lines: list[Content], line: Line, width: int) -> list[Content]:
     return [each.truncate(width, pad=True).stylize_before(_TINTS.get(line.change, "")) for each in lines]
 
 
 def _prose(line: Line, width: int) -> list[Content]:
     sign = _SIGNS[line.change]
     if line.change == "edited":
-        return hanging(
-            sign, Content("").join(plain(text, _WORDS[change]) for change, text in line.spans), width
-        )
-    lines = hanging(sign, plain(line.text, sign[1]), width)
-    return [each.truncate(width, pad=True).stylize_before(_TINTS.get(line.change, "")) for each in lines]
+        pieces: list[Content] = []
+        for before, (change, text) in zip([None, *line.spans], line.spans, strict=False):
+            replaces = before and before.change == "removed" and change == "added"
+            pieces += [Content(" " * bool(replaces)), plain(text, _WORDS[change])]
+        return hanging(sign, Content("").join(pieces), width)
+    return _tinted(hanging(sign, plain(line.text, sign[1]), width), line, width)
 
 
 def _as_text(line: Line) -> str:

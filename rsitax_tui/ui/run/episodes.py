@@ -13,9 +13,9 @@ from rsitax_tui.ui.look import GLYPHS, colour, glyph
 from rsitax_tui.ui.run.words import in_words
 from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.strip import MARKS
-from rsitax_tui.ui.widgets.text import FAINT, MUTED, Piece, joined, label, spread
+from rsitax_tui.ui.widgets.text import MUTED, Piece, joined, label, spread
 
-_MARKS = {**MARKS, "interrupted": ("×", FAINT), "answered": (" ", "")}
+_MARKS = {**MARKS, "answered": (" ", "")}
 
 
 @dataclass(frozen=True)

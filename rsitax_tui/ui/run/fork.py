@@ -1,6 +1,5 @@
 """Forking at the playhead: other settings, a hand-edited state, or frozen updates."""
 
-from collections.abc import Mapping
 from typing import ClassVar
 
 from textual import events
@@ -125,15 +124,15 @@ class Forking:
 
         def edited(text: str | None) -> None:
             if text is not None:
-                self._app.call_later(self._start_with, order, self._files | {name: text})
+                self._app.call_later(self._start_with, order, name, text)
 
         self._app.push_screen(Editor(name, text), edited)
 
-    def _start_with(self, order: Fork, files: Mapping[str, str]) -> None:
+    def _start_with(self, order: Fork, name: str, text: str) -> None:
         """The folder stays, so that an edit outlives a fork that cannot start."""
         folder = data_folder() / "edits" / new_run_id()
         try:
-            write_files(folder, files.items())
+            write_files(folder, (self._files | {name: text}).items())
         except InputError as error:
             self._app.show_problem("The edit cannot be saved", str(error))
             return

@@ -8,10 +8,10 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.chrome import app_of
 from rsitax_tui.ui.look import badge
 from rsitax_tui.ui.run.panes import Lines, Tab
-from rsitax_tui.ui.run.playback import Playback, has_begun
-from rsitax_tui.ui.run.words import stop_name, times
+from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.words import rate_of, stop_name, times
 from rsitax_tui.ui.widgets.meter import tokens
-from rsitax_tui.ui.widgets.strip import Marks, place_of, strip_of
+from rsitax_tui.ui.widgets.strip import Marks, has_begun, place_of, strip_of
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, joined, label, spread
 
 _NOTICE_LINES = 3
@@ -45,7 +45,7 @@ def _summary(playback: Playback, width: int) -> Content:
     begun = sum(update.status != "waiting" for update in run.updates)
     figures: list[Piece] = [
         f"{run.solved}/{run.done} solved",
-        Content.assemble("tax ", ("~" * run.spend.estimated + percent(run.tax_rate), "bold")),
+        Content.assemble("tax ", (rate_of(run), "bold")),
     ]
     if run.active and run.updates:
         figures.insert(0, f"update {begun}/{len(run.updates)}")

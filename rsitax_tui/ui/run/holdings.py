@@ -1,12 +1,11 @@
 """The state pane of the Live tab: what the method has now, and what it is trying."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
-from rsitax_tui.journal.events import Fact, TableShown
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.run.changes import Change, changes_in
@@ -14,10 +13,11 @@ from rsitax_tui.ui.run.diffs import States
 from rsitax_tui.ui.run.links import ToArtifact, ToVersion
 from rsitax_tui.ui.run.pages import candidates, latest_reruns, update_title
 from rsitax_tui.ui.run.panes import BLANK, heading, note, pair
-from rsitax_tui.ui.run.words import fact, in_words, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.run.tables import table_rows
+from rsitax_tui.ui.run.words import nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.widgets.meter import gauge, tokens
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
 
 _SKILL_FILE = "/SKILL.md"
 _NEARLY_FULL = 0.9
@@ -54,19 +54,22 @@ class Holdings:
             return joined([self.title, label(nothing_learned(run), MUTED)])
         if change and change.artifact and not self._update.ended:
             verdict = verdict_of(run, change.artifact) + " " + label(change.name)
-            return joined([self.title, verdict, latest_reruns(run, change.artifact)])
+            return joined([self.title, verdict, latest_reruns(run, change.artifact, change.update)])
         size = self._size()
-        return joined([self.title, size and f"{size[0]:,}/{size[1]:,} tokens", update_title(self._update)])
+        return joined(
+            [self.title, size and f"{size[0]:,}/{size[1]:,} tokens", update_title(run, self._update)]
+        )
 
     def rows(self) -> list[Row]:
         run, learns = self._run, self._run.method.learns
-        sections = [
-            [Row(partial(_gauge, *size))] if (size := self._size()) else [],
-            list(self._skill_rows()) if learns == "skills" else [],
-            *(list(_table(table)) for table in run.tables.get(self._chain, {}).values()),
-            self._update_rows(),
-            list(self._memory_rows()) if learns == "memories" else self._diff(),
-        ]
+        tables = [list(table_rows(table)) for table in run.tables.get(self._chain, {}).values()]
+        size = self._size()
+        gauges = [Row(partial(_gauge, *size))] if size else []
+        if learns == "skills":
+            sections = [list(self._skill_rows()), *tables, self._update_rows(), self._diff()]
+        else:
+            held = list(self._memory_rows()) if learns == "memories" else self._diff()
+            sections = [gauges, self._update_rows(), held, *tables]
         return [row for section in sections if section for row in (BLANK, *section)][1:]
 
     def _update_rows(self) -> list[Row]:
@@ -74,7 +77,7 @@ class Holdings:
         if update is None:
             return [note(label(nothing_learned(self._run)))]
         cost = (tokens(update.spend), MUTED) if update.spend.steps else ""
-        return [heading(update_title(update), cost), *candidates(self._run, update)]
+        return [heading(update_title(self._run, update), cost), *candidates(self._run, update)]
 
     def _newest(self) -> Change | None:
         """The candidate under test, or else what the latest update made."""
@@ -90,7 +93,7 @@ class Holdings:
         if change.state is None or change.base is None:
             given = self._run.spec.state is not None
             return self._states.whole(self.version.state).rows if given else []
-        difference = self._states.difference(change.base.state, change.state, None if is_note else 2)
+        difference = self._states.difference(change.base.state, change.state, 1 if is_note else 2)
         title = note(label(f"v{change.base.number} → {change.short_name}"))
         return [title, *difference.rows] if difference.rows else []
 
@@ -109,7 +112,9 @@ class Holdings:
 
     def _memory_rows(self) -> Iterator[Row]:
         for memory in reversed(self._memories()):
-            yield Row(partial(_memory, self._run, memory), memory.id, ToArtifact(memory.id))
+            about = label(memory.proposal.summary if memory.proposal else "", MUTED)
+            name, link = label(memory.name) + "  " + about, ToArtifact(memory.id)
+            yield pair(name, uses_of(self._run, memory), memory.id, link)
 
     def _skills(self) -> list[str]:
         return [path for path in self._states.files(self.version.state) if path.endswith(_SKILL_FILE)]
@@ -124,36 +129,7 @@ class Holdings:
             yield pair(label(path.removesuffix(_SKILL_FILE)) + "  " + about, "", path, link)
 
 
-def _memory(run: Run, memory: Artifact, width: int) -> list[Content]:
-    summary = [label(memory.proposal.summary, MUTED).pad_left(2)] if memory.proposal else []
-    return [
-        spread(label(memory.name), uses_of(run, memory), width),
-        *filter(lambda s: s.plain.strip(), summary),
-    ]
-
-
 def _gauge(size: int, limit: int, width: int) -> Content:
     figure = f" {size:,}/{limit:,} tokens"
     style = WARNING if size >= _NEARLY_FULL * limit else "$primary"
     return gauge(size / limit, max(width - len(figure), 4), style) + figure
-
-
-def _table(table: TableShown) -> Iterator[Row]:
-    columns = list(dict.fromkeys(name for row in table.rows for name in row))
-    if columns:
-        titles = [label(table.title[:1].upper() + table.title[1:], "bold")]
-        titles += [label(in_words(name), MUTED) for name in columns[1:]]
-        lines = [titles, *(_cells(row, columns) for row in table.rows)]
-        widths = [max(line[index].cell_length for line in lines) for index in range(len(columns))]
-        yield from (Row(partial(_table_line, line, widths)) for line in lines)
-
-
-def _cells(row: Mapping[str, Fact], columns: Sequence[str]) -> list[Content]:
-    return [label(fact(name, row.get(name))) for name in columns]
-
-
-def _table_line(cells: Sequence[Content], widths: Sequence[int], width: int) -> Content:
-    most = max(width // 3, 8)
-    rest = [cell(c, min(w, most), right=True) for c, w in zip(cells[1:], widths[1:], strict=True)]
-    end = Content("  ").join(rest)
-    return cell(cells[0], max(width - end.cell_length - 2, min(widths[0], most))) + "  " + end

@@ -86,7 +86,7 @@ class Live(Tab):
         playback, stop = self.playback, self.playback.stop
         run = playback.whole
         if isinstance(stop, Update):
-            self._page(("update", stop.number), update_title(stop), update_page(playback.run, stop))
+            self._page(("update", stop.number), update_title(run, stop), update_page(playback.run, stop))
         elif stop is None and run.status == "finished":
             keys = {name: app_of(self).key_for(name) for name in ("tax", "compare", "replay")}
             self._page("receipt", Content("Finished"), receipt(run, keys))

@@ -10,11 +10,12 @@ from rsitax_tui.core.figures import dollars, duration, percent, short_count
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.forecast import Range, forecast
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.steps import Tally, usd_of
+from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.look import colour, glyph
 from rsitax_tui.ui.run.links import ToCalls
 from rsitax_tui.ui.run.panes import Pane
 from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.words import cost_of, rate_of
 from rsitax_tui.ui.widgets.meter import tax_bar, tokens, work_bar
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, Piece, cell, joined
@@ -37,7 +38,7 @@ class Meters(Pane):
                 ("tax", "bold"),
                 partial(tax_bar, spend),
                 spend.tax,
-                percent(run.tax_rate),
+                rate_of(run),
                 ToCalls("Tax", taxed),
             ),
         ]
@@ -69,10 +70,14 @@ def _pointer(run: Run, category: Category) -> str:
 def _meter(
     run: Run, roomy: bool, name: Piece, bar: Callable[[int], Content], spend: Spend, rate: str, link: ToCalls
 ) -> Row:
-    start = cell(name, 11 if roomy else 5)
-    cost = cell((dollars(usd_of(spend)), MUTED), 9, right=True) if run.usd is not None else ""
-    end = Content.assemble(cell((rate, "bold"), 7, right=True), cell(tokens(spend), 7, right=True), cost)
-    return Row(lambda width: start + bar(max(width - len(start) - len(end), 6)) + end, link.title, link)
+    start = Content.assemble(
+        cell(name, 11 if roomy else 4),
+        cell(tokens(spend), 7, right=True),
+        cell((cost_of(spend), MUTED), 10, right=True) if run.usd is not None else "",
+        cell((rate, "bold"), 8, right=True) if roomy else "",
+        "  ",
+    )
+    return Row(lambda width: start + bar(max(width - len(start), 6)), link.title, link)
 
 
 def _legend(run: Run, width: int) -> Content:
@@ -80,7 +85,7 @@ def _legend(run: Run, width: int) -> Content:
     priced = run.usd is not None
 
     def entry(category: Category, with_cost: bool) -> Content:
-        cost = f" {dollars(usd_of(parts[category]))}" if with_cost and parts[category].tokens else ""
+        cost = f" {cost_of(parts[category])}" if with_cost and parts[category].tokens else ""
         text = f" {category.title()} {tokens(parts[category])}"
         return Content.assemble(glyph(category), text, (cost, MUTED), (_pointer(run, category), "bold"))
 
@@ -95,24 +100,28 @@ def _legend(run: Run, width: int) -> Content:
 def _headline(run: Run) -> str:
     rate = run.tax_rate
     if rate is None or rate < 1:
-        return f"tax {percent(rate)}" + " of the work" * bool(rate)
-    return f"tax {percent(rate)}: improving costs {rate:.1f}× the work"
+        return f"tax {rate_of(run)}" + " of the work" * bool(rate)
+    return f"tax {rate_of(run)}: improving costs {rate:.1f}× the work"
 
 
 def _accounts(run: Run) -> Content:
     spec, own, total = run.spec, run.own, run.spend.total
     budgets = [
         f"{tokens(own)} / {short_count(spec.max_tokens)}" if spec.max_tokens else "",
-        f"{dollars(own.usd)} / {dollars(spec.max_usd)}" if spec.max_usd else "",
+        f"{cost_of(own)} / {dollars(spec.max_usd)}" if spec.max_usd else "",
     ]
     return joined(
         [
             f"~{short_count(total.estimated)} estimated" if total.estimated else "",
             f"{tokens(run.inherited)} inherited" if run.fork else "",
             f"budget {joined(budgets)}" if any(budgets) else f"total {tokens(total)}",
-            "" if spec.max_usd or (run.usd is None and run.simulated) else dollars(run.usd),
+            "" if spec.max_usd or (run.usd is None and run.simulated) else _total_cost(run),
         ]
     )
+
+
+def _total_cost(run: Run) -> str:
+    return dollars(None) if run.usd is None else cost_of(run.spend.total)
 
 
 def _outlook(run: Run, width: int) -> Content:

@@ -16,7 +16,7 @@ from rsitax_tui.ui.run.changes import Change, changes_in
 from rsitax_tui.ui.run.episodes import Episode, episodes_of
 from rsitax_tui.ui.run.links import ToArtifact, ToStep, ToVersion
 from rsitax_tui.ui.run.panes import BLANK, field, heading, note, pair
-from rsitax_tui.ui.run.words import in_words, verdict_of
+from rsitax_tui.ui.run.words import cost_of, in_words, rate_of, verdict_of
 from rsitax_tui.ui.widgets.meter import breakdown, tokens
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
@@ -25,7 +25,9 @@ from rsitax_tui.ui.widgets.text import MUTED, cell, hanging, joined, label
 _CHANGED = {"changed": "changed the state", "unchanged": "changed nothing", "running": "under way"}
 
 
-def update_title(update: Update) -> Content:
+def update_title(run: Run, update: Update) -> Content:
+    if update.status == "running" and not run.active:
+        return joined([f"Update {update.number}", "unfinished"])
     return joined(
         [f"Update {update.number}", mark(update) + f" {_CHANGED.get(update.status, update.status)}"]
     )
@@ -57,8 +59,13 @@ def _candidate(run: Run, change: Change) -> Iterator[Row]:
     artifact = change.artifact
     verdict = verdict_of(run, artifact) if artifact else Content()
     link = ToVersion(change.version.number) if change.version else artifact and ToArtifact(artifact.id)
-    yield pair(label(change.name), verdict + cell(tokens(change.spend), 7, right=True), link, link)
-    if artifact and (reruns := latest_reruns(run, artifact)):
+    yield pair(
+        label(change.name),
+        verdict + cell(tokens(change.spend) if change.spend.steps else "", 7, right=True),
+        link,
+        link,
+    )
+    if artifact and (reruns := latest_reruns(run, artifact, change.update)):
         yield Row(partial(hanging, "  ", reruns))
     if artifact and (decision := artifact.decision):
         yield Row(partial(hanging, "  ", reason(decision)))
@@ -68,18 +75,20 @@ def reason(decision: Decided) -> Content:
     return label(decision.reason, MUTED)
 
 
-def latest_reruns(run: Run, artifact: Artifact) -> Content:
-    """A mark for each re-run of its latest validation, those still to start among them."""
-    last = next((step for step in reversed(artifact.spend.steps) if step.started.kind == "rollout"), None)
-    if last is None:
-        return Content()
-    tries: dict[str, Step] = {
-        step.started.key: step for step in artifact.spend.steps if step.started.thread == last.started.thread
-    }
-    marks = Content("").join(Episode(run, [step]).mark for step in tries.values())
-    under_way = any(step.running for step in tries.values())
-    to_come = WAITING * ((last.started.thread_size or 0) - len(tries)) * under_way
-    return Content.assemble(label(in_words(last.started.stage), MUTED), " ", marks, (to_come, MUTED))
+def latest_reruns(run: Run, artifact: Artifact, update: Update | None) -> Content:
+    """Its validations in that update, with a mark for each re-run, those still to start among them."""
+    threads: dict[str | None, dict[str, Step]] = {}
+    for step in artifact.spend.steps:
+        if step.started.kind == "rollout" and update and step.started.update == update.number:
+            threads.setdefault(step.started.thread, {})[step.started.key] = step
+    stages: dict[str, Content] = {}
+    for tries in threads.values():
+        steps = list(tries.values())
+        marks = Content("").join(Episode(run, [step]).mark for step in steps)
+        to_come = (steps[-1].started.thread_size or 0) - len(steps) if any(s.running for s in steps) else 0
+        stage = steps[0].started.stage
+        stages[stage] = Content.assemble(stages.get(stage, ""), marks, (WAITING * to_come, MUTED))
+    return joined((label(in_words(stage), MUTED) + " " + marks for stage, marks in stages.items()), "  ")
 
 
 def receipt(run: Run, keys: dict[str, str]) -> list[Row]:
@@ -88,7 +97,7 @@ def receipt(run: Run, keys: dict[str, str]) -> list[Row]:
     unused = f"{percent(split.unused_share)} of tax unused" if spend.tax.tokens else None
     changed = sum(update.changed for update in run.updates)
     reruns = sum(len(task.reruns.steps) for task in run.tasks)
-    headline = joined([f"{run.solved}/{run.done} solved", f"tax {percent(run.tax_rate)}", unused])
+    headline = joined([f"{run.solved}/{run.done} solved", f"tax {rate_of(run)}", unused])
     rows = [
         BLANK,
         Row(headline.stylize_before("bold")),
@@ -115,4 +124,6 @@ def receipt(run: Run, keys: dict[str, str]) -> list[Row]:
 
 
 def _cost(run: Run) -> str:
-    return "" if run.usd is None and run.simulated else dollars(run.usd)
+    if run.usd is None:
+        return "" if run.simulated else dollars(None)
+    return cost_of(run.spend.total)

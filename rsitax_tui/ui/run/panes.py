@@ -124,6 +124,9 @@ class Tab(Widget):
         """For workers, whose failure to read the file the screen should show like any other."""
         self.post_message(self.Changed())
 
+    def to_copy(self) -> tuple[str, str]:
+        return self.active.to_copy()
+
     def toggle_zoom(self) -> None:
         self.zoomed = not self.zoomed
         self.lay_out()

@@ -10,7 +10,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import Follower
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.widgets.strip import place_of
+from rsitax_tui.ui.widgets.strip import has_begun, place_of
 
 _TURNS_PER_SECOND = 2
 _READ_AHEAD = 500
@@ -119,7 +119,3 @@ class Playback:
         place = self.playhead or 0
         first = next((step.id for step in self.latest.spend.steps if step.place >= place), 1)
         self.playhead, self.replay = None, Replay(self.journal, self._follower.at(first), speed)
-
-
-def has_begun(stop: Task | Update) -> bool:
-    return stop.status != "waiting" or bool(stop.spend.steps)

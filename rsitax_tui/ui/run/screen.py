@@ -26,10 +26,11 @@ from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.state import StateTab
 from rsitax_tui.ui.run.tasks import Tasks
 from rsitax_tui.ui.run.tax import Tax
+from rsitax_tui.ui.run.transcript import Reading
 from rsitax_tui.ui.widgets.rows import Rows
 
 _FRAME_S = 0.1
-_STEERING = ("pause", "play", "step", "speed", "retry", "resume", "stop", "replay", "end_replay")
+_STEERING = ("pause", "play", "step", "speed", "retry", "resume", "stop", "replay")
 
 
 class RunScreen(Screen[None], inherit_bindings=False):
@@ -50,11 +51,12 @@ class RunScreen(Screen[None], inherit_bindings=False):
         bind("previous_task", "task(-1)", "task"),
         bind("next_task", "task(1)", "task"),
         bind("stop", "stop", "stop"),
-        bind("stop", "end_replay", "end replay"),
         bind("rollout", "watch_rollout", "rollout"),
         bind("back", "back", "back"),
+        bind("back", "to_now", "to now"),
         bind("previous_update", "update(-1)", "update"),
         bind("next_update", "update(1)", "update"),
+        bind("request", "request", "request"),
         bind("zoom", "zoom", "zoom"),
         bind("fork", "fork", "fork"),
         bind("copy", "copy", "copy"),
@@ -136,7 +138,13 @@ class RunScreen(Screen[None], inherit_bindings=False):
         with self._reading():
             self._header.redraw()
             self._notice.redraw(self.playback.whole, self._trouble)
-        hints = [self.tab, self._controls.offered, self._can_go_back, self._can_switch]
+        hints = [
+            self.tab,
+            self._controls.offered,
+            self._escape,
+            self._can_switch,
+            self.check_action("request", ()),
+        ]
         if hints != self._hints:
             self._hints = hints
             self.refresh_bindings()
@@ -205,26 +213,36 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self._draw_header()
 
     @property
-    def _can_go_back(self) -> bool:
-        return self._shown.can_go_back or self.playback.playhead is not None or bool(self.playback.replay)
+    def _escape(self) -> str | None:
+        """What that key does here. With None it leaves the run."""
+        rewound = self.playback.playhead is not None or self.playback.replay
+        return "back" if self._shown.can_go_back else "to_now" if rewound else None
 
     @property
     def _can_switch(self) -> bool:
         return self.tab == "live" and self._live.has_rollouts_to_switch
 
+    @property
+    def _reading_pane(self) -> Reading | None:
+        return next((pane for pane in self._shown.panes if isinstance(pane, Reading) and pane.display), None)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _STEERING:
             return action in self._controls.offered
-        applies = {"back": self._can_go_back, "watch_rollout": self._can_switch}
-        return applies.get(action, action != "update" or bool(self.playback.latest.method.stages))
+        if action in ("back", "to_now"):
+            return action == self._escape
+        if action == "request":
+            return bool(self._reading_pane and self._reading_pane.call)
+        applies = {"watch_rollout": self._can_switch, "update": bool(self.playback.latest.method.stages)}
+        return applies.get(action, True)
 
     def action_back(self) -> None:
-        if self._shown.can_go_back:
-            with self._reading():
-                self._shown.go_back()
-            self._draw_header()
-        else:
-            self._move_to(None)
+        with self._reading():
+            self._shown.go_back()
+        self._draw_header()
+
+    def action_to_now(self) -> None:
+        self._move_to(None)
 
     def action_task(self, step: int) -> None:
         self._move_to(self.playback.neighbour(Task, step))
@@ -246,9 +264,13 @@ class RunScreen(Screen[None], inherit_bindings=False):
         with self._reading():
             self._live.switch_rollout(step)
 
+    def action_request(self) -> None:
+        if self._reading_pane:
+            self._reading_pane.show_request()
+
     def action_copy(self) -> None:
         with self._reading():
-            app_of(self).copy(*self._shown.active.to_copy())
+            app_of(self).copy(*self._shown.to_copy())
 
     def action_export(self) -> None:
         app_of(self).export([self.path])
@@ -287,6 +309,3 @@ class RunScreen(Screen[None], inherit_bindings=False):
         with self._reading():
             self._controls.start_replay()
         self._redraw()
-
-    def action_end_replay(self) -> None:
-        self._move_to(None)

@@ -9,7 +9,7 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
-from rsitax_tui.core.figures import counted, dollars
+from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
@@ -22,7 +22,7 @@ from rsitax_tui.ui.run.links import ToArtifact, ToCalls, ToVersion
 from rsitax_tui.ui.run.pages import latest_reruns
 from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, field, note
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.words import facts_line, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.run.words import cost_of, facts_line, nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.widgets.meter import breakdown, tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark, place_of
@@ -30,13 +30,6 @@ from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spre
 
 _MOST_TASKS = 24
 _FATE_WIDTH = 18
-
-
-class StatePane(Pane):
-    copied = ("", "")
-
-    def to_copy(self) -> tuple[str, str]:
-        return self.copied if self.copied[0] else super().to_copy()
 
 
 class StateTab(Tab):
@@ -50,7 +43,7 @@ class StateTab(Tab):
 
     def __init__(self, playback: Playback, states: States) -> None:
         self._history = Pane("history", quiet=False)
-        self._detail = StatePane("change")
+        self._detail = Pane("change")
         super().__init__(playback, [self._history, self._detail], id="state")
         self._selector = Lines(id="selector")
         self._states = states
@@ -163,34 +156,43 @@ class StateTab(Tab):
         self._selector.show(partial(self._selector_line, change))
         if not pane.display:
             return
-        title, difference = self._compared(change)
-        body = difference.rows if difference else []
-        if difference and not body:
-            body = [note("The two are the same." if " → " in title else "The state is empty.")]
-        facts = list(_facts(run, change))
+        base, facts = self._base_of(change), list(_facts(run, change))
+        difference = self._compared(change, base)
+        title = f"{base.short_name} → {change.name}" if base else change.name
+        body = difference.rows
         if len(self._history.rows) == 1:
             facts.insert(0, note(label(nothing_learned(run))))
-            body = difference.rows if difference else []
+        elif change.state and not body:
+            body = [note("The two are the same." if base else "The state is empty.")]
         subject = (change.key, title)
         pane.show([*facts, *[BLANK] * bool(facts), *body], restart=subject != self._shown)
-        pane.entitle(label(title), difference.counts if difference else "")
+        where = f"Update {change.update.number}" if change.update and not change.state else ""
+        pane.entitle(joined([where, label(title)]), difference.counts)
         self._shown = subject
-        if change.state and " → " not in title:
-            pane.copied = "\n".join(self._states.files(change.state).values()), "the state"
-        else:
-            pane.copied = difference.text if difference else "", "the diff"
 
-    def _compared(self, change: Change) -> tuple[str, Difference | None]:
-        marked = self._marked if self._marked and self._marked.key != change.key else None
-        base = marked or (Change(version=change.base) if change.base else None)
+    def to_copy(self) -> tuple[str, str]:
+        change = self._change
         if change.state is None:
-            return f"Update {change.update.number} · {change.name}" if change.update else change.name, None
-        if self._full or base is None or base.state is None:
-            return change.name, self._states.whole(change.state)
+            return self._detail.to_copy()
+        if base := self._base_of(change):
+            return self._compared(change, base).text, "the diff"
+        return "\n".join(self._states.files(change.state).values()), "the state"
+
+    def _base_of(self, change: Change) -> Change | None:
+        """None when it is shown whole."""
+        if self._full or change.state is None:
+            return None
+        if self._marked and self._marked.key != change.key:
+            return self._marked
+        return Change(version=change.base) if change.base else None
+
+    def _compared(self, change: Change, base: Change | None) -> Difference:
+        if change.state is None:
+            return Difference([], [])
+        if base is None or base.state is None:
+            return self._states.whole(change.state)
         context = None if self.playback.whole.method.learns == "note" else 3
-        return f"{base.short_name} → {change.name}", self._states.difference(
-            base.state, change.state, context
-        )
+        return self._states.difference(base.state, change.state, context)
 
     def _selector_line(self, change: Change, width: int) -> Content:
         keys = [row.key for row in self._history.rows]
@@ -246,11 +248,11 @@ def _facts(run: Run, change: Change) -> Iterator[Row]:
         )
         if decision.facts:
             yield field("", facts_line(decision.facts))
-    if artifact and (reruns := latest_reruns(run, artifact)):
+    if artifact and (reruns := latest_reruns(run, artifact, change.update)):
         yield field("Tested", reruns)
     if change.spend.steps:
         cost = joined(
-            [breakdown(change.spend), dollars(change.spend.usd) if run.usd is not None else None], "   "
+            [breakdown(change.spend), cost_of(change.spend.total) if run.usd is not None else None], "   "
         )
         yield field("Cost", cost, ToCalls(change.name, change.spend))
     tasks = artifact.uses if artifact else change.version.tasks if change.version else []

@@ -5,7 +5,7 @@ from functools import partial
 
 from textual.content import Content
 
-from rsitax_tui.core.figures import counted, dollars, duration
+from rsitax_tui.core.figures import counted, duration
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.run.episodes import Episode, episodes_of
@@ -15,6 +15,7 @@ from rsitax_tui.ui.run.panes import BLANK, heading
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.transcript import Transcript
 from rsitax_tui.ui.run.turns import lead
+from rsitax_tui.ui.run.words import cost_of
 from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, hanging, joined, label
@@ -33,7 +34,7 @@ def totals_of(episode: Episode) -> Content:
         [
             episode.length,
             f"{tokens(spend)} tokens",
-            dollars(spend.usd) if episode.run.usd is not None else None,
+            cost_of(spend.total) if episode.run.usd is not None else None,
             duration(ended - episode.first.started_at) if ended else None,
             "inherited" * episode.first.inherited,
         ]

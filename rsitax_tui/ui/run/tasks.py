@@ -22,13 +22,13 @@ from rsitax_tui.ui.run.episodes import Episode, episode_of, episodes_of
 from rsitax_tui.ui.run.links import ToCalls
 from rsitax_tui.ui.run.pages import update_page, update_title
 from rsitax_tui.ui.run.panes import Pane, Tab, rule
-from rsitax_tui.ui.run.playback import Playback, has_begun
+from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.search import Query, mentions
 from rsitax_tui.ui.run.task_page import episode_page, title_of, totals_of
 from rsitax_tui.ui.run.transcript import Fold, Reading
 from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
-from rsitax_tui.ui.widgets.strip import mark, place_of
+from rsitax_tui.ui.widgets.strip import has_begun, mark, place_of
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread
 
 Listed: TypeAlias = Task | Update | Episode
@@ -39,6 +39,7 @@ _TYPING_PAUSE_S = 0.25
 class Tasks(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "open", "open"),
+        bind("request", "screen.request", "request"),
         bind("filter", "filter", "filter"),
         bind("sort", "sort", "sort"),
     ]
@@ -112,6 +113,13 @@ class Tasks(Tab):
         else:
             self.show_calls(None)
             self.return_from_link()
+
+    def to_copy(self) -> tuple[str, str]:
+        return (
+            self._detail.all_to_copy()
+            if self.active is self._list and self._detail.display
+            else super().to_copy()
+        )
 
     def action_open(self) -> None:
         self.active.action_choose()
@@ -223,7 +231,7 @@ class Tasks(Tab):
                 pane.select(next((row.key for row in folds if pane.transcript.holds_phrase(row.value)), None))
         elif isinstance(item, Update):
             pane.show(update_page(run, item), restart=pane.turn_to(("update", item.number)))
-            pane.entitle(update_title(item), f"{tokens(item.spend)} tokens")
+            pane.entitle(update_title(run, item), f"{tokens(item.spend)} tokens")
         else:
             pane.show([], restart=pane.turn_to(None))
             pane.entitle("")

@@ -115,7 +115,8 @@ class Tax(Tab):
     def _break_even(self, run: Run) -> Iterator[Row]:
         if self._baseline is None:
             yield heading("Break-even")
-            wanting = "Needs another run of this stream and backbone, such as Static."
+            wanting = "Needs a Static run of this stream and backbone."
+            wanting += f" Or choose another with {app_of(self).key_for('mark')}." * bool(self._alike)
             yield note("Looking for a baseline…" if self._alike is None else wanting)
             return
         paired = pair(run, self._baseline)
@@ -124,7 +125,8 @@ class Tax(Tab):
             yield Row(label(paired.break_even.summary))
             premium = "~" * paired.estimated + short_count(abs(paired.net_premium))
             more = "more" if paired.net_premium >= 0 else "fewer"
-            yield note(f"{paired.extra_solved:+} solved, for {premium} {more} tokens.")
+            solved = f"Solved {paired.score.solved} against {paired.baseline.solved}"
+            yield note(f"{solved}, for {premium} {more} tokens.")
         yield Row(label(paired.summary, WARNING if paired.caveats else MUTED))
 
     async def _find_baseline(self) -> None:
@@ -132,7 +134,8 @@ class Tax(Tab):
         chosen = self._baseline.path if self._baseline else None
         self._alike = await asyncio.to_thread(runs_alike, run, [*app.marked, *app.opened])
         kept = next((other for other in self._alike if other.path == chosen), None)
-        self._baseline = kept or baseline_for(run, self._alike)
+        self._baseline = kept or _natural_baseline(run, self._alike)
+        self.screen.refresh_bindings()
         self.redraw_later()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -160,3 +163,10 @@ class Tax(Tab):
                 self.activate(self._lower["savings"])
 
         self.app.push_screen(Choose("Baseline for the break-even", "", options), chosen)
+
+
+def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
+    """A fork's parent or a run that learns nothing. Any other is for the user to choose."""
+    other = baseline_for(run, alike)
+    is_parent = other and run.fork and other.id == run.fork.parent
+    return other if other and (is_parent or other.method.learns == "nothing") else None

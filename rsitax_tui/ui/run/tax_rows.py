@@ -46,7 +46,7 @@ def by_update(run: Run, *, dearest_first: bool) -> list[Row]:
 
 
 def stage_header(width: int) -> Content:
-    return spread("  stage", "tokens of tax unused", width)
+    return spread("  stage", "tokens  share unused", width)
 
 
 def by_stage(run: Run, *, dearest_first: bool) -> list[Row]:
@@ -84,7 +84,7 @@ def bought(run: Run) -> list[Row]:
     def line(name: str, style: str, spend: Tally, width: int) -> Content:
         share = spend.share_of(whole)
         end = cell(tokens(spend), 7, right=True) + cell((percent(share), MUTED), 7, right=True)
-        return cell(name, 21) + gauge(share, max(width - 21 - len(end), 0), style) + end
+        return cell(name, 22) + gauge(share, max(width - 22 - len(end), 0), style) + end
 
     rows = [
         Row(
@@ -113,7 +113,7 @@ def savings(run: Run) -> Iterator[Row]:
         yield BLANK
     reliefs = what_ifs(run)
     if reliefs:
-        yield heading("What --relief saves", ("tax then", MUTED))
+        yield heading("What --relief saves", ("new tax", MUTED))
     if run.spec.relief and reliefs:
         yield note("It is on, so this is what it left.")
     if len(reliefs) > 1 and (together := all_reliefs(run)):

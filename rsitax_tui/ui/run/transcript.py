@@ -6,9 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from math import ceil
-from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.content import Content
 
 from rsitax_tui.core.chat import Usage
@@ -16,7 +14,6 @@ from rsitax_tui.core.figures import duration
 from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, StepId, Waited
 from rsitax_tui.journal.transcript import Turn, turns_of
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.run.episodes import Episode
 from rsitax_tui.ui.run.panes import Pane
 from rsitax_tui.ui.run.playback import Playback
@@ -160,8 +157,6 @@ def _remarks(outcome: Outcome) -> Iterator[Content]:
 class Reading(Pane):
     """`redraw` is called when a row has been opened or closed."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [bind("request", "request", "request")]
-
     def __init__(self, playback: Playback, redraw: Callable[[], None], *, id: str) -> None:
         super().__init__(id)
         self.transcript = Transcript(playback)
@@ -180,7 +175,7 @@ class Reading(Pane):
         return self.current.value if self.current and isinstance(self.current.value, Fold) else None
 
     @property
-    def _call(self) -> int | None:
+    def call(self) -> int | None:
         """The call under the cursor, or else the first."""
         folds = (
             row.value for row in [*filter(None, [self.current]), *self.rows] if isinstance(row.value, Fold)
@@ -190,7 +185,12 @@ class Reading(Pane):
     def to_copy(self) -> tuple[str, str]:
         if fold := self._fold:
             return as_text(fold.passages()), "the turn" if fold.call else "the text"
-        return super().to_copy()
+        return self.all_to_copy()
+
+    def all_to_copy(self) -> tuple[str, str]:
+        folds = [row.value for row in self.rows if isinstance(row.value, Fold)]
+        text = "\n\n".join(as_text(fold.passages()) for fold in folds)
+        return (text, "the transcript") if folds else super().to_copy()
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         if isinstance(chosen.row.value, Fold):
@@ -198,9 +198,6 @@ class Reading(Pane):
             self._redraw_tab()
             self.select(chosen.row.key)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "request" or self._call is not None
-
-    def action_request(self) -> None:
-        if call := self._call:
+    def show_request(self) -> None:
+        if call := self.call:
             self.app.push_screen(RequestScreen(self._playback, call))

@@ -13,12 +13,12 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import Turn
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, cell, coloured, plain, spread
 
-LEAD_WIDTH = 10
+LEAD_WIDTH = 11
 _TOKENS_WIDTH = 7
-_FOLDED_LINES = {"": 3, "run": 3, "say": 4, "task": 4, "log": 6}
+_FOLDED_LINES = {"": 3, "run": 3, "say": 4, "task": 4, "log": 4}
 _FOLDED_PROSE_LINES = 2
-# Far more than the folded lines can show, however wide the terminal.
-_FOLDED_CHARACTERS = 2000
+# More than a folded line can show, however wide the terminal.
+_FOLDED_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,19 @@ def passages_of(journal: Journal, turn: Turn, *, with_prompt: bool) -> list[Pass
     for command in turn.commands:
         if keystrokes := texts[command.keystrokes]:
             passages.append(Passage("run", keystrokes, "bold"))
-        passages.append(Passage("", texts[command.output]))
+        passages.append(Passage("", _without_echo(texts[command.output], keystrokes)))
     return [passage for passage in passages if passage.text.strip() or not passage.verb]
+
+
+def _without_echo(output: str, keystrokes: str) -> str:
+    """The terminal repeats what was typed and ends in its prompt. The exact request still has both."""
+    lines, echoed = output.split("\n"), 0
+    for line, typed in zip(lines, keystrokes.splitlines(), strict=False):
+        if printable(line.rstrip("\r")).removeprefix("> " * bool(echoed)).split() != typed.split():
+            break
+        echoed += 1
+    at_prompt = printable(lines[-1]).endswith(("$ ", "# "))
+    return "\n".join(lines[echoed : len(lines) - at_prompt])
 
 
 def _said(reply: Message) -> Iterator[Passage]:
@@ -89,7 +100,7 @@ def tokens_of(usage: Usage) -> str:
 
 
 def lead(number: str, verb: str) -> Content:
-    return Content.assemble(cell((number, "bold"), 3, right=True), " ", cell((verb, MUTED), LEAD_WIDTH - 4))
+    return cell(Content.assemble((f"{number:>3} ", "bold"), (verb, MUTED)), LEAD_WIDTH)
 
 
 def draw_passages(
@@ -109,23 +120,37 @@ def draw_passages(
 
 def _lines_of(passage: Passage, width: int, *, whole: bool) -> list[Content]:
     text = passage.text.strip("\r\n").rstrip()
-    shown = text if whole else text[:_FOLDED_CHARACTERS]
-    if not shown:
-        return [Content.styled("(no output)", MUTED)]
-    is_output = passage.verb in ("", "log")
-    content = coloured(shown).stylize_before(MUTED) if is_output else plain(shown, passage.style)
+    if not text:
+        return [Content.styled("(no output)", FAINT)]
     if whole:
-        return content.expand_tabs().wrap(width)
+        return _styled(passage, text).wrap(width)
     limit = _FOLDED_LINES.get(passage.verb, _FOLDED_PROSE_LINES)
-    source = content.split(allow_blank=True)
-    if is_output or passage.verb == "run":
-        lines, more = source[:limit], text.count("\n") + 1 - limit
-        lines = [line.expand_tabs().truncate(width, ellipsis=True) for line in lines]
-        return [*lines, Content.styled(f"… {counted(more, 'more line')}", FAINT)][: limit + (more > 0)]
-    lines = Content(" ").join(filter(None, source)).truncate(width * (limit + 1)).wrap(width)
+    if passage.verb in ("", "run", "log"):
+        return _some_lines(passage, text.split("\n"), limit, width)
+    words = " ".join(text[: 2 * width * (limit + 1)].split())
+    lines = _styled(passage, words).wrap(width)
     if len(lines) > limit:
-        lines[limit - 1] = (lines[limit - 1] + Content.styled(" …", MUTED)).truncate(width, ellipsis=True)
+        lines[limit - 1] = (lines[limit - 1].rstrip() + " …").truncate(width, ellipsis=True)
     return lines[:limit]
+
+
+def _some_lines(passage: Passage, lines: list[str], limit: int, width: int) -> list[Content]:
+    """The first few; of a verifier's log the last few, where it says what failed."""
+    hidden = len(lines) - limit if len(lines) > limit + 1 else 0
+    is_log = passage.verb == "log"
+    kept = lines[hidden:] if is_log else lines[: len(lines) - hidden]
+    shown = _styled(passage, "\n".join(line[:_FOLDED_CHARACTERS] for line in kept)).split(allow_blank=True)
+    shown = [line.truncate(width, ellipsis=True) for line in shown]
+    if hidden:
+        more = Content.styled(f"… {counted(hidden, 'earlier line' if is_log else 'more line')}", FAINT)
+        shown.insert(0 if is_log else len(shown), more)
+    return shown
+
+
+def _styled(passage: Passage, text: str) -> Content:
+    if passage.verb in ("", "log"):
+        return coloured(text).stylize_before(MUTED)
+    return plain(text, passage.style)
 
 
 def _usage_in_words(usage: Usage) -> str:

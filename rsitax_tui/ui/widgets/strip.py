@@ -18,12 +18,17 @@ MARKS = {
     "skipped": (UNCHANGED, FAINT),
     "running": (NOW, "bold"),
     "waiting": (WAITING, MUTED),
+    "interrupted": ("×", MUTED),
 }
 
 
 def place_of(stop: Task | Update) -> int:
     """Its order along the stream, as in `Step.place`. The same in a run and in that run rewound."""
     return 2 * stop.position if isinstance(stop, Task) else 2 * stop.after + 1
+
+
+def has_begun(stop: Task | Update) -> bool:
+    return stop.status != "waiting" or bool(stop.spend.steps)
 
 
 def mark(stop: Task | Update) -> Content:
@@ -41,7 +46,7 @@ def strip_of(run: Run, width: int, playhead: int | None = None) -> Marks:
     """A stream too long for the width is cut around the playhead, or else around the newest work."""
     cells = _cells(run)
     stops = [None if isinstance(cell, str) else cell for cell in cells]
-    begun = [index for index, stop in enumerate(stops) if stop and stop.status != "waiting"]
+    begun = [index for index, stop in enumerate(stops) if stop and has_begun(stop)]
     at = next((index for index in begun if (stop := stops[index]) and place_of(stop) == playhead), None)
     centre = at if at is not None else max(begun, default=0)
     start = max(min(centre - width * 2 // 3, len(cells) - width), 0)
@@ -50,7 +55,7 @@ def strip_of(run: Run, width: int, playhead: int | None = None) -> Marks:
         shown[0] = "‹"
     if start + width < len(cells) and shown:
         shown[-1] = "›"
-    line = Content.assemble(*(_drawn(cell, playhead) for cell in shown))
+    line = Content.assemble(*(_drawn(cell, playhead, active=run.active) for cell in shown))
     return Marks(line, [None if isinstance(cell, str) else cell for cell in shown])
 
 
@@ -70,10 +75,11 @@ def _cells(run: Run) -> list[Task | Update | str]:
     return cells
 
 
-def _drawn(cell: Task | Update | str, playhead: int | None) -> tuple[str, str]:
+def _drawn(cell: Task | Update | str, playhead: int | None, *, active: bool) -> tuple[str, str]:
     if isinstance(cell, str):
         return cell, MUTED
-    glyph, style = (" ", "") if isinstance(cell, Update) and cell.status == "waiting" else MARKS[cell.status]
+    status = cell.status if active or cell.status != "running" else "interrupted"
+    glyph, style = (" ", "") if isinstance(cell, Update) and status == "waiting" else MARKS[status]
     place = place_of(cell)
     if playhead is None or place < playhead:
         return glyph, style

@@ -33,6 +33,7 @@ def coloured(output: str) -> Content:
     """A terminal's output with its colours, and without its links and other controls."""
     lines = (line.rstrip("\r") for line in output.split("\n"))
     parsed = Text.from_ansi("\n".join(lines))
+    parsed.expand_tabs(8)
     # One character at a time keeps the length, and so the colours' places.
     safe = "".join(map(printable, parsed.plain)) if printable(parsed.plain) != parsed.plain else parsed.plain
     spans = [

@@ -1,0 +1,177 @@
+"""The Tasks, State and Tax tabs, and the links among them."""
+
+import json
+
+import pytest
+
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import turns_of
+from rsitax_tui.ui.run.search import Query
+from rsitax_tui.ui.run.turns import passages_of
+from tests.support.journals import HOSTILE, write_hostile
+from tests.support.screens import LARGE, SMALL, using
+from tests.ui.run import stories
+
+
+async def test_a_turn_unfolds_and_gives_its_exact_request(path):
+    run = stories.skills(path).run
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("2")
+        await user.sees("1 count-errors · ✓ solved", "… 9 more lines")
+        await user.click("The order may depend")
+        await user.press("enter")
+        await user.sees("db-11", "3,900 in + 100 out")
+        await user.press("y")
+        assert "run: sort -u hosts.txt" in user.app.clipboard
+        await user.press("v", "y")
+        await user.sees("Request · 3 messages")
+        journal = Journal(path)
+        second_call = journal.details(run.task(1).step.id)[3].seq
+        assert json.loads(user.app.clipboard) == journal.request(second_call)
+
+
+async def test_on_a_small_terminal_enter_opens_the_detail_and_escape_returns(path):
+    stories.skills(path)
+    async with using(SMALL, runs=[path]) as user:
+        await user.press("2", "j", "enter", "G")
+        await user.sees("2 raise-timeout · ✗ failed", "1 failed", "Re-run as tax", "rotated-logs")
+        await user.press("enter")
+        await user.sees("VERIFY  task 2 again")
+        await user.press("escape", "escape")
+        await user.sees("12 of 12 done")
+
+
+async def test_the_filter_takes_kinds_names_and_text(path):
+    stories.skills(path)
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("2", "/")
+        await user.type("failed rerun")
+        await user.sees("12 calls · 84k")
+        await user.type("call")
+        await user.sees("6 calls · 30k", "skill proposal for rotated-logs", "Add a skill on sorting.")
+        await user.type("Shipped Twice")
+        await user.sees("3 calls · 30k", "8 trace-order · ✓ solved")
+        await user.press("enter", "escape")
+        await user.sees("12 of 12 done")
+        await user.press("s")
+        await user.sees("dearest first")
+        assert user.text.index("update 1") < user.text.index(" trace-order  ") < user.text.index("fix-perms")
+
+
+@pytest.mark.parametrize(
+    ("typed", "kinds", "phrase"),
+    [
+        ("Failed RE-RUNS", {"failed", "rerun"}, ""),
+        ("  no such   file verify", {"verify"}, "no such file"),
+        ('scored "failed to open"', {"scored"}, "failed to open"),
+        ('"error', set(), "error"),
+    ],
+)
+def test_a_query_tells_kinds_from_text(typed, kinds, phrase):
+    assert Query.parse(typed) == Query(frozenset(kinds), phrase)
+
+
+def test_the_echo_and_the_prompt_are_not_shown_as_output(path):
+    run, journal = stories.skills(path).run, Journal(path)
+    turn = turns_of(journal.details(run.task(1).step.id))[1]
+    assert passages_of(journal, turn, with_prompt=False)[-1].text == stories.TURNS[1][2]
+
+
+async def test_any_two_versions_can_be_compared(path):
+    stories.notes(path)
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("3", "y")
+        await user.sees("v1 → v2 note 2")
+        assert "in the [-default-]{+C+} locale" in user.app.clipboard
+        await user.press("space", "[")
+        await user.sees("v2 → v1 note 1", "− - Never edit a generated file.")
+        await user.press("d", "y")
+        assert user.app.clipboard == stories.NOTE
+
+
+async def test_enter_leads_from_spend_to_artifact_to_tasks_and_escape_leads_back(path):
+    stories.skills(path)
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("4", "enter")
+        await user.sees("Calls behind: kept, used later", "15 calls · 99k")
+        await user.press("escape", "G", "enter")
+        await user.sees("[3 State]", "v1 → sort-locale", "Passed 1/4 against 3/4.")
+        await user.press("[", "tab", "G", "enter")
+        await user.sees("Calls behind: tasks given v1 rotated-logs", "24 calls · 114k")
+        await user.press("escape")
+        await user.sees("[3 State]")
+        await user.press("escape")
+        await user.sees("[4 Tax]")
+
+
+async def test_every_figure_of_the_tax_tab_opens_calls_that_add_up_to_it(path):
+    stories.skills(path)
+    figures = {"Explore ": "24k", "skill writing": "6k", "early stop": "21k", "  2 ◇": "99k"}
+    async with using(LARGE, runs=[path]) as user:
+        for words, tokens in figures.items():
+            await user.press("4")
+            await user.click(words)
+            if "[4 Tax]" in user.text:
+                await user.press("enter")
+            await user.sees("Calls behind", f"calls · {tokens}")
+
+
+async def test_the_break_even_needs_a_baseline_and_can_take_any_run_alike(path):
+    stories.skills(path)
+    stories.notes(path.with_name("notes.rsitax"))
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("4")
+        await user.sees("Needs a Static run", "space baseline")
+        await user.press("space", "enter")
+        await user.sees("Break-even against SRN", "Solved 7 against 8")
+
+
+async def test_zoom_shows_one_pane(path):
+    stories.skills(path)
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("4", "tab", "f")
+        await user.sees("By stage")
+        assert "By update" not in user.text
+        await user.press("escape")
+        await user.sees("By update")
+
+
+@pytest.mark.parametrize("size", [SMALL, (200, 50)], ids=["small", "large"])
+async def test_hostile_text_stays_text_in_every_pane(path, size):
+    write_hostile(path)
+    keys = [
+        "1",
+        "h",
+        "tab",
+        "[",
+        "2",
+        "enter",
+        "escape",
+        "k",
+        "enter",
+        "G",
+        "enter",
+        "v",
+        "escape",
+        "3",
+        "tab",
+    ]
+    async with using(size, runs=[path]) as user:
+        for key in [*keys, "4", "tab", "enter", "4", "shift+tab", "b"]:
+            await user.press(key)
+            await user.sees("Request" if key == "v" else HOSTILE[:12])
+            assert "\x1b" not in user.text and "\x07" not in user.text
+
+
+async def test_a_long_transcript_reads_only_the_turns_in_view(path, monkeypatch):
+    with stories.Story(path, (1,), window=0) as story:
+        story.task(tokens=1_500_000, turns=1_500)
+    read = []
+    monkeypatch.setattr(
+        "rsitax_tui.ui.run.transcript.passages_of",
+        lambda journal, turn, **how: read.append(turn) or passages_of(journal, turn, **how),
+    )
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("2", "enter", "G")
+        await user.sees("1500")
+    assert len(read) < 40
