@@ -6,10 +6,16 @@ from typing import Any
 from rsitax_tui.backbones import ollama
 from rsitax_tui.backbones.bundled import model_table
 from rsitax_tui.backbones.catalog import find_preset, presets, price_set_for
-from rsitax_tui.backbones.providers import OLLAMA_PROVIDERS, key_to_send, key_variable, provider_of
+from rsitax_tui.backbones.providers import (
+    OLLAMA_PROVIDERS,
+    foreign_key,
+    key_to_send,
+    key_variable,
+    provider_of,
+)
 from rsitax_tui.core.chat import BackboneInfo, Price
 from rsitax_tui.core.errors import InputError, suggestion
-from rsitax_tui.core.settings import Settings
+from rsitax_tui.core.settings import Preset, Settings
 from rsitax_tui.core.spec import SIMULATED, ToolProtocol
 
 # The paper's limits. A larger model is held to them, unless a preset says otherwise.
@@ -31,6 +37,8 @@ class Endpoint:
     info: BackboneInfo
     api_base: str | None
     key: str | None = field(repr=False)
+    foreign_key: str | None = field(repr=False)
+    """Never to be sent there."""
     timeout_s: float
     limits_known: bool = True
     """If not, no output limit is sent: a server rejects one that is larger than its context."""
@@ -42,7 +50,7 @@ def backbone_endpoint(
     """Raises InputError. Asks Ollama about a model of its own, and contacts nothing else."""
     name, preset = find_preset(name, settings)
     model = _full_id(preset.model, [SIMULATED, *presets(settings)])
-    api_base = api_base or preset.api_base
+    api_base = api_base or _address_in(preset, name)
     key = key_to_send(model, api_base)
     listed = table_entry(model)
     if listed.get("mode") not in (None, "chat", "responses", "completion"):
@@ -73,13 +81,13 @@ def backbone_endpoint(
         price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
     )
     limits_known = bool(context or preset.context_tokens or preset.output_tokens)
-    return Endpoint(info, api_base, key, settings.reply_timeout_s, limits_known)
+    return Endpoint(info, api_base, key, foreign_key(model), settings.reply_timeout_s, limits_known)
 
 
 def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> Endpoint:
     name, preset = find_preset(name, settings)
     model = _full_id(preset.model, ["bm25"])
-    api_base = api_base or preset.api_base
+    api_base = api_base or _address_in(preset, name)
     key = key_to_send(model, api_base)
     listed = table_entry(model)
     if listed.get("mode") not in (None, "embedding"):
@@ -96,7 +104,7 @@ def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> En
         native_tools=False,
         price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
     )
-    return Endpoint(info, api_base, key, settings.reply_timeout_s)
+    return Endpoint(info, api_base, key, foreign_key(model), settings.reply_timeout_s)
 
 
 def table_entry(model: str) -> dict[str, Any]:
@@ -122,6 +130,12 @@ def _full_id(model: str, other_names: list[str]) -> str:
         )
     prefixed = f"{entry.get('litellm_provider')}/{bare}"
     return prefixed if key_variable(prefixed) else bare
+
+
+def _address_in(preset: Preset, name: str) -> str | None:
+    if preset.api_base and not preset.api_base.lower().startswith(("http://", "https://")):
+        raise InputError(f"The api_base of the preset '{name}' must start with http:// or https://.")
+    return preset.api_base
 
 
 def _listed_price(entry: dict[str, Any]) -> Price | None:

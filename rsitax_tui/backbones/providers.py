@@ -47,5 +47,14 @@ def key_to_send(model: str, api_base: str | None) -> str | None:
     return key or (None if _key(model) else _NO_KEY)
 
 
+def foreign_key(model: str) -> str | None:
+    """The user's OpenAI key, if it is not this model's. litellm sends it to others that lack their own."""
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not key or "openai" in provider_of(model):
+        return None
+    # A proxy's one key may stand in several variables.
+    return key if sum(value.strip() == key for value in os.environ.values()) == 1 else None
+
+
 def _key(model: str) -> bool:
     return any(os.environ.get(name, "").strip() for name in _KEY_VARIABLES.get(provider_of(model), ()))

@@ -38,7 +38,7 @@ class Forecast:
     usd: Range | None
     seconds_left: Range | None
     open_ended: bool
-    """No update has spent anything yet, so these figures leave out those to come: read them as "at least"."""
+    """No update that spends has ended yet, so the cost of those to come is unknown: read "at least"."""
     over_budget: bool
     """The likely figure passes the run's budget."""
 
@@ -59,8 +59,9 @@ def forecast(run: Run) -> Forecast | None:
     final_tax = _final(briefings, tasks_left, tax.tokens - sum(updates) - under_way)
     if any(updates):
         final_tax += _final(updates, updates_left, sum(updates) + under_way)
-    else:
-        final_tax = final_tax.scaled(1, plus=under_way)
+    elif under_way:
+        # What the first update has spent so far is the least that one costs.
+        final_tax += _final([*updates, under_way], updates_left - 1, under_way)
     tokens = work + final_tax
     usd = None if run.usd is None else _priced(work, task) + _priced(final_tax, tax)
     return Forecast(

@@ -47,7 +47,7 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
 def _options(run: Run) -> dict[str, str]:
     spec, updater = run.spec, run.started.models.get("update")
     return {
-        "file": PurePath(run.method.name).name,
+        "code": f"code {run.method.digest[:6]}",
         "fork": f"fork after {run.fork.after}" if run.fork else "",
         "relief": "relief" if spec.relief else "",
         "freeze": "frozen" if spec.freeze else "",

@@ -156,7 +156,7 @@ def _forecast(run: Run) -> Table:
             ("time left", outlook.seconds_left, duration),
         ]
         rows = [[name, *map(write, (it.low, it.likely, it.high))] for name, it, write in figures if it]
-        note = "It leaves out the updates to come, since none has been measured yet." * outlook.open_ended
+        note = 'Read these as "at least": no whole update has been measured yet.' * outlook.open_ended
     return Table("Forecast for the whole stream", ("", "low>", "likely>", "high>"), rows, note, run.simulated)
 
 

@@ -8,7 +8,6 @@ import tarfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
 
 FILE_TIME = 1_704_067_200
 """Every file's date, so that a listing costs the same tokens in every rollout."""
@@ -25,7 +24,7 @@ class Entry:
     content: bytes | Path | None = None
     target: str | None = None
 
-    def open(self) -> BinaryIO:
+    def open(self) -> io.BufferedReader | io.BytesIO:
         return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content or b"")
 
     def loaded(self) -> "Entry":
@@ -63,7 +62,7 @@ def digest(entries: Iterable[Entry]) -> str:
     whole = hashlib.sha256()
     for entry in entries:
         with entry.open() as content:
-            summed = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[arg-type]
+            summed = hashlib.file_digest(content, "sha256").hexdigest()
         whole.update(ascii((entry.name, entry.mode, entry.target, entry.content is None, summed)).encode())
     return whole.hexdigest()
 

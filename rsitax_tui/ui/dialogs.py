@@ -16,6 +16,7 @@ from textual.widgets import Input, Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
+from rsitax_tui.core.text import one_line, printable
 from rsitax_tui.ui.chrome import KeyHints
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.widgets.rows import Row, Rows
@@ -142,28 +143,19 @@ class Form(Dialog[Answer]):
         self._accept = accept
 
     def compose_body(self) -> ComposeResult:
-        width = max((len(field.label) for field in self._fields.values()), default=0) + 3
-        with _Fields(id="fields"):
-            for name, field in self._fields.items():
-                with Horizontal(classes="field"):
-                    title = Static(label(field.label), classes="field-label")
-                    title.styles.width = min(width, 32)
-                    yield title
-                    if field.choices:
-                        yield Picker(field.choices, field.value, name=name)
-                    else:
-                        yield Input(
-                            label(field.value).plain, label(field.placeholder).plain, name=name, compact=True
-                        )
+        with _Fields(id="fields"), Horizontal():
+            yield Static(id="field-labels")
+            yield Vertical(*map(_box_for, self._fields.values()))
         yield Static(id="field-help")
 
-    def on_mount(self) -> None:
-        for box in self.query(Input):
-            box.cursor_blink = False
-
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if field := self._fields.get(event.widget.name or ""):
-            self.query_one("#field-help", Static).update(plain(field.help, MUTED))
+        if focused := self._fields.get(event.widget.name or ""):
+            labels = (
+                label(f"▸ {field.label}", "bold $primary") if field is focused else label(field.label).pad_left(2)
+                for field in self._fields.values()
+            )
+            self.query_one("#field-labels", Static).update(Content("\n").join(labels))
+            self.query_one("#field-help", Static).update(plain(focused.help, MUTED))
 
     def on_input_submitted(self) -> None:
         self.action_submit()
@@ -179,3 +171,15 @@ class Form(Dialog[Answer]):
 
 class _Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
     """Scrolls to the focused field, and leaves the arrow keys to the form."""
+
+
+def _box_for(field: Field) -> Widget:
+    if field.choices:
+        return Picker(field.choices, field.value, name=field.name)
+    return text_box(field.placeholder, field.value, name=field.name)
+
+
+def text_box(placeholder: str, value: str = "", *, name: str | None = None) -> Input:
+    box = Input(printable(value), one_line(placeholder), name=name, compact=True)
+    box.cursor_blink = False
+    return box

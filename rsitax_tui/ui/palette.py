@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import Input
 
 from rsitax_tui.ui.chrome import bindings_here
-from rsitax_tui.ui.dialogs import Dialog
+from rsitax_tui.ui.dialogs import Dialog, text_box
 from rsitax_tui.ui.keys import GROUPS, KEYS
 from rsitax_tui.ui.preferences import remember_theme
 from rsitax_tui.ui.widgets.rows import Row, Rows
@@ -42,11 +42,10 @@ class Palette(Dialog[Command]):
         self._rows.can_focus = False
 
     def compose_body(self) -> ComposeResult:
-        yield Input(placeholder="Type to search", compact=True)
+        yield text_box("Type to search")
         yield self._rows
 
     def on_mount(self) -> None:
-        self.query_one(Input).cursor_blink = False
         self._search("")
 
     def on_input_changed(self, changed: Input.Changed) -> None:

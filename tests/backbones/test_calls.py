@@ -172,3 +172,11 @@ async def test_32_calls_are_in_flight_at_once_and_keep_their_own_usage(server, c
     requests = [Request([{"role": "user", "content": str(size)}]) for size in range(1, 33)]
     completions = await asyncio.gather(*map(backbone.complete, requests))
     assert [completion.usage.input for completion in completions] == list(range(1, 33))
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"), [("openai/gpt-4.1", 0), ("openai/my-local", 0), ("openai/o3", None)]
+)
+async def test_a_methods_temperature_is_sent_where_the_model_takes_one(server, connect, name, sent):
+    await (await connect(name)).complete(Request(HELLO, temperature=0))
+    assert server.requests[0].body.get("temperature") == sent

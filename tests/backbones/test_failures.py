@@ -125,6 +125,19 @@ async def test_an_echoed_key_is_in_no_message(server, connect, monkeypatch):
 
 async def test_a_key_goes_only_to_its_own_provider(server, connect, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-CANARY123")
-    for name in ("deepseek-v4.1-flash", "openrouter/a/b", "hosted_vllm/a"):
+    for name in ("deepseek-v4.1-flash", "openrouter/a/b", "hosted_vllm/a", "deepinfra/a", "nebius/a"):
         await (await connect(name)).complete(HELLO)
     assert not any("CANARY" in str(request.headers) for request in server.requests)
+
+
+async def test_one_key_in_two_variables_serves_both_providers(server, connect, monkeypatch):
+    for variable in ("OPENAI_API_KEY", "LITELLM_PROXY_API_KEY"):
+        monkeypatch.setenv(variable, "sk-CANARY123")
+    await (await connect("litellm_proxy/a")).complete(HELLO)
+    assert server.requests[0].headers["authorization"] == "Bearer sk-CANARY123"
+
+
+async def test_tools_that_litellm_cannot_send_are_not_dropped_in_silence(server, connect):
+    with pytest.raises(ProviderError) as caught:
+        await (await connect("perplexity/sonar")).complete(Request(HELLO.messages, TOOLS, temperature=0))
+    assert (caught.value.fault, server.requests) == ("tools_unsupported", [])

@@ -86,6 +86,13 @@ async def test_a_preset_that_cannot_work_is_refused_before_any_request(server, c
     assert not server.requests
 
 
+async def test_a_presets_address_needs_its_scheme(connect):
+    with pytest.raises(InputError, match="must start with http"):
+        await connect(
+            "mine", api_base=None, backbones={"mine": {"model": "openai/a", "api_base": "box:80/v1"}}
+        )
+
+
 async def test_a_key_with_a_stray_character_is_refused_without_showing_it(connect, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-CANARY\u200b123")
     with pytest.raises(InputError, match=r"^OPENAI_API_KEY holds a character that no key has\. Copy"):

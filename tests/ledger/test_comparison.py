@@ -144,6 +144,12 @@ def test_labels_name_only_what_differs(scored):
     assert run_labels([scored("1", id="aaa"), scored("1", id="bbb")]) == ["Static aaa", "Static bbb"]
 
 
+def test_an_edited_method_is_not_a_repeat_of_itself(scored):
+    before, after = scored("1"), scored("1")
+    after.method = after.method.model_copy(update={"digest": "edited"})
+    assert list(studies([before, after])[0].cells) == ["Static code m", "Static code edited"]
+
+
 def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
     runs = [
         run

@@ -31,6 +31,15 @@ def test_updates_that_were_never_measured_are_said_to_be_left_out(tmp_path):
     assert not forecast(frozen).open_ended
 
 
+def test_a_first_update_under_way_is_the_least_that_each_will_cost(tmp_path):
+    with RunFile(tmp_path / "a.rsitax", (16,)) as file:
+        file.tasks("1111")
+        with file.update():
+            file.ask("proposal_edit", file.artifact("candidate"), 500)
+            outlook = forecast(file.run)
+    assert (outlook.open_ended, outlook.tax.likely) == (True, 1500)
+
+
 def test_time_left_follows_the_pace_so_far_and_no_end_is_below_the_spend(tmp_path, monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.time", lambda: now[0])

@@ -56,10 +56,3 @@ def docker(*arguments):
 
 def containers_of(owner):
     return docker("ps", "-aq", "--filter", f"label=rsitax.owner={owner}")
-
-
-def is_running(pid):
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
-    ).stdout.strip()
-    return state[:1] not in ("", "Z")

@@ -97,6 +97,17 @@ async def test_interactive_programs_get_only_what_was_typed(sandbox, terminal):
     assert await sandbox.download("typed", 100) == b"first\n\x10second\n"
 
 
+async def test_lines_that_a_program_reads_do_not_hold_up_the_prompt(terminal):
+    output = await terminal.send("read -r name\nAda\n", LONG)
+    assert (printed(output), output.idle) == (["Ada"], True)
+    assert printed(await terminal.send("echo hello $name\n", LONG)) == ["hello Ada"]
+
+
+async def test_control_c_at_the_prompt_only_gives_a_new_one(sandbox, terminal):
+    for _ in range(3):
+        assert (await terminal.send("C-c", LONG)).text == f"^C\nsandbox:{sandbox.workdir}$ "
+
+
 async def test_a_script_that_sets_the_prompt_does_not_hide_it(terminal):
     assert (await terminal.send("PS1='(venv) '; set -u\n", LONG)).idle
     assert (await terminal.send("echo hi\n", LONG)).text == "echo hi\nhi\n(venv) "

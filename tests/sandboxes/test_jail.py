@@ -9,7 +9,8 @@ from rsitax_tui.sandboxes.jail import UNJAILED
 from rsitax_tui.sandboxes.jails.bubblewrap import BubblewrapJail
 from rsitax_tui.sandboxes.jails.container import ContainerJail
 from rsitax_tui.sandboxes.jails.process import MAX_LINE_BYTES, MEMORY_MB
-from tests.sandboxes.support import KEY, eventually, is_running
+from tests.sandboxes.support import KEY, eventually
+from tests.support.runs import is_running
 
 JAILS = [pytest.param(kind, marks=getattr(pytest.mark, kind)) for kind in ("bubblewrap", "docker")]
 with_a_jail = pytest.mark.parametrize("jail", JAILS, indirect=True)

@@ -96,8 +96,7 @@ async def test_meta_harness_hands_over_an_analysis_that_was_never_submitted(run)
 
 async def test_evoskill_edits_a_skill_that_did_not_help(run):
     finished = await run("evoskill", {"taught": 0}, tasks=3)
-    with Journal(finished.path) as journal:
-        (skill,) = journal.state(finished.version.state).values()
+    (skill,) = Journal(finished.path).state(finished.version.state).values()
     assert all(SCRIPTS[name].careless.summary in skill for name in ("failed-logins", "trace-order"))
 
 

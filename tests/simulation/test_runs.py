@@ -27,8 +27,7 @@ async def test_what_one_chain_learned_is_gone_in_the_next(fix_luck, tmp_path):
     assert [task.solved for task in run.tasks] == ([False] * 4 + [True] * 2) * 2
     # The first chain's note had this lesson, and the second chain fails for want of it.
     assert SCRIPTS["tally-tip"].lesson == SCRIPTS["timespan-clock"].lesson
-    with Journal(run.path) as journal:
-        first, second = [journal.state(update.version.state)["note.md"] for update in run.updates]
+    first, second = [Journal(run.path).state(update.version.state)["note.md"] for update in run.updates]
     assert "In tally-" in first
     assert "tally" not in second
 

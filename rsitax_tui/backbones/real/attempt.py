@@ -37,7 +37,7 @@ async def attempt(
 ) -> tuple[dict[str, Any], Any]:
     """The provider's JSON, and litellm's reading of it, which is None if it could make nothing of it."""
     parsed, raised = None, None
-    with tapped() as exchange:
+    with tapped(endpoint.foreign_key) as exchange:
         try:
             # httpx's own limit is on silence, which a trickling reply never reaches.
             async with asyncio.timeout(endpoint.timeout_s):
@@ -70,8 +70,8 @@ def provider_error(endpoint: Endpoint, fault: Fault, said: str, wait_s: float | 
 def _unanswered(endpoint: Endpoint, exchange: Exchange, raised: Exception) -> ProviderError:
     if exchange.url is None:
         # litellm itself turned the call down, so trying again would change nothing.
-        fault = classify(400, str(raised))
-        return provider_error(endpoint, fault, str(raised).partition("Traceback")[0])
+        said = str(raised).partition("Traceback")[0][:_SHOWN_CHARACTERS]
+        return provider_error(endpoint, classify(400, said), said)
     place = exchange.url.netloc.decode()
     if exchange.never_sent:
         said = (

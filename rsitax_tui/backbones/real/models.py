@@ -42,7 +42,15 @@ class RealBackbone(_RealModel):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._options = self.info.sampling | self._route_options()
-        self._check_sampling()
+        sampling = self.info.sampling
+        if objection := self._objection_to(sampling):
+            raise InputError(
+                f"The preset '{self.info.name}' has a setting that {self.info.model} does not take. "
+                f"Remove it in settings.toml. {objection}"
+            )
+        # Most models reject a temperature while they reason, and litellm does not know of them all.
+        reasons_only = "reasoning_effort" in sampling and "temperature" not in sampling
+        self._takes_temperature = not reasons_only and not self._objection_to(sampling | {"temperature": 0})
 
     async def complete(self, request: Request) -> Completion:
         # litellm edits what it is given, and the caller's messages must stay as they were recorded.
@@ -51,10 +59,8 @@ class RealBackbone(_RealModel):
         limit = min(request.max_output_tokens or self.info.output_tokens, self.info.output_tokens)
         if self._endpoint.limits_known or limit < self.info.output_tokens:
             options["max_tokens"] = limit
-        # A reasoning model takes a temperature only if its preset has one.
-        takes_temperature = "temperature" in options or "reasoning_effort" not in options
-        if request.temperature is not None and takes_temperature:
-            options |= {"temperature": request.temperature, "drop_params": True}
+        if request.temperature is not None and self._takes_temperature:
+            options["temperature"] = request.temperature
         body, parsed = await attempt(self._endpoint, self._litellm.acompletion, options)
         usage = reported_usage(body)
         if parsed is None and usage is None:
@@ -74,24 +80,20 @@ class RealBackbone(_RealModel):
             return {"allowed_openai_params": ["reasoning_effort"]}
         return {}
 
-    def _check_sampling(self) -> None:
-        if not self.info.sampling or not self._provider:
-            return
+    def _objection_to(self, sampling: dict[str, Any]) -> str | None:
+        """Why litellm would not send these settings, if it would not."""
+        if not sampling or not self._provider:
+            return None
         try:
             self._litellm.get_optional_params(
                 model=self.info.model.partition("/")[2].removeprefix("responses/"),
                 custom_llm_provider=self._provider,
                 allowed_openai_params=self._options.get("allowed_openai_params"),
-                **self.info.sampling,
+                **sampling,
             )
         except Exception as error:
-            cause = one_line(str(error).removeprefix("litellm.UnsupportedParamsError: ")).partition(
-                " To drop"
-            )[0]
-            raise InputError(
-                f"The preset '{self.info.name}' has a setting that {self.info.model} does not take. "
-                f"Remove it in settings.toml. {cause[:400]}"
-            ) from None
+            return one_line(str(error)).removeprefix("litellm.").partition(" To drop")[0][:400]
+        return None
 
 
 class RealEmbedder(_RealModel):

@@ -8,7 +8,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any
 
@@ -26,6 +26,7 @@ _NEVER_SENT = (
 
 @dataclass
 class Exchange:
+    withheld_key: str | None = field(repr=False)
     url: httpx.URL | None = None
     """None until a request is on its way."""
     response: httpx.Response | None = None
@@ -33,6 +34,8 @@ class Exchange:
 
     @property
     def never_sent(self) -> bool:
+        if self.url and self.url.scheme not in ("http", "https"):
+            return True
         return isinstance(self.error, _NEVER_SENT) or type(self.error) is httpx.ProtocolError
 
     @cached_property
@@ -55,8 +58,8 @@ _current: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
 
 
 @contextlib.contextmanager
-def tapped() -> Iterator[Exchange]:
-    exchange = Exchange()
+def tapped(withheld_key: str | None) -> Iterator[Exchange]:
+    exchange = Exchange(withheld_key)
     token = _current.set(exchange)
     try:
         yield exchange
@@ -79,6 +82,9 @@ def install_tap() -> None:
         if exchange.url == request.url:
             raise SecondAttempt
         exchange.url, exchange.response, exchange.error = request.url, None, None
+        for name, value in list(request.headers.items()):
+            if value.removeprefix("Bearer ").strip() == exchange.withheld_key:
+                del request.headers[name]
         options["stream"] = False
         try:
             exchange.response = await send(client, request, **options)

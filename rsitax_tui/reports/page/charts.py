@@ -189,7 +189,11 @@ def _study_plots(study: Study) -> Iterator[Plot]:
                 whisker = (accuracy.mean - accuracy.sd, accuracy.mean + accuracy.sd) if accuracy.sd else None
                 marks.append(_Mark(method, accuracy.mean, tokens, whisker, cell.estimated))
         if marks:
-            yield _scatter(setting, marks, "Means over seeds, ± their standard deviation.")
+            yield _scatter(
+                f"Accuracy on {setting.removesuffix(' · simulated')}",
+                marks,
+                "Means over seeds, ± their standard deviation.",
+            )
 
 
 def _scatter(title: str, marks: Sequence[_Mark], note: str) -> Plot:

@@ -10,12 +10,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from docker import APIClient
 from docker.errors import APIError, NotFound
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.sandboxes.docker.channel import FramedChannel
-from rsitax_tui.sandboxes.docker.engine import Engine
+from rsitax_tui.sandboxes.docker.engine import Api, Engine
 from rsitax_tui.sandboxes.owner import Owner, sweep
 
 OWNER_LABEL = "rsitax.owner"
@@ -89,7 +88,7 @@ def memory_limit(megabytes: int) -> dict[str, int]:
     return dict.fromkeys(["Memory", "MemorySwap"], megabytes << 20)
 
 
-def _remove(api: APIClient, container: str) -> None:
+def _remove(api: Api, container: str) -> None:
     with suppress(NotFound):
         try:
             api.remove_container(container, v=True, force=True)

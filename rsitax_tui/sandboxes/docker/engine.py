@@ -5,7 +5,7 @@ import json
 import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
 from docker import APIClient
@@ -21,6 +21,8 @@ from rsitax_tui.sandboxes.machine import READ_BYTES
 from rsitax_tui.sandboxes.threads import in_thread
 
 T = TypeVar("T")
+Api: TypeAlias = Any
+"""The SDK's `APIClient`, many of whose methods have no types."""
 Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _PROBE_TIMEOUT_S = 15
@@ -43,9 +45,9 @@ class Engine:
     def __init__(self) -> None:
         """Finds the engine as the `docker` command does. Raises InputError unless it answers."""
         try:
-            self._settings: dict[str, Any] = kwargs_from_env()
+            self._settings: dict[str, Any] = dict(kwargs_from_env())
             if "base_url" not in self._settings:
-                self._settings = {**ContextAPI.kwargs_from_context(), **self._settings}  # type: ignore[attr-defined]
+                self._settings = {**ContextAPI.kwargs_from_context(), **self._settings}
             self._url = parse_host(self._settings.get("base_url"), tls=bool(self._settings.get("tls")))
         except (DockerException, ValueError, OSError) as error:
             raise InputError(f"Docker's settings are not usable: {error}. Check DOCKER_HOST.") from None
@@ -71,7 +73,7 @@ class Engine:
         self.description = f"Docker {info.get('ServerVersion')} at {self.endpoint}"
 
     @contextmanager
-    def api(self, timeout_s: int = _CALL_TIMEOUT_S) -> Iterator[APIClient]:
+    def api(self, timeout_s: int = _CALL_TIMEOUT_S) -> Iterator[Api]:
         """A client for one thread. Its errors come out as Outage."""
         try:
             with self._client(self._version, timeout_s) as api:
@@ -81,7 +83,7 @@ class Engine:
         except _FAILURES as error:
             raise self._lost(error) from None
 
-    async def call(self, request: Callable[[APIClient], T], timeout_s: int = _CALL_TIMEOUT_S) -> T:
+    async def call(self, request: Callable[[Api], T], timeout_s: int = _CALL_TIMEOUT_S) -> T:
         def perform() -> T:
             with self.api(timeout_s) as api:
                 return request(api)

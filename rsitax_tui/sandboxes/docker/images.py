@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from docker import APIClient
-
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import digest, folder_entries
 from rsitax_tui.sandboxes.docker.building import build
 from rsitax_tui.sandboxes.docker.container import Fleet
-from rsitax_tui.sandboxes.docker.engine import Refused
+from rsitax_tui.sandboxes.docker.engine import Api, Refused
 from rsitax_tui.sandboxes.protocol import Progress
 from rsitax_tui.sandboxes.sharing import SharedWork
 from rsitax_tui.sandboxes.threads import in_thread
@@ -90,7 +88,7 @@ class Images:
         return await self._getting.join(tag, get, progress)
 
     async def load(self, archive: Path, progress: Progress) -> None:
-        def lines(api: APIClient, say: Progress) -> None:
+        def lines(api: Api, say: Progress) -> None:
             def chunks() -> Iterator[bytes]:
                 with archive.open("rb") as source:
                     while chunk := source.read(_LOAD_CHUNK_BYTES):
@@ -106,7 +104,7 @@ class Images:
             raise InputError(f"Docker could not load {archive}: {refusal.explanation}") from None
 
     async def _pull(self, name: str, progress: Progress, platform: str | None = None) -> None:
-        def lines(api: APIClient, say: Progress) -> None:
+        def lines(api: Api, say: Progress) -> None:
             say(f"pulling {name}")
             layers: dict[str, tuple[int, int]] = {}
             for event in _checked(api.pull(name, stream=True, decode=True, platform=platform)):
@@ -128,7 +126,7 @@ class Images:
                 raise InputError(f"{message} Check the name, or `docker login` if it is private.") from None
             raise Outage(f"{message} Check that Docker can reach the registry.") from None
 
-    async def _follow(self, work: Callable[[APIClient, Progress], None], progress: Progress) -> None:
+    async def _follow(self, work: Callable[[Api, Progress], None], progress: Progress) -> None:
         """Runs a transfer in a thread, until it ends, is cancelled or falls silent."""
         loop, abandoned = asyncio.get_running_loop(), threading.Event()
 

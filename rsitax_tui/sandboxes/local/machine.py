@@ -62,7 +62,7 @@ class LocalMachine:
             # In a session of its own, so that a signal to the engine's group leaves it to clean up.
             self._process = subprocess.Popen(
                 plan.command,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 cwd="/",

@@ -131,8 +131,10 @@ class _RemoteTerminal:
         self._screen = screen
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
-        output: TerminalOutput
-        output, self._screen = await self._node.call("send", *self._address, keystrokes, duration_s)
+        sent: tuple[TerminalOutput, str] = await self._node.call(
+            "send", *self._address, keystrokes, duration_s
+        )
+        output, self._screen = sent
         return output
 
     def screen(self) -> str:

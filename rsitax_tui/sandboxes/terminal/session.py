@@ -72,14 +72,19 @@ class ShellTerminal:
     async def _type(self, keys: str, deadline: float) -> None:
         self._trust_prompt()
         at_prompt = self._state in ("prompt", "continuation")
-        self._transcript.typed(keys, at_prompt=at_prompt)
+        if keys == "\x03" and self._state == "prompt" and not self._half_line:
+            # Nothing runs, and bash can miss an interrupt that comes right after its prompt.
+            self._transcript.typed("^C\n", at_prompt=True)
+            keys = "\n"
+        else:
+            self._transcript.typed(keys, at_prompt=at_prompt)
         data = self._machine.paths.real(keys).encode(errors="replace")
         if b"\x03" in data:
             # The tty throws away all that was typed before an interrupt.
             self._unanswered = 1 + _lines(data.rpartition(b"\x03")[2])
         else:
             self._unanswered += _lines(data)
-        self._half_line = not data.endswith((b"\n", b"\r")) if data else self._half_line
+        self._half_line = not data.endswith((b"\n", b"\r", b"\x03")) if data else self._half_line
         unsent, paced = _lines(data), at_prompt
         for index, batch in enumerate(_batches(data)):
             if index and paced:

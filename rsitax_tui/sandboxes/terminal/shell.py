@@ -22,7 +22,8 @@ export -n PROMPT_COMMAND; unset PROMPT_COMMAND __setup __ended BASH_SILENCE_DEPR
 PS1='$ '; [ -r ~/.bashrc ] && . ~/.bashrc </dev/null
 unset HISTFILE MAILCHECK PROMPT_COMMAND; set +H; export -n PS1 PS2
 for __word in 'disable-completion on' 'enable-bracketed-paste off' 'bell-style none' \
-    'input-meta on' 'output-meta on' 'convert-meta off'; do bind "set $__word"; done
+    'input-meta on' 'output-meta on' 'convert-meta off' 'echo-control-characters off'
+do bind "set $__word"; done
 if [ "${BASH_VERSINFO[0]}" -ge 4 ]; then __waiting() { builtin read -t 0; }
 else __waiting() { python3 -ISc 'import select; raise SystemExit(not select.select([0], [], [], 0)[0])'; }
 fi

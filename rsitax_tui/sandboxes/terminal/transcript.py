@@ -24,6 +24,7 @@ class Transcript:
         self._masks = masks
         self._shown = ""
         self._unfinished = b""
+        self._unechoed: deque[bytes]
         self._begin()
 
     def typed(self, keys: str, *, at_prompt: bool) -> None:
@@ -64,7 +65,7 @@ class Transcript:
     def _begin(self) -> None:
         self._line_by_line = CappedOutput(MAX_READ_BYTES, self._masks)
         self._in_one_piece = CappedOutput(MAX_READ_BYTES, self._masks)
-        self._unechoed: deque[bytes] = deque()
+        self._unechoed = deque()
         self._after_prompt = False
 
     def _echo_line(self) -> None:

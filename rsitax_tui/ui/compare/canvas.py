@@ -1,8 +1,9 @@
 """A grid of cells with two axes, on which marks, names and lines are drawn."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 from math import ceil, floor, inf, log10
 
 from textual.content import Content
@@ -115,11 +116,16 @@ class Canvas:
             Content.assemble(
                 cell((names.get(row, ""), MUTED), _GUTTER - 1, right=True),
                 ("┤" if row in names else "│", FAINT),
-                *(self._cells.get((column, row), " ") for column in range(self._columns)),
+                *self._stretches(row),
             )
             for row in range(self._rows)
         ]
         return [*lines, *self._floor(self._x.ticks(max(self._plotted // 9, 2)))]
+
+    def _stretches(self, row: int) -> Iterator[tuple[str, str]]:
+        cells = (self._cells.get((column, row), (" ", "")) for column in range(self._columns))
+        for style, alike in groupby(cells, itemgetter(1)):
+            yield "".join(glyph for glyph, _ in alike), style
 
     def _floor(self, ticks: Sequence[float]) -> list[Content]:
         names = {self.place(x, self._y.low)[0]: self._x.write(x) for x in ticks}

@@ -27,17 +27,27 @@ _NOT_YET = [Content(), Content.styled("  Waiting for a task that every lane has 
 
 
 class _Chart(Widget):
+    """Painting costs more than drawing, and most moments of a race change no chart."""
+
     ALLOW_SELECT = False
     _drawing: Drawing | None = None
+    _drawn = Content()
 
     def show(self, title: str, subtitle: str, drawing: Drawing) -> None:
-        self.border_title, self.border_subtitle = Content(title), Content(subtitle)
+        if title != self.border_title:
+            self.border_title, self.border_subtitle = title, subtitle
         self._drawing = drawing
-        self.refresh()
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        lines = self._drawing(*self.size) if self._drawing and self.size else ()
+        drawn = Content("\n").join(line.truncate(self.size.width) for line in lines)
+        if not drawn.is_same(self._drawn):
+            self._drawn = drawn
+            self.refresh()
 
     def render(self) -> Content:
-        lines = self._drawing(*self.size) if self._drawing else ()
-        return Content("\n").join(line.truncate(self.size.width) for line in lines)
+        return self._drawn
 
 
 def frontier(lanes: Sequence[Lane], chosen: Lane, width: int, height: int) -> Sequence[Content]:

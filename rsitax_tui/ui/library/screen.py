@@ -9,13 +9,14 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.engine.remote import steer
 from rsitax_tui.journal.library import delete_run, saved_runs
 from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
+from rsitax_tui.ui.dialogs import text_box
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.library import table
 from rsitax_tui.ui.library.preview import preview
@@ -54,11 +55,8 @@ class Library(Screen[None]):
         self._listed: dict[Path, Listed] = {}
         self._order = next(iter(ORDERS))
         self._rows = Rows(classes="pane")
-        self._filter = Input(
-            id="filter", placeholder="method, stream, backbone, status, id or seed=N", compact=True
-        )
+        self._filter = text_box("method, stream, backbone, status, id or seed=N")
         self._preview = Static(id="preview", classes="pane")
-        self._filter.cursor_blink = False
 
     def compose(self) -> ComposeResult:
         yield TopBar("runs")

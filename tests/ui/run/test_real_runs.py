@@ -43,7 +43,7 @@ async def test_the_fork_form_names_a_wrong_value_and_passes_on_right_ones(path, 
         monkeypatch.setattr(user.app, "start_job", jobs.append)
         await user.press(*"hhh", "b")
         await user.sees("Fork after task 10")
-        await user.click("2048")
+        await user.press("up", "up")
         await user.type("lots")
         await user.press("enter")
         await user.sees("'note_tokens'")

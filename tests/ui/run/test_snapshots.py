@@ -95,7 +95,7 @@ async def test_a_fork_with_an_estimate(path, size):
         fork.say(lost)
         spend = fork.talk(step, 9_000, turns=1) + events.Spend(input=4_000, estimated=4_000, calls=1)
         fork.end(step, spend, solved=True)
-        fork.window("111")
+        fork.tasks("111", 12_000)
     async with using(size, runs=[fork.path]) as user:
         await user.press(*"hhhh")
         await user.matches("run/live-fork")
