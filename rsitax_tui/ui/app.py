@@ -29,6 +29,8 @@ from rsitax_tui.ui.themes import install_themes
 if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
     from rsitax_tui.ui.run.screen import RunScreen
+_WIDTHS = [(0, "-narrow"), (100, "-wide")]
+_HEIGHTS = [(0, "-tiny"), (20, "-short"), (32, "-tall")]
 
 
 class RsitaxApp(App[None], inherit_bindings=False):
@@ -37,8 +39,8 @@ class RsitaxApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False
     TITLE = "rsitax-tui"
     CSS_PATH = "app.tcss"
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (100, "-wide")]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-tiny"), (20, "-short"), (32, "-tall")]
+    HORIZONTAL_BREAKPOINTS = _WIDTHS
+    VERTICAL_BREAKPOINTS = _HEIGHTS
     BINDINGS: ClassVar[list[BindingType]] = [
         *(bind(view, f"view('{view}')", view, show=False) for view in (*VIEWS, "new")),
         bind("back", "back", "back", show=False),

@@ -151,7 +151,9 @@ class Form(Dialog[Answer]):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if focused := self._fields.get(event.widget.name or ""):
             labels = (
-                label(f"▸ {field.label}", "bold $primary") if field is focused else label(field.label).pad_left(2)
+                label(f"▸ {field.label}", "bold $primary")
+                if field is focused
+                else label(field.label).pad_left(2)
                 for field in self._fields.values()
             )
             self.query_one("#field-labels", Static).update(Content("\n").join(labels))

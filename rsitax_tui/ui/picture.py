@@ -58,7 +58,8 @@ def picture_of(app: App[Any]) -> str:
     lines = screen_lines(app)
     characters = sorted({character for line in lines for segment in line for character in segment.text})
     shapes = [f'<path id="c{ord(each)}" {shape}/>' for each in characters if (shape := _shape(each))]
-    backs, fronts = [], []
+    backs: list[str] = []
+    fronts: list[str] = []
     for row, line in enumerate(lines):
         column = 0
         for text, style, _ in Segment.simplify(Segment.strip_links(line)):

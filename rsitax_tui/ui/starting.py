@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -86,9 +87,15 @@ def start(app: "RsitaxApp", job: Job, *, from_command: bool = False) -> None:
         elif outcome:
             app.show_problem("The run cannot start", f"{outcome}\n\nNothing was spent.")
 
+    def later(step: Callable[[Any], None]) -> Callable[[Any], None]:
+        def schedule(outcome: object) -> None:
+            app.call_later(step, outcome)
+
+        return schedule
+
     def launch(confirmed: Job | None) -> None:
         if confirmed:
-            app.push_screen(Starting(confirmed), lambda outcome: app.call_later(ended, outcome))
+            app.push_screen(Starting(confirmed), later(ended))
         else:
             ended(None)
 
@@ -98,7 +105,7 @@ def start(app: "RsitaxApp", job: Job, *, from_command: bool = False) -> None:
         ended(error)
         return
     if form:
-        app.push_screen(form, lambda confirmed: app.call_later(launch, confirmed))
+        app.push_screen(form, later(launch))
     else:
         launch(job)
 

@@ -48,9 +48,8 @@ def start_up(folder):
 def simulated(folder):
     for method in ("static", "srn", "reasoning-bank", "evoskill", "meta-harness", "rrsi", "thrift"):
         for sandbox in ("bubblewrap", "docker"):
-            print(
-                f"terminal-mini, {method}, {sandbox}: {timed('run', '--method', method, '--sandbox', sandbox):.1f} s"
-            )
+            seconds = timed("run", "--method", method, "--sandbox", sandbox)
+            print(f"terminal-mini, {method}, {sandbox}: {seconds:.1f} s")
 
 
 def short_turn(folder):

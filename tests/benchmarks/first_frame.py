@@ -68,7 +68,8 @@ def main():
     empty_clock, empty_cpu = medians["empty Textual app"]
     for name, (clock, cpu) in medians.items():
         print(
-            f"{name:32}{clock:6.2f} s {clock / empty_clock:5.2f}x    main thread {cpu:5.2f} s {cpu / empty_cpu:5.2f}x"
+            f"{name:32}{clock:6.2f} s {clock / empty_clock:5.2f}x"
+            f"    main thread {cpu:5.2f} s {cpu / empty_cpu:5.2f}x"
         )
 
 

@@ -16,7 +16,10 @@ from rsitax_tui.streams.loading import load_stream
 PORTABLE = "[metadata]\nportable = true\n"
 IMAGE = '[environment]\ndocker_image = "python:3.12-slim"\n'
 REWARDS = '"${LOGS_DIR:-/logs}/verifier"'
-PYTEST = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -B -m pytest -c /dev/null --rootdir=. -p no:cacheprovider"
+PYTEST = (
+    f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -B -m pytest "
+    "-c /dev/null --rootdir=. -p no:cacheprovider"
+)
 
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 

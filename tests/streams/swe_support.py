@@ -20,7 +20,7 @@ class FolderAsImage:
 
 
 def write_instance(folder, before, fix, tests, command, **fields):
-    """Leaves the repository in `folder/repo` at its last commit, answer included, as the published images are."""
+    """Leaves `folder/repo` at its last commit, answer included, as the published images are."""
     repo = folder / "repo"
     commits = [
         commit(repo, message, files) for message, files in [("Base", before), ("Fix", fix), ("Test", tests)]

@@ -127,7 +127,10 @@ async def test_the_agent_gets_the_parents_tree_exactly_and_the_solution_makes_th
     (repo / "tool").chmod(0o755)
     (repo / "old").rmdir()
     change_to(repo, "2", files={"it's $(é) here": "", "old": "now a file"})
-    look = """[ -x tool -a -f old -a -f "it's \\$(é) here" -a "$(readlink link)" = /nowhere ] && sh checks/a.sh"""
+    look = (
+        """[ -x tool -a -f old -a -f "it's \\$(é) here" -a "$(readlink link)" = /nowhere ]"""
+        " && sh checks/a.sh"
+    )
     folder = written(repo, tmp_path / "task", test=look)
     given = folder / "environment/files"
     assert sorted(path.name for path in given.iterdir()) == [

@@ -61,7 +61,8 @@ async def test_no_usable_reward_is_an_error_and_not_a_0(task, host, test, cause)
 
 async def test_what_the_agent_planted_does_not_count(task, provider):
     planting = (
-        """mkdir -p ../tests/sub; touch ../tests/sub/planted; echo '{"reward": 1}' > ../logs/verifier/reward.json; """
+        """mkdir -p ../tests/sub; touch ../tests/sub/planted; """
+        """echo '{"reward": 1}' > ../logs/verifier/reward.json; """
         "chmod 555 ../logs/verifier ../tests/sub"
     )
     one = task(test=rewarding('[ -e "$(dirname "$0")/sub/planted" ]'))

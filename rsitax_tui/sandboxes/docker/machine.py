@@ -114,7 +114,7 @@ class DockerMachine:
         below = [Entry(f"{folder}/{entry.name}".lstrip("/"), entry.mode, entry.content) for entry in entries]
         try:
             return await self._engine.call(
-                lambda api: api.put_archive(self._container.name, "/", as_tar(below))
+                lambda api: bool(api.put_archive(self._container.name, "/", as_tar(below)))
             )
         except Refused:
             await self.check()

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
-from operator import itemgetter
 from math import ceil, floor, inf, log10
+from operator import itemgetter
 
 from textual.content import Content
 

@@ -89,9 +89,9 @@ class Curve:
 
     def draw(self, lanes: Sequence[Lane], chosen: Lane, width: int, height: int) -> Sequence[Content]:
         series = [
-            (lane, [(0.0, 0.0), *((point.position, self.figure(point) or 0) for point in points)])
+            (lane, [(0.0, 0.0), *((point.position, self.figure(point) or 0) for point in measured)])
             for lane in sorted(lanes, key=lambda lane: lane is chosen)
-            if lane.run and (points := curve(lane.run))
+            if lane.run and (measured := curve(lane.run))
         ]
         if not series:
             return _NOT_YET

@@ -113,9 +113,9 @@ class Launcher(Screen[None]):
         self._parameters.border_title = plain(f"Parameters of {shelf.methods[method].label}")
         self._parameters.border_subtitle = Content(f"{app.key_for('parameters')} edits")
         command = Content.styled("$ ", MUTED) + plain(draft.command().replace("\n", "\n$ "), "$primary")
-        about = abouts[self._kind] if self.has_class("-narrow") else None
+        focused = abouts[self._kind] if self.has_class("-narrow") else None
         options = None if self.query_one("#sheets").display else lines.brief_options(draft)
-        self._summary.update(joined([about, options, command], "\n"))
+        self._summary.update(joined([focused, options, command], "\n"))
         names = [shelf.methods[name].label for name in draft.methods]
         self._summary.border_title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
         self._summary.border_subtitle = Content.styled(

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.screen import Screen
@@ -127,8 +128,9 @@ class Library(Screen[None]):
         self.refresh_bindings()
         self._preview.set_class(not self._current, "-hidden")
         if self._current and self._preview.display:
-            self.run_worker(partial(self._show_preview, self._current), group="preview", exclusive=True)
+            self._show_preview(self._current)
 
+    @work(group="preview", exclusive=True)
     async def _show_preview(self, current: Listed) -> None:
         self._previewed.keep_only(current.path)
         await self._previewed.look(current.path)
