@@ -49,6 +49,10 @@ def _lower(value: object) -> object:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+# A provider's model ids are case-sensitive.
+BackboneName = Annotated[str, AfterValidator(lambda name: SIMULATED if _lower(name) == SIMULATED else name)]
+
+
 def _plain_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -76,8 +80,8 @@ class RunSpec(BaseModel):
     skip_unsupported: bool = False
     allow_env: tuple[str, ...] = ()
 
-    backbone: str = SIMULATED
-    update_backbone: str | None = None
+    backbone: BackboneName = SIMULATED
+    update_backbone: BackboneName | None = None
     embedding_model: str | None = None
     api_base: Endpoint | None = None
     tool_protocol: Annotated[ToolProtocol, BeforeValidator(_lower)] = "auto"

@@ -4,12 +4,13 @@ import random
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from rsitax_tui.journal.events import CallEnded
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.use import split_by_use
 from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import (
@@ -146,20 +147,21 @@ def unreliable(dice, rate):
 
 
 @pytest.mark.parametrize("method", BUILT_IN)
-@settings(max_examples=2)
+@settings(max_examples=2, phases=[Phase.generate])  # A seed cannot be shrunk.
 @given(seed=st.integers(0, 10**6), rate=st.sampled_from([0.15, 0.5]))
 async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, method, seed, rate):
     with BillingServer(unreliable(random.Random(seed), rate)) as server:
         spec = served(server, "terminal-mini", method=method, limit=3, window=2, max_turns=8)
-        found = report(await simulate(tmp_path, **spec, embedding_model=EMBEDDINGS))
+        path = await simulate(tmp_path, **spec, embedding_model=EMBEDDINGS)
 
+    found, used = report(path), split_by_use(open_run(path)).used.tokens
     tokens = found["tokens"]
     assert (tokens["total"], found["calls"]) == (server.billed(), len(server.requests))
     assert tokens["task"] == sum(task["tokens"] for task in found["tasks"])
     assert tokens["tax"] == tokens["total"] - tokens["task"]
     assert tokens["tax"] == sum(tokens[name] for name in ("verify", "explore", "write", "other"))
     assert tokens["tax"] == sum(stage["tokens"] for stage in found["stages"])
-    assert tokens["tax"] == tokens["used"] + tokens["unused"] + tokens["pending"]
+    assert tokens["tax"] == used + tokens["unused"] + tokens["pending"]
     assert tokens["unused"] == sum(stage["unused"] for stage in found["stages"])
 
 

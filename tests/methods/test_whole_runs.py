@@ -29,15 +29,17 @@ def able_but_careless(monkeypatch):
 @pytest.mark.parametrize(
     ("method", "limit"), [("reasoning-bank", 6), ("evoskill", 5), ("meta-harness", 5), ("rrsi", 5)]
 )
-async def test_the_what_if_is_what_relief_then_saves(tmp_path, monkeypatch, method, limit):
-    # A candidate that does not help is the one whose validation can be cut short.
-    monkeypatch.setattr(odds, "QUALITY", {"useless": 1})
-    monkeypatch.setattr(odds, "CAREFUL_UNTAUGHT", 0 if method == "evoskill" else 1)
-    published = await simulate(tmp_path, method=method, limit=limit, parallel=1)
-    relieved = await simulate(tmp_path, method=method, limit=limit, relief=True)
+async def test_the_what_if_is_what_relief_then_saves(tmp_path, method, limit):
+    # With this seed, every method's first update has something to skip.
+    spec = {"method": method, "limit": limit, "seed": 2}
+    published = await simulate(tmp_path, **spec, parallel=1)
+    relieved = await simulate(tmp_path, **spec, relief=True)
     saved = report(published)["tokens"]["tax"] - report(relieved)["tokens"]["tax"]
     assert saved == all_reliefs(open_run(published)).spend.tokens > 0
-    assert report(relieved)["tasks"] == report(published)["tasks"]
+    # A memory that is extracted later makes its version of the state later.
+    assert [task | {"version": None} for task in report(relieved)["tasks"]] == [
+        task | {"version": None} for task in report(published)["tasks"]
+    ]
     if method != "reasoning-bank":
         assert results(relieved)["states"] == results(published)["states"]
 

@@ -96,7 +96,7 @@ async def test_meta_harness_hands_over_an_analysis_that_was_never_submitted(run)
 
 async def test_evoskill_edits_a_skill_that_did_not_help(run):
     finished = await run("evoskill", {"taught": 0}, tasks=3)
-    (skill,) = Journal(finished.path).state(finished.version.state).values()
+    (skill,) = Journal(finished.path).state(finished.versions[-1].state).values()
     assert all(SCRIPTS[name].careless.summary in skill for name in ("failed-logins", "trace-order"))
 
 

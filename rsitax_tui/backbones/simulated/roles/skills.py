@@ -12,7 +12,9 @@ _MAX_EXAMPLES = 3
 
 
 def propose_skill(scene: Scene) -> Reply:
-    mistakes = scene.repertoire.mistakes("\n".join(re.findall(r"(?s)<trace>.*?</trace>", scene.prompt)))
+    traces = "\n".join(re.findall(r"(?s)<trace>.*?</trace>", scene.prompt))
+    # A skill that the agent read tells of earlier mistakes, which are not this trace's.
+    mistakes = scene.repertoire.mistakes(re.sub(rf"{_EXAMPLE}.*", "", traces))
     skills = re.findall(r"^- ([\w-]+):", scene.tagged("skills"), re.MULTILINE)
     mistake = min(mistakes, key=lambda mistake: mistake.lesson.name in skills, default=None)
     name = mistake.lesson.name if mistake else _GENERAL_SKILL
