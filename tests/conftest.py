@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 
 from rsitax_tui.core.secrets import known_secrets
 
+pytest.register_assert_rewrite("tests.support")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )

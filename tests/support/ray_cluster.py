@@ -16,7 +16,6 @@ import sys
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from unittest import mock
 
 NODE_MEMORY_MB = 65_536
 
@@ -25,8 +24,10 @@ _ON_LOOPBACK = {
     # Otherwise Ray swaps 127.0.0.1 for the machine's outward address.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_AUTH_MODE": "token",
-    "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    "RAY_AUTH_TOKEN": os.environ.get("RAY_AUTH_TOKEN") or secrets.token_hex(32),
 }
+# Ray reads these once, on import, and any test may be the first to import it.
+os.environ.update(_ON_LOOPBACK)
 
 
 class Cluster:
@@ -47,28 +48,27 @@ class Cluster:
 
 @contextmanager
 def ray_cluster(cpus=4):
-    """Enter it before `ray` is imported. Each node has `cpus` CPUs, whatever the machine has."""
+    """Each node has `cpus` CPUs, whatever the machine has."""
     # Not under pytest's folder, since the paths of Ray's sockets must be short.
     folder = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))
     # Without this file the head asks cloud metadata addresses where it runs, even with usage stats off.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    with mock.patch.dict(os.environ, _ON_LOOPBACK):
-        keeper = subprocess.Popen(
-            [sys.executable, "-P", __file__, str(cpus)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env={**os.environ, "HOME": str(folder), "RAY_TMPDIR": str(folder)},
-            start_new_session=True,
-        )
-        try:
-            yield Cluster(keeper)
-        finally:
-            if ray := sys.modules.get("ray"):
-                ray.shutdown()
-            keeper.communicate()
-            _end_session(keeper.pid)
-            shutil.rmtree(folder, ignore_errors=True)
+    keeper = subprocess.Popen(
+        [sys.executable, "-P", __file__, str(cpus)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "HOME": str(folder), "RAY_TMPDIR": str(folder)},
+        start_new_session=True,
+    )
+    try:
+        yield Cluster(keeper)
+    finally:
+        if ray := sys.modules.get("ray"):
+            ray.shutdown()
+        keeper.communicate()
+        _end_session(keeper.pid)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _end_session(leader):

@@ -70,7 +70,7 @@ class User:
             snapshot.write_text(self.text, encoding="utf-8")
         expected = snapshot.read_text(encoding="utf-8")
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(20):
+            async with asyncio.timeout(min(PATIENCE_S, 20)):
                 await self.until(lambda: self.text == expected)
         assert self.text == expected
         if folder := os.environ.get("RSITAX_PICTURES"):
