@@ -17,6 +17,8 @@ _PROSE = (".md", ".txt")
 _WORD = re.compile(r"\n|[^\S\n]+|\w+(?:[-./']\w+)*|[^\w\s]")
 # Matching is quadratic at worst. Past this many pairs a stretch is shown as replaced whole.
 _MOST_PAIRS = 9_000_000
+# Below this many, a common ending is matched with the rest: alone, it takes a removed line's full stop.
+_FEW_PAIRS = 40_000
 _LEAST_KEPT_SHARE = 0.4
 
 
@@ -114,6 +116,8 @@ def _stretches(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[bool, r
     shortest = min(len(old), len(new))
     head = next((n for n in range(shortest) if old[n] != new[n]), shortest)
     tail = next((n for n in range(shortest - head) if old[-1 - n] != new[-1 - n]), shortest - head)
+    if (len(old) - head) * (len(new) - head) < _FEW_PAIRS:
+        tail = 0
     olds, news = range(head, len(old) - tail), range(head, len(new) - tail)
     yield True, range(head), range(head)
     if len(olds) * len(news) > _MOST_PAIRS:

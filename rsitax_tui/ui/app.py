@@ -258,7 +258,7 @@ class RsitaxApp(App[None], inherit_bindings=False):
     def action_save_picture(self) -> None:
         from rsitax_tui.ui.picture import save_picture
 
-        save_picture(self)
+        self.run_worker(save_picture(self))
 
     async def action_quit(self) -> None:
         from rsitax_tui.ui.leaving import ask_to_quit

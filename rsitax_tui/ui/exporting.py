@@ -17,7 +17,7 @@ from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_atif, export_state, find_state, require_empty
 from rsitax_tui.reports.render import SUFFIXES, render
 from rsitax_tui.ui.dialogs import Choose, Field, Form
-from rsitax_tui.ui.picture import picture_of
+from rsitax_tui.ui.picture import uncovered_picture
 from rsitax_tui.ui.widgets.text import MUTED, cell
 
 if TYPE_CHECKING:
@@ -35,13 +35,14 @@ _FOLDERS = {
     "atif": ("ATIF", "a folder with a trajectory for each rollout"),
     "state": ("State", "a folder that `run --state` starts from"),
 }
+_Write = Callable[[str], Path]
+"""Takes the screen's picture."""
 
 
 @dataclass(frozen=True)
 class _Export:
     kind: str
     runs: Sequence[Path]
-    picture: str
 
     @property
     def usual_name(self) -> str:
@@ -50,7 +51,7 @@ class _Export:
         names = (f"{stem}{f'-{number}' * (number > 1)}{suffix}" for number in count(1))
         return next(name for name in names if not os.path.lexists(name))
 
-    def accept(self, values: dict[str, str]) -> Callable[[], Path]:
+    def accept(self, values: dict[str, str]) -> _Write:
         if not values["to"]:
             raise InputError("Type a name, or press escape.")
         target = Path(os.path.expanduser(values["to"])).absolute()  # noqa: PTH111 (Path's raises for ~nobody)
@@ -60,14 +61,14 @@ class _Export:
             raise InputError(f"{target} exists, and nothing is overwritten. Choose another name.")
         return partial(self._write, target, values.get("version") or None)
 
-    def _write(self, target: Path, version: str | None) -> Path:
+    def _write(self, target: Path, version: str | None, picture: str) -> Path:
         runs = [open_run(path) for path in self.runs]
         if self.kind == "atif":
             export_atif(runs[0], target)
         elif self.kind == "state":
             export_state(runs[0], find_state(runs[0], version)[1], target)
         else:
-            text = self.picture if self.kind == "svg" else render(runs, self.kind)
+            text = picture if self.kind == "svg" else render(runs, self.kind)
             try:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with target.open("x", encoding="utf-8") as file:
@@ -78,11 +79,11 @@ class _Export:
 
 
 def ask_to_export(app: "RsitaxApp", paths: Sequence[Path]) -> None:
-    kinds, picture = _REPORTS | (_FOLDERS if len(paths) == 1 else {}), picture_of(app)
+    kinds = _REPORTS | (_FOLDERS if len(paths) == 1 else {})
 
     def chosen(kind: str | None) -> None:
         if kind:
-            export = _Export(kind, list(paths), picture)
+            export = _Export(kind, list(paths))
             fields = [
                 Field("to", "folder" if kind in _FOLDERS else "file", export.usual_name, f"From {Path.cwd()}")
             ]
@@ -92,7 +93,7 @@ def ask_to_export(app: "RsitaxApp", paths: Sequence[Path]) -> None:
                 )
             app.push_screen(Form(f"Export {kinds[kind][0]}", fields, export.accept), accepted)
 
-    def accepted(write: Callable[[], Path] | None) -> None:
+    def accepted(write: _Write | None) -> None:
         if write:
             app.run_worker(_carry_out(app, write))
 
@@ -102,8 +103,8 @@ def ask_to_export(app: "RsitaxApp", paths: Sequence[Path]) -> None:
     app.push_screen(Choose(f"Export {counted(len(paths), 'run')}", "", options), chosen)
 
 
-async def _carry_out(app: "RsitaxApp", write: Callable[[], Path]) -> None:
+async def _carry_out(app: "RsitaxApp", write: _Write) -> None:
     try:
-        app.notify(f"Saved {await asyncio.to_thread(write)}")
+        app.notify(f"Saved {await asyncio.to_thread(write, await uncovered_picture(app))}")
     except InputError as error:
         app.show_problem("Nothing was exported", str(error))

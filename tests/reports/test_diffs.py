@@ -21,6 +21,11 @@ def test_a_note_differs_by_word_and_a_changed_phrase_stays_whole():
     assert (diff.change, diff.added, diff.removed) == ("edited", 1, 1)
 
 
+def test_a_line_removed_after_an_edited_one_goes_whole():
+    diff = diff_file("note.md", "Sort in C first.\nNever guess.\n", "Sort in bytes first.\n")
+    assert marks(diff) == ["Sort in [-C][+bytes] first.", "[-Never guess.]"]
+
+
 def test_names_and_paths_stay_whole():
     diff = diff_file("note.md", "Seen in failed-logins, in a/b.txt.", "Seen in trace-order, in a/b.txt.")
     assert marks(diff) == ["Seen in [-failed-logins][+trace-order], in a/b.txt."]

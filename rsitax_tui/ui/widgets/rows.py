@@ -7,6 +7,7 @@ from typing import Any, ClassVar, TypeAlias
 from textual import events
 from textual.binding import BindingType
 from textual.content import Content
+from textual.geometry import Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -98,6 +99,7 @@ class Rows(Widget, can_focus=True):
         self._top: Place = (0, 0)
         self._reveal_cursor = False
         self._frame: list[Place] | None = None
+        self._framed_at = Size()
 
     @property
     def current(self) -> Row | None:
@@ -177,9 +179,6 @@ class Rows(Widget, can_focus=True):
 
     def on_mouse_scroll_up(self) -> None:
         self._scroll(-_WHEEL_LINES)
-
-    def on_resize(self) -> None:
-        self._redraw()
 
     def render_line(self, y: int) -> Strip:
         style, frame = self.visual_style, self._places()
@@ -279,7 +278,9 @@ class Rows(Widget, can_focus=True):
         """What each line in view shows."""
         if not self.rows or not self.size.width:
             return []
-        if self._frame is None:
+        # A widget can be painted at its new size before it hears of the change.
+        if self._frame is None or self._framed_at != self.size:
+            self._framed_at = self.size
             last = len(self.rows) - 1
             at_end = self.following or self._top[0] > last
             top = (last, self._row_height(last) - 1) if at_end else self._shifted(self._top, 0)
