@@ -1,6 +1,8 @@
 """Reading the files that users type, with errors that name the file and the cause."""
 
+import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, get_args
@@ -31,12 +33,24 @@ def read_text(path: Path, limit: int = MAX_TYPED_FILE_BYTES) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        raise InputError(f"{path} is not valid TOML: {error}.{_pasted_cause(text, str(error))}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
+
+
+def _pasted_cause(text: str, error: str) -> str:
+    """What pasting from a page or a chat leaves looks right in an editor, so it is named."""
+    if place := re.search(r"at line (\d+), column (\d+)", error):
+        rest = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+        if rest.startswith("```"):
+            return " Remove the lines with ```."
+        if not rest[:1].isascii():
+            return f" The character there is {unicodedata.name(rest[0], 'unknown')}; type a plain one."
+    return ""
 
 
 def validated(model: type[Model], data: object, source: object, spelled: Callable[[str], str] = str) -> Model:

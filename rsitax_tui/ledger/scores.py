@@ -50,10 +50,6 @@ class Score:
     def tax_rate(self) -> float | None:
         return ratio(self.tax_tokens, self.task_tokens)
 
-    @property
-    def tokens_per_solved(self) -> float | None:
-        return ratio(self.total, self.solved)
-
 
 def keyed_tasks(run: Run) -> dict[TaskKey, Task]:
     """By what makes a task the same in another run, wherever it stands there."""

@@ -91,10 +91,6 @@ def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, rel
     )
 
 
-def describe_methods() -> list[MethodSummary]:
-    return [describe_method(name, _built_in(name)) for name in BUILT_IN]
-
-
 def describe_method(name: str, cls: type[Method[Any]]) -> MethodSummary:
     parameters = tuple(
         ParameterSummary(

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.methods.registry import BUILT_IN, describe_methods, find_method, parse_parameters
+from rsitax_tui.methods.registry import BUILT_IN, describe_method, find_method, parse_parameters
 
 OWN = """from rsitax_tui.methods import Method, Parameters
 
@@ -46,6 +46,10 @@ def test_a_method_is_found_however_it_is_spelled(typed, name):
 def test_an_unknown_method_is_answered_with_a_known_one(typed, hint):
     with pytest.raises(InputError, match=hint):
         find_method(typed)
+
+
+def describe_methods():
+    return [describe_method(name, find_method(name).cls) for name in BUILT_IN]
 
 
 def test_every_parameter_is_described_and_its_default_can_be_typed():
@@ -134,7 +138,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_methods_need_nothing_but_their_interface_and_plain_data():
     script = (
-        "import sys; from rsitax_tui.methods.registry import describe_methods; describe_methods();"
+        "import sys; from rsitax_tui.methods.registry import *; list(map(find_method, BUILT_IN));"
         "print(*sys.modules)"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
