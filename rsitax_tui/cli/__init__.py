@@ -1,5 +1,6 @@
 """The `rsitax-tui` command. Each handler imports what it needs, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -8,9 +9,13 @@ from rsitax_tui.cli.parser import build_parser
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.engine import exits
 
+# At Python's default of 700, collections take a tenth of start-up and of a key press, and find little.
+_OBJECTS_PER_COLLECTION = 50_000
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         status: int = args.handler(args)
         sys.stdout.flush()

@@ -1,7 +1,10 @@
 """A step, which is the unit of spend, and sums of steps."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from itertools import takewhile
+from operator import attrgetter
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import BackboneInfo, Usage
@@ -20,6 +23,7 @@ from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.pricing import spend_of
 
 NOTHING = Spend()
+_columns = attrgetter(*(column.name for column in fields(Spend)))
 
 
 @dataclass(eq=False, slots=True)
@@ -89,6 +93,17 @@ def usd_of(spend: Spend) -> float | None:
     return None if spend.unpriced else spend.usd
 
 
+def _with_steps(sums: Mapping[Category, Spend], steps: Iterable[Step]) -> dict[Category, Spend]:
+    """Sums column by column: a Spend for each partial sum would be most of the time of a redraw."""
+    rows: defaultdict[Category, list[Spend]] = defaultdict(list)
+    for step in steps:
+        rows[step.started.category].append(step.spend)
+    return dict(sums) | {
+        category: Spend(*map(sum, zip(*map(_columns, [sums[category], *spends]), strict=True)))
+        for category, spends in rows.items()
+    }
+
+
 class Tally:
     """Some steps and their sums. `steps` are the evidence behind each figure, and are only appended to."""
 
@@ -100,14 +115,10 @@ class Tally:
 
     @property
     def by_category(self) -> dict[Category, Spend]:
-        steps = self.steps
-        while self._summed < len(steps) and (step := steps[self._summed]).ended_seq is not None:
-            self._sums[step.started.category] += step.spend
-            self._summed += 1
-        sums = dict(self._sums)
-        for step in steps[self._summed :]:
-            sums[step.started.category] += step.spend
-        return sums
+        if self._summed < len(self.steps):
+            ended = list(takewhile(lambda step: step.ended_seq is not None, self.steps[self._summed :]))
+            self._sums, self._summed = _with_steps(self._sums, ended), self._summed + len(ended)
+        return _with_steps(self._sums, self.steps[self._summed :])
 
     @property
     def task(self) -> Spend:

@@ -33,6 +33,7 @@ class _ClickableLine(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._targets: list[tuple[range, str]] = []
+        self.auto_links = False
 
     def _lay_out(self, pieces: list[tuple[Content, str | None]]) -> Content:
         """Joins the pieces, and remembers where each one's target lies."""

@@ -26,6 +26,7 @@ class Lines(Widget):
         super().__init__(id=id)
         self._draw: Callable[[int], Content] = lambda width: Content()
         self._shown = Content()
+        self.auto_links = False
 
     def show(self, draw: Callable[[int], Content]) -> None:
         self._draw = draw

@@ -2,6 +2,9 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 from rsitax_tui.engine.remote import Steering
@@ -14,6 +17,7 @@ from rsitax_tui.ui.widgets.strip import has_begun, place_of
 
 _TURNS_PER_SECOND = 2
 _READ_AHEAD = 500
+_REWINDS_KEPT = 6
 
 
 class Replay:
@@ -54,7 +58,7 @@ class Playback:
         self.steering: Steering | None = None
         """What the worker last said about itself."""
         self._follower = Follower(self.journal)
-        self._rewound: tuple[int, Run] | None = None
+        self._through = lru_cache(_REWINDS_KEPT)(self._follower.through)
 
     @property
     def latest(self) -> Run:
@@ -69,14 +73,20 @@ class Playback:
     @property
     def run(self) -> Run:
         """As it stood at the playhead."""
-        place, whole = self.playhead, self.whole
+        return self._as_at(self.playhead)
+
+    def _as_at(self, place: int | None) -> Run:
+        whole = self.whole
         if place is None or any(step.place <= place for step in whole.running_steps):
             return whole
-        if not any(place_of(stop) > place for stop in self.stops):
+        if not any(place_of(stop) > place and has_begun(stop) for stop in reversed(whole.timeline)):
             return whole
-        if self._rewound is None or self._rewound[0] != place:
-            self._rewound = place, self._follower.through(place)
-        return self._rewound[1]
+        return self._through(place)
+
+    def look_ahead(self) -> Iterator[Run]:
+        """Rewinds, one at a time, to where the playhead may go next, so that the key press need not."""
+        for step, kind in product((-1, 1), (Task, Update)):
+            yield self._as_at(self.neighbour(kind, step))
 
     @property
     def stops(self) -> list[Task | Update]:
@@ -93,7 +103,10 @@ class Playback:
 
     def advance(self, seconds: float) -> bool:
         """Takes in what is new in the file and in the replay, and says whether anything was."""
+        progress = self.latest.done, self.latest.status
         changed = self._follower.poll()
+        if progress != (self.latest.done, self.latest.status):
+            self._through.cache_clear()
         if replay := self.replay:
             seq = replay.run.seq
             replay.play(seconds)

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, ClassVar, TypeAlias
 
 from textual import events
 from textual.binding import BindingType
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
@@ -100,6 +101,7 @@ class Rows(Widget, can_focus=True):
         self._reveal_cursor = False
         self._frame: list[Place] | None = None
         self._framed_at = Size()
+        self._thumb_lines = range(0)
 
     @property
     def current(self) -> Row | None:
@@ -180,25 +182,29 @@ class Rows(Widget, can_focus=True):
     def on_mouse_scroll_up(self) -> None:
         self._scroll(-_WHEEL_LINES)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._thumb_lines = self._thumb()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        style, frame = self.visual_style, self._places()
+        style, frame, width = self.visual_style, self._places(), self._width
         y -= len(self._header_lines)
         marker, line = "", Content()
         if y < 0:
             line = self._header_lines[y].stylize_before(MUTED)
         elif y < len(frame):
             index, within = frame[y]
-            line = self.rows[index].lines(self._width)[within]
+            line = self.rows[index].lines(width)[within]
             if index == self._cursor and within == 0 and self._shows_cursor:
                 marker, style = "▸", self.get_visual_style("rows--cursor")
-        elif not frame and y < len(message := self._empty.lines(self._width)):
+        elif not frame and y < len(message := self._empty.lines(width)):
             line = message[y]
         whole = Content.assemble(
             (marker.ljust(GUTTER), "$primary" if self.has_focus else MUTED),
-            line.truncate(self._width, ellipsis=True, pad=True),
-            (" ▐" if y in self._thumb() else "  ", "$foreground 25%"),
+            line.truncate(width, ellipsis=True, pad=True),
+            (" ▐" if y in self._thumb_lines else "  ", "$foreground 25%"),
         )
-        return Strip(whole.render_segments(style)).adjust_cell_length(self.size.width, style.rich_style)
+        return Strip(whole.render_segments(style)).adjust_cell_length(width + 2 * GUTTER, style.rich_style)
 
     @property
     def _width(self) -> int:
@@ -259,20 +265,22 @@ class Rows(Widget, can_focus=True):
         return len(self.rows[index].lines(self._width))
 
     def _shifted(self, place: Place, lines: int) -> Place:
-        index, line = place[0], place[1] + lines
+        index, line, width = place[0], place[1] + lines, self._width
         while line < 0 and index > 0:
             index -= 1
-            line += self._row_height(index)
-        while line >= self._row_height(index) and index < len(self.rows) - 1:
-            line -= self._row_height(index)
+            line += len(self.rows[index].lines(width))
+        while line >= (height := len(self.rows[index].lines(width))) and index < len(self.rows) - 1:
+            line -= height
             index += 1
-        return index, max(min(line, self._row_height(index) - 1), 0)
+        return index, max(min(line, height - 1), 0)
 
     def _from(self, top: Place) -> list[Place]:
-        places = [top]
-        while len(places) < self._height and (after := self._shifted(places[-1], 1)) != places[-1]:
-            places.append(after)
-        return places
+        places = (
+            (index, line)
+            for index in range(top[0], len(self.rows))
+            for line in range(top[1] if index == top[0] else 0, self._row_height(index))
+        )
+        return list(islice(places, self._height))
 
     def _places(self) -> list[Place]:
         """What each line in view shows."""
