@@ -49,9 +49,7 @@ def main(limit=None):
         lost = [step for run in spread.values() for step in run.steps.values() if step.abandoned]
         repeated = sum(step.spend.tokens for step in lost)
         extra = sum(spread[name].spend.tokens - local[name].spend.tokens for name in local)
-        print(
-            f"{CELLS} cells agree. {len(lost)} rollouts were lost with the node, after {repeated:,} tokens."
-        )
+        print(f"{CELLS} cells agree. {len(lost)} rollouts died with the node, after {repeated:,} tokens.")
         assert extra == repeated > 0, extra
 
 

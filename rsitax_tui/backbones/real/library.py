@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import sys
 import warnings
 from functools import cache
 from typing import Any
@@ -43,9 +42,7 @@ def load_litellm() -> Any:
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
     _skip_bookkeeping(Logging)
     # This step imports litellm's proxy server, to map ids of uploaded files. No request of ours has any.
-    sys.modules["litellm.main"].__dict__["update_messages_with_model_file_ids"] = lambda messages, **_: (
-        messages
-    )
+    litellm.main.update_messages_with_model_file_ids = lambda messages, **_: messages
     install_tap()
     return litellm
 
