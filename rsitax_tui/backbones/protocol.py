@@ -58,6 +58,13 @@ class ProviderError(Exception):
         super().__init__(message)
         self.fault: Fault = fault
         self.retry_after_s = retry_after_s
+        self.billed: Usage | None = None
+        """Some gateways report a failure upstream together with what they charged for it."""
+
+    @property
+    def costs(self) -> bool:
+        """The attempt was paid for, or probably was."""
+        return self.fault == "lost" or bool(self.billed and self.billed.total)
 
 
 class Backbone(Protocol):

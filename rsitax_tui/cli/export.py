@@ -1,29 +1,24 @@
 """`export`."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import typed_path
 
 
 def register(commands: "argparse._SubParsersAction[Any]") -> None:
     summary = "write a run's trajectories or learned state to a new or empty folder"
     export = commands.add_parser("export", help=summary, description=f"{summary.capitalize()}.")
     export.add_argument("run", metavar="RUN", help="a run file, or a saved run's id")
-    export.add_argument("--atif", metavar="DIR", type=_folder, help="one ATIF file for each rollout")
-    export.add_argument("--state", metavar="DIR", type=_folder, help="the state, as `run --state` reads it")
+    export.add_argument("--atif", metavar="DIR", type=typed_path, help="one ATIF file for each rollout")
+    export.add_argument(
+        "--state", metavar="DIR", type=typed_path, help="the state, as `run --state` reads it"
+    )
     export.add_argument(
         "--at", metavar="NAME", help="a version such as v3, or a candidate (default: the newest)"
     )
     export.set_defaults(handler=_export)
-
-
-def _folder(name: str) -> Path:
-    try:
-        return Path(name).expanduser()
-    except RuntimeError:
-        raise argparse.ArgumentTypeError(f"no home folder is known for {name}") from None
 
 
 def _export(args: argparse.Namespace) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import typed_path
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
@@ -44,7 +45,7 @@ def _report(args: argparse.Namespace) -> int:
     if args.rows and args.format != "csv":
         raise InputError("--rows chooses the table of a CSV report. Add --format csv.")
     runs = [open_run(path) for path in find_runs(args.runs)]
-    several = len(args.runs) > 1 or Path(args.runs[0]).expanduser().is_dir()
+    several = len(args.runs) > 1 or typed_path(args.runs[0]).is_dir()
     _print(as_csv(runs, args.rows) if args.rows else render(runs, args.format, several=several))
     return 0
 

@@ -21,8 +21,7 @@ def register(commands: Commands) -> None:
 
     resume = add_command(commands, "resume", "go on with a stopped, failed or killed run", _resume)
     resume.add_argument("run", metavar="RUN", help=RUN_HELP)
-    resume.add_argument("--api-base", metavar="URL", help="where the run's endpoint is now")
-    resume.add_argument("--ray-address", metavar="ADDRESS", help="where the cluster is now; '' for none")
+    _add_addresses(resume)
     add_allow_changes(resume)
     add_limits(resume)
 
@@ -30,9 +29,16 @@ def register(commands: Commands) -> None:
     fork.add_argument("run", metavar="RUN", help=RUN_HELP)
     fork.add_argument("--after", metavar="N", required=True, help="the last task that is shared")
     fork.add_argument("--out", metavar="FILE", help=_OUT_HELP)
+    _add_addresses(fork)
     add_allow_changes(fork)
     add_learning(fork.add_argument_group("what differs from there on"))
     add_limits(fork)
+
+
+def _add_addresses(command: argparse.ArgumentParser) -> None:
+    moved = command.add_argument_group("if these have moved since the run began")
+    moved.add_argument("--api-base", metavar="URL", help="the endpoint")
+    moved.add_argument("--ray-address", metavar="ADDRESS", help="the cluster; '' for none")
 
 
 def _add_run_options(run: argparse.ArgumentParser) -> None:

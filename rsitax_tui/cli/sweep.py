@@ -5,6 +5,7 @@ from pathlib import Path
 
 from rsitax_tui.cli.options import Commands, add_allow_changes, add_command, add_limits, order_from
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import typed_path
 
 
 def register(commands: Commands) -> None:
@@ -26,8 +27,8 @@ def _sweep(args: argparse.Namespace) -> int:
 
     if not (args.out or args.dry_run):
         raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
-    grid = read_grid(args.file.expanduser(), order_from(args, Whole))
-    cells = place_cells(grid, args.out.expanduser() if args.out else None)
+    grid = read_grid(typed_path(args.file), order_from(args, Whole))
+    cells = place_cells(grid, typed_path(args.out) if args.out else None)
     if args.dry_run:
         for cell in cells:
             print(f"{cell.status:<11} {one_line(cell.path.name)}")

@@ -10,9 +10,14 @@ import platformdirs
 _PACKAGE = Path(__file__).resolve().parent.parent
 
 
+def typed_path(typed: str | Path) -> Path:
+    """Expands `~`. As in a shell, an unknown `~name` stays as it is, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
 def _folder(name: str, platform_default: Callable[[str], Path]) -> Path:
     home = os.environ.get("RSITAX_HOME")
-    return Path(home).expanduser().resolve() / name if home else platform_default("rsitax-tui")
+    return typed_path(home).resolve() / name if home else platform_default("rsitax-tui")
 
 
 def settings_folder() -> Path:

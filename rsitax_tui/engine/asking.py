@@ -54,14 +54,15 @@ class Thread:
         key, seed = self._next_call()
         request = Request(messages, tools, temperature, max_output_tokens, self._stage.name, seed=seed)
         faults: list[Fault] = ["context_overflow", "content_refused", "tools_unsupported"]
-        # Until the model has answered once, a bad request more likely means a wrong setting.
-        if self._context.gateway.has_answered("update"):
+        # Until a method's call has been answered once, a bad request more likely means a wrong setting.
+        if self._context.method_was_answered:
             faults.append("bad_request")
         ended, seconds = self._last_attempt(await self._step(key, "ask", request, faults))
         if ended.finish_reason == "context_overflow":
             raise ContextOverflow(ended.error)
         if ended.finish_reason == "tools_unsupported":
             self._asker.native_tools = False
+        self._context.method_was_answered |= ended.reply is not None
         journal = self._context.record.journal
         message = journal.message(ended.reply) if ended.reply else {"role": "assistant", "content": ""}
         return Reply(message, cut_off=ended.finish_reason == "length", seconds=seconds, receipt=key)

@@ -26,6 +26,7 @@ class Context:
     trusted_harness: str
     """This release's KIRA. A run file's own copy may have come from anyone."""
     native_tools: bool
+    method_was_answered: bool = False
     _jail: Jail | None = field(default=None, init=False)
 
     def seed_for(self, key: str) -> int:

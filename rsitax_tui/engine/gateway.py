@@ -73,9 +73,6 @@ class Gateway:
         models = self._record.started.models
         return models.get(slot, models["agent"])
 
-    def has_answered(self, slot: ModelSlot) -> bool:
-        return self._lines[slot].backoff.has_answered
-
     async def until_affordable(self) -> None:
         """Never returns once a budget is used up, since the run then halts."""
         for budget in self._budgets:
@@ -105,7 +102,7 @@ class Gateway:
         await self._steering.trouble(
             "backbone",
             _described(error),
-            may_pass=error.fault in PASSING_FAULTS and error.fault != "lost",
+            may_pass=error.fault in PASSING_FAULTS and not error.costs,
             bad_input=error.fault == "unknown_model" and not self._record.own_spend.tokens,
         )
 
@@ -230,8 +227,12 @@ def _described(error: ProviderError) -> str:
 def _failed_call(step: Step, seq: int, started: CallStarted, error: BaseException) -> CallEnded:
     if not isinstance(error, ProviderError):
         return lost_call(step, seq, started)
-    if error.fault == "lost":
+    if error.fault == "lost" and not error.billed:
         return lost_call(step, seq, started, _described(error))
     return CallEnded(
-        step=step.id, call=seq, usage=Usage(), finish_reason=error.fault, error=_described(error)
+        step=step.id,
+        call=seq,
+        usage=error.billed or Usage(),
+        finish_reason=error.fault,
+        error=_described(error),
     )

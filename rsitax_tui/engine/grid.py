@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, RunSpec, TokenCount
 from rsitax_tui.core.text import plain_key
 from rsitax_tui.core.userfiles import read_toml, validated
@@ -146,5 +147,5 @@ def _as_typed(value: object) -> str:
 
 
 def _beside(sweep_file: Path, name: str | None) -> str | None:
-    path = sweep_file.parent / Path(name or "").expanduser()
+    path = sweep_file.parent / typed_path(name or "")
     return str(path.resolve()) if name and path.exists() else name

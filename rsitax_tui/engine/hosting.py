@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import resource
 import signal
+import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ _SIGNALS = {
     signal.SIGTERM: "Ended by SIGTERM.",
     signal.SIGHUP: "Its terminal was closed.",
 }
+_DEAF_AFTER_S = 1.0
 _OPEN_FILES = 10_240
 
 
@@ -51,8 +53,24 @@ class Hosted:
         loop = asyncio.get_running_loop()
         # Under nohup a closed terminal is meant to be ignored.
         taken = [n for n in _SIGNALS if n != signal.SIGHUP or signal.getsignal(n) is not signal.SIG_IGN]
+        unheard_since: list[float] = []
+
+        def heard(number: signal.Signals) -> None:
+            unheard_since.clear()
+            self.interrupt(_SIGNALS[number])
+
+        def insist(number: int, frame: object) -> None:
+            """A method that blocks the loop hears nothing, so a later signal ends the process."""
+            unheard_since.append(time.monotonic())
+            if unheard_since[-1] - unheard_since[0] > _DEAF_AFTER_S:
+                signal.signal(number, signal.SIG_DFL)
+                signal.raise_signal(number)
+
         for number in taken:
-            loop.add_signal_handler(number, self.interrupt, _SIGNALS[number])
+            loop.add_signal_handler(number, heard, number)
+            # The loop learns of a signal through a file descriptor, so this takes nothing from it.
+            signal.signal(number, insist)
+            signal.siginterrupt(number, False)
         try:
             yield
         finally:

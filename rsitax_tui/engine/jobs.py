@@ -47,6 +47,8 @@ class Fork(_Order):
     freeze: bool | None = None
     relief: bool | None = None
     max_tax: Rate | None = None
+    api_base: Endpoint | None = None
+    ray_address: str | None = None
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
     parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)

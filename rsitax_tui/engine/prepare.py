@@ -8,7 +8,7 @@ from typing import Any
 
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import settings_path
+from rsitax_tui.core.folders import settings_path, typed_path
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import plain_key
@@ -139,7 +139,7 @@ class Preparation:
         shared = self.job.model_dump(include={"max_tokens", "max_usd"}, exclude_none=True)
         given = {name: value for name, value in changes.items() if value is not None}
         if state := given.get("state"):
-            given["state"] = str(Path(state).expanduser().resolve())
+            given["state"] = str(typed_path(state).resolve())
         return spec.model_copy(update=shared | given | more)
 
     def _created(self, path: Path, fill: Callable[[JournalWriter], None]) -> JournalWriter:
@@ -151,15 +151,13 @@ class Preparation:
 
 
 def _new_path(out: Path | None, run_id: str) -> Path:
-    path = out.expanduser().resolve() if out else library_path(run_id)
+    path = typed_path(out).resolve() if out else library_path(run_id)
     refuse_to_overwrite(path)
     return path
 
 
 def _given_state(folder: str | None, method: FoundMethod) -> State | None:
-    return (
-        None if folder is None else read_state(Path(folder).expanduser(), method.name, method.cls.state_files)
-    )
+    return None if folder is None else read_state(typed_path(folder), method.name, method.cls.state_files)
 
 
 def _spelled_alike(parameters: Mapping[str, str]) -> dict[str, str]:

@@ -23,6 +23,7 @@ from rsitax_tui.journal.events import (
     StepEnded,
     StepId,
     StepStarted,
+    UpdateEnded,
     ValueRecorded,
 )
 from rsitax_tui.journal.reader import Journal
@@ -86,6 +87,9 @@ class Record:
         """
         self._finished: dict[str, FinishedStep] = {}
         self._values: dict[str, ValueRecorded] = {}
+        self._ended_updates: set[int] = set()
+        """Before this process began, so that all their steps are on file."""
+        self._abandoned: set[str] = set()
         self._repeats: Counter[str] = Counter()
         for step in self._read(outline):
             self._recover(step)
@@ -118,6 +122,8 @@ class Record:
 
     @contextlib.contextmanager
     def step(self, started: StepStarted, place: int) -> Iterator[Step]:
+        if started.update in self._ended_updates and started.key not in self._abandoned:
+            raise Diverged(started.key)
         step = Step(self.append(started, place), started, place)
         try:
             yield step
@@ -163,8 +169,12 @@ class Record:
                 step = open_steps.pop(event.step)
                 self.own_spend += event.spend
                 self._count(step.started, event)
-                if not event.abandoned:
+                if event.abandoned:
+                    self._abandoned.add(step.started.key)
+                else:
                     self._remember(step, event.outcome)
+            elif isinstance(event, UpdateEnded):
+                self._ended_updates.add(event.update)
             elif isinstance(event, ValueRecorded):
                 self._values[event.key] = event
             elif isinstance(event, RunForked):

@@ -24,8 +24,8 @@ class Backoff:
     def attempts_for(self, error: ProviderError) -> int:
         if error.fault not in PASSING_FAULTS or (error.retry_after_s or 0) > LONGEST_RETRY_AFTER_S:
             return 1
-        # Lost replies are paid for, and a model that has never answered is probably at a wrong address.
-        wary = error.fault == "lost" or (error.fault == "unavailable" and not self.has_answered)
+        # A model that has never answered is probably at a wrong address.
+        wary = error.costs or (error.fault == "unavailable" and not self.has_answered)
         return min(_FEW_ATTEMPTS, self.most_attempts) if wary else self.most_attempts
 
     def failed(self, error: ProviderError, attempt: int) -> None:

@@ -18,9 +18,12 @@ from rsitax_tui.engine.prepare import Ready
 from rsitax_tui.engine.record import Record
 from rsitax_tui.engine.steering import Changes, Halt, Steering
 from rsitax_tui.engine.supply import Supply
-from rsitax_tui.journal.events import StatusChanged
+from rsitax_tui.journal.events import LimitsChanged, StatusChanged
 from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.writer import Unwritable
+
+_LEAST_USD = 0.0001
+"""A cap is never 0, which would read as none."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ class Runner:
             await self.steering.cancel_work()
         halt = halted.result() if work.cancelled() and not halted.cancelled() else _ending_of(work)
         self.steering.halt(halt)
+        if halt.status != "finished":
+            self._keep_a_share_of_the_budget()
         self._record_status(halt.event)
         await self._supply.close()
         self.record.writer.close()
@@ -103,7 +108,24 @@ class Runner:
             loop = StreamLoop(
                 self._context, parts.stream, parts.method.cls, self._phases, accelerate=shared.job.accelerate
             )
-            await loop.run()
+            try:
+                await loop.run()
+            except SystemExit as error:
+                raise RuntimeError("the method called sys.exit") from error
+
+    def _keep_a_share_of_the_budget(self) -> None:
+        """Runs that shared a budget then stay within it, even if each is resumed alone."""
+        budget, runs, own = self._shared.budget, len(self._shared.job.runs), self.record.own_spend
+        if runs == 1 or (budget.max_tokens is None and budget.max_usd is None):
+            return
+        spec, spent = self._ready.spec, budget.spent()
+        tokens, usd = spec.max_tokens, spec.max_usd
+        if budget.max_tokens is not None:
+            tokens = max(own.tokens + max(budget.max_tokens - spent.tokens, 0) // runs, 1)
+        if budget.max_usd is not None:
+            usd = max(own.usd + max(budget.max_usd - spent.usd, 0) / runs, _LEAST_USD)
+        with contextlib.suppress(Unwritable):
+            self.record.append(LimitsChanged(max_tokens=tokens, max_usd=usd, parallel=spec.parallel))
 
     def _record_status(self, status: StatusChanged) -> None:
         # The writer keeps the cause beside the file, and the run's next step fails with it.

@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import runs_folder
+from rsitax_tui.core.folders import runs_folder, typed_path
 from rsitax_tui.journal.layout import SUFFIX
 from rsitax_tui.journal.lock import WriterLock
 
@@ -25,7 +25,7 @@ def saved_runs(folder: Path | None = None) -> list[Path]:
 
 def find_run(reference: str) -> Path:
     """A run file's path, or a saved run's id or a unique start of it."""
-    path = Path(reference).expanduser()
+    path = typed_path(reference)
     if path.is_file():
         return path.resolve()
     matches = [run for run in saved_runs() if reference and run.stem.startswith(reference.lower())]
@@ -40,7 +40,7 @@ def find_runs(references: list[str]) -> list[Path]:
     """As `find_run`; a folder, such as a sweep's, stands for the runs in it."""
     paths: list[Path] = []
     for reference in references:
-        folder = Path(reference).expanduser()
+        folder = typed_path(reference)
         in_folder = sorted(saved_runs(folder.resolve())) if reference and folder.is_dir() else []
         paths += in_folder or [find_run(reference)]
     return list(dict.fromkeys(paths))

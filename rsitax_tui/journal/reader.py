@@ -11,6 +11,7 @@ from typing import Any
 
 from rsitax_tui.core.chat import Message
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import CallStarted, Entry, RunStarted, StateRef, StepId, TextId
 from rsitax_tui.journal.layout import check_header, decode_event, decode_text
@@ -27,7 +28,7 @@ class Journal:
     """
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().resolve()
+        self.path = typed_path(path).resolve()
         self._log = self.path.with_name(self.path.name + "-wal")
         if not self.path.is_file():
             raise InputError(f"{path}: no such run file.")

@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.userfiles import read_text
 from rsitax_tui.methods.interface import Method, Parameters, Rule, Schedule, Stage
 
@@ -19,7 +20,7 @@ def load_own_method(given: str) -> tuple[str, type[Method[Any]], str]:
     file, colon, class_name = given.rpartition(":")
     if not colon or "/" in class_name:
         file, class_name = given, ""
-    path = Path(file.strip()).expanduser().absolute()
+    path = typed_path(file.strip()).absolute()
     source = read_text(path)
     module = _execute(path, source)
     methods = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, suggestion
-from rsitax_tui.core.folders import bundled_folder, cache_folder
+from rsitax_tui.core.folders import bundled_folder, cache_folder, typed_path
 from rsitax_tui.core.userfiles import read_toml, validated
 from rsitax_tui.streams.manifest import MANIFEST, Format, Manifest, Source
 
@@ -59,7 +59,7 @@ def find_listing(stream: str) -> Listing:
     if name in bundled_names():
         return _from_manifest(bundled_folder("streams") / name / MANIFEST, name)
     try:
-        path = Path(os.path.abspath(Path(stream).expanduser()))  # noqa: PTH100  A link keeps its own name.
+        path = Path(os.path.abspath(typed_path(stream)))  # noqa: PTH100  A link keeps its own name.
         if stream.strip() and path.exists():
             return _from_path(path)
     except (OSError, ValueError, RuntimeError) as error:

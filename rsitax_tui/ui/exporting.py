@@ -13,6 +13,7 @@ from textual.content import Content
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_atif, export_state, find_state, require_empty
 from rsitax_tui.reports.render import SUFFIXES, render
@@ -54,7 +55,7 @@ class _Export:
     def accept(self, values: dict[str, str]) -> _Write:
         if not values["to"]:
             raise InputError("Type a name, or press escape.")
-        target = Path(os.path.expanduser(values["to"])).absolute()  # noqa: PTH111 (Path's raises for ~nobody)
+        target = typed_path(values["to"]).absolute()
         if self.kind in _FOLDERS:
             require_empty(target)
         elif os.path.lexists(target):

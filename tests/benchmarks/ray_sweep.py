@@ -1,55 +1,73 @@
-"""A sweep on two Ray nodes, one killed midway, against a local one: python -m tests.benchmarks.ray_sweep"""
+"""A sweep on two Ray nodes, one killed midway, against a local one.
+
+python -m tests.benchmarks.ray_sweep [TASKS_PER_CELL]
+"""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
+import threading
 from pathlib import Path
 
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.registry import BUILT_IN
+from tests.support.billing_server import BillingServer
+from tests.support.model import is_agent, simulating, turn_of
 from tests.support.ray_cluster import ray_cluster
-from tests.support.runs import results, spawn
+from tests.support.runs import results, spawn, wait_until
 
+SEATS, NODE_CPUS = 6, 4
+CELLS = 2 * len(BUILT_IN) * 3
 GRID = f"""
 streams = ["terminal-mini", "repo-mini"]
-backbones = ["simulated"]
+backbones = ["openai/my-local"]
 methods = {json.dumps(list(BUILT_IN))}
 seeds = [0, 1, 2]
 sandbox = "bubblewrap"
-parallel = 6
+parallel = {SEATS}
 """
-CELLS = 2 * len(BUILT_IN) * 3
 
 
-def sweep(grid, out, *options, midway=lambda: None):
-    began = time.perf_counter()
-    process = spawn("sweep", grid, "--out", out, *options, stdout=subprocess.DEVNULL, stderr=None)
-    while process.poll() is None and len(list(out.glob("*.rsitax"))) < CELLS // 2:
-        time.sleep(1)
-    midway()
-    assert process.wait() == 0
-    print(f"{out.name}: {time.perf_counter() - began:.0f} s", flush=True)
-    return {path.name: open_run(path) for path in out.glob("*.rsitax")}
+def sweep(folder, limit, cluster=None):
+    """The runs by name. The model is the simulated one, behind a server that keeps a bill."""
+    held, go_on = [], threading.Event()
+
+    def answer(request):
+        midway = cluster and len(list(folder.glob("*-lock"))) <= CELLS // 2
+        if midway and is_agent(request) and turn_of(request) > 1 and not go_on.is_set():
+            held.append(request)
+            go_on.wait()
+        return simulating(request)
+
+    with BillingServer(answer) as server:
+        grid = folder.with_suffix(".toml")
+        grid.write_text(f'{GRID}limit = {limit}\napi_base = "{server.url}"')
+        options = ["--ray-address", cluster.address] if cluster else []
+        process = spawn("sweep", grid, "--out", folder, *options, stdout=subprocess.DEVNULL, stderr=None)
+        if cluster:
+            # More rollouts than one node holds are under way, so the second node has some.
+            wait_until(lambda: len(held) > NODE_CPUS or process.poll() is not None, patience_s=3600)
+            cluster.kill_second_node()
+            go_on.set()
+        assert process.wait() == 0
+    runs = {path.name: open_run(path) for path in folder.glob("*.rsitax")}
+    assert (len(runs), sum(run.spend.tokens for run in runs.values())) == (CELLS, server.billed())
+    return runs
 
 
-def main(limit=None):
+def main(limit="16"):
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["RSITAX_HOME"] = scratch
-        grid = Path(scratch, "grid.toml")
-        grid.write_text(GRID + (f"limit = {limit}" if limit else ""))
-        local = sweep(grid, Path(scratch, "local"))
-        with ray_cluster(cpus=4) as cluster:
-            options = ("--ray-address", cluster.address)
-            spread = sweep(grid, Path(scratch, "ray"), *options, midway=cluster.kill_second_node)
-        assert len(local) == len(spread) == CELLS
+        with ray_cluster(cpus=NODE_CPUS) as cluster:
+            spread = sweep(Path(scratch, "ray"), limit, cluster)
+        local = sweep(Path(scratch, "local"), limit)
         assert [name for name in local if results(local[name].path) != results(spread[name].path)] == []
         lost = [step for run in spread.values() for step in run.steps.values() if step.abandoned]
         repeated = sum(step.spend.tokens for step in lost)
-        extra = sum(spread[name].spend.tokens - local[name].spend.tokens for name in local)
         print(f"{CELLS} cells agree. {len(lost)} rollouts died with the node, after {repeated:,} tokens.")
+        extra = sum(spread[name].spend.tokens - local[name].spend.tokens for name in local)
         assert extra == repeated > 0, extra
 
 

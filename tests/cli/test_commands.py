@@ -153,3 +153,9 @@ def test_doctor_gives_a_fix_for_what_is_missing_and_never_shows_a_key(tmp_path, 
     settings_path().write_text("them = 1")
     assert main(["doctor"]) == 1
     assert re.search("^FAIL +settings .*Did you mean 'theme'", capsys.readouterr().out, re.MULTILINE)
+
+
+@pytest.mark.parametrize("before", ["report", "resume", "sweep --dry-run", "run --stream", "run --state"])
+def test_a_path_under_an_unknown_home_is_bad_input(before):
+    ran = command(*before.split(), "~no-such-user/x")
+    assert (ran.returncode, "~no-such-user/x" in ran.stderr) == (2, True), ran.stderr

@@ -70,11 +70,24 @@ async def test_a_run_that_ends_exactly_on_its_budget_has_finished(tmp_path, serv
     assert halt.status == "finished"
 
 
-async def test_runs_of_one_job_share_its_budget_and_each_keeps_it_as_a_cap(tmp_path, server):
+async def test_runs_of_one_job_share_its_budget_even_when_resumed_alone(tmp_path, server):
     server.answer = costing_1000
     spec = RunSpec(**served(server, write_stream(tmp_path, 4)))
     halts = await carry_out(*[Start(spec=spec)] * 3, max_tokens=7500)
 
     assert {halt.cause for halt in halts.values()} == {"budget"}
     assert sum(report(path)["tokens"]["total"] for path in halts) == server.billed() == 8000
-    assert {open_run(path).spec.max_tokens for path in halts} == {7500}
+    assert [(await resume(path)).cause for path in halts] == ["budget"] * 3
+    assert server.billed() == 8000
+    assert (await resume(next(iter(halts)), max_tokens=50_000)).status == "finished"
+
+
+async def test_a_run_that_a_shared_budget_never_reached_can_be_resumed(tmp_path, server):
+    server.answer = costing_1000
+    spec = RunSpec(**served(server, write_stream(tmp_path, 2)))
+    *_, unstarted = await carry_out(*[Start(spec=spec)] * 2, max_tokens=2000, parallel=1)
+
+    assert report(unstarted)["tokens"]["total"] == 0
+    assert (await resume(unstarted)).cause == "budget"
+    assert server.billed() == 3000  # A cap is passed by at most one call.
+    assert (await resume(unstarted, max_tokens=50_000)).status == "finished"

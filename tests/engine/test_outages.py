@@ -15,8 +15,17 @@ from rsitax_tui.journal.events import Waited
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.streams.harbor.task import HarborTask
-from tests.support.billing_server import Reply
-from tests.support.model import completing, diligent, served, turn_of, typing, write_stream
+from tests.support.billing_server import Raw, Reply
+from tests.support.model import (
+    NEVER_SATISFIED,
+    completing,
+    diligent,
+    is_agent,
+    served,
+    turn_of,
+    typing,
+    write_stream,
+)
 from tests.support.runs import report, resume, simulate, start, until
 
 
@@ -126,3 +135,20 @@ async def test_a_lost_sandbox_is_replaced_and_its_spend_is_kept(
     assert halt.status == status
     assert [task["solved"] for task in report(path)["tasks"]] == ([True] if status == "finished" else [])
     assert report(path)["tokens"]["total"] == server.billed()
+
+
+async def test_a_failure_that_was_billed_is_charged_and_retried_but_not_scored(tmp_path, server):
+    usage = {"prompt_tokens": 500, "completion_tokens": 7}
+    failures = [Raw(200, {"error": {"code": 502, "message": "Upstream broke"}, "usage": usage})] * 3
+    server.answer = lambda request: failures.pop() if failures else diligent(request)
+    found = report(await simulate(tmp_path, **served(server, write_stream(tmp_path, 1))))
+
+    assert (found["solved"], found["tokens"]["estimated"]) == (1, 0)
+    assert found["tokens"]["total"] == server.billed() + 3 * 507
+
+
+async def test_updates_that_are_all_rejected_stop_the_run(tmp_path, server):
+    server.answer = lambda request: diligent(request) if is_agent(request) else Reply(fault="bad_request")
+    stream = write_stream(tmp_path, 2, verifier=NEVER_SATISFIED)
+    _, halt = await start(tmp_path, **served(server, stream, method="srn", window=1))
+    assert (halt.cause, "rejected the request" in halt.reason) == ("backbone", True)

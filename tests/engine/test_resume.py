@@ -7,7 +7,7 @@ from rsitax_tui.core.folders import settings_path
 from rsitax_tui.journal.lock import is_live
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.loading import open_run
-from tests.support.billing_server import Reply
+from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import as_options, diligent, job_of, served, turn_of, write_stream
 from tests.support.runs import command, report, resume, simulate, spawn, start, wait_until
 
@@ -183,3 +183,38 @@ async def test_a_method_that_raises_fails_the_run_with_a_log(tmp_path, server, h
     assert "ZeroDivisionError" in halt.reason
     assert str(log) in halt.reason
     assert "mine.py" in log.read_text()
+
+
+async def test_a_finished_update_that_asks_under_another_name_is_not_paid_again(tmp_path, server):
+    path = await stopped_midway(tmp_path, server, method=own_method(tmp_path))
+    billed, source = server.billed(), tmp_path / "mine.py"
+    source.write_text(source.read_text().replace('"thought"', '"reflection"'))
+    halt = await resume(path, max_tokens=10**6, allow_changes=True)
+
+    assert "is not what it was the first time" in halt.reason
+    assert server.billed() == billed
+
+
+async def test_a_method_that_exits_fails_the_run(tmp_path, server):
+    method = own_method(tmp_path, "__import__('sys').exit(0)")
+    _, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), window=1, method=method))
+    assert (halt.status, "sys.exit" in halt.reason) == ("failed", True)
+
+
+def test_repeated_ctrl_c_ends_a_method_that_blocks(tmp_path, server):
+    method = own_method(tmp_path, "open('began', 'w').close() or __import__('time').sleep(200)")
+    spec = served(server, write_stream(tmp_path, 2), window=1, method=method, out=tmp_path / "run.rsitax")
+    process = spawn("run", *as_options(spec), cwd=tmp_path)
+    wait_until((tmp_path / "began").exists)
+    wait_until(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+
+    assert process.returncode == -signal.SIGINT
+    assert report(tmp_path / "run.rsitax")["status"] == "interrupted"
+
+
+async def test_a_fork_follows_an_endpoint_that_has_moved(tmp_path, server):
+    path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 2)))
+    before = len(server.requests)
+    with BillingServer(diligent) as moved:
+        assert command("fork", path, "--after", 1, "--api-base", moved.url).returncode == 0
+    assert (len(server.requests), len(moved.requests)) == (before, before / 2)

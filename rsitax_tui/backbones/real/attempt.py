@@ -11,6 +11,7 @@ from rsitax_tui.backbones.protocol import Fault, ProviderError
 from rsitax_tui.backbones.providers import key_variable
 from rsitax_tui.backbones.real.faults import classify, failure_in, retry_after_s
 from rsitax_tui.backbones.real.tap import Exchange, tapped
+from rsitax_tui.backbones.real.usage import reported_usage
 from rsitax_tui.core.secrets import REDACTED, redact
 from rsitax_tui.core.text import one_line
 
@@ -92,10 +93,10 @@ def _raise_for_reply(
         fault = classify(*failure)
         if status == 400 and understood:
             return  # OpenAI's way to say that the output limit was reached.
-        if status < 300 and body.get("usage"):
-            return  # It was billed, so it goes on the ledger as an empty reply.
         said = f"{_message_in(body) or failure[1] or response.reason_phrase} (HTTP {failure[0]})"
-        raise provider_error(endpoint, fault, said, retry_after_s(response.headers, failure[1]))
+        error = provider_error(endpoint, fault, said, retry_after_s(response.headers, failure[1]))
+        error.billed = reported_usage(body)
+        raise error
     if not body and "html" in response.headers.get("content-type", ""):
         raise provider_error(endpoint, "unavailable", "it answered with a web page. Check --api-base")
     if not body:

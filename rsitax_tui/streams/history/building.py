@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
@@ -49,8 +50,8 @@ async def build_stream(
         raise InputError(
             "A portable task has no image and no set-up. Leave out --portable, or those options."
         )
-    out = Path(order.out).expanduser().resolve()
-    repository = Repository(Path(order.repo).expanduser())
+    out = typed_path(order.out).resolve()
+    repository = Repository(typed_path(order.repo))
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} exists and is not an empty folder. Choose another --out.")
