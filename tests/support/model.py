@@ -101,17 +101,19 @@ _ROLE_BY_PROMPT = {
 
 
 @cache
-def _terminal_mini():
-    tasks = load_stream(RunSpec(stream="terminal-mini")).tasks
+def _bundled():
+    streams = ("terminal-mini", "repo-mini")
+    tasks = [task for stream in streams for task in load_stream(RunSpec(stream=stream)).tasks]
     return tasks, SimulatedBackbone({task.name: task.simulation_script for task in tasks})
 
 
 def task_of(request):
-    """The terminal-mini task whose rollout this request belongs to, if any."""
+    """The bundled task whose rollout this request belongs to, if any."""
     if request.route == "embeddings" or not is_agent(request):
         return None
     opening = next(text_of(message) for message in request.messages if message["role"] == "user")
-    return next(task.name for task in _terminal_mini()[0] if task.instruction.strip() in opening)
+    # A task of a chain is also told the instructions before its own.
+    return next(task.name for task in reversed(_bundled()[0]) if task.instruction.strip() in opening)
 
 
 def simulating(request, **fields):
@@ -123,7 +125,7 @@ def simulating(request, **fields):
     role = "agent" if task else _role_of(request, opening)
     seed = zlib.crc32((task or opening).encode())
     asked = Request(request.messages, request.tools, role=role, task=task, seed=seed)
-    return Reply.of(asyncio.run(_terminal_mini()[1].complete(asked)).message, **fields)
+    return Reply.of(asyncio.run(_bundled()[1].complete(asked)).message, **fields)
 
 
 def _role_of(request, opening):
