@@ -1,18 +1,21 @@
 """The engine's overhead, through litellm and in Docker: python -m tests.benchmarks.engine [PART...]"""
 
 import asyncio
+import contextlib
 import os
 import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
 from rsitax_tui.backbones.real.library import load_litellm
+from tests.benchmarks.interface import LiveTerminal
 from tests.support.billing_server import BillingServer
 from tests.support.model import as_options, completing, job_of, served, turn_of, typing, write_stream
-from tests.support.runs import command
+from tests.support.runs import command, wait_until
 
 
 def timed(*arguments):
@@ -78,8 +81,21 @@ async def bare_litellm(request):
     return milliseconds_between(times[5:])
 
 
+def watch(folder):
+    """Seconds from each key to its view, in an interface attached to the live run."""
+    path = wait_until(lambda: next(folder.rglob("*.rsitax"), None))
+    time.sleep(20)
+    with contextlib.closing(LiveTerminal(path, folder)) as terminal:
+        return [terminal.until(*step) for step in [("4", b"By stage"), ("1", b"Trajectory")] * 10]
+
+
 def many_at_once(folder, rollouts=32, turns=30, latency_s=2):
-    arrivals = scripted(folder, rollouts, turns, lambda turn: f"echo {turn}\n", latency_s, parallel=rollouts)
+    with ThreadPoolExecutor() as pool:
+        watching = pool.submit(watch, folder)
+        arrivals = scripted(
+            folder, rollouts, turns, lambda turn: f"echo {turn}\n", latency_s, parallel=rollouts
+        )
+    print(f"meanwhile a change of tab: median {statistics.median(watching.result()) * 1000:.0f} ms")
     times = [at for at, _ in arrivals]
     ideal_s = (turns + 1) * latency_s
     each = [[at for at, request in arrivals if job_of(request) == job] for job in range(1, rollouts + 1)]

@@ -111,6 +111,15 @@ def idle(folder):
 
 
 class LiveTerminal(Terminal):
+    def until(self, key, words):
+        """Seconds from the key to these words."""
+        self.settle(1)
+        began, seen = time.perf_counter(), b""
+        os.write(self.screen, key.encode())
+        while words not in seen:
+            seen += os.read(self.screen, 65536)
+        return time.perf_counter() - began
+
     def settle(self, quiet_s):
         """Its clock ticks, so it is never quiet: this takes in output for that long."""
         until = time.perf_counter() + quiet_s
