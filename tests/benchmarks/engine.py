@@ -61,11 +61,14 @@ def short_turn(folder):
 
 
 def long_turn(folder):
-    arrivals = scripted(
-        folder, 1, 110, lambda turn: f"seq {turn}0000 {turn}9999 | tr '\\n' ' ' | head -c 3600\n"
-    )
+    def keystrokes(turn):
+        """The timed turns have the trivial command of `short_turn`, so that only the history differs."""
+        filler = f"seq {turn}0000 {turn}9999 | tr '\\n' ' ' | head -c 3600\n"
+        return filler if turn < 100 else f"echo {turn}\n"
+
+    arrivals = scripted(folder, 1, 130, keystrokes)
     request = arrivals[99][1]
-    ours = milliseconds_between([at for at, _ in arrivals[90:110]])
+    ours = milliseconds_between([at for at, _ in arrivals[99:130]])
     bare = asyncio.run(bare_litellm(request))
     print(f"turn 100, {len(request.text) / 1000:.0f} kB: {ours:.1f} ms; a bare litellm call: {bare:.1f} ms")
 
