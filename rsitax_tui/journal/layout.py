@@ -17,6 +17,7 @@ MAX_TEXT_BYTES = 64 * 1024 * 1024
 # `step` is set for details only. `place` orders the outline along the stream, so that a fork can
 # take its start, and a text's `after` is the event before it, so that the fork takes no later ones.
 # `key` makes an event that a resumed run comes across again be stored once.
+# A text with a `base` is compressed with that earlier text, which has none itself, as zlib's dictionary.
 SCHEMA = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -26,7 +27,9 @@ CREATE TABLE events (
 );
 CREATE INDEX events_by_step ON events (step);
 CREATE UNIQUE INDEX events_by_key ON events (key) WHERE key IS NOT NULL;
-CREATE TABLE texts (id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, after INTEGER, body BLOB NOT NULL);
+CREATE TABLE texts (
+    id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, after INTEGER, base INTEGER, body BLOB NOT NULL
+);
 """
 
 _KINDS: dict[str, type[Event]] = {
@@ -62,9 +65,14 @@ def decode_event(kind: str, body: str) -> Event:
     return _KINDS[kind].model_validate_json(body)
 
 
-def decode_text(body: bytes) -> str:
-    inflater = zlib.decompressobj()
+def deflated(data: bytes, base: bytes = b"") -> bytes:
+    deflater = zlib.compressobj(zdict=base)
+    return deflater.compress(data) + deflater.flush()
+
+
+def inflated(body: bytes, base: bytes = b"") -> bytes:
+    inflater = zlib.decompressobj(zdict=base)
     data = inflater.decompress(body, MAX_TEXT_BYTES)
     if not inflater.eof:
         raise ValueError("a text is cut short, or too long")
-    return data.decode()
+    return data

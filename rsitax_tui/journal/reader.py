@@ -14,7 +14,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import CallStarted, Entry, RunStarted, StateRef, StepId, TextId
-from rsitax_tui.journal.layout import check_header, decode_event, decode_text
+from rsitax_tui.journal.layout import check_header, decode_event, inflated
 from rsitax_tui.journal.lock import RunIsLive, WriterLock, is_live, read_note
 from rsitax_tui.journal.writer import make_single_file
 
@@ -135,10 +135,10 @@ _HEADER = ("application_id", "user_version")
 
 
 def _text(database: sqlite3.Connection, text: TextId) -> str:
-    row = database.execute("SELECT body FROM texts WHERE id = ?", (text,)).fetchone()
-    if row is None:
-        raise ValueError("a text is missing")
-    return decode_text(row[0])
+    query = "SELECT t.body, b.body FROM texts t LEFT JOIN texts b ON b.id = t.base WHERE t.id = ?"
+    if not (row := database.execute(query, (text,)).fetchone()):
+        raise ValueError(f"text {text} is missing")
+    return inflated(row[0], inflated(row[1]) if row[1] else b"").decode()
 
 
 def _call(database: sqlite3.Connection, seq: int) -> CallStarted:

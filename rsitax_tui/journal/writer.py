@@ -5,17 +5,20 @@ import hashlib
 import os
 import sqlite3
 import time
-import zlib
+from collections import deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import Detail, Entry, Event, StateRef, TextId
-from rsitax_tui.journal.layout import MAX_TEXT_BYTES, SCHEMA, compact_json, encode_event, storable
+from rsitax_tui.journal.layout import MAX_TEXT_BYTES, SCHEMA, compact_json, deflated, encode_event, storable
 from rsitax_tui.journal.lock import WriterLock
 
 _SINGLE_FILE_ATTEMPTS = 40
+# zlib looks back no further than 32 KiB.
+_LEAST_BASE_BYTES, _MOST_BASE_BYTES = 96, 32_000
+_BASES_KEPT, _SAMPLE_BYTES = 16, 12
 
 
 class Unwritable(Exception):
@@ -45,6 +48,7 @@ class JournalWriter:
         self._database = database
         self._last_words: str | None = None
         self._closed = False
+        self._bases: deque[tuple[TextId, bytes]] = deque(maxlen=_BASES_KEPT)
 
     @classmethod
     def reopen(cls, path: Path) -> "JournalWriter":
@@ -101,8 +105,21 @@ class JournalWriter:
         with self._writing():
             if row := self._database.execute("SELECT id FROM texts WHERE digest = ?", (digest,)).fetchone():
                 return int(row[0])
-            insert = "INSERT INTO texts (digest, after, body) SELECT ?, coalesce(max(seq), 0), ? FROM events"
-            return self._database.execute(insert, (digest, zlib.compress(data))).lastrowid or 0
+            base, repeated = self._base_of(data)
+            insert = "INSERT INTO texts SELECT NULL, ?, coalesce(max(seq), 0), ?, ? FROM events"
+            stored = self._database.execute(insert, (digest, base, deflated(data, repeated))).lastrowid or 0
+        if base is None and _LEAST_BASE_BYTES <= len(data) <= _MOST_BASE_BYTES:
+            self._bases.appendleft((stored, data))
+        return stored
+
+    def _base_of(self, data: bytes) -> tuple[TextId | None, bytes]:
+        """A recent text that this one repeats, as the next request does a reply and a command's output."""
+        if _LEAST_BASE_BYTES <= len(data) <= _MOST_BASE_BYTES:
+            samples = [data[len(data) * part // 6 :][:_SAMPLE_BYTES] for part in range(1, 6)]
+            for base, earlier in self._bases:
+                if sum(sample in earlier for sample in samples) > len(samples) / 2:
+                    return base, earlier
+        return None, b""
 
     def put_json(self, value: object) -> TextId:
         return self.put_text(compact_json(value))
@@ -123,7 +140,7 @@ class JournalWriter:
             self._database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?)", events)
             last = self._database.execute("SELECT max(seq) FROM events").fetchone()
             texts = source.execute("SELECT * FROM texts WHERE after < ?", last)
-            self._database.executemany("INSERT INTO texts VALUES (?, ?, ?, ?)", texts)
+            self._database.executemany("INSERT INTO texts VALUES (?, ?, ?, ?, ?)", texts)
 
     def checkpoint(self) -> None:
         with self._writing():

@@ -1,4 +1,5 @@
 import contextlib
+import random
 import shutil
 import sqlite3
 import subprocess
@@ -57,6 +58,18 @@ def test_a_text_is_stored_once_and_comes_back_whole(run):
     writer.close()
     assert Journal(run).text(stored) == text
     assert run.stat().st_size < 100_000
+
+
+def test_texts_that_repeat_an_earlier_one_take_little_room_and_come_back_whole(run):
+    output = random.Random(0).randbytes(8_000).hex()
+    texts = [output, *(f"turn {turn} €: {output}" for turn in range(50))]
+    before = run.stat().st_size
+    writer = JournalWriter.reopen(run)
+    stored = [writer.put_text(text) for text in texts]
+    writer.append(LAST_WORDS)
+    writer.close()
+    assert [Journal(run).text(text) for text in stored] == texts
+    assert run.stat().st_size - before < 3 * len(output)
 
 
 def test_opening_a_killed_writers_run_makes_it_one_whole_file(run, tmp_path):
