@@ -84,9 +84,15 @@ class Terminal:
         os.close(self.screen)
 
 
+def paper_sized(folder, scale):
+    """Each in a folder of its own, or one would be read as the other's baseline."""
+    path = folder / str(scale) / "paper.rsitax"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path if path.exists() else write_paper_sized(path, scale)
+
+
 def saved(folder, scale):
-    path = folder / f"paper-{scale}.rsitax"
-    run = open_run(path if path.exists() else write_paper_sized(path, scale))
+    run = open_run(path := paper_sized(folder, scale))
     rollouts = sum(step.started.kind == "rollout" for step in run.steps.values())
     print(f"{rollouts:,} rollouts, {run.spend.total.calls:,} calls")
     with contextlib.closing(Terminal(path, folder)) as terminal:

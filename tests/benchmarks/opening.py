@@ -16,8 +16,7 @@ from statistics import median
 
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import Follower
-from tests.benchmarks.interface import Terminal
-from tests.support.journals import write_paper_sized
+from tests.benchmarks.interface import Terminal, paper_sized
 from tests.support.runs import COMMAND
 
 REPEATS = 3
@@ -66,8 +65,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
         for scale, goal_s in GOALS_S.items():
-            path = folder / f"paper-{scale}.rsitax"
-            measure(path if path.exists() else write_paper_sized(path, scale), goal_s)
+            measure(paper_sized(folder, scale), goal_s)
 
 
 if __name__ == "__main__":
