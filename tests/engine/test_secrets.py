@@ -1,8 +1,8 @@
 import sqlite3
-import zlib
 
 import pytest
 
+from rsitax_tui.journal.reader import Journal
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import as_options, diligent, served, typing, write_stream
 from tests.support.runs import command, report, simulate
@@ -43,8 +43,8 @@ class AgentHarness:
 
 def stored(run):
     with sqlite3.connect(run) as database:
-        texts = [zlib.decompress(body) for (body,) in database.execute("SELECT body FROM texts")]
-    return b"".join([run.read_bytes(), *texts])
+        ids = [text for (text,) in database.execute("SELECT id FROM texts")]
+    return run.read_bytes() + "".join(Journal(run).texts(ids).values()).encode()
 
 
 def test_a_key_reaches_no_run_file_export_log_or_terminal(tmp_path, server, home, monkeypatch):
@@ -68,6 +68,7 @@ def test_a_key_reaches_no_run_file_export_log_or_terminal(tmp_path, server, home
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert not any(KEY in request.text for request in server.requests)
     assert not any(KEY in output.stdout + output.stderr for output in outputs)
+    assert b"Your key is <redacted>." in stored(run)
     assert not any(KEY.encode() in data for data in [stored(run), *written])
 
 
