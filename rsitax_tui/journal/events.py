@@ -22,6 +22,9 @@ Ending: TypeAlias = Literal[
     "completed", "gave_up", "crashed", "turn_limit", "time_limit", "token_limit", "refused"
 ]
 
+# Rounding each sum makes it the same in any order, which adding floats is not.
+USD_DECIMALS = 10
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -53,7 +56,7 @@ class Spend:
             self.estimated + other.estimated,
             self.unpriced + other.unpriced,
             self.calls + other.calls,
-            self.usd + other.usd,
+            round(self.usd + other.usd, USD_DECIMALS),
         )
 
 

@@ -53,7 +53,8 @@ def test_a_saved_run_is_one_file_that_reading_leaves_alone(run):
 def test_a_text_is_stored_once_and_comes_back_whole(run):
     writer = JournalWriter.reopen(run)
     text = "a\x00b €\r\n" * 100_000
-    assert (stored := writer.put_text(text)) == writer.put_text(text)
+    stored = writer.put_text(text)
+    assert writer.put_text(text) == stored
     writer.append(LAST_WORDS)
     writer.close()
     assert Journal(run).text(stored) == text

@@ -1,10 +1,12 @@
 """The accounting rules, each on a worked example."""
 
+from itertools import permutations
+
 import pytest
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import Price, Usage
-from rsitax_tui.journal.events import SpendReassigned
+from rsitax_tui.journal.events import Spend, SpendReassigned
 from rsitax_tui.ledger.curves import curve
 from rsitax_tui.ledger.flags import all_reliefs, diagnostics, what_ifs
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
@@ -41,7 +43,12 @@ def test_cached_and_reasoning_tokens_count_once():
     ],
 )
 def test_dollars_use_the_cache_rates(usage, price, per_million):
-    assert spend_of(usage, price).usd == pytest.approx(per_million / 1e6)
+    assert spend_of(usage, price).usd == per_million / 1e6
+
+
+def test_dollars_add_up_to_the_same_in_any_order():
+    calls = [spend_of(Usage(input=tokens), Price(input=0.3, output=1)) for tokens in (1, 1, 11, 70_001)]
+    assert {sum(order, Spend()).usd for order in permutations(calls)} == {0.0210042}
 
 
 def test_an_unknown_price_is_unknown_even_before_anything_is_spent(tmp_path):

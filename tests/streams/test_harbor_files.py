@@ -117,7 +117,8 @@ def test_bad_links_in_tests_are_named(tmp_path, target, cause):
     (tmp_path / "outside").touch()
     link = write_task(tmp_path / "task") / "tests/link"
     link.symlink_to(target)
-    assert cause in (message := refusal(tmp_path / "task"))
+    message = refusal(tmp_path / "task")
+    assert cause in message
     assert str(link) in message
 
 
