@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import takewhile
 from operator import attrgetter
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import BackboneInfo, Usage
 from rsitax_tui.journal.events import (
+    USD_DECIMALS,
     CallEnded,
     CallStarted,
     Entry,
@@ -94,14 +95,16 @@ def usd_of(spend: Spend) -> float | None:
 
 
 def _with_steps(sums: Mapping[Category, Spend], steps: Iterable[Step]) -> dict[Category, Spend]:
-    """Sums column by column: a Spend for each partial sum would be most of the time of a redraw."""
     rows: defaultdict[Category, list[Spend]] = defaultdict(list)
     for step in steps:
         rows[step.started.category].append(step.spend)
-    return dict(sums) | {
-        category: Spend(*map(sum, zip(*map(_columns, [sums[category], *spends]), strict=True)))
-        for category, spends in rows.items()
-    }
+    return dict(sums) | {category: _total([sums[category], *spends]) for category, spends in rows.items()}
+
+
+def _total(spends: Iterable[Spend]) -> Spend:
+    """Sums column by column: a Spend for each partial sum would be most of the time of a redraw."""
+    total = Spend(*map(sum, zip(*map(_columns, spends), strict=True)))
+    return replace(total, usd=round(total.usd, USD_DECIMALS)) if total.usd else total
 
 
 class Tally:

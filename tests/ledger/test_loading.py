@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.journal.events import CallEnded, LimitsChanged, Spend, StatusChanged
@@ -124,6 +125,17 @@ def test_an_event_that_refers_to_a_missing_one_is_damage(tmp_path):
     database.close()
     with pytest.raises(InputError, match="is damaged"):
         open_run(path)
+
+
+def test_dollars_carry_no_noise_from_adding_floats(tmp_path):
+    file = RunFile(tmp_path / "a.rsitax", (2,), window=1, price=PRICE)
+    file.task(tokens=100, turns=2)
+    with file.update():
+        artifact = file.artifact("candidate")
+        for tokens in (0, 1, 4, 1):
+            file.ask("incumbent_validation", artifact, tokens)
+    file.close("finished")
+    assert open_run(file.path).stages["incumbent_validation"].spend.by_category[Category.VERIFY].usd == 1.8e-6
 
 
 spending = st.tuples(st.sampled_from(list(STAGES)), st.integers(0, 2), st.integers(0, 5000), st.booleans())
