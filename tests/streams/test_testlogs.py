@@ -3,7 +3,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from rsitax_tui.streams import history
@@ -91,6 +91,7 @@ STATUSES = st.sampled_from(list(WORDS))
 
 
 @given(st.lists(st.tuples(PYTEST_IDS | GO_IDS, STATUSES, st.booleans())))
+@example([("TestYAML/---", Status.PASSED, False)])
 @settings(max_examples=60)
 def test_each_test_gets_its_worst_status_from_both_parsers(results):
     def log(*, verbose):

@@ -47,7 +47,8 @@ def _results(line: str) -> Iterator[tuple[str, str]]:
         elif last := _status_after_id(line):
             yield line[: last.start()], last[1]
             return
-    if go := _GO.match(line, max(line.rfind("--- "), 0)):
+    marker = max(line.rfind(f"--- {word}: ") for word in ("PASS", "SKIP", "FAIL"))
+    if go := _GO.match(line, max(marker, 0)):
         yield go[2], go[1]
 
 
