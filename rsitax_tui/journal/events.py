@@ -22,8 +22,7 @@ Ending: TypeAlias = Literal[
     "completed", "gave_up", "crashed", "turn_limit", "time_limit", "token_limit", "refused"
 ]
 
-# Rounding each sum makes it the same in any order, which adding floats is not.
-USD_DECIMALS = 10
+_USD_DECIMALS = 10
 
 
 class Record(BaseModel):
@@ -43,6 +42,10 @@ class Spend:
     calls: int = 0
     usd: float = 0.0
 
+    def __post_init__(self) -> None:
+        # Rounding each sum makes it the same in any order, which adding floats is not.
+        object.__setattr__(self, "usd", round(self.usd, _USD_DECIMALS))
+
     @property
     def tokens(self) -> int:
         return self.input + self.output
@@ -56,7 +59,7 @@ class Spend:
             self.estimated + other.estimated,
             self.unpriced + other.unpriced,
             self.calls + other.calls,
-            round(self.usd + other.usd, USD_DECIMALS),
+            self.usd + other.usd,
         )
 
 

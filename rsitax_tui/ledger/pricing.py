@@ -1,7 +1,7 @@
 """From a call's tokens to its dollars."""
 
 from rsitax_tui.core.chat import Price, Usage
-from rsitax_tui.journal.events import USD_DECIMALS, Spend
+from rsitax_tui.journal.events import Spend
 
 
 def spend_of(usage: Usage, price: Price | None) -> Spend:
@@ -27,4 +27,4 @@ def _usd(usage: Usage, price: Price) -> float:
         + written * (price.input if price.cache_write is None else price.cache_write)
         + usage.output * price.output
     )
-    return round(per_million / 1e6, USD_DECIMALS)
+    return per_million / 1e6

@@ -2,14 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from itertools import takewhile
 from operator import attrgetter
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import BackboneInfo, Usage
 from rsitax_tui.journal.events import (
-    USD_DECIMALS,
     CallEnded,
     CallStarted,
     Entry,
@@ -103,8 +102,7 @@ def _with_steps(sums: Mapping[Category, Spend], steps: Iterable[Step]) -> dict[C
 
 def _total(spends: Iterable[Spend]) -> Spend:
     """Sums column by column: a Spend for each partial sum would be most of the time of a redraw."""
-    total = Spend(*map(sum, zip(*map(_columns, spends), strict=True)))
-    return replace(total, usd=round(total.usd, USD_DECIMALS)) if total.usd else total
+    return Spend(*map(sum, zip(*map(_columns, spends), strict=True)))
 
 
 class Tally:
