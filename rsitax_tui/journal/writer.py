@@ -105,20 +105,20 @@ class JournalWriter:
         with self._writing():
             if row := self._database.execute("SELECT id FROM texts WHERE digest = ?", (digest,)).fetchone():
                 return int(row[0])
-            base, repeated = self._base_of(data)
+            worth_matching = _LEAST_BASE_BYTES <= len(data) <= _MOST_BASE_BYTES
+            base, repeated = self._base_of(data) if worth_matching else (None, b"")
             insert = "INSERT INTO texts SELECT NULL, ?, coalesce(max(seq), 0), ?, ? FROM events"
             stored = self._database.execute(insert, (digest, base, deflated(data, repeated))).lastrowid or 0
-        if base is None and _LEAST_BASE_BYTES <= len(data) <= _MOST_BASE_BYTES:
+        if worth_matching and base is None:
             self._bases.appendleft((stored, data))
         return stored
 
     def _base_of(self, data: bytes) -> tuple[TextId | None, bytes]:
         """A recent text that this one repeats, as the next request does a reply and a command's output."""
-        if _LEAST_BASE_BYTES <= len(data) <= _MOST_BASE_BYTES:
-            samples = [data[len(data) * part // 6 :][:_SAMPLE_BYTES] for part in range(1, 6)]
-            for base, earlier in self._bases:
-                if sum(sample in earlier for sample in samples) > len(samples) / 2:
-                    return base, earlier
+        samples = [data[len(data) * part // 6 :][:_SAMPLE_BYTES] for part in range(1, 6)]
+        for base, earlier in self._bases:
+            if sum(sample in earlier for sample in samples) > len(samples) / 2:
+                return base, earlier
         return None, b""
 
     def put_json(self, value: object) -> TextId:
