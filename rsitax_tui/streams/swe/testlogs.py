@@ -19,9 +19,10 @@ _WORDS = {
     **dict.fromkeys(["FAILED", "ERROR", "XPASS", "FAIL"], Status.FAILED),
 }
 _PYTEST_WORD = "(PASSED|SKIPPED|XFAIL|FAILED|ERROR|XPASS)"
+_GO_WORDS = ("PASS", "SKIP", "FAIL")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 # Output with no line end of its own leaves Go's marker in the middle of a line.
-_GO = re.compile(r"--- (PASS|SKIP|FAIL): (\S+) \([0-9.]+s\)")
+_GO = re.compile(rf"--- ({'|'.join(_GO_WORDS)}): (\S+) \([0-9.]+s\)")
 _STATUS_FIRST = re.compile(rf"(?:\[gw\d+\] (?:\[[ \d%/]+\] )?)?{_PYTEST_WORD} (.+)")
 _STATUS_LAST = re.compile(rf" {_PYTEST_WORD}(?= |$)")
 # In an id, pytest writes the escape character as four characters; what was published kept any part of that.
@@ -47,7 +48,7 @@ def _results(line: str) -> Iterator[tuple[str, str]]:
         elif last := _status_after_id(line):
             yield line[: last.start()], last[1]
             return
-    marker = max(line.rfind(f"--- {word}: ") for word in ("PASS", "SKIP", "FAIL"))
+    marker = max(line.rfind(f"--- {word}: ") for word in _GO_WORDS)
     if go := _GO.match(line, max(marker, 0)):
         yield go[2], go[1]
 
