@@ -108,3 +108,5 @@ async def using(size=LARGE, **arguments):
     async with RsitaxApp(**arguments).run_test(size=size, notifications=True) as pilot:
         await pilot.pause(0)
         yield User(pilot)
+        # A real quit cancels workers before it removes their widgets, but run_test does it afterwards.
+        pilot.app.workers.cancel_all()
