@@ -81,7 +81,9 @@ async def test_a_command_outlives_its_duration_and_is_collected_later(sandbox, t
 
 
 async def test_control_c_stops_an_endless_command_and_keeps_the_shell(terminal):
-    await see(terminal, "word=kept; python3 -c 'print(6 * 7); import time; time.sleep(999)'\n", "42")
+    # Python's own handler can miss an interrupt that comes just before the sleep.
+    endless = "import signal as s, time; s.signal(s.SIGINT, s.SIG_DFL); print(6 * 7); time.sleep(999)"
+    await see(terminal, f"word=kept; python3 -c '{endless}'\n", "42")
     stopped = await terminal.send("C-c", LONG)
     assert (stopped.idle, stopped.restarted) == (True, False)
     assert printed(await terminal.send("echo $word\n", LONG)) == ["kept"]
