@@ -10,8 +10,8 @@ from tests.support.model import diligent, served, write_stream
 from tests.support.runs import carry_out, report, resume, start
 
 
-def costing_1000(request):
-    return diligent(request, input=900, output=100, cached=0, delay_s=0.02)
+def costing_1000(request, delay_s=0.02):
+    return diligent(request, input=900, output=100, cached=0, delay_s=delay_s)
 
 
 async def test_unparseable_replies_count_against_the_budget(tmp_path, server):
@@ -71,7 +71,8 @@ async def test_a_run_that_ends_exactly_on_its_budget_has_finished(tmp_path, serv
 
 
 async def test_runs_of_one_job_share_its_budget_even_when_resumed_alone(tmp_path, server):
-    server.answer = costing_1000
+    # Slow, so that every run gets a call. One that gets none may still make one when resumed.
+    server.answer = lambda request: costing_1000(request, delay_s=0.5)
     spec = RunSpec(**served(server, write_stream(tmp_path, 4)))
     halts = await carry_out(*[Start(spec=spec)] * 3, max_tokens=7500)
 
@@ -79,6 +80,7 @@ async def test_runs_of_one_job_share_its_budget_even_when_resumed_alone(tmp_path
     assert sum(report(path)["tokens"]["total"] for path in halts) == server.billed() == 8000
     assert [(await resume(path)).cause for path in halts] == ["budget"] * 3
     assert server.billed() == 8000
+    server.answer = costing_1000
     assert (await resume(next(iter(halts)), max_tokens=50_000)).status == "finished"
 
 
