@@ -71,9 +71,9 @@ async def test_a_run_that_ends_exactly_on_its_budget_has_finished(tmp_path, serv
 
 
 async def test_runs_of_one_job_share_its_budget_even_when_resumed_alone(tmp_path, server):
-    # Slow, so that every run gets a call. One that gets none may still make one when resumed.
+    # Slow replies and a short queue give every run a call. One with none may still make one when resumed.
     server.answer = lambda request: costing_1000(request, delay_s=0.5)
-    spec = RunSpec(**served(server, write_stream(tmp_path, 4)))
+    spec = RunSpec(**served(server, write_stream(tmp_path, 4), parallel=2))
     halts = await carry_out(*[Start(spec=spec)] * 3, max_tokens=7500)
 
     assert {halt.cause for halt in halts.values()} == {"budget"}
