@@ -26,8 +26,8 @@ _SPARE_LINES = 4
 _SAMPLE = Assignment("Say hello.", "", "$ ", True, 262_144, 65_536, 100)
 
 
-def seed_source() -> str:
-    return _source_of("kira.py")
+def seed_source(*, compact: bool = False) -> str:
+    return _source_of("compact.py" if compact else "kira.py")
 
 
 async def run_harness(source: str, assignment: Assignment, services: Services, jail: Jail) -> HarnessEnd:
@@ -136,7 +136,9 @@ class _Host:
             raise Misbehaved("The harness called the model with no messages.")
         self._renew_allowance()
         try:
-            answer = await services.complete(messages, asked.tools, asked.purpose)
+            answer = await services.complete(
+                messages, asked.tools, asked.purpose, stop=asked.stop, max_tokens=asked.max_tokens
+            )
         except ContextOverflow:
             return _unanswered("context_overflow")
         except ToolsUnsupported:

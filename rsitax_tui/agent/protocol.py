@@ -45,7 +45,15 @@ class Services(Protocol):
     cancellation too, kills the harness and reaches the caller of the host unchanged.
     """
 
-    async def complete(self, messages: Sequence[Message], tools: Sequence[Tool], purpose: str) -> Answer:
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        purpose: str,
+        *,
+        stop: Sequence[str] = (),
+        max_tokens: int | None = None,
+    ) -> Answer:
         """`purpose` is `agent` for a turn. A message sent before must be the same object again."""
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput: ...

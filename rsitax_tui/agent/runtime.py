@@ -64,9 +64,18 @@ class Engine:
         # The messages of the last answered turn, which the host holds too.
         self._held: list[Json] = []
 
-    def complete(self, messages: list[Json], tools: list[Json] | None = None, purpose: str = "agent") -> Any:
+    def complete(
+        self,
+        messages: list[Json],
+        tools: list[Json] | None = None,
+        purpose: str = "agent",
+        *,
+        stop: list[str] | None = None,
+        max_tokens: int | None = None,
+    ) -> Any:
         keep = self._shared(messages)
-        line = line_of("complete", keep=keep, add=messages[keep:], tools=tools or [], purpose=purpose)
+        options = {"tools": tools or [], "purpose": purpose, "stop": stop or [], "max_tokens": max_tokens}
+        line = line_of("complete", keep=keep, add=messages[keep:], **options)
         reply = self._pipe.ask(line if len(line) <= self._max_line_bytes else line_of("too_long"))
         if reply.pop("held"):
             self._held[keep:] = copied(messages[keep:])

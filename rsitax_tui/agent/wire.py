@@ -9,6 +9,7 @@ from rsitax_tui.core.chat import Message, Tool
 
 MAX_MESSAGES = 20_000
 MAX_TOOLS = 128
+MAX_STOPS = 4
 
 _ROLES = ("system", "user", "assistant", "tool")
 # Media can name a URL, and fetching it would be a way out of the jail.
@@ -62,6 +63,8 @@ class Complete(WithMessages):
     op: Literal["complete"]
     tools: list[Annotated[Tool, AfterValidator(_function_tool)]] = Field(max_length=MAX_TOOLS, fail_fast=True)
     purpose: str = Field(min_length=1)
+    stop: list[Annotated[str, Field(min_length=1, max_length=100)]] = Field(default=[], max_length=MAX_STOPS)
+    max_tokens: int | None = Field(default=None, gt=0)
 
 
 class TooLong(_Line):

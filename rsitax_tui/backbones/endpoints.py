@@ -56,12 +56,12 @@ def backbone_endpoint(
     if listed.get("mode") not in (None, "chat", "responses", "completion"):
         raise InputError(f"{model} is not a chat model, so it cannot be a backbone.")
     context, output = listed.get("max_input_tokens"), listed.get("max_output_tokens")
-    has_tools = listed.get("supports_function_calling", True)
+    has_tools, small = listed.get("supports_function_calling", True), False
     if provider_of(model) in OLLAMA_PROVIDERS:
         # The route `ollama/` pastes tools into the prompt.
         model, api_base = f"ollama_chat/{model.partition('/')[2]}", ollama.address(api_base)
         local = ollama.describe(model.partition("/")[2], api_base)
-        context, output, has_tools = local.context_tokens, None, local.native_tools
+        context, output, has_tools, small = local.context_tokens, None, local.native_tools, local.small
     context_tokens = preset.context_tokens or min(context or CONTEXT_TOKENS, CONTEXT_TOKENS)
     output_tokens = preset.output_tokens or min(output or OUTPUT_TOKENS, context_tokens // 4, OUTPUT_TOKENS)
     if not 0 < output_tokens < context_tokens:
@@ -71,12 +71,15 @@ def backbone_endpoint(
         )
     if preset.native_tools is not None:
         has_tools = preset.native_tools
+    if preset.compact is not None:
+        small = preset.compact
     info = BackboneInfo(
         name=name,
         model=model,
         context_tokens=context_tokens,
         output_tokens=output_tokens,
-        native_tools=has_tools if tool_protocol == "auto" else tool_protocol == "native",
+        native_tools={"native": True, "text": False}.get(tool_protocol, has_tools),
+        compact=small if tool_protocol == "auto" else tool_protocol == "compact",
         sampling=preset.model_dump(include={"temperature", "top_p", "reasoning_effort"}, exclude_none=True),
         price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
     )

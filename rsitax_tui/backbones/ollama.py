@@ -10,6 +10,7 @@ from rsitax_tui.core.errors import InputError
 
 # Ollama reserves memory for the whole context, so a model's own maximum is often too much.
 DEFAULT_CONTEXT_TOKENS = 32_768
+SMALL_MODEL_PARAMETERS = 5_000_000_000
 _LIST_TIMEOUT_S, _SHOW_TIMEOUT_S = 1.0, 20.0
 
 
@@ -17,6 +18,7 @@ _LIST_TIMEOUT_S, _SHOW_TIMEOUT_S = 1.0, 20.0
 class LocalModel:
     context_tokens: int
     native_tools: bool
+    small: bool
 
 
 def address(api_base: str | None = None) -> str:
@@ -48,11 +50,14 @@ def describe(name: str, api_base: str | None) -> LocalModel:
             "Start it with `ollama serve`, or set OLLAMA_API_BASE to where it runs."
         ) from None
     chosen = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters", ""), re.MULTILINE)
-    limits = [
-        size for key, size in (shown.get("model_info") or {}).items() if key.endswith(".context_length")
-    ]
+    facts = shown.get("model_info") or {}
+    limits = [size for key, size in facts.items() if key.endswith(".context_length")]
     context = int(chosen[1]) if chosen else min([*limits, DEFAULT_CONTEXT_TOKENS])
-    return LocalModel(context, "tools" in shown.get("capabilities", ["tools"]))
+    has_tools = "tools" in shown.get("capabilities", ["tools"])
+    # A model that thinks first would be cut off by the compact agent's short replies.
+    thinks = "thinking" in shown.get("capabilities", [])
+    small = 0 < (facts.get("general.parameter_count") or 0) < SMALL_MODEL_PARAMETERS and not thinks
+    return LocalModel(context, has_tools, small)
 
 
 def _ask(url: str, body: object, timeout_s: float) -> dict[str, Any]:

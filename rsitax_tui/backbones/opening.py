@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from rsitax_tui.backbones.catalog import find_preset
 from rsitax_tui.backbones.endpoints import backbone_endpoint, embedder_endpoint, table_entry
-from rsitax_tui.backbones.protocol import Backbone, Completion, Embedder, Request
+from rsitax_tui.backbones.protocol import Backbone, Embedder
 from rsitax_tui.backbones.providers import provider_of
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.settings import Settings
@@ -33,8 +32,7 @@ async def open_backbone(
     if name.strip().lower() == SIMULATED:
         from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
 
-        simulated = SimulatedBackbone(scripts)
-        return _WithoutTools(simulated) if tool_protocol == "text" else simulated
+        return SimulatedBackbone(scripts, tool_protocol)
     from rsitax_tui.backbones.real.models import RealBackbone
 
     return await asyncio.to_thread(
@@ -67,15 +65,3 @@ def _providers_own(model: str, api_base: str | None) -> str:
     """A server that has a model of its own only speaks the provider's API, and has none of its models."""
     is_own_model = api_base and not table_entry(model)
     return NO_EMBEDDING[0] if is_own_model else EMBEDDING_MODELS.get(provider_of(model), NO_EMBEDDING[0])
-
-
-@dataclass(frozen=True)
-class _WithoutTools:
-    backbone: Backbone
-
-    @property
-    def info(self) -> BackboneInfo:
-        return self.backbone.info.model_copy(update={"native_tools": False})
-
-    async def complete(self, request: Request) -> Completion:
-        return await self.backbone.complete(request)

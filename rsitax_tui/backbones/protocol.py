@@ -27,6 +27,8 @@ class Request:
     temperature: float | None = None
     """Overrides the preset's, where the model accepts one."""
     max_output_tokens: int | None = None
+    stop: Sequence[str] = ()
+    """The reply ends before the first of these, where the model accepts them."""
 
     # Only the simulated backbone reads the rest; none of it is sent to a provider.
     role: str = "agent"

@@ -63,7 +63,9 @@ def _add_run_options(run: argparse.ArgumentParser) -> None:
     model.add_argument("--update-backbone", metavar="B", help="another model to write and judge state")
     model.add_argument("--embedding-model", metavar="M", help="for methods that retrieve by embedding")
     model.add_argument("--api-base", metavar="URL", help="a local or proxied endpoint")
-    model.add_argument("--tool-protocol", metavar="P", help="auto (default), native or text")
+    model.add_argument(
+        "--tool-protocol", metavar="P", help="auto (default), native, text, or compact for small models"
+    )
 
     method = run.add_argument_group("method")
     method.add_argument(

@@ -50,6 +50,8 @@ class BackboneInfo(BaseModel):
     context_tokens: int = 262_144
     output_tokens: int = 65_536
     native_tools: bool = True
+    compact: bool = False
+    """A small model: it works as the compact agent, and methods give it short prompts."""
     sampling: dict[str, Any] = {}
     price: Price | None = None
 

@@ -21,6 +21,7 @@ class Preset(BaseModel):
     top_p: float | None = Field(default=None, gt=0, le=1)
     reasoning_effort: str | None = None
     native_tools: bool | None = None
+    compact: bool | None = None
     price: Price | None = None
 
 

@@ -11,7 +11,7 @@ SIMULATED = "simulated"
 MAX_PARALLEL = 256
 
 SandboxChoice: TypeAlias = Literal["auto", "docker", "bubblewrap", "host"]
-ToolProtocol: TypeAlias = Literal["auto", "native", "text"]
+ToolProtocol: TypeAlias = Literal["auto", "native", "text", "compact"]
 
 _COUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?(?:e\d\d?)?)\s*([kmb]?)")
 _SCALE = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}

@@ -52,7 +52,7 @@ class Thread:
             [{"role": "user", "content": prompt}] if isinstance(prompt, str) else copy.deepcopy(list(prompt))
         )
         key, seed = self._next_call()
-        request = Request(messages, tools, temperature, max_output_tokens, self._stage.name, seed=seed)
+        request = Request(messages, tools, temperature, max_output_tokens, role=self._stage.name, seed=seed)
         faults: list[Fault] = ["context_overflow", "content_refused", "tools_unsupported"]
         # Until a method's call has been answered once, a bad request more likely means a wrong setting.
         if self._context.method_was_answered:

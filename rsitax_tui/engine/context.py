@@ -24,7 +24,7 @@ class Context:
     """A rollout holds one of each: its run's, and any that the whole job shares."""
     seed_harness: str
     trusted_harness: str
-    """This release's KIRA. A run file's own copy may have come from anyone."""
+    """This release's own agent. A run file's own copy may have come from anyone."""
     native_tools: bool
     method_was_answered: bool = False
     _jail: Jail | None = field(default=None, init=False)

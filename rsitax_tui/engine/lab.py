@@ -82,6 +82,10 @@ class ChainLab:
         return self._asker.native_tools
 
     @property
+    def compact(self) -> bool:
+        return self._context.gateway.info("update").compact
+
+    @property
     def can_embed(self) -> bool:
         return "embedding" in self._record.started.models
 
@@ -185,6 +189,10 @@ class ChainLab:
         """Has the method brief a task under `state`. `fields` are those of the rollout's StepStarted."""
         view = TaskView(slot.position, slot.task.name, slot.task.instruction)
         briefing = await self.method.brief(view, state, self)
+        if self._context.gateway.info("agent").compact:
+            # A small model acts on whatever it read last, so the task must come after the guidance.
+            system = f"{briefing.system}\n\n{briefing.guidance}".strip()
+            briefing = replace(briefing, system=system, guidance="")
         instruction = slot.task.instruction + self._history_before(slot.position)
         given = {
             "instruction": briefed(instruction, briefing),

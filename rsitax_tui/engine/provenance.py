@@ -45,6 +45,7 @@ def run_started(
             digest=slot.task.digest,
             instruction=writer.put_text(slot.task.instruction),
             update_follows=slot.update_follows,
+            rules_change=slot.task.name == parts.stream.rules_change_with,
         )
         for chain in plan_chains(parts.stream, parts.method.cls.schedule, spec.window)
         for slot in chain
@@ -60,7 +61,7 @@ def run_started(
         sandbox=parts.provider.name,
         state=writer.put_state(state),
         versions=versions | {name: version(name) for name in ("litellm", "tiktoken")},
-        seed_harness=writer.put_text(seed_source()),
+        seed_harness=writer.put_text(seed_source(compact=parts.models["agent"].compact)),
     )
 
 
@@ -72,8 +73,12 @@ def departures(spec: RunSpec, parts: Parts) -> Iterator[str]:
         yield f"Updates come every {spec.window} tasks, not every {published.window}."
     if spec.max_turns != published.max_turns:
         yield f"A rollout has at most {spec.max_turns} turns, not {published.max_turns}."
-    if not parts.models["agent"].native_tools:
+    if parts.models["agent"].compact:
+        yield "The agent is the compact one for small models, not the paper's KIRA."
+    elif not parts.models["agent"].native_tools:
         yield TEXT_PROTOCOL
+    if parts.lines["update"].model.info.compact and parts.method.cls.schedule != "never":
+        yield "Updates use a small model, so they read only commands and output, in shorter prompts."
     if "update" in parts.models:
         yield f"Updates use {parts.models['update'].name}, not the agent's own model."
     if parts.provider.name != "docker":
@@ -111,7 +116,8 @@ def changes_since(started: RunStarted, method: MethodInfo, parts: Parts) -> list
     if missing := started.models.keys() - parts.lines.keys():
         raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")
     for slot, old in started.models.items():
-        # Prices stay as the run has them, whatever they are now.
-        if old != parts.lines[slot].model.info.model_copy(update={"price": old.price}):
+        # Prices and the choice of agent stay as the run has them, whatever they are now.
+        kept = {"price": old.price, "compact": old.compact}
+        if old != parts.lines[slot].model.info.model_copy(update=kept):
             changes.append(f"the settings of {old.name}")
     return changes

@@ -48,5 +48,6 @@ def options_of(request: Request) -> dict[str, Any]:
         "tools": list(request.tools) or None,
         "temperature": request.temperature,
         "max_tokens": request.max_output_tokens,
+        "stop": list(request.stop) or None,
     }
     return {name: value for name, value in options.items() if value is not None}

@@ -14,7 +14,7 @@ from rsitax_tui.engine.context import Context
 from rsitax_tui.engine.record import Step
 from rsitax_tui.engine.services import RolloutEnded, RolloutServices
 from rsitax_tui.engine.supply import Workplace
-from rsitax_tui.engine.trace import read_trace
+from rsitax_tui.engine.trace import read_short_trace, read_trace
 from rsitax_tui.journal.events import GRADING, Ending, Outcome, Progressed, StepId, StepStarted, Waited
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.interface import SKILLS_FOLDER, Attempt, Briefing, TaskView
@@ -126,7 +126,7 @@ async def _assignment(context: Context, rollout: Rollout, workplace: Workplace) 
     info = context.gateway.info("agent")
     return Assignment(
         instruction=briefed(rollout.instruction, briefing, folder),
-        system=briefing.system,
+        system=briefing.system.replace(SKILLS_FOLDER, folder),
         screen=workplace.terminal.screen(),
         native_tools=context.native_tools,
         context_tokens=info.context_tokens,
@@ -176,6 +176,7 @@ def _progress_into(context: Context, step: Step) -> Progress:
 
 def _attempt(context: Context, rollout: Rollout, step: StepId, outcome: Outcome) -> Attempt:
     ending = outcome.detail or f"The agent {outcome.ending.replace('_', ' ')}."
+    read = read_short_trace if context.gateway.info("update").compact else read_trace
     return Attempt(
         task=rollout.view,
         solved=outcome.solved,
@@ -185,5 +186,5 @@ def _attempt(context: Context, rollout: Rollout, step: StepId, outcome: Outcome)
         turns=outcome.turns,
         tokens=outcome.answered_tokens,
         receipt=rollout.started.key,
-        _read_trace=partial(read_trace, context.record.journal, step, ending),
+        _read_trace=partial(read, context.record.journal, step, ending),
     )

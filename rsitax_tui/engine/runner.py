@@ -52,6 +52,7 @@ class Runner:
         self._supply = Supply(
             parts.provider, works_ahead=parts.provider.name == "docker" and not spec.ray_address
         )
+        own_harness = seed_source(compact=started.models["agent"].compact)
         self._context = Context(
             spec=spec,
             record=record,
@@ -59,8 +60,8 @@ class Runner:
             gateway=Gateway(record, self.steering, parts.lines, budgets, shared.budget_changes),
             supply=self._supply,
             seats=[asyncio.Semaphore(spec.parallel), *shared.seats],
-            seed_harness=record.journal.text(started.seed_harness) if started.seed_harness else seed_source(),
-            trusted_harness=seed_source(),
+            seed_harness=record.journal.text(started.seed_harness) if started.seed_harness else own_harness,
+            trusted_harness=own_harness,
             native_tools=started.models["agent"].native_tools,
         )
         self._phases = list(phases_of(record.journal.outline()))

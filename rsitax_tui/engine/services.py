@@ -46,7 +46,15 @@ class RolloutServices:
         self._calls = 0
         self._log = RequestLog(self.context.record.writer)
 
-    async def complete(self, messages: Sequence[Message], tools: Sequence[Tool], purpose: str) -> Answer:
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        purpose: str,
+        *,
+        stop: Sequence[str] = (),
+        max_tokens: int | None = None,
+    ) -> Answer:
         max_turns = self.context.spec.max_turns
         if purpose == "agent" and self.turns >= max_turns:
             raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
@@ -55,7 +63,10 @@ class RolloutServices:
         request = Request(
             messages,
             tools,
-            max_output_tokens=self._output_allowed(messages, tools),
+            max_output_tokens=min(
+                filter(None, (max_tokens, self._output_allowed(messages, tools))), default=None
+            ),
+            stop=stop,
             role=one_line(purpose)[:_MAX_PURPOSE_CHARACTERS],
             task=self.task_name,
             seed=self.context.seed_for(self.step.started.key),

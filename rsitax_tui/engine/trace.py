@@ -1,6 +1,7 @@
 """A rollout's visible trajectory, as the text that updates read."""
 
 import json
+import re
 
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 from rsitax_tui.core.text import printable
@@ -8,6 +9,8 @@ from rsitax_tui.journal.events import StepId
 from rsitax_tui.journal.layout import compact_json
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
+
+_PROMPT = re.compile(r"sandbox:\S*\$ \Z")
 
 
 def read_trace(journal: Journal, step: StepId, ending: str) -> str:
@@ -26,6 +29,14 @@ def read_trace(journal: Journal, step: StepId, ending: str) -> str:
         for use in turn.commands:
             lines += [f"Typed: {texts[use.keystrokes].rstrip()}", "Terminal:", texts[use.output].rstrip()]
     return printable("\n".join([*lines, f"\n## End\n{ending}"])).strip()
+
+
+def read_short_trace(journal: Journal, step: StepId, ending: str) -> str:
+    """Only the commands and their output, which is all that a small model can make use of."""
+    uses = [use for turn in turns_of(journal.details(step)) for use in turn.commands]
+    texts = journal.texts(use.output for use in uses)
+    shown = (_PROMPT.sub("", printable(texts[use.output])).strip() for use in uses)
+    return "\n".join(f"$ {text}" for text in shown if text) or ending
 
 
 def _said(message: Message) -> list[str]:

@@ -75,6 +75,8 @@ class PlannedTask(Record):
     digest: str
     instruction: TextId
     update_follows: bool = False
+    rules_change: bool = False
+    """The first task under changed rules, in a stream that says when its rules change."""
 
 
 class RuleInfo(Record):

@@ -172,11 +172,15 @@ class Lab(Protocol):
         """May turn false when the model first refuses tools; that call gets an empty reply."""
 
     @property
+    def compact(self) -> bool:
+        """The model is small: keep prompts short. Traces then hold only commands and their output."""
+
+    @property
     def can_embed(self) -> bool: ...
 
     @property
     def seed_harness(self) -> str:
-        """KIRA's source."""
+        """The source of the agent that the run starts with: KIRA, or the compact agent."""
 
     def count_tokens(self, text: str) -> int: ...
 

@@ -27,6 +27,8 @@ class Listing:
     description: str = ""
     format: Format = "harbor"
     chain_history: bool = False
+    rules_change_with: str | None = None
+    """The path of the first task under changed rules."""
     notes: tuple[str, ...] = ()
     download: Source | None = None
     images: Source | None = None
@@ -145,6 +147,7 @@ def _from_manifest(file: Path, source: str) -> Listing:
                 raise InputError(f"{file}: '{typed}' is listed twice. A task runs once in a stream.")
             seen.add(paths[-1])
         chains[chain.name] = tuple(paths)
+    in_order = [path for paths in chains.values() for path in paths]
     return Listing(
         name=manifest.name or (file.parent.name if file.name == MANIFEST else file.stem),
         source=source,
@@ -153,6 +156,7 @@ def _from_manifest(file: Path, source: str) -> Listing:
         description=manifest.description.strip(),
         format=manifest.format,
         chain_history=manifest.chain_history,
+        rules_change_with=in_order[manifest.rules_change_at - 1] if manifest.rules_change_at else None,
         notes=manifest.notes,
         download=manifest.source,
         images=manifest.images,

@@ -28,11 +28,14 @@ def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
         )
     chains: defaultdict[str, list[Task]] = defaultdict(list)
     refused: list[str] = []
-    for chain, _, task in open_tasks(listing, spec, has_gpus=has_gpus):
+    rules_change_with = None
+    for chain, path, task in open_tasks(listing, spec, has_gpus=has_gpus):
         if isinstance(task, Unsupported):
             refused.append(str(task))
         else:
             chains[chain].append(task)
+            if path == listing.rules_change_with:
+                rules_change_with = task.name
     if refused and not (spec.skip_unsupported and chains):
         none_left = len(refused) == len(listing.paths)
         advice = "No task is left to run." if none_left else "Pass --skip-unsupported to run the others."
@@ -46,6 +49,7 @@ def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
         source=listing.source,
         chains=tuple(Chain(name, tuple(tasks)) for name, tasks in chains.items()),
         chain_history=listing.chain_history,
+        rules_change_with=rules_change_with,
         departures=(
             *listing.notes,
             *shuffled,
@@ -99,6 +103,11 @@ def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]
         raise InputError(
             f"--shuffle reorders independent tasks, but each task of '{listing.name}' follows from "
             "those before it in its chain. Leave the option out; --seed still varies the run."
+        )
+    if shuffle is not None and listing.rules_change_with:
+        raise InputError(
+            f"--shuffle would mix the tasks of '{listing.name}' from before and after its rules change. "
+            "Leave the option out; --seed still varies the run."
         )
     dice = random.Random(shuffle)
     for chain, listed in listing.chains.items():

@@ -53,6 +53,8 @@ class Manifest(_Table):
     name: Name | None = None
     description: str = ""
     chain_history: bool = False
+    rules_change_at: int | None = Field(default=None, gt=1)
+    """The position of the first task under changed rules. Learning curves mark it."""
     format: Annotated[Format, BeforeValidator(lowered)] = "harbor"
     notes: tuple[str, ...] = ()
     source: Source | None = None
@@ -63,6 +65,8 @@ class Manifest(_Table):
 
     @model_validator(mode="after")
     def _fetchable(self) -> "Manifest":
+        if (self.rules_change_at or 0) > sum(len(chain.tasks) for chain in self.chain):
+            raise ValueError("'rules_change_at' is past the last task")
         if self.images and (self.format == "harbor" or self.images.git):
             raise ValueError("[images] names the 'dataset' of archives for the format 'swe-chain-evo'")
         if self.source and self.source.dataset and self.format == "harbor":

@@ -85,6 +85,8 @@ class Stream:
     """What loads this stream again from any working directory: a bundled name or an absolute path."""
     chains: tuple[Chain, ...]
     chain_history: bool = False
+    rules_change_with: str | None = None
+    """The name of the first task under changed rules."""
     departures: tuple[str, ...] = ()
     """Sentences on how this differs from the paper's protocol, or on which tasks were skipped."""
 

@@ -107,6 +107,7 @@ class FakeLab:
     """`replies` maps a stage to a reply, or to a function of the step. `reruns` gives a step's result."""
 
     seed_harness = SEED
+    compact = False
 
     def __init__(self, replies=None, reruns=lambda step: False, **settings):
         self.replies, self.reruns = dict(replies or {}), reruns

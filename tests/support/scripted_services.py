@@ -64,7 +64,7 @@ class ScriptedServices:
     async def run(self, source=None, jail=UNJAILED, **task):
         return await run_harness(source or seed_source(), Assignment(**TASK | task), self, jail)
 
-    async def complete(self, messages, tools, purpose):
+    async def complete(self, messages, tools, purpose, **limits):
         self.calls.append((purpose, messages, tools))
         if self.window and count_messages(messages, tools) > self.window:
             raise ContextOverflow

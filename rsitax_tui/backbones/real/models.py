@@ -51,6 +51,7 @@ class RealBackbone(_RealModel):
         # Most models reject a temperature while they reason, and litellm does not know of them all.
         reasons_only = "reasoning_effort" in sampling and "temperature" not in sampling
         self._takes_temperature = not reasons_only and not self._objection_to(sampling | {"temperature": 0})
+        self._takes_stop = not self._objection_to({"stop": ["."]})
 
     async def complete(self, request: Request) -> Completion:
         # litellm edits what it is given, and the caller's messages must stay as they were recorded.
@@ -61,6 +62,8 @@ class RealBackbone(_RealModel):
             options["max_tokens"] = limit
         if request.temperature is not None and self._takes_temperature:
             options["temperature"] = request.temperature
+        if request.stop and self._takes_stop:
+            options["stop"] = list(request.stop)
         body, parsed = await attempt(self._endpoint, self._litellm.acompletion, options)
         usage = reported_usage(body)
         if parsed is None and usage is None:

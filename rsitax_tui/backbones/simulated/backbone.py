@@ -12,7 +12,7 @@ from rsitax_tui.backbones.simulated.repertoire import Repertoire
 from rsitax_tui.backbones.simulated.scene import Scene
 from rsitax_tui.backbones.tokens import count_messages, count_text, truncate
 from rsitax_tui.core.chat import BackboneInfo, Usage, text_of
-from rsitax_tui.core.spec import SIMULATED
+from rsitax_tui.core.spec import SIMULATED, ToolProtocol
 
 _DIMENSIONS = 512
 # Shorter words are mostly grammar.
@@ -20,9 +20,15 @@ _WORD = re.compile(r"[^\W\d_]{3,}")
 
 
 class SimulatedBackbone:
-    def __init__(self, scripts: Mapping[str, Path | None]) -> None:
+    def __init__(self, scripts: Mapping[str, Path | None], tool_protocol: ToolProtocol = "auto") -> None:
         """`scripts` has each task's simulation.toml. Raises InputError if one is missing or wrong."""
-        self.info = BackboneInfo(name=SIMULATED, model=SIMULATED, simulated=True)
+        self.info = BackboneInfo(
+            name=SIMULATED,
+            model=SIMULATED,
+            simulated=True,
+            native_tools=tool_protocol != "text",
+            compact=tool_protocol == "compact",
+        )
         self._repertoire = Repertoire(scripts)
 
     async def complete(self, request: Request) -> Completion:

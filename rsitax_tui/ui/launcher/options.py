@@ -41,6 +41,10 @@ OPTIONS = {
     "update_backbone": Option("Another model for the roles that write and judge state.", "the same"),
     "embedding_model": Option("For methods that retrieve by embedding.", "the provider's"),
     "api_base": Option("A local or proxied endpoint, such as http://localhost:8000/v1.", "the provider's"),
-    "tool_protocol": Option("Function calling, or fenced commands.", "auto", ("auto", "native", "text")),
+    "tool_protocol": Option(
+        "Function calling, fenced commands, or compact for a small model.",
+        "auto",
+        ("auto", "native", "text", "compact"),
+    ),
     "ray_address": Option("Place sandboxes on this Ray cluster.", "this machine"),
 }
