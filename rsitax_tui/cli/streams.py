@@ -14,8 +14,8 @@ from rsitax_tui.engine.exits import FAILED, FINISHED
 if TYPE_CHECKING:
     from rsitax_tui.core.spec import RunSpec
     from rsitax_tui.sandboxes.protocol import Provider
-    from rsitax_tui.streams.checking import Finding
-    from rsitax_tui.streams.history.building import Verdict
+    from rsitax_tui.streams.checking import TaskCheck
+    from rsitax_tui.streams.from_git.building import CommitVerdict
 
 _STREAM_HELP = "a bundled name, a stream.toml or its folder, a folder of Harbor tasks, or one task"
 _SANDBOXES = ("auto", "docker", "bubblewrap", "host")
@@ -141,14 +141,14 @@ def _check(args: argparse.Namespace) -> int:
     spec = _spec(args)
     stream = load_stream(spec)
 
-    def found(finding: "Finding") -> None:
+    def found(finding: "TaskCheck") -> None:
         if finding.problem:
             log = finding.log.rstrip().splitlines()[0 if args.full_logs else -_LOG_LINES_SHOWN :]
             tell("\n        ".join([f"BROKEN  {finding.task}: {finding.problem}", *log]))
         else:
             tell(f"ok      {finding.task}{'' if finding.has_solution else ' (it has no solution to try)'}")
 
-    async def check() -> tuple[list["Finding"], str]:
+    async def check() -> tuple[list["TaskCheck"], str]:
         provider = await _provider_for(spec, stream.source, all(task.portable for task in stream.tasks))
         try:
             fitted = await fit_to_provider(stream, spec, provider)
@@ -185,7 +185,7 @@ def _fetch(args: argparse.Namespace) -> int:
     import asyncio
 
     from rsitax_tui.sandboxes.providers import open_provider
-    from rsitax_tui.streams.fetching.fetch import fetch_images, fetch_tasks
+    from rsitax_tui.streams.fetching import fetch_images, fetch_tasks
     from rsitax_tui.streams.listing import find_listing
 
     listing = find_listing(args.stream).only(args.chain)
@@ -214,14 +214,14 @@ def _from_git(args: argparse.Namespace) -> int:
     import asyncio
     import shlex
 
-    from rsitax_tui.streams.history.building import build_stream
-    from rsitax_tui.streams.history.order import HistoryOrder
+    from rsitax_tui.streams.from_git.building import build_stream
+    from rsitax_tui.streams.from_git.options import FromGitOptions
 
-    def decided(verdict: "Verdict") -> None:
+    def decided(verdict: "CommitVerdict") -> None:
         word, commit = "kept   " if verdict.kept else "dropped", verdict.commit
         tell(f"{word} {commit.id[:8]} {commit.subject[:100]}\n        {verdict.reason}")
 
-    order = order_from(args, HistoryOrder)
+    order = order_from(args, FromGitOptions)
     with _reporting() as (tell, progress):
         verdicts = asyncio.run(build_stream(order, decided, progress))
     kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")

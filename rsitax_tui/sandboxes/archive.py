@@ -16,7 +16,7 @@ _STRAY = {"__pycache__", ".DS_Store"}
 
 
 @dataclass(frozen=True)
-class Entry:
+class ArchiveEntry:
     """A file if it has content, a link if it has a target, and otherwise a folder."""
 
     name: str
@@ -27,38 +27,38 @@ class Entry:
     def open(self) -> io.BufferedReader | io.BytesIO:
         return self.content.open("rb") if isinstance(self.content, Path) else io.BytesIO(self.content or b"")
 
-    def loaded(self) -> "Entry":
+    def loaded(self) -> "ArchiveEntry":
         """The same, for a machine that does not have this one's files."""
         return replace(self, content=self.content.read_bytes()) if isinstance(self.content, Path) else self
 
 
-def folder_entries(folder: Path, prefix: str = "") -> Iterator[Entry]:
+def folder_entries(folder: Path, prefix: str = "") -> Iterator[ArchiveEntry]:
     """Everything below `folder` in name order, without following links or what tools leave behind."""
     for path in sorted(folder.iterdir()):
         name = prefix + path.name
         if path.name in _STRAY:
             continue
         if path.is_symlink():
-            yield Entry(name, target=str(path.readlink()))
+            yield ArchiveEntry(name, target=str(path.readlink()))
         elif path.is_dir():
-            yield Entry(name)
+            yield ArchiveEntry(name)
             yield from folder_entries(path, f"{name}/")
         elif path.is_file():
             yield _file_entry(name, path, 0o755)
 
 
-def file_entries(files: Mapping[str, bytes | Path], *, read_only: bool = False) -> list[Entry]:
+def file_entries(files: Mapping[str, bytes | Path], *, read_only: bool = False) -> list[ArchiveEntry]:
     for name in files:
         if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
             raise ValueError(f"'{name}' is outside the folder that it is copied to.")
     folders = {parent for name in files for parent in PurePosixPath(name).parents if parent.name}
     return [
-        *(Entry(str(folder)) for folder in sorted(folders)),
+        *(ArchiveEntry(str(folder)) for folder in sorted(folders)),
         *(_file_entry(name, source, 0o555 if read_only else 0o755) for name, source in files.items()),
     ]
 
 
-def digest(entries: Iterable[Entry]) -> str:
+def digest(entries: Iterable[ArchiveEntry]) -> str:
     whole = hashlib.sha256()
     for entry in entries:
         with entry.open() as content:
@@ -67,7 +67,7 @@ def digest(entries: Iterable[Entry]) -> str:
     return whole.hexdigest()
 
 
-def as_tar(files_and_folders: Iterable[Entry]) -> bytes:
+def as_tar(files_and_folders: Iterable[ArchiveEntry]) -> bytes:
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
         for entry in files_and_folders:
@@ -80,7 +80,7 @@ def as_tar(files_and_folders: Iterable[Entry]) -> bytes:
     return buffer.getvalue()
 
 
-def write_folder(entries: Iterable[Entry], folder: Path) -> None:
+def write_folder(entries: Iterable[ArchiveEntry], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     written = [folder]
     for entry in entries:
@@ -98,6 +98,6 @@ def write_folder(entries: Iterable[Entry], folder: Path) -> None:
         os.utime(path, (FILE_TIME, FILE_TIME), follow_symlinks=False)
 
 
-def _file_entry(name: str, source: bytes | Path, mode: int) -> Entry:
+def _file_entry(name: str, source: bytes | Path, mode: int) -> ArchiveEntry:
     executable = isinstance(source, Path) and source.stat().st_mode & 0o100
-    return Entry(name, mode if executable else mode & 0o666, source)
+    return ArchiveEntry(name, mode if executable else mode & 0o666, source)

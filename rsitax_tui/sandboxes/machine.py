@@ -1,16 +1,40 @@
-"""The little that a kind of sandbox has to offer. Commands, files and the terminal are built on it."""
+"""What each kind of sandbox must offer. Commands, files and the terminal are built on this."""
 
 import asyncio
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Protocol
 
-from rsitax_tui.sandboxes.archive import Entry
-from rsitax_tui.sandboxes.paths import Paths
+from rsitax_tui.sandboxes.archive import ArchiveEntry
+
+SHOWN_ROOT = "/sandbox"
+_SHOWN_ROOT = re.compile(rf"(?<![\w./~}})-]){SHOWN_ROOT}(?![\w.-])")
 
 READ_BYTES = 1 << 18
 
 SCRIPT_START = "exec 2>/dev/null; echo 1000 >/proc/self/oom_score_adj"
 """When memory runs out, Linux then kills what the task started, and not what keeps the sandbox alive."""
+
+
+@dataclass(frozen=True)
+class Paths:
+    workdir: str
+    root: str | None = None
+    """The temporary folder that stands in for `/` on the host. Everyone else knows it as SHOWN_ROOT."""
+
+    def locate(self, path: str) -> str:
+        return SHOWN_ROOT + path if self.root else path
+
+    def real(self, text: str) -> str:
+        """A command or path as the sandbox's processes must get it."""
+        root = self.root
+        return _SHOWN_ROOT.sub(lambda _: root, text) if root else text
+
+    @property
+    def masks(self) -> dict[bytes, bytes]:
+        """What to replace in output."""
+        return {self.root.encode(): SHOWN_ROOT.encode()} if self.root else {}
 
 
 class Channel:
@@ -53,7 +77,7 @@ class Machine(Protocol):
     async def check(self) -> None:
         """Raises Outage if the sandbox is gone; asked whenever a channel ends unexpectedly."""
 
-    async def unpack(self, entries: list[Entry], folder: str) -> bool:
+    async def unpack(self, entries: list[ArchiveEntry], folder: str) -> bool:
         """Unpacks from outside, for a sandbox whose own `tar` will not. False if that fails too."""
 
     async def close(self) -> None: ...

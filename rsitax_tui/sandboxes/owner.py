@@ -34,7 +34,7 @@ class Owner:
             lock = os.open(self.folder / "new", os.O_WRONLY | os.O_CREAT, 0o600)
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.write(lock, engine.encode())
-            # Only now can a sweep find it, so it is never seen unlocked.
+            # Only now can `remove_orphans` find it, so it is never seen unlocked.
             (self.folder / "new").rename(self.folder / "lock")
         except OSError as error:
             raise Outage(
@@ -48,7 +48,7 @@ class Owner:
         remove_tree(self.folder)
 
 
-def sweep(engine: str = "", remove_containers: Callable[[str], bool] = lambda owner: False) -> None:
+def remove_orphans(engine: str = "", remove_containers: Callable[[str], bool] = lambda owner: False) -> None:
     """Removes what dead owners left. One that used another engine waits for a provider of that engine."""
     for path in _temporary_folder().glob(f"{_PREFIX}*/lock"):
         with suppress(OSError):

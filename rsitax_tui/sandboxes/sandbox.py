@@ -11,19 +11,19 @@ from typing import Protocol
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes import runner
-from rsitax_tui.sandboxes.archive import Entry, as_tar, file_entries
-from rsitax_tui.sandboxes.capped import CappedOutput
+from rsitax_tui.sandboxes import job_shell
+from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar, file_entries
+from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, JobShell, JobShellLost
 from rsitax_tui.sandboxes.machine import Machine
+from rsitax_tui.sandboxes.output import CappedOutput
 from rsitax_tui.sandboxes.protocol import Completed, Progress, Provider, SandboxSpec, Terminal
-from rsitax_tui.sandboxes.runner import COULD_NOT_RUN, Runner, RunnerLost
 from rsitax_tui.sandboxes.terminal.session import ShellTerminal
 from rsitax_tui.sandboxes.threads import in_thread
 
 _COPY_TIMEOUT_S = 300
 _KILLED = 137
 
-_Job = Callable[[Runner], Awaitable[int | None]]
+_Job = Callable[[JobShell], Awaitable[int | None]]
 
 
 class ShellSandbox:
@@ -31,8 +31,8 @@ class ShellSandbox:
         self._machine = machine
         self._on_close = on_close
         self._paths = machine.paths
-        self._idle: defaultdict[str, list[Runner]] = defaultdict(list)
-        self._opened: list[Runner | ShellTerminal] = []
+        self._idle: defaultdict[str, list[JobShell]] = defaultdict(list)
+        self._opened: list[JobShell | ShellTerminal] = []
         self._setting_up: asyncio.Task[object] | None = None
         self._closing: asyncio.Task[None] | None = None
 
@@ -75,7 +75,7 @@ class ShellSandbox:
             f'cd {quote(real(self.workdir))} || exit; {exports}exec -a bash "$BASH" -c {quote(real(command))}'
         )
         output = CappedOutput(max_output_bytes, self._paths.masks)
-        code = await self._use_runner(user, lambda free: free.run(job, output.add, timeout_s))
+        code = await self._run_after_set_up(user, lambda free: free.run(job, output.add, timeout_s))
         return Completed(code, output.text())
 
     async def upload(
@@ -83,14 +83,14 @@ class ShellSandbox:
     ) -> None:
         await self.put(file_entries(files, read_only=read_only), folder)
 
-    async def put(self, entries: list[Entry], folder: str) -> None:
+    async def put(self, entries: list[ArchiveEntry], folder: str) -> None:
         archive = await in_thread(lambda: as_tar(entries))
         target = self._real_path(folder)
         job = "unset TAR_OPTIONS; command -p mkdir -p {0} && command -p tar -xpof - -C {0}".format(
             quote(target)
         )
         output = CappedOutput(1000, self._paths.masks)
-        code = await self._use_runner(
+        code = await self._run_after_set_up(
             "root", lambda free: free.feed(job, archive, output.add, _COPY_TIMEOUT_S)
         )
         if code != 0 and not await self._machine.unpack(entries, target):
@@ -105,7 +105,7 @@ class ShellSandbox:
         def keep(data: bytes) -> None:
             content.extend(data[: max_bytes + 1 - len(content)])
 
-        if await self._use_runner("root", lambda free: free.run(job, keep, _COPY_TIMEOUT_S)) != 0:
+        if await self._run_after_set_up("root", lambda free: free.run(job, keep, _COPY_TIMEOUT_S)) != 0:
             return None
         if len(content) > max_bytes:
             raise ValueError(f"{path} is larger than {max_bytes:,} bytes.")
@@ -135,7 +135,7 @@ class ShellSandbox:
         if self._setting_up:
             self._setting_up.result()
 
-    async def _use_runner(self, user: str | None, job: _Job) -> int | None:
+    async def _run_after_set_up(self, user: str | None, job: _Job) -> int | None:
         await self._until_set_up()
         return await self._run_job(user, job)
 
@@ -144,12 +144,12 @@ class ShellSandbox:
         idle = self._idle[account]
         while True:
             used_before = bool(idle)
-            chosen = idle.pop() if used_before else await self._open_runner(account)
+            chosen = idle.pop() if used_before else await self._open_job_shell(account)
             if used_before and not await chosen.is_free():
                 continue
             try:
                 code = await job(chosen)
-            except RunnerLost as lost:
+            except JobShellLost as lost:
                 await self._machine.check()
                 if used_before and not lost.started:
                     continue
@@ -160,8 +160,8 @@ class ShellSandbox:
             idle.append(chosen)
             return code
 
-    async def _open_runner(self, account: str) -> Runner:
-        opened = Runner(await self._machine.connect(runner.SCRIPT, account=account, tty=False, env={}))
+    async def _open_job_shell(self, account: str) -> JobShell:
+        opened = JobShell(await self._machine.connect(job_shell.SCRIPT, account=account, tty=False, env={}))
         self._opened.append(opened)
         return opened
 

@@ -1,10 +1,12 @@
-"""Blocking calls, kept off the event loop."""
+"""Slow work: kept off the event loop, and done once however many callers wait for it."""
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine, Hashable
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
+
+from rsitax_tui.sandboxes.protocol import Progress
 
 T = TypeVar("T")
 
@@ -22,3 +24,32 @@ async def in_thread(call: Callable[[], T]) -> T:
 
     threading.Thread(target=work, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+class SharedWork(Generic[T]):
+    """Every waiter gets the progress and the result. The work is cancelled with its last waiter."""
+
+    def __init__(self) -> None:
+        self._running: dict[Hashable, tuple[asyncio.Task[T], list[Progress]]] = {}
+
+    async def join(
+        self, key: Hashable, work: Callable[[Progress], Coroutine[Any, Any, T]], progress: Progress
+    ) -> T:
+        if key not in self._running:
+            listeners: list[Progress] = []
+
+            def tell_all(line: str) -> None:
+                for listener in listeners:
+                    listener(line)
+
+            self._running[key] = asyncio.create_task(work(tell_all)), listeners
+        task, listeners = self._running[key]
+        listeners.append(progress)
+        try:
+            return await asyncio.shield(task)
+        finally:
+            listeners.remove(progress)
+            if not listeners:
+                del self._running[key]
+                task.cancel()
+                await asyncio.gather(task, return_exceptions=True)

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Finding:
+class TaskCheck:
     task: str
     problem: str | None = None
     log: str = ""
@@ -27,10 +27,10 @@ async def check_tasks(
     tasks: Sequence[Task],
     provider: Provider,
     parallel: int,
-    found: Callable[[Finding], None],
+    found: Callable[[TaskCheck], None],
     progress: Progress,
-) -> list[Finding]:
-    async def check(task: Task) -> Finding:
+) -> list[TaskCheck]:
+    async def check(task: Task) -> TaskCheck:
         finding = await _check(task, provider, lambda line: progress(f"{task.name}: {line}"))
         found(finding)
         return finding
@@ -38,21 +38,21 @@ async def check_tasks(
     return await in_parallel(check, tasks, parallel)
 
 
-async def _check(task: Task, provider: Provider, progress: Progress) -> Finding:
+async def _check(task: Task, provider: Provider, progress: Progress) -> TaskCheck:
     try:
         async with started(task, provider, progress) as sandbox:
             progress("grading the reference solution")
             solved = await task.grade(sandbox, provider, progress) if await task.solve(sandbox) else None
         if solved and not solved.solved:
-            return Finding(task.name, _problem("The reference solution", solved, 1), solved.log)
+            return TaskCheck(task.name, _problem("The reference solution", solved, 1), solved.log)
         async with started(task, provider, progress) as sandbox:
             progress("grading an untouched sandbox")
             untouched = await task.grade(sandbox, provider, progress)
     except (InputError, Outage, OSError) as error:
-        return Finding(task.name, str(error))
+        return TaskCheck(task.name, str(error))
     if untouched.reward != 0:
-        return Finding(task.name, _problem("Doing nothing", untouched, 0), untouched.log)
-    return Finding(task.name, has_solution=solved is not None)
+        return TaskCheck(task.name, _problem("Doing nothing", untouched, 0), untouched.log)
+    return TaskCheck(task.name, has_solution=solved is not None)
 
 
 def _problem(attempt: str, grade: Grade, due: int) -> str:

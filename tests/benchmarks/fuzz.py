@@ -11,7 +11,7 @@ with atheris.instrument_imports(include=["rsitax_tui"]):
     from rsitax_tui.agent.kira import parse_text
     from rsitax_tui.agent.wire import Misbehaved, parse_line
     from rsitax_tui.core.text import printable
-    from rsitax_tui.sandboxes.markers import Markers
+    from rsitax_tui.sandboxes.output import Markers
     from rsitax_tui.sandboxes.terminal.cleaning import uncoloured
     from rsitax_tui.sandboxes.terminal.transcript import Transcript
     from rsitax_tui.streams.swe.testlogs import Status, read_statuses

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.docker.engine import Engine
+from rsitax_tui.sandboxes.docker.engine import DockerEngine
 from rsitax_tui.sandboxes.protocol import MAX_PROCESSES, Completed
 from tests.sandboxes.support import IMAGE, LONG, Sleeper, docker, eventually, printed, quiet, task_spec
 
@@ -99,7 +99,7 @@ async def test_the_entrypoint_runs_unless_it_is_cleared(engine, built):
     assert (await cleared.run("test -e /entered", timeout_s=LONG)).exit_code == 1
 
 
-async def test_an_entrypoint_that_ends_is_named_with_its_last_words(engine, built):
+async def test_an_entrypoint_that_ends_is_named_with_its_last_output(engine, built):
     with pytest.raises(Outage, match=r"entrypoint.*no config"):
         sandbox = await engine.start(built('ENTRYPOINT ["sh", "-c", "echo no config"]'), quiet)
         await sandbox.run("sleep 999", timeout_s=LONG)
@@ -166,7 +166,7 @@ async def test_a_container_killed_from_outside_is_an_outage_and_no_dead_shell(en
 
 
 async def test_a_lost_engine_is_an_outage_until_it_is_back(open_kind, monkeypatch):
-    if not (endpoint := Engine().endpoint).startswith("unix://"):
+    if not (endpoint := DockerEngine().endpoint).startswith("unix://"):
         pytest.skip("needs an engine on a Unix socket")
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         relay = Relay(Path(folder, "docker.sock"), endpoint.removeprefix("unix://"))

@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.archive import Entry, as_tar
-from rsitax_tui.sandboxes.docker.container import Fleet
+from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar
+from rsitax_tui.sandboxes.docker.container import OwnedContainers
 from rsitax_tui.sandboxes.docker.images import Images
 from tests.sandboxes.support import docker, quiet
 
@@ -47,7 +47,7 @@ class Registry(BaseHTTPRequestHandler):
 def registry():
     if os.uname().sysname != "Linux":
         pytest.skip("needs an engine that shares this machine's loopback")
-    layer = as_tar([Entry("noise", content=os.urandom(2_000_000))])
+    layer = as_tar([ArchiveEntry("noise", content=os.urandom(2_000_000))])
     settings = {"os": "linux", "architecture": "amd64", "config": {"WorkingDir": "/srv"}}
     config = json.dumps({**settings, "rootfs": {"type": "layers", "diff_ids": [sha(layer)]}}).encode()
     packed = gzip.compress(layer, 1)
@@ -73,9 +73,9 @@ def registry():
 
 @pytest.fixture
 def images():
-    fleet = Fleet()
-    yield Images(fleet)
-    fleet.close()
+    containers = OwnedContainers()
+    yield Images(containers)
+    containers.close()
 
 
 async def test_a_pull_shows_progress_and_its_image_can_be_saved_and_loaded(images, registry, tmp_path):

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from rsitax_tui.sandboxes.docker import machine
+from rsitax_tui.sandboxes.docker import provider as docker_provider
 from rsitax_tui.sandboxes.protocol import Completed
 from tests.sandboxes.support import KEY, LONG, printed, quiet, see, task_spec
 
@@ -54,7 +54,7 @@ async def test_a_task_that_kills_all_of_its_processes_is_still_graded(isolating)
 
 @pytest.mark.docker
 async def test_a_task_at_its_process_limit_ends_cleanly(open_kind, monkeypatch):
-    monkeypatch.setattr(machine, "MAX_PROCESSES", 40)
+    monkeypatch.setattr(docker_provider, "MAX_PROCESSES", 40)
     sandbox = await (await open_kind("docker")).start(task_spec(), quiet)
     terminal = await sandbox.open_terminal()
     spawn = "import os, time\ntry:\n for _ in range(99): os.fork() or time.sleep(999)\n"

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from rsitax_tui.sandboxes.jail import UNJAILED
-from rsitax_tui.sandboxes.jails.bubblewrap import BubblewrapJail
-from rsitax_tui.sandboxes.jails.container import ContainerJail
-from rsitax_tui.sandboxes.jails.process import MAX_LINE_BYTES, MEMORY_MB
+from rsitax_tui.sandboxes.jail.bubblewrap import BubblewrapJail
+from rsitax_tui.sandboxes.jail.container import ContainerJail
+from rsitax_tui.sandboxes.jail.process import MAX_LINE_BYTES, MEMORY_MB
 from tests.sandboxes.support import KEY, eventually
 from tests.support.runs import is_running
 

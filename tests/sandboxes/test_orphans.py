@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from rsitax_tui.sandboxes.owner import Owner, sweep
+from rsitax_tui.sandboxes.owner import Owner, remove_orphans
 from tests.sandboxes.support import IMAGE, LONG, Sleeper, containers_of, docker, eventually, quiet, task_spec
 
 RUN = """
@@ -86,13 +86,13 @@ async def test_control_c_in_the_users_terminal_reaches_no_sandbox(kind, launch):
 
 @pytest.mark.docker
 async def test_a_container_that_outlived_its_owner_goes_with_the_next_run(owners, open_kind):
-    from rsitax_tui.sandboxes.docker.engine import Engine
+    from rsitax_tui.sandboxes.docker.engine import DockerEngine
 
-    dead, living = (Owner(Engine().endpoint) for _ in range(2))
+    dead, living = (Owner(DockerEngine().endpoint) for _ in range(2))
     for owner in (dead, living):
         docker("create", "--label", f"rsitax.owner={owner.name}", IMAGE, "true")
     dead.release()
-    sweep()
+    remove_orphans()
     assert dead.name in owners()
     await open_kind("docker")
     assert (len(containers_of(dead.name)), len(containers_of(living.name))) == (0, 1)

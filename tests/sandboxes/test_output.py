@@ -9,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsitax_tui.core.text import printable
-from rsitax_tui.sandboxes.capped import CappedOutput
-from rsitax_tui.sandboxes.markers import Markers
-from rsitax_tui.sandboxes.paths import Paths
+from rsitax_tui.sandboxes.machine import Paths
+from rsitax_tui.sandboxes.output import CappedOutput, Markers
 from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, clean, uncoloured
 from rsitax_tui.sandboxes.terminal.keys import keys_for
 from rsitax_tui.sandboxes.terminal.transcript import Transcript

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.streams import hub as hub_client
 from rsitax_tui.streams.catalog import summarize
-from rsitax_tui.streams.fetching import hub as hub_client
-from rsitax_tui.streams.fetching.fetch import fetch_images
-from rsitax_tui.streams.fetching.images import ensure_image
+from rsitax_tui.streams.fetching import fetch_images
 from rsitax_tui.streams.listing import find_listing
+from rsitax_tui.streams.swe.images import ensure_image
 from tests.streams.hub_server import serving_hub
 from tests.streams.support import commit, git, load, names, needs_git, quiet, refusal, streams, write_task
 

@@ -2,10 +2,9 @@ import asyncio
 
 import pytest
 
-from rsitax_tui.streams.history.instruction import instruction_for
-from rsitax_tui.streams.history.order import HistoryOrder
-from rsitax_tui.streams.history.repository import Repository
-from rsitax_tui.streams.history.writing import Dropped, write_task
+from rsitax_tui.streams.from_git.options import FromGitOptions
+from rsitax_tui.streams.from_git.repository import Repository
+from rsitax_tui.streams.from_git.writing import Dropped, instruction_for, write_task
 from tests.streams.support import PYTEST, commit, git, graded, load, needs_git, streams, write_files
 
 pytestmark = needs_git
@@ -26,11 +25,11 @@ def change_to(repo, value, message=None, files=None):
 
 
 def chosen(repo, **options):
-    return Repository(repo).commits(HistoryOrder(repo="", out="", test="true", **options))
+    return Repository(repo).commits(FromGitOptions(repo="", out="", test="true", **options))
 
 
 def written(repo, folder, **options):
-    order = HistoryOrder(
+    order = FromGitOptions(
         repo="", out="", portable=True, **{"test": "true", "test_files": ["checks/"]} | options
     )
     write_task(Repository(repo), chosen(repo, last=1)[0], order, folder)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from rsitax_tui.streams import history
+from rsitax_tui.streams import from_git
 from rsitax_tui.streams.swe.testlogs import Status, full_ids, read_statuses
 from tests.streams.support import PYTEST, write_files
 
@@ -42,7 +42,7 @@ def passed_by_awk(log):
     """Generated tasks carry a parser of their own, since their images may lack Python."""
     if not shutil.which("awk"):
         pytest.skip("needs awk")
-    script = Path(history.__file__).with_name("passed.awk")
+    script = Path(from_git.__file__).with_name("passed.awk")
     output = subprocess.run(["awk", "-f", script], input=log.encode(), capture_output=True, check=True).stdout
     return set(output.decode().split("\n")[:-1])
 

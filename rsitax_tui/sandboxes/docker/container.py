@@ -13,21 +13,20 @@ from typing import Any
 from docker.errors import APIError, NotFound
 
 from rsitax_tui.core.errors import Outage
-from rsitax_tui.sandboxes.docker.channel import FramedChannel
-from rsitax_tui.sandboxes.docker.engine import Api, Engine
-from rsitax_tui.sandboxes.owner import Owner, sweep
+from rsitax_tui.sandboxes.docker.engine import Api, DockerEngine, FramedChannel
+from rsitax_tui.sandboxes.owner import Owner, remove_orphans
 
 OWNER_LABEL = "rsitax.owner"
 _REMOVE_TIMEOUT_S = 60
 
 
-class Fleet:
+class OwnedContainers:
     """One owner's containers on one engine."""
 
     def __init__(self) -> None:
         """Raises InputError unless an engine answers. Removes what dead owners left on it."""
-        self.engine = Engine()
-        sweep(self.engine.endpoint, self._remove_all_of)
+        self.engine = DockerEngine()
+        remove_orphans(self.engine.endpoint, self._remove_all_of)
         self.owner = Owner(self.engine.endpoint)
 
     def close(self) -> None:
@@ -46,10 +45,10 @@ class Fleet:
 
 
 class Container:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, containers: OwnedContainers) -> None:
         self.name = f"rsitax-{secrets.token_hex(8)}"
-        self.engine = fleet.engine
-        self._owner = fleet.owner
+        self.engine = containers.engine
+        self._owner = containers.owner
         self._creation: asyncio.Task[object] | None = None
         self._attached: FramedChannel | None = None
 
@@ -74,7 +73,7 @@ class Container:
         await self.engine.call(lambda api: api.start(self.name))
 
     async def remove(self) -> None:
-        """Never raises: what an absent engine cannot remove now, a later sweep does."""
+        """Never raises: what an absent engine cannot remove now, a later run does."""
         if self._attached:
             self._attached.close()
         if self._creation:

@@ -17,7 +17,7 @@ from urllib3.exceptions import HTTPError
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.machine import READ_BYTES
+from rsitax_tui.sandboxes.machine import READ_BYTES, Channel
 from rsitax_tui.sandboxes.threads import in_thread
 
 T = TypeVar("T")
@@ -29,8 +29,11 @@ _PROBE_TIMEOUT_S = 15
 _CALL_TIMEOUT_S = 180
 _FAILURES = (DockerException, HTTPError, OSError)
 
+STDERR = 2
+_FIRST_BYTES = 200
 
-class Refused(Outage):
+
+class EngineRefused(Outage):
     """The engine is there, and answered with an error."""
 
     def __init__(self, status: int, explanation: str) -> None:
@@ -41,7 +44,7 @@ class Refused(Outage):
         return Outage, (str(self),)
 
 
-class Engine:
+class DockerEngine:
     def __init__(self) -> None:
         """Finds the engine as the `docker` command does. Raises InputError unless it answers."""
         try:
@@ -79,7 +82,7 @@ class Engine:
             with self._client(self._version, timeout_s) as api:
                 yield api
         except APIError as error:
-            raise Refused(error.status_code or 500, str(error.explanation or error)) from None
+            raise EngineRefused(error.status_code or 500, str(error.explanation or error)) from None
         except _FAILURES as error:
             raise self._lost(error) from None
 
@@ -105,7 +108,7 @@ class Engine:
                     writer.write(head.encode() + payload)
                     status = int((await reader.readuntil(b"\r\n\r\n")).split()[1])
                     if status >= 300:
-                        raise Refused(status, (await reader.read(500)).decode(errors="replace"))
+                        raise EngineRefused(status, (await reader.read(500)).decode(errors="replace"))
                 except BaseException:
                     writer.transport.abort()
                     raise
@@ -155,3 +158,37 @@ def _root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
     return one_line(getattr(error, "strerror", None) or str(error) or "timed out")[:200]
+
+
+class TerminalChannel(Channel):
+    def __init__(self, connection: Connection) -> None:
+        # A writer closes its connection when it is collected.
+        reader, self.input = connection
+        super().__init__(reader, self.input.transport)
+        self.first_bytes = b""
+        """Where the engine says why a process did not start."""
+
+    async def read(self) -> bytes:
+        data = await self._read()
+        self.first_bytes += data[: _FIRST_BYTES - len(self.first_bytes)]
+        return data
+
+    async def _read(self) -> bytes:
+        return await super().read()
+
+
+class FramedChannel(TerminalChannel):
+    """Without a PTY, the engine sends both output streams in frames."""
+
+    async def read_frame(self) -> tuple[int, bytes]:
+        """The stream's number and its bytes, which are empty only at the end."""
+        try:
+            while True:
+                header = await self._reader.readexactly(8)
+                if size := int.from_bytes(header[4:]):
+                    return header[0], await self._reader.readexactly(size)
+        except (OSError, EOFError):
+            return 0, b""
+
+    async def _read(self) -> bytes:
+        return (await self.read_frame())[1]

@@ -1,27 +1,35 @@
 """Finds, pulls, builds or loads the image that a task needs."""
 
 import asyncio
+import os
 import re
+import shutil
+import signal
+import tempfile
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.archive import digest, folder_entries
-from rsitax_tui.sandboxes.docker.building import build
-from rsitax_tui.sandboxes.docker.container import Fleet
-from rsitax_tui.sandboxes.docker.engine import Api, Refused
+from rsitax_tui.sandboxes.archive import digest, folder_entries, write_folder
+from rsitax_tui.sandboxes.docker.container import OwnedContainers
+from rsitax_tui.sandboxes.docker.engine import Api, EngineRefused
+from rsitax_tui.sandboxes.owner import remove_tree
 from rsitax_tui.sandboxes.protocol import Progress
-from rsitax_tui.sandboxes.sharing import SharedWork
-from rsitax_tui.sandboxes.threads import in_thread
+from rsitax_tui.sandboxes.threads import SharedWork, in_thread
 
 BUILT_IMAGES = "rsitax-task"
 _SILENCE_LIMIT_S = 900
 _LOAD_CHUNK_BYTES = 16 << 20
 _NO_SUCH_IMAGE = re.compile("not found|manifest unknown|denied|unauthorized|invalid reference", re.IGNORECASE)
+
+_LINES_SHOWN = 12
+_LINE_WIDTH = 300
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,9 @@ class Image:
 
 
 class Images:
-    def __init__(self, fleet: Fleet) -> None:
-        self._engine = fleet.engine
-        self._scratch = fleet.owner.folder
+    def __init__(self, containers: OwnedContainers) -> None:
+        self._engine = containers.engine
+        self._scratch = containers.owner.folder
         self._tags: dict[Path, str] = {}
         self._getting: SharedWork[Image] = SharedWork()
         self._loading: SharedWork[None] = SharedWork()
@@ -45,7 +53,7 @@ class Images:
     async def find(self, name: str) -> Image | None:
         try:
             found = await self._engine.call(lambda api: api.inspect_image(name))
-        except Refused as refusal:
+        except EngineRefused as refusal:
             if refusal.status == 404:
                 return None
             if refusal.status == 400 or _NO_SUCH_IMAGE.search(refusal.explanation):
@@ -78,7 +86,7 @@ class Images:
             if image := await self.find(tag):
                 return image
             try:
-                await build(context, tag, self._scratch, timeout_s, tell)
+                await _build(context, tag, self._scratch, timeout_s, tell)
             except InputError:
                 # Raises Outage if it was the engine that failed.
                 await self._engine.call(lambda api: api.ping())
@@ -100,7 +108,7 @@ class Images:
 
         try:
             await self._loading.join(archive, lambda tell: self._follow(lines, tell), progress)
-        except Refused as refusal:
+        except EngineRefused as refusal:
             raise InputError(f"Docker could not load {archive}: {refusal.explanation}") from None
 
     async def _pull(self, name: str, progress: Progress, platform: str | None = None) -> None:
@@ -117,7 +125,7 @@ class Images:
 
         try:
             await self._follow(lines, progress)
-        except Refused as refusal:
+        except EngineRefused as refusal:
             # Many task images exist for amd64 alone, which Docker on a Mac emulates.
             if "no matching manifest" in refusal.explanation and not platform:
                 return await self._pull(name, progress, "linux/amd64")
@@ -158,9 +166,71 @@ def _checked(events: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """The engine reports these errors within a successful answer."""
     for event in events:
         if error := (event.get("errorDetail") or {}).get("message") or event.get("error"):
-            raise Refused(500, one_line(error))
+            raise EngineRefused(500, one_line(error))
         yield event
 
 
 def _of(done: int, total: int) -> str:
     return f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
+
+
+async def _build(context: Path, tag: str, scratch: Path, timeout_s: float, progress: Progress) -> None:
+    """Uses the `docker` command, because the SDK has no BuildKit, which heredocs in a Dockerfile need."""
+    dockerfile = context / "Dockerfile"
+    if not dockerfile.is_file():
+        raise InputError(
+            f"{dockerfile} is missing. Add it, or name an image with `docker_image` in task.toml."
+        )
+    if not (program := shutil.which("docker")):
+        raise InputError(
+            f"Building {dockerfile} needs the `docker` command, which is not on PATH. Install it."
+        )
+    progress("building the image")
+    tail: deque[str] = deque(maxlen=_LINES_SHOWN)
+
+    def note(line: str) -> None:
+        tail.append(line)
+        progress(f"building: {line}")
+
+    copy = scratch / "none"
+    try:
+        # A copy has the same dates and modes everywhere, and no stray files.
+        copy = Path(tempfile.mkdtemp(dir=scratch))
+        await in_thread(lambda: write_folder(folder_entries(context), copy))
+        async with asyncio.timeout(timeout_s):
+            if await _run([program, "build", "--force-rm", "--tag", tag, str(copy)], note) == 0:
+                return
+        problem = "failed"
+    except TimeoutError:
+        problem = f"took more than its `build_timeout_sec` of {timeout_s:g} s"
+    except OSError as error:
+        raise Outage(f"Could not build {dockerfile}: {error}") from None
+    finally:
+        await in_thread(lambda: remove_tree(copy))
+    raise InputError("\n  ".join([f"Building {dockerfile} {problem}. It ended with:", *tail]))
+
+
+async def _run(command: list[str], note: Progress) -> int:
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+        env={**os.environ, "BUILDKIT_PROGRESS": "plain"},
+        start_new_session=True,
+    )
+    assert process.stdout
+    try:
+        rest = b""
+        while data := await process.stdout.read(1 << 16):
+            *lines, rest = (rest[:_LINE_WIDTH] + data).replace(b"\r", b"\n").split(b"\n")
+            for line in lines[-2 * _LINES_SHOWN :]:
+                if text := one_line(line[:_LINE_WIDTH].decode(errors="replace")):
+                    note(text)
+        return await process.wait()
+    finally:
+        if process.returncode is None:
+            # The engine stops a build whose client is gone.
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await process.communicate()

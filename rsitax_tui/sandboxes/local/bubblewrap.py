@@ -3,13 +3,26 @@
 import os
 import re
 import resource
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
+from rsitax_tui.core import folders
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.sandboxes.local import bwrap
-from rsitax_tui.sandboxes.local.layout import SYSTEM_PATH, TOOLS, environment, system_program
-from rsitax_tui.sandboxes.local.machine import SUPERVISOR, Plan
-from rsitax_tui.sandboxes.paths import Paths
+from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.local.machine import (
+    INTERPRETER,
+    SUPERVISOR,
+    SYSTEM_PATH,
+    TOOLS,
+    LaunchPlan,
+    environment,
+    system_program,
+)
+from rsitax_tui.sandboxes.machine import Paths
 from rsitax_tui.sandboxes.protocol import MAX_PROCESSES, SandboxSpec
 
 _SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
@@ -29,21 +42,23 @@ _OWN_SETTINGS = {
 }
 _SUPERVISOR_INSIDE = "/run/supervisor.py"
 
+_PROBE_TIMEOUT_S = 20
+
 
 class Bubblewrap:
     name = "bubblewrap"
 
     def __init__(self) -> None:
         """Raises InputError unless bubblewrap works here."""
-        self._isolation = bwrap.isolation()
-        self._mounts = [*bwrap.mounts([*_SYSTEM, *_SETTINGS, *_NETWORK]), "--proc", "/proc", "--dev", "/dev"]
+        self._isolation = isolation_options()
+        self._mounts = [*mount_options([*_SYSTEM, *_SETTINGS, *_NETWORK]), "--proc", "/proc", "--dev", "/dev"]
         if not (bash := system_program("bash")):
             raise InputError(f"The bubblewrap sandbox needs bash in one of {SYSTEM_PATH}. Install it there.")
         self._bash = bash
         self.has_git = system_program("git") is not None
-        bwrap.probe([*self._isolation, *self._mounts, "--as-pid-1", str(bwrap.INTERPRETER), "-ISc", ""])
+        probe([*self._isolation, *self._mounts, "--as-pid-1", str(INTERPRETER), "-ISc", ""])
 
-    def plan(self, root: Path, paths: Paths, spec: SandboxSpec) -> Plan:
+    def plan(self, root: Path, paths: Paths, spec: SandboxSpec) -> LaunchPlan:
         (root / "etc").mkdir(exist_ok=True)
         for name, content in _OWN_SETTINGS.items():
             (root / "etc" / name).write_text(content)
@@ -52,10 +67,10 @@ class Bubblewrap:
             *(["--share-net"] if spec.network else []),
             *("--bind", str(root), "/", *self._mounts, "--ro-bind", str(SUPERVISOR), _SUPERVISOR_INSIDE),
             # As process 1, nothing in the sandbox can kill the supervisor.
-            *("--as-pid-1", str(bwrap.INTERPRETER), "-I", "-S", _SUPERVISOR_INSIDE),
+            *("--as-pid-1", str(INTERPRETER), "-I", "-S", _SUPERVISOR_INSIDE),
         ]
         env = {**environment("", f"{TOOLS}:{SYSTEM_PATH}"), **spec.env}
-        return Plan(command, paths, self._bash, env, _limits(spec))
+        return LaunchPlan(command, paths, self._bash, env, _limits(spec))
 
 
 def _limits(spec: SandboxSpec) -> dict[int, int]:
@@ -66,3 +81,69 @@ def _limits(spec: SandboxSpec) -> dict[int, int]:
     if [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [5, 14]:
         limits[resource.RLIMIT_NPROC] = MAX_PROCESSES
     return limits
+
+
+def isolation_options() -> list[str]:
+    program = shutil.which("bwrap")
+    if sys.platform != "linux":
+        raise InputError("bubblewrap runs only on Linux. Use Docker here.")
+    if not program:
+        raise InputError(
+            "bubblewrap is not installed: no `bwrap` on PATH. Try `sudo apt install bubblewrap`."
+        )
+    return [
+        *(program, "--unshare-all", "--unshare-user", "--uid", "1000", "--gid", "1000", "--cap-drop", "ALL"),
+        *("--hostname", "sandbox", "--die-with-parent", "--new-session"),
+    ]
+
+
+def mount_options(system: Sequence[str]) -> list[str]:
+    """Shows these system paths and the interpreter, read-only, and hides what is the user's within them."""
+    arguments: list[str] = []
+    shown: list[Path] = []
+    library = Path(sysconfig.get_path("stdlib")).resolve().parent
+    for path in [*map(Path, system), library, INTERPRETER]:
+        if any(path.is_relative_to(folder) for folder in shown) or not path.exists():
+            continue
+        if path.is_symlink() and path.parent == Path("/"):
+            arguments += ["--symlink", str(path.readlink()), str(path)]
+        else:
+            arguments += ["--ro-bind", str(path), str(path)]
+            shown.append(path)
+    hidden: list[Path] = []
+    for path in sorted(_private_folders(library)):
+        within = any(folder in path.parents for folder in shown)
+        needed = library.is_relative_to(path) or INTERPRETER.is_relative_to(path)
+        if within and not needed and path.is_dir() and not any(folder in path.parents for folder in hidden):
+            arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
+            hidden.append(path)
+    return arguments
+
+
+def probe(command: Sequence[str], pass_fds: Sequence[int] = ()) -> None:
+    """Raises InputError unless this bubblewrap command succeeds."""
+    try:
+        tried = subprocess.run(
+            command, input=b"", capture_output=True, env={}, timeout=_PROBE_TIMEOUT_S, pass_fds=pass_fds
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        cause = "it does not answer" if isinstance(error, subprocess.TimeoutExpired) else str(error)
+    else:
+        if tried.returncode == 0:
+            return
+        cause = one_line(tried.stderr.decode(errors="replace"))[-300:]
+    raise InputError(
+        f"bubblewrap ({command[0]}) cannot start a sandbox here: {cause}. It needs unprivileged user "
+        "namespaces, which containers and Ubuntu's AppArmor rules often forbid. Allow them, or use Docker."
+    )
+
+
+def _private_folders(library: Path) -> set[Path]:
+    packages = [
+        path
+        for parent in (library, Path("/usr/lib"), Path("/usr/lib64"), Path("/usr/local/lib"))
+        for path in parent.glob("python*/*-packages")
+    ]
+    ours = [folders.bundled_folder("streams").parent, Path(folders.__file__).parent.parent, Path(sys.prefix)]
+    users = [Path.home(), folders.settings_folder(), folders.data_folder(), folders.cache_folder()]
+    return {path.resolve() for path in [*packages, *ours, *users, Path("/usr/src"), Path("/usr/local/src")]}

@@ -1,11 +1,13 @@
-"""A temporary folder and a supervisor process: the engine's side of a local sandbox."""
+"""A local sandbox as the engine sees it: a temporary folder and a supervisor process."""
 
 import asyncio
 import io
 import marshal
 import os
+import shutil
 import socket
 import subprocess
+import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,20 +15,28 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.archive import Entry
-from rsitax_tui.sandboxes.machine import READ_BYTES, Channel
+from rsitax_tui.sandboxes.archive import FILE_TIME, ArchiveEntry, folder_entries, write_folder
+from rsitax_tui.sandboxes.machine import READ_BYTES, Channel, Paths
 from rsitax_tui.sandboxes.owner import kill_labelled, remove_tree
-from rsitax_tui.sandboxes.paths import Paths
+from rsitax_tui.sandboxes.protocol import LOG_FOLDERS
 from rsitax_tui.sandboxes.threads import in_thread
 
+INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+"""This Python, outside any virtual environment."""
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 
 _ANSWER_TIMEOUT_S = 60
 _EXIT_TIMEOUT_S = 10
 
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+TOOLS = "/opt/bin"
+"""Holds `python3`, so that tasks get a recent one whatever the machine has."""
+
+_HOME = "/home/agent"
+
 
 @dataclass(frozen=True)
-class Plan:
+class LaunchPlan:
     """How to start a supervisor, and what the processes that it starts are given."""
 
     command: list[str]
@@ -51,7 +61,7 @@ class _PipeChannel(Channel):
 class LocalMachine:
     image_digest = None
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: LaunchPlan) -> None:
         self.paths = plan.paths
         self._folder = folder
         self._plan = plan
@@ -87,7 +97,7 @@ class LocalMachine:
     async def check(self) -> None:
         await in_thread(lambda: self._ask(b""))
 
-    async def unpack(self, entries: list[Entry], folder: str) -> bool:
+    async def unpack(self, entries: list[ArchiveEntry], folder: str) -> bool:
         # From outside, a link that the agent made could lead anywhere.
         return False
 
@@ -109,9 +119,9 @@ class LocalMachine:
             except OSError:
                 pass
             self._socket.close()
-            raise Outage(f"The sandbox has stopped. {self._last_words()}".strip())
+            raise Outage(f"The sandbox has stopped. {self._last_output()}".strip())
 
-    def _last_words(self) -> str:
+    def _last_output(self) -> str:
         errors = self._process.stderr
         if errors is None or errors.closed:
             return ""
@@ -130,3 +140,32 @@ class LocalMachine:
             if self._process.stderr:
                 self._process.stderr.close()
         remove_tree(self._folder)
+
+
+def system_program(name: str) -> str | None:
+    return shutil.which(name, path=SYSTEM_PATH)
+
+
+def lay_out(root: Path, workdir: str, files: Path | None) -> None:
+    for folder in (workdir, TOOLS, _HOME, "/tmp", *LOG_FOLDERS):
+        (root / folder.lstrip("/")).mkdir(parents=True, exist_ok=True)
+    for name in ("python", "python3"):
+        (root / TOOLS.lstrip("/") / name).symlink_to(INTERPRETER)
+    if files and files.is_dir():
+        write_folder(folder_entries(files), root / workdir.lstrip("/"))
+    for path in (root, root / workdir.lstrip("/")):
+        os.utime(path, (FILE_TIME, FILE_TIME))
+
+
+def environment(root: str, search_path: str) -> dict[str, str]:
+    return {
+        "PATH": search_path,
+        "HOME": root + _HOME,
+        "TMPDIR": f"{root}/tmp",
+        "USER": "agent",
+        "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+        "TZ": "UTC",
+        # What else happens to be set up on this machine must not change a rollout.
+        "PAGER": "cat",
+        "GIT_CONFIG_NOSYSTEM": "1",
+    }

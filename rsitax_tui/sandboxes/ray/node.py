@@ -10,23 +10,23 @@ from typing import Any
 from rsitax_tui import __version__
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.spec import SandboxChoice
-from rsitax_tui.sandboxes.archive import Entry, digest, write_folder
+from rsitax_tui.sandboxes.archive import ArchiveEntry, digest, write_folder
+from rsitax_tui.sandboxes.choosing import open_here
 from rsitax_tui.sandboxes.owner import Owner
 from rsitax_tui.sandboxes.protocol import Progress, SandboxSpec, Terminal, TerminalOutput
-from rsitax_tui.sandboxes.providers import open_here
 from rsitax_tui.sandboxes.sandbox import MachineProvider, ShellSandbox
 from rsitax_tui.sandboxes.threads import in_thread
 
-_NEWS_INTERVAL_S = 1.0
+_PROGRESS_INTERVAL_S = 1.0
 
 
-class Node:
+class NodeActor:
     _provider: MachineProvider
 
     def __init__(self) -> None:
         self._owner = Owner()
         self._jobs: dict[str, asyncio.Task[Any]] = {}
-        self._news: dict[str, str] = {}
+        self._progress: dict[str, str] = {}
         self._sandboxes: dict[str, ShellSandbox] = {}
         self._terminals: dict[str, list[Terminal]] = {}
         self._folders: dict[str, asyncio.Task[Path]] = {}
@@ -39,7 +39,7 @@ class Node:
     async def ask(self, method: str, *arguments: object) -> object:
         return await getattr(self._provider, method)(*arguments)
 
-    async def begin_start(self, key: str, spec: SandboxSpec, files: list[Entry] | None) -> None:
+    async def begin_start(self, key: str, spec: SandboxSpec, files: list[ArchiveEntry] | None) -> None:
         """`files` are the task's folder: its build context for Docker, else its working directory."""
 
         async def start(progress: Progress) -> tuple[str, str | None, str]:
@@ -67,8 +67,8 @@ class Node:
     async def follow(self, key: str) -> tuple[bool, Any]:
         """True and the job's result, or after a while False and its latest line of progress."""
         job = self._jobs[key]
-        await asyncio.wait([job], timeout=_NEWS_INTERVAL_S)
-        return (True, job.result()) if job.done() else (False, self._news.pop(key, None))
+        await asyncio.wait([job], timeout=_PROGRESS_INTERVAL_S)
+        return (True, job.result()) if job.done() else (False, self._progress.pop(key, None))
 
     async def use(self, key: str, method: str, *arguments: object, **options: object) -> object:
         return await getattr(self._sandbox(key), method)(*arguments, **options)
@@ -87,7 +87,7 @@ class Node:
         if job := self._jobs.pop(key, None):
             job.cancel()
             await asyncio.gather(job, return_exceptions=True)
-        self._news.pop(key, None)
+        self._progress.pop(key, None)
         self._terminals.pop(key, None)
         (self._owner.folder / key).unlink(missing_ok=True)
         if sandbox := self._sandboxes.pop(key, None):
@@ -100,14 +100,14 @@ class Node:
         await in_thread(self._owner.release)
 
     def _begin(self, key: str, work: Callable[[Progress], Coroutine[Any, Any, object]]) -> None:
-        self._jobs[key] = asyncio.create_task(work(lambda line: self._news.update({key: line})))
+        self._jobs[key] = asyncio.create_task(work(lambda line: self._progress.update({key: line})))
 
     def _sandbox(self, key: str) -> ShellSandbox:
         if key not in self._sandboxes:
             raise Outage("The sandbox was closed.")
         return self._sandboxes[key]
 
-    async def _folder_of(self, files: list[Entry]) -> Path:
+    async def _folder_of(self, files: list[ArchiveEntry]) -> Path:
         name = await in_thread(lambda: digest(files))
 
         def write() -> Path:

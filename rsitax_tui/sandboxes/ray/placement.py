@@ -22,7 +22,7 @@ _joined: list[str] = []
 
 
 @dataclass(frozen=True)
-class Member:
+class NodeInfo:
     id: str
     host: str
     resources: dict[str, float]
@@ -50,20 +50,20 @@ def join(address: str) -> None:
         _joined[:] = [address]
 
 
-def members() -> list[Member]:
+def members() -> list[NodeInfo]:
     """The live nodes that take work."""
     try:
         nodes = ray.nodes()
     except (RayError, OSError) as error:
         raise Outage(f"The Ray cluster does not answer: {one_line(str(error))[:200]}") from None
     return [
-        Member(node["NodeID"], node["NodeManagerHostname"], node["Resources"])
+        NodeInfo(node["NodeID"], node["NodeManagerHostname"], node["Resources"])
         for node in nodes
         if node["Alive"] and node["Resources"].get("CPU")
     ]
 
 
-def share_for(spec: SandboxSpec, nodes: list[Member]) -> dict[str, float]:
+def share_for(spec: SandboxSpec, nodes: list[NodeInfo]) -> dict[str, float]:
     if not nodes:
         raise Outage("The Ray cluster has no live node with CPUs.")
     needs = {"memory": float((spec.memory_mb or 0) << 20), "GPU": float(spec.gpus)}

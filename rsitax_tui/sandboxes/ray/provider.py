@@ -11,13 +11,12 @@ from ray.exceptions import RayError
 from rsitax_tui import __version__
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.spec import SandboxChoice
-from rsitax_tui.sandboxes.archive import Entry, folder_entries
+from rsitax_tui.sandboxes.archive import ArchiveEntry, folder_entries
 from rsitax_tui.sandboxes.protocol import Progress, Sandbox, SandboxSpec
 from rsitax_tui.sandboxes.ray import placement
-from rsitax_tui.sandboxes.ray.placement import Member, Reservation
+from rsitax_tui.sandboxes.ray.placement import NodeInfo, Reservation
 from rsitax_tui.sandboxes.ray.remote import RemoteNode, RemoteSandbox
-from rsitax_tui.sandboxes.sharing import SharedWork
-from rsitax_tui.sandboxes.threads import in_thread
+from rsitax_tui.sandboxes.threads import SharedWork, in_thread
 
 _PATIENCE_S = 2
 _CHUNK_BYTES = 16 << 20
@@ -93,7 +92,7 @@ class RayProvider:
         nodes, self._nodes = self._nodes, {}
         await asyncio.gather(*(node.close() for node in nodes.values()))
 
-    def _files_of(self, spec: SandboxSpec) -> list[Entry] | None:
+    def _files_of(self, spec: SandboxSpec) -> list[ArchiveEntry] | None:
         folder = spec.portable_files if self.name != "docker" else None if spec.image else spec.build_context
         try:
             return (
@@ -102,7 +101,7 @@ class RayProvider:
         except OSError as error:
             raise InputError(f"Cannot read the task's environment: {error}") from None
 
-    async def _placed(self, reservation: Reservation, spec: SandboxSpec, progress: Progress) -> Member:
+    async def _placed(self, reservation: Reservation, spec: SandboxSpec, progress: Progress) -> NodeInfo:
         node_id = asyncio.ensure_future(reservation.node_id)
         try:
             while not (await asyncio.wait([node_id], timeout=_PATIENCE_S))[0]:
@@ -126,12 +125,12 @@ class RayProvider:
                 raise node
         return cast(list[RemoteNode], nodes)
 
-    async def _node(self, member: Member) -> RemoteNode:
+    async def _node(self, member: NodeInfo) -> RemoteNode:
         if (known := self._nodes.get(member.id)) and not known.lost:
             return known
         return await self._opening.join(member.id, lambda _: self._open_node(member), lambda line: None)
 
-    async def _open_node(self, member: Member) -> RemoteNode:
+    async def _open_node(self, member: NodeInfo) -> RemoteNode:
         node = RemoteNode(member.id, member.host)
         try:
             version, kind = await node.call("open", self._choice, *self._needs)
@@ -156,4 +155,4 @@ async def _send_image(archive: Path, node: RemoteNode, progress: Progress) -> No
         await node.call("begin_load", key)
         await node.result_of(key, progress)
     finally:
-        await node.tidy("discard", key)
+        await node.call_ignoring_loss("discard", key)

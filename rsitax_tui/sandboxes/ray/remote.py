@@ -12,9 +12,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.archive import Entry, file_entries
+from rsitax_tui.sandboxes.archive import ArchiveEntry, file_entries
 from rsitax_tui.sandboxes.protocol import Completed, Progress, SandboxSpec, Terminal, TerminalOutput
-from rsitax_tui.sandboxes.ray.node import Node
+from rsitax_tui.sandboxes.ray.node import NodeActor
 from rsitax_tui.sandboxes.threads import in_thread
 
 _CLOSE_TIMEOUT_S = 90
@@ -26,7 +26,7 @@ class RemoteNode:
         self.lost = False
         placement = NodeAffinitySchedulingStrategy(node_id, soft=False)
         # Each sandbox reserves its own share, so the actor needs none.
-        self._actor = ray.remote(Node).options(num_cpus=0, scheduling_strategy=placement).remote()
+        self._actor = ray.remote(NodeActor).options(num_cpus=0, scheduling_strategy=placement).remote()
 
     async def call(self, method: str, *arguments: object, **options: object) -> Any:
         reference = getattr(self._actor, method).remote(*arguments, **options)
@@ -49,14 +49,14 @@ class RemoteNode:
                 progress(answer[1])
         return answer[1]
 
-    async def tidy(self, method: str, *arguments: object) -> None:
+    async def call_ignoring_loss(self, method: str, *arguments: object) -> None:
         """Never raises: what a lost node held is gone with it."""
         with suppress(Outage, TimeoutError):
             await asyncio.wait_for(self.call(method, *arguments), _CLOSE_TIMEOUT_S)
 
     async def close(self) -> None:
         if not self.lost:
-            await self.tidy("close")
+            await self.call_ignoring_loss("close")
         ray.kill(self._actor)
 
 
@@ -72,7 +72,7 @@ class RemoteSandbox:
         self._beginning: asyncio.Task[None] | None = None
         self._closing: asyncio.Task[None] | None = None
 
-    async def start(self, spec: SandboxSpec, files: list[Entry] | None, progress: Progress) -> None:
+    async def start(self, spec: SandboxSpec, files: list[ArchiveEntry] | None, progress: Progress) -> None:
         self._beginning = asyncio.create_task(self._node.call("begin_start", self._key, spec, files))
         await asyncio.shield(self._beginning)
         self.workdir, self.image_digest, self._root = await self._node.result_of(self._key, progress)
@@ -117,7 +117,7 @@ class RemoteSandbox:
     async def _close(self) -> None:
         if self._beginning:
             await asyncio.gather(self._beginning, return_exceptions=True)
-        await self._node.tidy("discard", self._key)
+        await self._node.call_ignoring_loss("discard", self._key)
         self._on_close()
 
     async def _use(self, method: str, *arguments: object, **options: object) -> Any:

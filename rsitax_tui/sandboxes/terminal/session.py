@@ -8,7 +8,7 @@ from typing import Literal
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.sandboxes.machine import Channel, Machine
-from rsitax_tui.sandboxes.markers import Markers
+from rsitax_tui.sandboxes.output import Markers
 from rsitax_tui.sandboxes.protocol import TerminalOutput
 from rsitax_tui.sandboxes.terminal import shell
 from rsitax_tui.sandboxes.terminal.keys import keys_for

@@ -6,7 +6,7 @@ starts (from bash 4.4), and `ended` once it has died.
 """
 
 from rsitax_tui.sandboxes.machine import SCRIPT_START
-from rsitax_tui.sandboxes.markers import Markers
+from rsitax_tui.sandboxes.output import Markers
 from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, ROWS
 
 # Without output processing a flood passes the tty in blocks, and not line by line.

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Mapping
 
-from rsitax_tui.sandboxes.capped import CappedOutput
+from rsitax_tui.sandboxes.output import CappedOutput
 from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, ROWS, clean, split_unfinished, uncoloured
 
 MAX_READ_BYTES = 64_000

@@ -1,7 +1,8 @@
-"""The keys of a `task.toml`, in today's spelling and in the older ones."""
+"""The keys of a `task.toml`, in their present and older spellings, and the variables that it asks for."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
@@ -24,6 +25,8 @@ _SIZE = re.compile(r"(\d{1,12}(?:\.\d*)?)\s*([gmk])")
 _MEGABYTES = {"g": 1024, "m": 1, "k": 1 / 1024}
 _TASK_NAME = re.compile(r"[A-Za-z0-9][\w.-]*/[A-Za-z0-9][\w.-]*", re.ASCII)
 
+_TEMPLATE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}", re.DOTALL)
+
 
 def _no_switch(value: object) -> object:
     if isinstance(value, bool):
@@ -41,11 +44,11 @@ Pause: TypeAlias = Annotated[float, Field(ge=0, le=1e8)]
 Variables: TypeAlias = dict[Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")], str]
 
 
-class Table(BaseModel):
+class TaskTable(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Package(Table):
+class Package(TaskTable):
     name: str
     version: str | None = None
     description: str = ""
@@ -60,7 +63,7 @@ class Package(Table):
         return name
 
 
-class Healthcheck(Table):
+class Healthcheck(TaskTable):
     command: str
     interval_sec: Pause = 5
     timeout_sec: Seconds = 30
@@ -69,7 +72,7 @@ class Healthcheck(Table):
     retries: int = 3
 
 
-class Environment(Table):
+class Environment(TaskTable):
     docker_image: str | None = None
     build_timeout_sec: Seconds = 600
     os: Annotated[Literal["linux", "windows"], BeforeValidator(lowered)] = "linux"
@@ -116,21 +119,21 @@ def _megabytes(key: str, size: str) -> int:
     return int(float(match[1]) * _MEGABYTES[match[2]])
 
 
-class Agent(Table):
+class Agent(TaskTable):
     timeout_sec: Seconds | None = None
     user: str | None = None
     network_mode: NetworkMode | None = None
     allowed_hosts: list[str] | None = None
 
 
-class Collect(Table):
+class Collect(TaskTable):
     command: str
     service: str = "main"
     timeout_sec: Seconds = 60
     user: str | None = None
 
 
-class Verifier(Table):
+class Verifier(TaskTable):
     timeout_sec: Seconds = 600
     user: str | None = None
     network_mode: NetworkMode | None = None
@@ -151,22 +154,22 @@ class Verifier(Table):
         return self.environment_mode == "separate" or self.environment is not None
 
 
-class Solution(Table):
+class Solution(TaskTable):
     env: Variables = {}
 
 
-class Artifact(Table):
+class ArtifactTable(TaskTable):
     source: str
     destination: str | None = None
     exclude: list[str] = []
     service: str | None = None
 
 
-class Metadata(Table):
+class Metadata(TaskTable):
     portable: StrictBool = False
 
 
-class TaskConfig(Table):
+class TaskConfig(TaskTable):
     schema_version: str | None = None
     version: str | None = None
     source: str | None = None
@@ -176,7 +179,7 @@ class TaskConfig(Table):
     verifier: Verifier = Verifier()
     environment: Environment = Environment()
     solution: Solution = Solution()
-    artifacts: list[Annotated[Artifact, BeforeValidator(_artifact)]] = []
+    artifacts: list[Annotated[ArtifactTable, BeforeValidator(_artifact)]] = []
     steps: list[dict[str, Any]] = []
     multi_step_reward_strategy: str | None = None
 
@@ -205,7 +208,7 @@ def read_config(file: Path, *, pinned: bool = False) -> TaskConfig:
     return config
 
 
-def _key_meant(typed: str, table: Table) -> str | None:
+def _key_meant(typed: str, table: TaskTable) -> str | None:
     known = type(table).model_fields
     # Metadata is free, and may hold a word such as 'notable'.
     close = get_close_matches(typed, known, n=1, cutoff=0.85 if isinstance(table, Metadata) else 0.8)
@@ -222,9 +225,30 @@ def ignored_keys(config: TaskConfig) -> list[str]:
     return keys
 
 
-def _tables(table: Table, prefix: str = "") -> Iterator[tuple[str, Table]]:
+def _tables(table: TaskTable, prefix: str = "") -> Iterator[tuple[str, TaskTable]]:
     yield prefix, table
     for name, value in table:
         for inner in value if isinstance(value, list) else [value]:
-            if isinstance(inner, Table):
+            if isinstance(inner, TaskTable):
                 yield from _tables(inner, f"{prefix}{name}.")
+
+
+def lacking_variables(table: Mapping[str, str], allowed: Collection[str]) -> Iterator[str]:
+    for value in table.values():
+        if (match := _TEMPLATE.fullmatch(value)) and match[2] is None:
+            if match[1] not in allowed:
+                yield f"your variable {match[1]} (allow it with --allow-env {match[1]})"
+            elif match[1] not in os.environ:
+                yield f"the variable {match[1]}, which is allowed but not set"
+
+
+def filled(table: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:
+    """A variable of this machine goes in only if the user allowed it by name."""
+
+    def fill(value: str) -> str:
+        if not (match := _TEMPLATE.fullmatch(value)):
+            return value
+        default = match[2] or ""
+        return os.environ.get(match[1], default) if match[1] in allowed else default
+
+    return {name: fill(value) for name, value in table.items()}

@@ -1,20 +1,27 @@
 """One Harbor task: its sandbox, its reference solution and its verifier."""
 
+import asyncio
 import hashlib
-from collections.abc import Collection, Mapping
+import time
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxSpec
-from rsitax_tui.streams.harbor.artifacts import collect_artifacts, deliver_artifacts
-from rsitax_tui.streams.harbor.config import Environment, ignored_keys, read_config
+from rsitax_tui.streams.harbor.config import (
+    Environment,
+    Healthcheck,
+    TaskConfig,
+    filled,
+    ignored_keys,
+    lacking_variables,
+    read_config,
+)
 from rsitax_tui.streams.harbor.files import context_files, files_to_upload, read_instruction, read_script
-from rsitax_tui.streams.harbor.health import wait_until_healthy
-from rsitax_tui.streams.harbor.refusals import unsupported_features
-from rsitax_tui.streams.harbor.rewards import read_reward
-from rsitax_tui.streams.harbor.variables import filled, lacking_variables
+from rsitax_tui.streams.harbor.grading import collect_artifacts, deliver_artifacts, read_reward
 from rsitax_tui.streams.listing import TASK_FILE
 from rsitax_tui.streams.protocol import MAX_LOG_BYTES, Grade, Unsupported
 
@@ -23,6 +30,8 @@ PORTABLE_IMAGE = "python:3.12-slim"
 
 _HOUSEKEEPING_TIMEOUT_S = 120
 _STDOUT_FILE = "test-stdout.txt"
+
+_COMPOSE_FILE = "docker-compose.yaml"
 
 
 class HarborTask:
@@ -61,7 +70,7 @@ class HarborTask:
         spec = self._spec(self._config.environment, network=self._config.agent_network == "public")
         sandbox = await provider.start(spec, progress)
         try:
-            await self._furnish(sandbox, provider)
+            await self._copy_task_files(sandbox, provider)
             if check := self._config.environment.healthcheck:
                 await wait_until_healthy(sandbox, check, progress)
             if self._image_holds_tests is None:
@@ -142,7 +151,7 @@ class HarborTask:
             env=filled(environment.env, self._allowed),
         )
 
-    async def _furnish(self, sandbox: Sandbox, provider: Provider) -> None:
+    async def _copy_task_files(self, sandbox: Sandbox, provider: Provider) -> None:
         """With no Dockerfile to copy them, the task's files go into the working directory."""
         if provider.name != "docker" or self._context("environment"):
             return
@@ -164,7 +173,7 @@ class HarborTask:
         verifier = await provider.start(spec, progress)
         try:
             if not own_image:
-                await self._furnish(verifier, provider)
+                await self._copy_task_files(verifier, provider)
             await deliver_artifacts(verifier, artifacts)
             in_image = own_image and provider.name == "docker"
             return await self._run_tests(verifier, {} if in_image else self._tests, keep_present=True)
@@ -209,3 +218,46 @@ async def _as_root(sandbox: Sandbox, command: str) -> None:
     done = await sandbox.run(script, timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root", max_output_bytes=400)
     if done.exit_code != 0:
         raise OSError(done.output.strip())
+
+
+async def wait_until_healthy(sandbox: Sandbox, check: Healthcheck, progress: Progress) -> None:
+    """As Docker counts: failures during the start period are free."""
+    grace_ends = time.monotonic() + check.start_period_sec
+    failures = 0
+    while True:
+        starting = time.monotonic() < grace_ends
+        done = await sandbox.run(check.command, timeout_s=check.timeout_sec, max_output_bytes=400)
+        if done.exit_code == 0:
+            return
+        failures += not starting
+        if not starting and failures >= check.retries:
+            raise Outage(f"The health check `{check.command}` kept failing. {one_line(done.output)}".rstrip())
+        progress(f"waiting for the health check: {one_line(check.command)}")
+        await asyncio.sleep(check.start_interval_sec if starting else check.interval_sec)
+
+
+def unsupported_features(config: TaskConfig, folder: Path) -> Iterator[str]:
+    environments = (config.environment, config.verifier_environment)
+    networks = {config.agent_network, config.verifier_network}
+    compose_folders = ["environment", *(["tests"] if config.verifier.separate else [])]
+    services = {part.service for part in config.artifacts} | {
+        part.service for part in config.verifier.collect
+    }
+    if config.steps:
+        yield "several steps (multi-step)"
+    if services - {None, "main"} or any((folder / name / _COMPOSE_FILE).exists() for name in compose_folders):
+        yield "Docker Compose"
+    if any(environment.os == "windows" for environment in environments):
+        yield "Windows"
+    if any(environment.tpu for environment in environments):
+        yield "a TPU"
+    if "allowlist" in networks:
+        yield "a network allow-list"
+    elif len(networks) > 1 and not config.verifier.separate:
+        yield "another network_mode for its verifier than for its agent, in one container"
+    if config.environment.mcp_servers:
+        yield "MCP servers"
+    if config.environment.skills_dir:
+        yield "skills of its own (skills_dir)"
+    if (folder / "trajectory.json").exists():
+        yield "an earlier trajectory (trajectory.json)"

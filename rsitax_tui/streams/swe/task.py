@@ -6,11 +6,11 @@ from functools import cached_property
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
-from rsitax_tui.streams.fetching.images import ensure_image
 from rsitax_tui.streams.manifest import Source
 from rsitax_tui.streams.protocol import Grade
 from rsitax_tui.streams.swe.containers import AGENT_TIMEOUT_S, CONDA_BIN, as_root, container, script
 from rsitax_tui.streams.swe.grader import Grader, patch_bytes
+from rsitax_tui.streams.swe.images import ensure_image
 from rsitax_tui.streams.swe.instance import Instance, Repair, archive_path, known_repairs
 
 MAX_PATCH_BYTES = 32 * 1024 * 1024

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rsitax_tui.sandboxes.machine import SCRIPT_START, Channel
-from rsitax_tui.sandboxes.markers import Markers
+from rsitax_tui.sandboxes.output import Markers
 
 SCRIPT = f'{SCRIPT_START}; while IFS= read -r -d "" job; do eval "$job"; done'
 
@@ -15,14 +15,14 @@ _KILL_WAIT_S = 5
 _FREE_WAIT_S = 0.2
 
 
-class RunnerLost(Exception):
-    """The runner was killed, or the sandbox is gone."""
+class JobShellLost(Exception):
+    """The shell was killed, or the sandbox is gone."""
 
     def __init__(self, *, started: bool) -> None:
         self.started = started
 
 
-class Runner:
+class JobShell:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._markers = Markers()
@@ -71,7 +71,7 @@ class Runner:
         self, script: str, data: bytes, sink: Callable[[bytes], None], timeout_s: float | None
     ) -> int | None:
         if self._lost:
-            raise RunnerLost(started=False)
+            raise JobShellLost(started=False)
         self._sink, self._group, self._exit_code = sink, None, COULD_NOT_RUN
         self._started = self._unwanted = False
         self._done.clear()
@@ -92,7 +92,7 @@ class Runner:
         finally:
             self._sink = None
         if self._exit_code is None:
-            raise RunnerLost(started=self._started)
+            raise JobShellLost(started=self._started)
         return self._exit_code
 
     def _write(self, script: str) -> None:

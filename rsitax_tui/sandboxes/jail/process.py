@@ -16,6 +16,8 @@ CPU_SECONDS = 600
 _RUN = """
 import os, sys
 os.environ.clear()
+
+
 def read(size):
     data = b""
     while len(data) < size:

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.streams.from_git.options import MAX_COMMITS, FromGitOptions
 from rsitax_tui.streams.git import GitFailed, git, start_git
-from rsitax_tui.streams.history.order import MAX_COMMITS, HistoryOrder
 
 _LINK, _SUBMODULE, _EXECUTABLE, _ABSENT = "120000", "160000", "100755", "000000"
 _COPY_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     path: str
     mode: str
     blob: str
@@ -52,14 +52,14 @@ class Repository:
         # From here paths are relative to the top, whichever folder was named.
         self._folder = history
 
-    def commits(self, order: HistoryOrder) -> list[Commit]:
+    def commits(self, options: FromGitOptions) -> list[Commit]:
         """Oldest first."""
-        if order.commits:
-            listed = [name for typed in order.commits for name in typed.replace(",", " ").split()]
+        if options.commits:
+            listed = [name for typed in options.commits for name in typed.replace(",", " ").split()]
             ids = sorted(dict.fromkeys(map(self._resolve, listed[: MAX_COMMITS + 1])), key=self._ancestors)
         else:
-            span = order.range or "HEAD"
-            count = MAX_COMMITS + 1 if order.range else order.last
+            span = options.range or "HEAD"
+            count = MAX_COMMITS + 1 if options.range else options.last
             try:
                 walk = ("--first-parent", f"--max-count={count}", "--end-of-options", span, "--")
                 ids = self._text("rev-list", *walk).split()[::-1]
@@ -76,7 +76,7 @@ class Repository:
         own = self._log("%B", "-1", commit.id)
         return list(dict.fromkeys(map(str.strip, [*own, *self._log("%B", *merged)])))
 
-    def changes(self, commit: Commit) -> list[Entry]:
+    def changes(self, commit: Commit) -> list[TreeEntry]:
         """Each path that differs from the parent, as it is afterwards."""
         fields = git(
             self._folder, "diff-tree", "-r", "-z", "--no-renames", str(commit.parent), commit.id
@@ -86,7 +86,7 @@ class Repository:
             _entry(path, mode, blob) for (_, mode, _, blob, _), path in zip(modes, fields[1::2], strict=True)
         ]
 
-    def tree(self, commit_id: str) -> tuple[list[Entry], int]:
+    def tree(self, commit_id: str) -> tuple[list[TreeEntry], int]:
         """Its entries, and their size in bytes."""
         entries, total = [], 0
         for line in filter(None, git(self._folder, "ls-tree", "-rzl", "--full-tree", commit_id).split(b"\0")):
@@ -100,10 +100,10 @@ class Repository:
         diff = self._text("diff-tree", "-U0", str(commit.parent), commit.id, "--", f":(literal){path}")
         return [line[1:].rstrip() for line in diff.partition("\n@@")[2].split("\n") if line.startswith("+")]
 
-    def link_target(self, entry: Entry) -> str:
+    def link_target(self, entry: TreeEntry) -> str:
         return os.fsdecode(git(self._folder, "cat-file", "blob", entry.blob))
 
-    def write(self, entries: Sequence[Entry], folder: Path) -> None:
+    def write(self, entries: Sequence[TreeEntry], folder: Path) -> None:
         """Byte for byte: `git archive` and a checkout would leave out or convert what attributes say."""
         folder.mkdir(parents=True)
         self._write_files((entry for entry in entries if entry.is_file), folder)
@@ -118,7 +118,7 @@ class Repository:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(self.link_target(link))
 
-    def _write_files(self, entries: Iterable[Entry], folder: Path) -> None:
+    def _write_files(self, entries: Iterable[TreeEntry], folder: Path) -> None:
         with start_git(
             self._folder, "cat-file", "--batch", stdin=subprocess.PIPE, stdout=subprocess.PIPE
         ) as batch:
@@ -158,8 +158,8 @@ class Repository:
         return git(self._folder, *arguments).decode(errors="replace")
 
 
-def _entry(path: bytes, mode: str, blob: str) -> Entry:
+def _entry(path: bytes, mode: str, blob: str) -> TreeEntry:
     name = os.fsdecode(path)
     if {"", ".", "..", ".git"} & set(name.lower().split("/")):
         raise GitFailed(f"'{name}' is a path that git itself would not check out")
-    return Entry(name, mode, blob)
+    return TreeEntry(name, mode, blob)

@@ -4,9 +4,9 @@ import os
 from typing import Protocol
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.jails.bubblewrap import BubblewrapJail
-from rsitax_tui.sandboxes.jails.process import UNJAILED_ARGUMENTS, ChildProcess, JailedProcess
-from rsitax_tui.sandboxes.local.bwrap import INTERPRETER
+from rsitax_tui.sandboxes.jail.bubblewrap import BubblewrapJail
+from rsitax_tui.sandboxes.jail.process import UNJAILED_ARGUMENTS, ChildProcess, JailedProcess
+from rsitax_tui.sandboxes.local.machine import INTERPRETER
 from rsitax_tui.sandboxes.threads import in_thread
 
 __all__ = ["UNJAILED", "Jail", "JailedProcess", "open_jail"]
@@ -40,7 +40,7 @@ async def open_jail(*, required: bool) -> Jail:
         return await in_thread(BubblewrapJail)
     except InputError as error:
         without_bubblewrap = error
-    from rsitax_tui.sandboxes.jails.container import ContainerJail
+    from rsitax_tui.sandboxes.jail.container import ContainerJail
 
     try:
         return await ContainerJail.open(may_pull=required)

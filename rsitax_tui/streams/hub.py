@@ -4,6 +4,7 @@ The library's own download neither checks a file's hash nor resumes in a later p
 addresses, credentials and connections are used.
 """
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -19,7 +20,6 @@ from huggingface_hub.utils import build_hf_headers, httpx
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.sandboxes.protocol import Progress
-from rsitax_tui.streams.fetching.lock import sole_download
 from rsitax_tui.streams.manifest import Source
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -140,3 +140,15 @@ def _explained(url: str) -> Iterator[None]:
             ) from None
         cause = f"it answered {status}" if status else error
         raise Outage(f"Could not download {url}: {cause}. Fetching again goes on from here.") from None
+
+
+@contextmanager
+def sole_download(target: Path, progress: Progress) -> Iterator[None]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.with_name(f".{target.name}.lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress(f"waiting for another download of {target.name}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

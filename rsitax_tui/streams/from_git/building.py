@@ -17,11 +17,11 @@ from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.checking import in_parallel, started
+from rsitax_tui.streams.from_git.options import FromGitOptions
+from rsitax_tui.streams.from_git.repository import Commit, Repository
+from rsitax_tui.streams.from_git.writing import Dropped, write_task
 from rsitax_tui.streams.git import GitFailed
 from rsitax_tui.streams.harbor.task import HarborTask
-from rsitax_tui.streams.history.order import HistoryOrder
-from rsitax_tui.streams.history.repository import Commit, Repository
-from rsitax_tui.streams.history.writing import Dropped, write_task
 from rsitax_tui.streams.manifest import MANIFEST
 
 _MAX_RESULT_BYTES = 64 * 1024 * 1024
@@ -29,7 +29,7 @@ _SLUG_LENGTH = 32
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CommitVerdict:
     commit: Commit
     kept: bool
     reason: str
@@ -39,34 +39,34 @@ class Verdict:
 class _Results:
     succeeded: bool
     passed: frozenset[bytes]
-    last_words: str
+    last_output: str
 
 
 async def build_stream(
-    order: HistoryOrder, decided: Callable[[Verdict], None], progress: Progress
-) -> list[Verdict]:
-    """The stream appears in `order.out` whole or not at all."""
-    if order.portable and (order.image or order.setup):
+    options: FromGitOptions, decided: Callable[[CommitVerdict], None], progress: Progress
+) -> list[CommitVerdict]:
+    """The stream appears in `options.out` whole or not at all."""
+    if options.portable and (options.image or options.setup):
         raise InputError(
             "A portable task has no image and no set-up. Leave out --portable, or those options."
         )
-    out = typed_path(order.out).resolve()
-    repository = Repository(typed_path(order.repo))
+    out = typed_path(options.out).resolve()
+    repository = Repository(typed_path(options.repo))
     try:
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} exists and is not an empty folder. Choose another --out.")
-        commits = repository.commits(order)
-        provider = await open_provider(order.sandbox, simulated=False, portable=order.portable)
+        commits = repository.commits(options)
+        provider = await open_provider(options.sandbox, simulated=False, portable=options.portable)
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as scratch:
 
-                async def judge(commit: Commit) -> Verdict:
-                    verdict = await _judge(repository, commit, order, Path(scratch), provider, progress)
+                async def judge(commit: Commit) -> CommitVerdict:
+                    verdict = await _judge(repository, commit, options, Path(scratch), provider, progress)
                     decided(verdict)
                     return verdict
 
-                verdicts = await in_parallel(judge, commits, order.parallel)
+                verdicts = await in_parallel(judge, commits, options.parallel)
                 if kept := [verdict.commit for verdict in verdicts if verdict.kept]:
                     _publish(repository.name, kept, Path(scratch), out)
         finally:
@@ -74,39 +74,39 @@ async def build_stream(
     except OSError as error:
         raise InputError(f"Cannot write the stream to {out}: {error}") from None
     except GitFailed as failure:
-        raise InputError(f"Cannot read {order.repo}: {failure}") from None
+        raise InputError(f"Cannot read {options.repo}: {failure}") from None
     return verdicts
 
 
 async def _judge(
     repository: Repository,
     commit: Commit,
-    order: HistoryOrder,
+    options: FromGitOptions,
     scratch: Path,
     provider: Provider,
     progress: Progress,
-) -> Verdict:
+) -> CommitVerdict:
     folder = scratch / commit.id
 
     def tell(line: str) -> None:
         progress(f"{commit.id[:8]}: {line}")
 
     try:
-        await in_thread(lambda: write_task(repository, commit, order, folder))
+        await in_thread(lambda: write_task(repository, commit, options, folder))
         task = HarborTask(folder)
         after = await _run_tests(task, provider, tell, solved=True)
         if not (after.succeeded or after.passed):
-            raise Dropped(f"its tests fail after it: {after.last_words}")
+            raise Dropped(f"its tests fail after it: {after.last_output}")
         before = await _run_tests(task, provider, tell, solved=False)
         reason = _why_kept(before, after)
     except (Dropped, InputError, GitFailed, FileExistsError) as dropped:
         shutil.rmtree(folder, ignore_errors=True)
-        return Verdict(commit, False, str(dropped).replace(f"{folder}/", ""))
+        return CommitVerdict(commit, False, str(dropped).replace(f"{folder}/", ""))
     if after.passed - before.passed:
         (folder / "tests" / "required.txt").write_bytes(
             b"".join(name + b"\n" for name in sorted(after.passed))
         )
-    return Verdict(commit, True, reason)
+    return CommitVerdict(commit, True, reason)
 
 
 def _why_kept(before: _Results, after: _Results) -> str:
@@ -117,7 +117,7 @@ def _why_kept(before: _Results, after: _Results) -> str:
     if before.succeeded:
         raise Dropped("its tests pass before it too")
     if not after.succeeded:
-        raise Dropped(f"the tests that fail before it fail after it too: {after.last_words}")
+        raise Dropped(f"the tests that fail before it fail after it too: {after.last_output}")
     return "the test command fails before it and succeeds after it"
 
 
@@ -130,16 +130,16 @@ async def _run_tests(task: HarborTask, provider: Provider, progress: Progress, *
         grade = await task.grade(sandbox, provider, progress)
         if grade.error:
             raise Dropped(
-                f"its tests gave no result {moment} it. {grade.error} {_last_words(grade.log)}".strip()
+                f"its tests gave no result {moment} it. {grade.error} {_last_lines(grade.log)}".strip()
             )
         try:
             passed = await sandbox.download(sandbox.locate("/logs/verifier/passed.txt"), _MAX_RESULT_BYTES)
         except ValueError as error:
             raise Dropped(f"it has too many tests: {error}") from None
-    return _Results(grade.solved, frozenset((passed or b"").splitlines()), _last_words(grade.log))
+    return _Results(grade.solved, frozenset((passed or b"").splitlines()), _last_lines(grade.log))
 
 
-def _last_words(log: str) -> str:
+def _last_lines(log: str) -> str:
     lines = [line for line in log[-4000:].splitlines() if line.strip()]
     return " | ".join(one_line(line).strip("=! ")[:160] for line in lines[-2:]) or "no output"
 

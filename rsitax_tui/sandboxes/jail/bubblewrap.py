@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.jails.process import JAILED_ARGUMENTS, ChildProcess, JailedProcess
-from rsitax_tui.sandboxes.local import bwrap
+from rsitax_tui.sandboxes.jail.process import JAILED_ARGUMENTS, ChildProcess, JailedProcess
+from rsitax_tui.sandboxes.local.bubblewrap import isolation_options, mount_options, probe
+from rsitax_tui.sandboxes.local.machine import INTERPRETER
 
 _LIBRARIES = ["/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache"]
 _DEVICES = ["--dev-bind", "/dev/null", "/dev/null", "--dev-bind", "/dev/urandom", "/dev/urandom"]
@@ -26,10 +27,10 @@ class BubblewrapJail:
 
     def __init__(self) -> None:
         """Raises InputError unless it works here."""
-        self._command = [*bwrap.isolation(), *bwrap.mounts(_LIBRARIES), *_DEVICES, "--remount-ro", "/"]
+        self._command = [*isolation_options(), *mount_options(_LIBRARIES), *_DEVICES, "--remount-ro", "/"]
         self._filter = _no_new_processes()
         with self._python() as (python, descriptor):
-            bwrap.probe([*python, "-ISc", "import json, resource"], [descriptor])
+            probe([*python, "-ISc", "import json, resource"], [descriptor])
 
     async def spawn(self, source: str) -> JailedProcess:
         try:
@@ -44,7 +45,7 @@ class BubblewrapJail:
         try:
             os.write(sink, self._filter)
             os.close(sink)
-            yield [*self._command, "--seccomp", str(source), str(bwrap.INTERPRETER)], source
+            yield [*self._command, "--seccomp", str(source), str(INTERPRETER)], source
         finally:
             os.close(source)
 

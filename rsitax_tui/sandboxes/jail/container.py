@@ -5,11 +5,10 @@ import re
 from contextlib import suppress
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.sandboxes.docker.channel import STDERR, FramedChannel
-from rsitax_tui.sandboxes.docker.container import Container, Fleet, memory_limit
-from rsitax_tui.sandboxes.docker.engine import Connection
+from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers, memory_limit
+from rsitax_tui.sandboxes.docker.engine import STDERR, Connection, FramedChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
-from rsitax_tui.sandboxes.jails.process import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
+from rsitax_tui.sandboxes.jail.process import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
 from rsitax_tui.sandboxes.threads import in_thread
 
 IMAGE = "python:3.12-slim"
@@ -29,20 +28,20 @@ _LIMITS = {
 class ContainerJail:
     name = "docker"
 
-    def __init__(self, fleet: Fleet, image: Image) -> None:
-        self._fleet = fleet
+    def __init__(self, containers: OwnedContainers, image: Image) -> None:
+        self._containers = containers
         self._image = image
 
     @classmethod
     async def open(cls, *, may_pull: bool) -> "ContainerJail":
-        fleet = await in_thread(Fleet)
-        images = Images(fleet)
+        containers = await in_thread(OwnedContainers)
+        images = Images(containers)
         if not (image := await (images.pulled(IMAGE, lambda line: None) if may_pull else images.find(IMAGE))):
             raise InputError(f"Docker does not have {IMAGE}.")
-        return cls(fleet, image)
+        return cls(containers, image)
 
     async def spawn(self, source: str) -> JailedProcess:
-        container = Container(self._fleet)
+        container = Container(self._containers)
         config = {
             "Image": self._image.id,
             "Entrypoint": ["python3", *JAILED_ARGUMENTS],
@@ -61,7 +60,7 @@ class ContainerJail:
         return process
 
 
-class _Valve(asyncio.ReadTransport):
+class _FlowControl(asyncio.ReadTransport):
     """Lets a reader that is full hold back whoever feeds it."""
 
     def __init__(self) -> None:
@@ -101,11 +100,11 @@ class _ContainerProcess(JailedProcess):
             await container.remove()
 
     async def _run(self, channel: FramedChannel, ending: asyncio.StreamReader) -> int:
-        valve = _Valve()
-        self._stdout.set_transport(valve)
+        flow = _FlowControl()
+        self._stdout.set_transport(flow)
         while (frame := await channel.read_frame())[1]:
             (self._keep_stderr if frame[0] == STDERR else self._stdout.feed_data)(frame[1])
-            await valve.open.wait()
+            await flow.open.wait()
             await asyncio.sleep(0)
         self._stdout.feed_eof()
         with suppress(OSError):

@@ -8,7 +8,7 @@ from rsitax_tui.core.spec import MAX_PARALLEL, SandboxChoice
 MAX_COMMITS = 5000
 
 
-class HistoryOrder(BaseModel):
+class FromGitOptions(BaseModel):
     """Each field is the option with the same name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")

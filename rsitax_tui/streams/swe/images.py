@@ -6,8 +6,7 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.sandboxes.protocol import Progress, Provider
-from rsitax_tui.sandboxes.sharing import SharedWork
-from rsitax_tui.sandboxes.threads import in_thread
+from rsitax_tui.sandboxes.threads import SharedWork, in_thread
 from rsitax_tui.streams.listing import fetched_folder
 from rsitax_tui.streams.manifest import Source
 
@@ -43,7 +42,7 @@ async def _download(source: Source, path: str, progress: Progress) -> Path:
             loop.call_soon_threadsafe(progress, line)
 
     def work() -> None:
-        from rsitax_tui.streams.fetching import hub
+        from rsitax_tui.streams import hub
 
         hub.download(hub.look_up(source, [path])[0], archive, tell)
 

@@ -1,1 +1,0 @@
-"""The ways to run a harness: in bubblewrap, in a container, or as a plain child."""

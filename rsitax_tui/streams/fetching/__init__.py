@@ -1,1 +1,0 @@
-"""Brings a pinned revision of a stream into the cache folder."""
