@@ -8,6 +8,7 @@ from rsitax_tui.backbones.catalog import find_preset
 from rsitax_tui.backbones.endpoints import backbone_endpoint, embedder_endpoint, table_entry
 from rsitax_tui.backbones.protocol import Backbone, Embedder
 from rsitax_tui.backbones.providers import provider_of
+from rsitax_tui.backbones.tokens import warm_up
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.settings import Settings
 from rsitax_tui.core.spec import SIMULATED, ToolProtocol
@@ -18,6 +19,15 @@ EMBEDDING_MODELS = {
     "mistral": "mistral/mistral-embed",
     "openai": "openai/text-embedding-3-small",
 }
+
+
+def preload(backbone: str = "") -> None:
+    """Does the slow part of a run's start ahead of time. It blocks, so call it in a thread."""
+    if backbone.strip().lower() != SIMULATED:
+        from rsitax_tui.backbones.real.library import load_litellm
+
+        load_litellm()
+    warm_up()
 
 
 async def open_backbone(
