@@ -1,20 +1,40 @@
+import gc
 import os
 import subprocess
+import sys
+import tempfile
 import urllib.request
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, settings
 
 from rsitax_tui.core.secrets import known_secrets
 
+# Where bytecode is turned off, as in many containers, every process that a test starts would compile
+# the package again.
+sys.dont_write_bytecode = False
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+# Screens and journals make many short-lived objects, and Python's default looks for cycles every 700.
+gc.set_threshold(50_000)
+
 pytest.register_assert_rewrite("tests.support")
 
-settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
-settings.load_profile("seeded")
+
+def pytest_configure():
+    # Imported here, after bytecode is on: pytest rewrites all of Hypothesis, and can now keep the result.
+    from hypothesis import HealthCheck, settings
+
+    settings.register_profile(
+        "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    )
+    settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """What has been imported stays to the end, so the garbage collector need not look at it again."""
+    gc.freeze()
 
 
 def _succeeds(*command):
@@ -53,10 +73,15 @@ def pytest_runtest_setup(item):
             (pytest.fail if marker in required else pytest.skip)(f"needs {description}")
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(homes, monkeypatch):
     """No test sees the user's settings, runs or keys."""
-    folder = tmp_path_factory.mktemp("home")
+    folder = Path(tempfile.mkdtemp(prefix="home", dir=homes))
     monkeypatch.setenv("RSITAX_HOME", str(folder))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
