@@ -35,7 +35,9 @@ def add_limits(parser: argparse.ArgumentParser) -> None:
 def add_learning(group: argparse._ActionsContainer) -> None:
     switch = argparse.BooleanOptionalAction
     group.add_argument("--set", action="append", metavar="KEY=VALUE", help="a method parameter; repeatable")
-    group.add_argument("--state", metavar="DIR", help="start from this exported or edited state")
+    group.add_argument(
+        "--state", metavar="PATH", help="an exported state to start from, or the file for the method fixed"
+    )
     group.add_argument("--freeze", action=switch, help="make no updates")
     group.add_argument("--relief", action=switch, help="save what cannot change the method's decisions")
     group.add_argument("--max-tax", metavar="RATE", help="skip updates that would pass a rate such as 10%%")

@@ -14,7 +14,7 @@ from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, RunSpec, TokenCount
 from rsitax_tui.core.text import plain_key
 from rsitax_tui.core.userfiles import read_toml, validated
-from rsitax_tui.methods.registry import find_method, parse_parameters
+from rsitax_tui.methods.registry import find_method, gets_state, parse_parameters
 
 MAX_CELLS = 1000
 
@@ -80,6 +80,9 @@ def _points(
                 files = {name: _beside(path, getattr(spec, name)) for name in ("stream", "state")}
                 varied = {name: options[name] for name in axes if len(axes[name]) > 1 and name not in _AXES}
                 varied |= {name: given[name] for name in given if len(method_axes[name]) > 1}
+                if not gets_state(method, list(parameters)):
+                    files["state"] = None
+                    varied.pop("state", None)
                 yield Point(spec.model_copy(update=files), varied)
 
 

@@ -11,13 +11,13 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import settings_path, typed_path
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
-from rsitax_tui.core.text import plain_key
+from rsitax_tui.core.text import one_line, plain_key
 from rsitax_tui.engine.history import History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.parts import Depot, Parts
 from rsitax_tui.engine.provenance import changes_since, departures, method_info, run_started
 from rsitax_tui.engine.statefolder import read_state
-from rsitax_tui.journal.events import LimitsChanged, ModelSlot, Noticed, RunForked, Spend
+from rsitax_tui.journal.events import LimitsChanged, MethodInfo, ModelSlot, Noticed, RunForked, Spend
 from rsitax_tui.journal.library import library_path, new_run_id
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
@@ -66,7 +66,12 @@ class Preparation:
         spec = self._changed(
             order.spec, order.spec.model_dump(include={*_LIMITS, "state"}), method=method.name
         )
-        info, state = method_info(method, spec), _given_state(spec.state, method) or State()
+        if method.name == "fixed" and not spec.state:
+            raise InputError(
+                "The method fixed needs a file or folder of instructions for the agent. "
+                "Set the option state, as in --state AGENTS.md."
+            )
+        info, state = _method_info(method, spec), _given_state(spec.state, method) or State()
         parts = await self.depot.parts(spec, method, state)
         _require_prices(spec, parts.models)
         spec = spec.model_copy(update={"stream": parts.stream.source})
@@ -97,7 +102,7 @@ class Preparation:
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
         spec, method = self._changed(before, changes), find_method(before.method)
-        info, state = method_info(method, spec), _given_state(order.state, method)
+        info, state = _method_info(method, spec), _given_state(order.state, method)
         parts, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
 
         def fill(writer: JournalWriter) -> None:
@@ -156,8 +161,21 @@ def _new_path(out: Path | None, run_id: str) -> Path:
     return path
 
 
-def _given_state(folder: str | None, method: FoundMethod) -> State | None:
-    return None if folder is None else read_state(typed_path(folder), method.name, method.cls.state_files)
+def _method_info(method: FoundMethod, spec: RunSpec) -> MethodInfo:
+    """A run of `fixed` is named for its file, which is all that tells one such run from another."""
+    info = method_info(method, spec)
+    if method.name != "fixed" or not spec.state:
+        return info
+    return info.model_copy(update={"label": f"{info.label} {one_line(Path(spec.state).name)}"})
+
+
+def _given_state(path: str | None, method: FoundMethod) -> State | None:
+    if path is None:
+        return None
+    state = read_state(typed_path(path), method.name, method.cls.state_files)
+    if method.name == "fixed" and not any(text.strip() for text in state.values()):
+        raise InputError(f"{path} holds no text, so the method fixed would give the agent nothing.")
+    return state
 
 
 def _spelled_alike(parameters: Mapping[str, str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Reads a deployed state from a folder that was exported, and perhaps edited by hand."""
+"""Reads what `--state` names: one file, or a folder that was exported or written by hand."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -12,17 +12,23 @@ from rsitax_tui.core.userfiles import read_text
 _LEFT_BY_OTHER_PROGRAMS = (".*", "*~", "#*#", "__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
 
 
-def read_state(folder: Path, method: str, patterns: Sequence[str]) -> State:
+def read_state(given: Path, method: str, patterns: Sequence[str]) -> State:
     """Refuses a file that fits none of `patterns`, since the method would silently ignore it."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Make one with: rsitax-tui export RUN --state DIR")
+    if not given.exists():
+        raise InputError(
+            f"{given}: no such file or folder. To get a run's state: rsitax-tui export RUN --state DIR"
+        )
+    folder, paths = (given, _files_below(given)) if given.is_dir() else (given.parent, iter([given]))
     files: dict[str, str] = {}
     size = 0
-    for path in _files_below(folder):
+    for path in paths:
         name = path.relative_to(folder).as_posix()
         if not any(fnmatchcase(name, pattern) for pattern in patterns):
             holds = f"holds only {', '.join(patterns)}" if patterns else "is empty"
-            raise InputError(f"{path} would not be used: the state of {method} {holds}.")
+            raise InputError(
+                f"{path} would not be used: the state of {method} {holds}. "
+                "To give the agent a file as it is, use the method fixed."
+            )
         files[name] = read_text(path, MAX_STATE_BYTES)
         size += len(files[name])
         if size > MAX_STATE_BYTES or len(files) > MAX_STATE_FILES:
@@ -30,7 +36,7 @@ def read_state(folder: Path, method: str, patterns: Sequence[str]) -> State:
     try:
         return State(files)
     except ValueError as error:
-        raise InputError(f"{folder}: {error}.") from None
+        raise InputError(f"{given}: {error}.") from None
 
 
 def _files_below(folder: Path) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import hashlib
 import importlib
 import inspect
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -24,6 +24,7 @@ BUILT_IN = {
     "meta-harness": "meta_harness.method:MetaHarness",
     "rrsi": "rrsi.method:RRSI",
     "thrift": "thrift.method:Thrift",
+    "fixed": "fixed:Fixed",
 }
 """Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
 
@@ -65,8 +66,7 @@ def find_method(name: str) -> FoundMethod:
     if re.search(r"\.py(:|$)|/", name, re.IGNORECASE):
         found_as, cls, source = load_own_method(name)
         return FoundMethod(found_as, cls, _digest([source]))
-    spellings = {_letters(known): known for known in BUILT_IN} | _LONG_NAMES
-    if (known := spellings.get(_letters(name))) is None:
+    if (known := built_in_name(name)) is None:
         hint = suggestion(name, BUILT_IN)
         raise InputError(f"Unknown method '{name}'. {hint} For your own, write path/to/file.py:Class.")
     cls = _built_in(known)
@@ -74,6 +74,23 @@ def find_method(name: str) -> FoundMethod:
     files = sorted(module.parent.glob("*.*")) if module.stem == "method" else [module]
     sources = [file.read_text(encoding="utf-8") for file in files if file.suffix in (".py", ".md")]
     return FoundMethod(known, cls, _digest(sources))
+
+
+def built_in_name(name: str) -> str | None:
+    """The usual spelling of `name`, if it is a built-in method."""
+    return ({_letters(known): known for known in BUILT_IN} | _LONG_NAMES).get(_letters(name))
+
+
+def gets_state(method: str, race: Sequence[str]) -> bool:
+    """Whether the race's one `--state` is meant for this method.
+
+    With `fixed` in the race it is for `fixed` alone, and the others learn from nothing. Otherwise
+    it is for all but `static`. Alone, `static` gets it too, so that the mistake is reported.
+    """
+    names = set(map(built_in_name, race))
+    if "fixed" in names:
+        return built_in_name(method) == "fixed"
+    return built_in_name(method) != "static" or names == {"static"}
 
 
 def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, relief: bool) -> Parameters:

@@ -8,15 +8,15 @@ from dataclasses import asdict
 from itertools import cycle
 from pathlib import Path
 
-from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.chaos import survive
+from tests.support.methods import METHODS
 
 KILLS_PER_RUN = 15
 
 
 def main(kills="200", sandbox="bubblewrap", first_seed="0"):
     totals = Counter()
-    for seed, method in enumerate(cycle(BUILT_IN), start=int(first_seed)):
+    for seed, method in enumerate(cycle(METHODS), start=int(first_seed)):
         if not (left := min(int(kills) - totals["kills"], KILLS_PER_RUN)):
             break
         with tempfile.TemporaryDirectory() as folder:

@@ -12,18 +12,18 @@ import threading
 from pathlib import Path
 
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.billing_server import BillingServer
+from tests.support.methods import METHODS
 from tests.support.model import is_agent, simulating, turn_of
 from tests.support.ray_cluster import ray_cluster
 from tests.support.runs import results, spawn, wait_until
 
 SEATS, NODE_CPUS = 6, 4
-CELLS = 2 * len(BUILT_IN) * 3
+CELLS = 2 * len(METHODS) * 3
 GRID = f"""
 streams = ["terminal-mini", "repo-mini"]
 backbones = ["openai/my-local"]
-methods = {json.dumps(list(BUILT_IN))}
+methods = {json.dumps(list(METHODS))}
 seeds = [0, 1, 2]
 sandbox = "bubblewrap"
 parallel = {SEATS}

@@ -11,8 +11,8 @@ from rsitax_tui.journal.events import CallEnded
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.use import split_by_use
-from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.billing_server import BillingServer, Reply
+from tests.support.methods import METHODS
 from tests.support.model import (
     NEVER_SATISFIED,
     diligent,
@@ -146,7 +146,7 @@ def unreliable(dice, rate):
     return answer
 
 
-@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=2, phases=[Phase.generate])  # A seed cannot be shrunk.
 @given(seed=st.integers(0, 10**6), rate=st.sampled_from([0.15, 0.5]))
 async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, method, seed, rate):
@@ -165,7 +165,7 @@ async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, 
     assert tokens["unused"] == sum(stage["unused"] for stage in found["stages"])
 
 
-@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("method", METHODS)
 async def test_only_a_tasks_first_rollout_is_work_and_the_rest_is_tax(tmp_path, server, method):
     server.answer = simulating
     spec = served(server, "terminal-mini", method=method, limit=3, window=2, embedding_model=EMBEDDINGS)

@@ -1,10 +1,10 @@
 import pytest
 
-from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.chaos import survive
+from tests.support.methods import METHODS
 
 
 @pytest.mark.bubblewrap
-@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("method", METHODS)
 def test_kills_and_faults_change_no_decision_and_lose_no_token(tmp_path, method):
     assert survive(tmp_path, method, seed=1, kills=3, sandbox="bubblewrap").kills >= 1

@@ -6,8 +6,8 @@ import pytest
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.billing_server import Reply
+from tests.support.methods import METHODS
 from tests.support.model import (
     NEVER_SATISFIED,
     completing,
@@ -34,7 +34,7 @@ def snooping(request):
 
 
 @pytest.mark.bubblewrap
-@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("method", METHODS)
 async def test_no_request_holds_a_test_a_solution_verifier_output_or_a_future_task(tmp_path, server, method):
     server.answer = snooping
     stream = write_stream(tmp_path, 3)

@@ -8,12 +8,12 @@ import pytest
 
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.registry import BUILT_IN
 from tests.simulation.bundled import SCRIPTS, TASKS
+from tests.support.methods import METHODS
 from tests.support.runs import report, results, simulate
 
 
-@pytest.mark.parametrize("method", BUILT_IN)
+@pytest.mark.parametrize("method", METHODS)
 async def test_parallelism_changes_no_outcome_decision_or_token(method, tmp_path):
     spec = {"method": method, "sandbox": "host", "limit": 3, "window": 2}
     serial, parallel = [await simulate(tmp_path, parallel=parallel, **spec) for parallel in (1, 4)]

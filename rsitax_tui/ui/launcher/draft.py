@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from rsitax_tui.core.spec import SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.methods.registry import gets_state
 from rsitax_tui.ui.budget import spelled
 from rsitax_tui.ui.launcher.options import OPTIONS, PACES
 
@@ -50,13 +51,15 @@ class Draft:
         lines = []
         for parameters, names in races.items():
             words = ["rsitax-tui", "run", "--stream", self.stream, "--backbone", self.backbone]
-            words += ["--method", ",".join(names), *self._flags()]
+            words += ["--method", ",".join(names), *self._flags(names)]
             words += (word for key, value in parameters for word in ("--set", f"{key}={value}"))
             lines.append(shlex.join(words))
         return "\n".join(lines)
 
-    def _flags(self) -> Iterator[str]:
+    def _flags(self, methods: list[str]) -> Iterator[str]:
         for name, value in self.options.items():
+            if name == "state" and not any(gets_state(method, self.methods) for method in methods):
+                continue
             flag = f"--{name.replace('_', '-')}"
             if name == "allow_env":
                 yield from (word for variable in _names(value) for word in (flag, variable))

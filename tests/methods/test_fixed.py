@@ -1,0 +1,70 @@
+"""The method that gives the agent a user's own file, and who gets `--state` in a race."""
+
+import pytest
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.grid import Whole, read_grid
+from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods import SKILLS_FOLDER, State
+from tests.methods.fakes import FakeLab, method
+from tests.support.runs import simulate
+
+
+async def briefing(files):
+    return await method("fixed").brief(None, State(files), FakeLab())
+
+
+async def test_one_file_is_given_with_nothing_around_it():
+    assert (await briefing({"AGENTS.md": "\nUse tabs.\n\n"})).guidance == "Use tabs."
+
+
+async def test_a_folders_files_are_named_and_its_skills_are_copied_and_listed():
+    skill = {"skills/zip/SKILL.md": "---\ndescription: Packs files\n---\nBody", "skills/zip/run.sh": "zip"}
+    given = await briefing({"AGENTS.md": "Use tabs.", "more/b.txt": "Be brief.", "blank.md": "\n", **skill})
+    assert given.guidance.startswith("AGENTS.md:\nUse tabs.\n\nmore/b.txt:\nBe brief.\n\nSkills.")
+    assert given.guidance.endswith(f"\n- {SKILLS_FOLDER}/skills/zip/SKILL.md: Packs files")
+    assert given.skills == skill
+
+
+async def test_the_agent_gets_the_file_at_no_tax_and_the_run_is_named_for_it(tmp_path):
+    (file := tmp_path / "oracle.md").write_bytes(b"\xef\xbb\xbfUse tabs.\r\nBe brief.\r\n")
+    run = open_run(await simulate(tmp_path, method="Fixed", state=str(file), limit=1, sandbox="host"))
+    assert (run.method.label, run.status, run.updates) == ("Fixed oracle.md", "finished", [])
+    assert Journal(run.path).state(run.version.state) == {"oracle.md": "Use tabs.\nBe brief.\n"}
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "message"),
+    [
+        ("fixed", None, "needs a file or folder of instructions"),
+        ("fixed", "missing.md", "no such file or folder"),
+        ("fixed", "blank.md", "holds no text"),
+        ("static", "blank.md", "use the method fixed"),
+    ],
+)
+async def test_a_missing_or_useless_state_is_refused(tmp_path, name, file, message):
+    (tmp_path / "blank.md").write_text(" \n")
+    with pytest.raises(InputError, match=message):
+        await simulate(tmp_path, method=name, state=file and str(tmp_path / file), sandbox="host")
+
+
+@pytest.mark.parametrize(
+    ("race", "given"),
+    [
+        ("static,fixed", [False, True]),
+        ("static,srn,FIXED", [False, False, True]),
+        ("Static,srn,thrift", [False, True, True]),
+        ("srn", [True]),
+    ],
+)
+def test_who_gets_the_state_in_a_race_and_in_a_sweep(tmp_path, race, given):
+    names = race.split(",")
+    job = Job(runs=tuple(Start(spec=RunSpec(method=name, state="mine")) for name in names))
+    assert [bool(start.spec.state) for start in job.runs] == given
+    (sweep := tmp_path / "sweep.toml").write_text(
+        f"streams = ['terminal-mini']\nbackbones = ['simulated']\nmethods = {names}\nstate = 'mine'"
+    )
+    assert [bool(point.spec.state) for point in read_grid(sweep, Whole()).points] == given

@@ -1,0 +1,4 @@
+from rsitax_tui.methods.registry import BUILT_IN
+
+METHODS = [name for name in BUILT_IN if name != "fixed"]
+"""The built-in methods that run without `--state`."""
