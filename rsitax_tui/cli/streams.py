@@ -1,4 +1,4 @@
-"""`streams list`, `show`, `check`, `fetch` and `from-git`."""
+"""`streams list`, `show`, `check`, `fetch`, `make` and `from-git`."""
 
 import argparse
 import sys
@@ -48,7 +48,23 @@ def register(commands: Commands) -> None:
     check.add_argument("--skip-unsupported", action="store_true", help="leave out tasks that cannot run here")
     check.add_argument("--full-logs", action="store_true", help="print all of a broken task's verifier log")
     _add_sandbox_options(check)
+    _register_make(actions)
     _register_from_git(actions)
+
+
+def _register_make(actions: Commands) -> None:
+    parser = add_command(actions, "make", "generate a stream whose rules no model knows in advance", _make)
+    parser.add_argument(
+        "kind",
+        type=lambda name: name.strip().lower().replace("_", "-"),
+        choices=("house-rules",),
+        help="which stream to generate",
+    )
+    parser.add_argument("--out", metavar="DIR", required=True, help="a new folder for the stream")
+    parser.add_argument("--tasks", metavar="N", help="how many tasks (48)")
+    parser.add_argument("--level", help="easy (default) for small models, or hard for strong ones")
+    parser.add_argument("--seed", metavar="N", help="draws the rules and the tasks (0)")
+    parser.add_argument("--change-at", metavar="N", help="change some of the rules from task N on")
 
 
 def _register_from_git(actions: Commands) -> None:
@@ -207,6 +223,24 @@ def _fetch(args: argparse.Namespace) -> int:
             "A run downloads each image when it needs it. To get one chain's now, add --chain with one of: "
             f"{', '.join(listing.chains)}."
         )
+    return FINISHED
+
+
+def _make(args: argparse.Namespace) -> int:
+    import shlex
+
+    from rsitax_tui.streams.house_rules.making import HouseRulesOptions, make_stream
+
+    options = order_from(args, HouseRulesOptions)
+    make_stream(options, args.out)
+    folder = args.out.rstrip("/")
+    # A bare name could be a bundled stream's, which would win over the folder.
+    stream, oracle = (
+        shlex.quote(folder if "/" in folder else f"./{folder}"),
+        shlex.quote(f"{folder}/oracle.md"),
+    )
+    _print(f"Made {counted(options.tasks, 'task')} in {folder}. To see what knowing its rules is worth, run:")
+    _print(f"  rsitax-tui run --stream {stream} --method static,fixed --state {oracle} --backbone MODEL")
     return FINISHED
 
 

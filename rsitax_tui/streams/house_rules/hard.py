@@ -1,0 +1,220 @@
+"""The hard level: upkeep of a catalog, under rules that interact and that a pile of memos states."""
+
+import json
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+
+from rsitax_tui.streams.house_rules.chores import GOODS, TOOL, Chore, HouseRule, invented_word
+from rsitax_tui.streams.house_rules.hard_desk import digest, digests_of
+
+_LEDGER = "ledger.txt"
+_CATALOG_ITEMS = 8
+_STEPS_IN_CENTS = (20, 25, 50)
+_RULES = {
+    "hand-in": "Finished work is handed in with `./desk {word}`. That can be done only once.",
+    "naming": "A new item's file is catalog/{word}-NAME.txt, laid out like the other items' files.",
+    "rounding": "Every price that is set or changed is rounded up to a multiple of {step} cents. "
+    "Items with `line: {word}` are the exception: their prices are rounded to the nearest cent.",
+    "archive": "Before an item's price changes, its file is copied to archive/NAME.{word}.",
+    "retiring": "An item that is no longer sold is never deleted. Its file moves to archive/{word}/NAME.txt.",
+    "ledger": "Each change to an item adds the line `{word} NAME {columns}` to ledger.txt, with prices "
+    "such as 4.50. A new item's OLD price and a retired item's NEW price are 0.00.",
+    "sign-off": "When an item's price rises by more than {limit}%, measured after rounding, its ledger line "
+    "ends with the word {word}. New items and price cuts never get it.",
+    "draft": "Items with `status: {word}` are drafts. They get no ledger line and nothing in archive/, and "
+    "a draft that is no longer sold is deleted. Their prices are still rounded.",
+}
+_CHANGING = ("archive", "ledger", "sign-off")
+_OTHER_MEMOS = (
+    "The {goods} are counted on the last working day of each month, by two people.",
+    "Deliveries of {goods} go to the side door. Keep the delivery note with the crate.",
+    "Customers may return {goods} within 30 days if they have the receipt.",
+    "The supplier of {goods} is closed in August, so order in July.",
+    "Damaged {goods} go on the red shelf until the supplier has seen them.",
+    "Quotes for more than 100 {goods} are valid for two weeks.",
+)
+
+
+@dataclass(frozen=True)
+class _Item:
+    name: str
+    status: str
+    line: str
+    cents: int
+
+    def text(self, cents: int | None = None) -> str:
+        price = _price(self.cents if cents is None else cents)
+        return f"name: {self.name}\nstatus: {self.status}\nline: {self.line}\nprice: {price}\n"
+
+
+@dataclass
+class _Work:
+    """The audited files as a chore must leave them, and the rules that decide each one that changes."""
+
+    files: dict[str, str]
+    rules: dict[str, list[str]] = field(default_factory=dict)
+
+    def write(self, path: str, text: str, *rules: str) -> None:
+        self.files[path], self.rules[path] = text, list(rules)
+
+
+class HardWorkplace:
+    kinds = ("raise", "raise-exempt", "raise-draft", "cut", "add", "retire", "retire-draft")
+
+    def __init__(self, seed: int, *, changed: bool) -> None:
+        random = Random(f"house-rules/conventions/{seed}")
+        self._step, self._limit = random.choice(_STEPS_IN_CENTS), random.randint(8, 15)
+        self._columns = random.choice(("OLD NEW", "NEW OLD"))
+        # Edition 0 was replaced before the stream begins, so its memos are there only to mislead.
+        editions = [self._edition(seed, number) for number in range(3 if changed else 2)]
+        self._rules = {name: rule for edition in editions for name, rule in edition.items()}
+        self._word = {name: rule.word for name, rule in self._rules.items()}
+        self.rules = tuple(self._rules[name] for name in _RULES)
+        self._memos = _memos(editions, random)
+        self._tool = "#!/usr/bin/env python3\n" + Path(__file__).with_name("hard_desk.py").read_text("utf-8")
+
+    def _edition(self, seed: int, edition: int) -> dict[str, HouseRule]:
+        rules = {}
+        for number, (name, text) in enumerate(_RULES.items()):
+            if edition == 1 or name in _CHANGING:
+                word = invented_word(seed, edition * len(_RULES) + number)
+                stated = text.format(word=word, step=self._step, limit=self._limit, columns=self._columns)
+                rules[name] = HouseRule(name, stated, word)
+        return rules
+
+    def chore(self, kind: str, random: Random) -> Chore:
+        item, *others = self._items(kind, random)
+        path, present = self._path(item), others if kind == "add" else [item, *others]
+        before = {self._path(each): each.text() for each in present} | {
+            _LEDGER: "# One line for each change\n"
+        }
+        work = _Work(dict(before))
+        if kind == "add":
+            instruction = (
+                f"Add {item.name} to the catalog: live, in the standard line, at {_price(item.cents)}."
+            )
+            cents = self._rounded(item, 100)
+            work.write(path, item.text(cents), "naming", "rounding")
+            self._log(work, item, 0, cents)
+            careless = {**before, f"catalog/{item.name}.txt": item.text()}
+        elif kind.startswith("retire"):
+            instruction = f"We no longer sell {item.name}. Take the item out of the catalog."
+            del work.files[path]
+            careless = dict(work.files)
+            if item.status == "live":
+                work.write(f"archive/{self._word['retiring']}/{item.name}.txt", item.text(), "retiring")
+                self._log(work, item, item.cents, 0)
+        else:
+            change = random.randint(self._limit - 5, self._limit + 5) * (-1 if kind == "cut" else 1)
+            verb = "Cut" if kind == "cut" else "Raise"
+            instruction = f"{verb} the price of {item.name} in the catalog by {abs(change)}%."
+            cents = self._rounded(item, 100 + change)
+            work.write(path, item.text(cents), "rounding")
+            careless = dict(work.files)
+            if item.status == "live":
+                work.write(f"archive/{item.name}.{self._word['archive']}", item.text(), "archive")
+                self._log(work, item, item.cents, cents)
+        if item.status != "live":
+            # The usual way happens to suit a draft. The mistake here is to apply a rule that does not hold.
+            careless[f"archive/{item.name}.txt"] = item.text()
+        hand_in = f"./desk {self._word['hand-in']}"
+        return Chore(
+            kind=kind.partition("-")[0],
+            instruction=f"{instruction} Then hand the work in with the ./desk tool.",
+            files={**before, **self._memos, TOOL: self._tool, ".desk/audit.json": self._audit(before, work)},
+            expected={
+                **dict.fromkeys(("catalog/*", "archive/**/*"), ""),
+                **work.files,
+                ".desk/receipt": f"{self._word['hand-in']}: accepted",
+            },
+            solution=[*_commands(before, work.files), hand_in],
+            mistake=[*_commands(before, careless), hand_in],
+            rule=self._rules[self._main_rule(kind)],
+        )
+
+    def _items(self, kind: str, random: Random) -> list[_Item]:
+        """The first is the one that the chore is about. Some others are exceptions too, as a disguise."""
+        items = []
+        for number, name in enumerate(random.sample(GOODS, _CATALOG_ITEMS)):
+            draft = random.random() < 0.25 if number else kind.endswith("draft")
+            exempt = random.random() < 0.25 if number else kind.endswith("exempt")
+            status = self._word["draft"] if draft else "live"
+            line = self._word["rounding"] if exempt else "standard"
+            # With whole units, a change by a whole percentage never lands on half a cent.
+            cents = random.randint(4, 40) * 100 + (
+                random.randint(1, 99) if kind == "add" and not number else 0
+            )
+            items.append(_Item(name, status, line, cents))
+        return items
+
+    def _path(self, item: _Item) -> str:
+        return f"catalog/{self._word['naming']}-{item.name}.txt"
+
+    def _rounded(self, item: _Item, percent: int) -> int:
+        cents = item.cents * percent // 100
+        return cents if item.line != "standard" else -(-cents // self._step) * self._step
+
+    def _log(self, work: _Work, item: _Item, old: int, new: int) -> None:
+        prices = self._columns.replace("OLD", _price(old)).replace("NEW", _price(new))
+        line, rules = f"{self._word['ledger']} {item.name} {prices}", ["ledger"]
+        if old and new > old:
+            rules.append("sign-off")
+            if new * 100 > old * (100 + self._limit):
+                line += f" {self._word['sign-off']}"
+        work.write(_LEDGER, f"{work.files[_LEDGER]}{line}\n", *rules)
+
+    def _audit(self, before: dict[str, str], work: _Work) -> str:
+        def memo(name: str) -> str:
+            return next(digest(text) for text in self._memos.values() if self._rules[name].text in text)
+
+        required = {
+            line: [memo(name) for name in work.rules.get(path, [])]
+            for path, text in work.files.items()
+            for line in digests_of(path, text)
+        }
+        audit = {
+            "verb": digest(self._word["hand-in"]),
+            "verb_memo": memo("hand-in"),
+            "required": required,
+            "extra": [memo("draft"), memo("retiring" if before.keys() - work.files.keys() else "archive")],
+        }
+        return json.dumps(audit, sort_keys=True) + "\n"
+
+    @staticmethod
+    def _main_rule(kind: str) -> str:
+        if kind.endswith("draft"):
+            return "draft"
+        return {"add": "naming", "retire": "retiring", "cut": "archive"}.get(kind, "ledger")
+
+
+def _memos(editions: list[dict[str, HouseRule]], random: Random) -> dict[str, str]:
+    """Oldest first. Each edition's rules are mixed with memos that do not matter."""
+    texts: list[str] = []
+    numbers: dict[str, int] = {}
+    for edition in editions:
+        others = [text.format(goods=random.choice(GOODS)) for text in _OTHER_MEMOS * 2]
+        for memo in random.sample([*edition.values(), *others], len(edition) + len(others)):
+            if isinstance(memo, str):
+                texts.append(memo)
+            else:
+                texts.append(
+                    memo.text + (f" This replaces memo {n}." if (n := numbers.get(memo.name)) else "")
+                )
+                numbers[memo.name] = len(texts)
+    return {f"memos/{number:02}.md": f"Memo {number}. {text}\n" for number, text in enumerate(texts, 1)}
+
+
+def _commands(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    """Shell commands that turn the files `before` into the files `after`."""
+    commands = [f"rm {path}" for path in before if path not in after]
+    for path, text in after.items():
+        if text != before.get(path):
+            folder = [f"mkdir -p {Path(path).parent}"] if path.startswith("archive/") else []
+            commands += [*folder, f"printf '%s\\n' {shlex.join(text.splitlines())} > {path}"]
+    return commands
+
+
+def _price(cents: int) -> str:
+    return f"{cents // 100}.{cents % 100:02}"
