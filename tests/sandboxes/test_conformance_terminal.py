@@ -4,6 +4,7 @@ import hashlib
 import pytest
 
 from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.text import printable
 from rsitax_tui.sandboxes.terminal.transcript import MAX_READ_BYTES
 from tests.sandboxes.support import KEY, LONG, printed, see
 
@@ -27,6 +28,13 @@ async def test_a_long_heredoc_arrives_whole(sandbox, terminal):
     assert (await terminal.send(f"cat > file <<'END'\n{body}END\n", LONG)).idle
     written = await sandbox.download("file", 100_000)
     assert hashlib.sha256(written).digest() == hashlib.sha256(body.encode()).digest()
+
+
+async def test_a_heredoc_is_counted_for_the_model_and_kept_whole_for_the_record(sandbox, terminal):
+    output = await terminal.send("cat <<END\n> a\n\nb\nEND\n", LONG)
+    assert output.text == f"cat <<END\n> [4 more typed lines]\n> a\n\nb\nsandbox:{sandbox.workdir}$ "
+    assert terminal.screen().endswith(output.text)
+    assert printable(output.styled).startswith("cat <<END\n> > a\n> \n> b\n> END\n")
 
 
 async def test_several_commands_in_one_string_all_finish(sandbox, terminal):

@@ -11,6 +11,18 @@ MAX_READ_BYTES = 64_000
 
 _ECHO = str.maketrans({"\r": "\n", "\x03": "^C", "\x04": "", "\x1a": "^Z", "\x1c": "^\\", "\x7f": "\x08"})
 _SILENT_KEYS = re.compile(r"\x1b(?:O.|\[[0-9]*.)?|[\x00-\x07\x0b-\x1f]")
+# The typed lines that continue a command are marked by a colour: faint, written as no program writes it.
+_CONTINUED = b"\x1b[2;2m> %b\x1b[22m\n"
+_CONTINUED_LINES = re.compile(r"(?:^\x1b\[2;2m.*\n){2,}", re.MULTILINE)
+
+
+def plain_text(styled: str) -> str:
+    """What a model is shown. It has just typed a heredoc's lines, so they are only counted."""
+
+    def counted(lines: re.Match[str]) -> str:
+        return f"> [{len(lines[0].splitlines())} more typed lines]\n"
+
+    return uncoloured(_CONTINUED_LINES.sub(counted, styled))
 
 
 class Transcript:
@@ -41,6 +53,9 @@ class Transcript:
         self._after_prompt = False
 
     def prompted(self, *, continuation: bool) -> None:
+        if continuation and self._unechoed and self._unechoed[0].endswith(b"\n"):
+            self._line_by_line.add(_CONTINUED % self._unechoed.popleft()[:-1])
+            return
         if continuation:
             self._line_by_line.add(b"> ")
         else:
@@ -55,7 +70,7 @@ class Transcript:
         self._begin()
         self._unfinished += half_sequence.encode() + half_character
         styled = clean(raw)
-        text = uncoloured(styled)
+        text = plain_text(styled)
         self._shown = _last_lines(self._shown + text)
         return text, styled
 
