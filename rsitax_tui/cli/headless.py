@@ -9,10 +9,10 @@ from pathlib import Path
 
 from rsitax_tui.cli.messages import say
 from rsitax_tui.cli.progress import show_progress
+from rsitax_tui.engine.control import Halt
 from rsitax_tui.engine.exits import BAD_INPUT, exit_status
-from rsitax_tui.engine.hosting import hosting
 from rsitax_tui.engine.jobs import Job
-from rsitax_tui.engine.steering import Halt
+from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.ledger.loading import open_run
 
 _NAMED_RUNS = 6

@@ -22,12 +22,11 @@ def _sweep(args: argparse.Namespace) -> int:
     from rsitax_tui.cli.carry import carry_out
     from rsitax_tui.core.figures import counted
     from rsitax_tui.core.text import one_line
-    from rsitax_tui.engine.grid import Whole, read_grid
-    from rsitax_tui.engine.sweep import place_cells, sweep_job
+    from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid, sweep_job
 
     if not (args.out or args.dry_run):
         raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
-    grid = read_grid(typed_path(args.file), order_from(args, Whole))
+    grid = read_grid(typed_path(args.file), order_from(args, SweepLimits))
     cells = place_cells(grid, typed_path(args.out) if args.out else None)
     if args.dry_run:
         for cell in cells:

@@ -3,8 +3,8 @@
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.lab import scored_key
-from rsitax_tui.engine.plan import phases_of, task_place, update_place
+from rsitax_tui.engine.loop.lab import scored_key
+from rsitax_tui.engine.loop.plan import phases_of, task_place, update_place
 from rsitax_tui.journal.events import (
     LimitsChanged,
     RunForked,

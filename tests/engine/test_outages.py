@@ -8,9 +8,9 @@ from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.exits import exit_status
-from rsitax_tui.engine.hosting import hosting
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.engine.remote import steer
+from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.journal.events import Waited
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run

@@ -4,8 +4,7 @@ import pytest
 
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.engine.grid import Whole, read_grid
-from rsitax_tui.engine.sweep import place_cells
+from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid
 from rsitax_tui.ledger.loading import open_run
 from tests.support.model import diligent, write_stream
 
@@ -20,7 +19,7 @@ max_turns = 9
 
 def cells(folder, text):
     (folder / "grid.toml").write_bytes(text.encode())
-    return place_cells(read_grid(folder / "grid.toml", Whole()), folder / "out")
+    return place_cells(read_grid(folder / "grid.toml", SweepLimits()), folder / "out")
 
 
 def test_each_combination_is_a_cell_and_seeds_vary_slowest(tmp_path):

@@ -4,8 +4,8 @@ import pytest
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.grid import Whole, read_grid
 from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.engine.setup.sweep import SweepLimits, read_grid
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods import SKILLS_FOLDER, State
@@ -67,4 +67,4 @@ def test_who_gets_the_state_in_a_race_and_in_a_sweep(tmp_path, race, given):
     (sweep := tmp_path / "sweep.toml").write_text(
         f"streams = ['terminal-mini']\nbackbones = ['simulated']\nmethods = {names}\nstate = 'mine'"
     )
-    assert [bool(point.spec.state) for point in read_grid(sweep, Whole()).points] == given
+    assert [bool(point.spec.state) for point in read_grid(sweep, SweepLimits()).points] == given

@@ -102,10 +102,10 @@ def _life(arguments, folder):
 
 def _live(arguments, environment, log):
     from rsitax_tui.cli import main
-    from rsitax_tui.engine import retries
+    from rsitax_tui.engine.gateway import failures
 
     os.environ.update(environment)
-    retries.FIRST_WAIT_S = 0.001
+    failures.FIRST_WAIT_S = 0.001
     sys.stdout = sys.stderr = log.open("a", buffering=1)
     sys.exit(main(arguments))
 

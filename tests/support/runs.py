@@ -9,8 +9,8 @@ import time
 from itertools import count
 
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.hosting import hosting
 from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.render import render
 

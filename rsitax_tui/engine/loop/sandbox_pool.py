@@ -11,12 +11,12 @@ from rsitax_tui.streams.protocol import Task
 
 
 @dataclass(frozen=True)
-class Workplace:
+class TaskSandbox:
     sandbox: Sandbox
     terminal: Terminal
 
 
-class _Order:
+class _PendingSandbox:
     """A sandbox on its way. Until a rollout claims it, only its latest line of progress is kept."""
 
     def __init__(self, task: Task, provider: Provider) -> None:
@@ -41,25 +41,25 @@ class _Order:
         if self._listener:
             self._listener(line)
 
-    async def _prepare(self, task: Task, provider: Provider) -> Workplace:
+    async def _prepare(self, task: Task, provider: Provider) -> TaskSandbox:
         self._sandbox = await task.start(provider, self._progress)
-        return Workplace(self._sandbox, await self._sandbox.open_terminal(task.agent_user))
+        return TaskSandbox(self._sandbox, await self._sandbox.open_terminal(task.agent_user))
 
 
-class Supply:
+class SandboxPool:
     def __init__(self, provider: Provider, *, works_ahead: bool) -> None:
         self.provider = provider
         self._works_ahead = works_ahead
-        self._ahead: dict[int, _Order] = {}
+        self._ahead: dict[int, _PendingSandbox] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     def prepare(self, task: Task) -> None:
         if self._works_ahead and not self._ahead:
-            self._ahead[id(task)] = _Order(task, self.provider)
+            self._ahead[id(task)] = _PendingSandbox(task, self.provider)
 
     @contextlib.asynccontextmanager
-    async def workplace(self, task: Task, progress: Progress) -> AsyncIterator[Workplace]:
-        order = self._ahead.pop(id(task), None) or _Order(task, self.provider)
+    async def task_sandbox(self, task: Task, progress: Progress) -> AsyncIterator[TaskSandbox]:
+        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self.provider)
         try:
             order.listen(progress)
             yield await order.ready

@@ -5,22 +5,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.gateway import Gateway
-from rsitax_tui.engine.record import Record, digest_of
-from rsitax_tui.engine.steering import Steering
-from rsitax_tui.engine.supply import Supply
+from rsitax_tui.engine.control import RunControl
+from rsitax_tui.engine.gateway.calls import Gateway
+from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
+from rsitax_tui.engine.recorder import StepRecorder, digest_of
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.sandboxes.jail import UNJAILED, Jail, open_jail
 
 
 @dataclass
-class Context:
+class RunContext:
     spec: RunSpec
-    record: Record
-    steering: Steering
+    recorder: StepRecorder
+    control: RunControl
     gateway: Gateway
-    supply: Supply
-    seats: Sequence[asyncio.Semaphore]
+    pool: SandboxPool
+    slots: Sequence[asyncio.Semaphore]
     """A rollout holds one of each: its run's, and any that the whole job shares."""
     seed_harness: str
     trusted_harness: str
@@ -41,12 +41,12 @@ class Context:
 
     @property
     def only_simulated_edits(self) -> bool:
-        models = self.record.started.models.values()
+        models = self.recorder.started.models.values()
         return all(model.simulated for model in models) and self.spec.state is None
 
     def refused_tools(self, place: int) -> None:
         self.native_tools = False
-        self.record.notice(Noticed(kind="departure", text=TEXT_PROTOCOL), place)
+        self.recorder.notice(Noticed(kind="departure", text=TEXT_PROTOCOL), place)
 
 
 TEXT_PROTOCOL = "The agent's model has no function calling, so it writes commands as fenced text."

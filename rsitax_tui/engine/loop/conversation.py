@@ -7,35 +7,34 @@ from typing import Literal
 
 from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool
-from rsitax_tui.engine.context import Context
-from rsitax_tui.engine.gateway import Call
-from rsitax_tui.engine.record import digest_of
-from rsitax_tui.engine.requests import RequestLog, options_of
+from rsitax_tui.engine.gateway.calls import Call, RequestLog, options_of
+from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal.events import CallEnded, Entry, ModelSlot, Noticed, StepId, StepStarted
 from rsitax_tui.methods.interface import Artifact, Reply, Stage, Vector
 
 
 @dataclass
-class Asker:
-    context: Context
+class Conversations:
+    context: RunContext
     describe_step: Callable[..., tuple[StepStarted, int]]
 
     def __post_init__(self) -> None:
         # Follows the recorded replies alone, so that it changes at the same call after a resume.
         self.native_tools = self.context.gateway.info("update").native_tools
 
-    def thread(self, key: str, stage: Stage, artifact: Artifact) -> "Thread":
-        return Thread(self, key, stage, artifact)
+    def thread(self, key: str, stage: Stage, artifact: Artifact) -> "RecordedConversation":
+        return RecordedConversation(self, key, stage, artifact)
 
 
-class Thread:
-    def __init__(self, asker: Asker, key: str, stage: Stage, artifact: Artifact) -> None:
+class RecordedConversation:
+    def __init__(self, conversations: Conversations, key: str, stage: Stage, artifact: Artifact) -> None:
         self.receipt = key
-        self._asker = asker
-        self._context = asker.context
+        self._conversations = conversations
+        self._context = conversations.context
         self._stage = stage
         self._artifact = artifact
-        self._log = RequestLog(asker.context.record.writer)
+        self._log = RequestLog(conversations.context.recorder.writer)
         self._calls = 0
 
     async def ask(
@@ -46,7 +45,7 @@ class Thread:
         temperature: float | None = None,
         max_output_tokens: int | None = None,
     ) -> Reply:
-        if tools and not self._asker.native_tools:
+        if tools and not self._conversations.native_tools:
             raise ValueError("this model has no function calling: check `lab.native_tools`")
         messages = (
             [{"role": "user", "content": prompt}] if isinstance(prompt, str) else copy.deepcopy(list(prompt))
@@ -61,9 +60,9 @@ class Thread:
         if ended.finish_reason == "context_overflow":
             raise ContextOverflow(ended.error)
         if ended.finish_reason == "tools_unsupported":
-            self._asker.native_tools = False
+            self._conversations.native_tools = False
         self._context.method_was_answered |= ended.reply is not None
-        journal = self._context.record.journal
+        journal = self._context.recorder.journal
         message = journal.message(ended.reply) if ended.reply else {"role": "assistant", "content": ""}
         return Reply(message, cut_off=ended.finish_reason == "length", seconds=seconds, receipt=key)
 
@@ -72,7 +71,7 @@ class Thread:
         request = Request([{"role": "user", "content": text}], role=self._stage.name, seed=seed)
         ended, _ = self._last_attempt(await self._step(key, "embed", request, []))
         assert ended.reply is not None
-        return Vector(self._context.record.journal.message(ended.reply)["embedding"], key)
+        return Vector(self._context.recorder.journal.message(ended.reply)["embedding"], key)
 
     def _next_call(self) -> tuple[str, int]:
         self._calls += 1
@@ -82,11 +81,11 @@ class Thread:
     async def _step(
         self, key: str, kind: Literal["ask", "embed"], request: Request, faults: list[Fault]
     ) -> StepId:
-        record, gateway = self._context.record, self._context.gateway
+        recorder, gateway = self._context.recorder, self._context.gateway
         digest = digest_of([request.messages, options_of(request)])
-        if done := record.finished(key, digest):
+        if done := recorder.finished(key, digest):
             return done.id
-        started, place = self._asker.describe_step(
+        started, place = self._conversations.describe_step(
             self._stage,
             key=key,
             kind=kind,
@@ -95,21 +94,23 @@ class Thread:
             thread=self.receipt,
         )
         slot: ModelSlot = "embedding" if kind == "embed" else "update"
-        with self._context.steering.working():
+        with self._context.control.working():
             await gateway.until_affordable()
-            with record.step(started, place) as step:
+            with recorder.step(started, place) as step:
                 try:
                     await gateway.call(Call(step, slot, request, self._log, faults))
                 except ProviderError as error:
                     if error.fault in ("content_refused", "bad_request"):
                         text = f"A {self._stage.name} call was turned down, and counted as an empty reply."
-                        record.notice(Noticed(kind="warning", text=text), place)
+                        recorder.notice(Noticed(kind="warning", text=text), place)
                 step.finish()
         return step.id
 
     def _last_attempt(self, step: StepId) -> tuple[CallEnded, float]:
         """Read back even the first time, so that a resumed run cannot see anything different."""
-        details: dict[int, Entry] = {entry.seq: entry for entry in self._context.record.journal.details(step)}
+        details: dict[int, Entry] = {
+            entry.seq: entry for entry in self._context.recorder.journal.details(step)
+        }
         _, at, ended = details[max(details)]
         assert isinstance(ended, CallEnded)
         return ended, at - details[ended.call].at

@@ -8,8 +8,8 @@ import sys
 from rsitax_tui.core.crashlog import report_crash
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
-from rsitax_tui.engine.hosting import hosting
 from rsitax_tui.engine.jobs import Job
+from rsitax_tui.engine.worker.hosting import hosting
 
 
 class _Parent:

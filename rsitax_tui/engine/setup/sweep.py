@@ -1,8 +1,10 @@
-"""Reads a sweep file into the specs of its cells."""
+"""Reads a sweep file, and matches its cells with the runs in its folder, so that none is paid for twice."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,13 @@ from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, RunSpec, TokenCount
 from rsitax_tui.core.text import plain_key
 from rsitax_tui.core.userfiles import read_toml, validated
+from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.journal.layout import SUFFIX, compact_json
+from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.run import Run
 from rsitax_tui.methods.registry import find_method, gets_state, parse_parameters
+from rsitax_tui.streams.listing import find_listing
 
 MAX_CELLS = 1000
 
@@ -22,7 +30,7 @@ _AXES = ("stream", "backbone", "method", "seed")
 _PLURALS = {f"{name}s": name for name in (*_AXES, "shuffle", "window", "chain")}
 
 
-class Whole(BaseModel):
+class SweepLimits(BaseModel):
     """What holds for all the cells together."""
 
     model_config = ConfigDict(frozen=True)
@@ -34,7 +42,7 @@ class Whole(BaseModel):
 
 
 @dataclass(frozen=True)
-class Point:
+class GridPoint:
     spec: RunSpec
     coordinates: Mapping[str, object]
     """The values, beyond the four usual axes, that tell it from its neighbours."""
@@ -42,14 +50,14 @@ class Point:
 
 @dataclass(frozen=True)
 class Grid:
-    points: Sequence[Point]
-    whole: Whole
+    points: Sequence[GridPoint]
+    whole: SweepLimits
 
 
-def read_grid(path: Path, overrides: Whole) -> Grid:
+def read_grid(path: Path, overrides: SweepLimits) -> Grid:
     options = _with_plain_keys(read_toml(path), path)
-    shared = {name: options.pop(name) for name in Whole.model_fields if name in options}
-    whole = validated(Whole, shared | overrides.model_dump(exclude_unset=True), path)
+    shared = {name: options.pop(name) for name in SweepLimits.model_fields if name in options}
+    whole = validated(SweepLimits, shared | overrides.model_dump(exclude_unset=True), path)
     tables = options.pop("parameters", {})
     if "allow_env" in options:
         options["allow_env"] = [_listed(options["allow_env"], "allow_env", path)]
@@ -70,7 +78,7 @@ def _points(
     parameters: Mapping[str, Mapping[str, list[Any]]],
     fixed: Mapping[str, object],
     path: Path,
-) -> Iterator[Point]:
+) -> Iterator[GridPoint]:
     for options in _combinations(axes):
         for method, method_axes in parameters.items():
             for chosen in _combinations(method_axes):
@@ -83,7 +91,7 @@ def _points(
                 if not gets_state(method, list(parameters)):
                     files["state"] = None
                     varied.pop("state", None)
-                yield Point(spec.model_copy(update=files), varied)
+                yield GridPoint(spec.model_copy(update=files), varied)
 
 
 def _with_plain_keys(table: Mapping[str, Any], path: Path) -> dict[str, Any]:
@@ -152,3 +160,85 @@ def _as_typed(value: object) -> str:
 def _beside(sweep_file: Path, name: str | None) -> str | None:
     path = sweep_file.parent / typed_path(name or "")
     return str(path.resolve()) if name and path.exists() else name
+
+
+NEW = "new"
+
+# These say where and how far a run goes, not what it measures.
+_CIRCUMSTANCES = {"max_tokens", "max_usd", "parallel", "ray_address", "api_base"}
+_MAX_NAME_CHARACTERS = 180
+
+
+@dataclass(frozen=True)
+class Cell:
+    spec: RunSpec
+    path: Path
+    status: str
+    """`new`, or the status of the run that is there."""
+
+
+def place_cells(grid: Grid, folder: Path | None) -> list[Cell]:
+    if folder and folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, but a sweep's --out is a folder.")
+    runs = [open_run(path) for path in saved_runs(folder)] if folder else []
+    by_identity = {compact_json(_identity(run.spec)): run for run in runs if not run.fork}
+    by_name = {run.path.name.lower(): run for run in runs}
+    listing_of = cache(find_listing)
+    cells: dict[str, Cell] = {}
+    taken: set[str] = set()
+    for point in grid.points:
+        listing = listing_of(point.spec.stream)
+        spec = point.spec.model_copy(update={"stream": listing.source})
+        identity = compact_json(_identity(spec))
+        if run := by_identity.get(identity):
+            cells[identity] = Cell(spec, run.path, run.status)
+        elif identity not in cells:
+            name = _name(point, listing.name, taken)
+            if name in by_name:
+                raise InputError(_clash(by_name[name], spec))
+            taken.add(name)
+            cells[identity] = Cell(spec, (folder or Path()) / name, NEW)
+    return list(cells.values())
+
+
+def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool) -> Job:
+    def order(cell: Cell) -> Start | Resume:
+        if cell.status == NEW:
+            return Start(spec=cell.spec, out=cell.path)
+        return Resume(
+            path=cell.path,
+            allow_changes=allow_changes,
+            parallel=whole.parallel,
+            api_base=cell.spec.api_base,
+            ray_address=whole.ray_address or "",
+        )
+
+    return Job(runs=tuple(map(order, cells)), **whole.model_dump(exclude={"ray_address"}))
+
+
+def _identity(spec: RunSpec) -> dict[str, Any]:
+    fields = spec.model_dump(mode="json", exclude=_CIRCUMSTANCES)
+    return fields | {"parameters": sorted(spec.parameters.items())}
+
+
+def _name(point: GridPoint, stream: str, taken: set[str]) -> str:
+    spec = point.spec
+    words = [stream, spec.backbone, spec.method.rpartition(":")[2], f"seed{spec.seed}"]
+    words += [f"{name}={value}" for name, value in point.coordinates.items()]
+    name = stem = re.sub(r"[^a-z0-9_.=-]+", "-", "_".join(words).lower()).lstrip(".-")[:_MAX_NAME_CHARACTERS]
+    number = 1
+    while name + SUFFIX in taken:
+        number += 1
+        name = f"{stem}_{number}"
+    return name + SUFFIX
+
+
+def _clash(run: Run, spec: RunSpec) -> str:
+    was, now = _identity(run.spec), _identity(spec)
+    differences = [
+        f"{name} was {was[name]}, and is now {now[name]}" for name in now if was[name] != now[name]
+    ]
+    return (
+        f"{run.path} is not the run that this cell asks for ({'; '.join(differences) or 'it is a fork'}). "
+        "Undo that, or choose another --out."
+    )

@@ -47,7 +47,7 @@ class Diverged(InputError):
 
 
 @dataclass
-class Step:
+class OpenStep:
     """A step under way. It counts as abandoned unless `finish` is called."""
 
     id: StepId
@@ -69,7 +69,7 @@ class FinishedStep:
     outcome: Outcome | None
 
 
-class Record:
+class StepRecorder:
     def __init__(self, writer: JournalWriter) -> None:
         self.writer = writer
         self.journal = Journal(writer.path)
@@ -121,27 +121,27 @@ class Record:
         return self._values.pop(key, None)
 
     @contextlib.contextmanager
-    def step(self, started: StepStarted, place: int) -> Iterator[Step]:
+    def step(self, started: StepStarted, place: int) -> Iterator[OpenStep]:
         if started.update in self._ended_updates and started.key not in self._abandoned:
             raise Diverged(started.key)
-        step = Step(self.append(started, place), started, place)
+        step = OpenStep(self.append(started, place), started, place)
         try:
             yield step
         finally:
             self._end(step)
 
-    def end_call(self, step: Step, call: CallStarted, ended: CallEnded) -> None:
+    def end_call(self, step: OpenStep, call: CallStarted, ended: CallEnded) -> None:
         self.append(ended)
         self._charge(step, call, ended)
 
-    def _charge(self, step: Step, call: CallStarted, ended: CallEnded) -> None:
+    def _charge(self, step: OpenStep, call: CallStarted, ended: CallEnded) -> None:
         spend = spend_of(ended.usage, self.started.models.get(call.model, self.started.models["agent"]).price)
         step.spend += spend
         self.own_spend += spend
         if ended.reply is None:
             step.lost_tokens += spend.tokens
 
-    def _end(self, step: Step) -> None:
+    def _end(self, step: OpenStep) -> None:
         ended = StepEnded(
             step=step.id,
             spend=step.spend,
@@ -159,12 +159,12 @@ class Record:
         else:
             self.tax_tokens[started.update] += tokens
 
-    def _read(self, outline: list[Entry]) -> list[Step]:
+    def _read(self, outline: list[Entry]) -> list[OpenStep]:
         """Takes in what is done, and returns the steps that a killed process left open."""
-        open_steps: dict[StepId, Step] = {}
+        open_steps: dict[StepId, OpenStep] = {}
         for seq, _, event in outline:
             if isinstance(event, StepStarted):
-                open_steps[seq] = Step(seq, event, place=0)
+                open_steps[seq] = OpenStep(seq, event, place=0)
             elif isinstance(event, StepEnded):
                 step = open_steps.pop(event.step)
                 self.own_spend += event.spend
@@ -181,10 +181,10 @@ class Record:
                 self.own_spend = Spend()
         return list(open_steps.values())
 
-    def _remember(self, step: Step, outcome: Outcome | None) -> None:
+    def _remember(self, step: OpenStep, outcome: Outcome | None) -> None:
         self._finished[step.started.key] = FinishedStep(step.id, step.started.input_digest, outcome)
 
-    def _recover(self, step: Step) -> None:
+    def _recover(self, step: OpenStep) -> None:
         step.place = self.writer.place_of(step.id)
         for turn in turns_of(self.journal.details(step.id)):
             if turn.started and turn.ended:
@@ -198,6 +198,6 @@ class Record:
             self._remember(step, None)
 
 
-def lost_call(step: Step, seq: int, call: CallStarted, why: str = LOST_IN_INTERRUPTION) -> CallEnded:
+def lost_call(step: OpenStep, seq: int, call: CallStarted, why: str = LOST_IN_INTERRUPTION) -> CallEnded:
     usage = Usage(input=call.estimate, estimated=True)
     return CallEnded(step=step.id, call=seq, usage=usage, finish_reason="lost", error=why)

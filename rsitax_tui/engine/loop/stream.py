@@ -8,10 +8,10 @@ from typing import Any
 
 from rsitax_tui.core.figures import percent
 from rsitax_tui.core.state import State
-from rsitax_tui.engine.context import Context
-from rsitax_tui.engine.lab import SCORED, ChainLab, scored_key
-from rsitax_tui.engine.plan import Phase, Slot, plan_chains, task_place, update_place
-from rsitax_tui.engine.rollout import Rollout, roll_out
+from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.lab import SCORED, ChainLab, scored_key
+from rsitax_tui.engine.loop.plan import Phase, TaskSlot, plan_chains, task_place, update_place
+from rsitax_tui.engine.loop.rollout import Rollout, roll_out
 from rsitax_tui.journal.events import ChainEnded, UpdateEnded, UpdateStarted
 from rsitax_tui.methods.interface import Attempt, Method, Window
 from rsitax_tui.streams.protocol import Stream
@@ -22,7 +22,7 @@ DEMO_ACCELERATION = 4
 class StreamLoop:
     def __init__(
         self,
-        context: Context,
+        context: RunContext,
         stream: Stream,
         method: type[Method[Any]],
         phases: Sequence[Phase],
@@ -42,17 +42,17 @@ class StreamLoop:
             for number, slot in enumerate(filter(lambda slot: slot.update_follows, slots), 1)
         }
         self._not_started = deque(
-            slot for slot in slots if not context.record.is_finished(scored_key(slot.position))
+            slot for slot in slots if not context.recorder.is_finished(scored_key(slot.position))
         )
 
     async def run(self) -> None:
         for chain in self._chains:
             await self._run_chain(chain)
 
-    async def _run_chain(self, chain: list[Slot]) -> None:
-        record = self._context.record
+    async def _run_chain(self, chain: list[TaskSlot]) -> None:
+        recorder = self._context.recorder
         lab = ChainLab(self._context, chain, self._new_method(), chain_history=self._stream.chain_history)
-        state = record.journal.state(record.started.state)
+        state = recorder.journal.state(recorder.started.state)
         attempts: list[Attempt] = []
         for batch in self._batches(chain):
             state = self._enter(task_place(batch[0].position), lab, state)
@@ -62,12 +62,12 @@ class StreamLoop:
                 if not self._phase.spec.freeze:
                     state = await self._update(self._window(chain, attempts, lab), lab, state)
             self._speed_up_after_first_window(len(attempts))
-        record.append_once(ChainEnded(chain=chain[0].chain), update_place(chain[-1].position))
+        recorder.append_once(ChainEnded(chain=chain[0].chain), update_place(chain[-1].position))
 
-    def _batches(self, chain: list[Slot]) -> Iterator[list[Slot]]:
+    def _batches(self, chain: list[TaskSlot]) -> Iterator[list[TaskSlot]]:
         """Tasks that may run side by side: they have the same state, and none is told of another."""
         fork_points = {(phase.first_place - 1) // 2 for phase in self._later_phases}
-        batch: list[Slot] = []
+        batch: list[TaskSlot] = []
         for slot in chain:
             batch.append(slot)
             frozen = self._phase.spec.freeze and not self._later_phases
@@ -83,14 +83,17 @@ class StreamLoop:
             lab.method.parameters = self._new_method().parameters
             if self._phase.state:
                 # What the method remembers is about the state that was replaced.
-                state, lab.method = self._context.record.journal.state(self._phase.state), self._new_method()
+                state, lab.method = (
+                    self._context.recorder.journal.state(self._phase.state),
+                    self._new_method(),
+                )
         lab.max_tax = self._phase.spec.max_tax
         return state
 
     def _new_method(self) -> Method[Any]:
         return self._method(self._method.parameters_type.model_validate(self._phase.method.parameters))
 
-    async def _score(self, batch: list[Slot], lab: ChainLab, state: State) -> list[Attempt]:
+    async def _score(self, batch: list[TaskSlot], lab: ChainLab, state: State) -> list[Attempt]:
         # Briefing no further ahead than this keeps memory flat on a long stream.
         room = asyncio.Semaphore(self._context.spec.parallel)
         attempts: list[Attempt] = []
@@ -112,9 +115,9 @@ class StreamLoop:
 
     def _prepare_next(self) -> None:
         if self._not_started:
-            self._context.supply.prepare(self._not_started[0].task)
+            self._context.pool.prepare(self._not_started[0].task)
 
-    def _window(self, chain: list[Slot], attempts: list[Attempt], lab: ChainLab) -> Window:
+    def _window(self, chain: list[TaskSlot], attempts: list[Attempt], lab: ChainLab) -> Window:
         size = 1 if self._method.schedule == "task" else self._context.spec.window
         return Window(
             number=len(attempts) // size,
@@ -152,7 +155,7 @@ class StreamLoop:
         return f"A forecast of {forecast:,} tokens would take the tax to {rate}, past the cap of {cap}."
 
     def _speed_up_after_first_window(self, tasks_scored: int) -> None:
-        steering = self._context.steering
-        if self._accelerate and steering.speed and tasks_scored >= self._context.spec.window:
+        control = self._context.control
+        if self._accelerate and control.speed and tasks_scored >= self._context.spec.window:
             self._accelerate = False
-            steering.speed *= DEMO_ACCELERATION
+            control.speed *= DEMO_ACCELERATION

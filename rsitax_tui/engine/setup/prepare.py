@@ -14,9 +14,9 @@ from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line, plain_key
 from rsitax_tui.engine.history import History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
-from rsitax_tui.engine.parts import Depot, Parts
-from rsitax_tui.engine.provenance import changes_since, departures, method_info, run_started
-from rsitax_tui.engine.statefolder import read_state
+from rsitax_tui.engine.setup.provenance import changes_since, departures, method_info, run_started
+from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
+from rsitax_tui.engine.setup.statefolder import read_state
 from rsitax_tui.journal.events import LimitsChanged, MethodInfo, ModelSlot, Noticed, RunForked, Spend
 from rsitax_tui.journal.library import library_path, new_run_id
 from rsitax_tui.journal.reader import Journal
@@ -31,10 +31,10 @@ _NO_ISOLATION = (
 
 
 @dataclass(frozen=True)
-class Ready:
+class PreparedRun:
     path: Path
     spec: RunSpec
-    parts: Parts
+    resources: RunResources
     open: Callable[[], JournalWriter]
     is_new: bool
     notices: Sequence[Noticed] = ()
@@ -50,16 +50,16 @@ class AlreadyFinished:
 @dataclass
 class Preparation:
     job: Job
-    depot: Depot
+    cache: ResourceCache
     writers: contextlib.ExitStack
     """Closes every run file that was opened, whether or not the job goes ahead."""
 
-    async def of(self, order: Start | Resume | Fork) -> Ready | AlreadyFinished:
+    async def of(self, order: Start | Resume | Fork) -> PreparedRun | AlreadyFinished:
         if isinstance(order, Start):
             return await self._start(order)
         return await (self._resume(order) if isinstance(order, Resume) else self._fork(order))
 
-    async def _start(self, order: Start) -> Ready:
+    async def _start(self, order: Start) -> PreparedRun:
         run_id = new_run_id()
         path = _new_path(order.out, run_id)
         method = find_method(order.spec.method)
@@ -72,28 +72,32 @@ class Preparation:
                 "Set the option state, as in --state AGENTS.md."
             )
         info, state = _method_info(method, spec), _given_state(spec.state, method) or State()
-        parts = await self.depot.parts(spec, method, state)
-        _require_prices(spec, parts.models)
-        spec = spec.model_copy(update={"stream": parts.stream.source})
+        resources = await self.cache.resources(spec, method, state)
+        _require_prices(spec, resources.models)
+        spec = spec.model_copy(update={"stream": resources.stream.source})
 
         def fill(writer: JournalWriter) -> None:
-            writer.append(run_started(writer, run_id, spec, parts, info, state), place=0)
+            writer.append(run_started(writer, run_id, spec, resources, info, state), place=0)
 
-        return Ready(path, spec, parts, lambda: self._created(path, fill), True, _notices(spec, parts))
+        return PreparedRun(
+            path, spec, resources, lambda: self._created(path, fill), True, _notices(spec, resources)
+        )
 
-    async def _resume(self, order: Resume) -> Ready | AlreadyFinished:
+    async def _resume(self, order: Resume) -> PreparedRun | AlreadyFinished:
         journal = Journal(order.path)
         if (history := History(journal)).finished:
             return AlreadyFinished(journal.path, history.own_spend)
         writer = self._closed_later(JournalWriter.reopen(journal.path))
         history = History(journal)
         spec = self._changed(history.spec, order.model_dump(exclude={"kind", "path", "allow_changes"}))
-        parts, warnings = await self._as_before(history, spec, find_method(spec.method), order.allow_changes)
+        resources, warnings = await self._as_before(
+            history, spec, find_method(spec.method), order.allow_changes
+        )
         limits = spec.model_dump(include=_LIMITS)
         changed = LimitsChanged(**limits) if limits != history.spec.model_dump(include=_LIMITS) else None
-        return Ready(journal.path, spec, parts, lambda: writer, False, warnings, changed)
+        return PreparedRun(journal.path, spec, resources, lambda: writer, False, warnings, changed)
 
-    async def _fork(self, order: Fork) -> Ready:
+    async def _fork(self, order: Fork) -> PreparedRun:
         run_id = new_run_id()
         path = _new_path(order.out, run_id)
         parent = History(Journal(order.parent))
@@ -103,7 +107,7 @@ class Preparation:
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
         spec, method = self._changed(before, changes), find_method(before.method)
         info, state = _method_info(method, spec), _given_state(order.state, method)
-        parts, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
+        resources, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
 
         def fill(writer: JournalWriter) -> None:
             writer.inherit(parent.journal.path, place)
@@ -113,8 +117,13 @@ class Preparation:
             )
             writer.append(forked, place=place)
 
-        return Ready(
-            path, spec, parts, lambda: self._created(path, fill), True, _notices(spec, parts) + warnings
+        return PreparedRun(
+            path,
+            spec,
+            resources,
+            lambda: self._created(path, fill),
+            True,
+            _notices(spec, resources) + warnings,
         )
 
     async def _as_before(
@@ -124,20 +133,22 @@ class Preparation:
         method: FoundMethod,
         allow_changes: bool,
         state: State | None = None,
-    ) -> tuple[Parts, list[Noticed]]:
+    ) -> tuple[RunResources, list[Noticed]]:
         started = history.started
         _require_prices(spec, started.models)
         # `auto` must not choose differently half-way through a run.
         same_sandbox = spec.model_copy(update={"sandbox": started.sandbox})
-        parts = await self.depot.parts(same_sandbox, method, state or history.journal.state(started.state))
-        changes = " and ".join(changes_since(started, history.method, parts))
+        resources = await self.cache.resources(
+            same_sandbox, method, state or history.journal.state(started.state)
+        )
+        changes = " and ".join(changes_since(started, history.method, resources))
         if changes and not allow_changes:
             raise InputError(
                 f"Since {history.journal.path} began, there were changes to {changes}. "
                 "Undo them, or pass --allow-changes to go on with a warning on record."
             )
         text = f"Part-way through the run there were changes to {changes}."
-        return parts, [Noticed(kind="warning", text=text)] if changes else []
+        return resources, [Noticed(kind="warning", text=text)] if changes else []
 
     def _changed(self, spec: RunSpec, changes: Mapping[str, Any], **more: Any) -> RunSpec:
         """A run keeps the job's budget as its own, so that resuming it alone is never uncapped."""
@@ -182,9 +193,11 @@ def _spelled_alike(parameters: Mapping[str, str]) -> dict[str, str]:
     return {plain_key(name): value for name, value in parameters.items()}
 
 
-def _notices(spec: RunSpec, parts: Parts) -> list[Noticed]:
-    notices = [Noticed(kind="departure", text=text) for text in departures(spec, parts)]
-    exposed = parts.provider.name == "host" and not all(model.simulated for model in parts.models.values())
+def _notices(spec: RunSpec, resources: RunResources) -> list[Noticed]:
+    notices = [Noticed(kind="departure", text=text) for text in departures(spec, resources)]
+    exposed = resources.provider.name == "host" and not all(
+        model.simulated for model in resources.models.values()
+    )
     return [*notices, Noticed(kind="warning", text=_NO_ISOLATION)] if exposed else notices
 
 

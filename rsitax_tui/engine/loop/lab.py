@@ -11,11 +11,11 @@ from rsitax_tui.backbones.tokens import count_text, truncate
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line
-from rsitax_tui.engine.asking import Asker, Thread
-from rsitax_tui.engine.context import Context
-from rsitax_tui.engine.plan import Slot, task_place, update_place
-from rsitax_tui.engine.record import digest_of
-from rsitax_tui.engine.rollout import Rollout, briefed, roll_out
+from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
+from rsitax_tui.engine.loop.plan import TaskSlot, task_place, update_place
+from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
+from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
 from rsitax_tui.methods.interface import (
@@ -42,18 +42,18 @@ def scored_key(position: int) -> str:
 
 class ChainLab:
     def __init__(
-        self, context: Context, slots: Sequence[Slot], method: Method[Any], *, chain_history: bool
+        self, context: RunContext, slots: Sequence[TaskSlot], method: Method[Any], *, chain_history: bool
     ) -> None:
         self.method = method
         self.solved: dict[int, bool] = {}
         """Scored outcomes so far, by position."""
         self.max_tax: float | None = None
         self._context = context
-        self._record = context.record
+        self._recorder = context.recorder
         self.chain = slots[0].chain
         self._slots = {slot.position: slot for slot in slots}
         self._chain_history = chain_history
-        self._asker = Asker(context, self._step)
+        self._conversations = Conversations(context, self._step)
         self._counts: Counter[str] = Counter()
         self._stored_state: StateRef | None = None
         self._position = slots[0].position
@@ -79,7 +79,7 @@ class ChainLab:
 
     @property
     def native_tools(self) -> bool:
-        return self._asker.native_tools
+        return self._conversations.native_tools
 
     @property
     def compact(self) -> bool:
@@ -87,7 +87,7 @@ class ChainLab:
 
     @property
     def can_embed(self) -> bool:
-        return "embedding" in self._record.started.models
+        return "embedding" in self._recorder.started.models
 
     @property
     def seed_harness(self) -> str:
@@ -128,10 +128,10 @@ class ChainLab:
         self.say(events.SpendFlagged(rule=rule.name, receipts=tuple(receipts), unless_used=unless))
 
     def depart(self, how: str) -> None:
-        self._record.notice(events.Noticed(kind="departure", text=how), self.place)
+        self._recorder.notice(events.Noticed(kind="departure", text=how), self.place)
 
-    def conversation(self, stage: Stage, artifact: Artifact) -> Thread:
-        return self._asker.thread(self._thread_key(stage, artifact), stage, artifact)
+    def conversation(self, stage: Stage, artifact: Artifact) -> RecordedConversation:
+        return self._conversations.thread(self._thread_key(stage, artifact), stage, artifact)
 
     async def ask(
         self, stage: Stage, artifact: Artifact, prompt: str, *, temperature: float | None = None
@@ -176,16 +176,16 @@ class ChainLab:
 
     async def account(self) -> Account:
         async def count() -> dict[str, Any]:
-            tax = self._record.tax_tokens
+            tax = self._recorder.tax_tokens
             earlier = sorted(update for update in +tax if update and update != self._update)
             scored = self._position - (self._update is None)
             costs = tuple(tax[update] for update in earlier)
-            return asdict(Account(self._record.task_tokens, tax.total(), scored, costs, self.max_tax))
+            return asdict(Account(self._recorder.task_tokens, tax.total(), scored, costs, self.max_tax))
 
         recorded = await self._recorded("account", count)
         return Account(**{**recorded, "update_tokens": tuple(recorded["update_tokens"])})
 
-    async def briefed(self, slot: Slot, state: State, stage: Stage, **fields: Any) -> Rollout:
+    async def briefed(self, slot: TaskSlot, state: State, stage: Stage, **fields: Any) -> Rollout:
         """Has the method brief a task under `state`. `fields` are those of the rollout's StepStarted."""
         view = TaskView(slot.position, slot.task.name, slot.task.instruction)
         briefing = await self.method.brief(view, state, self)
@@ -207,18 +207,18 @@ class ChainLab:
             position=slot.position,
             state=self.store(state),
             carries=tuple(artifact.id for artifact in briefing.artifacts),
-            briefing=self._record.writer.put_json(given),
+            briefing=self._recorder.writer.put_json(given),
             **fields,
         )
         return Rollout(slot.task, view, instruction, briefing, started, place)
 
     def store(self, state: State) -> StateRef:
         if self._stored_state is None or self._stored_state.digest != state.digest:
-            self._stored_state = self._record.writer.put_state(state)
+            self._stored_state = self._recorder.writer.put_state(state)
         return self._stored_state
 
     def say(self, event: Event) -> None:
-        self._record.append_once(event, self.place)
+        self._recorder.append_once(event, self.place)
 
     def _step(self, stage: Stage, **fields: Any) -> tuple[StepStarted, int]:
         fields.setdefault("position", self._position if self._update is None else None)
@@ -239,10 +239,10 @@ class ChainLab:
 
     async def _recorded(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
         key, place = self._numbered(f"{self.place}/{name}"), self.place
-        recorded = self._record.recorded(key)
+        recorded = self._recorder.recorded(key)
         if recorded is None:
             recorded = ValueRecorded(key=key, value=await compute())
-            self._record.append(recorded, place)
+            self._recorder.append(recorded, place)
         return recorded.value
 
     def _history_before(self, position: int) -> str:

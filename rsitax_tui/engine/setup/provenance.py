@@ -10,9 +10,9 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import percent
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
-from rsitax_tui.engine.context import TEXT_PROTOCOL
-from rsitax_tui.engine.parts import Parts
-from rsitax_tui.engine.plan import plan_chains
+from rsitax_tui.engine.loop.context import TEXT_PROTOCOL
+from rsitax_tui.engine.loop.plan import plan_chains
+from rsitax_tui.engine.setup.resources import RunResources
 from rsitax_tui.journal.events import MethodInfo, PlannedTask, RuleInfo, RunStarted
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.methods.registry import FoundMethod, parse_parameters
@@ -35,7 +35,12 @@ def method_info(method: FoundMethod, spec: RunSpec) -> MethodInfo:
 
 
 def run_started(
-    writer: JournalWriter, run_id: str, spec: RunSpec, parts: Parts, method: MethodInfo, state: State
+    writer: JournalWriter,
+    run_id: str,
+    spec: RunSpec,
+    resources: RunResources,
+    method: MethodInfo,
+    state: State,
 ) -> RunStarted:
     tasks = [
         PlannedTask(
@@ -45,44 +50,44 @@ def run_started(
             digest=slot.task.digest,
             instruction=writer.put_text(slot.task.instruction),
             update_follows=slot.update_follows,
-            rules_change=slot.task.name == parts.stream.rules_change_with,
+            rules_change=slot.task.name == resources.stream.rules_change_with,
         )
-        for chain in plan_chains(parts.stream, parts.method.cls.schedule, spec.window)
+        for chain in plan_chains(resources.stream, resources.method.cls.schedule, spec.window)
         for slot in chain
     ]
     versions = {"rsitax-tui": __version__, "python": platform.python_version(), "system": platform.system()}
     return RunStarted(
         id=run_id,
         spec=spec,
-        stream=parts.stream.name,
+        stream=resources.stream.name,
         tasks=tuple(tasks),
         method=method,
-        models=parts.models,
-        sandbox=parts.provider.name,
+        models=resources.models,
+        sandbox=resources.provider.name,
         state=writer.put_state(state),
         versions=versions | {name: version(name) for name in ("litellm", "tiktoken")},
-        seed_harness=writer.put_text(seed_source(compact=parts.models["agent"].compact)),
+        seed_harness=writer.put_text(seed_source(compact=resources.models["agent"].compact)),
     )
 
 
-def departures(spec: RunSpec, parts: Parts) -> Iterator[str]:
+def departures(spec: RunSpec, resources: RunResources) -> Iterator[str]:
     """How the spec differs from the paper's protocol. Methods add their own as they go."""
     published = RunSpec()
-    yield from parts.stream.departures
-    if spec.window != published.window and parts.method.cls.schedule == "window":
+    yield from resources.stream.departures
+    if spec.window != published.window and resources.method.cls.schedule == "window":
         yield f"Updates come every {spec.window} tasks, not every {published.window}."
     if spec.max_turns != published.max_turns:
         yield f"A rollout has at most {spec.max_turns} turns, not {published.max_turns}."
-    if parts.models["agent"].compact:
+    if resources.models["agent"].compact:
         yield "The agent is the compact one for small models, not the paper's KIRA."
-    elif not parts.models["agent"].native_tools:
+    elif not resources.models["agent"].native_tools:
         yield TEXT_PROTOCOL
-    if parts.lines["update"].model.info.compact and parts.method.cls.schedule != "never":
+    if resources.clients["update"].model.info.compact and resources.method.cls.schedule != "never":
         yield "Updates use a small model, so they read only commands and output, in shorter prompts."
-    if "update" in parts.models:
-        yield f"Updates use {parts.models['update'].name}, not the agent's own model."
-    if parts.provider.name != "docker":
-        yield f"Tasks run in the {parts.provider.name} sandbox, not in their Docker images."
+    if "update" in resources.models:
+        yield f"Updates use {resources.models['update'].name}, not the agent's own model."
+    if resources.provider.name != "docker":
+        yield f"Tasks run in the {resources.provider.name} sandbox, not in their Docker images."
     if spec.parameters:
         yield f"Method parameters are set: {', '.join(map('='.join, spec.parameters.items()))}."
     if spec.relief:
@@ -95,29 +100,29 @@ def departures(spec: RunSpec, parts: Parts) -> Iterator[str]:
         yield "Updates are frozen."
 
 
-def changes_since(started: RunStarted, method: MethodInfo, parts: Parts) -> list[str]:
+def changes_since(started: RunStarted, method: MethodInfo, resources: RunResources) -> list[str]:
     """What differs from when the run began. Raises InputError if the stream is no longer the same list."""
-    now = [(chain.name, task.name) for chain in parts.stream.chains for task in chain.tasks]
+    now = [(chain.name, task.name) for chain in resources.stream.chains for task in chain.tasks]
     if now != [(task.chain, task.name) for task in started.tasks]:
         raise InputError(
-            f"The stream {parts.stream.source} no longer has this run's tasks in this run's order. "
+            f"The stream {resources.stream.source} no longer has this run's tasks in this run's order. "
             "Restore it, or start a new run."
         )
     changes = []
     if edited := [
         new.name
-        for old, new in zip(started.tasks, parts.stream.tasks, strict=True)
+        for old, new in zip(started.tasks, resources.stream.tasks, strict=True)
         if old.digest != new.digest
     ]:
         more = f" and {len(edited) - _NAMED_TASKS} more" if len(edited) > _NAMED_TASKS else ""
         changes.append(f"the stream (in {', '.join(edited[:_NAMED_TASKS])}{more})")
-    if method.digest != parts.method.digest:
+    if method.digest != resources.method.digest:
         changes.append(f"the method {method.name}")
-    if missing := started.models.keys() - parts.lines.keys():
+    if missing := started.models.keys() - resources.clients.keys():
         raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")
     for slot, old in started.models.items():
         # Prices and the choice of agent stay as the run has them, whatever they are now.
         kept = {"price": old.price, "compact": old.compact}
-        if old != parts.lines[slot].model.info.model_copy(update=kept):
+        if old != resources.clients[slot].model.info.model_copy(update=kept):
             changes.append(f"the settings of {old.name}")
     return changes

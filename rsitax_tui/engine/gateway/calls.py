@@ -6,19 +6,19 @@ import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from rsitax_tui.backbones.protocol import Backbone, Completion, Embedder, Fault, ProviderError, Request
 from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.core.chat import BackboneInfo, Message, Usage
 from rsitax_tui.core.secrets import redact
-from rsitax_tui.engine.budget import Budget
-from rsitax_tui.engine.record import Record, Step, lost_call
-from rsitax_tui.engine.requests import RequestLog
-from rsitax_tui.engine.retries import PASSING_FAULTS, Backoff
-from rsitax_tui.engine.steering import Changes, Halt, Steering
+from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
+from rsitax_tui.engine.gateway.budget import Budget
+from rsitax_tui.engine.gateway.failures import PASSING_FAULTS, Backoff
+from rsitax_tui.engine.recorder import OpenStep, StepRecorder, lost_call
 from rsitax_tui.journal.events import CallEnded, CallStarted, ModelSlot, Noticed, Spend, Waited
 from rsitax_tui.journal.layout import compact_json, storable
+from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.pricing import spend_of
 
 _MAX_ERROR_CHARACTERS = 2000
@@ -27,7 +27,7 @@ _TRUNCATION_RATIO, _TRUNCATION_TOKENS = 0.5, 3000
 
 
 @dataclass(frozen=True)
-class Line:
+class ModelClient:
     """A model, and the back-off that all its callers share."""
 
     model: Backbone | Embedder
@@ -35,8 +35,55 @@ class Line:
 
 
 @dataclass(frozen=True)
+class _Sent:
+    call: int
+    messages: Sequence[Message]
+
+
+class RequestLog:
+    """Stores each request as its difference from the one before, so that a run file grows linearly.
+
+    There is one per rollout or conversation. Messages must not be changed after they are sent.
+    """
+
+    def __init__(self, writer: JournalWriter) -> None:
+        self._writer = writer
+        # By purpose, so that a side call does not break the run of turns around it.
+        self._last: dict[str, _Sent] = {}
+
+    def reference(self, request: Request) -> dict[str, Any]:
+        """The fields of a CallStarted that name what is sent."""
+        last = self._last.get(request.role) or self._last.get("agent")
+        keep = 0
+        for old, new in zip(last.messages if last else (), request.messages, strict=False):
+            if old is not new and old != new:
+                break
+            keep += 1
+        options = options_of(request)
+        return {
+            "base": last.call if last and keep else None,
+            "keep": keep,
+            "add": tuple(map(self._writer.put_json, request.messages[keep:])),
+            "options": self._writer.put_json(options) if options else None,
+        }
+
+    def sent(self, request: Request, call: int) -> None:
+        self._last[request.role] = _Sent(call, list(request.messages))
+
+
+def options_of(request: Request) -> dict[str, Any]:
+    options = {
+        "tools": list(request.tools) or None,
+        "temperature": request.temperature,
+        "max_tokens": request.max_output_tokens,
+        "stop": list(request.stop) or None,
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+@dataclass(frozen=True)
 class Call:
-    step: Step
+    step: OpenStep
     slot: ModelSlot
     request: Request
     log: RequestLog
@@ -56,32 +103,32 @@ class Answered:
 class Gateway:
     def __init__(
         self,
-        record: Record,
-        steering: Steering,
-        lines: Mapping[ModelSlot, Line],
+        recorder: StepRecorder,
+        control: RunControl,
+        clients: Mapping[ModelSlot, ModelClient],
         budgets: Sequence[Budget],
-        budget_changes: Changes,
+        budget_changes: ChangeSignal,
     ) -> None:
-        self._record = record
-        self._steering = steering
-        self._lines = lines
+        self._recorder = recorder
+        self._control = control
+        self._clients = clients
         self._budgets = budgets
         self._budget_changes = budget_changes
 
     def info(self, slot: ModelSlot) -> BackboneInfo:
         """As the run recorded it, so that prices and limits stay the same across a resume."""
-        models = self._record.started.models
+        models = self._recorder.started.models
         return models.get(slot, models["agent"])
 
     async def until_affordable(self) -> None:
         """Never returns once a budget is used up, since the run then halts."""
         for budget in self._budgets:
             if reason := budget.used_up:
-                self._steering.halt(Halt("stopped", "budget", reason, grace_s=None))
-        await self._steering.gate(for_call=False)
+                self._control.halt(Halt("stopped", "budget", reason, grace_s=None))
+        await self._control.gate(for_call=False)
 
     async def call(self, call: Call) -> Answered:
-        backoff = self._lines[call.slot].backoff
+        backoff = self._clients[call.slot].backoff
         attempt, attempts = 1, backoff.most_attempts
         while True:
             await self._back_off(call.step, backoff, attempt, attempts)
@@ -99,16 +146,16 @@ class Gateway:
                 attempt = 1
 
     async def _ask_the_user(self, error: ProviderError) -> None:
-        await self._steering.trouble(
+        await self._control.pause_or_fail(
             "backbone",
             _described(error),
             may_pass=error.fault in PASSING_FAULTS and not error.costs,
-            bad_input=error.fault == "unknown_model" and not self._record.own_spend.tokens,
+            bad_input=error.fault == "unknown_model" and not self._recorder.own_spend.tokens,
         )
 
-    async def _back_off(self, step: Step, backoff: Backoff, attempt: int, attempts: int) -> None:
+    async def _back_off(self, step: OpenStep, backoff: Backoff, attempt: int, attempts: int) -> None:
         while seconds := backoff.wait_s():
-            self._record.append(
+            self._recorder.append(
                 Waited(
                     step=step.id,
                     reason=backoff.reason,
@@ -117,7 +164,7 @@ class Gateway:
                     seconds=round(seconds, 2),
                 )
             )
-            with self._steering.waiting():
+            with self._control.waiting():
                 await asyncio.sleep(seconds)
 
     async def _attempt(self, call: Call) -> Answered:
@@ -129,7 +176,7 @@ class Gateway:
             else count_messages(request.messages, request.tools)
         )
         if info.simulated:
-            await self._steering.pace()
+            await self._control.pace()
         async with self._reserved(_at_most(info, request, estimate)):
             started = CallStarted(
                 step=call.step.id,
@@ -138,18 +185,18 @@ class Gateway:
                 estimate=estimate,
                 **call.log.reference(request),
             )
-            seq = self._record.append(started)
+            seq = self._recorder.append(started)
             call.log.sent(request, seq)
             began = time.monotonic()
             try:
                 completion = await self._sender(call.slot)(request)
             except BaseException as error:
-                self._record.end_call(call.step, started, _failed_call(call.step, seq, started, error))
+                self._recorder.end_call(call.step, started, _failed_call(call.step, seq, started, error))
                 raise
             return self._received(call, seq, started, completion, time.monotonic() - began)
 
     def _sender(self, slot: ModelSlot) -> Callable[[Request], Awaitable[Completion]]:
-        model = self._lines[slot].model
+        model = self._clients[slot].model
         if slot != "embedding":
             return cast(Backbone, model).complete
 
@@ -173,11 +220,11 @@ class Gateway:
             step=call.step.id,
             call=seq,
             usage=usage,
-            reply=self._record.writer.put_text(stored),
+            reply=self._recorder.writer.put_text(stored),
             finish_reason=completion.finish_reason,
         )
-        self._record.end_call(call.step, started, ended)
-        self._lines[call.slot].backoff.has_answered = True
+        self._recorder.end_call(call.step, started, ended)
+        self._clients[call.slot].backoff.has_answered = True
         tokens = usage.total
         if usage.input < min(started.estimate * _TRUNCATION_RATIO, started.estimate - _TRUNCATION_TOKENS):
             tokens = started.estimate + usage.output
@@ -189,7 +236,7 @@ class Gateway:
             f"{self.info(call.slot).name} counted under half of the input that it was sent, so it probably "
             "truncated the prompt. The lower token count is no saving. Check the model's context size."
         )
-        self._record.notice(Noticed(kind="warning", text=text), call.step.place)
+        self._recorder.notice(Noticed(kind="warning", text=text), call.step.place)
 
     @contextlib.asynccontextmanager
     async def _reserved(self, at_most: Spend) -> AsyncIterator[None]:
@@ -198,10 +245,10 @@ class Gateway:
 
         while True:
             await self.until_affordable()
-            await self._steering.gate()
+            await self._control.gate()
             if all(budget.has_room for budget in self._budgets):
                 break
-            with self._steering.waiting():
+            with self._control.waiting():
                 await self._budget_changes.until(decided)
         try:
             with contextlib.ExitStack() as reservations:
@@ -224,7 +271,7 @@ def _described(error: ProviderError) -> str:
     return redact(str(error))[:_MAX_ERROR_CHARACTERS]
 
 
-def _failed_call(step: Step, seq: int, started: CallStarted, error: BaseException) -> CallEnded:
+def _failed_call(step: OpenStep, seq: int, started: CallStarted, error: BaseException) -> CallEnded:
     if not isinstance(error, ProviderError):
         return lost_call(step, seq, started)
     if error.fault == "lost" and not error.billed:

@@ -11,8 +11,8 @@ from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import SIMULATED, RunSpec
 from rsitax_tui.core.state import HARNESS_FILE, State
-from rsitax_tui.engine.gateway import Line
-from rsitax_tui.engine.retries import Backoff
+from rsitax_tui.engine.gateway.calls import ModelClient
+from rsitax_tui.engine.gateway.failures import Backoff
 from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.sandboxes.jail import open_jail
@@ -25,31 +25,31 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Parts:
+class RunResources:
     stream: Stream
     method: FoundMethod
-    lines: Mapping[ModelSlot, Line]
+    clients: Mapping[ModelSlot, ModelClient]
     provider: Provider
 
     @property
     def models(self) -> dict[ModelSlot, BackboneInfo]:
         """Leaves out `update` where it is the agent's own model."""
-        lines = self.lines.items()
+        clients = self.clients.items()
         return {
             slot: line.model.info
-            for slot, line in lines
-            if slot == "agent" or line is not self.lines["agent"]
+            for slot, line in clients
+            if slot == "agent" or line is not self.clients["agent"]
         }
 
 
-class Depot:
+class ResourceCache:
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
         self._settings = load_settings()
         self._opened: dict[Hashable, Any] = {}
         self._providers: list[Provider] = []
 
-    async def parts(self, spec: RunSpec, method: FoundMethod, state: State) -> Parts:
+    async def resources(self, spec: RunSpec, method: FoundMethod, state: State) -> RunResources:
         """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
         stream = await self._stream(spec)
         names = (spec.backbone, spec.update_backbone or spec.backbone)
@@ -59,12 +59,12 @@ class Depot:
             stream = await self._once(
                 (id(stream), id(provider)), lambda: fit_to_provider(stream, spec, provider)
             )
-            lines = await self._lines(spec, stream, method)
+            clients = await self._clients(spec, stream, method)
             if method.cls.edits_harness and not harmless:
                 await self._once("jail", lambda: open_jail(required=True))
         except Outage as outage:
             raise InputError(str(outage)) from None
-        return Parts(stream, method, lines, provider)
+        return RunResources(stream, method, clients, provider)
 
     async def close(self) -> None:
         await asyncio.gather(*(provider.close() for provider in self._providers))
@@ -91,20 +91,22 @@ class Depot:
 
         return await self._once(("provider", spec.sandbox, harmless, portable, spec.ray_address), connect)
 
-    async def _lines(self, spec: RunSpec, stream: Stream, method: FoundMethod) -> dict[ModelSlot, Line]:
-        agent = await self._line(spec.backbone, spec, stream)
-        update = await self._line(spec.update_backbone or spec.backbone, spec, stream)
-        lines: dict[ModelSlot, Line] = {"agent": agent, "update": update}
+    async def _clients(
+        self, spec: RunSpec, stream: Stream, method: FoundMethod
+    ) -> dict[ModelSlot, ModelClient]:
+        agent = await self._client(spec.backbone, spec, stream)
+        update = await self._client(spec.update_backbone or spec.backbone, spec, stream)
+        clients: dict[ModelSlot, ModelClient] = {"agent": agent, "update": update}
         if method.cls.embeds:
             embedder = await open_embedder(
                 spec.embedding_model, update.model.info, api_base=spec.api_base, settings=self._settings
             )
             if embedder:
-                lines["embedding"] = Line(embedder, Backoff(self._settings.retry_attempts))
-        return lines
+                clients["embedding"] = ModelClient(embedder, Backoff(self._settings.retry_attempts))
+        return clients
 
-    async def _line(self, name: str, spec: RunSpec, stream: Stream) -> Line:
-        async def connect() -> Line:
+    async def _client(self, name: str, spec: RunSpec, stream: Stream) -> ModelClient:
+        async def connect() -> ModelClient:
             self._progress(f"Loading {name}")
             backbone = await open_backbone(
                 name,
@@ -113,7 +115,7 @@ class Depot:
                 settings=self._settings,
                 scripts={task.name: task.simulation_script for task in stream.tasks},
             )
-            return Line(backbone, Backoff(self._settings.retry_attempts))
+            return ModelClient(backbone, Backoff(self._settings.retry_attempts))
 
         # A real model is one line for every stream, so that all its callers back off together.
         scripts = id(stream) if name.strip().lower() == SIMULATED else None

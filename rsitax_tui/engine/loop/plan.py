@@ -17,7 +17,7 @@ def update_place(after: int) -> int:
 
 
 @dataclass(frozen=True)
-class Slot:
+class TaskSlot:
     position: int
     chain: str
     task: Task
@@ -26,7 +26,7 @@ class Slot:
     update_follows: bool
 
 
-def plan_chains(stream: Stream, schedule: str, window: int) -> list[list[Slot]]:
+def plan_chains(stream: Stream, schedule: str, window: int) -> list[list[TaskSlot]]:
     chains, position = [], 0
     for chain in stream.chains:
         slots = []
@@ -34,7 +34,7 @@ def plan_chains(stream: Stream, schedule: str, window: int) -> list[list[Slot]]:
             remaining = len(chain.tasks) - number
             ends_window = schedule == "window" and number % window == 0 and remaining > 0
             slots.append(
-                Slot(position + number, chain.name, task, remaining, ends_window or schedule == "task")
+                TaskSlot(position + number, chain.name, task, remaining, ends_window or schedule == "task")
             )
         chains.append(slots)
         position += len(slots)

@@ -1,7 +1,8 @@
-"""Hosts a job's runs side by side, in the worker or in the foreground."""
+"""Hosts a job's runs side by side, in the worker or in the foreground, and takes commands for them."""
 
 import asyncio
 import contextlib
+import json
 import resource
 import signal
 import time
@@ -11,15 +12,16 @@ from pathlib import Path
 
 from rsitax_tui.backbones.tokens import warm_up
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.engine.budget import Budget
-from rsitax_tui.engine.control import taking_commands
+from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
+from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.jobs import Job
-from rsitax_tui.engine.parts import Depot
-from rsitax_tui.engine.prepare import AlreadyFinished, Preparation, Ready
-from rsitax_tui.engine.runner import Runner, Shared
-from rsitax_tui.engine.steering import Changes, Halt
+from rsitax_tui.engine.remote import Command
+from rsitax_tui.engine.setup.prepare import AlreadyFinished, Preparation, PreparedRun
+from rsitax_tui.engine.setup.resources import ResourceCache
+from rsitax_tui.engine.worker.runner import JobShared, Runner
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.journal.writer import Unwritable
+from rsitax_tui.sandboxes.owner import Owner
 from rsitax_tui.sandboxes.protocol import Progress
 from rsitax_tui.sandboxes.threads import in_thread
 
@@ -33,7 +35,7 @@ _OPEN_FILES = 10_240
 
 
 @dataclass(frozen=True)
-class Hosted:
+class HostedJob:
     paths: list[Path]
     """One for each order, in the job's order."""
     runners: Sequence[Runner]
@@ -46,7 +48,7 @@ class Hosted:
 
     def interrupt(self, reason: str) -> None:
         for runner in self.runners:
-            runner.steering.halt(Halt("interrupted", "signal", reason))
+            runner.control.halt(Halt("interrupted", "signal", reason))
 
     @contextlib.contextmanager
     def _halting_on_signals(self) -> Iterator[None]:
@@ -81,16 +83,16 @@ class Hosted:
 @contextlib.asynccontextmanager
 async def hosting(
     job: Job, *, attended: bool, progress: Progress = lambda line: None
-) -> AsyncIterator[Hosted]:
+) -> AsyncIterator[HostedJob]:
     """Raises InputError, with nothing spent or left behind, if any run cannot start.
 
     `attended` says that someone can be asked, so that trouble pauses a run and does not end it.
     """
     _allow_many_open_files()
     async with contextlib.AsyncExitStack() as stack:
-        depot = Depot(progress)
-        stack.push_async_callback(depot.close)
-        preparation = Preparation(job, depot, stack.enter_context(contextlib.ExitStack()))
+        cache = ResourceCache(progress)
+        stack.push_async_callback(cache.close)
+        preparation = Preparation(job, cache, stack.enter_context(contextlib.ExitStack()))
         tokenizer = asyncio.create_task(in_thread(warm_up))
         stack.callback(tokenizer.cancel)
         prepared = [await preparation.of(order) for order in job.runs]
@@ -99,28 +101,30 @@ async def hosting(
         shared = _shared(job, attended, prepared, runners)
         try:
             for ready in prepared:
-                if isinstance(ready, Ready):
+                if isinstance(ready, PreparedRun):
                     runners.append(Runner(ready, shared))
             await stack.enter_async_context(taking_commands(runners))
         except (InputError, Unwritable, Outage) as error:
             for runner in runners:
                 runner.discard_if_unspent()
             raise InputError(str(error)) from None
-        yield Hosted([run.path for run in prepared], runners)
+        yield HostedJob([run.path for run in prepared], runners)
 
 
 def _shared(
-    job: Job, attended: bool, prepared: Sequence[Ready | AlreadyFinished], runners: Sequence[Runner]
-) -> Shared:
+    job: Job, attended: bool, prepared: Sequence[PreparedRun | AlreadyFinished], runners: Sequence[Runner]
+) -> JobShared:
     before = sum((run.spend for run in prepared if isinstance(run, AlreadyFinished)), Spend())
     budget = Budget(
-        lambda: sum((runner.record.own_spend for runner in runners), before),
+        lambda: sum((runner.recorder.own_spend for runner in runners), before),
         job.max_tokens,
         job.max_usd,
         whose="The shared" if len(prepared) > 1 else "The run's",
     )
-    seats = [asyncio.Semaphore(job.parallel)] if job.parallel else []
-    return Shared(job, attended, budget, Changes(), seats, asyncio.Semaphore(job.parallel or len(prepared)))
+    slots = [asyncio.Semaphore(job.parallel)] if job.parallel else []
+    return JobShared(
+        job, attended, budget, ChangeSignal(), slots, asyncio.Semaphore(job.parallel or len(prepared))
+    )
 
 
 def _allow_many_open_files() -> None:
@@ -129,3 +133,44 @@ def _allow_many_open_files() -> None:
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
     if 0 <= soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+# Long enough for most replies in flight to arrive, and so be on the ledger exactly.
+_STOP_GRACE_S = 10
+
+
+@contextlib.asynccontextmanager
+async def taking_commands(runners: Sequence[Runner]) -> AsyncIterator[None]:
+    controls = {runner.path: runner.control for runner in runners}
+
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with contextlib.closing(writer), contextlib.suppress(OSError, ValueError, KeyError):
+            request = json.loads(await reader.readline())
+            control = controls[Path(request["run"]).resolve()]
+            _obey(control, request["command"], request["speed"])
+            writer.write(json.dumps({"paused": control.paused, "speed": control.speed}).encode() + b"\n")
+
+    owner = Owner()
+    socket = str(owner.folder / "steer")
+    server = await asyncio.start_unix_server(serve, socket)
+    try:
+        for runner in runners:
+            runner.recorder.writer.lock.leave_note(socket=socket)
+        yield
+    finally:
+        server.close()
+        owner.release()
+
+
+def _obey(control: RunControl, command: Command, speed: float | None) -> None:
+    match command:
+        case "pause":
+            control.pause()
+        case "play":
+            control.play()
+        case "step":
+            control.step()
+        case "speed":
+            control.speed = speed
+        case "stop":
+            control.halt(Halt("stopped", "user", "Stopped by the user.", _STOP_GRACE_S))

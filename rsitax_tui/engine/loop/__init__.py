@@ -1,0 +1,1 @@
+"""The loop: scores tasks, and lets the method update between them."""

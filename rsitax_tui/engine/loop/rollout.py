@@ -1,0 +1,332 @@
+"""One task, from a fresh sandbox to its grade, and what its harness may ask for on the way."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from rsitax_tui.agent.host import run_harness
+from rsitax_tui.agent.protocol import Answer, Assignment, ToolsUnsupported
+from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
+from rsitax_tui.backbones.tokens import count_messages
+from rsitax_tui.core.chat import ContextOverflow, Message, Tool
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.gateway.calls import Answered, Call, RequestLog
+from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
+from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
+from rsitax_tui.engine.recorder import OpenStep
+from rsitax_tui.journal.events import (
+    GRADING,
+    Ending,
+    Outcome,
+    Progressed,
+    StepId,
+    StepStarted,
+    TerminalUsed,
+    Waited,
+)
+from rsitax_tui.journal.writer import Unwritable
+from rsitax_tui.methods.interface import SKILLS_FOLDER, Attempt, Briefing, TaskView
+from rsitax_tui.sandboxes.protocol import Progress, TerminalOutput
+from rsitax_tui.streams.protocol import Task
+
+SANDBOX_RETRY_WAITS_S = (1, 4, 15)
+_PROGRESS_INTERVAL_S = 1.0
+# A turn of KIRA makes at most three summary calls or one image call beside its own.
+CALLS_PER_TURN = 5
+_MAX_PURPOSE_CHARACTERS = 40
+_REFUSED = "The provider refused to answer."
+
+
+@dataclass(frozen=True)
+class Rollout:
+    task: Task
+    view: TaskView
+    instruction: str
+    """With the chain's history, and without the briefing."""
+    briefing: Briefing
+    started: StepStarted
+    place: int
+    max_tokens: int | None = None
+    on_ready: Callable[[], None] = lambda: None
+
+
+class RolloutEnded(Exception):
+    def __init__(self, ending: Ending, detail: str) -> None:
+        super().__init__(detail)
+        self.ending: Ending = ending
+
+
+@dataclass
+class RolloutServices:
+    """What a harness can ask for during a rollout, and the limits that it cannot lift."""
+
+    context: RunContext
+    step: OpenStep
+    task_sandbox: TaskSandbox
+    clock: asyncio.Timeout
+    task_name: str
+    edited_harness: bool
+    max_tokens: int | None
+    turns: int = 0
+    tokens: int = 0
+
+    def __post_init__(self) -> None:
+        self._calls = 0
+        self._log = RequestLog(self.context.recorder.writer)
+
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        purpose: str,
+        *,
+        stop: Sequence[str] = (),
+        max_tokens: int | None = None,
+    ) -> Answer:
+        max_turns = self.context.spec.max_turns
+        if purpose == "agent" and self.turns >= max_turns:
+            raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
+        if self._calls >= CALLS_PER_TURN * max_turns:
+            raise RolloutEnded("crashed", f"The harness asked for more than {self._calls} model calls.")
+        request = Request(
+            messages,
+            tools,
+            max_output_tokens=min(
+                filter(None, (max_tokens, self._output_allowed(messages, tools))), default=None
+            ),
+            stop=stop,
+            role=one_line(purpose)[:_MAX_PURPOSE_CHARACTERS],
+            task=self.task_name,
+            seed=self.context.seed_for(self.step.started.key),
+        )
+        try:
+            answered = await self._call(Call(self.step, "agent", request, self._log, self._handled(purpose)))
+        except ProviderError as error:
+            return self._turned_down(error, purpose)
+        finally:
+            self._calls += 1
+        self.turns += purpose == "agent"
+        self.tokens += answered.tokens
+        if purpose == "agent" and answered.finish_reason == "content_filter":
+            raise RolloutEnded("refused", _REFUSED)
+        return Answer(answered.message, answered.finish_reason, answered.tokens)
+
+    async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
+        output = await self.task_sandbox.terminal.send(keystrokes, duration_s)
+        recorder = self.context.recorder
+        typed, shown = recorder.writer.put_text(keystrokes), recorder.writer.put_text(output.styled)
+        recorder.append(TerminalUsed(step=self.step.id, keystrokes=typed, output=shown))
+        return output
+
+    async def screen(self) -> str:
+        return self.task_sandbox.terminal.screen()
+
+    async def read_file(self, path: str, max_bytes: int) -> bytes | None:
+        return await self.task_sandbox.sandbox.download(path, max_bytes)
+
+    async def count_tokens(self, messages: Sequence[Message]) -> int:
+        return count_messages(messages)
+
+    def _output_allowed(self, messages: Sequence[Message], tools: Sequence[Tool]) -> int | None:
+        if self.max_tokens is None:
+            return None
+        left = self.max_tokens - self.tokens - count_messages(messages, tools)
+        if left <= 0:
+            raise RolloutEnded("token_limit", f"It reached its allowance of {self.max_tokens:,} tokens.")
+        return min(left, self.context.gateway.info("agent").output_tokens)
+
+    async def _call(self, call: Call) -> Answered:
+        """The task's clock is charged only for the attempt that was answered, and never cuts one off."""
+        loop = asyncio.get_running_loop()
+        deadline = self.clock.when()
+        if deadline is None:
+            return await self.context.gateway.call(call)
+        remaining = deadline - loop.time()
+        if remaining <= 0 or self.clock.expired():
+            raise TimeoutError
+        self.clock.reschedule(None)
+        try:
+            answered = await self.context.gateway.call(call)
+            remaining -= answered.seconds
+            return answered
+        finally:
+            with contextlib.suppress(RuntimeError):  # The rollout is being cancelled.
+                self.clock.reschedule(loop.time() + remaining)
+
+    def _handled(self, purpose: str) -> list[Fault]:
+        faults: list[Fault] = ["context_overflow", "content_refused"]
+        if self.context.spec.tool_protocol == "auto" or self.edited_harness:
+            faults.append("tools_unsupported")
+        # From KIRA's own turns a bad request means a wrong setting, which the user must put right.
+        if self.edited_harness or purpose != "agent":
+            faults.append("bad_request")
+        return faults
+
+    def _turned_down(self, error: ProviderError, purpose: str) -> Answer:
+        if error.fault == "context_overflow":
+            raise ContextOverflow(str(error))
+        if error.fault == "tools_unsupported":
+            self.context.refused_tools(self.step.place)
+            raise ToolsUnsupported(str(error))
+        if purpose != "agent":
+            return Answer({"role": "assistant", "content": ""}, "refused", 0)
+        if error.fault == "content_refused":
+            raise RolloutEnded("refused", _REFUSED)
+        raise RolloutEnded("crashed", "The provider rejected the harness's request as malformed.")
+
+
+async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
+    if done := context.recorder.finished(rollout.started.key, rollout.started.input_digest):
+        assert done.outcome is not None
+        return _attempt(context, rollout, done.id, done.outcome)
+    async with contextlib.AsyncExitStack() as held:
+        for slots in context.slots:
+            await held.enter_async_context(slots)
+        held.enter_context(context.control.working())
+        step = await _despite_outages(context, rollout)
+    context.recorder.writer.checkpoint()
+    assert step.outcome is not None
+    return _attempt(context, rollout, step.id, step.outcome)
+
+
+async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
+    waits = list(SANDBOX_RETRY_WAITS_S)
+    while True:
+        await context.gateway.until_affordable()
+        with context.recorder.step(rollout.started, rollout.place) as step:
+            try:
+                step.finish(await _run_and_grade(context, rollout, step))
+                return step
+            except (Outage, InputError) as error:
+                reason = f"Task '{rollout.task.name}': {error}"
+                context.recorder.append(Progressed(step=step.id, text=reason))
+                if waits and isinstance(error, Outage):
+                    await _wait_for_sandbox(context, step, waits)
+                    continue
+                bad_input = isinstance(error, InputError) and not context.recorder.own_spend.tokens
+        await context.control.pause_or_fail("sandbox", reason, bad_input=bad_input)
+        waits = list(SANDBOX_RETRY_WAITS_S)
+
+
+async def _wait_for_sandbox(context: RunContext, step: OpenStep, waits: list[int]) -> None:
+    seconds, attempts = waits.pop(0), len(SANDBOX_RETRY_WAITS_S) + 1
+    context.recorder.append(
+        Waited(
+            step=step.id,
+            reason="sandbox lost",
+            attempt=attempts - len(waits),
+            attempts=attempts,
+            seconds=seconds,
+        )
+    )
+    with context.control.waiting():
+        await asyncio.sleep(seconds)
+
+
+async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep) -> Outcome:
+    progress = _progress_into(context, step)
+    source = rollout.briefing.harness or context.seed_harness
+    async with context.pool.task_sandbox(rollout.task, progress) as task_sandbox:
+        rollout.on_ready()
+        assignment = await _assignment(context, rollout, task_sandbox)
+        clock = asyncio.timeout(None)
+        services = RolloutServices(
+            context,
+            step,
+            task_sandbox,
+            clock,
+            rollout.task.name,
+            source != context.seed_harness,
+            rollout.max_tokens,
+        )
+        ending, detail = await _run_agent(source, assignment, services, rollout.task.agent_timeout_s)
+        context.recorder.append(Progressed(step=step.id, text=GRADING))
+        grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
+    return Outcome(
+        solved=grade.solved,
+        reward=grade.reward,
+        ending=ending,
+        detail=detail,
+        error=grade.error or (detail if ending == "refused" and not grade.solved else None),
+        turns=services.turns,
+        answered_tokens=services.tokens,
+        verifier_log=context.recorder.writer.put_text(grade.log),
+        image=task_sandbox.sandbox.image_digest,
+    )
+
+
+async def _assignment(context: RunContext, rollout: Rollout, task_sandbox: TaskSandbox) -> Assignment:
+    briefing, folder = rollout.briefing, task_sandbox.sandbox.locate("/skills")
+    if briefing.skills:
+        files = {path: text.encode(errors="replace") for path, text in briefing.skills.items()}
+        await task_sandbox.sandbox.upload(files, folder, read_only=True)
+    info = context.gateway.info("agent")
+    return Assignment(
+        instruction=briefed(rollout.instruction, briefing, folder),
+        system=briefing.system.replace(SKILLS_FOLDER, folder),
+        screen=task_sandbox.terminal.screen(),
+        native_tools=context.native_tools,
+        context_tokens=info.context_tokens,
+        output_tokens=info.output_tokens,
+        max_turns=context.spec.max_turns,
+    )
+
+
+def briefed(instruction: str, briefing: Briefing, skills_folder: str = "/skills") -> str:
+    guidance = briefing.guidance.replace(SKILLS_FOLDER, skills_folder)
+    return f"{instruction.rstrip()}\n\n{guidance}" if guidance.strip() else instruction
+
+
+async def _run_agent(
+    source: str, assignment: Assignment, services: RolloutServices, limit_s: float | None
+) -> tuple[Ending, str]:
+    jail = await services.context.jail_for(source)
+    try:
+        async with services.clock as clock:
+            clock.reschedule(asyncio.get_running_loop().time() + limit_s if limit_s else None)
+            end = await run_harness(source, assignment, services, jail)
+    except RolloutEnded as ended:
+        return ended.ending, str(ended)
+    except TimeoutError:
+        if not limit_s:
+            raise
+        return "time_limit", f"It reached the task's time limit of {limit_s:g} s."
+    if end.how == "crashed" and source == services.context.trusted_harness:
+        # Our own agent dies only when something outside kills it, which is not the model's failure.
+        raise Outage(f"the agent's process ended unexpectedly. {end.detail}")
+    return end.how, end.detail
+
+
+def _progress_into(context: RunContext, step: OpenStep) -> Progress:
+    last = -_PROGRESS_INTERVAL_S
+
+    def progress(line: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _PROGRESS_INTERVAL_S:
+            last = time.monotonic()
+            # The rollout's own next write fails too, and in a place that can handle it.
+            with contextlib.suppress(Unwritable):
+                context.recorder.append(Progressed(step=step.id, text=line[:300]))
+
+    return progress
+
+
+def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outcome) -> Attempt:
+    ending = outcome.detail or f"The agent {outcome.ending.replace('_', ' ')}."
+    read = read_short_trace if context.gateway.info("update").compact else read_trace
+    return Attempt(
+        task=rollout.view,
+        solved=outcome.solved,
+        graded=outcome.reward is not None,
+        crashed=outcome.ending == "crashed",
+        ending=ending,
+        turns=outcome.turns,
+        tokens=outcome.answered_tokens,
+        receipt=rollout.started.key,
+        _read_trace=partial(read, context.recorder.journal, step, ending),
+    )

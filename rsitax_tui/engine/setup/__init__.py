@@ -1,0 +1,1 @@
+"""Setting a run up: checks an order, and opens its stream, method, models and sandboxes."""

@@ -1,0 +1,1 @@
+"""The process that hosts runs, and takes commands for them."""
