@@ -16,7 +16,7 @@ from rsitax_tui.journal.lock import is_live
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.app import RsitaxApp
-from rsitax_tui.ui.picture import picture_of
+from rsitax_tui.ui.screenshot import picture_of
 
 DOCS = Path(__file__).parent
 SIZE = (120, 36)

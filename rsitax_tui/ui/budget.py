@@ -11,7 +11,7 @@ from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Resume, Start
-from rsitax_tui.ui.dialogs import YES_NO, Field, Form
+from rsitax_tui.ui.dialogs import YES_NO, Field, FormDialog
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
@@ -28,7 +28,7 @@ def price_text(price: Price | None) -> str:
     return f"${price.input:g} in, ${price.output:g} out per million tokens" if price else "price not listed"
 
 
-def budget_form(job: Job, *, trust_given: bool) -> Form[Job] | None:
+def budget_form(job: Job, *, trust_given: bool) -> FormDialog[Job] | None:
     """None if nothing needs confirming. Raises InputError for a key that is missing."""
     specs = [order.spec for order in job.runs if isinstance(order, Start)]
     paid = _paid_backbones(specs)
@@ -47,7 +47,7 @@ def budget_form(job: Job, *, trust_given: bool) -> Form[Job] | None:
     models = "\n".join(f"{backbone.name} is a paid model: {price_text(backbone.price)}." for backbone in paid)
     who = "The run stops at its" if len(job.runs) == 1 else f"The {len(job.runs)} runs stop at one shared"
     text = f"{models}\n{who} budget, and can be resumed with a higher one."
-    return Form("Confirm a budget", limit_fields(tokens, usd), accept, text)
+    return FormDialog("Confirm a budget", limit_fields(tokens, usd), accept, text)
 
 
 def _paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
@@ -92,7 +92,7 @@ def limit_fields(tokens: int | None, usd: float | None) -> list[Field]:
     ]
 
 
-def resume_form(run: "Run") -> Form[Resume]:
+def resume_form(run: "Run") -> FormDialog[Resume]:
     """After a budget stop it offers twice the budget."""
     spec, more = run.spec, 2 if run.cause == "budget" else 1
     fields = [
@@ -118,4 +118,4 @@ def resume_form(run: "Run") -> Form[Resume]:
         spent += f" ({dollars(run.own.usd)})"
     progress = f"{run.done} of {counted(len(run.tasks), 'task')} done for {spent}."
     text = "\n".join(filter(None, [run.reason, f"{progress} No finished step is paid for again."]))
-    return Form(f"Resume {run.method.label}", fields, accept, text)
+    return FormDialog(f"Resume {run.method.label}", fields, accept, text)

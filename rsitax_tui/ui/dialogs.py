@@ -17,8 +17,9 @@ from textual.widgets import Input, Static
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.core.text import one_line, printable
-from rsitax_tui.ui.chrome import KeyHints
+from rsitax_tui.ui.base import BaseApp
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.widgets.bars import KeyHints
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import BAD, MUTED, label, plain
 
@@ -60,7 +61,7 @@ class Dialog(ModalScreen[Answer | None]):
             self.action_cancel()
 
 
-class Choose(Dialog[str]):
+class ChoiceDialog(Dialog[str]):
     """Answers with a key of `options`, whose values are what the user reads."""
 
     BINDINGS: ClassVar[list[BindingType]] = [bind("open", "choose", "choose")]
@@ -77,6 +78,23 @@ class Choose(Dialog[str]):
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         self.answer(str(chosen.row.key))
+
+
+def confirm(
+    app: BaseApp, title: str, text: str, verb: str, then: Callable[[], object], *, risky: bool = False
+) -> None:
+    """The cursor starts on Cancel if it is `risky`."""
+
+    def answered(answer: str | None) -> None:
+        if answer == "yes":
+            app.call_later(then)
+
+    options = {"no": "Cancel", "yes": verb} if risky else {"yes": verb, "no": "Cancel"}
+    app.push_screen(ChoiceDialog(title, text, options), answered)
+
+
+def show_problem(app: BaseApp, title: str, text: str) -> None:
+    app.push_screen(Dialog[None](title, text, classes="-problem"))
 
 
 def _one_line(text: str | Content) -> Callable[[int], Content]:
@@ -125,7 +143,7 @@ class Picker(Widget, can_focus=True):
         self.action_turn(1)
 
 
-class Form(Dialog[Answer]):
+class FormDialog(Dialog[Answer]):
     """Answers with what `accept` makes of the values. If that raises InputError, it says so and stays."""
 
     AUTO_FOCUS = "Input, Picker"

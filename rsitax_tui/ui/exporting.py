@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.content import Content
 
@@ -17,12 +16,10 @@ from rsitax_tui.core.folders import typed_path
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_atif, export_state, find_state, require_empty
 from rsitax_tui.reports.render import SUFFIXES, render
-from rsitax_tui.ui.dialogs import Choose, Field, Form
-from rsitax_tui.ui.picture import uncovered_picture
+from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.dialogs import ChoiceDialog, Field, FormDialog, show_problem
+from rsitax_tui.ui.screenshot import uncovered_picture
 from rsitax_tui.ui.widgets.text import MUTED, cell
-
-if TYPE_CHECKING:
-    from rsitax_tui.ui.app import RsitaxApp
 
 _REPORTS = {
     "html": ("HTML", "one page with plots and state diffs"),
@@ -79,7 +76,7 @@ class _Export:
         return target
 
 
-def ask_to_export(app: "RsitaxApp", paths: Sequence[Path]) -> None:
+def ask_to_export(app: BaseApp, paths: Sequence[Path]) -> None:
     kinds = _REPORTS | (_FOLDERS if len(paths) == 1 else {})
 
     def chosen(kind: str | None) -> None:
@@ -92,20 +89,20 @@ def ask_to_export(app: "RsitaxApp", paths: Sequence[Path]) -> None:
                 fields.append(
                     Field("version", "version", "", "Such as v3, or a candidate's name.", "the newest")
                 )
-            app.push_screen(Form(f"Export {kinds[kind][0]}", fields, export.accept), accepted)
+            app.push_screen(FormDialog(f"Export {kinds[kind][0]}", fields, export.accept), accepted)
 
     def accepted(write: _Write | None) -> None:
         if write:
-            app.run_worker(_carry_out(app, write))
+            app.run_worker(_write_and_report(app, write))
 
     options = {
         kind: cell((name, "bold"), 10) + Content.styled(what, MUTED) for kind, (name, what) in kinds.items()
     }
-    app.push_screen(Choose(f"Export {counted(len(paths), 'run')}", "", options), chosen)
+    app.push_screen(ChoiceDialog(f"Export {counted(len(paths), 'run')}", "", options), chosen)
 
 
-async def _carry_out(app: "RsitaxApp", write: _Write) -> None:
+async def _write_and_report(app: BaseApp, write: _Write) -> None:
     try:
         app.notify(f"Saved {await asyncio.to_thread(write, await uncovered_picture(app))}")
     except InputError as error:
-        app.show_problem("Nothing was exported", str(error))
+        show_problem(app, "Nothing was exported", str(error))

@@ -9,8 +9,8 @@ from textual.binding import BindingType
 from textual.content import Content
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.ui import look
-from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui import symbols
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import Dialog
 from rsitax_tui.ui.keys import GROUPS, bind, key_label
 from rsitax_tui.ui.widgets.rows import Row, Rows
@@ -26,13 +26,13 @@ _PURPOSES = {
 }
 _MARKS = (
     (
-        Content.assemble((look.SOLVED, GOOD), " ", (look.FAILED, BAD), " ", (look.ERROR, WARNING)),
+        Content.assemble((symbols.SOLVED, GOOD), " ", (symbols.FAILED, BAD), " ", (symbols.ERROR, WARNING)),
         "solved, failed, error",
     ),
-    (Content.assemble((look.CHANGED, "$primary"), f" {look.UNCHANGED}"), "state changed, unchanged"),
+    (Content.assemble((symbols.CHANGED, "$primary"), f" {symbols.UNCHANGED}"), "state changed, unchanged"),
     (Content("│"), "the 100% line: tax = work"),
     (Content("~"), "holds estimated tokens"),
-    (look.SIM, "scripted model: no evidence"),
+    (symbols.SIM, "scripted model: no evidence"),
 )
 
 
@@ -54,7 +54,9 @@ class Help(Dialog[None]):
 
     def _columns(self, width: int) -> list[Content]:
         keys = app_of(self).keys
-        tokens = [(look.glyph(category) + f" {category.value}", text) for category, text in _PURPOSES.items()]
+        tokens = [
+            (symbols.glyph(category) + f" {category.value}", text) for category, text in _PURPOSES.items()
+        ]
         sections = [
             _section("Tokens: tax rate = the rest / task", tokens),
             _section("Marks", _MARKS),

@@ -10,72 +10,73 @@ from textual.keys import Keys, format_key
 from rsitax_tui.core.errors import InputError, suggestion
 
 
-class Key(NamedTuple):
+class Action(NamedTuple):
     default: str
     meaning: str
 
 
-GROUPS: dict[str, dict[str, Key]] = {
+GROUPS: dict[str, dict[str, Action]] = {
     "Views": {
-        "live": Key("1", "Live: the run as it happens"),
-        "tasks": Key("2", "Tasks: every rollout"),
-        "state": Key("3", "State: what was learned"),
-        "tax": Key("4", "Tax: what it cost and bought"),
-        "runs": Key("5", "Runs: the library"),
-        "compare": Key("6", "Compare and race"),
-        "new": Key("n", "new run"),
+        "live": Action("1", "Live: the run as it happens"),
+        "tasks": Action("2", "Tasks: every rollout"),
+        "state": Action("3", "State: what was learned"),
+        "tax": Action("4", "Tax: what it cost and bought"),
+        "runs": Action("5", "Runs: the library"),
+        "compare": Action("6", "Compare and race"),
+        "new": Action("n", "new run"),
     },
     "Move": {
-        "down": Key("j,down", "down"),
-        "up": Key("k,up", "up"),
-        "page_down": Key("pagedown,ctrl+d", "page down"),
-        "page_up": Key("pageup,ctrl+u", "page up"),
-        "top": Key("g,home", "top"),
-        "end": Key("G,end", "end, and follow"),
-        "next_pane": Key("tab", "next pane"),
-        "previous_pane": Key("shift+tab", "previous pane"),
-        "previous_task": Key("h,left", "previous task or choice"),
-        "next_task": Key("l,right", "next task or choice"),
-        "previous_update": Key("[", "previous update"),
-        "next_update": Key("]", "next update"),
-        "rollout": Key("o", "next parallel rollout"),
+        "down": Action("j,down", "down"),
+        "up": Action("k,up", "up"),
+        "page_down": Action("pagedown,ctrl+d", "page down"),
+        "page_up": Action("pageup,ctrl+u", "page up"),
+        "top": Action("g,home", "top"),
+        "end": Action("G,end", "end, and follow"),
+        "next_pane": Action("tab", "next pane"),
+        "previous_pane": Action("shift+tab", "previous pane"),
+        "previous_task": Action("h,left", "previous task or choice"),
+        "next_task": Action("l,right", "next task or choice"),
+        "previous_update": Action("[", "previous update"),
+        "next_update": Action("]", "next update"),
+        "rollout": Action("o", "next parallel rollout"),
     },
     "Look": {
-        "open": Key("enter", "open, start"),
-        "back": Key("escape", "back"),
-        "filter": Key("/", "filter"),
-        "sort": Key("s", "sort"),
-        "mark": Key("space", "mark, set the baseline"),
-        "zoom": Key("f", "zoom the pane"),
-        "diff": Key("d", "diff or full text"),
-        "request": Key("v", "the exact request"),
-        "chart": Key("c", "next chart"),
+        "open": Action("enter", "open, start"),
+        "back": Action("escape", "back"),
+        "filter": Action("/", "filter"),
+        "sort": Action("s", "sort"),
+        "mark": Action("space", "mark, set the baseline"),
+        "zoom": Action("f", "zoom the pane"),
+        "diff": Action("d", "diff or full text"),
+        "request": Action("v", "the exact request"),
+        "chart": Action("c", "next chart"),
     },
     "Steer": {
-        "pause": Key("p", "pause or play"),
-        "step": Key(".", "step"),
-        "faster": Key("+,=", "faster"),
-        "slower": Key("-", "slower"),
-        "stop": Key("x", "stop, after asking"),
-        "retry": Key("r", "retry, resume, run again"),
-        "replay": Key("R", "replay a saved run"),
-        "fork": Key("b", "fork at the playhead"),
-        "options": Key("O", "a new run's options"),
-        "parameters": Key("P", "a method's parameters"),
-        "delete": Key("D,delete", "delete a run, after asking"),
+        "pause": Action("p", "pause or play"),
+        "step": Action(".", "step"),
+        "faster": Action("+,=", "faster"),
+        "slower": Action("-", "slower"),
+        "stop": Action("x", "stop, after asking"),
+        "retry": Action("r", "retry, resume, run again"),
+        "replay": Action("R", "replay a saved run"),
+        "fork": Action("b", "fork at the playhead"),
+        "options": Action("O", "a new run's options"),
+        "parameters": Action("P", "a method's parameters"),
+        "delete": Action("D,delete", "delete a run, after asking"),
     },
     "Share": {
-        "copy": Key("y", "copy"),
-        "export": Key("e", "export"),
-        "screenshot": Key("S", "save a screenshot"),
+        "copy": Action("y", "copy"),
+        "export": Action("e", "export"),
+        "screenshot": Action("S", "save a screenshot"),
     },
     "App": {
-        "palette": Key(":,ctrl+p", "commands and themes"),
-        "help": Key("?", "help"),
-        "quit": Key("q,ctrl+c", "quit"),
+        "palette": Action(":,ctrl+p", "commands and themes"),
+        "help": Action("?", "help"),
+        "quit": Action("q,ctrl+c", "quit"),
     },
 }
 KEYS = {name: key for group in GROUPS.values() for name, key in group.items()}
+VIEWS = tuple(name for name in GROUPS["Views"] if name != "new")
 
 _NAMED_KEYS = {key.value for key in Keys}
 _SPELLINGS = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}

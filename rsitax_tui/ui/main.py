@@ -30,11 +30,11 @@ async def _run(app: RsitaxApp) -> None:
 
 def conclude(app: RsitaxApp) -> int:
     from rsitax_tui.core.crashlog import report_crash
-    from rsitax_tui.ui.leaving import take_leave
+    from rsitax_tui.ui.quitting import print_exit_summary
 
     if app.failure:
         raise app.failure
-    status = take_leave(app.started, app.opened)
+    status = print_exit_summary(app.started, app.opened)
     if app.crash:
         print(report_crash(app.crash), file=sys.stderr)
         return FAILED

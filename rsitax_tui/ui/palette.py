@@ -2,22 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
-from rsitax_tui.ui.chrome import bindings_here
+from rsitax_tui.ui.base import BaseApp
 from rsitax_tui.ui.dialogs import Dialog, text_box
 from rsitax_tui.ui.keys import GROUPS, KEYS
-from rsitax_tui.ui.preferences import remember_theme
+from rsitax_tui.ui.themes import remember_theme
+from rsitax_tui.ui.widgets.bars import bindings_here
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import label, spread
-
-if TYPE_CHECKING:
-    from rsitax_tui.ui.app import RsitaxApp
 
 _NOT_COMMANDS = {*GROUPS["Move"], "palette", "back"}
 
@@ -75,7 +73,7 @@ def _line(command: Command, width: int) -> Content:
     return spread(label(command.title), (command.key, "$primary"), width)
 
 
-def open_palette(app: "RsitaxApp") -> None:
+def open_palette(app: BaseApp) -> None:
     def answered(command: Command | None) -> None:
         if command:
             app.call_later(command.run)
@@ -83,7 +81,7 @@ def open_palette(app: "RsitaxApp") -> None:
     app.push_screen(Palette(list({command.title: command for command in _commands(app)}.values())), answered)
 
 
-def _commands(app: "RsitaxApp") -> Iterator[Command]:
+def _commands(app: BaseApp) -> Iterator[Command]:
     offered = set(_NOT_COMMANDS)
     for node, binding in sorted(bindings_here(app.screen), key=lambda pair: not pair[1].show):
         if binding.id and binding.id not in offered and (binding.show or binding.id != "open"):
@@ -99,6 +97,6 @@ def _commands(app: "RsitaxApp") -> Iterator[Command]:
         yield Command(f"Theme: {name}", "✓" * (name == app.theme), partial(_use_theme, app, name))
 
 
-def _use_theme(app: "RsitaxApp", name: str) -> None:
+def _use_theme(app: BaseApp, name: str) -> None:
     app.theme = name
     remember_theme(name)

@@ -17,14 +17,14 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine import remote
 from rsitax_tui.engine.exits import INTERRUPTED
 from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.ui.base import BaseApp
 from rsitax_tui.ui.budget import budget_form, resume_form
-from rsitax_tui.ui.dialogs import Choose, Dialog
+from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.widgets.text import MUTED, label
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
-    from rsitax_tui.ui.app import RsitaxApp
 
 _PROGRESS_LINES = 4
 
@@ -68,7 +68,7 @@ class Starting(Dialog[list[Path] | InputError]):
         return Content("\n").join(lines)
 
 
-def start(app: "RsitaxApp", job: Job, *, from_command: bool = False) -> None:
+def start(app: BaseApp, job: Job, *, from_command: bool = False) -> None:
     """A job from the command line has no screen to go back to, and a budget given there is confirmed."""
 
     def ended(outcome: list[Path] | InputError | None) -> None:
@@ -85,7 +85,7 @@ def start(app: "RsitaxApp", job: Job, *, from_command: bool = False) -> None:
         elif from_command:
             app.exit(return_code=INTERRUPTED)
         elif outcome:
-            app.show_problem("The run cannot start", f"{outcome}\n\nNothing was spent.")
+            show_problem(app, "The run cannot start", f"{outcome}\n\nNothing was spent.")
 
     def later(step: Callable[[Any], None]) -> Callable[[Any], None]:
         def schedule(outcome: object) -> None:
@@ -110,12 +110,12 @@ def start(app: "RsitaxApp", job: Job, *, from_command: bool = False) -> None:
         launch(job)
 
 
-async def ask_to_resume(app: "RsitaxApp", path: Path) -> None:
+async def ask_to_resume(app: BaseApp, path: Path) -> None:
     if run := await _read(app, path):
         app.push_screen(resume_form(run), partial(_start_like, app, run))
 
 
-async def ask_to_repeat(app: "RsitaxApp", path: Path) -> None:
+async def ask_to_repeat(app: BaseApp, path: Path) -> None:
     if not (run := await _read(app, path)):
         return
 
@@ -126,19 +126,19 @@ async def ask_to_repeat(app: "RsitaxApp", path: Path) -> None:
     same = run.spec.seed
     seeds = {f"{same}": f"With the same seed, {same}", f"{same + 1}": f"With the next seed, {same + 1}"}
     text = f"A new run of {run.stream} on {run.backbone}, from the first task. This one is kept."
-    app.push_screen(Choose(f"Run {run.method.label} again", text, seeds), answered)
+    app.push_screen(ChoiceDialog(f"Run {run.method.label} again", text, seeds), answered)
 
 
-async def _read(app: "RsitaxApp", path: Path) -> "Run | None":
+async def _read(app: BaseApp, path: Path) -> "Run | None":
     from rsitax_tui.ledger.loading import open_run
 
     try:
         return await asyncio.to_thread(open_run, path)
     except InputError as error:
-        app.show_problem("The run cannot be read", str(error))
+        show_problem(app, "The run cannot be read", str(error))
         return None
 
 
-def _start_like(app: "RsitaxApp", run: "Run", order: Start | Resume | None) -> None:
+def _start_like(app: BaseApp, run: "Run", order: Start | Resume | None) -> None:
     if order:
         app.call_later(start, app, Job(runs=(order,), speed=1, accelerate=run.simulated))

@@ -1,5 +1,6 @@
 """Themes are TOML files, shipped or the user's own. They colour the surroundings, never the categories."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,10 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 from rsitax_tui.core.errors import InputError, suggestion
-from rsitax_tui.core.folders import bundled_folder, settings_folder
+from rsitax_tui.core.folders import bundled_folder, data_folder, settings_folder
 from rsitax_tui.core.text import one_line
-from rsitax_tui.core.userfiles import read_toml
-from rsitax_tui.ui.look import DARK_COLOURS, LIGHT_COLOURS
-from rsitax_tui.ui.preferences import last_theme
+from rsitax_tui.core.userfiles import read_text, read_toml
+from rsitax_tui.ui.symbols import DARK_COLOURS, LIGHT_COLOURS
 
 DEFAULT_THEME = "dark"
 ROLES = ("background", "surface", "foreground", "muted", "border", "primary", "success", "warning", "error")
@@ -35,6 +35,24 @@ def install_themes(app: App[None], wanted: str | None) -> list[str]:
     app.theme = next(name for name in (wanted, last_theme(), DEFAULT_THEME) if name in names and name)
     app.unregister_theme(textuals)
     return problems
+
+
+def _last_theme_file() -> Path:
+    return data_folder() / "theme"
+
+
+def last_theme() -> str | None:
+    """The theme last picked in the command palette."""
+    try:
+        return read_text(_last_theme_file()).strip()
+    except InputError:
+        return None
+
+
+def remember_theme(name: str) -> None:
+    with contextlib.suppress(OSError):
+        data_folder().mkdir(parents=True, exist_ok=True)
+        _last_theme_file().write_text(name, encoding="utf-8")
 
 
 def theme_files() -> list[tuple[str, Path]]:

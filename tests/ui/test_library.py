@@ -21,7 +21,7 @@ def names(user):
 
 @pytest.fixture(autouse=True)
 def same_time_zone(monkeypatch):
-    monkeypatch.setattr("rsitax_tui.ui.library.table._when", lambda at: "2024-03-12")
+    monkeypatch.setattr("rsitax_tui.ui.library.rows._when", lambda at: "2024-03-12")
 
 
 @pytest.mark.parametrize("size", SIZES)

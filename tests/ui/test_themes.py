@@ -9,8 +9,8 @@ from textual.color import Color
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder, settings_folder
-from rsitax_tui.ui.look import GLYPHS, in_ascii
-from rsitax_tui.ui.picture import screen_lines
+from rsitax_tui.ui.symbols import GLYPHS, in_ascii
+from rsitax_tui.ui.textual_private import screen_lines
 from rsitax_tui.ui.themes import read_theme
 from tests.support.screens import SMALL, SNAPSHOTS, using
 from tests.ui.scenes import trio, write_settings

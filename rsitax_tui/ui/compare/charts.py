@@ -14,8 +14,8 @@ from rsitax_tui.ledger.comparison import Lane
 from rsitax_tui.ledger.curves import Point, curve
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.compare.canvas import Axis, Canvas
+from rsitax_tui.ui.compare.comparisons import ComparedLane
 from rsitax_tui.ui.compare.means import means
-from rsitax_tui.ui.compare.sections import Seat
 from rsitax_tui.ui.widgets.text import FAINT, MUTED
 
 Drawing = Callable[[int, int], Sequence[Content]]
@@ -123,17 +123,17 @@ class Charts(Vertical):
     def __init__(self, *, id: str) -> None:
         super().__init__(_Chart(classes="pane"), _Chart(classes="pane"), id=id)
         self._turns = 0
-        self._shown: tuple[Seat, Lane, Sequence[Run]] | None = None
+        self._shown: tuple[ComparedLane, Lane, Sequence[Run]] | None = None
 
-    def show(self, seat: Seat, baseline: Lane, sweep: Sequence[Run]) -> None:
+    def show(self, compared: ComparedLane, baseline: Lane, sweep: Sequence[Run]) -> None:
         """`sweep` is every run, if there are several settings to average over."""
-        self._shown = seat, baseline, sweep
-        lanes, lane = seat.comparison.lanes, seat.lane
+        self._shown = compared, baseline, sweep
+        lanes, lane = compared.comparison.lanes, compared.lane
         charts: list[tuple[str, str, Drawing]] = [
             (
                 "Accuracy against total tokens (log)",
                 "● frontier  │ 95% interval",
-                partial(frontier, seat.rivals, lane),
+                partial(frontier, compared.rivals, lane),
             )
         ]
         if sweep:

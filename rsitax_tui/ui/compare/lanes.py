@@ -12,13 +12,13 @@ from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.ledger.use import split_by_use
-from rsitax_tui.ui.compare.sections import Seat, racing
-from rsitax_tui.ui.look import SIM, colour, glyph
+from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
+from rsitax_tui.ui.labels import status_of
+from rsitax_tui.ui.symbols import SIM, colour, glyph
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import strip_of
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, cell, joined, label
-from rsitax_tui.ui.wording import status_of
 
 ORDERS: dict[str, Callable[[Lane], float]] = {
     "as given": lambda lane: 0,
@@ -50,8 +50,8 @@ class LaneTable:
             if len(self.comparisons) > 1:
                 rows.append(Row(partial(_heading, comparison)))
             for lane in sorted(comparison.lanes, key=ORDERS[self.order]):
-                seat = Seat(comparison, lane)
-                rows.append(Row(partial(self._lane, seat), seat.key, seat))
+                compared = ComparedLane(comparison, lane)
+                rows.append(Row(partial(self._lane, compared), compared.key, compared))
         return rows
 
     def header(self, width: int) -> Content:
@@ -59,13 +59,13 @@ class LaneTable:
         figures = self._figures(width, Content(), "done", Content(accuracy), "tokens", "cost", "tax")
         return figures + "100%".rjust(line_at(width - figures.cell_length) + 3)
 
-    def _lane(self, seat: Seat, width: int) -> list[Content]:
-        lane = seat.lane
+    def _lane(self, compared: ComparedLane, width: int) -> list[Content]:
+        lane = compared.lane
         # A race shows spend as it happens; accuracy waits for the slowest lane.
-        spent = lane.whole if racing(seat.comparison) else lane.score
+        spent = lane.whole if racing(compared.comparison) else lane.score
         figures = self._figures(
             width,
-            self._name(seat),
+            self._name(compared),
             f"{lane.whole.tasks}/{lane.planned}",
             _accuracy(lane.score, interval=width >= _ROOM_FOR_INTERVALS),
             "~" * bool(spent.estimated) + short_count(spent.total),
@@ -85,15 +85,15 @@ class LaneTable:
             lines.append(Content.blank(figures.cell_length) + _rule(room))
         return lines
 
-    def _name(self, seat: Seat) -> Content:
-        lane, run = seat.lane, seat.lane.run
+    def _name(self, compared: ComparedLane) -> Content:
+        lane, run = compared.lane, compared.lane.run
         mixed = lane.simulated and not all(other.simulated for c in self.comparisons for other in c.lanes)
         unsaid = run and self.lines_each == 1 and run.status not in ("running", "finished")
         pieces = (
             SIM if mixed else None,
             label(lane.label, "bold"),
             status_of(run) if run and unsaid else None,
-            ("base", MUTED) if seat.baseline(self.baseline) is lane else None,
+            ("base", MUTED) if compared.baseline(self.baseline) is lane else None,
         )
         return joined(pieces, " ")
 

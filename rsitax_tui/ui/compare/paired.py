@@ -48,7 +48,7 @@ def paired_rows(pairing: Pairing, lane: Lane, baseline: Lane, unfolded: Collecti
     return rows
 
 
-def in_brief(pairing: Pairing, lane: Lane, baseline: Lane) -> Content:
+def one_line_pairing(pairing: Pairing, lane: Lane, baseline: Lane) -> Content:
     """One line, for when there is no room for the rows."""
     cost = f"{'~' * pairing.estimated}{_signed(pairing.net_premium)} tokens"
     gain = f"{lane.label} against {baseline.label}: {_signed(pairing.extra_solved)} solved for {cost},"

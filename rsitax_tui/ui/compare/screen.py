@@ -22,15 +22,24 @@ from rsitax_tui.ledger.pairing import Quadrant, pair_lanes
 from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
-from rsitax_tui.ui.compare import notices
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.compare.charts import Charts
+from rsitax_tui.ui.compare.comparisons import (
+    ComparedLane,
+    ComparisonCache,
+    can_retry,
+    heading,
+    legend,
+    notice_for,
+    table_title,
+)
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
-from rsitax_tui.ui.compare.paired import in_brief, paired_rows
-from rsitax_tui.ui.compare.sections import Seat, Sections
-from rsitax_tui.ui.compare.steering import change_speed, pause_or_play, steer_all
+from rsitax_tui.ui.compare.paired import one_line_pairing, paired_rows
+from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.watch import Watch
+from rsitax_tui.ui.live_runs import RunWatcher, change_speed, pause_or_play, steer_all
+from rsitax_tui.ui.starting import ask_to_resume
+from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, label
 
@@ -64,7 +73,7 @@ class Compare(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._watch, self._sections = Watch(), Sections()
+        self._watcher, self._cache = RunWatcher(), ComparisonCache()
         self._seen: dict[Path, Run | InputError] = {}
         self._comparisons: Sequence[Comparison] = ()
         self._order = next(iter(ORDERS))
@@ -88,10 +97,10 @@ class Compare(Screen[None]):
 
     @property
     def run_at_cursor(self) -> Path | None:
-        return self._seat.lane.run.path if self._seat and self._seat.lane.run else None
+        return self._selected.lane.run.path if self._selected and self._selected.lane.run else None
 
     @property
-    def _seat(self) -> Seat | None:
+    def _selected(self) -> ComparedLane | None:
         return self._lanes.current.value if self._lanes.current else None
 
     @property
@@ -110,27 +119,27 @@ class Compare(Screen[None]):
             if changed or wanted != shown:
                 shown = wanted
                 runs = [run for path in wanted if isinstance(run := self._seen[path], Run)]
-                self._comparisons = self._sections.of(runs) if len(runs) > 1 else paper_settings()
+                self._comparisons = self._cache.of(runs) if len(runs) > 1 else paper_settings()
                 self._draw()
             await asyncio.sleep(min(max(_POLL_S, (time.monotonic() - began) * _REST_PER_WORK), 2))
 
     async def _look(self, paths: Sequence[Path]) -> bool:
         for path in self._seen.keys() - paths:
-            self._watch.forget(path)
+            self._watcher.forget(path)
             del self._seen[path]
         changed = False
         for count, path in enumerate(paths, start=1):
             if path not in self._seen:
                 self._say(Content.styled(f"Reading run {count} of {len(paths)}", MUTED))
-            if found := await self._watch.look(path):
+            if found := await self._watcher.look(path):
                 self._seen[path], changed = found, True
         return changed
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
 
-    def _say(self, heading: Content) -> None:
-        self.query_one("#heading", Static).update(heading, layout=False)
+    def _say(self, text: Content) -> None:
+        self.query_one("#heading", Static).update(text, layout=False)
 
     def _draw(self) -> None:
         if not self._comparisons:
@@ -145,35 +154,35 @@ class Compare(Screen[None]):
         self._lanes.show(rows, header=table.header)
         if not last or not any(row.key == last.key for row in rows):
             # The costly method comes last, and is the one worth a look.
-            self._lanes.select(Seat(self._comparisons[0], self._comparisons[0].lanes[-1]).key)
-        self._lanes.border_title = Content(notices.title(self._comparisons, self._order))
-        self._lanes.border_subtitle = notices.legend(lanes)
+            self._lanes.select(ComparedLane(self._comparisons[0], self._comparisons[0].lanes[-1]).key)
+        self._lanes.border_title = Content(table_title(self._comparisons, self._order))
+        self._lanes.border_subtitle = legend(lanes)
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)
-        self._draw_seat()
+        self._draw_selected()
 
     @on(Rows.Highlighted, "#lanes")
-    def _draw_seat(self) -> None:
-        if not (seat := self._seat):
+    def _draw_selected(self) -> None:
+        if not (compared := self._selected):
             return
-        app, baseline = app_of(self), seat.baseline(self._baseline)
-        self._say(notices.heading(seat.comparison, self._runs, self.size.width - 2))
+        app, baseline = app_of(self), compared.baseline(self._baseline)
+        self._say(heading(compared.comparison, self._runs, self.size.width - 2))
         problems = [str(problem) for problem in self._seen.values() if isinstance(problem, InputError)]
         notice = self.query_one("#notice", Static)
-        if notice.content != (text := notices.notice(seat, problems, app.key_for, asked=app.shows_paper)):
+        if notice.content != (text := notice_for(compared, problems, app.key_for, asked=app.shows_paper)):
             notice.update(text)
         notice.display = bool(text)
-        self._charts.show(seat, baseline, self._runs if len(self._comparisons) > 1 else ())
-        if baseline is seat.lane:
+        self._charts.show(compared, baseline, self._runs if len(self._comparisons) > 1 else ())
+        if baseline is compared.lane:
             title = f"{baseline.label} is the baseline"
             hint = (
                 f"Move to another lane to see it against this one. {app.key_for('mark')} sets the baseline."
             )
             rows, brief = [Row(Content.styled(hint, MUTED))], label(title, MUTED)
         else:
-            title = f"{seat.lane.label} against {baseline.label}"
-            pairing = pair_lanes(seat.lane, baseline)
-            rows = paired_rows(pairing, seat.lane, baseline, self._unfolded)
-            brief = in_brief(pairing, seat.lane, baseline) if pairing.score.tasks else Content()
+            title = f"{compared.lane.label} against {baseline.label}"
+            pairing = pair_lanes(compared.lane, baseline)
+            rows = paired_rows(pairing, compared.lane, baseline, self._unfolded)
+            brief = one_line_pairing(pairing, compared.lane, baseline) if pairing.score.tasks else Content()
         self.query_one("#brief", Static).update(brief, layout=False)
         self._paired.border_title = label(title)
         self._paired.show(rows)
@@ -181,11 +190,11 @@ class Compare(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         live = [run for run in self._runs if run.active]
-        run = self._seat.lane.run if self._seat else None
+        run = self._selected.lane.run if self._selected else None
         paused = self._paused or all(run.status == "paused" for run in live)
         return {
             "open": bool(run),
-            "retry": bool(run and notices.can_retry(run)),
+            "retry": bool(run and can_retry(run)),
             "pause": bool(live) and not paused,
             "play": bool(live) and paused,
             "step": bool(live),
@@ -207,13 +216,13 @@ class Compare(Screen[None]):
     def _follow_pair(self, chosen: Rows.Chosen) -> None:
         if not isinstance(chosen.row.value, Task):
             self._unfolded ^= {chosen.row.value}
-            self._draw_seat()
+            self._draw_selected()
         elif path := self.run_at_cursor:
             app_of(self).open_run(path, "tasks", position=chosen.row.value.position)
 
     def action_baseline(self) -> None:
-        if self._seat:
-            self._baseline, app_of(self).baseline = self._seat.lane.label, self.run_at_cursor
+        if self._selected:
+            self._baseline, app_of(self).baseline = self._selected.lane.label, self.run_at_cursor
             self._draw()
 
     def action_sort(self) -> None:
@@ -265,17 +274,19 @@ class Compare(Screen[None]):
         live = [run for run in self._runs if run.active]
         text = "Finished work is kept, and each can be resumed."
         stop = partial(steer_all, live, "stop")
-        app_of(self).confirm(f"Stop {counted(len(live), 'run')}?", text, "Stop", stop)
+        confirm(app_of(self), f"Stop {counted(len(live), 'run')}?", text, "Stop", stop)
 
     async def action_retry(self) -> None:
-        if self._seat and (run := self._seat.lane.run):
+        if self._selected and (run := self._selected.lane.run):
             if run.active:
                 await steer_all([run], "play")
             else:
-                app_of(self).resume_run(run.path)
+                self.app.run_worker(ask_to_resume(app_of(self), run.path))
 
     def action_export(self) -> None:
-        app_of(self).export([run.path for run in self._runs])
+        from rsitax_tui.ui.exporting import ask_to_export
+
+        ask_to_export(app_of(self), [run.path for run in self._runs])
 
     def action_copy(self) -> None:
         from rsitax_tui.reports.render import render

@@ -11,7 +11,7 @@ class Option(NamedTuple):
 
 
 _NO_YES = ("no", "yes")
-PACES = {"quickening": (1, True), "steady": (1, False), "full speed": (None, False)}
+PACES = {"speeding up": (1, True), "steady": (1, False), "full speed": (None, False)}
 """Each with a job's `speed` and `accelerate`."""
 
 OPTIONS = {
@@ -28,8 +28,8 @@ OPTIONS = {
     "parallel": Option("Rollouts at once.", "4"),
     "max_turns": Option("Turns in one rollout.", "100"),
     "pace": Option(
-        "Of the simulated backbone. 'quickening' is slow until the first update ends.",
-        "quickening",
+        "Of the simulated backbone. 'speeding up' is slow until the first update ends.",
+        "speeding up",
         tuple(PACES),
     ),
     "chain": Option("Only the chain of this name.", "all chains"),

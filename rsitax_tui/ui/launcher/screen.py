@@ -1,34 +1,106 @@
-"""The launcher. It paints its frame first, and then fills it."""
+"""The launcher. It paints its frame first and then fills it, so it imports nothing slow at the top."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Container, Horizontal
+from textual.containers import Container, Horizontal, Vertical
 from textual.content import Content
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.launcher.panes import Pane, Sheet, banner
+from rsitax_tui.ui.symbols import colour, glyph
+from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.text import MUTED, joined, plain
 
+_LOGO = ("┏━┓┏━┓╻   ╺┳╸┏━┓╻ ╻", "┣┳┛┗━┓┃    ┃ ┣━┫┏╋┛", "╹┗╸┗━┛╹    ╹ ╹ ╹╹ ╹")
+
+
+class Choices(Rows):
+    """Enter starts the run wherever the focus is, so only a click chooses a row."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        bind("open", "screen.start", "start", show=False),
+        bind("previous_task", "move(-1)", "choose", show=False),
+        bind("next_task", "move(1)", "choose", show=False),
+    ]
+
+
+class ChoicePane(Vertical):
+    """A list, and below it a few words on the row under the cursor."""
+
+    def __init__(self, kind: str) -> None:
+        super().__init__(id=kind, classes="pane")
+        self.border_title = kind.title()
+        self.choices, self.about = Choices(), Static(classes="about")
+        self.choices.show([], empty="Looking…")
+
+    def compose(self) -> ComposeResult:
+        yield self.choices
+        yield self.about
+
+
+class ValuesPane(Widget):
+    """Values to read. A click runs the action that edits them."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, action: str, title: str) -> None:
+        super().__init__(id=action, classes="pane")
+        self.border_title = title
+        self._draw: Callable[[int, int], Sequence[Content]] = lambda width, height: ()
+
+    def show(self, draw: Callable[[int, int], Sequence[Content]]) -> None:
+        self._draw = draw
+        self.refresh()
+
+    def render(self) -> Content:
+        return Content("\n").join(self._draw(*self.size))
+
+    async def on_click(self) -> None:
+        await self.run_action(f"screen.{self.id}")
+
+
+def banner(*, with_logo: bool) -> Content:
+    def named(category: Category) -> Content:
+        return glyph(category) + Content.styled(f" {category.value}", colour(category))
+
+    lines = (
+        Content.styled("Was improving worth its tokens?", "bold"),
+        Content.styled(
+            "An agent that improves itself pays a tax on top of its work. Race methods, and see.", MUTED
+        ),
+        Content.assemble(
+            ("tax rate = (", MUTED),
+            joined(map(named, TAX_CATEGORIES), " + "),
+            (") / ", MUTED),
+            named(Category.TASK),
+        ),
+    )
+    logo = (Content.styled(f"{line}    " * with_logo, "$primary") for line in _LOGO)
+    return Content("\n").join(left + right for left, right in zip(logo, lines, strict=True))
+
+
 if TYPE_CHECKING:
+    from rsitax_tui.ui.launcher.catalog import Catalog
     from rsitax_tui.ui.launcher.draft import Draft
-    from rsitax_tui.ui.launcher.shelf import Shelf
 
 
-def _stock() -> "tuple[Shelf, Draft]":
-    from rsitax_tui.ui.launcher.shelf import stocked_shelf
+def _load() -> "tuple[Catalog, Draft]":
+    from rsitax_tui.ui.launcher.catalog import load_catalog
 
-    shelf = stocked_shelf()
-    return shelf, shelf.first_draft()
+    catalog = load_catalog()
+    return catalog, catalog.first_draft()
 
 
 class Launcher(Screen[None]):
@@ -44,21 +116,24 @@ class Launcher(Screen[None]):
         bind("back", "app.back", "runs"),
     ]
 
-    _shelf: "Shelf"
+    _catalog: "Catalog"
     _draft: "Draft"
 
     def __init__(self) -> None:
         super().__init__()
-        self._panes = {kind: Pane(kind) for kind in ("stream", "backbone", "method")}
-        self._options, self._parameters = Sheet("options", "Options"), Sheet("parameters", "Parameters")
+        self._panes = {kind: ChoicePane(kind) for kind in ("stream", "backbone", "method")}
+        self._options, self._parameters = (
+            ValuesPane("options", "Options"),
+            ValuesPane("parameters", "Parameters"),
+        )
         self._summary = Static(id="start", classes="pane")
-        self._stocked = self._start_when_stocked = False
+        self._loaded = self._start_when_loaded = False
 
     def compose(self) -> ComposeResult:
         yield TopBar("new")
         yield Static(banner(with_logo=not app_of(self).ascii), id="banner")
         yield Container(*self._panes.values(), id="choices")
-        yield Horizontal(self._options, self._parameters, id="sheets")
+        yield Horizontal(self._options, self._parameters, id="values")
         yield self._summary
         yield KeyHints()
 
@@ -67,19 +142,19 @@ class Launcher(Screen[None]):
 
     async def _fill(self) -> None:
         try:
-            self._shelf, self._draft = await asyncio.to_thread(_stock)
+            self._catalog, self._draft = await asyncio.to_thread(_load)
         except InputError as error:
             app_of(self).give_up(error)
             return
-        self._stocked = True
+        self._loaded = True
         self._draw()
         firsts = (self._draft.stream, self._draft.backbone, self._draft.methods[-1])
         for pane, key in zip(self._panes.values(), firsts, strict=True):
             pane.choices.select(key)
         self._draw()
-        if self._start_when_stocked and self.is_active:
+        if self._start_when_loaded and self.is_active:
             self.action_start()
-        await asyncio.to_thread(self._shelf.add_local_models)
+        await asyncio.to_thread(self._catalog.add_local_models)
         self._draw()
 
     @property
@@ -91,32 +166,32 @@ class Launcher(Screen[None]):
         return str(row.key) if (row := self._panes[kind].choices.current) else ""
 
     def _draw(self) -> None:
-        if not self._stocked:
+        if not self._loaded:
             return
-        from rsitax_tui.ui.launcher import lines
+        from rsitax_tui.ui.launcher import rows
 
-        shelf, draft, app = self._shelf, self._draft, app_of(self)
-        self._panes["stream"].choices.show(lines.stream_rows(shelf, draft))
-        self._panes["backbone"].choices.show(lines.backbone_rows(shelf, draft))
-        self._panes["method"].choices.show(lines.method_rows(shelf, draft), header=lines.method_columns)
+        catalog, draft, app = self._catalog, self._draft, app_of(self)
+        self._panes["stream"].choices.show(rows.stream_rows(catalog, draft))
+        self._panes["backbone"].choices.show(rows.backbone_rows(catalog, draft))
+        self._panes["method"].choices.show(rows.method_rows(catalog, draft), header=rows.method_columns)
         method = self._cursor("method") or draft.methods[-1]
         abouts = {
-            "stream": lines.about_stream(shelf.streams[draft.stream]),
-            "backbone": lines.about_backbone(shelf.backbones[draft.backbone]),
-            "method": lines.about_method(shelf.methods[method]),
+            "stream": rows.about_stream(catalog.streams[draft.stream]),
+            "backbone": rows.about_backbone(catalog.backbones[draft.backbone]),
+            "method": rows.about_method(catalog.methods[method]),
         }
         for kind, about in abouts.items():
             self._panes[kind].about.update(about)
-        self._options.show(partial(lines.grid, lines.option_values(draft)))
+        self._options.show(partial(rows.grid, rows.option_values(draft)))
         self._options.border_subtitle = Content(f"{app.key_for('options')} edits")
-        self._parameters.show(partial(lines.grid, lines.parameter_values(shelf, draft, method)))
-        self._parameters.border_title = plain(f"Parameters of {shelf.methods[method].label}")
+        self._parameters.show(partial(rows.grid, rows.parameter_values(catalog, draft, method)))
+        self._parameters.border_title = plain(f"Parameters of {catalog.methods[method].label}")
         self._parameters.border_subtitle = Content(f"{app.key_for('parameters')} edits")
         command = Content.styled("$ ", MUTED) + plain(draft.command().replace("\n", "\n$ "), "$primary")
         focused = abouts[self._kind] if self.has_class("-narrow") else None
-        options = None if self.query_one("#sheets").display else lines.brief_options(draft)
+        options = None if self.query_one("#values").display else rows.brief_options(draft)
         self._summary.update(joined([focused, options, command], "\n"))
-        names = [shelf.methods[name].label for name in draft.methods]
+        names = [catalog.methods[name].label for name in draft.methods]
         self._summary.border_title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
         self._summary.border_subtitle = Content.styled(
             f" {app.key_for('open')} starts ", "bold reverse $primary"
@@ -145,30 +220,33 @@ class Launcher(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "parameters":
             method = self._cursor("method")
-            return bool(method and self._shelf.methods[method].parameters)
-        return self._stocked or action not in ("mark", "options", "copy")
+            return bool(method and self._catalog.methods[method].parameters)
+        return self._loaded or action not in ("mark", "options", "copy")
 
     def action_start(self) -> None:
-        if self._stocked and not self._cursor(self._kind):
+
+        if self._loaded and not self._cursor(self._kind):
             self.action_mark()
         else:
             self._start()
 
     def _start(self) -> None:
-        self._start_when_stocked = not self._stocked
-        if self._stocked:
-            app_of(self).start_job(self._draft.job())
+        from rsitax_tui.ui.starting import start
+
+        self._start_when_loaded = not self._loaded
+        if self._loaded:
+            start(app_of(self), self._draft.job())
 
     def action_mark(self) -> None:
         from rsitax_tui.ui.launcher.forms import other_form
 
         kind, marked = self._kind, set(self._draft.methods)
         if not (name := self._cursor(kind)):
-            self.app.push_screen(other_form(self._shelf, kind), partial(self._added, kind))
+            self.app.push_screen(other_form(self._catalog, kind), partial(self._added, kind))
         elif kind == "method" and marked == {name}:
             self.notify("A run needs a method. Mark another one first.")
         elif kind == "method":
-            self._draft.methods = [each for each in self._shelf.methods if each in marked ^ {name}]
+            self._draft.methods = [each for each in self._catalog.methods if each in marked ^ {name}]
             self._draw()
 
     def _added(self, kind: str, name: str | None) -> None:
@@ -187,7 +265,7 @@ class Launcher(Screen[None]):
     def action_parameters(self) -> None:
         from rsitax_tui.ui.launcher.forms import parameters_form
 
-        form = parameters_form(self._shelf, self._draft, self._cursor("method"))
+        form = parameters_form(self._catalog, self._draft, self._cursor("method"))
         self.app.push_screen(form, lambda _: self._draw())
 
     def action_copy(self) -> None:

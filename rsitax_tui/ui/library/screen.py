@@ -16,14 +16,13 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.engine.remote import steer
 from rsitax_tui.journal.library import delete_run, saved_runs
-from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
-from rsitax_tui.ui.dialogs import text_box
+from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.dialogs import confirm, show_problem, text_box
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.library import table
-from rsitax_tui.ui.library.preview import preview
-from rsitax_tui.ui.library.table import ORDERS, Listed, listed
-from rsitax_tui.ui.starting import ask_to_repeat
-from rsitax_tui.ui.watch import Watch
+from rsitax_tui.ui.library.rows import ORDERS, ListedRun, header, listed, preview, run_line
+from rsitax_tui.ui.live_runs import RunWatcher
+from rsitax_tui.ui.starting import ask_to_repeat, ask_to_resume
+from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import BAD, label, plain
 
@@ -52,8 +51,8 @@ class Library(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._watch, self._previewed = Watch(), Watch()
-        self._listed: dict[Path, Listed] = {}
+        self._watcher, self._previewed = RunWatcher(), RunWatcher()
+        self._listed: dict[Path, ListedRun] = {}
         self._order = next(iter(ORDERS))
         self._rows = Rows(classes="pane")
         self._filter = text_box("method, stream, backbone, status, id or seed=N")
@@ -67,7 +66,7 @@ class Library(Screen[None]):
         yield KeyHints()
 
     @property
-    def _current(self) -> Listed | None:
+    def _current(self) -> ListedRun | None:
         return self._rows.current.value if self._rows.current else None
 
     @property
@@ -91,13 +90,13 @@ class Library(Screen[None]):
         gone, drawn = self._listed.keys() - paths, time.monotonic()
         changed = bool(gone)
         for path in gone:
-            self._watch.forget(path)
+            self._watcher.forget(path)
             del self._listed[path]
         for path in paths:
-            if found := await self._watch.look(path):
+            if found := await self._watcher.look(path):
                 self._listed[path], changed = listed(path, found), True
                 if not self._listed[path].active:
-                    self._watch.release(path)
+                    self._watcher.release(path)
                 if time.monotonic() - drawn > _DRAW_WHILE_READING_S:
                     self._draw()
                     drawn = time.monotonic()
@@ -106,14 +105,14 @@ class Library(Screen[None]):
     def _draw(self) -> None:
         app, query = app_of(self), self._filter.value
         shown = sorted((run for run in self._listed.values() if run.fits(query)), key=ORDERS[self._order])
-        rows = [Row(partial(table.line, run, run.path in app.marked), run.path, run) for run in shown]
+        rows = [Row(partial(run_line, run, run.path in app.marked), run.path, run) for run in shown]
         if self._listed:
             empty = f"No match. {app.key_for('back').capitalize()} clears."
         else:
             empty = (
                 f"No runs yet. {app.key_for('new')} starts one; {app.key_for('compare')} shows the paper's."
             )
-        self._rows.show(rows, header=table.header if rows else None, empty=empty)
+        self._rows.show(rows, header=header if rows else None, empty=empty)
         count = counted(len(self._listed), "run")
         facts = [f"{len(shown)} of {count}" if query else count, app.marked and f"{len(app.marked)} marked"]
         self._rows.border_title = "Runs" if self._order == "newest" else f"Runs, by {self._order}"
@@ -131,7 +130,7 @@ class Library(Screen[None]):
             self._show_preview(self._current)
 
     @work(group="preview", exclusive=True)
-    async def _show_preview(self, current: Listed) -> None:
+    async def _show_preview(self, current: ListedRun) -> None:
         self._previewed.keep_only(current.path)
         await self._previewed.look(current.path)
         run = self._previewed.run(current.path)
@@ -178,7 +177,7 @@ class Library(Screen[None]):
 
     def action_resume(self) -> None:
         if path := self.run_at_cursor:
-            app_of(self).resume_run(path)
+            self.app.run_worker(ask_to_resume(app_of(self), path))
 
     async def action_repeat(self) -> None:
         if path := self.run_at_cursor:
@@ -187,13 +186,18 @@ class Library(Screen[None]):
     def action_stop(self) -> None:
         if run := self._current:
             text = "Finished work is kept, and it can be resumed."
-            app_of(self).confirm(f"Stop {run.name}?", text, "Stop", partial(steer, run.path, "stop"))
+            confirm(app_of(self), f"Stop {run.name}?", text, "Stop", partial(steer, run.path, "stop"))
 
     def action_delete(self) -> None:
         if run := self._current:
             text = f"{run.path}\nThis is its only copy, unless you made one."
-            app_of(self).confirm(
-                f"Delete {run.name}?", text, "Delete", partial(self._delete, run.path), risky=True
+            confirm(
+                app_of(self),
+                f"Delete {run.name}?",
+                text,
+                "Delete",
+                partial(self._delete, run.path),
+                risky=True,
             )
 
     def _delete(self, path: Path) -> None:
@@ -201,7 +205,7 @@ class Library(Screen[None]):
         try:
             delete_run(path)
         except InputError as error:
-            app.show_problem("The run cannot be deleted", str(error))
+            show_problem(app, "The run cannot be deleted", str(error))
             return
         app.close_run(path)
         app.marked = [marked for marked in app.marked if marked != path]
@@ -209,9 +213,11 @@ class Library(Screen[None]):
         self._draw()
 
     def action_export(self) -> None:
+        from rsitax_tui.ui.exporting import ask_to_export
+
         app = app_of(self)
         if path := self.run_at_cursor:
-            app.export(app.marked if path in app.marked else [path])
+            ask_to_export(app, app.marked if path in app.marked else [path])
 
     def action_copy(self) -> None:
         app_of(self).copy(str(self.run_at_cursor), "the run's path")

@@ -1,4 +1,4 @@
-"""States and their differences as rows: notes by word, code by line and with syntax colours."""
+"""StateReader and their differences as rows: notes by word, code by line and with syntax colours."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class _Syntax(HighlightTheme):
 
 
 @dataclass(frozen=True)
-class Difference:
+class DrawnDiff:
     rows: list[Row]
     files: list[FileDiff]
 
@@ -57,7 +57,7 @@ class Difference:
         return "\n".join(line for file in self.files for line in (file.path, *map(_as_text, file.lines)))
 
 
-class States:
+class StateReader:
     """The states of one run, and the last few differences between them."""
 
     def __init__(self, playback: Playback) -> None:
@@ -67,16 +67,16 @@ class States:
         self.whole = lru_cache(_KEPT)(self._whole)
         self._syntax = lru_cache(_KEPT)(self._highlighted)
 
-    def _between(self, old: StateRef, new: StateRef, context: int | None) -> Difference:
+    def _between(self, old: StateRef, new: StateRef, context: int | None) -> DrawnDiff:
         return self._drawn(diff_stored(self._journal, self._run, old, new, context=context), old, new)
 
-    def _whole(self, state: StateRef) -> Difference:
+    def _whole(self, state: StateRef) -> DrawnDiff:
         files = self.files(state).items()
         return self._drawn([diff_file(path, text, text, context=None) for path, text in files], state, state)
 
-    def _drawn(self, diffs: list[FileDiff], old: StateRef, new: StateRef) -> Difference:
+    def _drawn(self, diffs: list[FileDiff], old: StateRef, new: StateRef) -> DrawnDiff:
         rows = [row for diff in diffs for row in (BLANK, *self._file_rows(diff, old, new))]
-        return Difference(rows[1:], diffs)
+        return DrawnDiff(rows[1:], diffs)
 
     def _file_rows(self, diff: FileDiff, old: StateRef, new: StateRef) -> Iterator[Row]:
         what = {"added": "new", "removed": "removed"}.get(diff.change, "")

@@ -1,4 +1,4 @@
-"""Forking at the playhead: other settings, a hand-edited state, or frozen updates."""
+"""ForkDialogs at the playhead: other settings, a hand-edited state, or frozen updates."""
 
 from typing import ClassVar
 
@@ -18,10 +18,11 @@ from rsitax_tui.journal.library import new_run_id
 from rsitax_tui.methods.registry import BUILT_IN, describe_method, find_method, parse_parameters
 from rsitax_tui.reports.diffs import shown_state
 from rsitax_tui.reports.exports import write_files
-from rsitax_tui.ui.app import RsitaxApp
+from rsitax_tui.ui.base import BaseApp
 from rsitax_tui.ui.budget import limit_fields, spelled
-from rsitax_tui.ui.dialogs import YES_NO, Dialog, Field, Form
+from rsitax_tui.ui.dialogs import YES_NO, Dialog, Field, FormDialog, show_problem
 from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.starting import start
 
 _AS_IT_WAS = "as it was"
 _EDIT = "edit "
@@ -49,8 +50,8 @@ class Editor(Dialog[str]):
         click.prevent_default()
 
 
-class Forking:
-    def __init__(self, app: RsitaxApp, playback: Playback) -> None:
+class ForkDialogs:
+    def __init__(self, app: BaseApp, playback: Playback) -> None:
         self._app, self._journal = app, playback.journal
         self._run = run = playback.latest
         scored = next((index for index, task in enumerate(run.tasks) if not task.outcome), len(run.tasks))
@@ -65,7 +66,7 @@ class Forking:
     def ask(self) -> None:
         shared = f"Shares the first {counted(self._after, 'task')} and state v{self._version.number}"
         text = f"{shared}, at no cost. To fork elsewhere, move the playhead first."
-        form = Form(f"Fork after task {self._after}", self._fields(), self._accept, text)
+        form = FormDialog(f"Fork after task {self._after}", self._fields(), self._accept, text)
         self._app.push_screen(form, self._answered)
 
     def _answered(self, answer: tuple[Fork, str | None] | None) -> None:
@@ -134,14 +135,14 @@ class Forking:
         try:
             write_files(folder, (self._files | {name: text}).items())
         except InputError as error:
-            self._app.show_problem("The edit cannot be saved", str(error))
+            show_problem(self._app, "The edit cannot be saved", str(error))
             return
         self._app.notify(f"The edited state is kept in {folder}")
         self._start(order.model_copy(update={"state": str(folder)}))
 
     def _start(self, order: Fork) -> None:
         simulated = self._run.simulated
-        self._app.start_job(Job(runs=(order,), speed=1 if simulated else None, accelerate=simulated))
+        start(self._app, Job(runs=(order,), speed=1 if simulated else None, accelerate=simulated))
 
 
 def _as_typed(value: object) -> str:

@@ -5,13 +5,14 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import duration, percent
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.chrome import app_of
-from rsitax_tui.ui.look import badge
+from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.dialogs import show_problem
+from rsitax_tui.ui.labels import rate_of, stop_name, times
 from rsitax_tui.ui.run.panes import Lines, Tab
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.words import rate_of, stop_name, times
+from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.meter import tokens
-from rsitax_tui.ui.widgets.strip import Marks, has_begun, place_of, strip_of
+from rsitax_tui.ui.widgets.strip import DrawnStrip, has_begun, place_of, strip_of
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, joined, label, spread
 
 _NOTICE_LINES = 3
@@ -22,7 +23,7 @@ class RunHeader(Lines):
     def __init__(self, playback: Playback) -> None:
         super().__init__(id="run-header")
         self._playback = playback
-        self._marks = Marks(Content(), [])
+        self._marks = DrawnStrip(Content(), [])
 
     def redraw(self) -> None:
         self.show(self._drawn)
@@ -105,10 +106,10 @@ class Notice(Lines):
         super().__init__(id="notice")
         self._title = self._text = ""
 
-    def redraw(self, run: Run, trouble: str | None) -> None:
-        self._title, self._text, keys = self._message(run, trouble)
+    def redraw(self, run: Run, read_error: str | None) -> None:
+        self._title, self._text, keys = self._message(run, read_error)
         self.display = bool(self._title)
-        style = BAD if trouble or run.status == "failed" or run.status == "paused" else WARNING
+        style = BAD if read_error or run.status == "failed" or run.status == "paused" else WARNING
         hints = joined(
             (
                 Content.assemble((app_of(self).key_for(name), "bold $primary"), f" {verb}")
@@ -129,9 +130,9 @@ class Notice(Lines):
         self.styles.height = len(lines(self.screen.size.width - 2))
         self.show(lambda width: Content("\n").join(lines(width)))
 
-    def _message(self, run: Run, trouble: str | None) -> tuple[str, str, list[tuple[str, str]]]:
-        if trouble:
-            return "Cannot read on", trouble, []
+    def _message(self, run: Run, read_error: str | None) -> tuple[str, str, list[tuple[str, str]]]:
+        if read_error:
+            return "Cannot read on", read_error, []
         cause = _CAUSES.get(run.cause or "")
         if run.status == "paused" and cause:
             return cause, run.reason, [("retry", "retry"), ("stop", "stop")]
@@ -142,4 +143,4 @@ class Notice(Lines):
         return "Warning" * bool(warnings), " ".join(reversed(warnings)), []
 
     def on_click(self) -> None:
-        app_of(self).show_problem(self._title, self._text)
+        show_problem(app_of(self), self._title, self._text)

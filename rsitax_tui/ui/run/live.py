@@ -10,27 +10,27 @@ from textual.style import Style
 from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.parts import Update
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.ui.chrome import app_of
-from rsitax_tui.ui.run.diffs import States
-from rsitax_tui.ui.run.episodes import Episode, episode_of, episodes_of
-from rsitax_tui.ui.run.holdings import Holdings
+from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.run.conversations import Conversation, conversation_of, conversations_of
+from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.meters import Meters
-from rsitax_tui.ui.run.pages import receipt, update_page, update_title
 from rsitax_tui.ui.run.panes import Lines, Pane, Tab
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.transcript import Reading
+from rsitax_tui.ui.run.state_pane import StateSummary
+from rsitax_tui.ui.run.summaries import final_summary, update_page, update_title
+from rsitax_tui.ui.run.transcript import TranscriptPane
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label, spread
 
-_MOST_CHIPS = 8
+_MOST_ROLLOUT_TABS = 8
 
 
 class Live(Tab):
-    def __init__(self, playback: Playback, states: States) -> None:
-        self._trajectory = Reading(playback, self._draw_trajectory, id="trajectory")
-        self._holdings = Pane("holdings")
+    def __init__(self, playback: Playback, states: StateReader) -> None:
+        self._trajectory = TranscriptPane(playback, self._draw_trajectory, id="trajectory")
+        self._state_pane = Pane("state-pane")
         self._meters = Meters(playback)
-        super().__init__(playback, [self._trajectory, self._holdings], id="live")
+        super().__init__(playback, [self._trajectory, self._state_pane], id="live")
         self._meters.can_focus = False
         self._folded_state = Lines(id="folded-state")
         self._states = states
@@ -40,23 +40,23 @@ class Live(Tab):
         self._rows_seen = 0
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._trajectory, self._holdings, classes="group")
+        yield Horizontal(self._trajectory, self._state_pane, classes="group")
         yield self._folded_state
         yield self._meters
 
     def redraw(self) -> None:
         self._meters.display = not self.zoomed or self.screen.has_class("-tiny")
-        self._folded_state.display = not (self._holdings.display or self.zoomed)
+        self._folded_state.display = not (self._state_pane.display or self.zoomed)
         self._meters.redraw(by_category=self.screen.has_class("-tall"), with_forecast=True)
         self._draw_trajectory()
-        holdings = Holdings(self.playback.run, self._states)
-        if self._holdings.display:
-            self._holdings.entitle(holdings.title)
-            self._holdings.show(holdings.rows(), restart=holdings.version.number != self._version)
-            self._version = holdings.version.number
+        state = StateSummary(self.playback.run, self._states)
+        if self._state_pane.display:
+            self._state_pane.set_titles(state.title)
+            self._state_pane.show(state.rows(), restart=state.version.number != self._version)
+            self._version = state.version.number
         else:
             hint = (f"{app_of(self).key_for('next_pane')} shows", MUTED)
-            self._folded_state.show(partial(spread, holdings.summary, hint))
+            self._folded_state.show(partial(spread, state.summary, hint))
 
     def tick(self) -> None:
         if self.playback.whole.status == "running":
@@ -89,9 +89,9 @@ class Live(Tab):
             self._page(("update", stop.number), update_title(run, stop), update_page(playback.run, stop))
         elif stop is None and run.status == "finished":
             keys = {name: app_of(self).key_for(name) for name in ("tax", "compare", "replay")}
-            self._page("receipt", Content("Finished"), receipt(run, keys))
+            self._page("final_summary", Content("Finished"), final_summary(run, keys))
         elif step := stop.step if stop else self._current_step():
-            self._draw_episode(episode_of(run, step))
+            self._draw_conversation(conversation_of(run, step))
         else:
             self._page("starting", Content("Trajectory"), [])
 
@@ -108,21 +108,21 @@ class Live(Tab):
     def _page(self, subject: object, title: Content, rows: list[Row]) -> None:
         pane = self._trajectory
         pane.tail = False
-        pane.entitle(title)
+        pane.set_titles(title)
         pane.show(rows, empty="Waiting for the first task.", restart=pane.turn_to(subject))
 
-    def _draw_episode(self, episode: Episode) -> None:
-        pane, position = self._trajectory, episode.first.started.position
-        fresh = pane.turn_to((episode.id, id(episode.run)))
-        header = [episode.banner()]
-        if episode.is_rollout and position:
-            task = episode.run.task(position)
-            name = "" if episode.first.scored else f"{task.name}: "
+    def _draw_conversation(self, conversation: Conversation) -> None:
+        pane, position = self._trajectory, conversation.first.started.position
+        fresh = pane.turn_to((conversation.id, id(conversation.run)))
+        header = [conversation.banner()]
+        if conversation.is_rollout and position:
+            task = conversation.run.task(position)
+            name = "" if conversation.first.scored else f"{task.name}: "
             header.append(label(name + self._text(task.instruction)[:400]))
         pane.tail = True
-        rows = [*pane.transcript.turns(episode), *pane.transcript.ending(episode)]
+        rows = [*pane.transcript.turns(conversation), *pane.transcript.ending(conversation)]
         pane.show(rows, header=lambda width: header, restart=fresh)
-        pane.entitle("Trajectory", joined([self._chips(episode), self._following(len(rows))]))
+        pane.set_titles("Trajectory", joined([self._rollout_tabs(conversation), self._following(len(rows))]))
 
     def _following(self, rows: int) -> Content:
         if not self.playback.whole.active:
@@ -134,17 +134,23 @@ class Live(Tab):
             [(f"{new} new", WARNING) if new > 0 else None, f"{app_of(self).key_for('end')} follows"]
         )
 
-    def _chips(self, shown: Episode) -> Content:
+    def _rollout_tabs(self, shown: Conversation) -> Content:
         """The rollouts that run side by side. A click on one shows it."""
         if not self.has_rollouts_to_switch:
             return Content()
-        episodes = episodes_of(shown.run, shown.run.running_steps)
-        at = next((index for index, episode in enumerate(episodes) if episode.id == self._watched), 0)
-        if len(episodes) > _MOST_CHIPS:
-            return Content(f"{at + 1} of {len(episodes)} at once")
-        chips = []
-        for episode in episodes:
-            name = str(episode.first.started.position) if episode.is_rollout else episode.stage[:8]
-            chip = label(f"[{name}]", "bold $foreground") if episode.id == self._watched else label(name)
-            chips.append(chip.stylize(Style.from_meta({"@click": f"screen.watch_rollout({episode.id})"})))
-        return Content(" ").join(chips)
+        conversations = conversations_of(shown.run, shown.run.running_steps)
+        at = next(
+            (index for index, conversation in enumerate(conversations) if conversation.id == self._watched), 0
+        )
+        if len(conversations) > _MOST_ROLLOUT_TABS:
+            return Content(f"{at + 1} of {len(conversations)} at once")
+        tabs = []
+        for conversation in conversations:
+            name = (
+                str(conversation.first.started.position)
+                if conversation.is_rollout
+                else conversation.stage[:8]
+            )
+            tab = label(f"[{name}]", "bold $foreground") if conversation.id == self._watched else label(name)
+            tabs.append(tab.stylize(Style.from_meta({"@click": f"screen.watch_rollout({conversation.id})"})))
+        return Content(" ").join(tabs)

@@ -11,11 +11,10 @@ from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.forecast import Range, forecast
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ui.look import colour, glyph
-from rsitax_tui.ui.run.links import ToCalls
-from rsitax_tui.ui.run.panes import Pane
+from rsitax_tui.ui.labels import cost_of, rate_of
+from rsitax_tui.ui.run.panes import Pane, ToCalls
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.words import cost_of, rate_of
+from rsitax_tui.ui.symbols import colour, glyph
 from rsitax_tui.ui.widgets.meter import tax_bar, tokens, work_bar
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, Piece, cell, joined
@@ -51,10 +50,10 @@ class Meters(Pane):
         if not by_category:
             rows.append(Row(partial(_legend, run)))
         if with_forecast and self._playback.whole.status != "finished":
-            rows.append(Row(partial(_outlook, self._playback.whole)))
+            rows.append(Row(partial(_forecast_line, self._playback.whole)))
         if self.styles.height is None or self.styles.height.value != len(rows) + 2:
             self.styles.height = len(rows) + 2
-        self.entitle(joined(["Tokens", _headline(run)]), _accounts(run))
+        self.set_titles(joined(["Tokens", _headline(run)]), _totals(run))
         self.show(rows)
 
 
@@ -104,7 +103,7 @@ def _headline(run: Run) -> str:
     return f"tax {rate_of(run)}: improving costs {rate:.1f}× the work"
 
 
-def _accounts(run: Run) -> Content:
+def _totals(run: Run) -> Content:
     spec, own, total = run.spec, run.own, run.spend.total
     budgets = [
         f"{tokens(own)} / {short_count(spec.max_tokens)}" if spec.max_tokens else "",
@@ -124,7 +123,7 @@ def _total_cost(run: Run) -> str:
     return dollars(None) if run.usd is None else cost_of(run.spend.total)
 
 
-def _outlook(run: Run, width: int) -> Content:
+def _forecast_line(run: Run, width: int) -> Content:
     ahead = forecast(run)
     if ahead is None:
         return Content.styled("A forecast follows the first task.", MUTED)

@@ -1,16 +1,46 @@
-"""What the four tabs have in common: bordered lists, of which a small terminal shows one at a time."""
+"""What the four tabs have in common: bordered lists, their rows, and where Enter on a row leads."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from textual import events
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
+from rsitax_tui.journal.events import StepId
+from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, Piece, cell, hanging, spread
+
+
+@dataclass(frozen=True)
+class ToCalls:
+    """The calls behind a figure."""
+
+    title: str
+    spend: Tally
+
+
+@dataclass(frozen=True)
+class ToStep:
+    step: StepId
+
+
+@dataclass(frozen=True)
+class ToVersion:
+    number: int
+
+
+@dataclass(frozen=True)
+class ToArtifact:
+    artifact: str
+
+
+Link: TypeAlias = ToCalls | ToStep | ToVersion | ToArtifact
+
 
 BLANK = Row(Content())
 _COPY_WIDTH = 100
@@ -45,7 +75,7 @@ class Pane(Rows):
         super().__init__(id=id, classes="pane -quiet" if quiet else "pane")
         self._titles = Content(), Content()
 
-    def entitle(self, title: Piece, aside: Piece = "") -> None:
+    def set_titles(self, title: Piece, aside: Piece = "") -> None:
         top, bottom = Content.assemble(title), Content.assemble(aside)
         if not (top.is_same(self._titles[0]) and bottom.is_same(self._titles[1])):
             self._titles = top, bottom
@@ -81,7 +111,7 @@ class Tab(Widget):
         """The tab from which a link led here."""
 
     @property
-    def cramped(self) -> bool:
+    def narrow(self) -> bool:
         return self.screen.has_class("-narrow")
 
     @property
@@ -103,7 +133,7 @@ class Tab(Widget):
         """A second has passed with nothing new."""
 
     def shows(self, pane: Pane) -> bool:
-        return pane is self.active or not (self.zoomed or self.cramped)
+        return pane is self.active or not (self.zoomed or self.narrow)
 
     def lay_out(self) -> None:
         for pane in self.panes:

@@ -1,4 +1,4 @@
-"""One run as the screen sees it: followed live, rewound to the playhead, or replayed."""
+"""One run as the screen sees it (live, rewound to the playhead, or replayed), and the keys that steer it."""
 
 import time
 from collections import deque
@@ -7,12 +7,13 @@ from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
-from rsitax_tui.engine.remote import Steering
+from rsitax_tui.engine.remote import Command, Steering, steer
 from rsitax_tui.journal.events import CallEnded, Entry
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import Follower
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.live_runs import change_speed
 from rsitax_tui.ui.widgets.strip import has_begun, place_of
 
 _TURNS_PER_SECOND = 2
@@ -132,3 +133,51 @@ class Playback:
         place = self.playhead or 0
         first = next((step.id for step in self.latest.spend.steps if step.place >= place), 1)
         self.playhead, self.replay = None, Replay(self.journal, self._follower.at(first), speed)
+
+
+_REPLAY_SPEEDS = (0.25, 256)
+
+
+class NoAnswer(Exception):
+    pass
+
+
+class Controls:
+    def __init__(self, playback: Playback) -> None:
+        self._playback = playback
+        self._replay_speed = 2.0
+
+    @property
+    def offered(self) -> set[str]:
+        """The actions that apply now."""
+        playback, run = self._playback, self._playback.latest
+        if replay := playback.replay:
+            return {"play" if replay.paused else "pause", "step", "speed"}
+        if not run.active:
+            return {"replay", *["resume"] * (run.status != "finished")}
+        paused = run.status == "paused" or bool(playback.steering and playback.steering.paused)
+        if run.status == "paused" and run.cause in ("backbone", "sandbox"):
+            return {"retry", "play", "stop"}
+        return {"play" if paused else "pause", "step", "stop", *["speed"] * run.simulated}
+
+    def start_replay(self) -> None:
+        self._playback.start_replay(self._replay_speed)
+
+    async def send(self, command: Command) -> None:
+        playback = self._playback
+        if (replay := playback.replay) and command in ("pause", "play", "step"):
+            replay.paused = command != "play"
+            if command == "step":
+                replay.step()
+            return
+        playback.steering = await steer(playback.journal.path, command)
+        if playback.steering is None and command != "look":
+            raise NoAnswer
+
+    async def change_speed(self, factor: float) -> None:
+        if replay := self._playback.replay:
+            slowest, fastest = _REPLAY_SPEEDS
+            replay.speed = self._replay_speed = min(max(replay.speed * factor, slowest), fastest)
+        else:
+            await change_speed([self._playback.latest], factor)
+            await self.send("look")

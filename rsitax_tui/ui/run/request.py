@@ -12,7 +12,7 @@ from textual.content import Content
 from rsitax_tui.core.chat import Message, reasoning_of, text_of, tool_calls_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
-from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import Dialog
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.run.panes import BLANK, rule

@@ -14,19 +14,20 @@ from textual.screen import Screen
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.remote import Command
 from rsitax_tui.ledger.parts import Task, Update
-from rsitax_tui.ui.chrome import KeyHints, TopBar, app_of
+from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.run.controls import Controls, NoAnswer
-from rsitax_tui.ui.run.diffs import States
+from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.header import Notice, RunHeader
-from rsitax_tui.ui.run.links import ToArtifact, ToCalls, ToStep, ToVersion
 from rsitax_tui.ui.run.live import Live
-from rsitax_tui.ui.run.panes import Tab
-from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.panes import Tab, ToArtifact, ToCalls, ToStep, ToVersion
+from rsitax_tui.ui.run.playback import Controls, NoAnswer, Playback
 from rsitax_tui.ui.run.state import StateTab
 from rsitax_tui.ui.run.tasks import Tasks
 from rsitax_tui.ui.run.tax import Tax
-from rsitax_tui.ui.run.transcript import Reading
+from rsitax_tui.ui.run.transcript import TranscriptPane
+from rsitax_tui.ui.starting import ask_to_resume
+from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
 
 _FRAME_S = 0.1
@@ -70,7 +71,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self.path, self.tab = path, tab
         self.playback = playback = Playback(path)
         playback.move_to(2 * position if position else None)
-        states = States(playback)
+        states = StateReader(playback)
         self._controls = Controls(playback)
         self._live, self._tasks, self._state = (
             Live(playback, states),
@@ -85,7 +86,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         }
         self._top = TopBar(tab, simulated=playback.latest.simulated)
         self._header, self._notice = RunHeader(playback), Notice()
-        self._trouble: str | None = None
+        self._read_error: str | None = None
         self._hints: object = None
         self._framed_at = self._second = self._moved_at = 0.0
         self._looking_ahead: Iterator[object] = iter(())
@@ -116,29 +117,29 @@ class RunScreen(Screen[None], inherit_bindings=False):
         if self._shown.is_mounted:
             for name, each in self._tabs.items():
                 each.display = name == tab
-            with self._reading():
+            with self._showing_read_errors():
                 typing = self.focused and not isinstance(self.focused, Rows) and self.tab == "tasks"
                 self._shown.lay_out() if typing else self._shown.activate(self._shown.active)
             self._draw_header()
 
     @contextlib.contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _showing_read_errors(self) -> Iterator[None]:
         """The file may be deleted or damaged while it is open. What is on screen then stays."""
         try:
             yield
         except InputError as error:
-            self._trouble = str(error)
-            self._notice.redraw(self.playback.whole, self._trouble)
+            self._read_error = str(error)
+            self._notice.redraw(self.playback.whole, self._read_error)
 
     def _redraw(self) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._shown.redraw()
         self._draw_header()
 
     def _draw_header(self) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._header.redraw()
-            self._notice.redraw(self.playback.whole, self._trouble)
+            self._notice.redraw(self.playback.whole, self._read_error)
         hints = [
             self.tab,
             self._controls.offered,
@@ -155,15 +156,15 @@ class RunScreen(Screen[None], inherit_bindings=False):
         seconds, self._framed_at = min(now - self._framed_at, 5 * _FRAME_S), now
         new_second = now - self._second >= 1
         if now - self._moved_at > _FRAME_S:
-            with self._reading():
+            with self._showing_read_errors():
                 next(self._looking_ahead, None)
         if not self.is_current or not (playback.latest.active or playback.replay or new_second):
             return
         changed = False
-        with self._reading():
+        with self._showing_read_errors():
             changed = playback.advance(seconds)
             if changed and not playback.replay:
-                self._trouble = None
+                self._read_error = None
         if changed:
             self._redraw()
         if new_second:
@@ -173,7 +174,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def _steer(self, act: Callable[[], Awaitable[None]], group: str = "steer") -> None:
         async def steered() -> None:
-            with self._reading():
+            with self._showing_read_errors():
                 try:
                     await act()
                 except NoAnswer:
@@ -203,7 +204,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         if not isinstance(link, ToCalls | ToStep | ToVersion | ToArtifact):
             self._draw_header()
             return
-        with self._reading():
+        with self._showing_read_errors():
             if isinstance(link, ToVersion | ToArtifact):
                 self._enter("state")
                 if not self._state.show_change(link) and isinstance(link, ToArtifact):
@@ -229,8 +230,10 @@ class RunScreen(Screen[None], inherit_bindings=False):
         return self.tab == "live" and self._live.has_rollouts_to_switch
 
     @property
-    def _reading_pane(self) -> Reading | None:
-        return next((pane for pane in self._shown.panes if isinstance(pane, Reading) and pane.display), None)
+    def _transcript_pane(self) -> TranscriptPane | None:
+        return next(
+            (pane for pane in self._shown.panes if isinstance(pane, TranscriptPane) and pane.display), None
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _STEERING:
@@ -238,12 +241,12 @@ class RunScreen(Screen[None], inherit_bindings=False):
         if action in ("back", "to_now"):
             return action == self._escape
         if action == "request":
-            return bool(self._reading_pane and self._reading_pane.call)
+            return bool(self._transcript_pane and self._transcript_pane.call)
         applies = {"watch_rollout": self._can_switch, "update": bool(self.playback.latest.method.stages)}
         return applies.get(action, True)
 
     def action_back(self) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._shown.go_back()
         self._draw_header()
 
@@ -257,35 +260,37 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self._move_to(self.playback.neighbour(Update, step))
 
     def action_turn(self, step: int) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._shown.turn(step)
         self._draw_header()
 
     def action_zoom(self) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._shown.toggle_zoom()
         self._draw_header()
 
     def action_watch_rollout(self, step: int | None = None) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._live.switch_rollout(step)
 
     def action_request(self) -> None:
-        if self._reading_pane:
-            self._reading_pane.show_request()
+        if self._transcript_pane:
+            self._transcript_pane.show_request()
 
     def action_copy(self) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             app_of(self).copy(*self._shown.to_copy())
 
     def action_export(self) -> None:
-        app_of(self).export([self.path])
+        from rsitax_tui.ui.exporting import ask_to_export
+
+        ask_to_export(app_of(self), [self.path])
 
     def action_fork(self) -> None:
-        from rsitax_tui.ui.run.fork import Forking
+        from rsitax_tui.ui.run.fork import ForkDialogs
 
-        with self._reading():
-            Forking(app_of(self), self.playback).ask()
+        with self._showing_read_errors():
+            ForkDialogs(app_of(self), self.playback).ask()
 
     def _send(self, command: Command) -> None:
         self._steer(partial(self._controls.send, command))
@@ -306,12 +311,12 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def action_stop(self) -> None:
         text = "What is done is kept, and the run can be resumed. Rollouts under way would start again."
-        app_of(self).confirm("Stop the run?", text, "Stop", partial(self._send, "stop"))
+        confirm(app_of(self), "Stop the run?", text, "Stop", partial(self._send, "stop"))
 
     def action_resume(self) -> None:
-        app_of(self).resume_run(self.path)
+        self.app.run_worker(ask_to_resume(app_of(self), self.path))
 
     def action_replay(self) -> None:
-        with self._reading():
+        with self._showing_read_errors():
             self._controls.start_replay()
         self._redraw()

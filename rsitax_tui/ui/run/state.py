@@ -13,23 +13,22 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.look import CHANGED, UNCHANGED
-from rsitax_tui.ui.run.changes import Change, history_of
-from rsitax_tui.ui.run.diffs import Difference, States
-from rsitax_tui.ui.run.links import ToArtifact, ToCalls, ToVersion
-from rsitax_tui.ui.run.pages import latest_reruns
-from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, field, note
+from rsitax_tui.ui.labels import cost_of, facts_line, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.run.diffs import DrawnDiff, StateReader
+from rsitax_tui.ui.run.history import HistoryEntry, history_of
+from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, ToArtifact, ToCalls, ToVersion, field, note
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.words import cost_of, facts_line, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.run.summaries import latest_reruns
+from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown, tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark, place_of
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
 
 _MOST_TASKS = 24
-_FATE_WIDTH = 18
+_OUTCOME_WIDTH = 18
 
 
 class StateTab(Tab):
@@ -41,14 +40,14 @@ class StateTab(Tab):
         bind("open", "open", "open"),
     ]
 
-    def __init__(self, playback: Playback, states: States) -> None:
+    def __init__(self, playback: Playback, states: StateReader) -> None:
         self._history = Pane("history", quiet=False)
         self._detail = Pane("change")
         super().__init__(playback, [self._history, self._detail], id="state")
         self._selector = Lines(id="selector")
         self._states = states
         self._full = False
-        self._marked: Change | None = None
+        self._marked: HistoryEntry | None = None
         self._listed: Hashable = None
         self._shown: Hashable = None
         self._playhead: int | None = -1
@@ -58,17 +57,17 @@ class StateTab(Tab):
         yield Horizontal(self._history, self._detail)
 
     def on_mount(self) -> None:
-        self.active = self._detail if self.cramped else self._history
+        self.active = self._detail if self.narrow else self._history
 
     def show_change(self, link: ToVersion | ToArtifact) -> bool:
         """False for an artifact that has no state, such as a method's unedited start."""
         self.redraw()
         for row in self._history.rows:
-            change: Change = row.value
+            change: HistoryEntry = row.value
             version = change.version and ToVersion(change.version.number)
             if link in (version, change.artifact and ToArtifact(change.artifact.id)):
                 self._history.select(row.key)
-                self.activate(self._detail if self.cramped else self._history)
+                self.activate(self._detail if self.narrow else self._history)
                 return True
         return False
 
@@ -79,7 +78,7 @@ class StateTab(Tab):
             was_at_end = self._history.current is (self._history.rows[-1] if self._history.rows else None)
             rows = [Row(partial(_line, run, c, c.key == marked), c.key, c) for c in history_of(run)]
             self._history.show(rows, header=_header)
-            self._history.entitle("History", counted(len(run.versions) - 1, "version"))
+            self._history.set_titles("History", counted(len(run.versions) - 1, "version"))
             self._listed = listed
             if was_at_end and playhead is None and run.active:
                 self._history.select(rows[-1].key)
@@ -88,9 +87,9 @@ class StateTab(Tab):
             self._history.select(self._at_playhead().key)
         self._draw_detail()
 
-    def _at_playhead(self) -> Change:
+    def _at_playhead(self) -> HistoryEntry:
         """An update's own result; or else the version that the task was given, or the latest."""
-        changes: list[Change] = [row.value for row in self._history.rows]
+        changes: list[HistoryEntry] = [row.value for row in self._history.rows]
         stop = self.playback.stop
         if isinstance(stop, Task):
             return next((c for c in changes if c.version and c.version is stop.version), changes[0])
@@ -99,9 +98,9 @@ class StateTab(Tab):
         return [c for c in changes if c.version or (c.state and self.playback.whole.active)][-1]
 
     @property
-    def _change(self) -> Change:
+    def _change(self) -> HistoryEntry:
         assert self._history.current
-        change: Change = self._history.current.value
+        change: HistoryEntry = self._history.current.value
         return change
 
     def action_step(self, step: int) -> None:
@@ -134,7 +133,7 @@ class StateTab(Tab):
 
     @property
     def can_go_back(self) -> bool:
-        return self.zoomed or bool(self.origin) or (self.active is self._detail and not self.cramped)
+        return self.zoomed or bool(self.origin) or (self.active is self._detail and not self.narrow)
 
     def go_back(self) -> None:
         if self.zoomed:
@@ -167,7 +166,7 @@ class StateTab(Tab):
         subject = (change.key, title)
         pane.show([*facts, *[BLANK] * bool(facts), *body], restart=subject != self._shown)
         where = f"Update {change.update.number}" if change.update and not change.state else ""
-        pane.entitle(joined([where, label(title)]), difference.counts)
+        pane.set_titles(joined([where, label(title)]), difference.counts)
         self._shown = subject
 
     def to_copy(self) -> tuple[str, str]:
@@ -178,23 +177,23 @@ class StateTab(Tab):
             return self._compared(change, base).text, "the diff"
         return "\n".join(self._states.files(change.state).values()), "the state"
 
-    def _base_of(self, change: Change) -> Change | None:
+    def _base_of(self, change: HistoryEntry) -> HistoryEntry | None:
         """None when it is shown whole."""
         if self._full or change.state is None:
             return None
         if self._marked and self._marked.key != change.key:
             return self._marked
-        return Change(version=change.base) if change.base else None
+        return HistoryEntry(version=change.base) if change.base else None
 
-    def _compared(self, change: Change, base: Change | None) -> Difference:
+    def _compared(self, change: HistoryEntry, base: HistoryEntry | None) -> DrawnDiff:
         if change.state is None:
-            return Difference([], [])
+            return DrawnDiff([], [])
         if base is None or base.state is None:
             return self._states.whole(change.state)
         context = None if self.playback.whole.method.learns == "note" else 3
         return self._states.difference(base.state, change.state, context)
 
-    def _selector_line(self, change: Change, width: int) -> Content:
+    def _selector_line(self, change: HistoryEntry, width: int) -> Content:
         keys = [row.key for row in self._history.rows]
         where = f"update {change.update.number} " if change.update else ""
         name = Content.assemble(
@@ -205,10 +204,10 @@ class StateTab(Tab):
 
 
 def _header(width: int) -> Content:
-    return spread("  #   version", "cost" + "uses".rjust(_FATE_WIDTH), width)
+    return spread("  #   version", "cost" + "uses".rjust(_OUTCOME_WIDTH), width)
 
 
-def _mark(change: Change) -> Content:
+def _mark(change: HistoryEntry) -> Content:
     if change.version:
         return Content.styled(CHANGED, "$primary")
     return (
@@ -216,7 +215,7 @@ def _mark(change: Change) -> Content:
     )
 
 
-def _fate(run: Run, change: Change) -> Content:
+def _outcome(run: Run, change: HistoryEntry) -> Content:
     artifact = change.artifact
     if artifact and (change.version or artifact.uses):
         return uses_of(run, artifact)
@@ -225,15 +224,15 @@ def _fate(run: Run, change: Change) -> Content:
     return verdict_of(run, artifact) if artifact else Content()
 
 
-def _line(run: Run, change: Change, marked: bool, width: int) -> Content:
+def _line(run: Run, change: HistoryEntry, marked: bool, width: int) -> Content:
     number = f"{change.update.number if change.update else '':>3} "
     name = label(change.name, "" if change.version else MUTED)
     left = Content.assemble((number, MUTED), _mark(change), " ", ("base " * marked, f"bold {WARNING}"), name)
     cost = tokens(change.spend) if change.spend.steps else ""
-    return spread(left, cost + cell(_fate(run, change), _FATE_WIDTH, right=True), width)
+    return spread(left, cost + cell(_outcome(run, change), _OUTCOME_WIDTH, right=True), width)
 
 
-def _facts(run: Run, change: Change) -> Iterator[Row]:
+def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
     artifact, update = change.artifact, change.update
     if artifact and artifact.proposal and artifact.proposal.summary:
         yield field("Proposal", label(artifact.proposal.summary))

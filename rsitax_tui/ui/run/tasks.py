@@ -16,23 +16,20 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ui.chrome import app_of
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.run.episodes import Episode, episode_of, episodes_of
-from rsitax_tui.ui.run.links import ToCalls
-from rsitax_tui.ui.run.pages import update_page, update_title
-from rsitax_tui.ui.run.panes import Pane, Tab, rule
+from rsitax_tui.ui.run.conversations import Conversation, Query, conversation_of, conversations_of, mentions
+from rsitax_tui.ui.run.panes import Pane, Tab, ToCalls, rule
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.search import Query, mentions
-from rsitax_tui.ui.run.task_page import episode_page, title_of, totals_of
-from rsitax_tui.ui.run.transcript import Fold, Reading
+from rsitax_tui.ui.run.summaries import update_page, update_title
+from rsitax_tui.ui.run.transcript import Fold, TranscriptPane, conversation_page, title_of, totals_of
 from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import has_begun, mark, place_of
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread
 
-Listed: TypeAlias = Task | Update | Episode
-_ORDERS = ("", "dearest first", "longest first")
+Listed: TypeAlias = Task | Update | Conversation
+_ORDERS = ("", "most expensive first", "longest first")
 _TYPING_PAUSE_S = 0.25
 
 
@@ -46,7 +43,7 @@ class Tasks(Tab):
 
     def __init__(self, playback: Playback) -> None:
         self._list = Pane("task-list", quiet=False)
-        self._detail = Reading(playback, self._draw_detail, id="task-detail")
+        self._detail = TranscriptPane(playback, self._draw_detail, id="task-detail")
         super().__init__(playback, [self._list, self._detail], id="tasks")
         self._box = Input(placeholder="failed, rerun, call, or any text", compact=True)
         self._box.display = self._box.cursor_blink = False
@@ -56,7 +53,7 @@ class Tasks(Tab):
         self._order = 0
         self._scope: ToCalls | None = None
         self._opened: StepId | None = None
-        """An episode that a link led to, shown in place of the one under the list's cursor."""
+        """A conversation that a link led to, shown in place of the one under the list's cursor."""
         self._listed: Hashable = None
         self._playhead: int | None = None
 
@@ -164,30 +161,35 @@ class Tasks(Tab):
 
     async def _search(self, query: Query) -> None:
         await asyncio.sleep(_TYPING_PAUSE_S)
-        for episode in self._episodes() if query.phrase else ():
+        for conversation in self._conversations() if query.phrase else ():
             try:
-                if await asyncio.to_thread(mentions, self.playback.journal, episode, query.phrase):
-                    self._found.add(episode.id)
+                if await asyncio.to_thread(mentions, self.playback.journal, conversation, query.phrase):
+                    self._found.add(conversation.id)
             except InputError as error:
                 self.notify(str(error), severity="error")
                 break
         self._searching = False
         self.redraw_later()
 
-    def _episodes(self) -> list[Episode]:
+    def _conversations(self) -> list[Conversation]:
         run = self.playback.whole
         wanted = (
             (run.steps.get(step.id) for step in self._scope.spend.steps) if self._scope else run.spend.steps
         )
-        return list(filter(self._query.is_of_kind, episodes_of(run, filter(None, wanted))))
+        return list(filter(self._query.is_of_kind, conversations_of(run, filter(None, wanted))))
 
     def _draw_list(self, *, restart: bool) -> None:
         run, query = self.playback.whole, self._query
         items: list[Listed] = [stop for stop in run.timeline if has_begun(stop)]
         title, aside = Content("Tasks"), f"{run.done} of {len(run.tasks)} done"
         if self._scope or query:
-            episodes = [each for each in self._episodes() if query.names(each) or each.id in self._found]
-            items, steps = list(episodes), Tally(step for episode in episodes for step in episode.steps)
+            conversations = [
+                each for each in self._conversations() if query.names(each) or each.id in self._found
+            ]
+            items, steps = (
+                list(conversations),
+                Tally(step for conversation in conversations for step in conversation.steps),
+            )
             title = label(f"Calls behind: {self._scope.title}") if self._scope else Content("Matches")
             aside = f"{counted(steps.total.calls, 'call')} · {tokens(steps)}"
         if self._order:
@@ -207,7 +209,7 @@ class Tasks(Tab):
         self._list.show(
             rows, header=header, empty="Searching…" if self._searching else empty, restart=restart
         )
-        self._list.entitle(
+        self._list.set_titles(
             title, joined([("searching…" * self._searching, WARNING), _ORDERS[self._order], aside])
         )
         if restart and not self._order:
@@ -217,29 +219,31 @@ class Tasks(Tab):
         pane, run = self._detail, self.playback.whole
         item = self._list.current.value if self._list.current else None
         step = run.steps.get(self._opened or 0) or (item.step if isinstance(item, Task) else None)
-        episode = episode_of(run, step) if step else item if isinstance(item, Episode) else None
+        conversation = (
+            conversation_of(run, step) if step else item if isinstance(item, Conversation) else None
+        )
         if not pane.display:
             return
-        if episode:
-            fresh = pane.turn_to((episode.id, id(run)), self._query.phrase)
-            rows = episode_page(self.playback, pane.transcript, episode)
-            banner = None if episode.first.scored else lambda width: episode.banner()
+        if conversation:
+            fresh = pane.turn_to((conversation.id, id(run)), self._query.phrase)
+            rows = conversation_page(self.playback, pane.transcript, conversation)
+            banner = None if conversation.first.scored else lambda width: conversation.banner()
             pane.show(rows, header=banner, restart=fresh)
-            pane.entitle(title_of(episode), totals_of(episode))
+            pane.set_titles(title_of(conversation), totals_of(conversation))
             if fresh and self._query.phrase:
                 folds = (row for row in rows if isinstance(row.value, Fold))
                 pane.select(next((row.key for row in folds if pane.transcript.holds_phrase(row.value)), None))
         elif isinstance(item, Update):
             pane.show(update_page(run, item), restart=pane.turn_to(("update", item.number)))
-            pane.entitle(update_title(run, item), f"{tokens(item.spend)} tokens")
+            pane.set_titles(update_title(run, item), f"{tokens(item.spend)} tokens")
         else:
             pane.show([], restart=pane.turn_to(None))
-            pane.entitle("")
+            pane.set_titles("")
 
 
 def _row(item: Listed) -> Row:
-    if isinstance(item, Episode):
-        return Row(item.line, ("episode", item.id), item)
+    if isinstance(item, Conversation):
+        return Row(item.line, ("conversation", item.id), item)
     draw = partial(_task_line, item) if isinstance(item, Task) else partial(_update_line, item)
     return Row(draw, place_of(item), item)
 

@@ -17,16 +17,16 @@ from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import split_by_use
-from rsitax_tui.ui.chrome import app_of
-from rsitax_tui.ui.dialogs import Choose
+from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.labels import nothing_learned
 from rsitax_tui.ui.run import tax_rows
 from rsitax_tui.ui.run.baselines import runs_alike
 from rsitax_tui.ui.run.meters import Meters
 from rsitax_tui.ui.run.panes import Pane, Tab, heading, note
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.rate_chart import rate_chart
-from rsitax_tui.ui.run.words import nothing_learned
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
 
@@ -52,7 +52,7 @@ class Tax(Tab):
         self._lower = {name: Pane(name) for name in _TITLES}
         super().__init__(playback, [*self._lower.values(), self._meters], id="tax")
         self._on_top = self.active
-        self._dearest_first = False
+        self._most_expensive_first = False
         self._alike: list[Run] | None = None
         self._baseline: Run | None = None
 
@@ -66,7 +66,7 @@ class Tax(Tab):
         self.run_worker(self._find_baseline(), group="baseline", exclusive=True)
 
     @property
-    def cramped(self) -> bool:
+    def narrow(self) -> bool:
         return self.screen.size.width < _ROOMY_WIDTH or not self.screen.has_class("-tall")
 
     def shows(self, pane: Pane) -> bool:
@@ -74,7 +74,7 @@ class Tax(Tab):
             self._on_top = self.active
         if pane is self._meters:
             return not self.zoomed or self.active is pane
-        return pane is self._on_top or not (self.zoomed or self.cramped)
+        return pane is self._on_top or not (self.zoomed or self.narrow)
 
     def redraw(self) -> None:
         run = self.playback.run
@@ -84,16 +84,16 @@ class Tax(Tab):
                 header = tax_rows.stage_header if name == "stages" and run.stages else None
                 empty = nothing_learned(run) if not run.spend.tax.tokens else ""
                 pane.show(self._rows(run, name), header=header, empty=label(empty).plain)
-                pane.entitle(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
+                pane.set_titles(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
 
     def _rows(self, run: Run, name: str) -> list[Row]:
         match name:
             case "bought":
                 return tax_rows.bought(run)
             case "stages":
-                return tax_rows.by_stage(run, dearest_first=self._dearest_first)
+                return tax_rows.by_stage(run, most_expensive_first=self._most_expensive_first)
             case "updates":
-                return tax_rows.by_update(run, dearest_first=self._dearest_first)
+                return tax_rows.by_update(run, most_expensive_first=self._most_expensive_first)
             case "rate":
                 return [Row(partial(self._chart, run))] if run.spend.tax.tokens else []
         return [*tax_rows.savings(run), *self._break_even(run)]
@@ -104,11 +104,11 @@ class Tax(Tab):
     def _headline(self, run: Run, name: str) -> str:
         if name == "bought" and run.status == "finished" and run.spend.tax.tokens:
             return f"{percent(split_by_use(run).unused_share)} unused"
-        return "dearest first" * (self._dearest_first and name in ("stages", "updates"))
+        return "most expensive first" * (self._most_expensive_first and name in ("stages", "updates"))
 
     def _next_pane(self, name: str) -> str:
         names = list(_TITLES)
-        if not (self.cramped or self.zoomed):
+        if not (self.narrow or self.zoomed):
             return ""
         return f"{names.index(name) + 1} of {len(names)} · {app_of(self).key_for('next_pane')} shows the next"
 
@@ -145,7 +145,7 @@ class Tax(Tab):
         self.active.action_choose()
 
     def action_sort(self) -> None:
-        self._dearest_first = not self._dearest_first
+        self._most_expensive_first = not self._most_expensive_first
         self.redraw()
 
     def action_choose_baseline(self) -> None:
@@ -162,7 +162,7 @@ class Tax(Tab):
                 self._baseline = alike[int(index)]
                 self.activate(self._lower["savings"])
 
-        self.app.push_screen(Choose("Baseline for the break-even", "", options), chosen)
+        self.app.push_screen(ChoiceDialog("Baseline for the break-even", "", options), chosen)
 
 
 def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:

@@ -10,10 +10,9 @@ from rsitax_tui.ledger.flags import Finding, all_reliefs, diagnostics, what_ifs
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.use import FATE_LABELS, dearest_unused, fate_of, split_by_fate, split_by_use
-from rsitax_tui.ui.look import glyph
-from rsitax_tui.ui.run.links import ToArtifact, ToCalls
-from rsitax_tui.ui.run.panes import BLANK, heading, note, pair
-from rsitax_tui.ui.run.words import in_words
+from rsitax_tui.ui.labels import in_words
+from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToCalls, heading, note, pair
+from rsitax_tui.ui.symbols import glyph
 from rsitax_tui.ui.widgets.meter import gauge, spend_bar, tokens
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
@@ -27,7 +26,7 @@ def taxed(run: Run) -> Tally:
     return Tally(step for step in run.spend.steps if not step.scored)
 
 
-def by_update(run: Run, *, dearest_first: bool) -> list[Row]:
+def by_update(run: Run, *, most_expensive_first: bool) -> list[Row]:
     parts: list[tuple[Piece, str, Tally]] = [
         (Content(f"{update.number:>3} ") + mark(update), f"update {update.number}", update.spend)
         for update in run.updates
@@ -35,7 +34,7 @@ def by_update(run: Run, *, dearest_first: bool) -> list[Row]:
     ]
     if briefings := [step for task in run.tasks for step in task.briefing.steps]:
         parts.append(("brief", "briefings", Tally(briefings)))
-    if dearest_first:
+    if most_expensive_first:
         parts.sort(key=lambda part: -part[2].tokens)
     most = max((spend.tokens for _, _, spend in parts), default=0)
 
@@ -49,9 +48,9 @@ def stage_header(width: int) -> Content:
     return spread("  stage", "tokens  share unused", width)
 
 
-def by_stage(run: Run, *, dearest_first: bool) -> list[Row]:
+def by_stage(run: Run, *, most_expensive_first: bool) -> list[Row]:
     stages, whole = list(run.stages.values()), taxed(run)
-    if dearest_first:
+    if most_expensive_first:
         stages.sort(key=lambda stage: -stage.spend.tokens)
     most = max((stage.spend.tokens for stage in stages), default=0)
     name_width = min(max((len(stage.name) for stage in stages), default=0), 24) + 3
@@ -96,7 +95,7 @@ def bought(run: Run) -> list[Row]:
         if spend.tokens or fate == "used"
     ]
     if idle := dearest_unused(run)[:_MOST_UNUSED]:
-        rows += [BLANK, heading("Dearest unused" + " so far" * (run.status != "finished"))]
+        rows += [BLANK, heading("Most expensive unused" + " so far" * (run.status != "finished"))]
     for artifact, spend in idle:
         fate = fate_of(run, artifact)
         why = "after its last use" if fate == "used" else FATE_LABELS[fate]

@@ -1,4 +1,4 @@
-"""An episode as rows that fold, and the pane in which they are read."""
+"""A conversation as rows that fold, and the pane in which they are read."""
 
 import json
 import re
@@ -10,16 +10,19 @@ from math import ceil
 from textual.content import Content
 
 from rsitax_tui.core.chat import Usage
-from rsitax_tui.core.figures import duration
+from rsitax_tui.core.figures import counted, duration
 from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, StepId, Waited
 from rsitax_tui.journal.transcript import Turn, turns_of
-from rsitax_tui.ledger.steps import Step
-from rsitax_tui.ui.run.episodes import Episode
-from rsitax_tui.ui.run.panes import Pane
+from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.steps import Step, Tally
+from rsitax_tui.ui.labels import cost_of, in_words
+from rsitax_tui.ui.run.conversations import Conversation, conversations_of
+from rsitax_tui.ui.run.panes import BLANK, Link, Pane, ToArtifact, ToVersion, heading
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.request import RequestScreen
+from rsitax_tui.ui.run.summaries import conversation_row
 from rsitax_tui.ui.run.turns import Passage, as_text, draw_passages, lead, passages_of
-from rsitax_tui.ui.run.words import in_words
+from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, hanging, joined, label, spread
 
@@ -32,7 +35,7 @@ class Fold:
     call: int | None = None
 
 
-class Transcript:
+class TranscriptRows:
     """Reads each detail once, and a turn's texts only when it is drawn. `phrase` opens what holds it."""
 
     def __init__(self, playback: Playback, phrase: str = "") -> None:
@@ -60,25 +63,25 @@ class Transcript:
                 if given.get(name):
                     yield self.folded(verb, partial(str, given[name]), MUTED)
 
-    def turns(self, episode: Episode) -> Iterator[Row]:
+    def turns(self, conversation: Conversation) -> Iterator[Row]:
         number = 0
-        for step in episode.steps:
+        for step in conversation.steps:
             for turn in turns_of(self._details_of(step)):
                 if turn.started and not turn.ended and step.running:
                     continue
                 answered = turn.started and turn.ended and turn.ended.reply
                 counts = bool(
-                    answered and turn.started and (turn.started.purpose == "agent") is episode.is_rollout
+                    answered and turn.started and (turn.started.purpose == "agent") is conversation.is_rollout
                 )
                 number += counts
-                yield self._turn(turn, str(number) * counts, with_prompt=not episode.is_rollout)
+                yield self._turn(turn, str(number) * counts, with_prompt=not conversation.is_rollout)
 
-    def ending(self, episode: Episode) -> Iterator[Row]:
-        step = episode.steps[-1]
+    def ending(self, conversation: Conversation) -> Iterator[Row]:
+        step = conversation.steps[-1]
         if step.running:
             yield self._activity(step)
         elif step.outcome:
-            verdict = joined([episode.mark + f" {episode.status}", *_remarks(step.outcome)])
+            verdict = joined([conversation.mark + f" {conversation.status}", *_remarks(step.outcome)])
             yield Row(partial(hanging, lead("", "graded"), verdict))
             if log := step.outcome.verifier_log:
                 yield self.folded("log", partial(self._journal.text, log))
@@ -154,12 +157,12 @@ def _remarks(outcome: Outcome) -> Iterator[Content]:
         yield label(outcome.error, WARNING)
 
 
-class Reading(Pane):
+class TranscriptPane(Pane):
     """`redraw` is called when a row has been opened or closed."""
 
     def __init__(self, playback: Playback, redraw: Callable[[], None], *, id: str) -> None:
         super().__init__(id)
-        self.transcript = Transcript(playback)
+        self.transcript = TranscriptRows(playback)
         self._playback, self._redraw_tab = playback, redraw
         self._subject: Hashable = None
 
@@ -167,7 +170,7 @@ class Reading(Pane):
         """True if that is not what it was showing."""
         changed = (subject, phrase) != self._subject
         if changed:
-            self._subject, self.transcript = (subject, phrase), Transcript(self._playback, phrase)
+            self._subject, self.transcript = (subject, phrase), TranscriptRows(self._playback, phrase)
         return changed
 
     @property
@@ -201,3 +204,64 @@ class Reading(Pane):
     def show_request(self) -> None:
         if call := self.call:
             self.app.push_screen(RequestScreen(self._playback, call))
+
+
+_MOST_CARRIED = 4
+
+
+def title_of(conversation: Conversation) -> Content:
+    status = conversation.mark + f" {conversation.status}" if conversation.status != "answered" else None
+    return joined([label(conversation.subject), status])
+
+
+def totals_of(conversation: Conversation) -> Content:
+    spend, ended = conversation.spend, conversation.steps[-1].ended_at
+    return joined(
+        [
+            conversation.length,
+            f"{tokens(spend)} tokens",
+            cost_of(spend.total) if conversation.run.usd is not None else None,
+            duration(ended - conversation.first.started_at) if ended else None,
+            "inherited" * conversation.first.inherited,
+        ]
+    )
+
+
+def conversation_page(
+    playback: Playback, transcript: TranscriptRows, conversation: Conversation
+) -> list[Row]:
+    run, step = conversation.run, conversation.first
+    task = run.task(step.started.position) if conversation.is_rollout and step.started.position else None
+    rows = []
+    if task:
+        rows.append(transcript.folded("task", partial(playback.journal.text, task.instruction)))
+    rows += [*_given(conversation, task), *transcript.briefing(step), BLANK]
+    rows += [*transcript.turns(conversation), *transcript.ending(conversation)]
+    if task and step.scored:
+        others = Tally(other for other in task.spend.steps if other is not step)
+        sections = {
+            "Other tries": others,
+            "Tax paid to brief it": task.briefing,
+            "Re-run as tax": task.reruns,
+        }
+        for title, spend in sections.items():
+            if spend.steps:
+                rows += [BLANK, heading(title, (tokens(spend), "bold"))]
+                rows += map(conversation_row, conversations_of(run, spend.steps))
+    return rows
+
+
+def _given(conversation: Conversation, task: Task | None) -> Iterator[Row]:
+    run, started = conversation.run, conversation.first.started
+    if not conversation.first.scored:
+        if artifact := run.artifact_of(conversation.first):
+            yield _link("for", label(artifact.name), ToArtifact(artifact.id))
+    elif task and task.version and run.method.learns != "nothing":
+        names = [label(run.artifacts[id].name) for id in started.carries if id in run.artifacts]
+        more = counted(len(names) - _MOST_CARRIED, "other") if len(names) > _MOST_CARRIED else None
+        carried = joined([*names[:_MOST_CARRIED], more], ", ") or Content.styled("nothing learned", MUTED)
+        yield _link("state", joined([f"v{task.version.number}", carried]), ToVersion(task.version.number))
+
+
+def _link(verb: str, text: Content, link: Link) -> Row:
+    return Row(partial(hanging, lead("", verb), text.stylize_before("$primary")), link, link)

@@ -8,7 +8,7 @@ from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import short_count
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ui.look import glyph
+from rsitax_tui.ui.symbols import glyph
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, joined
 
 FULL_SCALE = 4

@@ -19,7 +19,7 @@ from rsitax_tui.ui.widgets.text import BAD, MUTED, label
 
 Draw: TypeAlias = Content | Callable[[int], Content | Sequence[Content]]
 """Content is wrapped to the width. A function is given the width, and its lines are cut to it."""
-Place: TypeAlias = tuple[int, int]
+RowLine: TypeAlias = tuple[int, int]
 """A row's index, and a line within that row."""
 
 GUTTER = 2
@@ -97,9 +97,9 @@ class Rows(Widget, can_focus=True):
         self._header: Row | None = None
         self._empty = Row(Content())
         self._cursor: int | None = None
-        self._top: Place = (0, 0)
+        self._top: RowLine = (0, 0)
         self._reveal_cursor = False
-        self._frame: list[Place] | None = None
+        self._frame: list[RowLine] | None = None
         self._framed_at = Size()
         self._thumb_lines = range(0)
 
@@ -252,7 +252,7 @@ class Rows(Widget, can_focus=True):
         if frame := self._places():
             self._put_on_top(self._shifted(frame[0], lines), backward=lines < 0)
 
-    def _put_on_top(self, top: Place, *, backward: bool = True) -> None:
+    def _put_on_top(self, top: RowLine, *, backward: bool = True) -> None:
         if backward:
             self._follow(False)
         self._top = top
@@ -264,7 +264,7 @@ class Rows(Widget, can_focus=True):
     def _row_height(self, index: int) -> int:
         return len(self.rows[index].lines(self._width))
 
-    def _shifted(self, place: Place, lines: int) -> Place:
+    def _shifted(self, place: RowLine, lines: int) -> RowLine:
         index, line, width = place[0], place[1] + lines, self._width
         while line < 0 and index > 0:
             index -= 1
@@ -274,7 +274,7 @@ class Rows(Widget, can_focus=True):
             index += 1
         return index, max(min(line, height - 1), 0)
 
-    def _from(self, top: Place) -> list[Place]:
+    def _from(self, top: RowLine) -> list[RowLine]:
         places = (
             (index, line)
             for index in range(top[0], len(self.rows))
@@ -282,7 +282,7 @@ class Rows(Widget, can_focus=True):
         )
         return list(islice(places, self._height))
 
-    def _places(self) -> list[Place]:
+    def _places(self) -> list[RowLine]:
         """What each line in view shows."""
         if not self.rows or not self.size.width:
             return []

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.look import CHANGED, ERROR, FAILED, NOW, SOLVED, UNCHANGED, WAITING
+from rsitax_tui.ui.symbols import CHANGED, ERROR, FAILED, NOW, SOLVED, UNCHANGED, WAITING
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING
 
 MARKS = {
@@ -36,13 +36,13 @@ def mark(stop: Task | Update) -> Content:
 
 
 @dataclass(frozen=True)
-class Marks:
+class DrawnStrip:
     line: Content
     stops: list[Task | Update | None]
     """What each cell of the line stands for."""
 
 
-def strip_of(run: Run, width: int, playhead: int | None = None) -> Marks:
+def strip_of(run: Run, width: int, playhead: int | None = None) -> DrawnStrip:
     """A stream too long for the width is cut around the playhead, or else around the newest work."""
     cells = _cells(run)
     stops = [None if isinstance(cell, str) else cell for cell in cells]
@@ -56,7 +56,7 @@ def strip_of(run: Run, width: int, playhead: int | None = None) -> Marks:
     if start + width < len(cells) and shown:
         shown[-1] = "›"
     line = Content.assemble(*(_drawn(cell, playhead, active=run.active) for cell in shown))
-    return Marks(line, [None if isinstance(cell, str) else cell for cell in shown])
+    return DrawnStrip(line, [None if isinstance(cell, str) else cell for cell in shown])
 
 
 def _cells(run: Run) -> list[Task | Update | str]:

@@ -6,7 +6,7 @@ import pytest
 
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
-from rsitax_tui.ui.run.search import Query
+from rsitax_tui.ui.run.conversations import Query
 from rsitax_tui.ui.run.turns import passages_of
 from tests.support.journals import HOSTILE, write_hostile
 from tests.support.screens import LARGE, SMALL, using
@@ -54,7 +54,7 @@ async def test_the_filter_takes_kinds_names_and_text(path):
         await user.press("enter", "escape")
         await user.sees("12 of 12 done")
         await user.press("s")
-        await user.sees("dearest first")
+        await user.sees("most expensive first")
         assert user.text.index("update 1") < user.text.index(" trace-order  ") < user.text.index("fix-perms")
 
 

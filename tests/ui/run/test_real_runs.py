@@ -6,6 +6,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from tests.support.screens import LARGE, using
 from tests.ui.run import stories
+from tests.ui.scenes import catch_jobs
 
 
 async def test_a_run_is_paused_stepped_sped_up_and_forked_with_an_edited_note(tmp_path):
@@ -39,8 +40,7 @@ async def test_a_run_is_paused_stepped_sped_up_and_forked_with_an_edited_note(tm
 async def test_the_fork_form_names_a_wrong_value_and_passes_on_right_ones(path, monkeypatch):
     stories.notes(path)
     async with using(LARGE, runs=[path]) as user:
-        jobs = []
-        monkeypatch.setattr(user.app, "start_job", jobs.append)
+        jobs = catch_jobs(monkeypatch)
         await user.press(*"hhh", "b")
         await user.sees("Fork after task 10")
         await user.press("up", "up")

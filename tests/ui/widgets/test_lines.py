@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.ui.look import GLYPHS
+from rsitax_tui.ui.symbols import GLYPHS
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
 from rsitax_tui.ui.widgets.strip import strip_of
 from rsitax_tui.ui.widgets.text import coloured, spread

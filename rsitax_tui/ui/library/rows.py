@@ -1,4 +1,4 @@
-"""A run as one line of the library. The line keeps its figures, so that the run itself can be let go."""
+"""A run in the library: its line, which keeps its figures so that the run can be freed, and its preview."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,19 +8,21 @@ from pathlib import Path
 from textual.content import Content
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.figures import UNDEFINED, dollars, percent
+from rsitax_tui.core.figures import UNDEFINED, counted, dollars, duration, percent
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.look import SIM, tick
-from rsitax_tui.ui.widgets.meter import tokens
-from rsitax_tui.ui.widgets.text import BAD, MUTED, Piece, cell, label
-from rsitax_tui.ui.wording import name_of, status_of
+from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.ui.labels import name_of, status_of
+from rsitax_tui.ui.symbols import SIM, tick
+from rsitax_tui.ui.widgets.meter import breakdown, tax_bar, tokens, work_bar
+from rsitax_tui.ui.widgets.strip import strip_of
+from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, Piece, cell, joined, label, spread
 
 _WIDE = 104
 
 
 @dataclass(frozen=True)
-class Listed:
+class ListedRun:
     path: Path
     name: str
     status: Content
@@ -47,10 +49,10 @@ class Listed:
         return all(word in words.lower() for word in query.lower().split())
 
 
-def listed(path: Path, run: Run | InputError) -> Listed:
+def listed(path: Path, run: Run | InputError) -> ListedRun:
     if isinstance(run, InputError):
-        return Listed(path, one_line(path.name), Content.styled("! unreadable", BAD), str(run))
-    return Listed(
+        return ListedRun(path, one_line(path.name), Content.styled("! unreadable", BAD), str(run))
+    return ListedRun(
         path,
         name_of(run),
         status_of(run),
@@ -70,7 +72,7 @@ def listed(path: Path, run: Run | InputError) -> Listed:
     )
 
 
-ORDERS: dict[str, Callable[[Listed], tuple[float, str]]] = {
+ORDERS: dict[str, Callable[[ListedRun], tuple[float, str]]] = {
     "newest": lambda run: (-run.started_at, run.name),
     "method": lambda run: (0, run.name.lower()),
     "accuracy": lambda run: (-(run.accuracy or 0), ""),
@@ -84,7 +86,7 @@ def header(width: int) -> Content:
     return _columns(width, "", "", *titles)
 
 
-def line(run: Listed, marked: bool, width: int) -> Content:
+def run_line(run: ListedRun, marked: bool, width: int) -> Content:
     if run.problem:
         return _columns(width, "", "", "", label(run.name), *[""] * 7, run.status)
     return _columns(
@@ -130,3 +132,29 @@ def _when(at: float) -> str:
         return UNDEFINED
     days = (date.today() - moment.date()).days
     return moment.strftime("%H:%M" if days == 0 else "%a %H:%M" if 0 < days < 7 else "%Y-%m-%d")
+
+
+def preview(run: Run, width: int) -> Content:
+    bar = max(width - 14, 8)
+    changes = sum(update.changed for update in run.updates)
+    unused = split_by_use(run).unused_share
+    facts = [
+        f"{run.done} of {counted(len(run.tasks), 'task')} in {duration(run.elapsed_s())}",
+        run.updates and f"{changes} of {counted(len(run.updates), 'update')} changed the state",
+        None
+        if unused is None
+        else f"{percent(unused)} of the tax unused{' so far' * (run.status != 'finished')}",
+    ]
+    lines = [
+        strip_of(run, width).line,
+        joined(fact or None for fact in facts),
+        label(run.reason, WARNING),
+        Content.assemble(
+            ("work ", MUTED), work_bar(run.spend, bar), cell(tokens(run.spend.task), 9, right=True)
+        ),
+        Content.assemble(
+            ("tax  ", MUTED), tax_bar(run.spend, bar), cell(tokens(run.spend.tax), 9, right=True)
+        ),
+        spread(breakdown(run.spend), label(run.id, MUTED), width),
+    ]
+    return Content("\n").join(line.truncate(width, ellipsis=True) for line in lines)

@@ -13,17 +13,17 @@ from rsitax_tui.core.folders import runs_folder
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.exits import exit_status
 from rsitax_tui.journal.lock import is_live
-from rsitax_tui.ui.dialogs import Choose, Dialog
+from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
-    from rsitax_tui.ui.app import RsitaxApp
 
 _STOP_PATIENCE_S = 30
 _MOST_LISTED = 12
 
 
-def ask_to_quit(app: "RsitaxApp") -> None:
+def ask_to_quit(app: BaseApp) -> None:
     live = [path for path in app.opened if is_live(path)]
     if not live:
         app.exit()
@@ -40,10 +40,12 @@ def ask_to_quit(app: "RsitaxApp") -> None:
         "leave": f"Leave {them} running, and attach again later",
         "stop": f"Stop {them}, and resume later without paying twice",
     }
-    app.push_screen(Choose("Quit", f"{counted(len(live), 'run')} {are} still going.", options), answered)
+    app.push_screen(
+        ChoiceDialog("Quit", f"{counted(len(live), 'run')} {are} still going.", options), answered
+    )
 
 
-async def _stop_and_exit(app: "RsitaxApp", paths: Sequence[Path]) -> None:
+async def _stop_and_exit(app: BaseApp, paths: Sequence[Path]) -> None:
     from rsitax_tui.engine.remote import steer
 
     waiting = Dialog[None]("Stopping", "Waiting for the calls under way, so that their tokens are counted.")
@@ -56,7 +58,7 @@ async def _stop_and_exit(app: "RsitaxApp", paths: Sequence[Path]) -> None:
     app.exit()
 
 
-def take_leave(started: Sequence[Path], opened: Sequence[Path]) -> int:
+def print_exit_summary(started: Sequence[Path], opened: Sequence[Path]) -> int:
     """Prints the runs that were started or are still live, and returns the exit status of the former."""
     paths = [path for path in opened if path in started or is_live(path)]
     if not paths:
@@ -68,13 +70,13 @@ def take_leave(started: Sequence[Path], opened: Sequence[Path]) -> int:
         # It may have been deleted since.
         with contextlib.suppress(InputError):
             runs.append(open_run(path))
-    for line in _farewell(runs):
+    for line in _summary_lines(runs):
         print(line)
     return exit_status(run for run in runs if run.path in started)
 
 
-def _farewell(runs: "Sequence[Run]") -> list[str]:
-    from rsitax_tui.ui.wording import name_of, status_of
+def _summary_lines(runs: "Sequence[Run]") -> list[str]:
+    from rsitax_tui.ui.labels import name_of, status_of
 
     lines = []
     for run in runs[-_MOST_LISTED:]:

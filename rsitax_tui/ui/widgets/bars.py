@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from textual import events
 from textual.actions import parse
@@ -14,17 +14,9 @@ from textual.reactive import reactive
 from textual.screen import Screen
 from textual.widget import Widget
 
-from rsitax_tui.ui.keys import GROUPS, key_label
-from rsitax_tui.ui.look import badge
-
-if TYPE_CHECKING:
-    from rsitax_tui.ui.app import RsitaxApp
-
-VIEWS = tuple(name for name in GROUPS["Views"] if name != "new")
-
-
-def app_of(node: DOMNode) -> "RsitaxApp":
-    return cast("RsitaxApp", node.app)
+from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.keys import VIEWS, key_label
+from rsitax_tui.ui.symbols import badge
 
 
 class _ClickableLine(Widget):

@@ -1,15 +1,36 @@
-"""How the parts of a run are named on screen."""
+"""How a run and its parts are named on screen, the same in every view."""
 
 from collections.abc import Mapping
 
 from textual.content import Content
 
 from rsitax_tui.core.figures import UNDEFINED, dollars, percent
+from rsitax_tui.core.text import one_line
 from rsitax_tui.journal.events import Fact, Spend
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import may_yet_be_used
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, joined, label
+
+ERROR_CAUSES = ("backbone", "sandbox", "disk")
+
+
+def name_of(run: Run) -> str:
+    return one_line(run.method.label) + (f" fork@{run.fork.after}" if run.fork else "")
+
+
+def status_of(run: Run) -> Content:
+    if run.status == "running":
+        return Content.styled("● running", "$primary")
+    if run.status == "finished":
+        return Content.styled("finished", MUTED)
+    if run.cause in ERROR_CAUSES:
+        return Content.styled(f"! {run.cause} error", BAD)
+    if run.status == "paused" and run.cause is None:
+        return Content.styled("queued", MUTED)
+    words = "stopped: budget" if run.cause == "budget" else run.status
+    return Content.styled(words, BAD if run.status == "failed" else WARNING)
+
 
 _VERDICT_STYLES = {"deployed": GOOD, "kept": "", "rejected": BAD}
 _FRACTIONS = ("rate", "share", "cap")

@@ -1,30 +1,29 @@
 """The state pane of the Live tab: what the method has now, and what it is trying."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
+from rsitax_tui.journal.events import TableShown
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.run.changes import Change, changes_in
-from rsitax_tui.ui.run.diffs import States
-from rsitax_tui.ui.run.links import ToArtifact, ToVersion
-from rsitax_tui.ui.run.pages import candidates, latest_reruns, update_title
-from rsitax_tui.ui.run.panes import BLANK, heading, note, pair
-from rsitax_tui.ui.run.tables import table_rows
-from rsitax_tui.ui.run.words import nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.labels import fact, in_words, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.run.diffs import StateReader
+from rsitax_tui.ui.run.history import HistoryEntry, changes_in
+from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToVersion, heading, note, pair
+from rsitax_tui.ui.run.summaries import candidates, latest_reruns, update_title
 from rsitax_tui.ui.widgets.meter import gauge, tokens
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label
 
 _SKILL_FILE = "/SKILL.md"
 _NEARLY_FULL = 0.9
 
 
-class Holdings:
-    def __init__(self, run: Run, states: States) -> None:
+class StateSummary:
+    def __init__(self, run: Run, states: StateReader) -> None:
         self._run, self._states = run, states
         # A chain's end resets the state, but what it had learned is what there is to see.
         begun = [task for task in run.tasks if task.version]
@@ -79,7 +78,7 @@ class Holdings:
         cost = (tokens(update.spend), MUTED) if update.spend.steps else ""
         return [heading(update_title(self._run, update), cost), *candidates(self._run, update)]
 
-    def _newest(self) -> Change | None:
+    def _newest(self) -> HistoryEntry | None:
         """The candidate under test, or else what the latest update made."""
         changes = changes_in(self._run, self._update) if self._update else []
         return next(
@@ -89,7 +88,7 @@ class Holdings:
     def _diff(self) -> list[Row]:
         change, is_note = self._newest(), self._run.method.learns == "note"
         if change is None or change.state is None or (self._update and self._update.ended and is_note):
-            change = Change(version=self.version)
+            change = HistoryEntry(version=self.version)
         if change.state is None or change.base is None:
             given = self._run.spec.state is not None
             return self._states.whole(self.version.state).rows if given else []
@@ -133,3 +132,33 @@ def _gauge(size: int, limit: int, width: int) -> Content:
     figure = f" {size:,}/{limit:,} tokens"
     style = WARNING if size >= _NEARLY_FULL * limit else "$primary"
     return gauge(size / limit, max(width - len(figure), 4), style) + figure
+
+
+_GAP = "  "
+_LEAST_WIDTH = 4
+_MOST_WIDTH = 200
+
+
+def table_rows(table: TableShown) -> Iterator[Row]:
+    """The title heads the first column."""
+    names = list(dict.fromkeys(name for row in table.rows for name in row))
+    if names:
+        titles = [label(table.title[:1].upper() + table.title[1:], "bold")]
+        titles += [label(in_words(name), MUTED) for name in names[1:]]
+        lines = [titles, *([label(fact(name, row.get(name))) for name in names] for row in table.rows)]
+        widths = [
+            min(max(each.cell_length for each in column), _MOST_WIDTH) for column in zip(*lines, strict=True)
+        ]
+        numeric = [not any(isinstance(row.get(name), str) for row in table.rows) for name in names]
+        yield from (Row(partial(_table_line, line, widths, numeric)) for line in lines)
+
+
+def _table_line(
+    cells: Sequence[Content], widths: Sequence[int], numeric: Sequence[bool], room: int
+) -> Content:
+    fitted = list(widths)
+    while sum(fitted) + len(_GAP) * (len(fitted) - 1) > room and max(fitted) > _LEAST_WIDTH:
+        fitted[fitted.index(max(fitted))] -= 1
+    return Content(_GAP).join(
+        cell(each, width, right=right) for each, width, right in zip(cells, fitted, numeric, strict=True)
+    )

@@ -11,10 +11,10 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.methods.registry import MethodSummary
 from rsitax_tui.streams.catalog import StreamSummary
 from rsitax_tui.ui.budget import price_text, spelled
+from rsitax_tui.ui.launcher.catalog import Catalog
 from rsitax_tui.ui.launcher.draft import Draft
 from rsitax_tui.ui.launcher.options import OPTIONS
-from rsitax_tui.ui.launcher.shelf import Shelf
-from rsitax_tui.ui.look import glyph, tick
+from rsitax_tui.ui.symbols import glyph, tick
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, Piece, cell, joined, label, spread
 
@@ -22,7 +22,7 @@ OTHER = ""
 """The key of the row that asks for one that is not listed."""
 
 
-def stream_rows(shelf: Shelf, draft: Draft) -> list[Row]:
+def stream_rows(catalog: Catalog, draft: Draft) -> list[Row]:
     rows = [
         _choice(
             name,
@@ -30,29 +30,29 @@ def stream_rows(shelf: Shelf, draft: Draft) -> list[Row]:
             name == draft.stream,
             (counted(stream.tasks, "task"), MUTED) if stream.ready else ("not fetched", WARNING),
         )
-        for name, stream in shelf.streams.items()
+        for name, stream in catalog.streams.items()
     ]
     return [*rows, _other("a folder or stream.toml…")]
 
 
-def backbone_rows(shelf: Shelf, draft: Draft) -> list[Row]:
+def backbone_rows(catalog: Catalog, draft: Draft) -> list[Row]:
     rows = [
         _choice(name, name, name == draft.backbone, _readiness(each))
-        for name, each in shelf.backbones.items()
+        for name, each in catalog.backbones.items()
     ]
     return [*rows, _other("any model id…")]
 
 
-def method_rows(shelf: Shelf, draft: Draft) -> list[Row]:
+def method_rows(catalog: Catalog, draft: Draft) -> list[Row]:
     def line(name: str, method: MethodSummary, width: int) -> Content:
         marked = name in draft.methods
         pays = Content(" ").join(
-            glyph(c) if c in shelf.pays_for[name] else Content(" ") for c in TAX_CATEGORIES
+            glyph(c) if c in catalog.pays_for[name] else Content(" ") for c in TAX_CATEGORIES
         )
         title = tick(marked) + label(method.label, "bold" if marked else "")
         return method_columns(width, title, label(method.learns, MUTED), pays)
 
-    rows = [Row(partial(line, name, method), name) for name, method in shelf.methods.items()]
+    rows = [Row(partial(line, name, method), name) for name, method in catalog.methods.items()]
     return [*rows, _other("your own file.py:Class…", indent=4)]
 
 
@@ -102,9 +102,9 @@ def option_values(draft: Draft) -> dict[str, tuple[str, bool]]:
     }
 
 
-def parameter_values(shelf: Shelf, draft: Draft, method: str) -> dict[str, tuple[str, bool]]:
+def parameter_values(catalog: Catalog, draft: Draft, method: str) -> dict[str, tuple[str, bool]]:
     given = draft.parameters.get(method, {})
-    defaults = shelf.defaults(method, relief="relief" in draft.options)
+    defaults = catalog.defaults(method, relief="relief" in draft.options)
     return {name: (given.get(name, default), name in given) for name, default in defaults.items()}
 
 

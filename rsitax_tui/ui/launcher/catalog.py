@@ -20,7 +20,7 @@ from rsitax_tui.ui.launcher.draft import Draft
 
 
 @dataclass
-class Shelf:
+class Catalog:
     """Each by the name that `run` takes. The `add` methods return that name, or raise InputError."""
 
     streams: "dict[str, streams.StreamSummary]" = field(default_factory=dict)
@@ -69,14 +69,14 @@ class Shelf:
         return Draft(specs[0].stream, backbone, [spec.method for spec in specs])
 
 
-def stocked_shelf() -> Shelf:
-    shelf = Shelf(
+def load_catalog() -> Catalog:
+    catalog = Catalog(
         {stream.name: stream for stream in streams.list_streams()},
         {backbone.name: backbone for backbone in backbones.list_backbones(load_settings())},
     )
     for name in BUILT_IN:
-        shelf.add_method(name)
-    return shelf
+        catalog.add_method(name)
+    return catalog
 
 
 def _required(given: str) -> str:

@@ -15,6 +15,8 @@ from rich.style import Style
 from textual.app import App
 from textual.color import Color
 
+from rsitax_tui.ui.textual_private import screen_lines
+
 _WIDTH, _HEIGHT, _MARGIN = 9, 19, 14
 _FONT = "15px Menlo, 'DejaVu Sans Mono', Consolas, 'Liberation Mono', monospace"
 
@@ -48,16 +50,6 @@ async def uncovered_picture(app: App[Any]) -> str:
     await app.screen.query("ToastHolder").remove()
     await app.screen.wait_for_refresh()
     return picture_of(app)
-
-
-def screen_lines(app: App[Any]) -> list[list[Segment]]:
-    """What the terminal shows now, dialogs and toasts included."""
-    with app._context():
-        frame = app.screen._compositor.render_update(full=True, screen_stack=app._background_screens)
-        assert frame is not None
-        return list(
-            Segment.split_lines(segment for segment in app.console.render(frame) if not segment.control)
-        )
 
 
 def picture_of(app: App[Any]) -> str:

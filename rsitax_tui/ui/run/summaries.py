@@ -11,12 +11,11 @@ from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
 from rsitax_tui.ledger.use import split_by_use
-from rsitax_tui.ui.look import WAITING
-from rsitax_tui.ui.run.changes import Change, changes_in
-from rsitax_tui.ui.run.episodes import Episode, episodes_of
-from rsitax_tui.ui.run.links import ToArtifact, ToStep, ToVersion
-from rsitax_tui.ui.run.panes import BLANK, field, heading, note, pair
-from rsitax_tui.ui.run.words import cost_of, in_words, rate_of, verdict_of
+from rsitax_tui.ui.labels import cost_of, in_words, rate_of, verdict_of
+from rsitax_tui.ui.run.conversations import Conversation, conversations_of
+from rsitax_tui.ui.run.history import HistoryEntry, changes_in
+from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToStep, ToVersion, field, heading, note, pair
+from rsitax_tui.ui.symbols import WAITING
 from rsitax_tui.ui.widgets.meter import breakdown, tokens
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
@@ -33,8 +32,8 @@ def update_title(run: Run, update: Update) -> Content:
     )
 
 
-def episode_row(episode: Episode) -> Row:
-    return Row(episode.line, episode.id, ToStep(episode.id))
+def conversation_row(conversation: Conversation) -> Row:
+    return Row(conversation.line, conversation.id, ToStep(conversation.id))
 
 
 def update_page(run: Run, update: Update) -> list[Row]:
@@ -42,7 +41,7 @@ def update_page(run: Run, update: Update) -> list[Row]:
     rows = [*candidates(run, update), BLANK]
     if update.spend.steps:
         rows += [heading(f"After task {update.after}", breakdown(update.spend))]
-        rows += map(episode_row, episodes_of(run, update.spend.steps))
+        rows += map(conversation_row, conversations_of(run, update.spend.steps))
     return rows
 
 
@@ -55,7 +54,7 @@ def candidates(run: Run, update: Update) -> Iterator[Row]:
             yield from _candidate(run, change)
 
 
-def _candidate(run: Run, change: Change) -> Iterator[Row]:
+def _candidate(run: Run, change: HistoryEntry) -> Iterator[Row]:
     artifact = change.artifact
     verdict = verdict_of(run, artifact) if artifact else Content()
     link = ToVersion(change.version.number) if change.version else artifact and ToArtifact(artifact.id)
@@ -84,14 +83,14 @@ def latest_reruns(run: Run, artifact: Artifact, update: Update | None) -> Conten
     stages: dict[str, Content] = {}
     for tries in threads.values():
         steps = list(tries.values())
-        marks = Content("").join(Episode(run, [step]).mark for step in steps)
+        marks = Content("").join(Conversation(run, [step]).mark for step in steps)
         to_come = (steps[-1].started.thread_size or 0) - len(steps) if any(s.running for s in steps) else 0
         stage = steps[0].started.stage
         stages[stage] = Content.assemble(stages.get(stage, ""), marks, (WAITING * to_come, MUTED))
     return joined((label(in_words(stage), MUTED) + " " + marks for stage, marks in stages.items()), "  ")
 
 
-def receipt(run: Run, keys: dict[str, str]) -> list[Row]:
+def final_summary(run: Run, keys: dict[str, str]) -> list[Row]:
     """`keys` has the key of each view."""
     spend, split = run.spend, split_by_use(run)
     unused = f"{percent(split.unused_share)} of tax unused" if spend.tax.tokens else None

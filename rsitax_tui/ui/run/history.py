@@ -11,7 +11,7 @@ from rsitax_tui.ledger.steps import Tally
 
 
 @dataclass(frozen=True)
-class Change:
+class HistoryEntry:
     """With neither a version nor an artifact, it is an update that proposed nothing."""
 
     update: Update | None = None
@@ -68,30 +68,33 @@ class Change:
         return [*of_update, *(self.artifact.decisions if self.artifact else ())]
 
 
-def history_of(run: Run) -> list[Change]:
+def history_of(run: Run) -> list[HistoryEntry]:
     proposed: defaultdict[int | None, list[Artifact]] = defaultdict(list)
     for artifact in run.artifacts.values():
         if artifact.proposal:
             proposed[artifact.proposal.update].append(artifact)
-    placed = [(2 * v.after + 1.5, Change(version=v)) for v in run.versions[1:] if v.update is None]
-    placed += [(_last_place(artifact), Change(artifact=artifact)) for artifact in proposed[None]]
+    placed = [(2 * v.after + 1.5, HistoryEntry(version=v)) for v in run.versions[1:] if v.update is None]
+    placed += [(_last_place(artifact), HistoryEntry(artifact=artifact)) for artifact in proposed[None]]
     for update in run.updates:
         if update.status != "waiting":
             placed += [(2 * update.after + 1, c) for c in changes_in(run, update, proposed[update.number])]
-    return [Change(version=run.versions[0]), *(change for _, change in sorted(placed, key=lambda p: p[0]))]
+    return [
+        HistoryEntry(version=run.versions[0]),
+        *(change for _, change in sorted(placed, key=lambda p: p[0])),
+    ]
 
 
-def changes_in(run: Run, update: Update, proposed: list[Artifact] | None = None) -> list[Change]:
+def changes_in(run: Run, update: Update, proposed: list[Artifact] | None = None) -> list[HistoryEntry]:
     if proposed is None:
         proposed = [a for a in run.artifacts.values() if a.proposal and a.proposal.update == update.number]
-    return list(_changes(run, update, proposed)) or [Change(update)]
+    return list(_changes(run, update, proposed)) or [HistoryEntry(update)]
 
 
-def _changes(run: Run, update: Update, proposed: list[Artifact]) -> Iterator[Change]:
+def _changes(run: Run, update: Update, proposed: list[Artifact]) -> Iterator[HistoryEntry]:
     version = update.version if update.changed else None
     source = _source_of(version, proposed) or _source_of(version, list(run.artifacts.values()))
     # What was named and then lost before it had a state was paid for too.
-    stillborn = [
+    abandoned = [
         artifact
         for artifact in update.artifacts
         if not artifact.proposal
@@ -101,9 +104,9 @@ def _changes(run: Run, update: Update, proposed: list[Artifact]) -> Iterator[Cha
         )
     ]
     if version:
-        yield Change(update, version, source)
+        yield HistoryEntry(update, version, source)
     yield from (
-        Change(update, None, artifact) for artifact in [*proposed, *stillborn] if artifact is not source
+        HistoryEntry(update, None, artifact) for artifact in [*proposed, *abandoned] if artifact is not source
     )
 
 

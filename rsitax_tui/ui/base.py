@@ -1,0 +1,146 @@
+"""What every screen can ask of the application. `app.py` adds the screens, so no screen imports it."""
+
+import codecs
+import locale
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from textual.binding import Binding
+from textual.dom import DOMNode
+from textual.events import Key
+from textual.filter import LineFilter, Monochrome, NoColor
+from textual.keys import key_to_character
+from textual.notifications import SeverityLevel
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import settings_path
+from rsitax_tui.core.secrets import redact
+from rsitax_tui.core.text import printable
+from rsitax_tui.ui.keys import key_label, keymap
+from rsitax_tui.ui.symbols import AsciiOnly
+from rsitax_tui.ui.textual_private import CrashKeepingApp
+from rsitax_tui.ui.themes import install_themes
+
+
+class BaseApp(CrashKeepingApp):
+    def __init__(self) -> None:
+        self._own_filters: list[LineFilter] = []
+        super().__init__()
+        preferences = load_preferences()
+        self.keys, self.ascii = preferences.keys, preferences.ascii
+        self.marked: list[Path] = []
+        """The runs that Compare shows."""
+        self.baseline: Path | None = None
+        """The run that the user chose to measure others against."""
+        self.started: list[Path] = []
+        self.opened: list[Path] = []
+        self.failure: InputError | None = None
+        """Why the app could not do what it was opened for."""
+        self.view = ""
+        self.shows_paper = False
+        """Compare shows the paper's results, whatever is marked."""
+        self.animation_level = "none"
+        self.no_color = bool(os.environ.get("NO_COLOR"))
+        self._own_filters = [*([NoColor()] * self.no_color), *([AsciiOnly()] * preferences.ascii)]
+        self._theme_problems = install_themes(self, preferences.theme)
+
+    def on_mount(self) -> None:
+        self.set_keymap({name: ",".join(keys) for name, keys in self.keys.items()})
+        for problem in self._theme_problems:
+            self.notify(problem, title="A theme was skipped", severity="warning", timeout=15)
+
+    def show_view(self, view: str) -> None:
+        """`new`, `runs`, `compare`, or a tab of the run last opened."""
+        raise NotImplementedError
+
+    def open_run(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
+        """`position` puts the playhead on that task."""
+        raise NotImplementedError
+
+    def close_run(self, path: Path) -> None:
+        """Drops the screen that shows this run, so that the next one reads it afresh."""
+        raise NotImplementedError
+
+    def open_runs(self, paths: Sequence[Path]) -> None:
+        """One run opens live; several are compared."""
+        self.opened = list(dict.fromkeys([*self.opened, *paths]))
+        if len(paths) == 1:
+            self.open_run(paths[0])
+        else:
+            self.marked = list(paths)
+            self.show_view("compare")
+
+    def show_paper(self) -> None:
+        self.show_view("compare")
+        self.shows_paper = True
+
+    def get_line_filters(self) -> Sequence[LineFilter]:
+        """Textual answers NO_COLOR with greys, which are colours still."""
+        return [
+            *(kept for kept in super().get_line_filters() if not isinstance(kept, Monochrome)),
+            *self._own_filters,
+        ]
+
+    def give_up(self, error: InputError) -> None:
+        self.failure = error
+        self.exit()
+
+    def copy(self, text: str, what: str = "") -> None:
+        self.copy_to_clipboard(printable(text))
+        self.notify(f"Copied {what or counted(len(text), 'character')}.", timeout=2)
+
+    def notify(
+        self,
+        message: str,
+        *,
+        title: str = "",
+        severity: SeverityLevel = "information",
+        timeout: float | None = None,
+        markup: bool = False,
+    ) -> None:
+        """Never markup, whatever is asked: messages quote paths, tasks and providers."""
+        super().notify(
+            redact(printable(message)), title=title, severity=severity, timeout=timeout, markup=False
+        )
+
+    def key_for(self, name: str) -> str:
+        """How to write an action's key in a sentence."""
+        return key_label(self.keys[name][0])
+
+    def press(self, key: str) -> None:
+        """As if the user had. A binding knows Textual's name for a character, such as `slash`."""
+        (binding,) = Binding.make_bindings([(key, "")])
+        self.post_message(Key(binding.key, key_to_character(binding.key)))
+
+
+def app_of(node: DOMNode) -> BaseApp:
+    return cast(BaseApp, node.app)
+
+
+@dataclass(frozen=True)
+class Preferences:
+    theme: str | None
+    ascii: bool
+    keys: dict[str, list[str]]
+
+
+def load_preferences() -> Preferences:
+    """Raises InputError for a settings file that is wrong."""
+    path = settings_path()
+    if not path.exists():
+        return Preferences(None, _lacks_unicode(), keymap({}, path))
+    # Validation costs a third of the start-up, so only those who have settings pay for it.
+    from rsitax_tui.core.settings import load_settings
+
+    settings = load_settings()
+    theme = settings.theme.strip().lower() if settings.theme else None
+    return Preferences(theme, settings.ascii or _lacks_unicode(), keymap(settings.keys, path))
+
+
+def _lacks_unicode() -> bool:
+    """The Linux console speaks UTF-8, but its fonts have few of the glyphs."""
+    return os.environ.get("TERM") == "linux" or codecs.lookup(locale.getencoding()).name != "utf-8"

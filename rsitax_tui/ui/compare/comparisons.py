@@ -1,0 +1,124 @@
+"""What Compare shows (one comparison, or one for each setting of a sweep), and its headings and warnings."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from rsitax_tui.core.categories import TAX_CATEGORIES
+from rsitax_tui.core.figures import counted
+from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, compare, fields_of
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.labels import ERROR_CAUSES
+from rsitax_tui.ui.symbols import badge, glyph
+from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, joined, label, spread
+
+
+@dataclass(frozen=True)
+class ComparedLane:
+    """A lane in its comparison."""
+
+    comparison: Comparison
+    lane: Lane
+
+    @property
+    def key(self) -> object:
+        return self.lane.run.path if self.lane.run else (self.comparison.title, self.lane.label)
+
+    @property
+    def rivals(self) -> Sequence[Lane]:
+        """The lanes that share a frontier with this one, itself included."""
+        lanes = self.comparison.lanes
+        fields = fields_of([lane.run for lane in lanes if lane.run])
+        field = next((field for field in fields if self.lane.run in field), None)
+        return [lane for lane in lanes if field is None or lane.run in field]
+
+    def baseline(self, chosen: str | None) -> Lane:
+        """The lane with the label that the user chose; or else a fork's parent, or the plainest method."""
+        lanes, run = self.comparison.lanes, self.lane.run
+        usual = baseline_for(run, [lane.run for lane in lanes if lane.run]) if run else None
+        fitting = [lane for lane in lanes if lane.label == chosen]
+        fitting += [lane for lane in lanes if usual and lane.run is usual and usual is not run]
+        return fitting[0] if fitting else lanes[self.comparison.baseline]
+
+
+def racing(comparison: Comparison) -> bool:
+    return any(lane.run and lane.run.active for lane in comparison.lanes)
+
+
+class ComparisonCache:
+    """Compares again only the settings whose runs have changed."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[tuple[Run, int], ...], Comparison] = {}
+
+    def of(self, runs: Sequence[Run]) -> list[Comparison]:
+        groups = {tuple((run, run.revision) for run in group): group for group in _by_setting(runs)}
+        self._known = {key: self._known.get(key) or compare(group) for key, group in groups.items()}
+        return list(self._known.values())
+
+
+def _by_setting(runs: Sequence[Run]) -> Sequence[Sequence[Run]]:
+    """Runs that are alone in their setting were marked to compare settings, so they stay together."""
+    fields = fields_of(runs)
+    return fields if sum(len(field) > 1 for field in fields) > 1 else [runs]
+
+
+def table_title(comparisons: Sequence[Comparison], order: str) -> str:
+    if comparisons[0].citation:
+        name = "The paper's results"
+    elif len(comparisons) > 1:
+        name = f"Sweep of {counted(sum(len(comparison.lanes) for comparison in comparisons), 'run')}"
+    else:
+        name = "Race" if racing(comparisons[0]) else "Runs"
+    return name if order == "as given" else f"{name}, by {order}"
+
+
+def legend(lanes: Sequence[Lane]) -> Content:
+    names = {category: category.value for category in TAX_CATEGORIES}
+    if any(lane.score.unsplit for lane in lanes):
+        names[TAX_CATEGORIES[-1]] = "other or not itemised"
+    return joined((glyph(category) + f" {name}" for category, name in names.items()), "  ")
+
+
+def heading(comparison: Comparison, runs: Sequence[Run], width: int) -> Content:
+    if comparison.citation:
+        return spread(label(comparison.title, "bold"), badge("PUBLISHED, NOT RUN HERE", "$primary"), width)
+    statuses = Counter("queued" if run.status == "paused" and not run.cause else run.status for run in runs)
+    progress = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    if len(statuses) == 1:
+        progress = next(iter(statuses))
+    shared = comparison.shared_tasks
+    if shared is None:
+        basis = "no task in common"
+    elif any(shared != lane.planned for lane in comparison.lanes):
+        basis = f"scored on {counted(shared, 'shared task')}"
+    else:
+        basis = "" if comparison.caveats else "same tasks, same order"
+    state = badge("PAUSED") if progress == "paused" else Content(progress)
+    return spread(label(comparison.title, "bold"), joined([(basis, MUTED), state]), width)
+
+
+def can_retry(run: Run) -> bool:
+    return run.cause in ERROR_CAUSES if run.active else run.status != "finished"
+
+
+def notice_for(
+    compared: ComparedLane, problems: Sequence[str], key_for: Callable[[str], str], *, asked: bool
+) -> Content:
+    """`asked` says that the user asked for the paper, and does not see it for want of marked runs."""
+    comparison, run = compared.comparison, compared.lane.run
+    lines = [label(problem, BAD) for problem in problems[:1]]
+    if comparison.citation:
+        if not asked:
+            lines.append(Content(f"Mark two runs in {key_for('runs')} Runs to compare your own."))
+        lines.append(label(f"From {comparison.citation}.", MUTED))
+    if run and can_retry(run):
+        action = Content.styled(f"{key_for('retry')} {'retries' if run.active else 'resumes'} ", "bold")
+        lines.append(action + label(f"{compared.lane.label}: {run.reason or run.status}", WARNING))
+    if comparison.caveats:
+        lines.append(
+            Content.assemble(badge("NOT COMPARABLE"), " ", label(" ".join(comparison.caveats), WARNING))
+        )
+    return Content("\n").join(lines)
