@@ -1,72 +1,146 @@
-"""What an existing run file says about how to go on from it."""
+"""What a run file says has happened. This is the engine's only fold of a run's outline."""
 
+from collections import Counter
+from dataclasses import dataclass
+
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.loop.lab import scored_key
-from rsitax_tui.engine.loop.plan import phases_of, task_place, update_place
+from rsitax_tui.journal import events
 from rsitax_tui.journal.events import (
-    LimitsChanged,
-    RunForked,
-    RunStarted,
+    Event,
+    MethodInfo,
+    Outcome,
     Spend,
-    StatusChanged,
+    StateRef,
     StepEnded,
+    StepId,
     StepStarted,
-    UpdateEnded,
-    UpdateStarted,
 )
 from rsitax_tui.journal.reader import Journal
+
+RELEASE = "release"
+"""The key of the release's digest: in `RunStarted.versions`, and in a ValueRecorded when another goes on."""
+
+
+def scored_key(position: int) -> str:
+    """The same under every method, so that they all get the same simulated luck."""
+    return f"task/{position}"
+
+
+@dataclass(frozen=True)
+class Phase:
+    """A stretch with the same settings. A run has one, and each fork in its ancestry adds another."""
+
+    first_place: Place
+    spec: RunSpec
+    method: MethodInfo
+    state: StateRef | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedStep:
+    id: StepId
+    place: Place
+    input_digest: str
+    outcome: Outcome | None
 
 
 class History:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        outline = journal.outline()
-        assert isinstance(outline[0].event, RunStarted)
-        self.started = outline[0].event
-        self.phases = list(phases_of(outline))
-        self.id = self.started.id
-        self.method = self.phases[-1].method
-        self.spec = self.phases[-1].spec
+        self._outline, self._places = journal.outline(), journal.places()
+        started = self._outline[0].event
+        assert isinstance(started, events.RunStarted)
+        self.started, self.id, self.spec = started, started.id, started.spec
+        self.phases = [Phase(START, started.spec, started.method)]
         self.finished = False
+        self.finished_steps: dict[str, FinishedStep] = {}
+        self.abandoned_keys: set[str] = set()
+        self.open_steps: dict[StepId, tuple[StepStarted, Place]] = {}
+        """Those that a killed process left."""
+        self.updated_states: dict[Place, StateRef] = {}
+        """What each update that has ended left deployed."""
+        self.values: dict[str, events.ValueRecorded] = {}
         self.own_spend = Spend()
-        self._finished_steps: set[str] = set()
-        self._updated_after: set[int] = set()
-        keys: dict[int, str] = {}
-        after: dict[int, int] = {}
-        for seq, _, event in outline:
-            match event:
-                case StepStarted():
-                    keys[seq] = event.key
-                case StepEnded():
-                    self.own_spend += event.spend
-                    if not event.abandoned:
-                        self._finished_steps.add(keys[event.step])
-                case UpdateStarted():
-                    after[event.update] = event.after
-                case UpdateEnded():
-                    self._updated_after.add(after[event.update])
-                case RunForked():
-                    self.id, self.own_spend = event.id, Spend()
-                case LimitsChanged():
-                    self.spec = self.spec.model_copy(update=event.model_dump())
-                case StatusChanged():
-                    self.finished = event.status == "finished"
+        """Leaves out what a fork inherited."""
+        self.task_tokens = 0
+        self.tax_tokens: Counter[int | None] = Counter()
+        """By update; None holds what was spent in briefing.
 
-    def fork_place(self, after: int) -> int:
+        Methods decide by these two, so they leave out lost replies and abandoned steps: a crash or
+        a provider's bad day must not change a decision.
+        """
+        self.release = started.versions.get(RELEASE)
+        """The release that wrote last. What is at or before `release_since` was written by others."""
+        self.release_since = 0
+        self._update_places: dict[int, Place] = {}
+        for seq, _, event in self._outline:
+            self._take(seq, event)
+
+    def _take(self, seq: int, event: Event) -> None:
+        match event:
+            case StepStarted():
+                self.open_steps[seq] = event, self._places[seq]
+            case StepEnded():
+                started, place = self.open_steps.pop(event.step)
+                self.own_spend += event.spend
+                self.count(started, event)
+                self.remember(started, place, event)
+            case events.UpdateStarted():
+                self._update_places[event.update] = Place.of_update(event.after)
+            case events.UpdateEnded():
+                self.updated_states[self._update_places[event.update]] = event.state
+            case events.ValueRecorded() if event.key == RELEASE:
+                self.release, self.release_since = event.value, seq
+            case events.ValueRecorded():
+                self.values[event.key] = event
+            case events.RunForked():
+                update = Place.of_update(event.after)
+                first = update.next if update in self._update_places.values() else update
+                self.phases.append(Phase(first, event.spec, event.method, event.state))
+                self.id, self.spec, self.own_spend = event.id, event.spec, Spend()
+            case events.LimitsChanged():
+                self.spec = self.spec.model_copy(update=event.model_dump())
+            case events.StatusChanged():
+                self.finished = event.status == "finished"
+
+    @property
+    def method(self) -> MethodInfo:
+        return self.phases[-1].method
+
+    def count(self, started: StepStarted, ended: StepEnded) -> None:
+        tokens = 0 if ended.abandoned else ended.spend.tokens - ended.lost_tokens
+        if started.category is Category.TASK:
+            self.task_tokens += tokens
+        else:
+            self.tax_tokens[started.update] += tokens
+
+    def remember(self, started: StepStarted, place: Place, ended: StepEnded) -> None:
+        if ended.abandoned:
+            self.abandoned_keys.add(started.key)
+        else:
+            step = FinishedStep(ended.step, place, started.input_digest, ended.outcome)
+            self.finished_steps[started.key] = step
+
+    def of_other_releases(self) -> list[tuple[Place, Event]]:
+        earlier = (entry for entry in self._outline if entry.seq <= self.release_since)
+        return [(self._places[seq], event) for seq, _, event in earlier if seq in self._places]
+
+    def fork_place(self, after: int) -> Place:
         """The last place that a fork shares: task `after`, and the update that followed it, if one did."""
         tasks = len(self.started.tasks)
-        scored = next((n for n in range(tasks) if scored_key(n + 1) not in self._finished_steps), tasks)
+        scored = next((n for n in range(tasks) if scored_key(n + 1) not in self.finished_steps), tasks)
         if after >= tasks:
             raise InputError(f"The run has {counted(tasks, 'task')}, so none would follow task {after}.")
         if after > scored:
             raise InputError(f"The run has finished only its first {counted(scored, 'task')}, not {after}.")
-        if after and self.started.tasks[after - 1].update_follows and after in self._updated_after:
-            return update_place(after)
-        return task_place(after)
+        update = Place.of_update(after)
+        return update if update in self.updated_states else Place.of_task(after)
 
-    def spec_at(self, place: int) -> RunSpec:
+    def spec_at(self, place: Place) -> RunSpec:
         """The settings that held just after `place`, with the limits that the run has now."""
-        spec = [phase.spec for phase in self.phases if phase.first_place <= place + 1][-1]
-        return spec.model_copy(update=self.spec.model_dump(include=set(LimitsChanged.model_fields)))
+        spec = [phase.spec for phase in self.phases if phase.first_place <= place.next][-1]
+        return spec.model_copy(update=self.spec.model_dump(include=set(events.LimitsChanged.model_fields)))

@@ -1,4 +1,9 @@
-"""A run's journal as the engine uses it: what is already done, and how to add to it."""
+"""Writes a run's steps to its journal, and hands back the finished ones when the run is resumed.
+
+A resumed run repeats its loop from the top, and each step must then have the input that it had the first
+time. Steps that another release wrote are the exception, because prompts and traces change between
+releases. They are matched by key alone, and what that release finished stands as it was recorded.
+"""
 
 import contextlib
 import hashlib
@@ -7,18 +12,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.place import START, Place
+from rsitax_tui.engine.history import RELEASE, FinishedStep, History, scored_key
+from rsitax_tui.engine.release import release_digest
 from rsitax_tui.journal.events import (
     CallEnded,
     CallStarted,
-    Entry,
+    ChainEnded,
     Event,
     Noticed,
     Outcome,
-    RunForked,
-    RunStarted,
     Spend,
     StepEnded,
     StepId,
@@ -32,6 +37,10 @@ from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.pricing import spend_of
 
 LOST_IN_INTERRUPTION = "The run was interrupted before the reply came."
+_OTHER_RELEASE = (
+    "This run was begun by another release of rsitax-tui. Its finished steps and its agent were kept, "
+    "but its later steps differ wherever prompts or traces have changed since."
+)
 
 
 def digest_of(value: object) -> str:
@@ -52,7 +61,7 @@ class OpenStep:
 
     id: StepId
     started: StepStarted
-    place: int
+    place: Place
     spend: Spend = field(default_factory=Spend)
     lost_tokens: int = 0
     finished: bool = False
@@ -62,67 +71,66 @@ class OpenStep:
         self.finished, self.outcome = True, outcome
 
 
-@dataclass(frozen=True, slots=True)
-class FinishedStep:
-    id: StepId
-    input_digest: str
-    outcome: Outcome | None
-
-
 class StepRecorder:
     def __init__(self, writer: JournalWriter) -> None:
         self.writer = writer
         self.journal = Journal(writer.path)
-        outline = self.journal.outline()
-        assert isinstance(outline[0].event, RunStarted)
-        self.started = outline[0].event
-        self.own_spend = Spend()
-        """Leaves out what a fork inherited."""
-        self.task_tokens = 0
-        self.tax_tokens: Counter[int | None] = Counter()
-        """By update; None holds what was spent in briefing.
-
-        Methods decide by these two, so they leave out lost replies and abandoned steps: a crash or
-        a provider's bad day must not change a decision.
-        """
-        self._finished: dict[str, FinishedStep] = {}
-        self._values: dict[str, ValueRecorded] = {}
-        self._ended_updates: set[int] = set()
-        """Before this process began, so that all their steps are on file."""
-        self._abandoned: set[str] = set()
+        self.history = history = History(self.journal)
+        self.started = history.started
+        self.expects_other_inputs = False
+        """Whether an upgrade explains an old step's changed input. If not, the method is at fault."""
         self._repeats: Counter[str] = Counter()
-        for step in self._read(outline):
-            self._recover(step)
+        for seq, (started, place) in history.open_steps.items():
+            self._recover(OpenStep(seq, started, place))
+        if history.release != release_digest():
+            history.release_since = self.append(ValueRecorded(key=RELEASE, value=release_digest()), START)
+            self.notice(Noticed(kind="warning", text=_OTHER_RELEASE), START)
+        earlier = history.of_other_releases()
+        self._already_said = Counter(_subject(event, place) for place, event in earlier)
+        self._settled = {place for place, event in earlier if isinstance(event, UpdateEnded)} | {
+            step.place
+            for key, step in history.finished_steps.items()
+            if step.id < history.release_since and key == scored_key(step.place.position)
+        }
 
-    def append(self, event: Event, place: int | None = None) -> int:
+    def is_settled(self, place: Place) -> bool:
+        """Another release finished this task or update, so nothing more is spent or said there."""
+        return place in self._settled
+
+    def append(self, event: Event, place: Place | None = None) -> int:
         entry = self.writer.append(event, place=place)
         assert entry is not None
         return entry.seq
 
-    def append_once(self, event: Event, place: int) -> None:
+    def append_once(self, event: Event, place: Place) -> None:
         """For what the loop and the methods say, all of which they say again on resume."""
-        key = f"{place}/{digest_of([type(event).__name__, event.model_dump()])}"
-        self._repeats[key] += 1
-        self.writer.append(event, place=place, key=f"{key}/{self._repeats[key]}")
+        # Another release may have said the same thing in other words.
+        if self._already_said[subject := _subject(event, place)]:
+            self._already_said[subject] -= 1
+        elif not self.is_settled(place) or isinstance(event, ChainEnded):
+            key = f"{place}/{digest_of([type(event).__name__, event.model_dump()])}"
+            self._repeats[key] += 1
+            self.writer.append(
+                event, place=place, key=f"{key}/{self._repeats[key]}/{self.history.release_since}"
+            )
 
-    def notice(self, notice: Noticed, place: int) -> None:
+    def notice(self, notice: Noticed, place: Place) -> None:
         self.writer.append(notice, place=place, key=f"notice/{digest_of(notice.text)}")
 
-    def finished(self, key: str, input_digest: str) -> FinishedStep | None:
-        step = self._finished.pop(key, None)
-        if step and step.input_digest != input_digest:
-            raise Diverged(key)
-        return step
-
-    def is_finished(self, key: str) -> bool:
-        return key in self._finished
-
-    def recorded(self, key: str) -> ValueRecorded | None:
-        return self._values.pop(key, None)
+    def finished(self, started: StepStarted, place: Place) -> FinishedStep | None:
+        """The step as it ended before, if it did. Raises Diverged if its input was different then."""
+        step = self.history.finished_steps.get(started.key)
+        # A later release may add to the end of a digest, so as to check more.
+        if step is None or started.input_digest.startswith(step.input_digest):
+            return step
+        if self.expects_other_inputs and step.id < self.history.release_since and step.place == place:
+            return step
+        raise Diverged(started.key)
 
     @contextlib.contextmanager
-    def step(self, started: StepStarted, place: int) -> Iterator[OpenStep]:
-        if started.update in self._ended_updates and started.key not in self._abandoned:
+    def step(self, started: StepStarted, place: Place) -> Iterator[OpenStep]:
+        over = place in self.history.updated_states or self.is_settled(place)
+        if over and started.key not in self.history.abandoned_keys:
             raise Diverged(started.key)
         step = OpenStep(self.append(started, place), started, place)
         try:
@@ -137,11 +145,11 @@ class StepRecorder:
     def _charge(self, step: OpenStep, call: CallStarted, ended: CallEnded) -> None:
         spend = spend_of(ended.usage, self.started.models.get(call.model, self.started.models["agent"]).price)
         step.spend += spend
-        self.own_spend += spend
+        self.history.own_spend += spend
         if ended.reply is None:
             step.lost_tokens += spend.tokens
 
-    def _end(self, step: OpenStep) -> None:
+    def _end(self, step: OpenStep) -> StepEnded:
         ended = StepEnded(
             step=step.id,
             spend=step.spend,
@@ -150,42 +158,10 @@ class StepRecorder:
             outcome=step.outcome,
         )
         self.append(ended, step.place)
-        self._count(step.started, ended)
-
-    def _count(self, started: StepStarted, ended: StepEnded) -> None:
-        tokens = 0 if ended.abandoned else ended.spend.tokens - ended.lost_tokens
-        if started.category is Category.TASK:
-            self.task_tokens += tokens
-        else:
-            self.tax_tokens[started.update] += tokens
-
-    def _read(self, outline: list[Entry]) -> list[OpenStep]:
-        """Takes in what is done, and returns the steps that a killed process left open."""
-        open_steps: dict[StepId, OpenStep] = {}
-        for seq, _, event in outline:
-            if isinstance(event, StepStarted):
-                open_steps[seq] = OpenStep(seq, event, place=0)
-            elif isinstance(event, StepEnded):
-                step = open_steps.pop(event.step)
-                self.own_spend += event.spend
-                self._count(step.started, event)
-                if event.abandoned:
-                    self._abandoned.add(step.started.key)
-                else:
-                    self._remember(step, event.outcome)
-            elif isinstance(event, UpdateEnded):
-                self._ended_updates.add(event.update)
-            elif isinstance(event, ValueRecorded):
-                self._values[event.key] = event
-            elif isinstance(event, RunForked):
-                self.own_spend = Spend()
-        return list(open_steps.values())
-
-    def _remember(self, step: OpenStep, outcome: Outcome | None) -> None:
-        self._finished[step.started.key] = FinishedStep(step.id, step.started.input_digest, outcome)
+        self.history.count(step.started, ended)
+        return ended
 
     def _recover(self, step: OpenStep) -> None:
-        step.place = self.writer.place_of(step.id)
         for turn in turns_of(self.journal.details(step.id)):
             if turn.started and turn.ended:
                 self._charge(step, turn.started, turn.ended)
@@ -193,9 +169,11 @@ class StepRecorder:
                 step.finished = step.started.kind != "rollout" and turn.ended.reply is not None
             elif turn.started:
                 self.end_call(step, turn.started, lost_call(step, turn.call, turn.started))
-        self._end(step)
-        if step.finished:
-            self._remember(step, None)
+        self.history.remember(step.started, step.place, self._end(step))
+
+
+def _subject(event: Event, place: Place) -> tuple[object, ...]:
+    return place, type(event), getattr(event, "artifact", None)
 
 
 def lost_call(step: OpenStep, seq: int, call: CallStarted, why: str = LOST_IN_INTERRUPTION) -> CallEnded:

@@ -12,6 +12,7 @@ from typing import Any
 from rsitax_tui.core.chat import Message
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import CallStarted, Entry, RunStarted, StateRef, StepId, TextId
 from rsitax_tui.journal.layout import check_header, decode_event, inflated
@@ -60,6 +61,12 @@ class Journal:
     def entries(self, after: int = 0, limit: int = _END) -> list[Entry]:
         """Outline and details alike, to follow or replay a run."""
         return self._entries("seq > ? ORDER BY seq LIMIT ?", after, limit)
+
+    def places(self) -> dict[int, Place]:
+        """Where each outline event that has a place stands along the stream, by sequence number."""
+        with self._connection() as database:
+            rows = database.execute("SELECT seq, place FROM events WHERE step IS NULL AND place IS NOT NULL")
+            return {seq: Place(place) for seq, place in rows}
 
     def last_seq(self) -> int:
         with self._connection() as database:

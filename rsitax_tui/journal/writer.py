@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import Detail, Entry, Event, StateRef, TextId
 from rsitax_tui.journal.layout import MAX_TEXT_BYTES, SCHEMA, compact_json, deflated, encode_event, storable
@@ -84,7 +85,7 @@ class JournalWriter:
                 lock.release()
                 raise
 
-    def append(self, event: Event, *, place: int | None = None, key: str | None = None) -> Entry | None:
+    def append(self, event: Event, *, place: Place | None = None, key: str | None = None) -> Entry | None:
         """None if an event with this key is already stored."""
         at = round(time.time(), 3)
         step = event.step if isinstance(event, Detail) else None
@@ -128,10 +129,7 @@ class JournalWriter:
         files = {path: self.put_text(text) for path, text in state.items()}
         return StateRef(digest=state.digest, files=self.put_json(files))
 
-    def place_of(self, seq: int) -> int:
-        return int(self._database.execute("SELECT place FROM events WHERE seq = ?", (seq,)).fetchone()[0])
-
-    def inherit(self, parent: Path, place: int) -> None:
+    def inherit(self, parent: Path, place: Place) -> None:
         """Copies what `parent` holds up to `place`, with the same numbering."""
         source = sqlite3.connect(f"{parent.as_uri()}?mode=ro", uri=True)
         with self._writing(), contextlib.closing(source):

@@ -8,37 +8,17 @@ from rsitax_tui.journal.lock import is_live
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import BillingServer, Reply
-from tests.support.model import as_options, diligent, job_of, served, turn_of, write_stream
+from tests.support.model import (
+    as_options,
+    diligent,
+    job_of,
+    own_method,
+    served,
+    stopped_midway,
+    turn_of,
+    write_stream,
+)
 from tests.support.runs import command, report, resume, simulate, spawn, start, wait_until
-
-OWN_METHOD = """
-import random
-from rsitax_tui.methods import Category, Method, Stage
-
-THINK = Stage("think", Category.WRITE)
-
-class Mine(Method):
-    stages = (THINK,)
-
-    async def update(self, window, state, lab):
-        await lab.ask(THINK, lab.artifact("thought"), {prompt})
-        return state
-"""
-
-
-def own_method(folder, prompt='"Think."'):
-    (folder / "mine.py").write_text(OWN_METHOD.format(prompt=prompt))
-    return f"{folder / 'mine.py'}:Mine"
-
-
-async def stopped_midway(folder, server, **spec):
-    """Out of budget in its last task."""
-    server.answer = lambda request: diligent(request, input=900, output=100, cached=0)
-    path, halt = await start(
-        folder, **served(server, write_stream(folder, 2), window=1, max_tokens=5000, parallel=1, **spec)
-    )
-    assert halt.cause == "budget"
-    return path
 
 
 def held_in_task_3(folder, server, **options):

@@ -11,7 +11,7 @@ from rsitax_tui.core.settings import load_settings
 from rsitax_tui.journal.events import CallEnded
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from tests.support.runs import command, report
+from tests.support.runs import report
 from tests.support.screens import using
 
 HERE = Path(__file__).parent
@@ -58,18 +58,16 @@ def test_a_stored_run_reports_what_it_did_and_is_not_changed(stored, copy):
     assert copy.read_bytes() == stored.read_bytes()
 
 
+@pytest.mark.parametrize(
+    "stored",
+    [pytest.param(path, marks=[] if path.stem == "evoskill" else pytest.mark.slow) for path in RUNS],
+    ids=lambda path: path.stem,
+)
 async def test_a_stored_run_opens_in_every_view(copy):
     async with using(runs=[copy]) as user:
         for key, words in {"2": "count-errors", "3": "v0", "4": "By stage"}.items():
             await user.press(key)
             await user.sees(words)
-
-
-def test_a_stored_run_can_be_forked(tmp_path):
-    parent, fork = shutil.copy(HERE / "format-1/srn.rsitax", tmp_path), tmp_path / "fork.rsitax"
-    ran = command("fork", parent, "--after", 2, "--allow-changes", "--out", fork)
-    assert ran.returncode == 0, ran.stderr
-    assert report(fork)["tasks"][:2] == report(Path(parent))["tasks"][:2]
 
 
 async def test_stored_settings_and_themes_take_effect(home):

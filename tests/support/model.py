@@ -11,6 +11,7 @@ from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.streams.loading import load_stream
 from tests.support.billing_server import Reply
+from tests.support.runs import start
 
 VERIFIER = """#!/bin/bash
 # HIDDEN-TEST
@@ -134,3 +135,33 @@ def _role_of(request, opening):
             fields = tool["function"]["parameters"]["properties"]
             return next(role for field, role in _ROLE_BY_SUBMITTED.items() if field in fields)
     return next((role for mark, role in _ROLE_BY_PROMPT.items() if mark in opening), "judgment")
+
+
+OWN_METHOD = """
+import random
+from rsitax_tui.methods import Category, Method, Stage
+
+THINK = Stage("think", Category.WRITE)
+
+class Mine(Method):
+    stages = (THINK,)
+
+    async def update(self, window, state, lab):
+        await lab.ask(THINK, lab.artifact("thought"), {prompt})
+        return state
+"""
+
+
+def own_method(folder, prompt='"Think."'):
+    (folder / "mine.py").write_text(OWN_METHOD.format(prompt=prompt))
+    return f"{folder / 'mine.py'}:Mine"
+
+
+async def stopped_midway(folder, server, **spec):
+    """Out of budget in its last task."""
+    server.answer = lambda request: diligent(request, input=900, output=100, cached=0)
+    path, halt = await start(
+        folder, **served(server, write_stream(folder, 2), window=1, max_tokens=5000, parallel=1, **spec)
+    )
+    assert halt.cause == "budget"
+    return path

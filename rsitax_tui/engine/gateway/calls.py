@@ -150,7 +150,7 @@ class Gateway:
             "backbone",
             _described(error),
             may_pass=error.fault in PASSING_FAULTS and not error.costs,
-            bad_input=error.fault == "unknown_model" and not self._recorder.own_spend.tokens,
+            bad_input=error.fault == "unknown_model" and not self._recorder.history.own_spend.tokens,
         )
 
     async def _back_off(self, step: OpenStep, backoff: Backoff, attempt: int, attempts: int) -> None:

@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.control import RunControl
 from rsitax_tui.engine.gateway.calls import Gateway
 from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.engine.recorder import StepRecorder, digest_of
+from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.sandboxes.jail import UNJAILED, Jail, open_jail
 
@@ -23,8 +25,6 @@ class RunContext:
     slots: Sequence[asyncio.Semaphore]
     """A rollout holds one of each: its run's, and any that the whole job shares."""
     seed_harness: str
-    trusted_harness: str
-    """This release's own agent. A run file's own copy may have come from anyone."""
     native_tools: bool
     method_was_answered: bool = False
     _jail: Jail | None = field(default=None, init=False)
@@ -33,7 +33,7 @@ class RunContext:
         return int(digest_of([self.spec.seed, key]), 16)
 
     async def jail_for(self, source: str) -> Jail:
-        if source == self.trusted_harness:
+        if is_our_harness(source):
             return UNJAILED
         if self._jail is None:
             self._jail = await open_jail(required=not self.only_simulated_edits)
@@ -44,7 +44,7 @@ class RunContext:
         models = self.recorder.started.models.values()
         return all(model.simulated for model in models) and self.spec.state is None
 
-    def refused_tools(self, place: int) -> None:
+    def refused_tools(self, place: Place) -> None:
         self.native_tools = False
         self.recorder.notice(Noticed(kind="departure", text=TEXT_PROTOCOL), place)
 

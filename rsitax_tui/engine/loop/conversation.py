@@ -7,6 +7,7 @@ from typing import Literal
 
 from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool
+from rsitax_tui.core.place import Place
 from rsitax_tui.engine.gateway.calls import Call, RequestLog, options_of
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.recorder import digest_of
@@ -17,7 +18,7 @@ from rsitax_tui.methods.interface import Artifact, Reply, Stage, Vector
 @dataclass
 class Conversations:
     context: RunContext
-    describe_step: Callable[..., tuple[StepStarted, int]]
+    describe_step: Callable[..., tuple[StepStarted, Place]]
 
     def __post_init__(self) -> None:
         # Follows the recorded replies alone, so that it changes at the same call after a resume.
@@ -83,8 +84,6 @@ class RecordedConversation:
     ) -> StepId:
         recorder, gateway = self._context.recorder, self._context.gateway
         digest = digest_of([request.messages, options_of(request)])
-        if done := recorder.finished(key, digest):
-            return done.id
         started, place = self._conversations.describe_step(
             self._stage,
             key=key,
@@ -93,6 +92,8 @@ class RecordedConversation:
             artifact=self._artifact.id,
             thread=self.receipt,
         )
+        if done := recorder.finished(started, place):
+            return done.id
         slot: ModelSlot = "embedding" if kind == "embed" else "update"
         with self._context.control.working():
             await gateway.until_affordable()

@@ -9,11 +9,12 @@ from typing import Any
 from rsitax_tui.agent.host import check_harness
 from rsitax_tui.backbones.tokens import count_text, truncate
 from rsitax_tui.core.categories import Category
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
-from rsitax_tui.engine.loop.plan import TaskSlot, task_place, update_place
+from rsitax_tui.engine.loop.plan import TaskSlot
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
 from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events
@@ -22,6 +23,7 @@ from rsitax_tui.methods.interface import (
     Account,
     Artifact,
     Attempt,
+    Briefing,
     Fact,
     Method,
     Reply,
@@ -33,11 +35,6 @@ from rsitax_tui.methods.interface import (
 )
 
 SCORED = Stage("task", Category.TASK)
-
-
-def scored_key(position: int) -> str:
-    """The same under every method, so that they all meet the same simulated luck."""
-    return f"task/{position}"
 
 
 class ChainLab:
@@ -66,8 +63,8 @@ class ChainLab:
         self._position, self._update = after, update
 
     @property
-    def place(self) -> int:
-        return task_place(self._position) if self._update is None else update_place(self._position)
+    def place(self) -> Place:
+        return Place.of_task(self._position) if self._update is None else Place.of_update(self._position)
 
     @property
     def context_tokens(self) -> int:
@@ -176,19 +173,24 @@ class ChainLab:
 
     async def account(self) -> Account:
         async def count() -> dict[str, Any]:
-            tax = self._recorder.tax_tokens
+            tax = self._recorder.history.tax_tokens
             earlier = sorted(update for update in +tax if update and update != self._update)
             scored = self._position - (self._update is None)
             costs = tuple(tax[update] for update in earlier)
-            return asdict(Account(self._recorder.task_tokens, tax.total(), scored, costs, self.max_tax))
+            return asdict(
+                Account(self._recorder.history.task_tokens, tax.total(), scored, costs, self.max_tax)
+            )
 
         recorded = await self._recorded("account", count)
         return Account(**{**recorded, "update_tokens": tuple(recorded["update_tokens"])})
 
     async def briefed(self, slot: TaskSlot, state: State, stage: Stage, **fields: Any) -> Rollout:
         """Has the method brief a task under `state`. `fields` are those of the rollout's StepStarted."""
-        view = TaskView(slot.position, slot.task.name, slot.task.instruction)
-        briefing = await self.method.brief(view, state, self)
+        return self.rollout(slot, state, await self.method.brief(slot.view, state, self), stage, **fields)
+
+    def rollout(
+        self, slot: TaskSlot, state: State, briefing: Briefing, stage: Stage, **fields: Any
+    ) -> Rollout:
         if self._context.gateway.info("agent").compact:
             # A small model acts on whatever it read last, so the task must come after the guidance.
             system = f"{briefing.system}\n\n{briefing.guidance}".strip()
@@ -200,17 +202,18 @@ class ChainLab:
             "system": briefing.system,
             "skills": list(State(briefing.skills)),
         }
+        digest = digest_of([slot.position, briefing.guidance, briefing.system, state.digest])
         started, place = self._step(
             stage,
             kind="rollout",
-            input_digest=digest_of([slot.position, given["guidance"], given["system"], state.digest]),
+            input_digest=digest + digest_of([dict(briefing.skills), briefing.harness]),
             position=slot.position,
             state=self.store(state),
             carries=tuple(artifact.id for artifact in briefing.artifacts),
             briefing=self._recorder.writer.put_json(given),
             **fields,
         )
-        return Rollout(slot.task, view, instruction, briefing, started, place)
+        return Rollout(slot.task, slot.view, instruction, briefing, started, place)
 
     def store(self, state: State) -> StateRef:
         if self._stored_state is None or self._stored_state.digest != state.digest:
@@ -220,7 +223,7 @@ class ChainLab:
     def say(self, event: Event) -> None:
         self._recorder.append_once(event, self.place)
 
-    def _step(self, stage: Stage, **fields: Any) -> tuple[StepStarted, int]:
+    def _step(self, stage: Stage, **fields: Any) -> tuple[StepStarted, Place]:
         fields.setdefault("position", self._position if self._update is None else None)
         started = StepStarted(
             stage=stage.name, category=stage.category, chain=self.chain, update=self._update, **fields
@@ -239,7 +242,7 @@ class ChainLab:
 
     async def _recorded(self, name: str, compute: Callable[[], Awaitable[Any]]) -> Any:
         key, place = self._numbered(f"{self.place}/{name}"), self.place
-        recorded = self._recorder.recorded(key)
+        recorded = self._recorder.history.values.pop(key, None)
         if recorded is None:
             recorded = ValueRecorded(key=key, value=await compute())
             self._recorder.append(recorded, place)

@@ -1,19 +1,9 @@
-"""The order of a run: its tasks, where updates fall, and which settings hold where."""
+"""The order of a run: its tasks, and where updates fall."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.journal.events import Entry, MethodInfo, RunForked, RunStarted, StateRef, UpdateStarted
+from rsitax_tui.methods.interface import TaskView
 from rsitax_tui.streams.protocol import Stream, Task
-
-
-def task_place(position: int) -> int:
-    return 2 * position
-
-
-def update_place(after: int) -> int:
-    return 2 * after + 1
 
 
 @dataclass(frozen=True)
@@ -24,6 +14,10 @@ class TaskSlot:
     remaining: int
     """Later tasks in its chain."""
     update_follows: bool
+
+    @property
+    def view(self) -> TaskView:
+        return TaskView(self.position, self.task.name, self.task.instruction)
 
 
 def plan_chains(stream: Stream, schedule: str, window: int) -> list[list[TaskSlot]]:
@@ -39,25 +33,3 @@ def plan_chains(stream: Stream, schedule: str, window: int) -> list[list[TaskSlo
         chains.append(slots)
         position += len(slots)
     return chains
-
-
-@dataclass(frozen=True)
-class Phase:
-    """A run has one phase, and each fork in its ancestry adds another."""
-
-    first_place: int
-    spec: RunSpec
-    method: MethodInfo
-    state: StateRef | None = None
-
-
-def phases_of(outline: Sequence[Entry]) -> Iterator[Phase]:
-    updated_after = set()
-    for _, _, event in outline:
-        if isinstance(event, RunStarted):
-            yield Phase(0, event.spec, event.method)
-        elif isinstance(event, UpdateStarted):
-            updated_after.add(event.after)
-        elif isinstance(event, RunForked):
-            first_place = update_place(event.after) + (event.after in updated_after)
-            yield Phase(first_place, event.spec, event.method, event.state)

@@ -5,7 +5,6 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from rsitax_tui.agent.host import run_harness
 from rsitax_tui.agent.protocol import Answer, Assignment, ToolsUnsupported
@@ -13,12 +12,14 @@ from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool
 from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.gateway.calls import Answered, Call, RequestLog
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
 from rsitax_tui.engine.recorder import OpenStep
+from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal.events import (
     GRADING,
     Ending,
@@ -50,7 +51,7 @@ class Rollout:
     """With the chain's history, and without the briefing."""
     briefing: Briefing
     started: StepStarted
-    place: int
+    place: Place
     max_tokens: int | None = None
     on_ready: Callable[[], None] = lambda: None
 
@@ -181,7 +182,7 @@ class RolloutServices:
 
 
 async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
-    if done := context.recorder.finished(rollout.started.key, rollout.started.input_digest):
+    if done := context.recorder.finished(rollout.started, rollout.place):
         assert done.outcome is not None
         return _attempt(context, rollout, done.id, done.outcome)
     async with contextlib.AsyncExitStack() as held:
@@ -208,7 +209,7 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
                 if waits and isinstance(error, Outage):
                     await _wait_for_sandbox(context, step, waits)
                     continue
-                bad_input = isinstance(error, InputError) and not context.recorder.own_spend.tokens
+                bad_input = isinstance(error, InputError) and not context.recorder.history.own_spend.tokens
         await context.control.pause_or_fail("sandbox", reason, bad_input=bad_input)
         waits = list(SANDBOX_RETRY_WAITS_S)
 
@@ -296,7 +297,7 @@ async def _run_agent(
         if not limit_s:
             raise
         return "time_limit", f"It reached the task's time limit of {limit_s:g} s."
-    if end.how == "crashed" and source == services.context.trusted_harness:
+    if end.how == "crashed" and is_our_harness(source):
         # Our own agent dies only when something outside kills it, which is not the model's failure.
         raise Outage(f"the agent's process ended unexpectedly. {end.detail}")
     return end.how, end.detail
@@ -319,6 +320,12 @@ def _progress_into(context: RunContext, step: OpenStep) -> Progress:
 def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outcome) -> Attempt:
     ending = outcome.detail or f"The agent {outcome.ending.replace('_', ' ')}."
     read = read_short_trace if context.gateway.info("update").compact else read_trace
+
+    def trace() -> str:
+        # A trace is the one thing that a user's method reads whose text changes between releases.
+        context.recorder.expects_other_inputs = True
+        return read(context.recorder.journal, step, ending)
+
     return Attempt(
         task=rollout.view,
         solved=outcome.solved,
@@ -328,5 +335,5 @@ def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outco
         turns=outcome.turns,
         tokens=outcome.answered_tokens,
         receipt=rollout.started.key,
-        _read_trace=partial(read, context.recorder.journal, step, ending),
+        _read_trace=trace,
     )

@@ -1,22 +1,30 @@
 """The stream protocol. A resumed run repeats it, taking finished steps from the journal."""
 
 import asyncio
+import contextlib
 import dataclasses
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from rsitax_tui.core.figures import percent
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
+from rsitax_tui.engine.history import scored_key
 from rsitax_tui.engine.loop.context import RunContext
-from rsitax_tui.engine.loop.lab import SCORED, ChainLab, scored_key
-from rsitax_tui.engine.loop.plan import Phase, TaskSlot, plan_chains, task_place, update_place
+from rsitax_tui.engine.loop.lab import SCORED, ChainLab
+from rsitax_tui.engine.loop.plan import TaskSlot, plan_chains
 from rsitax_tui.engine.loop.rollout import Rollout, roll_out
-from rsitax_tui.journal.events import ChainEnded, UpdateEnded, UpdateStarted
-from rsitax_tui.methods.interface import Attempt, Method, Window
+from rsitax_tui.engine.recorder import Diverged
+from rsitax_tui.journal.events import ChainEnded, Noticed, UpdateEnded, UpdateStarted
+from rsitax_tui.methods.interface import Attempt, Briefing, Method, Window
 from rsitax_tui.streams.protocol import Stream
 
 DEMO_ACCELERATION = 4
+_MEMORY_LOST = (
+    "This release of the method could not retrace what an earlier one did. It goes on from the recorded "
+    "state, without its private memory, such as a frontier or an archive."
+)
 
 
 class StreamLoop:
@@ -25,14 +33,13 @@ class StreamLoop:
         context: RunContext,
         stream: Stream,
         method: type[Method[Any]],
-        phases: Sequence[Phase],
         *,
         accelerate: bool,
     ) -> None:
         self._context = context
         self._stream = stream
         self._method = method
-        self._phase, *later = phases
+        self._phase, *later = context.recorder.history.phases
         self._later_phases = deque(later)
         self._accelerate = accelerate
         self._chains = plan_chains(stream, method.schedule, context.spec.window)
@@ -42,7 +49,7 @@ class StreamLoop:
             for number, slot in enumerate(filter(lambda slot: slot.update_follows, slots), 1)
         }
         self._not_started = deque(
-            slot for slot in slots if not context.recorder.is_finished(scored_key(slot.position))
+            slot for slot in slots if scored_key(slot.position) not in context.recorder.history.finished_steps
         )
 
     async def run(self) -> None:
@@ -55,18 +62,18 @@ class StreamLoop:
         state = recorder.journal.state(recorder.started.state)
         attempts: list[Attempt] = []
         for batch in self._batches(chain):
-            state = self._enter(task_place(batch[0].position), lab, state)
+            state = self._enter(Place.of_task(batch[0].position), lab, state)
             attempts += await self._score(batch, lab, state)
             if batch[-1].update_follows:
-                state = self._enter(update_place(batch[-1].position), lab, state)
+                state = self._enter(Place.of_update(batch[-1].position), lab, state)
                 if not self._phase.spec.freeze:
                     state = await self._update(self._window(chain, attempts, lab), lab, state)
             self._speed_up_after_first_window(len(attempts))
-        recorder.append_once(ChainEnded(chain=chain[0].chain), update_place(chain[-1].position))
+        recorder.append_once(ChainEnded(chain=chain[0].chain), Place.of_update(chain[-1].position))
 
     def _batches(self, chain: list[TaskSlot]) -> Iterator[list[TaskSlot]]:
         """Tasks that may run side by side: they have the same state, and none is told of another."""
-        fork_points = {(phase.first_place - 1) // 2 for phase in self._later_phases}
+        fork_points = {phase.first_place.previous.position for phase in self._later_phases}
         batch: list[TaskSlot] = []
         for slot in chain:
             batch.append(slot)
@@ -76,17 +83,15 @@ class StreamLoop:
                 yield batch
                 batch = []
 
-    def _enter(self, place: int, lab: ChainLab, state: State) -> State:
+    def _enter(self, place: Place, lab: ChainLab, state: State) -> State:
         """Takes on a fork's settings, and its edited state, on reaching the place where it begins."""
         while self._later_phases and self._later_phases[0].first_place <= place:
             self._phase = self._later_phases.popleft()
             lab.method.parameters = self._new_method().parameters
             if self._phase.state:
                 # What the method remembers is about the state that was replaced.
-                state, lab.method = (
-                    self._context.recorder.journal.state(self._phase.state),
-                    self._new_method(),
-                )
+                state = self._context.recorder.journal.state(self._phase.state)
+                lab.method = self._new_method()
         lab.max_tax = self._phase.spec.max_tax
         return state
 
@@ -106,12 +111,32 @@ class StreamLoop:
             for slot in batch:
                 await room.acquire()
                 lab.at_task(slot.position)
-                rollout = await lab.briefed(slot, state, SCORED, key=scored_key(slot.position))
+                rollout = await self._briefed(slot, lab, state)
                 if self._not_started and self._not_started[0] is slot:
                     self._not_started.popleft()
                 group.create_task(score(dataclasses.replace(rollout, on_ready=self._prepare_next)))
         lab.solved |= {attempt.task.position: attempt.solved for attempt in attempts}
         return sorted(attempts, key=lambda attempt: attempt.task.position)
+
+    async def _briefed(self, slot: TaskSlot, lab: ChainLab, state: State) -> Rollout:
+        with self._forgiving_other_releases(lab):
+            return await lab.briefed(slot, state, SCORED, key=scored_key(slot.position))
+        return lab.rollout(slot, state, Briefing(), SCORED, key=scored_key(slot.position))
+
+    @contextlib.contextmanager
+    def _forgiving_other_releases(self, lab: ChainLab) -> Iterator[None]:
+        """Where another release has finished, the method runs only to rebuild what it remembers.
+
+        If it asks there for a step that is not on file, it starts afresh, and nothing is paid for.
+        """
+        recorder = self._context.recorder
+        try:
+            yield
+        except* Diverged:
+            if not (recorder.is_settled(lab.place) and recorder.expects_other_inputs):
+                raise
+            lab.method = self._new_method()
+            recorder.notice(Noticed(kind="warning", text=_MEMORY_LOST), lab.place)
 
     def _prepare_next(self) -> None:
         if self._not_started:
@@ -132,6 +157,14 @@ class StreamLoop:
         number = self._update_numbers[after]
         lab.at_update(number, after)
         lab.say(UpdateStarted(update=number, after=after, chain=lab.chain))
+        recorder = self._context.recorder
+        if recorder.is_settled(lab.place):
+            with self._forgiving_other_releases(lab):
+                await self._run_update(number, window, lab, state)
+            return recorder.journal.state(recorder.history.updated_states[lab.place])
+        return await self._run_update(number, window, lab, state)
+
+    async def _run_update(self, number: int, window: Window, lab: ChainLab, state: State) -> State:
         skipped = await self._past_tax_cap(window, lab, state)
         updated = state if skipped else await lab.method.update(window, state, lab)
         if not isinstance(updated, State):

@@ -9,12 +9,20 @@ from typing import Any
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import settings_path, typed_path
+from rsitax_tui.core.place import START
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line, plain_key
-from rsitax_tui.engine.history import History
+from rsitax_tui.engine.history import RELEASE, History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
-from rsitax_tui.engine.setup.provenance import changes_since, departures, method_info, run_started
+from rsitax_tui.engine.release import release_digest
+from rsitax_tui.engine.setup.provenance import (
+    changed_models,
+    changes_since,
+    departures,
+    method_info,
+    run_started,
+)
 from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
 from rsitax_tui.engine.setup.statefolder import read_state
 from rsitax_tui.journal.events import LimitsChanged, MethodInfo, ModelSlot, Noticed, RunForked, Spend
@@ -77,7 +85,7 @@ class Preparation:
         spec = spec.model_copy(update={"stream": resources.stream.source})
 
         def fill(writer: JournalWriter) -> None:
-            writer.append(run_started(writer, run_id, spec, resources, info, state), place=0)
+            writer.append(run_started(writer, run_id, spec, resources, info, state), place=START)
 
         return PreparedRun(
             path, spec, resources, lambda: self._created(path, fill), True, _notices(spec, resources)
@@ -141,8 +149,14 @@ class Preparation:
         resources = await self.cache.resources(
             same_sandbox, method, state or history.journal.state(started.state)
         )
-        changes = " and ".join(changes_since(started, history.method, resources))
-        if changes and not allow_changes:
+        edits, settings = (
+            changes_since(started, history.method, resources),
+            changed_models(started, resources),
+        )
+        changes = " and ".join([*edits, *settings])
+        # A release may change a preset, which its user could not undo.
+        upgraded = started.versions.get(RELEASE) != release_digest()
+        if (edits if upgraded else changes) and not allow_changes:
             raise InputError(
                 f"Since {history.journal.path} began, there were changes to {changes}. "
                 "Undo them, or pass --allow-changes to go on with a warning on record."

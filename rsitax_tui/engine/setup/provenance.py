@@ -10,12 +10,14 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import percent
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
+from rsitax_tui.engine.history import RELEASE
 from rsitax_tui.engine.loop.context import TEXT_PROTOCOL
 from rsitax_tui.engine.loop.plan import plan_chains
+from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.setup.resources import RunResources
 from rsitax_tui.journal.events import MethodInfo, PlannedTask, RuleInfo, RunStarted
 from rsitax_tui.journal.writer import JournalWriter
-from rsitax_tui.methods.registry import FoundMethod, parse_parameters
+from rsitax_tui.methods.registry import BUILT_IN, FoundMethod, parse_parameters
 
 _NAMED_TASKS = 5
 
@@ -55,7 +57,12 @@ def run_started(
         for chain in plan_chains(resources.stream, resources.method.cls.schedule, spec.window)
         for slot in chain
     ]
-    versions = {"rsitax-tui": __version__, "python": platform.python_version(), "system": platform.system()}
+    versions = {
+        "rsitax-tui": __version__,
+        RELEASE: release_digest(),
+        "python": platform.python_version(),
+        "system": platform.system(),
+    }
     return RunStarted(
         id=run_id,
         spec=spec,
@@ -116,13 +123,17 @@ def changes_since(started: RunStarted, method: MethodInfo, resources: RunResourc
     ]:
         more = f" and {len(edited) - _NAMED_TASKS} more" if len(edited) > _NAMED_TASKS else ""
         changes.append(f"the stream (in {', '.join(edited[:_NAMED_TASKS])}{more})")
-    if method.digest != resources.method.digest:
+    # A built-in method changes only with the release, which the run notes by itself.
+    if method.digest != resources.method.digest and method.name not in BUILT_IN:
         changes.append(f"the method {method.name}")
     if missing := started.models.keys() - resources.clients.keys():
         raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")
+    return changes
+
+
+def changed_models(started: RunStarted, resources: RunResources) -> Iterator[str]:
     for slot, old in started.models.items():
         # Prices and the choice of agent stay as the run has them, whatever they are now.
         kept = {"price": old.price, "compact": old.compact}
         if old != resources.clients[slot].model.info.model_copy(update=kept):
-            changes.append(f"the settings of {old.name}")
-    return changes
+            yield f"the settings of {old.name}"

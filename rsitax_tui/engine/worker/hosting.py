@@ -116,7 +116,7 @@ def _shared(
 ) -> JobShared:
     before = sum((run.spend for run in prepared if isinstance(run, AlreadyFinished)), Spend())
     budget = Budget(
-        lambda: sum((runner.recorder.own_spend for runner in runners), before),
+        lambda: sum((runner.recorder.history.own_spend for runner in runners), before),
         job.max_tokens,
         job.max_usd,
         whose="The shared" if len(prepared) > 1 else "The run's",

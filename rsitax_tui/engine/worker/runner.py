@@ -13,7 +13,6 @@ from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.gateway.calls import Gateway
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.loop.context import RunContext
-from rsitax_tui.engine.loop.plan import phases_of
 from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.engine.loop.stream import StreamLoop
 from rsitax_tui.engine.recorder import StepRecorder
@@ -21,6 +20,7 @@ from rsitax_tui.engine.setup.prepare import PreparedRun
 from rsitax_tui.journal.events import LimitsChanged, StatusChanged
 from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.writer import Unwritable
+from rsitax_tui.methods.registry import BUILT_IN
 
 _LEAST_USD = 0.0001
 """A cap is never 0, which would read as none."""
@@ -36,7 +36,7 @@ class JobShared:
     budget_changes: ChangeSignal
     slots: Sequence[asyncio.Semaphore]
     turns: asyncio.Semaphore
-    """No more runs are under way than there are seats, so that a sweep finishes cell by cell."""
+    """No more runs are under way than there may be rollouts, so that a sweep finishes cell by cell."""
 
 
 class Runner:
@@ -47,7 +47,8 @@ class Runner:
         self.control.speed = shared.job.speed
         self._ready, self._shared = ready, shared
         spec, resources, started = ready.spec, ready.resources, recorder.started
-        budgets = [shared.budget, Budget(lambda: recorder.own_spend, spec.max_tokens, spec.max_usd)]
+        recorder.expects_other_inputs = resources.method.name in BUILT_IN
+        budgets = [shared.budget, Budget(lambda: recorder.history.own_spend, spec.max_tokens, spec.max_usd)]
         # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
         self._pool = SandboxPool(
             resources.provider, works_ahead=resources.provider.name == "docker" and not spec.ray_address
@@ -61,12 +62,10 @@ class Runner:
             pool=self._pool,
             slots=[asyncio.Semaphore(spec.parallel), *shared.slots],
             seed_harness=recorder.journal.text(started.seed_harness) if started.seed_harness else own_harness,
-            trusted_harness=own_harness,
             native_tools=started.models["agent"].native_tools,
         )
-        self._phases = list(phases_of(recorder.journal.outline()))
         for notice in ready.notices:
-            recorder.notice(notice, max(self._phases[-1].first_place - 1, 0))
+            recorder.notice(notice, recorder.history.phases[-1].first_place.previous)
         if ready.limits:
             recorder.append(ready.limits)
         self._record_status(StatusChanged(status="running"))
@@ -95,7 +94,7 @@ class Runner:
 
     def discard_if_unspent(self) -> None:
         """A run that could not begin leaves no file to stand in the way of the corrected command."""
-        if self._ready.is_new and not self.recorder.own_spend.tokens:
+        if self._ready.is_new and not self.recorder.history.own_spend.tokens:
             self.recorder.writer.close()
             delete_run(self.path)
 
@@ -110,7 +109,6 @@ class Runner:
                 self._context,
                 resources.stream,
                 resources.method.cls,
-                self._phases,
                 accelerate=shared.job.accelerate,
             )
             try:
@@ -120,7 +118,7 @@ class Runner:
 
     def _keep_a_share_of_the_budget(self) -> None:
         """Runs that shared a budget then stay within it, even if each is resumed alone."""
-        budget, runs, own = self._shared.budget, len(self._shared.job.runs), self.recorder.own_spend
+        budget, runs, own = self._shared.budget, len(self._shared.job.runs), self.recorder.history.own_spend
         if runs == 1 or (budget.max_tokens is None and budget.max_usd is None):
             return
         spec, spent = self._ready.spec, budget.spent()

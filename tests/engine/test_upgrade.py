@@ -1,0 +1,148 @@
+"""A run that one release stopped goes on under another, and no finished step is paid for again."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.engine.jobs import Fork
+from rsitax_tui.engine.release import is_our_harness
+from rsitax_tui.journal import events
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.srn.method import NOTE_UPDATE, SimpleReflection
+from tests.support.model import own_method, stopped_midway
+from tests.support.runs import carry_out, report, resume
+
+STORED = Path(__file__).parent.parent / "journal"
+STOPPED = sorted(STORED.glob("format-*/stopped-*.rsitax"))
+
+
+def copy_of(name, folder):
+    return Path(shutil.copy(STORED / f"format-1/{name}.rsitax", folder))
+
+
+def finished_steps(path):
+    return [step for step in open_run(path).steps.values() if not step.abandoned]
+
+
+def warnings(path):
+    return " ".join(notice.text for notice in open_run(path).notices if notice.kind == "warning")
+
+
+def assert_goes_on_from(path, before):
+    """`before` is the report of the run when it was stopped."""
+    now = report(path)
+    assert now["status"] == "finished"
+    assert now["tasks"][: len(before["tasks"])] == before["tasks"]
+    ended = [update for update in before["updates"] if update["state"]]
+    assert now["updates"][: len(ended)] == ended
+    assert set(Counter(step.started.key for step in finished_steps(path)).values()) == {1}
+    updates = [e.update for _, _, e in Journal(path).outline() if isinstance(e, events.UpdateEnded)]
+    assert updates == sorted(set(updates))
+    assert "another release" in warnings(path)
+
+
+@pytest.fixture
+def upgrade(monkeypatch):
+    def install(name="the next"):
+        for module in ("recorder", "setup.prepare"):
+            monkeypatch.setattr(f"rsitax_tui.engine.{module}.release_digest", lambda: name)
+
+    return install
+
+
+@pytest.mark.parametrize("stored", STOPPED, ids=lambda path: path.stem)
+async def test_a_stored_run_resumes_where_it_stopped(stored, tmp_path):
+    path = Path(shutil.copy(stored, tmp_path))
+    before, last = report(path), finished_steps(path)[-1]
+    halt = await resume(path)
+
+    assert halt.status == "finished", halt.reason
+    assert_goes_on_from(path, before)
+    assert "could not retrace" not in warnings(path)
+    # Within the update that was under way, the stages that were over do not come again.
+    stages = {True: [], False: []}
+    for step in finished_steps(path):
+        if step.started.update and step.place == last.place:
+            stages[step.id <= last.id].append(step.started.stage)
+    assert set(stages[True]) & set(stages[False]) <= {last.started.stage}
+
+
+@pytest.mark.parametrize("name", ["stopped-meta-harness", "stopped-rrsi"])
+async def test_a_harness_edit_from_old_replies_still_applies(name, tmp_path):
+    path = copy_of(name, tmp_path)
+    last = Journal(path).last_seq()
+    await resume(path, max_tokens=1 + report(path)["tokens"]["total"] + 20_000)
+
+    journal = Journal(path)
+    proposal = next(e for _, _, e in journal.outline(last) if isinstance(e, events.ArtifactProposed))
+    edited, seed = journal.state(proposal.state)["harness.py"], open_run(path).started.seed_harness
+    assert 0 < len(set(edited.splitlines()) - set(journal.text(seed).splitlines())) < 20
+
+
+@pytest.mark.bubblewrap
+async def test_a_killed_run_resumes(tmp_path):
+    path = copy_of("killed", tmp_path)
+    before = report(path)
+    await resume(path)
+    assert_goes_on_from(path, before)
+
+
+async def test_a_stored_run_forks_with_no_flag_and_no_jail(tmp_path, monkeypatch):
+    monkeypatch.setattr("rsitax_tui.engine.loop.context.open_jail", None)
+    parent = copy_of("stopped-srn", tmp_path)
+    (fork,) = await carry_out(Fork(parent=parent, after=3))
+
+    assert_goes_on_from(fork, report(parent))
+    assert report(fork)["tokens"]["inherited"] == report(parent)["tokens"]["total"]
+
+
+def test_the_agent_of_every_stored_run_is_known_as_ours_and_an_edited_one_is_not():
+    for path in STOPPED:
+        source = Journal(path).text(open_run(path).started.seed_harness)
+        assert is_our_harness(source)
+        assert not is_our_harness(source + "import os\n")
+
+
+async def test_a_finished_update_stands_if_the_method_now_works_otherwise(tmp_path, monkeypatch, upgrade):
+    async def update(self, window, state, lab):
+        artifact = lab.artifact(f"new kind of note {window.number}")
+        lab.decide(artifact, "deployed", "In new words.")
+        return state.with_files({"note.md": (await lab.ask(NOTE_UPDATE, artifact, "Write a note.")).text})
+
+    monkeypatch.setattr(SimpleReflection, "update", update)
+    path = copy_of("stopped-srn", tmp_path)
+    before, decisions = report(path), open_run(path).update(1).decisions
+    assert (await resume(path, max_tokens=before["tokens"]["total"] + 1)).cause == "budget"
+    upgrade()
+    await resume(path, max_tokens=10**6)
+
+    assert_goes_on_from(path, before)
+    assert open_run(path).update(1).decisions == decisions
+    assert [decision.reason for decision in open_run(path).update(2).decisions] == ["In new words."]
+    assert "could not retrace" in warnings(path)
+
+
+async def test_a_users_method_that_reads_traces_resumes_after_they_change(
+    tmp_path, server, monkeypatch, upgrade
+):
+    path = await stopped_midway(tmp_path, server, method=own_method(tmp_path, "window.attempts[0].trace"))
+    monkeypatch.setattr("rsitax_tui.engine.loop.rollout.read_trace", lambda *_: "A trace in a new form.")
+    assert "is not what it was" in (await resume(path, max_tokens=10**6)).reason
+
+    before = report(path)
+    upgrade()
+    await resume(path)
+    assert_goes_on_from(path, before)
+
+
+async def test_an_upgrade_excuses_neither_an_edit_nor_randomness_in_a_users_method(tmp_path, server, upgrade):
+    path = await stopped_midway(tmp_path, server, method=own_method(tmp_path, "str(random.random())"))
+    upgrade()
+    assert "is not what it was" in (await resume(path, max_tokens=10**6)).reason
+    own_method(tmp_path)
+    with pytest.raises(InputError, match="changes to the method"):
+        await resume(path)
