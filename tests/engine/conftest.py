@@ -12,5 +12,5 @@ def server():
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("rsitax_tui.engine.gateway.failures.FIRST_WAIT_S", 0.001)
-    monkeypatch.setattr("rsitax_tui.engine.loop.rollout.SANDBOX_RETRY_WAITS_S", (0, 0, 0))
+    monkeypatch.setattr("rsitax_tui.engine.failures.FIRST_WAIT_S", 0.001)
+    monkeypatch.setattr("rsitax_tui.engine.failures.SANDBOX_RETRY_WAITS_S", (0, 0, 0))

@@ -13,7 +13,7 @@ from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.srn.method import NOTE_UPDATE, SimpleReflection
-from tests.support.model import own_method, stopped_midway
+from tests.support.model import own_method, simulating, stopped_midway
 from tests.support.runs import carry_out, report, resume
 
 STORED = Path(__file__).parent.parent / "journal"
@@ -84,10 +84,11 @@ async def test_a_harness_edit_from_old_replies_still_applies(name, tmp_path):
 
 
 @pytest.mark.bubblewrap
-async def test_a_killed_run_resumes(tmp_path):
+async def test_a_killed_run_resumes(tmp_path, server):
+    server.answer = simulating
     path = copy_of("killed", tmp_path)
     before = report(path)
-    await resume(path)
+    await resume(path, api_base=server.url)
     assert_goes_on_from(path, before)
 
 

@@ -102,7 +102,7 @@ def _life(arguments, folder):
 
 def _live(arguments, environment, log):
     from rsitax_tui.cli import main
-    from rsitax_tui.engine.gateway import failures
+    from rsitax_tui.engine import failures
 
     os.environ.update(environment)
     failures.FIRST_WAIT_S = 0.001

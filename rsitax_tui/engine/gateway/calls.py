@@ -13,8 +13,8 @@ from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.core.chat import BackboneInfo, Message, Usage
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
+from rsitax_tui.engine.failures import RETURN, Backoff, Caller, after_provider_fault, may_pass
 from rsitax_tui.engine.gateway.budget import Budget
-from rsitax_tui.engine.gateway.failures import PASSING_FAULTS, Backoff
 from rsitax_tui.engine.recorder import OpenStep, StepRecorder, lost_call
 from rsitax_tui.journal.events import CallEnded, CallStarted, ModelSlot, Noticed, Spend, Waited
 from rsitax_tui.journal.layout import compact_json, storable
@@ -87,8 +87,9 @@ class Call:
     slot: ModelSlot
     request: Request
     log: RequestLog
-    handles: Sequence[Fault] = ()
-    """Faults that reach the caller as ProviderError. Any other is retried, or put to the user."""
+    caller: Caller
+    stops_on: Sequence[Fault] = ()
+    """Faults that would go back to this kind of caller, but here mean a wrong setting."""
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,10 @@ class Gateway:
             try:
                 return await self._attempt(call)
             except ProviderError as error:
-                if error.fault in call.handles:
+                if (
+                    after_provider_fault(error.fault, call.caller) is RETURN
+                    and error.fault not in call.stops_on
+                ):
                     raise
                 attempts = backoff.attempts_for(error)
                 if attempt < attempts:
@@ -149,7 +153,7 @@ class Gateway:
         await self._control.pause_or_fail(
             "backbone",
             _described(error),
-            may_pass=error.fault in PASSING_FAULTS and not error.costs,
+            may_pass=may_pass(error.fault) and not error.costs,
             bad_input=error.fault == "unknown_model" and not self._recorder.history.own_spend.tokens,
         )
 

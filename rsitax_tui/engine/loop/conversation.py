@@ -8,6 +8,7 @@ from typing import Literal
 from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool
 from rsitax_tui.core.place import Place
+from rsitax_tui.engine.failures import Caller
 from rsitax_tui.engine.gateway.calls import Call, RequestLog, options_of
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.recorder import digest_of
@@ -53,11 +54,7 @@ class RecordedConversation:
         )
         key, seed = self._next_call()
         request = Request(messages, tools, temperature, max_output_tokens, role=self._stage.name, seed=seed)
-        faults: list[Fault] = ["context_overflow", "content_refused", "tools_unsupported"]
-        # Until a method's call has been answered once, a bad request more likely means a wrong setting.
-        if self._context.method_was_answered:
-            faults.append("bad_request")
-        ended, seconds = self._last_attempt(await self._step(key, "ask", request, faults))
+        ended, seconds = self._last_attempt(await self._step(key, "ask", request))
         if ended.finish_reason == "context_overflow":
             raise ContextOverflow(ended.error)
         if ended.finish_reason == "tools_unsupported":
@@ -70,7 +67,7 @@ class RecordedConversation:
     async def embed(self, text: str) -> Vector:
         key, seed = self._next_call()
         request = Request([{"role": "user", "content": text}], role=self._stage.name, seed=seed)
-        ended, _ = self._last_attempt(await self._step(key, "embed", request, []))
+        ended, _ = self._last_attempt(await self._step(key, "embed", request))
         assert ended.reply is not None
         return Vector(self._context.recorder.journal.message(ended.reply)["embedding"], key)
 
@@ -79,9 +76,7 @@ class RecordedConversation:
         key = f"{self.receipt}/{self._calls}"
         return key, self._context.seed_for(key)
 
-    async def _step(
-        self, key: str, kind: Literal["ask", "embed"], request: Request, faults: list[Fault]
-    ) -> StepId:
+    async def _step(self, key: str, kind: Literal["ask", "embed"], request: Request) -> StepId:
         recorder, gateway = self._context.recorder, self._context.gateway
         digest = digest_of([request.messages, options_of(request)])
         started, place = self._conversations.describe_step(
@@ -94,12 +89,15 @@ class RecordedConversation:
         )
         if done := recorder.finished(started, place):
             return done.id
+        # Until a method's call has been answered once, a bad request more likely means a wrong setting.
+        stops_on: list[Fault] = [] if self._context.method_was_answered else ["bad_request"]
         slot: ModelSlot = "embedding" if kind == "embed" else "update"
+        caller: Caller = "embedding" if kind == "embed" else "method"
         with self._context.control.working():
             await gateway.until_affordable()
             with recorder.step(started, place) as step:
                 try:
-                    await gateway.call(Call(step, slot, request, self._log, faults))
+                    await gateway.call(Call(step, slot, request, self._log, caller, stops_on))
                 except ProviderError as error:
                     if error.fault in ("content_refused", "bad_request"):
                         text = f"A {self._stage.name} call was turned down, and counted as an empty reply."

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from rsitax_tui.agent.host import run_harness
 from rsitax_tui.agent.protocol import Answer, Assignment, ToolsUnsupported
-from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
+from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.text import one_line
+from rsitax_tui.engine import failures
 from rsitax_tui.engine.gateway.calls import Answered, Call, RequestLog
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
@@ -35,7 +36,6 @@ from rsitax_tui.methods.interface import SKILLS_FOLDER, Attempt, Briefing, TaskV
 from rsitax_tui.sandboxes.protocol import Progress, TerminalOutput
 from rsitax_tui.streams.protocol import Task
 
-SANDBOX_RETRY_WAITS_S = (1, 4, 15)
 _PROGRESS_INTERVAL_S = 1.0
 # A turn of KIRA makes at most three summary calls or one image call beside its own.
 CALLS_PER_TURN = 5
@@ -106,7 +106,7 @@ class RolloutServices:
             seed=self.context.seed_for(self.step.started.key),
         )
         try:
-            answered = await self._call(Call(self.step, "agent", request, self._log, self._handled(purpose)))
+            answered = await self._call(self._call_for(request, purpose))
         except ProviderError as error:
             return self._turned_down(error, purpose)
         finally:
@@ -159,14 +159,12 @@ class RolloutServices:
             with contextlib.suppress(RuntimeError):  # The rollout is being cancelled.
                 self.clock.reschedule(loop.time() + remaining)
 
-    def _handled(self, purpose: str) -> list[Fault]:
-        faults: list[Fault] = ["context_overflow", "content_refused"]
-        if self.context.spec.tool_protocol == "auto" or self.edited_harness:
-            faults.append("tools_unsupported")
-        # From KIRA's own turns a bad request means a wrong setting, which the user must put right.
-        if self.edited_harness or purpose != "agent":
-            faults.append("bad_request")
-        return faults
+    def _call_for(self, request: Request, purpose: str) -> Call:
+        insists_on_tools = self.context.spec.tool_protocol != "auto" and not self.edited_harness
+        caller: failures.Caller = "harness" if self.edited_harness or purpose != "agent" else "agent"
+        return Call(
+            self.step, "agent", request, self._log, caller, ["tools_unsupported"] if insists_on_tools else []
+        )
 
     def _turned_down(self, error: ProviderError, purpose: str) -> Answer:
         if error.fault == "context_overflow":
@@ -196,26 +194,29 @@ async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
 
 
 async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
-    waits = list(SANDBOX_RETRY_WAITS_S)
+    waits = list(failures.SANDBOX_RETRY_WAITS_S)
     while True:
         await context.gateway.until_affordable()
         with context.recorder.step(rollout.started, rollout.place) as step:
             try:
                 step.finish(await _run_and_grade(context, rollout, step))
                 return step
-            except (Outage, InputError) as error:
-                reason = f"Task '{rollout.task.name}': {error}"
+            except (Outage, OSError, InputError) as error:
+                cause, then = failures.after_exception(error)
+                reason = f"Task '{rollout.task.name}': {failures.describe(error)}"
                 context.recorder.append(Progressed(step=step.id, text=reason))
-                if waits and isinstance(error, Outage):
+                if waits and then is failures.RETRY:
                     await _wait_for_sandbox(context, step, waits)
                     continue
                 bad_input = isinstance(error, InputError) and not context.recorder.history.own_spend.tokens
-        await context.control.pause_or_fail("sandbox", reason, bad_input=bad_input)
-        waits = list(SANDBOX_RETRY_WAITS_S)
+        await context.control.pause_or_fail(
+            "disk" if cause == "disk" else "sandbox", reason, bad_input=bad_input
+        )
+        waits = list(failures.SANDBOX_RETRY_WAITS_S)
 
 
 async def _wait_for_sandbox(context: RunContext, step: OpenStep, waits: list[int]) -> None:
-    seconds, attempts = waits.pop(0), len(SANDBOX_RETRY_WAITS_S) + 1
+    seconds, attempts = waits.pop(0), len(failures.SANDBOX_RETRY_WAITS_S) + 1
     context.recorder.append(
         Waited(
             step=step.id,

@@ -11,8 +11,8 @@ from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import SIMULATED, RunSpec
 from rsitax_tui.core.state import HARNESS_FILE, State
+from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
-from rsitax_tui.engine.gateway.failures import Backoff
 from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.sandboxes.jail import open_jail

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rsitax_tui.agent.host import seed_source
-from rsitax_tui.core.crashlog import report_crash
-from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
+from rsitax_tui.engine.failures import halt_for
 from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.gateway.calls import Gateway
 from rsitax_tui.engine.jobs import Job
@@ -137,15 +136,7 @@ class Runner:
 
 
 def _ending_of(work: "asyncio.Task[None]") -> Halt:
-    error = (
-        asyncio.CancelledError("the method cancelled its own work") if work.cancelled() else work.exception()
-    )
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if error is None:
-        return Halt("finished")
-    if isinstance(error, Unwritable):
-        return Halt("failed", "disk", str(error))
-    if isinstance(error, InputError):
-        return Halt("failed", "error", str(error), bad_input=True)
-    return Halt("failed", "error", report_crash(error))
+    if work.cancelled():
+        return halt_for(asyncio.CancelledError("the method cancelled its own work"))
+    error = work.exception()
+    return halt_for(error) if error else Halt("finished")
