@@ -99,7 +99,8 @@ def halt_for(error: BaseException) -> Halt:
 def describe(error: BaseException) -> str:
     if not isinstance(error, OSError):
         return str(error)
-    what = f"{error.strerror or str(error) or type(error).__name__}{f' ({error.filename})' if error.filename else ''}."
+    where = f" ({error.filename})" if error.filename else ""
+    what = f"{error.strerror or str(error) or type(error).__name__}{where}."
     return f"{what} Free some space, then resume." if after_exception(error)[0] == "disk" else what
 
 
