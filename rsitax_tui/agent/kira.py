@@ -38,10 +38,11 @@ MAX_UNUSABLE_REPLIES = 3
 FULL_INPUT_TOKENS, SUMMARY_MARGIN_TOKENS, ROOM_FOR_SUMMARY_TOKENS = 196_608, 8000, 4000
 OUTPUT_BYTES, FEWEST_OUTPUT_BYTES = 30_000, 2000
 
-OPENING = """You are solving a task in a Linux terminal. Work in batches of shell commands, and read what \
-each batch prints before you plan the next. Nobody can answer questions or act for you. You cannot see or \
-hear media, so examine it with programs or the image tool. Before you finish, check that you have changed \
-only the files that the task needs, and remove your scratch files.
+OPENING = """You are solving a task in a Linux terminal, which starts in the task's working folder. Work in \
+batches of shell commands, and read what each batch prints before you plan the next. Nobody can answer \
+questions or act for you. You cannot see or hear media, so examine it with programs or the image tool. \
+Before you finish, check that you have changed only the files that the task needs, and remove your scratch \
+files.
 {protocol}
 Task:
 {instruction}
@@ -68,6 +69,10 @@ Before this is graded, check:
 - Would the solution still hold with other numbers, sizes, file contents or settings?
 - Have you tried it as a tester would, as a QA engineer would, and as the person who asked would?
 If anything is left, go on working. If not, {finish} again: grading then starts, and your work is final."""
+NO_NEWLINE = "\n[Keystrokes had no final newline, so Enter was not pressed. Type one to run the line.]"
+STILL_RUNNING = """
+[Not back at the prompt: the command is still running, or waiting for input. Type nothing to wait for it, \
+or C-c to stop it.]"""
 BE_BRIEF = "\n\nYour last reply hit the output limit, so none of it ran. Reply again, much more briefly."
 SUMMARISE = """Your context is nearly full, and a colleague will take over. Write them a full summary: what \
 you did, what you found out, what gave you trouble, and where the task stands now."""
@@ -102,7 +107,10 @@ def string(description: str) -> Json:
 
 COMMAND = {
     "keystrokes": string("Typed as given, so end a command with a newline. C-c and C-d are control keys."),
-    "duration": {"type": "number", "description": "Most seconds to wait for it: 1 by default, up to 60."},
+    "duration": {
+        "type": "number",
+        "description": "Most seconds to wait: 1 by default, up to 60. The wait ends when the command does.",
+    },
 }
 TOOLS = [
     tool(
@@ -224,6 +232,16 @@ def capped(text: str, limit: int) -> str:
     return data[:half].decode(errors="ignore") + notice + data[-half:].decode(errors="ignore")
 
 
+def left_unentered(commands: list[tuple[str, float]], results: list[Json]) -> bool:
+    """Whether a typed line was left standing, with no key such as Enter to follow it."""
+    typed = [keystrokes for keystrokes, _ in commands]
+    for keystrokes, following, result in zip(typed, [*typed[1:], ""], results, strict=False):
+        line = keystrokes.rpartition("\n")[2]
+        if line and result["text"].endswith(line) and not re.fullmatch(r"\r?\n|Enter|C-.", following):
+            return True
+    return False
+
+
 def said(role: str, text: str) -> Json:
     return {"role": role, "content": text}
 
@@ -262,10 +280,13 @@ class AgentHarness:
             self.prompt = self.act(actions)
             if actions.complete and confirming:
                 return None
-            if confirming := actions.complete:
+            if actions.complete:
                 finish = "call task_complete" if self.native_tools else "write TASK_COMPLETE"
                 self.prompt = CONFIRM.format(**self.task, output=self.prompt, finish=finish)
-            unusable = 0 if actions.commands or actions.image or actions.complete else unusable + 1
+            if actions.commands or actions.image or actions.complete:
+                confirming, unusable = actions.complete, 0
+            else:  # Nothing has changed, so a checklist that was given still stands.
+                unusable += 1
         return f"{MAX_UNUSABLE_REPLIES} replies in a row held nothing to act on."
 
     def ask(self) -> Json | None:
@@ -301,9 +322,12 @@ class AgentHarness:
     def act(self, actions: Actions) -> str:
         if len(actions.commands) > MAX_COMMANDS_PER_TURN:
             actions.warnings.append(f"Only the first {MAX_COMMANDS_PER_TURN} commands ran.")
+        if actions.image and actions.commands:
+            actions.warnings.append("Your commands did not run, because the same reply read an image.")
+        output = ""
         if actions.image:
             output = f"Image {actions.image[0]}:\n{self.engine.read_image(*actions.image)}"
-        else:
+        elif actions.commands or actions.complete or not actions.warnings:
             output = self.type_commands(actions.commands[:MAX_COMMANDS_PER_TURN])
         warnings = "".join(f"Warning: {warning}\n\n" for warning in dict.fromkeys(actions.warnings))
         return capped(warnings + output, max(self.scaled(OUTPUT_BYTES), FEWEST_OUTPUT_BYTES))
@@ -314,8 +338,10 @@ class AgentHarness:
         output = f"New output:\n{output}" if output.strip() else f"The screen:\n{self.engine.screen()}"
         if any(result["restarted"] for result in results):
             output += "\n[The shell exited. This is a new one: its folder, variables and jobs were lost.]"
+        if left_unentered(commands, results):
+            output += NO_NEWLINE
         if results and not results[-1]["idle"]:
-            output += "\n[Not back at the prompt: the command is still running, or waiting for input.]"
+            output += STILL_RUNNING
         return output
 
     def summarise(self) -> None:

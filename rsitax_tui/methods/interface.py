@@ -70,7 +70,7 @@ class Attempt:
 
     @property
     def trace(self) -> str:
-        """The visible trajectory as text. Read from the run file each time, so attempts are cheap to keep."""
+        """What the model was told, thought and did. Read from the run file each time: attempts stay small."""
         return self._read_trace()
 
 

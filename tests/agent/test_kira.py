@@ -52,11 +52,35 @@ async def test_a_task_from_start_to_confirmed_finish():
     assert tools == ["execute_commands", "task_complete", "image_read"]
 
 
-@pytest.mark.parametrize("between", [typing("ls\n"), saying("Hmm.")])
-async def test_any_other_turn_resets_completion(between):
+@pytest.mark.parametrize(("between", "checklists"), [(typing("ls\n"), 2), (saying("All is met."), 1)])
+async def test_more_work_brings_the_checklist_again_and_mere_prose_does_not(between, checklists):
     services = ScriptedServices([DONE[0], between, *DONE])
     assert await services.run() == COMPLETED
-    assert len(services.turns) == 4
+    assert sum("Before this is graded" in prompt for prompt in services.prompts) == checklists
+    assert len(services.turns) == 2 + checklists
+
+
+@pytest.mark.parametrize(
+    ("keystrokes", "hinted"),
+    [
+        (["ls"], True),
+        (["ls\\n"], True),
+        (["cat <<END\na\nEND"], True),
+        (["ls", "pwd\n"], True),
+        (["ls", "Enter"], False),
+        (["ls", "\n"], False),
+        (["ls\n"], False),
+        (["C-c"], False),
+        ([""], False),
+    ],
+)
+async def test_a_line_that_was_typed_but_not_entered_gets_a_hint(keystrokes, hinted):
+    def echoing(keys):
+        return TerminalOutput({"Enter": "\n$ ", "C-c": "^C\n$ "}.get(keys, keys), "", idle=True)
+
+    services = ScriptedServices([typing(*keystrokes), *DONE], terminal=echoing)
+    await services.run()
+    assert ("Enter was not pressed" in services.prompts[1]) == hinted
 
 
 async def test_earlier_messages_are_the_same_objects_and_keep_their_reasoning():
@@ -72,7 +96,7 @@ async def test_three_unusable_replies_in_a_row_end_the_rollout():
     services = ScriptedServices([broken, saying(""), typing("ls\n"), broken, calling("fly"), saying("Hmm.")])
     assert await services.run() == HarnessEnd("gave_up", "3 replies in a row held nothing to act on.")
     assert "not a JSON object" in services.prompts[1]
-    assert "called no tool" in services.prompts[2]
+    assert "called no tool" in services.prompts[2] and "the screen" not in services.prompts[2]
     assert "no tool named fly" in services.prompts[5]
     assert_a_provider_would_take(services.turns[-1])
 
@@ -124,7 +148,7 @@ async def test_an_image_is_read_in_its_own_call_and_replaces_the_commands(conten
     services = ScriptedServices([reply, *DONE], files={"/a.png": content} if content else {})
     await services.run()
     assert told in services.prompts[1]
-    assert not services.typed
+    assert not services.typed and "commands did not run" in services.prompts[1]
     assert services.purposes.count("image") == (content == PNG)
     assert "base64" not in json.dumps(services.turns)
 

@@ -85,7 +85,7 @@ async def test_chain_history_tells_a_task_of_earlier_ones_in_its_chain(tmp_path,
     await simulate(tmp_path, **served(server, stream))
 
     told = {
-        job_of(r): re.findall(r"\((passed|failed)\)\s+This is (job-\d+)", r.messages[0]["content"])
+        job_of(r): re.findall(r"\((passed|failed)\)\s+> This is (job-\d+)", r.messages[0]["content"])
         for r in server.requests
     }
     assert told == {1: [], 2: [("passed", "job-01")], 3: [("passed", "job-01"), ("failed", "job-02")], 4: []}

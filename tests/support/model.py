@@ -7,6 +7,7 @@ from functools import cache
 
 from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
+from rsitax_tui.backbones.simulated.scene import without_quotes
 from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.streams.loading import load_stream
@@ -113,8 +114,8 @@ def task_of(request):
     if request.route == "embeddings" or not is_agent(request):
         return None
     opening = next(text_of(message) for message in request.messages if message["role"] == "user")
-    # A task of a chain is also told the instructions before its own.
-    return next(task.name for task in reversed(_bundled()[0]) if task.instruction.strip() in opening)
+    own = opening.partition("## Earlier tasks")[0]
+    return next(task.name for task in _bundled()[0] if task.instruction.strip() in own)
 
 
 def simulating(request, **fields):
@@ -123,7 +124,7 @@ def simulating(request, **fields):
         return Reply(**fields)
     opening = next(text_of(message) for message in request.messages if message["role"] == "user")
     task = task_of(request)
-    role = "agent" if task else _role_of(request, opening)
+    role = "agent" if task else _role_of(request, without_quotes(opening))
     seed = zlib.crc32((task or opening).encode())
     asked = Request(request.messages, request.tools, role=role, task=task, seed=seed)
     return Reply.of(asyncio.run(_bundled()[1].complete(asked)).message, **fields)

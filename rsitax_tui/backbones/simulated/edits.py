@@ -84,5 +84,5 @@ NO_SAFEGUARD = Edit(
     "control_flow",
     "The agent never changes its mind when asked to confirm, so the extra turn can go.",
     "if actions.complete and confirming:",
-    "if actions.complete:",
+    "if actions.complete:  # With no checklist.",
 )

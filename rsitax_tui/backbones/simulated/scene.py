@@ -13,6 +13,13 @@ from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 _FENCED_CALL = re.compile(r'^```json\n\{"tool": "(\w+)"', re.MULTILINE)
 _OUTCOME_LINE = re.compile(r"^- (?:\S+ \(task )?(.+?)\)?: (failed|passed)\b", re.MULTILINE)
+# Lines of a trace that quote the harness. A page or an excerpt may begin among them.
+_QUOTED_IN_A_TRACE = re.compile(r"^\|(?: .*)?$\n?", re.MULTILINE)
+
+
+def without_quotes(text: str) -> str:
+    """A note or a memory that a trace quotes tells of other tasks, and is no evidence about this one."""
+    return _QUOTED_IN_A_TRACE.sub("", text)
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,8 @@ class Scene:
         self.luck = Luck(request.seed)
         self.replies = [message for message in request.messages if message.get("role") == "assistant"]
         self._given = [text_of(message) for message in request.messages if message.get("role") != "assistant"]
+        if not request.task:
+            self._given = list(map(without_quotes, self._given))
 
     @property
     def prompt(self) -> str:

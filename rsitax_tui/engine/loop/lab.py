@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from textwrap import indent
 from typing import Any
 
 from rsitax_tui.agent.host import check_harness
@@ -254,13 +255,15 @@ class ChainLab:
         )
         entries = [
             f"### Earlier task {number} ({'passed' if self.solved[slot.position] else 'failed'})\n\n"
-            + slot.task.instruction.strip()
+            + indent(slot.task.instruction.strip(), "> ", lambda _: True)
             for number, slot in enumerate(earlier, start=1)
         ]
-        return "\n\n".join(["", _HISTORY_HEADING, *entries]) if entries else ""
+        return "\n\n".join(["", _HISTORY_HEADING, *entries, _HISTORY_END]) if entries else ""
 
 
 _HISTORY_HEADING = (
     "## Earlier tasks in this project\n\n"
-    "For background only: they are over, and the work done for them is not carried into this task."
+    "These are over, and are quoted only as background. Your own edits for them were not kept, "
+    "though the project may have been given what they asked for since."
 )
+_HISTORY_END = "Do not work on those. Your task is the one above the heading 'Earlier tasks in this project'."

@@ -320,12 +320,13 @@ def _progress_into(context: RunContext, step: OpenStep) -> Progress:
 
 def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outcome) -> Attempt:
     ending = outcome.detail or f"The agent {outcome.ending.replace('_', ' ')}."
-    read = read_short_trace if context.gateway.info("update").compact else read_trace
 
     def trace() -> str:
         # A trace is the one thing that a user's method reads whose text changes between releases.
         context.recorder.expects_other_inputs = True
-        return read(context.recorder.journal, step, ending)
+        if context.gateway.info("update").compact:
+            return read_short_trace(context.recorder.journal, step, ending)
+        return read_trace(context.recorder.journal, step, ending, rollout.view.instruction)
 
     return Attempt(
         task=rollout.view,

@@ -1,34 +1,43 @@
-"""A rollout's visible trajectory, as the text that updates read."""
+"""A rollout as the text that updates read: what the model was told, thought, said and typed."""
 
 import json
 import re
+from collections.abc import Iterator, Sequence
 
-from rsitax_tui.core.chat import Message, text_of, tool_calls_of
+from rsitax_tui.core.chat import Message, reasoning_of, text_of, tool_calls_of
+from rsitax_tui.core.figures import counted
 from rsitax_tui.core.text import printable
-from rsitax_tui.journal.events import StepId
+from rsitax_tui.journal.events import StepId, TextId
 from rsitax_tui.journal.layout import compact_json
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import turns_of
+from rsitax_tui.journal.transcript import Turn, turns_of
+from rsitax_tui.sandboxes.terminal.transcript import plain_text
 
 _PROMPT = re.compile(r"sandbox:\S*\$ \Z")
+# A warning is written out each time that it is given. Past this much in one message, repeats are counted.
+_REPEATED_CHARACTERS = 500
+_TERMINAL, _INSTRUCTION, _REPEATED = "terminal output", "the instruction", "earlier text"
 
 
-def read_trace(journal: Journal, step: StepId, ending: str) -> str:
+def read_trace(journal: Journal, step: StepId, ending: str, instruction: str = "") -> str:
     """Failed attempts at a call are left out, so a provider's faults change nothing that a method sees."""
     turns = turns_of(journal.details(step))
-    replies = {turn.call: turn.ended.reply for turn in turns if turn.ended and turn.ended.reply}
-    typed = [text for turn in turns for use in turn.commands for text in (use.keystrokes, use.output)]
-    texts = journal.texts([*replies.values(), *typed])
-    lines: list[str] = []
-    number = 0
+    told = dict(_new_messages(turns))
+    wanted = [text for messages in told.values() for text in messages]
     for turn in turns:
-        if turn.started and turn.call in replies:
-            number += 1
-            purpose = "" if turn.started.purpose == "agent" else f" ({turn.started.purpose})"
-            lines += [f"\n## Step {number}{purpose}", *_said(json.loads(texts[replies[turn.call]]))]
+        wanted += [text for use in turn.commands for text in (use.keystrokes, use.output)]
+        wanted += filter(None, [_reply(turn), turn.started and turn.started.options])
+    texts = journal.texts(wanted)
+    trace = _Trace(instruction)
+    for turn in turns:
+        if turn.started and (reply := _reply(turn)):
+            options = json.loads(texts[turn.started.options]) if turn.started.options else {}
+            messages = [json.loads(texts[text]) for text in told[turn.call]]
+            trace.add_request(turn.started.purpose, options.get("tools", []), messages)
+            trace.add_reply(json.loads(texts[reply]))
         for use in turn.commands:
-            lines += [f"Typed: {texts[use.keystrokes].rstrip()}", "Terminal:", texts[use.output].rstrip()]
-    return printable("\n".join([*lines, f"\n## End\n{ending}"])).strip()
+            trace.add_command(texts[use.keystrokes], plain_text(texts[use.output]))
+    return printable("\n".join([*trace.lines, f"\n## End\n{ending}"])).strip()
 
 
 def read_short_trace(journal: Journal, step: StepId, ending: str) -> str:
@@ -39,17 +48,122 @@ def read_short_trace(journal: Journal, step: StepId, ending: str) -> str:
     return "\n".join(f"$ {text}" for text in shown if text) or ending
 
 
-def _said(message: Message) -> list[str]:
-    lines = [text] if (text := text_of(message).strip()) else []
+def _reply(turn: Turn) -> TextId | None:
+    return turn.ended.reply if turn.ended else None
+
+
+def _new_messages(turns: Sequence[Turn]) -> Iterator[tuple[int, list[TextId]]]:
+    """For each answered call: its last message, and any other that no answered call has held."""
+    sent: set[TextId] = set()
+    # A request is stored as its difference from an earlier one, which may be a failed attempt.
+    unanswered: dict[int | None, tuple[int, list[TextId]]] = {}
+    for turn in turns:
+        if not (call := turn.started):
+            continue
+        start, earlier = unanswered.get(call.base, (call.keep, []))
+        added = [*earlier[: max(call.keep - start, 0)], *call.add]
+        if _reply(turn):
+            yield turn.call, [text for text in added[:-1] if text not in sent] + added[-1:]
+            sent.update(added)
+        else:
+            unanswered[turn.call] = min(start, call.keep), added
+
+
+class _Trace:
+    """Quotes the harness's messages behind `|`, but only counts those of their lines that it has shown."""
+
+    def __init__(self, instruction: str) -> None:
+        self.lines: list[str] = []
+        self._steps = 0
+        self._tools: list[str] = []
+        self._shown = dict.fromkeys(_lines_of(instruction), _INSTRUCTION)
+        """What each line so far was a part of."""
+        self._open_line = ""
+
+    def add_request(self, purpose: str, tools: Sequence[Message], messages: Sequence[Message]) -> None:
+        self._steps += 1
+        heading = f"\n## Step {self._steps}" + ("" if purpose == "agent" else f" ({purpose})")
+        self.lines.append("## Opening" if self._steps == 1 else heading)
+        names = [str(tool["function"].get("name")) for tool in tools]
+        if purpose == "agent" and names != self._tools:
+            self._tools = names
+            self.lines.append(f"Tools: {', '.join(names) or 'none'}")
+        for message in messages:
+            self._add_message(message)
+        if self._steps == 1:
+            self.lines.append(heading)
+
+    def add_reply(self, message: Message) -> None:
+        said = list(_said(message))
+        self.lines += said
+        for line in _lines_of("\n".join(said)):
+            self._shown.setdefault(line, _REPEATED)
+
+    def add_command(self, keystrokes: str, output: str) -> None:
+        self.lines += [f"Typed: {keystrokes.rstrip()}", "Terminal:", output.rstrip()]
+        # On the screen, a command follows the prompt that ended the output before it.
+        first_line = self._open_line + output.partition("\n")[0]
+        self._open_line = output.rpartition("\n")[2] or self._open_line
+        self._shown.update(dict.fromkeys(_lines_of(f"{first_line}\n{output}"), _TERMINAL))
+
+    def _add_message(self, message: Message) -> None:
+        role, text = message.get("role"), printable(text_of(message)).strip()
+        # The model's own replies come back as history, and a tool call needs a result, if only a fixed one.
+        is_history = role == "assistant" and self._steps > 1
+        if text and not is_history and not (role == "tool" and self._shown.get(text) == _REPEATED):
+            self.lines.append("Harness:" if role == "user" else f"Harness ({role} message):")
+            self.lines += [f"| {line}".rstrip() for line in self._shortened(text).split("\n")]
+            for line in _lines_of(text):
+                self._shown.setdefault(line, _REPEATED)
+
+    def _shortened(self, text: str) -> str:
+        """Works from the end, since a harness that sends its history again puts what is new last."""
+        parts: list[str] = []
+        room, left_out = _REPEATED_CHARACTERS, 0
+        for source, lines in reversed(self._passages(text)):
+            part = "\n".join(lines)
+            if source and (source != _REPEATED or len(part) > room):
+                part = _count(len(part.strip().split("\n")), source)
+            if source and (room := room - len(part) - 1) < 0:
+                left_out += len(lines)
+                continue
+            parts += [_count(left_out, _REPEATED), part] if left_out else [part]
+            left_out = 0
+        if left_out:
+            parts.append(_count(left_out, _REPEATED))
+        return "\n".join(reversed(parts))
+
+    def _passages(self, text: str) -> list[tuple[str | None, list[str]]]:
+        """Runs of lines, each with what it was shown as, or None if it is new."""
+        passages: list[tuple[str | None, list[str]]] = []
+        for line in text.split("\n"):
+            source = self._shown.get(line.strip())
+            if passages and (passages[-1][0] == source or not line.strip()):
+                passages[-1][1].append(line)
+            else:
+                passages.append((source, [line]))
+        return passages
+
+
+def _count(lines: int, of: str) -> str:
+    return f"[{counted(lines, 'line')} of {of}]"
+
+
+def _lines_of(text: str) -> list[str]:
+    return [line.strip() for line in printable(text).split("\n")]
+
+
+def _said(message: Message) -> Iterator[str]:
+    if reasoning := reasoning_of(message).strip():
+        yield f"Reasoning:\n{reasoning}\nReply:"
+    if text := text_of(message).strip():
+        yield text
     for call in tool_calls_of(message):
         if call.arguments is None:
-            lines.append(f"Called {call.name} with unreadable arguments: {call.raw_arguments}")
+            yield f"Called {call.name} with unreadable arguments: {call.raw_arguments}"
             continue
-        lines.append(f"Called {call.name}")
-        # The commands follow, as they were typed.
-        shown = {name: value for name, value in call.arguments.items() if value and name != "commands"}
-        lines += [
-            f"{name}: {value if isinstance(value, str) else compact_json(value)}"
-            for name, value in shown.items()
-        ]
-    return lines
+        yield f"Called {call.name}"
+        for name, value in call.arguments.items():
+            # The commands follow, as they were typed.
+            if value and name != "commands":
+                yield f"{name}: {value if isinstance(value, str) else compact_json(value)}"

@@ -1,5 +1,6 @@
 """Making long texts fit a prompt, and a prompt fit the model."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeAlias
@@ -15,9 +16,22 @@ COUNTING_MARGIN = 1.1
 """Providers count with their own tokenizers, and add framing."""
 
 _SHORTEST_CUT = 100
+_OPENING_OF_A_TRACE = re.compile(r"## Opening\n(.*?)\n\n(?=## Step 1\b)", re.DOTALL)
 
 
 def excerpt(text: str, head: int, tail: int) -> str:
+    """The text's two ends. Of a trace, the opening prompt goes first, since it is much the same in all."""
+    if len(text) > head + tail and (opening := _OPENING_OF_A_TRACE.match(text)):
+        room = max(head + tail - (len(text) - len(opening[1])), head // 10)
+        shortened = _ends(opening[1], room // 2, room // 2)
+        if len(shortened) < len(opening[1]):
+            # The notice of what was omitted does not count against the room.
+            head += len(shortened) - room
+            text = text[: opening.start(1)] + shortened + text[opening.end(1) :]
+    return _ends(text, head, tail)
+
+
+def _ends(text: str, head: int, tail: int) -> str:
     omitted = len(text) - head - tail
     if omitted <= 0:
         return text
