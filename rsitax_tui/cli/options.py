@@ -4,9 +4,11 @@ import argparse
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.options import OPTIONS, flag_of
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
+
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
 Order = TypeVar("Order", bound="BaseModel")
@@ -22,25 +24,33 @@ def add_command(commands: Commands, name: str, summary: str, handler: object) ->
     return parser
 
 
+def add_options(group: argparse._ActionsContainer, *names: str, new_run: bool = False) -> None:
+    """Only a new run has defaults. Otherwise an option that is left out stays as the run has it."""
+    for name in names:
+        option = OPTIONS[name]
+        notes = [f"One of {', '.join(option.choices)}."] if option.choices and option.metavar else []
+        notes += ["Repeatable."] if option.repeatable else []
+        notes += [f"Default: {option.unset}."] if new_run else []
+        how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
+        if option.metavar:
+            how = {"action": "append" if option.repeatable else "store", "metavar": option.metavar}
+        text = " ".join([option.help, *notes]).replace("%", "%%")
+        group.add_argument(flag_of(name), dest=name, help=text, **how)
+
+
 def add_limits(parser: argparse.ArgumentParser) -> None:
-    limits = parser.add_argument_group("limits")
-    limits.add_argument("--max-tokens", metavar="N", help="budget in tokens, such as 500k or 20M")
-    limits.add_argument("--max-usd", metavar="X", help="budget in dollars")
-    limits.add_argument("--parallel", metavar="N", help="rollouts at once (4 in a new run)")
+    add_options(parser.add_argument_group("limits"), *options_in("limits"))
+    add_headless(parser)
+
+
+def add_headless(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--headless", action="store_true", help="no interface: progress on stderr, the table on stdout"
     )
 
 
-def add_learning(group: argparse._ActionsContainer) -> None:
-    switch = argparse.BooleanOptionalAction
-    group.add_argument("--set", action="append", metavar="KEY=VALUE", help="a method parameter; repeatable")
-    group.add_argument(
-        "--state", metavar="PATH", help="an exported state to start from, or the file for the method fixed"
-    )
-    group.add_argument("--freeze", action=switch, help="make no updates")
-    group.add_argument("--relief", action=switch, help="save what cannot change the method's decisions")
-    group.add_argument("--max-tax", metavar="RATE", help="skip updates that would pass a rate such as 10%%")
+def options_in(group: str) -> list[str]:
+    return [name for name, option in OPTIONS.items() if option.group == group]
 
 
 def add_allow_changes(parser: argparse.ArgumentParser) -> None:
@@ -57,9 +67,9 @@ def order_from(args: argparse.Namespace, kind: type[Order], **fields: object) ->
 
     given = {name: getattr(args, name, None) for name in kind.model_fields}
     if "parameters" in given:
-        given["parameters"] = _parameters(args.set or [])
+        given["parameters"] = _parameters(args.parameters or [])
     chosen = {name: value for name, value in (given | fields).items() if value is not None}
-    return validated(kind, chosen, "wrong option", lambda name: f"--{name.replace('_', '-')}")
+    return validated(kind, chosen, "wrong option", flag_of)
 
 
 def _parameters(assignments: list[str]) -> dict[str, str]:

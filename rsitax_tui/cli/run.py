@@ -1,23 +1,36 @@
 """`run`, `resume` and `fork`."""
 
 import argparse
+from typing import get_args
 
 from rsitax_tui.cli.options import (
     RUN_HELP,
     Commands,
     add_allow_changes,
     add_command,
-    add_learning,
+    add_headless,
     add_limits,
+    add_options,
+    options_in,
     order_from,
 )
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.options import Group
 
+# Importing the registry would slow --help down, so a test keeps this list complete.
+_METHODS = "static, fixed, srn, reasoning-bank, evoskill, meta-harness, rrsi, thrift"
 _OUT_HELP = "where the run file goes (default: the data folder); never overwritten"
 
 
 def register(commands: Commands) -> None:
-    _add_run_options(add_command(commands, "run", "start a run and show it live", _run))
+    run = add_command(commands, "run", "start a run and show it live", _run)
+    run.epilog = f"Built-in methods: {_METHODS}."
+    for group in get_args(Group):
+        add_options(
+            run if group == "run" else run.add_argument_group(group), *options_in(group), new_run=True
+        )
+    run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
+    add_headless(run)
 
     resume = add_command(commands, "resume", "go on with a stopped, failed or killed run", _resume)
     resume.add_argument("run", metavar="RUN", help=RUN_HELP)
@@ -31,59 +44,16 @@ def register(commands: Commands) -> None:
     fork.add_argument("--out", metavar="FILE", help=_OUT_HELP)
     _add_addresses(fork)
     add_allow_changes(fork)
-    add_learning(fork.add_argument_group("what differs from there on"))
+    add_options(fork, "name")
+    differs = fork.add_argument_group("what differs from there on")
+    add_options(differs, "parameters", "state", "freeze", "relief", "max_tax")
     add_limits(fork)
 
 
 def _add_addresses(command: argparse.ArgumentParser) -> None:
     moved = command.add_argument_group("if these have moved since the run began")
-    moved.add_argument("--api-base", metavar="URL", help="the endpoint")
-    moved.add_argument("--ray-address", metavar="ADDRESS", help="the cluster; '' for none")
-
-
-def _add_run_options(run: argparse.ArgumentParser) -> None:
-    stream = run.add_argument_group("tasks")
-    stream.add_argument(
-        "--stream",
-        metavar="S",
-        help="a bundled name, a stream.toml, or Harbor tasks (default: terminal-mini)",
-    )
-    stream.add_argument("--chain", metavar="NAME", help="only this chain")
-    stream.add_argument("--limit", metavar="N", help="only the first N tasks")
-    stream.add_argument("--shuffle", metavar="SEED", help="another order of independent tasks")
-    stream.add_argument("--skip-unsupported", action="store_true", help="leave out tasks that cannot run")
-    stream.add_argument(
-        "--allow-env", action="append", metavar="NAME", help="let tasks have this variable; repeatable"
-    )
-
-    model = run.add_argument_group("models")
-    model.add_argument(
-        "--backbone", metavar="B", help="a preset or any litellm model id (default: simulated)"
-    )
-    model.add_argument("--update-backbone", metavar="B", help="another model to write and judge state")
-    model.add_argument("--embedding-model", metavar="M", help="for methods that retrieve by embedding")
-    model.add_argument("--api-base", metavar="URL", help="a local or proxied endpoint")
-    model.add_argument(
-        "--tool-protocol", metavar="P", help="auto (default), native, text, or compact for small models"
-    )
-
-    method = run.add_argument_group("method")
-    method.add_argument(
-        "--method",
-        metavar="M",
-        help="static, srn (default), reasoning-bank, evoskill, meta-harness, rrsi, thrift or file.py:Class; "
-        "several, with commas, race under one budget",
-    )
-    method.add_argument("--window", metavar="N", help="tasks per update (default: 4)")
-    add_learning(method)
-
-    rollouts = run.add_argument_group("rollouts")
-    rollouts.add_argument("--sandbox", metavar="KIND", help="auto (default), docker, bubblewrap or host")
-    rollouts.add_argument("--ray-address", metavar="ADDRESS", help="place sandboxes on this Ray cluster")
-    rollouts.add_argument("--max-turns", metavar="N", help="turns per rollout (default: 100)")
-    rollouts.add_argument("--seed", metavar="N", help="default: 0")
-    add_limits(run)
-    run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
+    add_options(moved, "api_base", "ray_address")
+    moved.description = "Give --ray-address '' to go on without the cluster."
 
 
 def _run(args: argparse.Namespace) -> int:

@@ -3,7 +3,14 @@
 import argparse
 from pathlib import Path
 
-from rsitax_tui.cli.options import Commands, add_allow_changes, add_command, add_limits, order_from
+from rsitax_tui.cli.options import (
+    Commands,
+    add_allow_changes,
+    add_command,
+    add_limits,
+    add_options,
+    order_from,
+)
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 
@@ -13,7 +20,7 @@ def register(commands: Commands) -> None:
     sweep.add_argument("file", metavar="FILE.toml", type=Path, help="streams, backbones, methods and seeds")
     sweep.add_argument("--out", metavar="DIR", type=Path, help="the folder for one run file per cell")
     sweep.add_argument("--dry-run", action="store_true", help="list the cells, and run nothing")
-    sweep.add_argument("--ray-address", metavar="ADDRESS", help="place sandboxes on this Ray cluster")
+    add_options(sweep, "ray_address")
     add_allow_changes(sweep)
     add_limits(sweep)
 

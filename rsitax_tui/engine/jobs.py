@@ -5,7 +5,8 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, Endpoint, Rate, RunSpec, TokenCount
+from rsitax_tui.core.options import Dollars, Endpoint, Parallel, Rate, TokenCount
+from rsitax_tui.core.spec import RunSpec
 
 
 class _Order(BaseModel):
@@ -27,7 +28,7 @@ class Resume(_Order):
     """Go on although the stream, the method or the model's settings have changed since."""
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
-    parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+    parallel: Parallel | None = None
     api_base: Endpoint | None = None
     ray_address: str | None = None
     """Like `api_base`, it holds for this resume only. Empty means this machine."""
@@ -40,6 +41,7 @@ class Fork(_Order):
     parent: Path
     after: int = Field(ge=0)
     out: Path | None = None
+    name: str | None = None
     allow_changes: bool = False
     parameters: dict[str, str] = {}
     state: str | None = None
@@ -51,7 +53,7 @@ class Fork(_Order):
     ray_address: str | None = None
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
-    parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+    parallel: Parallel | None = None
 
 
 RunOrder: TypeAlias = Annotated[Start | Resume | Fork, Field(discriminator="kind")]
@@ -63,7 +65,7 @@ class Job(_Order):
     runs: tuple[RunOrder, ...]
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
-    parallel: int | None = Field(default=None, gt=0, le=MAX_PARALLEL)
+    parallel: Parallel | None = None
     speed: float | None = Field(default=None, gt=0)
     """Paces the simulated backbone, 1 being a pace that a person can follow. None is full speed."""
     accelerate: bool = False

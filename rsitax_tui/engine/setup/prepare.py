@@ -113,7 +113,7 @@ class Preparation:
         before = parent.spec_at(place)
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
-        spec, method = self._changed(before, changes), find_method(before.method)
+        spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
         info, state = _method_info(method, spec), _given_state(order.state, method)
         resources, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
 

@@ -9,11 +9,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.folders import typed_path
-from rsitax_tui.core.spec import MAX_PARALLEL, Dollars, RunSpec, TokenCount
+from rsitax_tui.core.options import OPTIONS, Dollars, Parallel, TokenCount
+from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.text import plain_key
 from rsitax_tui.core.userfiles import read_toml, validated
 from rsitax_tui.engine.jobs import Job, Resume, Start
@@ -25,6 +26,8 @@ from rsitax_tui.methods.registry import find_method, gets_state, parse_parameter
 from rsitax_tui.streams.listing import find_listing
 
 MAX_CELLS = 1000
+NEW = "new"
+_MAX_NAME_CHARACTERS = 180
 
 _AXES = ("stream", "backbone", "method", "seed")
 _PLURALS = {f"{name}s": name for name in (*_AXES, "shuffle", "window", "chain")}
@@ -37,7 +40,7 @@ class SweepLimits(BaseModel):
 
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
-    parallel: int = Field(default=RunSpec().parallel, gt=0, le=MAX_PARALLEL)
+    parallel: Parallel = RunSpec().parallel
     ray_address: str | None = None
 
 
@@ -59,8 +62,9 @@ def read_grid(path: Path, overrides: SweepLimits) -> Grid:
     shared = {name: options.pop(name) for name in SweepLimits.model_fields if name in options}
     whole = validated(SweepLimits, shared | overrides.model_dump(exclude_unset=True), path)
     tables = options.pop("parameters", {})
-    if "allow_env" in options:
-        options["allow_env"] = [_listed(options["allow_env"], "allow_env", path)]
+    for name in [name for name in options if OPTIONS[name].repeatable]:
+        # Its list is one value, and no axis of the grid.
+        options[name] = [options[name] if isinstance(options[name], list) else [options[name]]]
     axes = {name: _listed(values, name, path) for name, values in options.items()}
     if missing := [f"{name}s" for name in _AXES[:3] if name not in axes]:
         raise InputError(f"{path}: '{missing[0]}' is missing. List at least one.")
@@ -138,7 +142,7 @@ def _parameter_axes(tables: object, methods: Sequence[str], path: Path) -> dict[
 
 
 def _listed(value: object, name: str, path: Path) -> list[Any]:
-    if value == [] and name != "allow_env":
+    if value == []:
         raise InputError(f"{path}: the list for '{name}' is empty.")
     return value if isinstance(value, list) else [value]
 
@@ -160,13 +164,6 @@ def _as_typed(value: object) -> str:
 def _beside(sweep_file: Path, name: str | None) -> str | None:
     path = sweep_file.parent / typed_path(name or "")
     return str(path.resolve()) if name and path.exists() else name
-
-
-NEW = "new"
-
-# These say where and how far a run goes, not what it measures.
-_CIRCUMSTANCES = {"max_tokens", "max_usd", "parallel", "ray_address", "api_base"}
-_MAX_NAME_CHARACTERS = 180
 
 
 @dataclass(frozen=True)
@@ -217,7 +214,9 @@ def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool)
 
 
 def _identity(spec: RunSpec) -> dict[str, Any]:
-    fields = spec.model_dump(mode="json", exclude=_CIRCUMSTANCES)
+    fields = spec.model_dump(
+        mode="json", include={name for name, option in OPTIONS.items() if option.measured}
+    )
     return fields | {"parameters": sorted(spec.parameters.items())}
 
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from rsitax_tui.core.options import flag_of
 from rsitax_tui.core.spec import SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Start
@@ -60,8 +61,8 @@ class Draft:
         for name, value in self.options.items():
             if name == "state" and not any(gets_state(method, self.methods) for method in methods):
                 continue
-            flag = f"--{name.replace('_', '-')}"
-            if name == "allow_env":
+            flag = flag_of(name)
+            if OPTIONS[name].repeatable:
                 yield from (word for variable in _names(value) for word in (flag, variable))
             elif OPTIONS[name].choices and value == "yes":
                 yield flag
@@ -77,10 +78,9 @@ def changed_options(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def spec_from(options: Mapping[str, str]) -> RunSpec:
-    given = {name: value for name, value in options.items() if name != "pace"}
-    return validated(
-        RunSpec, {**given, "allow_env": _names(options.get("allow_env", ""))}, "Options", spelled
-    )
+    given = {name: _names(value) if OPTIONS[name].repeatable else value for name, value in options.items()}
+    given.pop("pace", None)
+    return validated(RunSpec, given, "Options", spelled)
 
 
 def _names(text: str) -> list[str]:

@@ -1,0 +1,239 @@
+"""Each option of a run, declared once for the command line, the sweep file and the launcher.
+
+To add one, add a field to `RunOptions`. This module does not import pydantic, so that `--help` is instant.
+"""
+
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
+from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel as _Fields
+    from pydantic import GetCoreSchemaHandler
+else:
+    _Fields = object
+
+SIMULATED = "simulated"
+MAX_PARALLEL = 256
+
+Group: TypeAlias = Literal["tasks", "models", "method", "rollouts", "limits", "run"]
+SandboxChoice: TypeAlias = Literal["auto", "docker", "bubblewrap", "host"]
+ToolProtocol: TypeAlias = Literal["auto", "native", "text", "compact"]
+
+
+class Option(NamedTuple):
+    group: Group
+    """Its heading in `--help`."""
+    metavar: str
+    """What stands for its value in `--help`. Empty for a switch."""
+    help: str
+    unset: str = ""
+    """What it means to leave it out, where the default value does not say."""
+    measured: bool = True
+    """False if it says only where or how far a run goes, so that a sweep's cell stays the same run."""
+
+    # These follow from the field's type.
+    choices: tuple[str, ...] = ()
+    repeatable: bool = False
+
+
+class Checked:
+    """Reads a value as people type it, then applies pydantic's `Field` limits, such as `gt=0`."""
+
+    def __init__(self, read: Callable[[Any], object] = lambda value: value, **limits: Any) -> None:
+        self._read, self._limits = read, limits
+
+    def __get_pydantic_core_schema__(self, kind: Any, handler: "GetCoreSchemaHandler") -> Any:
+        from pydantic import BeforeValidator, Field
+
+        return handler.generate_schema(Annotated[kind, Field(**self._limits), BeforeValidator(self._read)])
+
+
+_COUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?(?:e\d\d?)?)\s*([kmb]?)")
+_SCALE = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+
+
+def _count(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if match := _COUNT.fullmatch(value.strip().lower().replace("_", "")):
+        count = Decimal(match[1].replace(",", "")) * _SCALE[match[2]]
+        # "5.000" may mean five or five thousand.
+        if count == int(count) and (match[2] or "e" in match[1] or "." not in match[1]):
+            return int(count)
+    raise ValueError("write a whole number of tokens, such as 500000, 500k or 1.5M")
+
+
+def _rate(value: object) -> object:
+    text = str(value).strip()
+    try:
+        rate = float(text.removesuffix("%"))
+    except ValueError:
+        raise ValueError("write a rate such as 10% or 0.1") from None
+    if text.endswith("%"):
+        return rate / 100
+    if isinstance(value, str | int) and rate >= 5:
+        raise ValueError(f"{text} would mean {rate:.0%}; write {text}% or {rate:.0%} to say which you mean")
+    return rate
+
+
+def _dollars(value: object) -> object:
+    return value.strip().removeprefix("$") if isinstance(value, str) else value
+
+
+def _lower(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _backbone(name: object) -> object:
+    # A provider's model ids are case-sensitive.
+    return SIMULATED if _lower(name) == SIMULATED else name
+
+
+def _plain_url(url: object) -> object:
+    parts = urlsplit(str(url))
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a URL such as http://localhost:8000/v1")
+    if parts.password or parts.query:
+        raise ValueError("the URL is stored in the run, so put keys in the provider's variable instead")
+    return url
+
+
+Positive: TypeAlias = Annotated[int, Checked(gt=0)]
+Parallel: TypeAlias = Annotated[int, Checked(gt=0, le=MAX_PARALLEL)]
+BackboneName: TypeAlias = Annotated[str, Checked(_backbone)]
+Endpoint: TypeAlias = Annotated[str, Checked(_plain_url)]
+TokenCount: TypeAlias = Annotated[int, Checked(_count, gt=0)]
+Dollars: TypeAlias = Annotated[float, Checked(_dollars, gt=0, allow_inf_nan=False)]
+Rate: TypeAlias = Annotated[float, Checked(_rate, ge=0, allow_inf_nan=False)]
+
+
+class RunOptions(_Fields):
+    """In the order of the launcher. `max_turns` is `--max-turns`, and `parameters` is `--set`."""
+
+    stream: Annotated[str, Option("tasks", "S", "A bundled name, a stream.toml, or Harbor tasks.")] = (
+        "terminal-mini"
+    )
+    backbone: Annotated[BackboneName, Option("models", "B", "A preset, or any litellm model id.")] = SIMULATED
+    method: Annotated[
+        str,
+        Option(
+            "method", "M", "A built-in method or file.py:Class. Several, with commas, race under one budget."
+        ),
+    ] = "srn"
+    parameters: Annotated[dict[str, str], Option("method", "KEY=VALUE", "A method's parameter.", "none")] = {}  # noqa: RUF012
+
+    seed: Annotated[int, Option("rollouts", "N", "Methods with one seed meet the same luck.")] = 0
+    limit: Annotated[Positive | None, Option("tasks", "N", "Only the first so many tasks.", "all tasks")] = (
+        None
+    )
+    window: Annotated[Positive, Option("method", "N", "Tasks between two updates.")] = 4
+    max_tokens: Annotated[
+        TokenCount | None,
+        Option(
+            "limits",
+            "N",
+            "Work and tax together, such as 500k or 20M. A race shares it.",
+            "no limit",
+            measured=False,
+        ),
+    ] = None
+    max_usd: Annotated[
+        Dollars | None,
+        Option(
+            "limits",
+            "X",
+            "In dollars. The model's price must be known. A race shares it.",
+            "no limit",
+            measured=False,
+        ),
+    ] = None
+    max_tax: Annotated[
+        Rate | None,
+        Option("method", "RATE", "Skip updates that would take the tax past a rate such as 10%.", "no limit"),
+    ] = None
+    relief: Annotated[
+        bool, Option("method", "", "Save what cannot change a method's decisions. Off is as published.")
+    ] = False
+    sandbox: Annotated[
+        SandboxChoice,
+        Checked(_lower),
+        Option("rollouts", "KIND", "Where tasks run. 'host' isolates nothing."),
+    ] = "auto"
+    parallel: Annotated[Parallel, Option("limits", "N", "Rollouts at once.", measured=False)] = 4
+    max_turns: Annotated[Positive, Option("rollouts", "N", "Turns in one rollout.")] = 100
+    chain: Annotated[str | None, Option("tasks", "NAME", "Only the chain of this name.", "all chains")] = None
+    shuffle: Annotated[
+        int | None, Option("tasks", "SEED", "A seed for another order of independent tasks.", "as listed")
+    ] = None
+    skip_unsupported: Annotated[bool, Option("tasks", "", "Leave out tasks that cannot run here.")] = False
+    allow_env: Annotated[
+        tuple[str, ...], Option("tasks", "NAME", "Environment variables that tasks may have.", "none")
+    ] = ()
+    state: Annotated[
+        str | None,
+        Option(
+            "method", "PATH", "An exported state to start from, or the file for the method fixed.", "empty"
+        ),
+    ] = None
+    freeze: Annotated[bool, Option("method", "", "Make no updates, to test a state on held-out tasks.")] = (
+        False
+    )
+    update_backbone: Annotated[
+        BackboneName | None,
+        Option("models", "B", "Another model for the roles that write and judge state.", "the same"),
+    ] = None
+    embedding_model: Annotated[
+        str | None, Option("models", "M", "For methods that retrieve by embedding.", "the provider's")
+    ] = None
+    api_base: Annotated[
+        Endpoint | None,
+        Option(
+            "models",
+            "URL",
+            "A local or proxied endpoint, such as http://localhost:8000/v1.",
+            "the provider's",
+            measured=False,
+        ),
+    ] = None
+    tool_protocol: Annotated[
+        ToolProtocol,
+        Checked(_lower),
+        Option("models", "P", "Function calling, fenced commands, or compact for a small model."),
+    ] = "auto"
+    ray_address: Annotated[
+        str | None,
+        Option("rollouts", "ADDRESS", "Place sandboxes on this Ray cluster.", "this machine", measured=False),
+    ] = None
+    name: Annotated[
+        str | None,
+        Option(
+            "run",
+            "TEXT",
+            "A name for lists and reports, which works wherever a run's id does.",
+            "none",
+            measured=False,
+        ),
+    ] = None
+
+
+def _described(name: str, annotation: object) -> Option:
+    kind, *_, option = get_args(annotation)
+    assert isinstance(option, Option)
+    default = getattr(RunOptions, name)
+    if kind is bool:
+        return option._replace(unset="yes" if default else "no", choices=("no", "yes"))
+    return option._replace(
+        unset=option.unset or str(default),
+        choices=get_args(kind) if get_origin(kind) is Literal else (),
+        repeatable=get_origin(kind) in (tuple, dict),
+    )
+
+
+OPTIONS = {name: _described(name, annotation) for name, annotation in RunOptions.__annotations__.items()}
+
+
+def flag_of(name: str) -> str:
+    return "--set" if name == "parameters" else f"--{name.replace('_', '-')}"
