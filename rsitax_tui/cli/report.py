@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.folders import recorded_runs, typed_path
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
@@ -29,6 +29,7 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
 
     saved = commands.add_parser("list", help="list saved runs", description="List saved runs, newest first.")
     saved.add_argument("--format", type=_format, choices=FORMATS[:2], default="table", help="default: table")
+    saved.add_argument("--recorded", action="store_true", help="list the recordings of a real model instead")
     saved.set_defaults(handler=_list)
 
 
@@ -54,7 +55,7 @@ def _list(args: argparse.Namespace) -> int:
     from rsitax_tui.journal.library import saved_runs
     from rsitax_tui.reports.listing import listing
 
-    _print(listing(_readable(saved_runs()), args.format))
+    _print(listing(_readable(recorded_runs() if args.recorded else saved_runs()), args.format))
     return 0
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 import platformdirs
 
 _PACKAGE = Path(__file__).resolve().parent.parent
+_RECORDINGS = _PACKAGE / "recordings"
 
 
 def typed_path(typed: str | Path) -> Path:
@@ -44,3 +45,12 @@ def bundled_folder(name: Literal["streams", "themes"]) -> Path:
     """Shipped data: inside the package in a wheel, beside it in a checkout."""
     in_wheel = _PACKAGE / "bundled" / name
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / name
+
+
+def recorded_runs() -> list[Path]:
+    """The runs of a real model that ship in the package, in the order of their file names."""
+    return sorted(_RECORDINGS.glob("*.rsitax"))
+
+
+def is_recording(run: Path) -> bool:
+    return run.resolve().parent == _RECORDINGS

@@ -4,9 +4,11 @@ import secrets
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import runs_folder, typed_path
+from rsitax_tui.core.folders import recorded_runs, runs_folder, typed_path
+from rsitax_tui.journal.events import RunStarted
 from rsitax_tui.journal.layout import SUFFIX
 from rsitax_tui.journal.lock import WriterLock
+from rsitax_tui.journal.reader import Journal
 
 
 def new_run_id() -> str:
@@ -24,16 +26,25 @@ def saved_runs(folder: Path | None = None) -> list[Path]:
 
 
 def find_run(reference: str) -> Path:
-    """A run file's path, or a saved run's id or a unique start of it."""
+    """A run file's path, or the id of a saved or recorded run, or a unique start of it."""
     path = typed_path(reference)
     if path.is_file():
         return path.resolve()
     matches = [run for run in saved_runs() if reference and run.stem.startswith(reference.lower())]
+    if reference and not matches:
+        matches = [run for run in recorded_runs() if _stored_id(run).startswith(reference.lower())]
     if len(matches) > 1:
         raise InputError(f"'{reference}' fits several runs: {', '.join(run.stem for run in matches[:8])}.")
     if not matches:
         raise InputError(f"'{reference}' is neither a run file nor a saved run's id. See: rsitax-tui list")
     return matches[0]
+
+
+def _stored_id(path: Path) -> str:
+    """A recording's file is named for its method, not its id."""
+    started = Journal(path).entries(limit=1)[0].event
+    assert isinstance(started, RunStarted)
+    return started.id
 
 
 def find_runs(references: list[str]) -> list[Path]:

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.core.secrets import redact
 
 # Written in full at the start, so that it can be overwritten when the disk is full.
@@ -29,6 +30,12 @@ class RunIsLive(InputError):
 
 class WriterLock:
     def __init__(self, run: Path, *, patience_s: float = _PATIENCE_S) -> None:
+        # Whatever writes, resumes or deletes a run takes this lock first.
+        if is_recording(run):
+            raise InputError(
+                f"{run.name} is a recording that ships with rsitax-tui, so it is never changed or deleted. "
+                "Fork it, or work on a copy of the file."
+            )
         self._path = _lock_path(run)
         give_up = time.monotonic() + patience_s
         while not self._acquire():

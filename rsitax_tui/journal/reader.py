@@ -112,7 +112,7 @@ class Journal:
     def _connection(self, *, without_log: bool = False) -> Iterator[sqlite3.Connection]:
         try:
             # With no log there is no writer, and `immutable` then creates no file beside the run.
-            mode = "immutable=1" if without_log or not self._log.exists() else "mode=ro"
+            mode = "mode=ro&immutable=1" if without_log or not self._log.exists() else "mode=ro"
             with contextlib.closing(sqlite3.connect(f"{self.path.as_uri()}?{mode}", uri=True)) as database:
                 if without_log:
                     # A checkpoint under way, or killed, leaves the file shorter than its header says.

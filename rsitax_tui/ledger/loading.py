@@ -42,7 +42,7 @@ class Follower:
         revision, live = self.run.revision, self.journal.live
         entries = self.journal.entries(self.run.seq)
         self._outline += [entry for entry in entries if not isinstance(entry.event, Detail)]
-        with _consistent(self.journal):
+        with consistent(self.journal):
             for entry in entries:
                 self.run.apply(entry)
         if not live and self.run.active:
@@ -64,7 +64,7 @@ def _fold(journal: Journal, outline: Sequence[Entry], until: int) -> Run:
     unfinished = {seq for seq, _, event in entries if isinstance(event, StepStarted)}
     unfinished -= {e.step for _, _, e in entries if isinstance(e, StepEnded) and not e.abandoned}
     entries += [detail for step in unfinished for detail in journal.details(step, until=until)]
-    with _consistent(journal):
+    with consistent(journal):
         run = Run(journal.path, first)
         dated = all(0 <= entry.at < _LATEST_TIME for entry in (first, *entries))
         if not (dated and run.tasks and "agent" in run.started.models):
@@ -75,7 +75,8 @@ def _fold(journal: Journal, outline: Sequence[Entry], until: int) -> Run:
 
 
 @contextlib.contextmanager
-def _consistent(journal: Journal) -> Iterator[None]:
+def consistent(journal: Journal) -> Iterator[None]:
+    """Around `Run.apply`, it reports events that do not fit together as a damaged file."""
     try:
         yield
     except LookupError:

@@ -11,18 +11,19 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.base import WIDE, BaseApp
 from rsitax_tui.ui.keys import VIEWS, bind
 
 if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
     from rsitax_tui.ui.run.screen import RunScreen
-_WIDTHS = [(0, "-narrow"), (100, "-wide")]
+
+_WIDTHS = [(0, "-narrow"), (WIDE, "-wide")]
 _HEIGHTS = [(0, "-tiny"), (20, "-short"), (32, "-tall")]
 
 
 class RsitaxApp(BaseApp):
-    """Opens on `job`, on `runs`, or else on the launcher."""
+    """Opens on `job`, on `runs`, or else on the launcher. With `replay`, the runs start as a race."""
 
     ENABLE_COMMAND_PALETTE = False
     TITLE = "rsitax-tui"
@@ -40,20 +41,20 @@ class RsitaxApp(BaseApp):
         bind("help", "help", "help"),
     ]
 
-    def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = ()) -> None:
+    def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = (), *, replay: bool = False) -> None:
         super().__init__()
         self.run_screen: RunScreen | None = None
         self._last_list = "runs"
-        self._first = job, list(runs)
+        self._first = job, list(runs), replay
 
     def on_mount(self) -> None:
-        job, runs = self._first
+        job, runs, replay = self._first
         if job:
             from rsitax_tui.ui.starting import start
 
             start(self, job, from_command=True)
         elif runs:
-            self.open_runs(runs)
+            self.open_runs(runs, replay=replay)
         else:
             self.show_view("new")
 
@@ -89,6 +90,9 @@ class RsitaxApp(BaseApp):
                     self.give_up(error)
                 return
             self.install_screen(screen, f"run-{id(screen)}")
+        screen.playback.join_race(
+            self.race if self._last_list == "compare" else None, keep_playhead=bool(position)
+        )
         self.view, self.opened = "run", list(dict.fromkeys([*self.opened, screen.path]))
         self._show(screen)
         if screen is last:

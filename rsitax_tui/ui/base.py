@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from textual.binding import Binding
 from textual.dom import DOMNode
@@ -24,6 +24,12 @@ from rsitax_tui.ui.keys import key_label, keymap
 from rsitax_tui.ui.symbols import AsciiOnly
 from rsitax_tui.ui.textual_private import CrashKeepingApp
 from rsitax_tui.ui.themes import install_themes
+
+if TYPE_CHECKING:
+    from rsitax_tui.ui.replay import RaceReplay
+
+WIDE = 100
+"""From this many columns on, panes stand side by side."""
 
 
 class BaseApp(CrashKeepingApp):
@@ -43,6 +49,10 @@ class BaseApp(CrashKeepingApp):
         self.view = ""
         self.shows_paper = False
         """Compare shows the paper's results, whatever is marked."""
+        self.race: RaceReplay | None = None
+        """The replay of the marked runs, which Compare shares with the lane that is opened from it."""
+        self.replay_wanted = False
+        """Compare starts that replay as soon as it has read the runs."""
         self.animation_level = "none"
         self.no_color = bool(os.environ.get("NO_COLOR"))
         self._own_filters = [*([NoColor()] * self.no_color), *([AsciiOnly()] * preferences.ascii)]
@@ -65,13 +75,13 @@ class BaseApp(CrashKeepingApp):
         """Drops the screen that shows this run, so that the next one reads it afresh."""
         raise NotImplementedError
 
-    def open_runs(self, paths: Sequence[Path]) -> None:
-        """One run opens live; several are compared."""
+    def open_runs(self, paths: Sequence[Path], *, replay: bool = False) -> None:
+        """One run opens live. Several are compared, or with `replay` played again as a race."""
         self.opened = list(dict.fromkeys([*self.opened, *paths]))
         if len(paths) == 1:
             self.open_run(paths[0])
         else:
-            self.marked = list(paths)
+            self.marked, self.race, self.replay_wanted = list(paths), None, replay
             self.show_view("compare")
 
     def show_paper(self) -> None:

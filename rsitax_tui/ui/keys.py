@@ -58,7 +58,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "slower": Action("-", "slower"),
         "stop": Action("x", "stop, after asking"),
         "retry": Action("r", "retry, resume, run again"),
-        "replay": Action("R", "replay a saved run"),
+        "replay": Action("R", "replay a saved run or race"),
         "fork": Action("b", "fork at the playhead"),
         "options": Action("O", "a new run's options"),
         "parameters": Action("P", "a method's parameters"),

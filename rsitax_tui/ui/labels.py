@@ -10,6 +10,8 @@ from rsitax_tui.journal.events import Fact, Spend
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import may_yet_be_used
+from rsitax_tui.ui.replay import Replay
+from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, joined, label
 
 ERROR_CAUSES = ("backbone", "sandbox", "disk")
@@ -54,6 +56,10 @@ def cost_of(spend: Spend) -> str:
 
 def times(speed: float | None) -> str:
     return "full speed" if speed is None else f"{speed:g}×"
+
+
+def replay_badge(replay: Replay) -> Content:
+    return badge("REPLAY PAUSED" if replay.paused else f"REPLAY {times(replay.speed)}", "$primary")
 
 
 def fact(name: str, value: Fact) -> str:

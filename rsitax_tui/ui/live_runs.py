@@ -39,6 +39,9 @@ class RunWatcher:
     def run(self, path: Path) -> Run | None:
         return follower.run if (follower := self._followers.get(path)) else None
 
+    def follower(self, path: Path) -> Follower:
+        return self._followers[path]
+
     def keep_only(self, path: Path) -> None:
         for other in self._stamps.keys() - {path}:
             self.forget(other)

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
 
 
-def show(job: "Job | None" = None, runs: Sequence[Path] = ()) -> int:
+def show(job: "Job | None" = None, runs: Sequence[Path] = (), *, replay: bool = False) -> int:
     """The exit status. Raises InputError if the settings are wrong, or `job` cannot start."""
-    app = RsitaxApp(job, runs)
+    app = RsitaxApp(job, runs, replay=replay)
     asyncio.run(_run(app))
     return conclude(app)
 

@@ -2,10 +2,12 @@ import asyncio
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from rsitax_tui.backbones.catalog import BackboneSummary
+from rsitax_tui.cli import main
 from rsitax_tui.cli.parser import build_parser
 from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.spec import RunSpec
@@ -177,6 +179,37 @@ async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
         stream=str(task), backbone="ollama_chat/other", method=f"{tmp_path.resolve() / 'mine.py'}:Idle"
     )
     assert jobs[0].runs[-1].spec == own
+
+
+async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to_itself(
+    monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    assert main(["streams", "make", "house-rules", "--out", "office", "--tasks", "4"]) == 0
+    jobs = catch_jobs(monkeypatch)
+    async with using(SMALL) as user:
+        await user.sees(READY)
+        await user.press("tab", "G", "enter")
+        await user.type("office")
+        await user.press("enter", "shift+tab", "G", "k", "space")
+        await user.sees("The file for Fixed", "oracle.md states this stream's rules")
+        oracle = user.app.focused.value
+        await user.type("missing.md")
+        await user.press("enter")
+        await user.sees("There is no file or folder missing.md")
+        await user.type(oracle)
+        await user.press("enter")
+        await user.sees("[x] Fixed oracle.md", "Race 4 methods")
+        await user.press("enter")
+        await user.sees("Nothing was spent")
+        await user.press("escape", "tab", "g", "enter")
+        await user.sees("The file for Fixed")
+        await user.type(oracle)
+        await user.press("enter", "shift+tab", "space", "enter")
+        await user.until(lambda: len(jobs) == 2)
+    assert Path(oracle).samefile("office/oracle.md")
+    assert [order.spec.state for order in jobs[0].runs] == [None, None, None, oracle]
+    assert [order.spec.state for order in jobs[1].runs] == [None, None, None]
 
 
 async def test_a_preset_from_the_settings_is_listed_as_text():

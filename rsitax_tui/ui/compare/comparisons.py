@@ -8,9 +8,11 @@ from textual.content import Content
 
 from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, compare, fields_of
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.labels import ERROR_CAUSES
+from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
+from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.symbols import badge, glyph
 from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, joined, label, spread
 
@@ -82,9 +84,12 @@ def legend(lanes: Sequence[Lane]) -> Content:
     return joined((glyph(category) + f" {name}" for category, name in names.items()), "  ")
 
 
-def heading(comparison: Comparison, runs: Sequence[Run], width: int) -> Content:
+def heading(comparison: Comparison, runs: Sequence[Run], race: RaceReplay | None, width: int) -> Content:
     if comparison.citation:
         return spread(label(comparison.title, "bold"), badge("PUBLISHED, NOT RUN HERE", "$primary"), width)
+    if race:
+        moment = (f"{int(race.progress)} of {counted(race.tasks, 'task')}", MUTED)
+        return spread(label(comparison.title, "bold"), joined([moment, replay_badge(race)], " "), width)
     statuses = Counter("queued" if run.status == "paused" and not run.cause else run.status for run in runs)
     progress = ", ".join(f"{count} {status}" for status, count in statuses.items())
     if len(statuses) == 1:
@@ -101,11 +106,18 @@ def heading(comparison: Comparison, runs: Sequence[Run], width: int) -> Content:
 
 
 def can_retry(run: Run) -> bool:
-    return run.cause in ERROR_CAUSES if run.active else run.status != "finished"
+    if run.active:
+        return run.cause in ERROR_CAUSES
+    return run.status != "finished" and not is_recording(run.path)
 
 
 def notice_for(
-    compared: ComparedLane, problems: Sequence[str], key_for: Callable[[str], str], *, asked: bool
+    compared: ComparedLane,
+    problems: Sequence[str],
+    key_for: Callable[[str], str],
+    *,
+    asked: bool,
+    replaying: bool,
 ) -> Content:
     """`asked` says that the user asked for the paper, and does not see it for want of marked runs."""
     comparison, run = compared.comparison, compared.lane.run
@@ -114,7 +126,11 @@ def notice_for(
         if not asked:
             lines.append(Content(f"Mark two runs in {key_for('runs')} Runs to compare your own."))
         lines.append(label(f"From {comparison.citation}.", MUTED))
-    if run and can_retry(run):
+    if run and is_recording(run.path) and not run.simulated:
+        recorded = label(f"A recording of a real model, {run.backbone}.")
+        learned = Content.assemble((key_for("state"), "bold $primary"), " shows what a lane learned.")
+        lines.append(recorded + " " + learned)
+    if run and not replaying and can_retry(run):
         action = Content.styled(f"{key_for('retry')} {'retries' if run.active else 'resumes'} ", "bold")
         lines.append(action + label(f"{compared.lane.label}: {run.reason or run.status}", WARNING))
     if comparison.caveats:

@@ -1,8 +1,8 @@
-"""Compare, which is a race while its runs are unfinished."""
+"""Compare, which is a race while its runs are unfinished or are being replayed."""
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -17,6 +17,7 @@ from textual.widgets import Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.comparison import Comparison
 from rsitax_tui.ledger.pairing import Quadrant, pair_lanes
 from rsitax_tui.ledger.paper import paper_settings
@@ -38,6 +39,7 @@ from rsitax_tui.ui.compare.paired import one_line_pairing, paired_rows
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.live_runs import RunWatcher, change_speed, pause_or_play, steer_all
+from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.starting import ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Row, Rows
@@ -56,11 +58,17 @@ class Compare(Screen[None]):
         bind("retry", "retry", "retry"),
         bind("pause", "pause", "pause all"),
         bind("pause", "play", "play all"),
+        bind("replay", "replay", "replay"),
+        bind("pause", "replay", "replay", show=False),
         bind("step", "step", "step every lane", show=False),
+        bind("back", "unzoom", "back", show=False),
+        bind("back", "to_end", "to the end"),
         bind("next_pane", "swap", "chart/pairs"),
         bind("previous_pane", "swap", "chart/pairs", show=False),
         bind("faster", "speed(2)", "speed"),
         bind("slower", "speed(0.5)", "speed"),
+        bind("previous_task", "skip_task(-1)", "task"),
+        bind("next_task", "skip_task(1)", "task"),
         bind("mark", "baseline", "baseline"),
         bind("chart", "chart", "chart"),
         bind("stop", "stop", "stop all"),
@@ -68,7 +76,6 @@ class Compare(Screen[None]):
         bind("sort", "sort", "sort"),
         bind("zoom", "zoom", "zoom"),
         bind("copy", "copy", "copy as Markdown", show=False),
-        bind("back", "unzoom", "back", show=False),
     ]
 
     def __init__(self) -> None:
@@ -107,21 +114,56 @@ class Compare(Screen[None]):
     def _runs(self) -> list[Run]:
         return [lane.run for comparison in self._comparisons for lane in comparison.lanes if lane.run]
 
+    @property
+    def _race(self) -> RaceReplay | None:
+        app = app_of(self)
+        return None if app.shows_paper else app.race
+
     def on_screen_resume(self) -> None:
         self._paused = False
         self.run_worker(self._follow(), group="follow", exclusive=True)
 
     async def _follow(self) -> None:
-        app, shown = app_of(self), None
+        app, shown, worked, rest = app_of(self), None, 0.0, 0.0
         while self.is_current:
             began, wanted = time.monotonic(), [] if app.shows_paper else list(app.marked)
             changed = await self._look(wanted)
-            if changed or wanted != shown:
-                shown = wanted
-                runs = [run for path in wanted if isinstance(run := self._seen[path], Run)]
-                self._comparisons = self._cache.of(runs) if len(runs) > 1 else paper_settings()
+            if app.replay_wanted and wanted == app.marked:
+                app.replay_wanted = False
+                self._compare()
+                self.action_replay()
+            elif changed or wanted != shown:
+                self._compare()
                 self._draw()
-            await asyncio.sleep(min(max(_POLL_S, (time.monotonic() - began) * _REST_PER_WORK), 2))
+            elif self._race:
+                self._steer_replay(partial(RaceReplay.play, seconds=rest + worked))
+            shown, worked = wanted, time.monotonic() - began
+            await asyncio.sleep(rest := min(max(_POLL_S, worked * _REST_PER_WORK), 2))
+
+    def _compare(self) -> None:
+        """Compares the runs as their files have them, or as they stand in the replay."""
+        app = app_of(self)
+        runs = [run for path in app.marked if isinstance(run := self._seen.get(path), Run)]
+        if race := self._race:
+            if race.ended or race.runs.keys() != {run.path for run in runs if not run.active}:
+                app.race = None
+            else:
+                runs = [race.runs[run.path] for run in runs]
+        self._comparisons = self._cache.of(runs) if len(runs) > 1 else paper_settings()
+
+    def _steer_replay(self, act: Callable[[RaceReplay], None], *, pause: bool | None = None) -> None:
+        if not (race := self._race):
+            return
+        before = race.moment, race.paused, race.speed
+        race.paused = race.paused if pause is None else pause
+        try:
+            act(race)
+        except InputError as error:
+            self.notify(str(error), title="The replay cannot go on", severity="error")
+            app_of(self).race = None
+        if not self._race or before != (race.moment, race.paused, race.speed):
+            self._compare()
+            self._draw()
 
     async def _look(self, paths: Sequence[Path]) -> bool:
         for path in self._seen.keys() - paths:
@@ -158,6 +200,7 @@ class Compare(Screen[None]):
         self._lanes.border_title = Content(table_title(self._comparisons, self._order))
         self._lanes.border_subtitle = legend(lanes)
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)
+        self.query_one(TopBar).recorded = all(lane.run and is_recording(lane.run.path) for lane in lanes)
         self._draw_selected()
 
     @on(Rows.Highlighted, "#lanes")
@@ -165,10 +208,11 @@ class Compare(Screen[None]):
         if not (compared := self._selected):
             return
         app, baseline = app_of(self), compared.baseline(self._baseline)
-        self._say(heading(compared.comparison, self._runs, self.size.width - 2))
+        self._say(heading(compared.comparison, self._runs, self._race, self.size.width - 2))
         problems = [str(problem) for problem in self._seen.values() if isinstance(problem, InputError)]
         notice = self.query_one("#notice", Static)
-        if notice.content != (text := notice_for(compared, problems, app.key_for, asked=app.shows_paper)):
+        text = notice_for(compared, problems, app.key_for, asked=app.shows_paper, replaying=bool(self._race))
+        if notice.content != text:
             notice.update(text)
         notice.display = bool(text)
         self._charts.show(compared, baseline, self._runs if len(self._comparisons) > 1 else ())
@@ -189,17 +233,20 @@ class Compare(Screen[None]):
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        live = [run for run in self._runs if run.active]
-        run = self._selected.lane.run if self._selected else None
-        paused = self._paused or all(run.status == "paused" for run in live)
+        race, run = self._race, self._selected.lane.run if self._selected else None
+        live = [] if race else [run for run in self._runs if run.active]
+        paused = race.paused if race else self._paused or all(run.status == "paused" for run in live)
         return {
             "open": bool(run),
-            "retry": bool(run and can_retry(run)),
-            "pause": bool(live) and not paused,
-            "play": bool(live) and paused,
-            "step": bool(live),
+            "retry": bool(run and not race and can_retry(run)),
+            "pause": bool(live or race) and not paused,
+            "play": bool(live or race) and paused,
+            "step": bool(live or race),
             "stop": bool(live),
-            "speed": any(run.simulated for run in live),
+            "speed": bool(race) or any(run.simulated for run in live),
+            "replay": bool(run) and not (live or race),
+            "skip_task": bool(race),
+            "to_end": bool(race),
             "swap": self.has_class("-narrow") and not self.has_class("-tiny"),
             "chart": bool(run),
             "export": bool(run),
@@ -255,17 +302,43 @@ class Compare(Screen[None]):
     def action_unzoom(self) -> None:
         self.action_zoom()
 
+    def action_replay(self) -> None:
+        if self._runs and not any(run.active for run in self._runs):
+            paths = [path for path in app_of(self).marked if isinstance(self._seen.get(path), Run)]
+            try:
+                app_of(self).race = RaceReplay(map(self._watcher.follower, paths))
+            except InputError as error:
+                self.notify(str(error), title="The replay cannot start", severity="error")
+        self._compare()
+        self._draw()
+
+    def action_skip_task(self, direction: int) -> None:
+        self._steer_replay(lambda race: race.skip_task(direction), pause=True)
+
+    def action_to_end(self) -> None:
+        self._steer_replay(lambda race: race.go_to(race.tasks))
+
     async def action_pause(self) -> None:
-        self._paused = await pause_or_play(self._runs)
+        if race := self._race:
+            race.paused = not race.paused
+            self._draw_selected()
+        else:
+            self._paused = await pause_or_play(self._runs)
         self.refresh_bindings()
 
     async def action_play(self) -> None:
         await self.action_pause()
 
     async def action_step(self) -> None:
-        self._paused = bool(await steer_all(self._runs, "step"))
+        if self._race:
+            self._steer_replay(RaceReplay.step, pause=True)
+        else:
+            self._paused = bool(await steer_all(self._runs, "step"))
 
     async def action_speed(self, factor: float) -> None:
+        if self._race:
+            self._steer_replay(lambda race: race.change_speed(factor))
+            return
         speed = await change_speed(self._runs, factor)
         self.app.clear_notifications()
         self.notify(f"Speed {speed:g}×" if speed else "Full speed", timeout=1.5)

@@ -1,13 +1,16 @@
 """What there is to choose from. It is slow to import, so the launcher paints before it does."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 from rsitax_tui.backbones import catalog as backbones
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.engine.jobs import Start, demo_job
 from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.registry import (
     BUILT_IN,
     MethodSummary,
@@ -16,6 +19,7 @@ from rsitax_tui.methods.registry import (
     parse_parameters,
 )
 from rsitax_tui.streams import catalog as streams
+from rsitax_tui.streams.listing import find_listing
 from rsitax_tui.ui.launcher.draft import Draft
 
 
@@ -27,6 +31,8 @@ class Catalog:
     backbones: "dict[str, backbones.BackboneSummary]" = field(default_factory=dict)
     methods: dict[str, MethodSummary] = field(default_factory=dict)
     pays_for: dict[str, list[Category]] = field(default_factory=dict)
+    recorded_model: str = ""
+    """The model in the recordings that ship in the package."""
 
     def add_stream(self, given: str) -> str:
         self.streams[given] = streams.summarize(_required(given))
@@ -76,7 +82,18 @@ def load_catalog() -> Catalog:
     )
     for name in BUILT_IN:
         catalog.add_method(name)
+    # A recording that cannot be read says so when it is opened.
+    with contextlib.suppress(InputError):
+        catalog.recorded_model = next((open_run(path).backbone for path in recorded_runs()), "")
     return catalog
+
+
+def oracle_of(stream: str) -> str:
+    """The path of the file that states a stream's rules, or empty if it has none."""
+    with contextlib.suppress(InputError):
+        if (path := find_listing(stream).root / "oracle.md").is_file():
+            return str(path)
+    return ""
 
 
 def _required(given: str) -> str:

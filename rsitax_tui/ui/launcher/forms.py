@@ -1,8 +1,12 @@
 """The launcher's forms. Each changes the draft when it is accepted."""
 
+import os
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.ui.budget import spelled
 from rsitax_tui.ui.dialogs import Field, FormDialog
-from rsitax_tui.ui.launcher.catalog import Catalog
+from rsitax_tui.ui.launcher.catalog import Catalog, oracle_of
 from rsitax_tui.ui.launcher.draft import Draft, changed_options
 from rsitax_tui.ui.launcher.options import OPTIONS
 
@@ -37,6 +41,28 @@ def parameters_form(catalog: Catalog, draft: Draft, method: str) -> FormDialog[N
         for each in catalog.methods[method].parameters
     ]
     return FormDialog(f"Parameters of {catalog.methods[method].label}", fields, accept)
+
+
+def fixed_file_form(draft: Draft) -> FormDialog[str]:
+    """Asks what the method `fixed` gives to the agent, and answers with its path."""
+
+    def accept(values: dict[str, str]) -> str:
+        if not values["state"]:
+            raise InputError("Type a path, or press escape.")
+        if not os.path.exists(typed_path(values["state"])):  # noqa: PTH110
+            raise InputError(f"There is no file or folder {values['state']}.")
+        draft.options["state"] = values["state"]
+        return values["state"]
+
+    oracle = oracle_of(draft.stream)
+    text = (
+        "Fixed gives the agent this file as its instructions, and never changes it. No other method gets it."
+    )
+    advice = "Such as your AGENTS.md, or a folder of skills."
+    if oracle:
+        advice = "oracle.md states this stream's rules, so it shows the most that learning them can gain."
+    field = Field("state", "file", draft.options.get("state", oracle), advice)
+    return FormDialog("The file for Fixed", [field], accept, text)
 
 
 def other_form(catalog: Catalog, kind: str) -> FormDialog[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import PurePath
 
 from textual.content import Content
 
@@ -50,6 +51,8 @@ def method_rows(catalog: Catalog, draft: Draft) -> list[Row]:
             glyph(c) if c in catalog.pays_for[name] else Content(" ") for c in TAX_CATEGORIES
         )
         title = tick(marked) + label(method.label, "bold" if marked else "")
+        if marked and name == "fixed":
+            title += Content(" ") + label(PurePath(draft.options.get("state", "")).name, "$primary")
         return method_columns(width, title, label(method.learns, MUTED), pays)
 
     rows = [Row(partial(line, name, method), name) for name, method in catalog.methods.items()]
@@ -133,6 +136,9 @@ def grid(values: Mapping[str, tuple[str, bool]], width: int, height: int) -> Seq
 def brief_options(draft: Draft) -> Content:
     values = option_values(draft)
     shown = [
-        name for name, (_, changed) in values.items() if changed or name in ("seed", "limit", "max tokens")
+        name
+        for name, (_, changed) in values.items()
+        if (changed or name in ("seed", "limit", "max tokens"))
+        and (name != "state" or "fixed" not in draft.methods)
     ]
     return joined((Content.styled(f"{name} ", MUTED) + label(values[name][0]) for name in shown), "   ")

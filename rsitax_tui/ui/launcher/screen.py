@@ -16,12 +16,17 @@ from textual.widgets import Static
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.symbols import colour, glyph
+from rsitax_tui.ui.symbols import badge, colour, glyph
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
-from rsitax_tui.ui.widgets.text import MUTED, joined, plain
+from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
+
+if TYPE_CHECKING:
+    from rsitax_tui.ui.launcher.catalog import Catalog
+    from rsitax_tui.ui.launcher.draft import Draft
 
 _LOGO = ("┏━┓┏━┓╻   ╺┳╸┏━┓╻ ╻", "┣┳┛┗━┓┃    ┃ ┣━┫┏╋┛", "╹┗╸┗━┛╹    ╹ ╹ ╹╹ ╹")
 
@@ -91,11 +96,6 @@ def banner(*, with_logo: bool) -> Content:
     return Content("\n").join(left + right for left, right in zip(logo, lines, strict=True))
 
 
-if TYPE_CHECKING:
-    from rsitax_tui.ui.launcher.catalog import Catalog
-    from rsitax_tui.ui.launcher.draft import Draft
-
-
 def _load() -> "tuple[Catalog, Draft]":
     from rsitax_tui.ui.launcher.catalog import load_catalog
 
@@ -108,10 +108,12 @@ class Launcher(Screen[None]):
     AUTO_FOCUS = "#method Choices"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "start", "start"),
+        bind("replay", "recorded", "recorded race"),
         bind("mark", "mark", "mark"),
         bind("next_pane", "app.focus_next", "pane"),
         bind("options", "options", "options"),
         bind("parameters", "parameters", "parameters"),
+        bind("parameters", "fixed_file", "file"),
         bind("copy", "copy", "copy command"),
         bind("back", "app.back", "runs"),
     ]
@@ -127,17 +129,26 @@ class Launcher(Screen[None]):
             ValuesPane("parameters", "Parameters"),
         )
         self._summary = Static(id="start", classes="pane")
+        self._recordings, self._invitation = recorded_runs(), Static(id="recorded")
         self._loaded = self._start_when_loaded = False
 
     def compose(self) -> ComposeResult:
         yield TopBar("new")
         yield Static(banner(with_logo=not app_of(self).ascii), id="banner")
+        if self._recordings:
+            yield self._invitation
         yield Container(*self._panes.values(), id="choices")
         yield Horizontal(self._options, self._parameters, id="values")
         yield self._summary
         yield KeyHints()
 
+    def _invite(self, model: str = "") -> None:
+        key = badge(app_of(self).key_for("replay"), "$success")
+        what = Content.styled(" Watch a real model's recorded race", "bold $text-success")
+        self._invitation.update(joined([key + what, label(model), ("needs no key", MUTED)]), layout=False)
+
     def on_mount(self) -> None:
+        self._invite()
         self.call_after_refresh(lambda: self.run_worker(self._fill()))
 
     async def _fill(self) -> None:
@@ -147,6 +158,7 @@ class Launcher(Screen[None]):
             app_of(self).give_up(error)
             return
         self._loaded = True
+        self._invite(self._catalog.recorded_model)
         self._draw()
         firsts = (self._draft.stream, self._draft.backbone, self._draft.methods[-1])
         for pane, key in zip(self._panes.values(), firsts, strict=True):
@@ -182,6 +194,10 @@ class Launcher(Screen[None]):
         }
         for kind, about in abouts.items():
             self._panes[kind].about.update(about)
+        for kind, offered in (("stream", catalog.streams), ("backbone", catalog.backbones)):
+            # A narrow terminal shows only the chosen one, so it says that there are others.
+            others = f"{len(offered) - 1} more" * self.has_class("-narrow")
+            self._panes[kind].border_subtitle = Content(others)
         self._options.show(partial(rows.grid, rows.option_values(draft)))
         self._options.border_subtitle = Content(f"{app.key_for('options')} edits")
         self._parameters.show(partial(rows.grid, rows.parameter_values(catalog, draft, method)))
@@ -206,25 +222,43 @@ class Launcher(Screen[None]):
         self._draw()
 
     def on_click(self, click: events.Click) -> None:
-        if click.screen_y == self._summary.region.bottom - 1:
+        if self._recordings and click.screen_y == self._invitation.region.y:
+            self.action_recorded()
+        elif click.screen_y == self._summary.region.bottom - 1:
             self._start()
 
     def on_rows_highlighted(self) -> None:
-        self._draft.stream = self._cursor("stream") or self._draft.stream
-        self._draft.backbone = self._cursor("backbone") or self._draft.backbone
+        from rsitax_tui.ui.launcher.catalog import oracle_of
+
+        draft = self._draft
+        before, draft.stream = draft.stream, self._cursor("stream") or draft.stream
+        draft.backbone = self._cursor("backbone") or draft.backbone
+        # One stream's rules say nothing about another's tasks.
+        if (
+            draft.stream != before
+            and "state" in draft.options
+            and draft.options["state"] == oracle_of(before)
+        ):
+            del draft.options["state"]
         self._draw()
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         self.action_mark()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "recorded":
+            return bool(self._recordings)
+        if action == "fixed_file":
+            return self._cursor("method") == "fixed" and "fixed" in self._draft.methods
         if action == "parameters":
             method = self._cursor("method")
             return bool(method and self._catalog.methods[method].parameters)
         return self._loaded or action not in ("mark", "options", "copy")
 
-    def action_start(self) -> None:
+    def action_recorded(self) -> None:
+        app_of(self).open_runs(self._recordings, replay=True)
 
+    def action_start(self) -> None:
         if self._loaded and not self._cursor(self._kind):
             self.action_mark()
         else:
@@ -234,7 +268,9 @@ class Launcher(Screen[None]):
         from rsitax_tui.ui.starting import start
 
         self._start_when_loaded = not self._loaded
-        if self._loaded:
+        if self._loaded and "fixed" in self._draft.methods and "state" not in self._draft.options:
+            self.action_fixed_file()
+        elif self._loaded:
             start(app_of(self), self._draft.job())
 
     def action_mark(self) -> None:
@@ -245,9 +281,26 @@ class Launcher(Screen[None]):
             self.app.push_screen(other_form(self._catalog, kind), partial(self._added, kind))
         elif kind == "method" and marked == {name}:
             self.notify("A run needs a method. Mark another one first.")
+        elif kind == "method" and name == "fixed" and name not in marked:
+            self.action_fixed_file()
         elif kind == "method":
-            self._draft.methods = [each for each in self._catalog.methods if each in marked ^ {name}]
-            self._draw()
+            self._mark(marked ^ {name})
+
+    def _mark(self, methods: set[str]) -> None:
+        if "fixed" in self._draft.methods and "fixed" not in methods:
+            # Without Fixed in the race, its file would become the others' first state.
+            self._draft.options.pop("state", None)
+        self._draft.methods = [name for name in self._catalog.methods if name in methods]
+        self._draw()
+
+    def action_fixed_file(self) -> None:
+        from rsitax_tui.ui.launcher.forms import fixed_file_form
+
+        def answered(path: str | None) -> None:
+            if path:
+                self._mark({*self._draft.methods, "fixed"})
+
+        self.app.push_screen(fixed_file_form(self._draft), answered)
 
     def _added(self, kind: str, name: str | None) -> None:
         if name:

@@ -14,6 +14,7 @@ from textual.widgets import Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.engine.remote import steer
 from rsitax_tui.journal.library import delete_run, saved_runs
 from rsitax_tui.ui.base import app_of
@@ -123,7 +124,9 @@ class Library(Screen[None]):
         self.call_after_refresh(self.on_rows_highlighted)
 
     def on_rows_highlighted(self) -> None:
-        self.query_one(TopBar).simulated = bool(self._current and self._current.simulated)
+        top = self.query_one(TopBar)
+        top.simulated = bool(self._current and self._current.simulated)
+        top.recorded = bool(self._current and is_recording(self._current.path))
         self.refresh_bindings()
         self._preview.set_class(not self._current, "-hidden")
         if self._current and self._preview.display:
@@ -140,6 +143,7 @@ class Library(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         run = self._current
         readable = bool(run and not run.problem)
+        changeable = bool(run and not run.active and not is_recording(run.path))
         return {
             "open": bool(run),
             "mark": readable,
@@ -148,10 +152,10 @@ class Library(Screen[None]):
             "filter": bool(self._listed),
             "sort": bool(self._listed),
             "clear": self._filter.display,
-            "resume": readable and bool(run and not run.active and not run.finished),
+            "resume": readable and changeable and not (run and run.finished),
             "repeat": bool(run and run.finished),
             "stop": bool(run and run.active),
-            "delete": bool(run and not run.active),
+            "delete": changeable,
         }.get(action, True)
 
     def on_rows_chosen(self) -> None:

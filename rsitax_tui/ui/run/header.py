@@ -4,10 +4,11 @@ from textual import events
 from textual.content import Content
 
 from rsitax_tui.core.figures import duration, percent
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import show_problem
-from rsitax_tui.ui.labels import rate_of, stop_name, times
+from rsitax_tui.ui.labels import rate_of, replay_badge, stop_name, times
 from rsitax_tui.ui.run.panes import Lines, Tab
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.symbols import badge
@@ -59,6 +60,9 @@ def _summary(playback: Playback, width: int) -> Content:
         label(latest.backbone, MUTED),
         label(f"seed {latest.spec.seed}", MUTED),
     ]
+    if is_recording(latest.path):
+        # The model is named even where there is no room for the stream.
+        names[-3:-1] = [label(latest.backbone), label(latest.stream, MUTED)]
     while len(names) > 1 and joined(names).cell_length + joined(figures).cell_length >= width:
         names.pop()
     return spread(joined(names), joined(figures), width)
@@ -81,7 +85,7 @@ def _status(playback: Playback) -> Content:
     run = playback.whole
     clock = Content.styled(duration(run.elapsed_s(playback.now)), MUTED)
     if replay := playback.replay:
-        return badge("REPLAY PAUSED" if replay.paused else f"REPLAY {times(replay.speed)}", "$primary")
+        return joined([_playhead_badge(playback), replay_badge(replay)], " ")
     if run.status == "running" and playback.steering and playback.steering.paused:
         state = Content.styled("Finishing this call", WARNING)
     elif run.status == "running":
@@ -93,10 +97,13 @@ def _status(playback: Playback) -> Content:
         state = Content.styled("finished", GOOD)
     else:
         state = badge(run.status.upper(), BAD if run.status == "failed" else WARNING)
-    if stop := playback.stop:
-        rewound = badge(f"AT {stop_name(stop).upper()}", "$primary")
+    if rewound := _playhead_badge(playback):
         return rewound if run.status == "finished" else joined([state, rewound], " ")
     return joined([state, clock], " " if run.status not in ("running", "finished") else " · ")
+
+
+def _playhead_badge(playback: Playback) -> Content:
+    return badge(f"AT {stop_name(stop).upper()}", "$primary") if (stop := playback.stop) else Content()
 
 
 class Notice(Lines):

@@ -11,6 +11,7 @@ from textual.widget import Widget
 
 from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.ui.base import WIDE
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, Piece, cell, hanging, spread
@@ -112,7 +113,8 @@ class Tab(Widget):
 
     @property
     def narrow(self) -> bool:
-        return self.screen.has_class("-narrow")
+        # A screen that has only just opened does not have its size classes yet.
+        return self.app.size.width < WIDE
 
     @property
     def can_go_back(self) -> bool:

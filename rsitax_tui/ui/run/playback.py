@@ -1,53 +1,22 @@
 """One run as the screen sees it (live, rewound to the playhead, or replayed), and the keys that steer it."""
 
 import time
-from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.engine.remote import Command, Steering, steer
-from rsitax_tui.journal.events import CallEnded, Entry
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import Follower
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.live_runs import change_speed
+from rsitax_tui.ui.replay import RaceReplay, Replay, RunReplay
 from rsitax_tui.ui.widgets.strip import has_begun, place_of
 
-_TURNS_PER_SECOND = 2
-_READ_AHEAD = 500
 _REWINDS_KEPT = 6
-
-
-class Replay:
-    """Paced by turns and not by the recorded clock, which may span days or milliseconds."""
-
-    def __init__(self, journal: Journal, run: Run, speed: float) -> None:
-        self.run, self.speed = run, speed
-        self.paused = self.ended = False
-        self._journal = journal
-        self._ahead: deque[Entry] = deque()
-        self._due = 1.0
-
-    def play(self, seconds: float) -> None:
-        if not self.paused:
-            self._due += seconds * self.speed * _TURNS_PER_SECOND * max(len(self.run.running_steps), 1)
-            while self._due >= 1 and not self.ended:
-                self._due -= 1
-                self.step()
-
-    def step(self) -> None:
-        """Goes on to the next reply of a model."""
-        while not self.ended:
-            if not self._ahead:
-                self._ahead += self._journal.entries(self.run.seq, _READ_AHEAD)
-                self.ended = not self._ahead
-                continue
-            self.run.apply(entry := self._ahead.popleft())
-            if isinstance(entry.event, CallEnded):
-                return
 
 
 class Playback:
@@ -69,7 +38,7 @@ class Playback:
     @property
     def whole(self) -> Run:
         """All that the playhead can reach."""
-        return self.replay.run if self.replay else self.latest
+        return self.replay.runs[self.journal.path] if self.replay else self.latest
 
     @property
     def run(self) -> Run:
@@ -109,15 +78,28 @@ class Playback:
         if progress != (self.latest.done, self.latest.status):
             self._through.cache_clear()
         if replay := self.replay:
-            seq = replay.run.seq
+            moment = replay.moment
             replay.play(seconds)
-            changed |= replay.run.seq != seq or replay.ended
+            changed |= replay.moment != moment or replay.ended
             if replay.ended:
                 self.replay = None
         return changed
 
     def move_to(self, place: int | None) -> None:
-        self.playhead, self.replay = place, None
+        """That ends the run's own replay, and pauses a race's."""
+        self.playhead = place
+        if isinstance(self.replay, RaceReplay):
+            self.replay.paused = True
+        else:
+            self.replay = None
+
+    def join_race(self, race: RaceReplay | None, *, keep_playhead: bool) -> None:
+        """Shows the run as it stands in that replay, if it is one of its lanes."""
+        if race and self.journal.path in race.runs:
+            self.replay = race
+            self.move_to(self.playhead if keep_playhead else None)
+        elif isinstance(self.replay, RaceReplay):
+            self.replay = None
 
     def neighbour(self, kind: type[Task | Update], step: int) -> int | None:
         """The place of the next or previous stop of this kind. Past the last one is now."""
@@ -132,10 +114,7 @@ class Playback:
         """From the playhead, or else from the start."""
         place = self.playhead or 0
         first = next((step.id for step in self.latest.spend.steps if step.place >= place), 1)
-        self.playhead, self.replay = None, Replay(self.journal, self._follower.at(first), speed)
-
-
-_REPLAY_SPEEDS = (0.25, 256)
+        self.playhead, self.replay = None, RunReplay(self._follower, first, speed)
 
 
 class NoAnswer(Exception):
@@ -154,7 +133,7 @@ class Controls:
         if replay := playback.replay:
             return {"play" if replay.paused else "pause", "step", "speed"}
         if not run.active:
-            return {"replay", *["resume"] * (run.status != "finished")}
+            return {"replay", *["resume"] * (run.status != "finished" and not is_recording(run.path))}
         paused = run.status == "paused" or bool(playback.steering and playback.steering.paused)
         if run.status == "paused" and run.cause in ("backbone", "sandbox"):
             return {"retry", "play", "stop"}
@@ -166,9 +145,9 @@ class Controls:
     async def send(self, command: Command) -> None:
         playback = self._playback
         if (replay := playback.replay) and command in ("pause", "play", "step"):
-            replay.paused = command != "play"
+            replay.paused, playback.playhead = command != "play", None
             if command == "step":
-                replay.step()
+                replay.step(playback.journal.path)
             return
         playback.steering = await steer(playback.journal.path, command)
         if playback.steering is None and command != "look":
@@ -176,8 +155,8 @@ class Controls:
 
     async def change_speed(self, factor: float) -> None:
         if replay := self._playback.replay:
-            slowest, fastest = _REPLAY_SPEEDS
-            replay.speed = self._replay_speed = min(max(replay.speed * factor, slowest), fastest)
+            replay.change_speed(factor)
+            self._replay_speed = replay.speed
         else:
             await change_speed([self._playback.latest], factor)
             await self.send("look")

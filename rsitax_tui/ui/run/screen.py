@@ -12,11 +12,13 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.engine.remote import Command
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.replay import RunReplay
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.header import Notice, RunHeader
 from rsitax_tui.ui.run.live import Live
@@ -55,6 +57,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         bind("rollout", "watch_rollout", "rollout"),
         bind("back", "back", "back"),
         bind("back", "to_now", "to now"),
+        bind("back", "to_end", "to the end"),
         bind("previous_update", "update(-1)", "update"),
         bind("next_update", "update(1)", "update"),
         bind("request", "request", "request"),
@@ -84,7 +87,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
             "state": self._state,
             "tax": Tax(playback),
         }
-        self._top = TopBar(tab, simulated=playback.latest.simulated)
+        self._top = TopBar(tab, simulated=playback.latest.simulated, recorded=is_recording(path))
         self._header, self._notice = RunHeader(playback), Notice()
         self._read_error: str | None = None
         self._hints: object = None
@@ -222,8 +225,11 @@ class RunScreen(Screen[None], inherit_bindings=False):
     @property
     def _escape(self) -> str | None:
         """What that key does here. With None it leaves the run."""
-        rewound = self.playback.playhead is not None or self.playback.replay
-        return "back" if self._shown.can_go_back else "to_now" if rewound else None
+        if self._shown.can_go_back:
+            return "back"
+        if isinstance(self.playback.replay, RunReplay):
+            return "to_end"
+        return None if self.playback.playhead is None else "to_now"
 
     @property
     def _can_switch(self) -> bool:
@@ -238,7 +244,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _STEERING:
             return action in self._controls.offered
-        if action in ("back", "to_now"):
+        if action in ("back", "to_now", "to_end"):
             return action == self._escape
         if action == "request":
             return bool(self._transcript_pane and self._transcript_pane.call)
@@ -252,6 +258,8 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def action_to_now(self) -> None:
         self._move_to(None)
+
+    action_to_end = action_to_now
 
     def action_task(self, step: int) -> None:
         self._move_to(self.playback.neighbour(Task, step))

@@ -43,13 +43,17 @@ class _ClickableLine(Widget):
 class TopBar(_ClickableLine):
     view = reactive("")
     simulated = reactive(False)
+    recorded = reactive(False)
+    """What is shown is a recording that ships in the package."""
 
-    def __init__(self, view: str, *, simulated: bool = False) -> None:
+    def __init__(self, view: str, *, simulated: bool = False, recorded: bool = False) -> None:
         super().__init__()
-        self.view, self.simulated = view, simulated
+        self.view, self.simulated, self.recorded = view, simulated, recorded
 
     def render(self) -> Content:
-        label = badge("SIMULATED") if self.simulated else Content()
+        label = Content()
+        if self.simulated or self.recorded:
+            label = badge("SIMULATED") if self.simulated else badge("RECORDED", "$primary")
         room = self.size.width - label.cell_length
         for form in ("{key} {name}", "{key}"):
             line = self._lay_out([(Content.styled(" rsitax ", "bold $primary"), "new"), *self._tabs(form)])
