@@ -1,10 +1,11 @@
-"""The backbones to choose from, and whether each is ready. Light enough for the launcher's first frame."""
+"""The backbones to choose from, and the key that each needs. Light enough for the launcher's first frame."""
 
+import os
 from dataclasses import dataclass
 
 from rsitax_tui.backbones import ollama
-from rsitax_tui.backbones.providers import OLLAMA_PROVIDERS, missing_key, provider_of
-from rsitax_tui.core.chat import Price
+from rsitax_tui.core.chat import OffPeak, Price
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Preset, Settings
 from rsitax_tui.core.spec import SIMULATED
 
@@ -18,7 +19,17 @@ PRESETS = {
         top_p=0.95,
         reasoning_effort="high",
         native_tools=True,
-        price=Price(input=0.30, cached=0.006, output=1.20),
+        price=Price(
+            input=0.30,
+            cached=0.006,
+            output=1.20,
+            off_peak=OffPeak(
+                input=0.15,
+                cached=0.003,
+                output=0.60,
+                hours=("00:00-01:00", "04:00-06:00", "10:00-24:00", "Sat-Sun"),
+            ),
+        ),
     ),
     "gpt-6-luna": Preset(
         model="openai/responses/gpt-6-luna",
@@ -30,6 +41,22 @@ PRESETS = {
         price=Price(input=0.10, cached=0.01, cache_write=0.125, output=0.50),
     ),
 }
+
+OLLAMA_PROVIDERS = ("ollama", "ollama_chat")
+
+_KEY_VARIABLES = {
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "cerebras": ("CEREBRAS_API_KEY",),
+    "deepseek": ("DEEPSEEK_API_KEY",),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+    "groq": ("GROQ_API_KEY",),
+    "mistral": ("MISTRAL_API_KEY",),
+    "moonshot": ("MOONSHOT_API_KEY",),
+    "openai": ("OPENAI_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
+    "xai": ("XAI_API_KEY",),
+}
+_NO_KEY = "none"
 
 
 @dataclass(frozen=True)
@@ -100,3 +127,42 @@ def price_set_for(settings: Settings, *names: str) -> Price | None:
 
 def _runs_locally(model: str) -> bool:
     return provider_of(model) in OLLAMA_PROVIDERS and not model.endswith("cloud")
+
+
+def provider_of(model: str) -> str:
+    return model.partition("/")[0].lower() if "/" in model else ""
+
+
+def key_variable(model: str) -> str | None:
+    return _KEY_VARIABLES.get(provider_of(model), (None,))[0]
+
+
+def missing_key(model: str, api_base: str | None) -> str | None:
+    """The variable that has to be set first. An endpoint of the user's own may need no key."""
+    return None if api_base or _has_key(model) else key_variable(model)
+
+
+def key_to_send(model: str, api_base: str | None) -> str | None:
+    """None leaves it to litellm to find one."""
+    if variable := missing_key(model, api_base):
+        raise InputError(f"{model} needs a key, and {variable} is not set. Run: export {variable}=...")
+    if not (variable := key_variable(model)):
+        return None
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
+    # Clients refuse to send a request with no key at all.
+    return key or (None if _has_key(model) else _NO_KEY)
+
+
+def foreign_key(model: str) -> str | None:
+    """The user's OpenAI key, if it is not this model's. litellm sends it to others that lack their own."""
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not key or "openai" in provider_of(model):
+        return None
+    # A proxy's one key may stand in several variables.
+    return key if sum(value.strip() == key for value in os.environ.values()) == 1 else None
+
+
+def _has_key(model: str) -> bool:
+    return any(os.environ.get(name, "").strip() for name in _KEY_VARIABLES.get(provider_of(model), ()))

@@ -1,19 +1,24 @@
 """From a name to all that is known of a model: its id, limits, abilities and price."""
 
+import json
+import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from rsitax_tui.backbones import ollama
-from rsitax_tui.backbones.bundled import model_table
-from rsitax_tui.backbones.catalog import find_preset, presets, price_set_for
-from rsitax_tui.backbones.providers import (
+from rsitax_tui.backbones.catalog import (
     OLLAMA_PROVIDERS,
+    find_preset,
     foreign_key,
     key_to_send,
     key_variable,
+    presets,
+    price_set_for,
     provider_of,
 )
-from rsitax_tui.core.chat import BackboneInfo, Price
+from rsitax_tui.backbones.tokens import litellm_folder
+from rsitax_tui.core.chat import WEEKDAYS, BackboneInfo, Price
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.settings import Preset, Settings
 from rsitax_tui.core.spec import SIMULATED, ToolProtocol
@@ -42,6 +47,7 @@ class Endpoint:
     timeout_s: float
     limits_known: bool = True
     """If not, no output limit is sent: a server rejects one that is larger than its context."""
+    stream: bool = False
 
 
 def backbone_endpoint(
@@ -82,9 +88,12 @@ def backbone_endpoint(
         compact=small if tool_protocol == "auto" else tool_protocol == "compact",
         sampling=preset.model_dump(include={"temperature", "top_p", "reasoning_effort"}, exclude_none=True),
         price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
+        reports_cost=provider_of(model) == "openrouter",
     )
     limits_known = bool(context or preset.context_tokens or preset.output_tokens)
-    return Endpoint(info, api_base, key, foreign_key(model), settings.reply_timeout_s, limits_known)
+    return Endpoint(
+        info, api_base, key, foreign_key(model), settings.reply_timeout_s, limits_known, preset.stream
+    )
 
 
 def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> Endpoint:
@@ -143,6 +152,34 @@ def _address_in(preset: Preset, name: str) -> str | None:
 
 def _listed_price(entry: dict[str, Any]) -> Price | None:
     """The table has zeros where it does not know, so a zero is never taken as free."""
-    rates = {name: round(entry[key] * 1e6, 9) for name, key in _RATES.items() if entry.get(key)}
-    known = "input" in rates and ("output" in rates or entry.get("mode") == "embedding")
-    return Price.model_validate({"output": 0} | rates) if known else None
+    ranges = {
+        int(tier["range"][0]): _rates(tier) for tier in entry.get("tiered_pricing", ()) if "range" in tier
+    }
+    rates = ranges.pop(0, {}) | _rates(entry)
+    if "input" not in rates or ("output" not in rates and entry.get("mode") != "embedding"):
+        return None
+    rates = {"output": 0} | rates
+    for key in entry:
+        if found := re.fullmatch(r"input_cost_per_token(_above_(\d+)k_tokens)", key):
+            ranges[int(found[2]) * 1000] = _rates(entry, found[1])
+    tiers = [rates | ranges[above] | {"above": above} for above in sorted(ranges)]
+    cheaper = entry.get("off_peak_pricing", {})
+    hours = [period for window in cheaper.get("windows", [cheaper]) for period in _periods(window)]
+    off_peak = rates | _rates(cheaper) | {"hours": hours} if hours else None
+    return Price.model_validate(rates | {"tiers": tiers, "off_peak": off_peak})
+
+
+def _rates(entry: dict[str, Any], suffix: str = "") -> dict[str, float]:
+    return {name: round(rate * 1e6, 9) for name, key in _RATES.items() if (rate := entry.get(key + suffix))}
+
+
+def _periods(window: dict[str, Any]) -> list[str]:
+    hours = window.get("hours_utc", [])
+    days = [f"{WEEKDAYS[number - 1]} " for number in window.get("weekdays", ())] or [""]
+    return [day + period for day in days for period in ([hours] if isinstance(hours, str) else hours)]
+
+
+@cache
+def model_table() -> dict[str, dict[str, Any]]:
+    """This is `litellm.model_cost`, read from its file so that a wrong name is reported at once."""
+    return dict(json.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()))

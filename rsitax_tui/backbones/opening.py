@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import Mapping
 from pathlib import Path
 
-from rsitax_tui.backbones.catalog import find_preset
+from rsitax_tui.backbones.catalog import find_preset, provider_of
 from rsitax_tui.backbones.endpoints import backbone_endpoint, embedder_endpoint, table_entry
 from rsitax_tui.backbones.protocol import Backbone, Embedder
-from rsitax_tui.backbones.providers import provider_of
 from rsitax_tui.backbones.tokens import warm_up
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.settings import Settings
@@ -24,7 +23,7 @@ EMBEDDING_MODELS = {
 def preload(backbone: str = "") -> None:
     """Does the slow part of a run's start ahead of time. It blocks, so call it in a thread."""
     if backbone.strip().lower() != SIMULATED:
-        from rsitax_tui.backbones.real.library import load_litellm
+        from rsitax_tui.backbones.real import load_litellm
 
         load_litellm()
     warm_up()
@@ -43,7 +42,7 @@ async def open_backbone(
         from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
 
         return SimulatedBackbone(scripts, tool_protocol)
-    from rsitax_tui.backbones.real.models import RealBackbone
+    from rsitax_tui.backbones.real import RealBackbone
 
     return await asyncio.to_thread(
         lambda: RealBackbone(backbone_endpoint(name, api_base, tool_protocol, settings))
@@ -66,7 +65,7 @@ async def open_embedder(
         from rsitax_tui.backbones.simulated.backbone import SimulatedEmbedder
 
         return SimulatedEmbedder()
-    from rsitax_tui.backbones.real.models import RealEmbedder
+    from rsitax_tui.backbones.real import RealEmbedder
 
     return await asyncio.to_thread(lambda: RealEmbedder(embedder_endpoint(name, api_base, settings)))
 

@@ -1,7 +1,7 @@
 """What the gateway needs from a model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeAlias
 
 from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage
@@ -10,6 +10,8 @@ Fault: TypeAlias = Literal[
     "rate_limit",  # wait and try again
     "unavailable",  # a 5xx or no connection: try again
     "lost",  # sent, but the reply hung or was cut off: probably billed
+    "garbled",  # the provider could not read its own model's reply: try again
+    "adjusted",  # the server wants the request in another form, which the next attempt has
     "quota",  # needs the user
     "auth",  # needs the user
     "unknown_model",  # needs the user
@@ -18,6 +20,19 @@ Fault: TypeAlias = Literal[
     "content_refused",  # the provider's policy turned this one request down
     "bad_request",
 ]
+
+
+@dataclass
+class PartialReply:
+    """What has arrived of a streamed reply, piece by piece."""
+
+    reasoning: list[str] = field(default_factory=list)
+    text: list[str] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
+    """Of its tool calls."""
+
+    def joined(self) -> str:
+        return "".join((*self.reasoning, *self.text, *self.arguments))
 
 
 @dataclass(frozen=True)
@@ -29,6 +44,8 @@ class Request:
     max_output_tokens: int | None = None
     stop: Sequence[str] = ()
     """The reply ends before the first of these, where the model accepts them."""
+    partial: PartialReply | None = None
+    """Filled as the reply arrives, for a caller that wants to watch."""
 
     # Only the simulated backbone reads the rest; none of it is sent to a provider.
     role: str = "agent"
@@ -41,10 +58,13 @@ class Request:
 @dataclass(frozen=True)
 class Completion:
     message: Message
-    """The reply whole, to be sent back unchanged; an empty assistant message when there was no choice."""
+    """The whole reply, to be sent back unchanged."""
     finish_reason: str
+    """`stop`, `tool_calls`, `length` or `content_filter`."""
     usage: Usage | None
-    """None unless the provider itself reported it."""
+    """None if the provider reported nothing. If it reported only a part, this is marked as estimated."""
+    warning: str = ""
+    """Something that the user should hear of once."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +81,7 @@ class ProviderError(Exception):
         self.fault: Fault = fault
         self.retry_after_s = retry_after_s
         self.billed: Usage | None = None
-        """Some gateways report a failure upstream together with what they charged for it."""
+        """What was reported with the failure, or an estimate of the part that did arrive."""
 
     @property
     def costs(self) -> bool:

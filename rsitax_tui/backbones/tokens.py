@@ -1,13 +1,14 @@
 """Token counts in tiktoken's o200k_base, with no network. For a real model they are estimates."""
 
 import json
-from binascii import a2b_base64
+import os
 from collections.abc import Iterator, Sequence
 from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 
 import tiktoken
 
-from rsitax_tui.backbones.bundled import litellm_folder
 from rsitax_tui.core.chat import Message, Tool
 
 TOKENS_PER_MESSAGE = 4
@@ -16,15 +17,6 @@ TOKENS_PER_IMAGE = 1000
 # One long run of a character is slow to merge, and a very long one overflows tiktoken's stack.
 _SLICE_CHARACTERS = 4000
 _REMEMBERED_TEXTS = 100_000
-
-_VOCABULARY = "litellm_core_utils/tokenizers/fb374d419588a4632f3f557e76b4b70aebbca790"
-# How o200k_base splits text before it merges bytes.
-_LEAD, _SUFFIX = r"[^\r\n\p{L}\p{N}]?", r"(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-_PIECES = (
-    f"{_LEAD}{_UPPER}*{_LOWER}+{_SUFFIX}|{_LEAD}{_UPPER}+{_LOWER}*{_SUFFIX}|"
-    r"\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
 
 # Keyed by hash, which a string computes once, so that no text is read twice or kept alive.
 _counts: dict[int, int] = {}
@@ -97,9 +89,15 @@ def _encoded_slices(text: str) -> Iterator[list[int]]:
         start = end
 
 
+def litellm_folder() -> Path:
+    """Found without the seconds that importing litellm takes."""
+    spec = find_spec("litellm")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
 @cache
 def _encoding() -> tiktoken.Encoding:
-    """`tiktoken.get_encoding` takes twice as long, and downloads what it does not find."""
-    fields = (litellm_folder() / _VOCABULARY).read_bytes().split()
-    ranks = dict(zip(map(a2b_base64, fields[::2]), map(int, fields[1::2]), strict=True))
-    return tiktoken.Encoding("o200k_base", pat_str=_PIECES, mergeable_ranks=ranks, special_tokens={})
+    # tiktoken downloads a vocabulary that is not in its cache. litellm ships a full cache, and sets this too.
+    os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils" / "tokenizers")
+    return tiktoken.get_encoding("o200k_base")

@@ -1,14 +1,21 @@
 """What goes to a model and what comes back, as plain data."""
 
 import json
+import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 # Chat-completions shape, kept whole: providers demand their own reasoning fields back unchanged.
 Message: TypeAlias = dict[str, Any]
 Tool: TypeAlias = dict[str, Any]
+
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_MINUTES_A_DAY = 24 * 60
+_DAY, _TIME = f"({'|'.join(WEEKDAYS)})[a-z]*", r"([01]?\d|2[0-4]):([0-5]\d)"
+_PERIOD = re.compile(f"(?:{_DAY}(?: *- *{_DAY})?)? *(?:{_TIME} *- *{_TIME})?")
 
 
 class Usage(BaseModel):
@@ -22,13 +29,16 @@ class Usage(BaseModel):
     cache_written: int = 0
     reasoning: int = 0
     estimated: bool = False
+    usd: float | None = None
+    """What the provider said that it charged."""
+    off_peak: bool = False
 
     @property
     def total(self) -> int:
         return self.input + self.output
 
 
-class Price(BaseModel):
+class Rates(BaseModel):
     """Dollars per million tokens. An unset cache rate is the input rate."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -37,6 +47,56 @@ class Price(BaseModel):
     output: float = Field(ge=0)
     cached: float | None = Field(default=None, ge=0)
     cache_write: float | None = Field(default=None, ge=0)
+
+
+class Tier(Rates):
+    """The rates of a whole call whose input is longer than `above` tokens."""
+
+    above: int = Field(gt=0)
+
+
+class OffPeak(Rates):
+    hours: tuple[str, ...] = Field(min_length=1)
+    """In UTC: `16:30-00:30`, `Mon-Fri 10:00-24:00` or `Sat-Sun`."""
+
+    @field_validator("hours")
+    @classmethod
+    def _can_be_read(cls, hours: tuple[str, ...]) -> tuple[str, ...]:
+        for period in hours:
+            _read_period(period)
+        return hours
+
+    def covers(self, when: datetime) -> bool:
+        when = when.astimezone(UTC)
+        minute = when.hour * 60 + when.minute
+        for days, start, length in map(_read_period, self.hours):
+            # A period that runs past midnight belongs to the day on which it starts.
+            day = (when.weekday() - (minute < start)) % 7
+            if day in days and (minute - start) % _MINUTES_A_DAY < length:
+                return True
+        return False
+
+
+class Price(Rates):
+    tiers: tuple[Tier, ...] = ()
+    off_peak: OffPeak | None = None
+
+    def rates_for(self, usage: Usage) -> Rates:
+        if passed := [tier for tier in self.tiers if usage.input > tier.above]:
+            return max(passed, key=lambda tier: tier.above)
+        return self.off_peak if self.off_peak and usage.off_peak else self
+
+
+def _read_period(period: str) -> tuple[list[int], int, int]:
+    """Its weekdays, its first minute of the day, and its length in minutes."""
+    found = _PERIOD.fullmatch(period.strip().lower().replace("–", "-"))
+    if not found or not found[0]:
+        raise ValueError(f"write '{period}' like '16:30-00:30', 'Mon-Fri 10:00-24:00' or 'Sat-Sun'")
+    first = WEEKDAYS.index(found[1] or "mon")
+    last = WEEKDAYS.index(found[2] or found[1] or "sun")
+    days = [(first + later) % 7 for later in range((last - first) % 7 + 1)]
+    start, end = (int(found[hour] or 0) * 60 + int(found[hour + 1] or 0) for hour in (3, 5))
+    return days, start % _MINUTES_A_DAY, (end - start) % _MINUTES_A_DAY or _MINUTES_A_DAY
 
 
 class BackboneInfo(BaseModel):
@@ -54,6 +114,8 @@ class BackboneInfo(BaseModel):
     """A small model: it works as the compact agent, and methods give it short prompts."""
     sampling: dict[str, Any] = {}
     price: Price | None = None
+    reports_cost: bool = False
+    """The provider says what each call cost, so dollars are known even without a price."""
 
 
 class ContextOverflow(Exception):

@@ -22,6 +22,7 @@ class Preset(BaseModel):
     reasoning_effort: str | None = None
     native_tools: bool | None = None
     compact: bool | None = None
+    stream: bool = True
     price: Price | None = None
 
 

@@ -2,8 +2,6 @@ import os
 import subprocess
 import sys
 
-from rsitax_tui.backbones.real.lazy import lazy_reexports
-
 # Turns down, and reports, every look-up or connection other than to the port given.
 WATCHED = """
 import sys
@@ -51,23 +49,3 @@ def test_the_catalog_and_token_counts_need_neither_litellm_nor_the_network(serve
 def test_from_import_to_exit_nothing_is_printed_and_only_the_endpoint_is_contacted(server):
     assert output_of(CALLS, server) == (0, "")
     assert len(server.requests) == 4
-
-
-def test_reexports_load_on_first_use_and_other_packages_as_usual(tmp_path, monkeypatch):
-    files = {
-        "__init__.py": "from .first import A as A\nfrom .second import B as Renamed",
-        "first.py": "A = 1",
-        "second.py": "B = 2",
-        "busy/__init__.py": "from ..first import A\nC = A + 2",
-    }
-    for name, text in files.items():
-        (tmp_path / "put_off" / name).parent.mkdir(exist_ok=True)
-        (tmp_path / "put_off" / name).write_text(text)
-    monkeypatch.syspath_prepend(tmp_path)
-    finders = list(sys.meta_path)
-    with lazy_reexports("put_off"):
-        import put_off.busy
-    assert (put_off.A, put_off.busy.C, "put_off.second" in sys.modules) == (1, 3, False)
-    assert (put_off.second.B, put_off.Renamed, put_off.__all__) == (2, 2, ["A", "Renamed"])
-    assert not hasattr(put_off, "missing")
-    assert sys.meta_path == finders

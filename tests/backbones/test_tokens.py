@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsitax_tui.backbones import tokens
-from rsitax_tui.backbones.bundled import litellm_folder
-from rsitax_tui.backbones.tokens import count_messages, count_text, truncate
+from rsitax_tui.backbones.tokens import count_messages, count_text, litellm_folder, truncate
 
 TEXTS = st.text() | st.text(" \n\tab'sA1é世🙂/.", max_size=80)
 

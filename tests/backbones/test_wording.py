@@ -3,8 +3,8 @@ from email.utils import formatdate
 
 import pytest
 
-from rsitax_tui.backbones.real.faults import classify, retry_after_s
-from rsitax_tui.backbones.real.usage import reported_usage
+from rsitax_tui.backbones.failures import classify, retry_after_s
+from rsitax_tui.backbones.replies import usage_in
 from rsitax_tui.core.chat import Usage
 
 WORDINGS = {
@@ -130,11 +130,18 @@ def test_retry_after_as_a_date(monkeypatch):
             Usage(input=80, output=5, cached=80),
         ),
         ({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}, None),
-        ({"prompt_tokens": 10, "completion_tokens": None}, None),
-        ({"prompt_tokens": -1, "completion_tokens": 5}, None),
+        ({"prompt_tokens": 10, "completion_tokens": None}, Usage(input=10, output=7, estimated=True)),
+        ({"prompt_tokens": -1, "completion_tokens": 5}, Usage(input=70, output=5, estimated=True)),
+        ({"completion_tokens": 5, "total_tokens": 15}, Usage(input=10, output=5)),
+        ({"prompt_tokens": 10, "total_tokens": 15}, Usage(input=10, output=5)),
+        ({"total_tokens": 100}, Usage(input=70, output=30, estimated=True)),
+        (
+            {"prompt_tokens": 10, "completion_tokens": 5, "reasoning_tokens": 20},
+            Usage(input=10, output=25, reasoning=20),
+        ),
         ({"prompt_tokens": float("nan"), "completion_tokens": "5"}, None),
         ([], None),
     ],
 )
 def test_usage_in_each_providers_shape(usage, expected):
-    assert reported_usage({"usage": usage}) == expected
+    assert usage_in({"usage": usage}, lambda: Usage(input=70, output=7)) == expected

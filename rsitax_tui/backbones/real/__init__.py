@@ -1,1 +1,0 @@
-"""Real models, through litellm."""
