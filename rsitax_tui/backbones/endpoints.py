@@ -88,7 +88,6 @@ def backbone_endpoint(
         compact=small if tool_protocol == "auto" else tool_protocol == "compact",
         sampling=preset.model_dump(include={"temperature", "top_p", "reasoning_effort"}, exclude_none=True),
         price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
-        reports_cost=provider_of(model) == "openrouter",
     )
     limits_known = bool(context or preset.context_tokens or preset.output_tokens)
     return Endpoint(

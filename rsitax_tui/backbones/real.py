@@ -164,7 +164,7 @@ class RealBackbone(_RealModel):
         self._streams_usage = False
 
     async def complete(self, request: Request) -> Completion:
-        quirks, began = self._quirks, datetime.now(UTC)
+        quirks, began = self._quirks, now()
         partial = request.partial or PartialReply()
         exchange = Exchange(self._endpoint.foreign_key, quirks.stream, quirks.ask_for_usage, partial)
         parsed, failure = await self._send(self._litellm.acompletion, exchange, self._options_for(request))
@@ -256,7 +256,7 @@ class RealBackbone(_RealModel):
         return provider_error(self._endpoint, "adjusted", str(at(exchange.body, "error.message") or words))
 
     def _note_streamed_usage(self, usage: Usage | None) -> None:
-        """Exact counts matter more than watching, so a server that streams no usage is not asked to stream."""
+        """Exact counts matter more than watching, so a server that streams no usage stops streaming."""
         self._streams_usage |= usage is not None
         if not self._streams_usage:
             self._quirks = replace(self._quirks, stream=False)
@@ -305,6 +305,10 @@ class RealEmbedder(_RealModel):
                 failure = provider_error(self._endpoint, "lost", "it held no vector")
         failure.billed = usage
         raise failure
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
 
 
 def _estimate(request: Request, message: Message, partial: PartialReply) -> Usage:

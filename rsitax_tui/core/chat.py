@@ -30,7 +30,7 @@ class Usage(BaseModel):
     reasoning: int = 0
     estimated: bool = False
     usd: float | None = None
-    """What the provider said that it charged."""
+    """What the provider said that it charged, which counts instead of any price."""
     off_peak: bool = False
 
     @property
@@ -114,8 +114,22 @@ class BackboneInfo(BaseModel):
     """A small model: it works as the compact agent, and methods give it short prompts."""
     sampling: dict[str, Any] = {}
     price: Price | None = None
-    reports_cost: bool = False
-    """The provider says what each call cost, so dollars are known even without a price."""
+
+    @property
+    def reports_cost(self) -> bool:
+        """The provider says what each call cost, so dollars are known even without a price."""
+        return self.model.startswith("openrouter/")
+
+    @property
+    def priced(self) -> bool:
+        return self.price is not None or self.reports_cost
+
+    @property
+    def caches(self) -> bool:
+        """The provider charges less for input that it has seen before."""
+        if self.price is None:
+            return "claude" in self.model.lower()
+        return self.price.cached is not None and self.price.cached < self.price.input
 
 
 class ContextOverflow(Exception):

@@ -25,9 +25,11 @@ class Then(Enum):
     STOP = auto()
     RETURN = auto()
     """The caller gets the error: it shortens its prompt, changes protocol, or ends that one task."""
+    RETRY_THEN_RETURN = auto()
+    """At once, since only this request is concerned. After a few attempts, as RETURN."""
 
 
-RETRY, STOP, RETURN = Then
+RETRY, STOP, RETURN, RETRY_THEN_RETURN = Then
 Caller: TypeAlias = Literal["agent", "harness", "method", "embedding"]
 
 
@@ -44,6 +46,8 @@ PROVIDER_FAULTS: dict[Fault, ByCaller] = {
     "rate_limit": ByCaller(RETRY, RETRY, RETRY, RETRY),
     "unavailable": ByCaller(RETRY, RETRY, RETRY, RETRY),
     "lost": ByCaller(RETRY, RETRY, RETRY, RETRY),
+    "adjusted": ByCaller(RETRY, RETRY, RETRY, RETRY),
+    "garbled": ByCaller(RETRY_THEN_RETURN, RETRY_THEN_RETURN, RETRY_THEN_RETURN, RETRY),
     "quota": ByCaller(STOP, STOP, STOP, STOP),
     "auth": ByCaller(STOP, STOP, STOP, STOP),
     "unknown_model": ByCaller(STOP, STOP, STOP, STOP),
@@ -67,7 +71,7 @@ FIRST_WAIT_S = 0.5
 LONGEST_WAIT_S = 30.0
 # Past this a Retry-After is a quota in all but name, and the user should hear of it.
 LONGEST_RETRY_AFTER_S = 900.0
-_FEW_ATTEMPTS = 5
+FEW_ATTEMPTS = 5
 
 
 def after_provider_fault(fault: Fault, caller: Caller) -> Then:
@@ -118,7 +122,7 @@ class Backoff:
             return 1
         # A model that has never answered is probably at a wrong address.
         wary = error.costs or (error.fault == "unavailable" and not self.has_answered)
-        return min(_FEW_ATTEMPTS, self.most_attempts) if wary else self.most_attempts
+        return min(FEW_ATTEMPTS, self.most_attempts) if wary else self.most_attempts
 
     def failed(self, error: ProviderError, attempt: int) -> None:
         wait = max(min(FIRST_WAIT_S * 2 ** (attempt - 1), LONGEST_WAIT_S), error.retry_after_s or 0)

@@ -6,13 +6,14 @@ import threading
 import pytest
 
 from rsitax_tui.agent.kira import TOOLS
-from rsitax_tui.backbones.protocol import Request
+from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.core.chat import Usage, text_of, tool_calls_of
 from tests.support.billing_server import Raw, Reply
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydantic")
 
 HELLO = [{"role": "user", "content": "Hello"}]
+STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 ROUTES = ["openai/my-local", "deepseek-v4.1-flash", "gpt-6-luna", "openrouter/a/b", "hosted_vllm/a"]
 on_every_route = pytest.mark.parametrize("name", ROUTES)
 
@@ -26,7 +27,8 @@ def followed_up(message):
 async def test_cached_and_reasoning_tokens_count_once(server, connect, name):
     server.queue(Reply("Hi", input=1000, cached=800, output=300, reasoning_tokens=200))
     completion = await (await connect(name)).complete(Request(HELLO, TOOLS))
-    assert completion.usage == Usage(input=1000, output=300, cached=800, reasoning=200)
+    usage = completion.usage.model_copy(update={"off_peak": False})
+    assert usage == Usage(input=1000, output=300, cached=800, reasoning=200)
     assert completion.usage.total == server.billed() == 1300
     assert (text_of(completion.message), completion.finish_reason) == ("Hi", "stop")
 
@@ -64,10 +66,11 @@ async def test_a_cut_or_filtered_reply_is_billed(server, connect, name, reason, 
 
 
 @pytest.mark.parametrize("choices", [[], None, "nonsense", [{"message": 3}]])
-async def test_a_reply_without_a_message_keeps_its_usage(server, connect, choices):
+async def test_a_reply_without_a_message_is_an_outage_and_keeps_its_usage(server, connect, choices):
     server.queue(Raw(200, {"choices": choices, "usage": {"prompt_tokens": 9, "completion_tokens": 2}}))
-    completion = await (await connect()).complete(Request(HELLO))
-    assert (text_of(completion.message), completion.usage.total) == ("", 11)
+    with pytest.raises(ProviderError) as caught:
+        await (await connect()).complete(Request(HELLO))
+    assert (caught.value.fault, caught.value.billed.total) == ("unavailable", 11)
 
 
 async def test_a_refusal_in_its_own_field_is_named(server, connect):
@@ -115,13 +118,14 @@ async def test_deepseek_is_sent_the_papers_sampling(server, connect):
         "max_tokens": 65_536,
         "thinking": {"type": "enabled"},
         "reasoning_effort": "high",
+        **STREAMED,
     }
     assert (second["temperature"], second["max_tokens"]) == (0, 100)
 
 
 async def test_a_model_of_unknown_size_is_sent_no_output_limit(server, connect):
     await (await connect()).complete(Request(HELLO))
-    assert server.requests[0].body == {"model": "my-local", "messages": HELLO}
+    assert server.requests[0].body == {"model": "my-local", "messages": HELLO, **STREAMED}
 
 
 async def test_an_own_server_gets_the_presets_effort(server, connect):

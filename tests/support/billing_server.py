@@ -4,13 +4,15 @@
         ...  # --api-base server.url, with --backbone openai/anything, deepseek-v4.1-flash or gpt-6-luna
         assert server.billed() == ledger_total
 
-It speaks chat completions, Responses and embeddings, on threads, so it serves a subprocess as well as the
-test's own event loop. A token is four bytes of JSON, so that no estimate matches the bill by accident.
+It speaks chat completions, Responses, Anthropic's messages and embeddings, streamed when it is asked to. It
+runs on threads, so it serves a subprocess as well as the test's own event loop.
+A token is four bytes of JSON, so that no estimate matches the bill by accident.
 """
 
 import contextlib
 import hashlib
 import json
+import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
@@ -48,6 +50,7 @@ class Reply:
     input: int | None = None
     output: int | None = None
     cached: int | None = None
+    cache_written: int = 0
     reasoning_tokens: int | None = None
 
     @classmethod
@@ -66,6 +69,21 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+def event_stream(*events):
+    """Each event is JSON, or a line to send as it is."""
+    lines = (event if isinstance(event, str) else _event(event) for event in events)
+    return Raw(
+        200,
+        "".join(f"{line}\n\n" for line in lines).encode(errors="backslashreplace"),
+        {"Content-Type": "text/event-stream"},
+    )
+
+
+def _event(data):
+    name = f"event: {data['type']}\n" if "type" in data else ""
+    return f"{name}data: {json.dumps(data, ensure_ascii=False)}"
+
+
 @dataclass
 class Received:
     """One request and what it was charged. `messages` and `tools` have the chat shape on every route."""
@@ -77,13 +95,13 @@ class Received:
     input: int = 0
     output: int = 0
     cached: int = 0
+    cache_written: int = 0
     reasoning: int = 0
 
     @property
     def route(self):
-        return {"responses": "responses", "embeddings": "embeddings"}.get(
-            self.path.rpartition("/")[2], "chat"
-        )
+        last = self.path.rpartition("/")[2]
+        return last if last in ("responses", "messages", "embeddings") else "chat"
 
     @property
     def messages(self):
@@ -133,19 +151,22 @@ class BillingServer:
         """The part of the bill that was sent whole, with its usage."""
         return self.billed(lambda request: request.fault is None)
 
+    def reshape(self, request, body):
+        """A subclass changes a reply's JSON into its provider's dialect."""
+
     def _respond(self, request):
         try:
             reply = self._queued.popleft()
         except IndexError:
             reply = self.answer(request)
-        raw = reply if isinstance(reply, Raw) else _charged(request, reply)
+        raw = reply if isinstance(reply, Raw) else _charged(request, reply, self.reshape)
         self.requests.append(request)
         if isinstance(reply, Reply):
             self._closing.wait(None if reply.fault == "hang" else reply.delay_s)
         return raw
 
 
-def _charged(request, reply):
+def _charged(request, reply, reshape):
     request.fault = reply.fault
     if reply.fault in REFUSALS:
         status, code, message = REFUSALS[reply.fault]
@@ -154,6 +175,7 @@ def _charged(request, reply):
         return Raw(status, {"error": {"message": message.format(key=key), "code": code}}, headers)
     assert reply.fault in (None, "no_usage", *LOST), reply.fault
     sent = [request.body.get(part) for part in ("instructions", "messages", "input", "tools")]
+    sent += [request.body["system"]] if "system" in request.body else []
     request.input = _given(reply.input, len(json.dumps(sent)) // 4)
     if request.route != "embeddings":
         request.reasoning = _given(reply.reasoning_tokens, len(reply.reasoning or "") // 4)
@@ -161,15 +183,25 @@ def _charged(request, reply):
             reply.output, len(json.dumps([reply.content, reply.calls])) // 4 + request.reasoning
         )
         request.cached = _given(reply.cached, request.input // 3)
+        request.cache_written = reply.cache_written
     # Ids follow from the request, so that a repeated run sends the same bytes and gets the same bill.
     body = wire_formats.body_of(request, reply, hashlib.sha256(request.text.encode()).hexdigest()[:12])
+    reshape(request, body)
     if reply.fault == "no_usage":
         del body["usage"]
+    if request.body.get("stream"):
+        return event_stream(*wire_formats.events_of(request, body))
     return Raw(200, body)
 
 
 def _given(value, default):
     return default if value is None else value
+
+
+def _first_half(data):
+    """A stream breaks before its finish reason, however long its last events are."""
+    ending = re.search(rb'"finish_reason": "|event: message_delta|event: response.completed', data)
+    return data[: min(len(data) // 2, ending.start() if ending else len(data))]
 
 
 class _Server(ThreadingHTTPServer):
@@ -206,6 +238,6 @@ class _Handler(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(data[: len(data) // 2] if request.fault == "half" else data)
+        self.wfile.write(_first_half(data) if request.fault == "half" else data)
 
     do_GET = do_POST

@@ -5,18 +5,34 @@ import contextlib
 import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from rsitax_tui.backbones.protocol import Backbone, Completion, Embedder, Fault, ProviderError, Request
+from rsitax_tui.backbones.protocol import (
+    Backbone,
+    Completion,
+    Embedder,
+    Fault,
+    PartialReply,
+    ProviderError,
+    Request,
+)
 from rsitax_tui.backbones.tokens import count_messages, count_text
-from rsitax_tui.core.chat import BackboneInfo, Message, Usage
+from rsitax_tui.core.chat import BackboneInfo, Message, Price, Usage, text_of
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
-from rsitax_tui.engine.failures import RETURN, Backoff, Caller, after_provider_fault, may_pass
+from rsitax_tui.engine.failures import (
+    FEW_ATTEMPTS,
+    RETRY_THEN_RETURN,
+    RETURN,
+    Backoff,
+    Caller,
+    after_provider_fault,
+    may_pass,
+)
 from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.recorder import OpenStep, StepRecorder, lost_call
-from rsitax_tui.journal.events import CallEnded, CallStarted, ModelSlot, Noticed, Spend, Waited
+from rsitax_tui.journal.events import CallEnded, CallStarted, ModelSlot, Noticed, Spend, StepId, Waited
 from rsitax_tui.journal.layout import compact_json, storable
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.pricing import spend_of
@@ -24,6 +40,23 @@ from rsitax_tui.ledger.pricing import spend_of
 _MAX_ERROR_CHARACTERS = 2000
 # Tokenizers differ, but not by this much.
 _TRUNCATION_RATIO, _TRUNCATION_TOKENS = 0.5, 3000
+# No provider caches a short prompt, and a few misses mean nothing.
+_SHORTEST_CACHED_TOKENS, _REPEATS_BEFORE_WARNING, _LOW_CACHE_RATE = 5000, 10, 0.05
+# Budgets set this much aside for a call whose cost is known only afterwards.
+_HIGHEST_PRICE = Price(input=20, output=100)
+
+_TRUNCATED = (
+    "{name} counted under half of the input that it was sent, so it probably "
+    "truncated the prompt. The lower token count is no saving. Check the model's context size."
+)
+_CACHE_MISSED = (
+    "Almost none of the input to {name} is read from the provider's cache, although each request repeats the "
+    "one before it. Long tasks cost several times more this way. Check any proxy that stands in between."
+)
+_NO_COST = (
+    "{name} did not say what a call cost, so the dollar budget cannot be enforced. "
+    "Start a run with --max-tokens, or give the model a price under [prices] in the settings."
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +148,9 @@ class Gateway:
         self._clients = clients
         self._budgets = budgets
         self._budget_changes = budget_changes
+        self.arriving: dict[StepId, PartialReply] = {}
+        """The replies on their way, for the live view. The run file gets only whole ones."""
+        self._repeats: dict[ModelSlot, Spend] = {}
 
     def info(self, slot: ModelSlot) -> BackboneInfo:
         """As the run recorded it, so that prices and limits stay the same across a resume."""
@@ -130,17 +166,19 @@ class Gateway:
 
     async def call(self, call: Call) -> Answered:
         backoff = self._clients[call.slot].backoff
-        attempt, attempts = 1, backoff.most_attempts
+        attempt, attempts, garbled = 1, backoff.most_attempts, 0
         while True:
             await self._back_off(call.step, backoff, attempt, attempts)
             try:
                 return await self._attempt(call)
             except ProviderError as error:
-                if (
-                    after_provider_fault(error.fault, call.caller) is RETURN
-                    and error.fault not in call.stops_on
-                ):
+                then = after_provider_fault(error.fault, call.caller)
+                garbled += then is RETRY_THEN_RETURN
+                if garbled == FEW_ATTEMPTS or (then is RETURN and error.fault not in call.stops_on):
                     raise
+                # There is nothing to wait for, and each adjustment is made only once.
+                if then is RETRY_THEN_RETURN or error.fault == "adjusted":
+                    continue
                 attempts = backoff.attempts_for(error)
                 if attempt < attempts:
                     backoff.failed(error, attempt)
@@ -192,11 +230,16 @@ class Gateway:
             seq = self._recorder.append(started)
             call.log.sent(request, seq)
             began = time.monotonic()
+            partial = self.arriving[call.step.id] = PartialReply()
             try:
-                completion = await self._sender(call.slot)(request)
+                completion = await self._sender(call.slot)(replace(request, partial=partial))
+                _raise_if_refused(request, completion, estimate)
             except BaseException as error:
-                self._recorder.end_call(call.step, started, _failed_call(call.step, seq, started, error))
+                ended = _failed_call(call.step, seq, started, error, partial)
+                self._recorder.end_call(call.step, started, ended)
                 raise
+            finally:
+                self.arriving.pop(call.step.id, None)
             return self._received(call, seq, started, completion, time.monotonic() - began)
 
     def _sender(self, slot: ModelSlot) -> Callable[[Request], Awaitable[Completion]]:
@@ -215,11 +258,7 @@ class Gateway:
     ) -> Answered:
         # Callers get the reply as it is stored, so that a resumed run sees the very same one.
         stored = storable(compact_json(completion.message)).decode()
-        usage = completion.usage or Usage(
-            input=started.estimate,
-            output=0 if call.slot == "embedding" else count_messages([completion.message]),
-            estimated=True,
-        )
+        usage = _usage_of(completion, started.estimate)
         ended = CallEnded(
             step=call.step.id,
             call=seq,
@@ -232,14 +271,40 @@ class Gateway:
         tokens = usage.total
         if usage.input < min(started.estimate * _TRUNCATION_RATIO, started.estimate - _TRUNCATION_TOKENS):
             tokens = started.estimate + usage.output
-            self._warn_of_truncation(call)
+            self._warn(call, _TRUNCATED.format(name=self.info(call.slot).name))
+        if completion.warning:
+            self._warn(call, completion.warning)
+        self._check_cache(call, started, usage)
+        self._check_cost(call, usage)
         return Answered(json.loads(stored), completion.finish_reason, tokens, seconds)
 
-    def _warn_of_truncation(self, call: Call) -> None:
-        text = (
-            f"{self.info(call.slot).name} counted under half of the input that it was sent, so it probably "
-            "truncated the prompt. The lower token count is no saving. Check the model's context size."
-        )
+    def _check_cache(self, call: Call, started: CallStarted, usage: Usage) -> None:
+        """Warns if requests that repeat a long start are not read from the provider's cache."""
+        info = self.info(call.slot)
+        if not info.caches or usage.estimated or not started.keep:
+            return
+        if count_messages(call.request.messages[: started.keep]) < _SHORTEST_CACHED_TOKENS:
+            return
+        seen = self._repeats[call.slot] = self._repeats.get(call.slot, Spend()) + spend_of(usage, None)
+        if seen.calls == _REPEATS_BEFORE_WARNING:
+            del self._repeats[call.slot]
+            if seen.cached < _LOW_CACHE_RATE * seen.input:
+                self._warn(call, _CACHE_MISSED.format(name=info.name))
+
+    def _check_cost(self, call: Call, usage: Usage) -> None:
+        info = self.info(call.slot)
+        is_capped = any(budget.max_usd is not None for budget in self._budgets)
+        if (
+            is_capped
+            and info.reports_cost
+            and info.price is None
+            and usage.usd is None
+            and not usage.estimated
+        ):
+            self._control.halt(Halt("failed", "backbone", _NO_COST.format(name=info.name), grace_s=None))
+
+    def _warn(self, call: Call, text: str) -> None:
+        """Each text is stored once in a run."""
         self._recorder.notice(Noticed(kind="warning", text=text), call.step.place)
 
     @contextlib.asynccontextmanager
@@ -268,16 +333,37 @@ def _at_most(info: BackboneInfo, request: Request, estimate: int) -> Spend:
     most_input = 2 * estimate + 1000
     most_output = request.max_output_tokens or info.output_tokens
     usages = (Usage(input=most_input, output=most_output, cache_written=n) for n in (0, most_input))
-    return max((spend_of(usage, info.price) for usage in usages), key=lambda spend: spend.usd)
+    price = info.price or (_HIGHEST_PRICE if info.reports_cost else None)
+    return max((spend_of(usage, price) for usage in usages), key=lambda spend: spend.usd)
 
 
 def _described(error: ProviderError) -> str:
     return redact(str(error))[:_MAX_ERROR_CHARACTERS]
 
 
-def _failed_call(step: OpenStep, seq: int, started: CallStarted, error: BaseException) -> CallEnded:
+def _usage_of(completion: Completion, estimate: int) -> Usage:
+    if completion.usage:
+        return completion.usage
+    output = 0 if "embedding" in completion.message else count_messages([completion.message])
+    return Usage(input=estimate, output=output, estimated=True)
+
+
+def _raise_if_refused(request: Request, completion: Completion, estimate: int) -> None:
+    """The words of a refusal must not become a note or a summary."""
+    if completion.finish_reason == "content_filter" and request.role != "agent":
+        error = ProviderError(
+            "content_refused", f"The provider refused. {text_of(completion.message)}".strip()
+        )
+        error.billed = _usage_of(completion, estimate)
+        raise error
+
+
+def _failed_call(
+    step: OpenStep, seq: int, started: CallStarted, error: BaseException, partial: PartialReply
+) -> CallEnded:
     if not isinstance(error, ProviderError):
-        return lost_call(step, seq, started)
+        usage = Usage(input=started.estimate, output=count_text(partial.joined()), estimated=True)
+        return lost_call(step, seq, started).model_copy(update={"usage": usage})
     if error.fault == "lost" and not error.billed:
         return lost_call(step, seq, started, _described(error))
     return CallEnded(

@@ -99,7 +99,7 @@ class RecordedConversation:
                 try:
                     await gateway.call(Call(step, slot, request, self._log, caller, stops_on))
                 except ProviderError as error:
-                    if error.fault in ("content_refused", "bad_request"):
+                    if error.fault in ("content_refused", "bad_request", "garbled"):
                         text = f"A {self._stage.name} call was turned down, and counted as an empty reply."
                         recorder.notice(Noticed(kind="warning", text=text), place)
                 step.finish()
