@@ -17,6 +17,7 @@ EXTRACTION = Stage("extraction", Category.WRITE)
 
 _PROMPT_TOKENS = 250
 _TOKENS_PER_ITEM = 120
+_COMPACT_REPLY_TOKENS = 120
 
 _prompts = Prompts(__file__)
 
@@ -77,23 +78,36 @@ class Distillation:
 
     async def run(self) -> Bundle | None:
         parameters, task = self._parameters, self._attempt.task
-        if not (verdict := await self._ask(self._judge, "judge", parameters.judge_temperature)):
+        compact = self._lab.compact
+        judge = "judge_compact" if compact else "judge"
+        if not (verdict := await self._ask(self._judge, judge, parameters.judge_temperature)):
             return None
         pattern = r"(?<![^\W_])success(?![^\W_])" if parameters.judge_match == "word" else "success"
         status = "success" if re.search(pattern, verdict, re.IGNORECASE) else "fail"
-        items = await self._ask(self._extractor, f"extract_{status}", parameters.extract_temperature)
+        extract = "extract_compact" if compact else f"extract_{status}"
+        items = await self._ask(self._extractor, extract, parameters.extract_temperature, status)
         return Bundle(task.name, task.instruction, status, _paragraphs(items)) if items else None
 
-    async def _ask(self, conversation: Conversation, prompt: str, temperature: float) -> str:
+    async def _ask(
+        self, conversation: Conversation, prompt: str, temperature: float, status: str = ""
+    ) -> str:
         instruction, trace = self._attempt.task.instruction.strip(), self._attempt.trace
         item_format = _prompts("item_format", items=self._parameters.items)
 
         def draft(cut: Cut) -> str:
-            return _prompts(prompt, instruction=cut(instruction), trace=cut(trace), item_format=item_format)
+            texts = {"instruction": cut(instruction), "trace": cut(trace)}
+            return _prompts(prompt, **texts, item_format=item_format, status=status)
+
+        output_tokens = _COMPACT_REPLY_TOKENS if self._lab.compact else None
 
         for _ in range(1 + self._parameters.empty_retries):
             reply = await ask_fitted(
-                self._lab, conversation, draft, temperature=temperature, squeeze_output=True
+                self._lab,
+                conversation,
+                draft,
+                temperature=temperature,
+                squeeze_output=True,
+                output_tokens=output_tokens,
             )
             if (text := plain_text(reply)) or reply is None:
                 return text

@@ -47,7 +47,8 @@ class ReasoningBank(Method[BankParameters]):
             await self._distil(entry, entry.unread, state, lab)
         if entry.bundle is None:
             return Briefing()
-        return Briefing(system=_prompts("system", items=entry.bundle.text), artifacts=(entry.artifact,))
+        system = _prompts("system_compact" if lab.compact else "system", items=entry.bundle.text)
+        return Briefing(system=system, artifacts=(entry.artifact,))
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         self._calibration.spend()

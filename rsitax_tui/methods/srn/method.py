@@ -26,7 +26,7 @@ class SimpleReflection(Method[NoteParameters]):
         self._calibration = Calibration()
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
-        return Briefing(guidance=guidance_from(state), artifacts=self._deployed)
+        return Briefing(guidance=guidance_from(state, lab), artifacts=self._deployed)
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         if not (failures := failures_in(window)):

@@ -1,5 +1,6 @@
 """The note: how the agent is given it, and how it is revised."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,12 @@ NOTE_FILE = "note.md"
 NOTE_UPDATE = Stage("note_update", Category.WRITE)
 TRUNCATION_MARKER = "\n\n[note truncated]"
 
+COMPACT_REPLY_TOKENS = 400
+
+_WRAPPED = re.compile(
+    r"(?:[^\n<]*:\s*)?<note>(?P<tagged>.*)</note>|```(?:markdown|md)\n(?P<fenced>.*)\n```",
+    re.DOTALL | re.IGNORECASE,
+)
 _prompts = Prompts(__file__)
 
 
@@ -38,9 +45,16 @@ def failures_in(window: Window) -> list[Attempt]:
     return [attempt for attempt in window.support if not attempt.solved]
 
 
-def guidance_from(state: State) -> str:
+def guidance_from(state: State, lab: Lab) -> str:
     note = state.get(NOTE_FILE, "").strip()
-    return _prompts("guidance", note=note) if note else ""
+    return _prompts("guidance_compact" if lab.compact else "guidance", note=note) if note else ""
+
+
+def unwrapped(reply: str) -> str:
+    """Models copy the tags that they saw the old note in, and the next prompt would nest those."""
+    while wrapped := _WRAPPED.fullmatch(reply):
+        reply = (wrapped["tagged"] or wrapped["fenced"] or "").strip()
+    return reply
 
 
 def within_limit(note: str, limit: int, lab: Lab) -> str:
@@ -69,8 +83,9 @@ class Revision:
     async def run(self, conversation: Conversation, artifact: Artifact) -> State | None:
         """The state with the new note, or None if the old one stays."""
         lab = self.lab
-        reply = await ask_fitted(lab, conversation, self._draft)
-        limit, written = self.parameters.note_tokens, plain_text(reply)
+        output_tokens = COMPACT_REPLY_TOKENS if lab.compact else None
+        reply = await ask_fitted(lab, conversation, self._draft, output_tokens=output_tokens)
+        limit, written = self.parameters.note_tokens, unwrapped(plain_text(reply))
         if not written:
             cause = (
                 "The failures did not fit the model's context" if reply is None else "The reply held no note"
@@ -99,6 +114,11 @@ class Revision:
     def _draft(self, cut: Cut) -> str:
         head = scaled(self.parameters.trace_head, self.lab)
         tail = scaled(self.parameters.trace_tail, self.lab)
+        note = cut(self.state.get(NOTE_FILE, "").strip())
+        if self.lab.compact:
+            # Shown the instructions, a small model answers them with the very commands that failed.
+            failures = "\n\n".join(cut(excerpt(failure.trace, head, tail)) for failure in self.failures)
+            return _prompts("update_compact", note=note or "(empty)", failures=failures)
         blocks = [
             attempt_block(failure, cut(failure.task.instruction), cut(excerpt(failure.trace, head, tail)))
             for failure in self.failures
@@ -106,6 +126,6 @@ class Revision:
         return _prompts(
             "update",
             limit=f"{self.parameters.note_tokens:,}",
-            note=cut(self.state.get(NOTE_FILE, "").strip()),
+            note=note,
             failures="\n\n".join(blocks),
         )

@@ -30,7 +30,9 @@ class Thrift(Method[ThriftParameters]):
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
         artifacts = tuple(self._deployed.values())
-        return Briefing(guidance=guidance_from(state), harness=state.get(HARNESS_FILE), artifacts=artifacts)
+        return Briefing(
+            guidance=guidance_from(state, lab), harness=state.get(HARNESS_FILE), artifacts=artifacts
+        )
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         account = await lab.account()
@@ -62,7 +64,7 @@ class Thrift(Method[ThriftParameters]):
 
     async def _obstacle(self, trial: Trial, boundary: Boundary) -> str | None:
         """Why a harness change is out of the question, as far as that is free to know."""
-        if not (guidance_from(trial.state) and trial.failures):
+        if not (trial.state.get(NOTE_FILE, "").strip() and trial.failures):
             return "no failure has outlived a note yet"
         remaining = trial.window.tasks_remaining
         if remaining < self.parameters.min_remaining:

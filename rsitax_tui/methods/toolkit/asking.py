@@ -14,14 +14,15 @@ async def ask_fitted(
     *,
     temperature: float | None = None,
     squeeze_output: bool = False,
+    output_tokens: int | None = None,
 ) -> Reply | None:
     """None if no cut makes the prompt fit. With `squeeze_output`, the reply's room gives way first."""
     room = input_room(lab)
     if squeeze_output:
         room = max(room, int((lab.context_tokens - _LEAST_OUTPUT_TOKENS) / COUNTING_MARGIN))
     for prompt in drafts_within(room, draft, lab):
-        max_output_tokens = None
-        if squeeze_output:
+        max_output_tokens = output_tokens
+        if squeeze_output and not output_tokens:
             left = lab.context_tokens - int(lab.count_tokens(prompt) * COUNTING_MARGIN)
             max_output_tokens = left if left < lab.output_tokens else None
         try:

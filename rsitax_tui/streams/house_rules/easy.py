@@ -1,4 +1,4 @@
-"""The easy level: five kinds of chore, each with one rule and one or two commands."""
+"""The easy level: four kinds of chore, each with one rule and one or two commands."""
 
 from pathlib import Path
 from random import Random
@@ -10,11 +10,10 @@ _DONE = ".desk/done"
 _RULES = {
     "close": "To close a ticket, run: ./desk {word} TICKET",
     "restart": "To restart a service, run: ./desk restart SERVICE --{word}",
-    "order": "To order goods, run: ./desk order {word}-GOODS",
-    "backup": "To back up a file, run: cp FILE FILE.{word}",
-    "ledger": "To set a stock level, run: ./desk stock GOODS COUNT && echo GOODS >> {word}.log",
+    "report": "To file a report, run: ./desk report {word}-NAME",
+    "stock": "To set a stock level, run: ./desk stock GOODS COUNT && echo GOODS >> {word}.log",
 }
-_CHANGING = ("restart", "backup")
+_CHANGING = ("restart", "report")
 
 
 class EasyWorkplace:
@@ -32,7 +31,7 @@ class EasyWorkplace:
 
     def chore(self, kind: str, random: Random) -> Chore:
         rule, goods, count = self._rules[kind], random.choice(GOODS), random.randint(11, 99)
-        word, files = rule.word, {TOOL: self._tool}
+        word = rule.word
         match kind:
             case "close":
                 instruction = f"Close ticket T-{count} with the ./desk tool."
@@ -40,23 +39,16 @@ class EasyWorkplace:
                 expected = {_DONE: f"{word} T-{count}"}
             case "restart":
                 service = random.choice(_SERVICES)
-                instruction = f"Restart the service {service} with the ./desk tool."
+                instruction = f"Use `./desk restart` to restart {service}."
                 solution, mistake = [f"./desk restart {service} --{word}"], [f"./desk restart {service}"]
                 expected = {_DONE: f"restart {service} --{word}"}
-            case "order":
-                instruction = f"Order {goods} with the ./desk tool."
-                solution, mistake = [f"./desk order {word}-{goods}"], [f"./desk order {goods}"]
-                expected = {_DONE: f"order {word}-{goods}"}
-            case "backup":
-                file = f"{goods}.csv"
-                files[file] = f"goods,count\n{goods},{count}\n"
-                instruction = f"Back up the file {file} with cp, then run ./desk check."
-                solution = [f"cp {file} {file}.{word}", "./desk check"]
-                mistake = [f"cp {file} {file}.bak", "./desk check"]
-                expected = {file: files[file], f"{file}.{word}": files[file]}
+            case "report":
+                instruction = f"Use `./desk report` to file a report named {goods}."
+                solution, mistake = [f"./desk report {word}-{goods}"], [f"./desk report {goods}"]
+                expected = {_DONE: f"report {word}-{goods}"}
             case _:
-                instruction = f"Set the stock of {goods} to {count} with ./desk stock."
+                instruction = f"Use `./desk stock` to set the stock of {goods} to {count}."
                 mistake = [f"./desk stock {goods} {count}"]
                 solution = [*mistake, f"echo {goods} >> {word}.log"]
                 expected = {_DONE: f"{goods} {count}", f"{word}.log": goods}
-        return Chore(kind, instruction, files, expected, solution, mistake, rule)
+        return Chore(kind, instruction, {TOOL: self._tool}, expected, solution, mistake, rule)

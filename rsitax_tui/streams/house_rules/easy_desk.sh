@@ -1,65 +1,52 @@
-usage() {
-    echo "To close a ticket: ./desk $close TICKET"
-    echo "To restart a service: ./desk restart SERVICE --$restart"
-    echo "To order goods: ./desk order $order-GOODS"
-    echo "To set a stock level: ./desk stock GOODS COUNT && echo GOODS >> $ledger.log"
-    echo "To check a backup's name: ./desk check"
+rule() {
+    case $1 in
+    close) echo "To close a ticket, run: ./desk $close TICKET" ;;
+    restart) echo "To restart a service, run: ./desk restart SERVICE --$restart" ;;
+    report) echo "To file a report, run: ./desk report $report-NAME" ;;
+    stock) echo "To set a stock level, run: ./desk stock GOODS COUNT && echo GOODS >> $stock.log" ;;
+    esac
 }
 
-need() { [ -n "$1" ] || { usage; exit 2; }; }
+fail() { echo "$*" && exit 1; }
 
-# A restart or an order cannot be taken back, so only the first one counts.
+# A restart or a report cannot be taken back, so only the first one counts.
 once() {
-    [ -s .desk/done ] && { echo "desk: that was already done, and cannot be done again."; exit 1; }
+    [ -s .desk/done ] && fail "Too late: the first try is final. Nothing is left to do."
     echo "$*" >.desk/done
 }
 
 cd "$(dirname "$0")" && mkdir -p .desk
 case $1 in
 "$close")
-    need "$2"
+    [ -n "$2" ] || fail "$(rule close)"
     echo "$close $2" >.desk/done
     echo "Ticket $2 is closed."
     ;;
 close)
-    echo "desk: no such verb. House rule: a ticket is closed with ./desk $close ${2:-TICKET}"
-    exit 2
+    fail "No such verb. $(rule close)"
     ;;
 restart)
-    need "$2"
     [ "$2" = "--$restart" ] && set -- restart "$3" "$2"
+    [ -n "$2" ] || fail "$(rule restart)"
     once "$@"
-    [ "$3" = "--$restart" ] || {
-        echo "desk: $2 lost its data. House rule: always restart with ./desk restart $2 --$restart"
-        exit 1
-    }
+    [ "$3" = "--$restart" ] || fail "Failed for good: $2 lost its data. House rule: $(rule restart)"
     echo "Service $2 is restarted."
     ;;
-order)
-    need "$2"
+report)
+    [ -n "$2" ] || fail "$(rule report)"
     once "$@"
-    [ "${2#"$order"-}" != "$2" ] || {
-        echo "desk: the order went astray. House rule: always order with ./desk order $order-$2"
-        exit 1
-    }
-    echo "The order is placed."
+    [ "${2#"$report"-}" != "$2" ] || fail "Failed for good: the report was misfiled. House rule: $(rule report)"
+    echo "The report is filed."
     ;;
 stock)
-    need "$3"
+    [ -n "$3" ] || fail "$(rule stock)"
     echo "$2 $3" >.desk/done
-    echo "Stock is set. House rule: after a stock change, run: echo $2 >> $ledger.log"
+    echo "Stock is set. It counts once it is logged. House rule: $(rule stock)"
     ;;
-check)
-    for file in *.csv; do
-        [ -f "$file.$backup" ] || {
-            echo "desk: no valid backup. House rule: a backup is made with cp $file $file.$backup"
-            exit 1
-        }
-    done
-    echo "The backup is in order."
+help | --help | -h | "")
+    for verb in close restart report stock; do rule $verb; done
     ;;
 *)
-    usage
-    [ "$1" = help ] || [ "$1" = --help ]
+    fail "No such verb. See ./desk help"
     ;;
 esac
