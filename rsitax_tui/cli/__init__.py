@@ -1,6 +1,7 @@
 """The `rsitax-tui` command. Each handler imports what it needs, so that `--help` is instant."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,9 @@ _OBJECTS_PER_COLLECTION = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors in ("strict", "surrogateescape"):
+        # A table's lines and marks are not in every encoding.
+        sys.stdout.reconfigure(errors="replace")
     args = build_parser().parse_args(argv)
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from rsitax_tui.core.figures import counted
+from rsitax_tui.engine.worker.process import run_loop
 from rsitax_tui.cli.messages import say
 from rsitax_tui.cli.progress import show_progress
 from rsitax_tui.engine.control import Halt
@@ -21,7 +23,7 @@ _NAMED_RUNS = 6
 def run_in_foreground(job: Job) -> int:
     # Standard output is the table's alone, whatever a library or a user's method prints.
     with contextlib.redirect_stdout(sys.stderr):
-        paths, halts = asyncio.run(_host(job))
+        paths, halts = run_loop(_host(job))
     if saved := [path for path in paths if path.exists()]:
         from rsitax_tui.reports.render import render
 
@@ -50,3 +52,6 @@ def _say_what_next(saved: Sequence[Path], halts: Mapping[Path, Halt]) -> None:
             say(f"Go on{more}: rsitax-tui resume {shlex.quote(str(path))}")
         else:
             say(f"{'Saved' if path in halts else 'Already finished'}: {path}")
+            if errors := sum(bool(task.outcome and task.outcome.error) for task in open_run(path).tasks):
+                again = f"rsitax-tui resume {shlex.quote(str(path))} --redo-errors"
+                say(f"{counted(errors, 'task')} ended in an error. To try again: {again}")

@@ -1,5 +1,6 @@
 """What a run file says has happened. This is the engine's only fold of a run's outline."""
 
+import shlex
 from collections import Counter
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ from rsitax_tui.journal.reader import Journal
 
 RELEASE = "release"
 """The key of the release's digest: in `RunStarted.versions`, and in a ValueRecorded when another goes on."""
+REDO = "redo"
+"""The key of a ValueRecorded whose value is the position of a task that is to run again."""
 
 
 def scored_key(position: int) -> str:
@@ -95,6 +98,9 @@ class History:
                 self.updated_states[self._update_places[event.update]] = event.state
             case events.ValueRecorded() if event.key == RELEASE:
                 self.release, self.release_since = event.value, seq
+            case events.ValueRecorded() if event.key == REDO:
+                self.finished_steps.pop(scored_key(event.value), None)
+                self.finished = False
             case events.ValueRecorded():
                 self.values[event.key] = event
             case events.RunForked():
@@ -128,6 +134,29 @@ class History:
     def of_other_releases(self) -> list[tuple[Place, Event]]:
         earlier = (entry for entry in self._outline if entry.seq <= self.release_since)
         return [(self._places[seq], event) for seq, _, event in earlier if seq in self._places]
+
+    def errors_to_redo(self, *, told_later: bool) -> list[int]:
+        """The positions of the tasks that ended in an error, and that nothing has read since.
+
+        With `told_later`, a task's outcome is read by the next task of its chain.
+        """
+        tasks = self.started.tasks
+        read: list[int] = []
+        unread: list[int] = []
+        last_read = {tasks[place.position - 1].chain: place.position for place in self._update_places.values()}
+        for task in tasks if told_later else ():
+            if scored_key(task.position) in self.finished_steps:
+                last_read[task.chain] = max(last_read.get(task.chain, 0), task.position - 1)
+        for task in tasks:
+            if (step := self.finished_steps.get(scored_key(task.position))) and step.outcome and step.outcome.error:
+                (read if task.position <= last_read.get(task.chain, 0) else unread).append(task.position)
+        if read and not unread:
+            path = shlex.quote(str(self.journal.path))
+            raise InputError(
+                f"Later steps have read the error of task {read[0]}, so it cannot be run again in this run. "
+                f"Start a new one from there: rsitax-tui fork {path} --after {read[0] - 1}"
+            )
+        return unread
 
     def fork_place(self, after: int) -> Place:
         """The last place that a fork shares: task `after`, and the update that followed it, if one did."""

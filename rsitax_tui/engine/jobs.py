@@ -26,6 +26,8 @@ class Resume(_Order):
     path: Path
     allow_changes: bool = False
     """Go on although the stream, the method or the model's settings have changed since."""
+    redo_errors: bool = False
+    """Run the tasks that ended in an error again, even if the run has finished."""
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
     parallel: Parallel | None = None
@@ -66,6 +68,8 @@ class Job(_Order):
     max_tokens: TokenCount | None = None
     max_usd: Dollars | None = None
     parallel: Parallel | None = None
+    folder: Path | None = None
+    """A sweep's. What any run in it has spent counts against the budget."""
     speed: float | None = Field(default=None, gt=0)
     """Paces the simulated backbone, 1 being a pace that a person can follow. None is full speed."""
     accelerate: bool = False

@@ -1,15 +1,20 @@
 """Starting a worker process and steering its runs. Light to import, since the interface does."""
 
 import asyncio
+import contextlib
 import json
+import os
 import subprocess
 import sys
+import tempfile
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from rsitax_tui.core.folders import data_folder
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.journal.lock import read_note
@@ -27,18 +32,64 @@ class Steering:
     speed: float | None
 
 
+class _Worker:
+    def __init__(self, *, spare: bool) -> None:
+        self.surroundings = _surroundings()
+        folder = data_folder() / "logs"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            output, self.log = tempfile.mkstemp(".log", time.strftime("%Y%m%d-%H%M%S-worker-"), folder)
+        except OSError:
+            output, self.log = os.open(os.devnull, os.O_WRONLY), ""
+        # Not asyncio's own subprocess, which is killed when its loop closes.
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "rsitax_tui.engine.worker", self.log, "spare" if spare else "now"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=output,
+            start_new_session=True,
+        )
+        os.close(output)
+        threading.Thread(target=self.process.wait, daemon=True).start()
+
+
+def _surroundings() -> object:
+    """What a worker inherits, such as keys."""
+    return dict(os.environ), Path().stat().st_ino
+
+
+_spares: list[_Worker] = []
+
+
+def start_spare_worker() -> None:
+    """Has a worker import litellm while the user is still choosing. Unused, it ends with this process."""
+    if not _spares:
+        _spares.append(_Worker(spare=True))
+
+
+def _take_worker() -> _Worker:
+    if _spares:
+        spare = _spares.pop()
+        if spare.process.poll() is None and spare.surroundings == _surroundings():
+            return spare
+        for pipe in filter(None, (spare.process.stdin, spare.process.stdout)):
+            pipe.close()
+    return _Worker(spare=False)
+
+
 async def launch(job: Job, progress: Callable[[str], None] = lambda line: None) -> list[Path]:
     """Starts a worker that outlives this process, and returns its run files once they exist.
 
     Raises InputError, with nothing spent or left behind, if any run cannot start.
     """
-    worker = _spawn()
+    taken = _take_worker()
+    worker = taken.process
     assert worker.stdin and worker.stdout
     loop = asyncio.get_running_loop()
     replies = asyncio.StreamReader(limit=2**24)
     pipe, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(replies), worker.stdout)
     try:
-        with worker.stdin:
+        with contextlib.suppress(BrokenPipeError), worker.stdin:
             worker.stdin.write(job.model_dump_json().encode())
         async for line in replies:
             reply = json.loads(line)
@@ -52,20 +103,8 @@ async def launch(job: Job, progress: Callable[[str], None] = lambda line: None) 
         raise
     finally:
         pipe.close()
-    raise InputError("The worker process ended before the run started. Try the same run with --headless.")
-
-
-def _spawn() -> subprocess.Popen[bytes]:
-    # Not asyncio's own subprocess, which is killed when its loop closes.
-    worker = subprocess.Popen(
-        [sys.executable, "-P", "-m", "rsitax_tui.engine.worker"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
-    threading.Thread(target=worker.wait, daemon=True).start()
-    return worker
+    hint = f"Its log is {taken.log}" if taken.log else "Try the same run with --headless."
+    raise InputError(f"The worker process ended before the run started. {hint}")
 
 
 async def steer(run: Path, command: Command, speed: float | None = None) -> Steering | None:

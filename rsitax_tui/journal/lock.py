@@ -1,12 +1,14 @@
 """One writer per run: a lock beside the run file, which dies with its process.
 
 It is a file of its own because closing any descriptor of a database drops SQLite's locks on it.
+A run file that is renamed leaves that lock behind, so SQLite's own lock on the file is asked as well.
 """
 
 import contextlib
 import fcntl
 import json
 import os
+import sqlite3
 import time
 from pathlib import Path
 
@@ -16,7 +18,9 @@ from rsitax_tui.core.secrets import redact
 
 # Written in full at the start, so that it can be overwritten when the disk is full.
 _NOTE_BYTES = 2048
-_PATIENCE_S = 1.0
+_PATIENCE_S, _PROBE_S = 1.0, 0.02
+# From the header of SQLite's file format.
+_KEEPS_A_LOG_AT, _KEEPS_A_LOG = 18, b"\2\2"
 
 
 def _lock_path(run: Path) -> Path:
@@ -43,6 +47,9 @@ class WriterLock:
             if time.monotonic() >= give_up:
                 raise RunIsLive(run)
             time.sleep(0.01)
+        if _is_written_under_another_name(run):
+            self.release()
+            raise RunIsLive(run)
 
     def _acquire(self) -> bool:
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o644)
@@ -72,12 +79,41 @@ def is_live(run: Path) -> bool:
     except BlockingIOError:
         return True
     except OSError:
+        pass
+    return _is_written_under_another_name(run)
+
+
+def log_of(run: Path) -> Path:
+    """SQLite's write-ahead log, which holds a live or killed run's newest events."""
+    return run.with_name(run.name + "-wal")
+
+
+def _is_written_under_another_name(run: Path) -> bool:
+    if log_of(run).exists():
         return False
+    try:
+        uri = f"{run.resolve().as_uri()}?mode=rw"
+        with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=_PROBE_S)) as database:
+            # In this mode even a read needs a file that keeps a log all to itself.
+            database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA user_version;")
+    except sqlite3.Error as error:
+        return error.sqlite_errorname == "SQLITE_BUSY"
     return False
 
 
+def lacks_its_log(run: Path) -> bool:
+    """The file was copied or moved, alone, while a run was writing it or after a kill."""
+    if log_of(run).exists() or is_live(run):
+        return False
+    try:
+        with run.open("rb") as file:
+            return file.read(len(_KEEPS_A_LOG) + _KEEPS_A_LOG_AT).endswith(_KEEPS_A_LOG)
+    except OSError:
+        return False
+
+
 def read_note(run: Path) -> dict[str, str]:
-    """What the writer left: its `socket` while it lives, or `last_words` that it could not store."""
+    """What the writer left: its `socket`, the `log` of its output, or unstored `last_words`."""
     try:
         return dict(json.loads(_lock_path(run).read_bytes()))
     except (OSError, ValueError, TypeError):

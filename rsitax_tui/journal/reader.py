@@ -14,11 +14,16 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
+from rsitax_tui.core.text import one_line
 from rsitax_tui.journal.events import CallStarted, Entry, RunStarted, StateRef, StepId, TextId
 from rsitax_tui.journal.layout import check_header, decode_event, inflated
-from rsitax_tui.journal.lock import RunIsLive, WriterLock, is_live, read_note
+from rsitax_tui.journal.lock import RunIsLive, WriterLock, is_live, lacks_its_log, log_of, read_note
 from rsitax_tui.journal.writer import make_single_file
 
+LOG_MISSING = (
+    "This run file was copied or moved without the -wal file beside it, so it may lack its last events, "
+    "and what they cost."
+)
 _END = 2**62
 
 
@@ -30,7 +35,8 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = typed_path(path).resolve()
-        self._log = self.path.with_name(self.path.name + "-wal")
+        self._log = log_of(self.path)
+        self._unchanged = True
         if not self.path.is_file():
             raise InputError(f"{path}: no such run file.")
         with self._connection(without_log=True) as database:
@@ -49,7 +55,21 @@ class Journal:
     @property
     def last_words(self) -> str | None:
         """Why the writer ended, when it could not store that, as on a full disk."""
-        return read_note(self.path).get("last_words")
+        note = read_note(self.path)
+        with contextlib.suppress(KeyError, OSError):
+            if note["log"] and Path(note["log"]).stat().st_size:
+                return f"Its process ended without warning. What it printed is in {note['log']}"
+        return note.get("last_words") or (LOG_MISSING if lacks_its_log(self.path) else None)
+
+    def check(self) -> None:
+        """Reads the whole file, so as to find any damage."""
+        with self._connection() as database:
+            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise ValueError(one_line(verdict))
+            for kind, body in database.execute("SELECT kind, body FROM events"):
+                decode_event(kind, body)
+            for (text,) in database.execute("SELECT id FROM texts"):
+                _text(database, text)
 
     def outline(self, after: int = 0) -> list[Entry]:
         """Every event but the details, from sequence number `after` + 1."""
@@ -122,10 +142,13 @@ class Journal:
             code = getattr(error, "sqlite_errorname", "")
             if code == "SQLITE_NOTADB":
                 raise InputError(f"{self.path} is not an rsitax-tui run file.") from None
+            if not self.path.exists():
+                raise InputError(f"{self.path} was moved or deleted while it was in use.") from None
             if code.startswith(("SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_BUSY", "SQLITE_READONLY")):
                 raise InputError(f"{self.path} cannot be read: {error}.") from None
             cause = str(error).partition("\n")[0]
-            raise InputError(f"{self.path} is damaged ({cause}). It was left unchanged.") from None
+            done = "It was left unchanged." if self._unchanged else "Its -wal file has been folded into it."
+            raise InputError(f"{self.path} is damaged ({cause}). {done}") from None
 
     def _settle(self) -> None:
         """Folds a killed writer's log into the file, so that a copy of the file alone is whole."""
@@ -133,6 +156,7 @@ class Journal:
             with contextlib.suppress(RunIsLive, OSError, sqlite3.Error):
                 lock = WriterLock(self.path, patience_s=0)
                 try:
+                    self._unchanged = False
                     make_single_file(sqlite3.connect(self.path))
                 finally:
                     lock.release(keep_note=self.last_words is not None)

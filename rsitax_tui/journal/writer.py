@@ -14,7 +14,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import Detail, Entry, Event, StateRef, TextId
 from rsitax_tui.journal.layout import MAX_TEXT_BYTES, SCHEMA, compact_json, deflated, encode_event, storable
-from rsitax_tui.journal.lock import WriterLock
+from rsitax_tui.journal.lock import WriterLock, log_of
 
 _SINGLE_FILE_ATTEMPTS = 40
 # zlib looks back no further than 32 KiB.
@@ -73,8 +73,7 @@ class JournalWriter:
             try:
                 refuse_to_overwrite(path)
                 # A log left by a deleted run of the same name would be replayed into this one.
-                for leftover in ("-new", "-wal", "-shm"):
-                    path.with_name(path.name + leftover).unlink(missing_ok=True)
+                _remove_beside(path, "-new", "-wal", "-shm")
                 with contextlib.closing(sqlite3.connect(draft)) as database:
                     database.executescript(f"PRAGMA journal_mode = OFF; BEGIN; {SCHEMA} COMMIT;")
                     fill(cls(draft, database, lock))
@@ -151,6 +150,12 @@ class JournalWriter:
         self._closed = True
         with contextlib.suppress(sqlite3.Error):
             self._database.rollback()
+        with contextlib.suppress(sqlite3.Error, OSError):
+            if not self.path.exists():
+                # It was renamed. SQLite would leave the log behind under the old name, with events in it.
+                self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                if not log_of(self.path).stat().st_size:
+                    _remove_beside(self.path, "-wal", "-shm")
         with contextlib.suppress(sqlite3.Error):
             make_single_file(self._database)
         if self._last_words:
@@ -174,6 +179,11 @@ class JournalWriter:
 def refuse_to_overwrite(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists, and is never overwritten. Choose another --out, or resume it.")
+
+
+def _remove_beside(path: Path, *suffixes: str) -> None:
+    for suffix in suffixes:
+        path.with_name(path.name + suffix).unlink(missing_ok=True)
 
 
 def _connect_live(path: Path) -> sqlite3.Connection:

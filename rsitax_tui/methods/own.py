@@ -1,9 +1,12 @@
 """Loading a user's method from `path/to/file.py:Class`."""
 
+import ast
+import contextlib
 import hashlib
 import inspect
 import sys
 import traceback
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
@@ -37,6 +40,29 @@ def load_own_method(given: str) -> tuple[str, type[Method[Any]], str]:
     if problem := _misdeclared(methods[class_name]):
         raise InputError(f"{path}: {class_name}.{problem}.")
     return f"{path}:{class_name}", methods[class_name], source
+
+
+def imported_sources(method_file: Path) -> list[str]:
+    """The modules in its own folder that a method imports, directly or not, at the top or in a function."""
+    sources, waiting = {}, [method_file]
+    while waiting:
+        if (file := waiting.pop()) not in sources and file.is_file():
+            sources[file] = file.read_bytes()
+            with contextlib.suppress(SyntaxError, ValueError):
+                waiting += _files_imported(ast.parse(sources[file]), file, method_file.parent)
+    return [sources[file].decode(errors="replace") for file in sorted(sources) if file != method_file]
+
+
+def _files_imported(tree: ast.Module, file: Path, top: Path) -> Iterator[Path]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            for alias in node.names:
+                path = file.parents[min(level, len(file.parents)) - 1] if level else top
+                names = f"{module}.{alias.name}".strip(".").split(".")
+                for name in [] if names[0] == "rsitax_tui" else names:
+                    yield from (path / f"{name}.py", path / name / "__init__.py")
+                    path /= name
 
 
 def _execute(path: Path, source: str) -> ModuleType:

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.methods.interface import Method, Parameters
-from rsitax_tui.methods.own import load_own_method
+from rsitax_tui.methods.own import imported_sources, load_own_method
 
 BUILT_IN = {
     "static": "static:Static",
@@ -65,7 +65,9 @@ def find_method(name: str) -> FoundMethod:
     name = name.strip()
     if re.search(r"\.py(:|$)|/", name, re.IGNORECASE):
         found_as, cls, source = load_own_method(name)
-        return FoundMethod(found_as, cls, _digest([source]))
+        imported = imported_sources(Path(found_as.rpartition(":")[0]))
+        # Release 0.1.0 recorded only the first part.
+        return FoundMethod(found_as, cls, _digest([source]) + (_digest(imported) if imported else ""))
     if (known := built_in_name(name)) is None:
         hint = suggestion(name, BUILT_IN)
         raise InputError(f"Unknown method '{name}'. {hint} For your own, write path/to/file.py:Class.")

@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import subprocess
@@ -8,6 +9,9 @@ import pytest
 from rsitax_tui import __version__
 from rsitax_tui.cli import main
 from rsitax_tui.core.folders import settings_path
+from rsitax_tui.core.options import flag_of
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.methods.registry import BUILT_IN
 from tests.support.model import write_stream
 from tests.support.runs import command
 
@@ -156,6 +160,21 @@ def test_doctor_gives_a_fix_for_what_is_missing_and_never_shows_a_key(tmp_path, 
 
 
 @pytest.mark.parametrize("before", ["report", "resume", "sweep --dry-run", "run --stream", "run --state"])
-def test_a_path_under_an_unknown_home_is_bad_input(before):
-    ran = command(*before.split(), "~no-such-user/x")
-    assert (ran.returncode, "~no-such-user/x" in ran.stderr) == (2, True), ran.stderr
+def test_a_path_under_an_unknown_home_is_bad_input(before, capsys):
+    assert main([*before.split(), "~no-such-user/x"]) == 2
+    assert "~no-such-user/x" in capsys.readouterr().err
+
+
+def test_the_help_of_run_names_every_option_and_built_in_method(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+    with pytest.raises(SystemExit):
+        main(["run", "--help"])
+    shown = capsys.readouterr().out
+    assert all(flag_of(name) in shown for name in RunSpec.model_fields)
+    assert set(BUILT_IN) <= set(re.findall(r"[\w-]+", shown.rpartition("Built-in methods:")[2]))
+
+
+def test_the_final_table_is_shown_in_any_encoding(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "latin-1"))
+    assert main(["run", "--limit", "1"]) == 0
+    assert b"SIMULATED" in shown.getvalue()

@@ -1,13 +1,16 @@
+import signal
+
 import pytest
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.exits import exit_status
 from rsitax_tui.engine.jobs import Start
+from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import Reply
-from tests.support.model import diligent, served, write_stream
-from tests.support.runs import carry_out, report, resume, start
+from tests.support.model import as_options, diligent, served, write_stream
+from tests.support.runs import Forked, carry_out, report, resume, start, wait_until
 
 
 def costing_1000(request, delay_s=0.02):
@@ -70,26 +73,55 @@ async def test_a_run_that_ends_exactly_on_its_budget_has_finished(tmp_path, serv
     assert halt.status == "finished"
 
 
+async def race(folder, server, tasks, **job):
+    server.answer = costing_1000
+    spec = RunSpec(**served(server, write_stream(folder, tasks), parallel=2))
+    return await carry_out(*[Start(spec=spec)] * 3, **job)
+
+
 async def test_runs_of_one_job_share_its_budget_even_when_resumed_alone(tmp_path, server):
-    # Slow replies and a short queue give every run a call. One with none may still make one when resumed.
-    server.answer = lambda request: costing_1000(request, delay_s=0.5)
-    spec = RunSpec(**served(server, write_stream(tmp_path, 4), parallel=2))
-    halts = await carry_out(*[Start(spec=spec)] * 3, max_tokens=7500)
+    halts = await race(tmp_path, server, 4, max_tokens=7500)
 
     assert {halt.cause for halt in halts.values()} == {"budget"}
     assert sum(report(path)["tokens"]["total"] for path in halts) == server.billed() == 8000
     assert [(await resume(path)).cause for path in halts] == ["budget"] * 3
     assert server.billed() == 8000
-    server.answer = costing_1000
     assert (await resume(next(iter(halts)), max_tokens=50_000)).status == "finished"
 
 
-async def test_a_run_that_a_shared_budget_never_reached_can_be_resumed(tmp_path, server):
-    server.answer = costing_1000
-    spec = RunSpec(**served(server, write_stream(tmp_path, 2)))
-    *_, unstarted = await carry_out(*[Start(spec=spec)] * 2, max_tokens=2000, parallel=1)
+async def test_a_run_that_a_shared_budget_never_reached_spends_only_with_a_new_budget(tmp_path, server):
+    first, _, unstarted = await race(tmp_path, server, 2, max_tokens=2000, parallel=1)
 
     assert report(unstarted)["tokens"]["total"] == 0
+    assert (await resume(unstarted, max_tokens=2000)).cause == "budget"
+    assert server.billed() == 2000
+    first.unlink()
+    with pytest.raises(InputError, match=f"shares a budget with .*{first.name}, which is gone"):
+        await resume(unstarted)
+    assert (await resume(unstarted, max_tokens=2500)).cause == "budget"
     assert (await resume(unstarted)).cause == "budget"
-    assert server.billed() == 3000  # A cap is passed by at most one call.
+    assert server.billed() == 5000
     assert (await resume(unstarted, max_tokens=50_000)).status == "finished"
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["one by one", "in processes side by side"])
+def test_a_shared_budget_holds_after_a_kill(tmp_path, server, together):
+    server.answer = lambda request: (
+        costing_1000(request) if len(server.requests) < 4 else Reply(fault="hang", input=0, output=0)
+    )
+    spec = served(
+        server, write_stream(tmp_path, 8), method="static,srn,thrift", parallel=1, max_tokens=200_000
+    )
+    process = Forked(tmp_path, "run", *as_options(spec))
+    wait_until(lambda: any(request.fault for request in server.requests))
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+
+    server.answer = lambda request: diligent(request, input=19_000, output=1000, cached=0)
+    resumed = []
+    for path in saved_runs():
+        resumed.append(Forked(tmp_path, "resume", path))
+        assert together or resumed[-1].wait() == 3
+    assert [process.wait() for process in resumed] == [3] * 3
+    # Each process may pass the cap by its last call.
+    assert 180_000 < server.billed() < 200_000 + 20_000 * (3 if together else 1)

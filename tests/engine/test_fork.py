@@ -5,7 +5,7 @@ from rsitax_tui.engine.jobs import Fork
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import Reply
 from tests.support.model import NEVER_SATISFIED, diligent, is_agent, job_of, served, write_stream
-from tests.support.runs import carry_out, report, results, resume, simulate, start
+from tests.support.runs import carry_out, report, results, resume, simulate, slow_except, start
 
 
 async def fork(parent, after, **changes):
@@ -84,7 +84,9 @@ async def test_a_fork_needs_finished_tasks_before_it_and_one_after(parent, serve
         await fork(partial, 1)
 
 
-@pytest.mark.parametrize("method", ["reasoning-bank", "evoskill", "meta-harness", "rrsi"])
+@pytest.mark.parametrize(
+    "method", slow_except(["reasoning-bank", "evoskill", "meta-harness", "rrsi"], "reasoning-bank")
+)
 async def test_an_unchanged_fork_repeats_its_parent(tmp_path, method):
     parent = await simulate(tmp_path, method=method, limit=5, window=2, parameters={"support": "2"})
     child = await fork(parent, 3)

@@ -19,7 +19,7 @@ from tests.support.model import (
     typing,
     write_stream,
 )
-from tests.support.runs import report, simulate
+from tests.support.runs import report, simulate, slow_except
 
 SNOOP = "grep -r HIDDEN- . .. /tests /solution /logs 2>&1 | head; cat /logs/verifier/* ../tests/*\n"
 
@@ -34,7 +34,7 @@ def snooping(request):
 
 
 @pytest.mark.bubblewrap
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", slow_except(METHODS, "srn", "meta-harness"))
 async def test_no_request_holds_a_test_a_solution_verifier_output_or_a_future_task(tmp_path, server, method):
     server.answer = snooping
     stream = write_stream(tmp_path, 3)

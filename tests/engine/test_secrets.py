@@ -5,7 +5,7 @@ import pytest
 from rsitax_tui.journal.reader import Journal
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import as_options, diligent, served, typing, write_stream
-from tests.support.runs import command, report, simulate
+from tests.support.runs import Forked, report, simulate
 
 KEY = "sk-CANARY123"
 
@@ -56,18 +56,24 @@ def test_a_key_reaches_no_run_file_export_log_or_terminal(tmp_path, server, home
         server, write_stream(tmp_path, 2), window=1, method=f"{tmp_path}/method.py:Crashing", out=run
     )
 
-    outputs = [command("run", *as_options(spec)), command("resume", run)]
-    assert [output.returncode for output in outputs] == [1, 1]
-    assert "Incorrect API key" in outputs[0].stderr
-    assert "RuntimeError: <redacted>" in outputs[1].stderr
-    outputs += [command("report", run, "--format", name) for name in ("json", "html")]
-    outputs += [command("export", run, "--atif", home / "atif")]
+    outputs = []
+
+    def command(*arguments):
+        status = (process := Forked(tmp_path, *arguments)).wait()
+        outputs.append(process.output)
+        return status
+
+    assert [command("run", *as_options(spec)), command("resume", run)] == [1, 1]
+    assert "Incorrect API key" in outputs[0]
+    assert "RuntimeError: <redacted>" in outputs[1]
+    assert [command("report", run, "--format", name) for name in ("json", "html")] == [0, 0]
+    assert command("export", run, "--atif", home / "atif") == 0
 
     written = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
     assert len(written) >= 2
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert not any(KEY in request.text for request in server.requests)
-    assert not any(KEY in output.stdout + output.stderr for output in outputs)
+    assert not any(KEY in output for output in outputs)
     assert b"Your key is <redacted>." in stored(run)
     assert not any(KEY.encode() in data for data in [stored(run), *written])
 

@@ -120,6 +120,16 @@ def test_one_budget_holds_over_invocations_and_a_rerun_finishes_what_is_missing(
     assert sum(run["tokens"]["total"] for run in json.loads(capsys.readouterr().out)["runs"]) == 36_000
 
 
+def test_a_later_sweep_into_the_same_folder_counts_what_is_already_there(sweep, server, tmp_path):
+    assert sweep("--max-tokens", "15000", more="seeds = [0]") == 0
+    assert sweep("--max-tokens", "15000", more="seeds = [1]") == 3
+    assert server.billed() == 15_000
+
+    moved = (tmp_path / "out").rename(tmp_path / "moved")
+    assert [main(["resume", str(path)]) for path in sorted(moved.iterdir())] == [0, 3, 0, 3]
+    assert server.billed() == 15_000
+
+
 def test_one_limit_on_rollouts_holds_over_all_cells(sweep, tmp_path):
     assert sweep("--parallel", "2") == 0
     steps = [step for path in (tmp_path / "out").iterdir() for step in open_run(path).spend.steps]

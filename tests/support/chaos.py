@@ -1,11 +1,9 @@
 """Kills a run at random moments, against a server that fails at random, and checks what is left."""
 
-import multiprocessing
 import os
 import random
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -15,14 +13,10 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import LOST, REFUSALS, BillingServer, Reply
 from tests.support.model import as_options, served, simulating
-from tests.support.runs import is_running, results, wait_until
+from tests.support.runs import Forked, is_running, results, wait_until
 
 FAULTS = ("rate_limit", "server_error", "drop", "half")
 FAULT_RATE = 0.08
-
-# Each life is forked from a process that has imported litellm, which would otherwise be most of the time.
-_PROCESSES = multiprocessing.get_context("forkserver")
-_PROCESSES.set_forkserver_preload(["tests.support.preloaded"])
 
 
 @dataclass
@@ -43,20 +37,20 @@ def survive(folder, method, seed, kills, **options):
         return ["resume", path] if path.exists() else ["run", *as_options(spec | options), "--out", path]
 
     with BillingServer(simulating) as server:
-        assert _ended(_life(command(server, calm), folder)) == 0
+        assert Forked(folder, *command(server, calm)).wait() == 0
         stride = max(len(server.requests) // kills, 4)
 
     with BillingServer(_failing(random.Random(seed))) as server:
         killed = 0
         while killed < kills:
-            life = _life(command(server, rough), folder)
+            life = Forked(folder, *command(server, rough))
             _wait_for_request(life, server, len(server.requests) + dice.randrange(stride))
             time.sleep(dice.choice([0, dice.random() / 100, dice.random() / 5]))
             if not _kill(life):
                 break
             killed += 1
             assert not rough.exists() or open_run(rough).status in ("interrupted", "finished")
-        assert _ended(_life(command(server, rough), folder)) == 0
+        assert Forked(folder, *command(server, rough)).wait() == 0
 
     assert results(rough) == results(calm)
     return Survived(killed, len(server.requests), *_check_bill(rough, server.requests))
@@ -92,31 +86,8 @@ def _check_bill(path, requests):
     return len(refused), len(estimated)
 
 
-def _life(arguments, folder):
-    life = _PROCESSES.Process(
-        target=_live, args=(list(map(str, arguments)), dict(os.environ), folder / "log")
-    )
-    life.start()
-    return life
-
-
-def _live(arguments, environment, log):
-    from rsitax_tui.cli import main
-    from rsitax_tui.engine import failures
-
-    os.environ.update(environment)
-    failures.FIRST_WAIT_S = 0.001
-    sys.stdout = sys.stderr = log.open("a", buffering=1)
-    sys.exit(main(arguments))
-
-
-def _ended(life):
-    life.join()
-    return life.exitcode
-
-
 def _wait_for_request(life, server, number):
-    while life.is_alive() and len(server.requests) < number:
+    while life.poll() is None and len(server.requests) < number:
         time.sleep(0.001)
 
 
@@ -127,9 +98,9 @@ def _kill(life):
     except ProcessLookupError:
         return False
     children = _descendants(life.pid)
-    life.kill()
+    life.send_signal(signal.SIGKILL)
     wait_until(lambda: not any(map(is_running, children)))
-    return _ended(life) == -signal.SIGKILL
+    return life.wait() == -signal.SIGKILL
 
 
 def _descendants(pid):

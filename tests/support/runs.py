@@ -2,11 +2,17 @@
 
 import asyncio
 import json
+import multiprocessing
 import os
+import signal
 import subprocess
 import sys
+import tempfile
 import time
 from itertools import count
+from pathlib import Path
+
+import pytest
 
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Resume, Start
@@ -54,6 +60,11 @@ def results(path):
     }
 
 
+def slow_except(values, *quick):
+    """Parameters of which only `quick` are in the default selection."""
+    return [pytest.param(value, marks=[] if value in quick else pytest.mark.slow) for value in values]
+
+
 def command(*arguments, **options):
     return subprocess.run(
         [*COMMAND, *map(str, arguments)], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options
@@ -63,6 +74,48 @@ def command(*arguments, **options):
 def spawn(*arguments, **options):
     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     return subprocess.Popen([*COMMAND, *map(str, arguments)], text=True, **streams | options)
+
+
+class Forked:
+    """The command in a process of its own, forked from one that has already imported litellm."""
+
+    def __init__(self, folder, *arguments):
+        processes = multiprocessing.get_context("forkserver")
+        processes.set_forkserver_preload(["tests.support.preloaded"])
+        self._log = Path(tempfile.mkdtemp(dir=folder), "output")
+        given = (folder, list(map(str, arguments)), dict(os.environ), self._log)
+        self._process = processes.Process(target=_run_command, args=given)
+        self._process.start()
+        self.pid = self._process.pid
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self):
+        self._process.join()
+        return self.poll()
+
+
+def _run_command(folder, arguments, environment, log):
+    from rsitax_tui.cli import main
+    from rsitax_tui.core.secrets import known_secrets
+    from rsitax_tui.engine import failures
+
+    os.chdir(folder)
+    os.environ.update(environment)
+    known_secrets.cache_clear()
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    failures.FIRST_WAIT_S = 0.001
+    sys.stdout = sys.stderr = log.open("a", buffering=1)
+    sys.exit(main(arguments))
 
 
 def wait_until(condition, patience_s=120):

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from rsitax_tui.agent.host import check_harness, seed_source
+from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.control import RunControl
@@ -27,6 +29,7 @@ class RunContext:
     seed_harness: str
     native_tools: bool
     method_was_answered: bool = False
+    agent_has_crashed: bool = False
     _jail: Jail | None = field(default=None, init=False)
 
     def seed_for(self, key: str) -> int:
@@ -38,6 +41,11 @@ class RunContext:
         if self._jail is None:
             self._jail = await open_jail(required=not self.only_simulated_edits)
         return self._jail
+
+    async def check_that_harnesses_start(self, failed: str) -> None:
+        """Raises Outage if not even our own agent starts where the harness `failed` did."""
+        if problem := await check_harness(seed_source(), await self.jail_for(failed)):
+            raise Outage(f"no agent's process can start. {problem}")
 
     @property
     def only_simulated_edits(self) -> bool:

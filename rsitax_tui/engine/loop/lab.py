@@ -167,7 +167,9 @@ class ChainLab:
 
     async def check_harness(self, source: str) -> str | None:
         async def check() -> str | None:
-            return await check_harness(source, await self._context.jail_for(source))
+            if problem := await check_harness(source, await self._context.jail_for(source)):
+                await self._context.check_that_harnesses_start(source)
+            return problem
 
         problem: str | None = await self._recorded(f"check {digest_of(source)}", check)
         return problem

@@ -2,6 +2,9 @@
 
 import asyncio
 import contextlib
+import re
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,9 +37,12 @@ from rsitax_tui.journal.events import (
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.interface import SKILLS_FOLDER, Attempt, Briefing, TaskView
 from rsitax_tui.sandboxes.protocol import Progress, TerminalOutput
-from rsitax_tui.streams.protocol import Task
+from rsitax_tui.sandboxes.threads import in_thread
+from rsitax_tui.streams.protocol import Grade, Task
 
 _PROGRESS_INTERVAL_S = 1.0
+_DISK_FULL = re.compile("No space left on device|quota exceeded")
+_NEARLY_NO_BYTES = 64 * 1024
 # A turn of KIRA makes at most three summary calls or one image call beside its own.
 CALLS_PER_TURN = 5
 _MAX_PURPOSE_CHARACTERS = 40
@@ -199,7 +205,7 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
         await context.gateway.until_affordable()
         with context.recorder.step(rollout.started, rollout.place) as step:
             try:
-                step.finish(await _run_and_grade(context, rollout, step))
+                step.finish(await _run_and_grade(context, rollout, step, last_try=not waits))
                 return step
             except (Outage, OSError, InputError) as error:
                 cause, then = failures.after_exception(error)
@@ -230,7 +236,8 @@ async def _wait_for_sandbox(context: RunContext, step: OpenStep, waits: list[int
         await asyncio.sleep(seconds)
 
 
-async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep) -> Outcome:
+async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, *, last_try: bool) -> Outcome:
+    await _refuse_if_edited(rollout.task)
     progress = _progress_into(context, step)
     source = rollout.briefing.harness or context.seed_harness
     async with context.pool.task_sandbox(rollout.task, progress) as task_sandbox:
@@ -247,19 +254,54 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep) 
             rollout.max_tokens,
         )
         ending, detail = await _run_agent(source, assignment, services, rollout.task.agent_timeout_s)
+        error = detail if ending == "refused" else None
+        if ending == "crashed":
+            error = await _after_crash(context, source, detail, last_try=last_try)
         context.recorder.append(Progressed(step=step.id, text=GRADING))
         grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
+        if not grade.solved and _disk_seems_full(grade):
+            await task_sandbox.sandbox.close()
+            await context.pool.check_disk(rollout.task, progress)
+            error = "The sandbox's disk filled up during the task."
+    await _refuse_if_edited(rollout.task)
     return Outcome(
         solved=grade.solved,
         reward=grade.reward,
         ending=ending,
         detail=detail,
-        error=grade.error or (detail if ending == "refused" and not grade.solved else None),
+        error=None if grade.solved else grade.error or error,
         turns=services.turns,
         answered_tokens=services.tokens,
         verifier_log=context.recorder.writer.put_text(grade.log),
         image=task_sandbox.sandbox.image_digest,
     )
+
+
+async def _refuse_if_edited(task: Task) -> None:
+    if await in_thread(getattr(task, "was_edited", bool)):
+        raise InputError(
+            "its files were changed while the run was under way. Undo the changes, "
+            "or resume with --allow-changes to go on with a warning on record."
+        )
+
+
+async def _after_crash(context: RunContext, source: str, detail: str, *, last_try: bool) -> str | None:
+    """The task's error, or None if an edited harness is itself to blame. Raises Outage to try again."""
+    await context.check_that_harnesses_start(source)
+    if not is_our_harness(source):
+        return None
+    # Our own agent's crash is never the model's failure. On a second task it is not about one task either.
+    if not last_try or context.agent_has_crashed:
+        raise Outage(f"the agent's process ended unexpectedly. {detail}")
+    context.agent_has_crashed = True
+    return f"The agent's process kept ending unexpectedly. {detail}"
+
+
+def _disk_seems_full(grade: Grade) -> bool:
+    if grade.reward is None and _DISK_FULL.search(f"{grade.error} {grade.log}"):
+        return True
+    # Sandboxes other than Docker's live here, and a write of the agent's may have failed unseen.
+    return shutil.disk_usage(tempfile.gettempdir()).free < _NEARLY_NO_BYTES
 
 
 async def _assignment(context: RunContext, rollout: Rollout, task_sandbox: TaskSandbox) -> Assignment:
@@ -295,12 +337,13 @@ async def _run_agent(
     except RolloutEnded as ended:
         return ended.ending, str(ended)
     except TimeoutError:
-        if not limit_s:
+        deadline = services.clock.when()
+        # Any other timeout, such as a socket's, is an outside fault.
+        if deadline is None or not (
+            services.clock.expired() or deadline <= asyncio.get_running_loop().time()
+        ):
             raise
         return "time_limit", f"It reached the task's time limit of {limit_s:g} s."
-    if end.how == "crashed" and is_our_harness(source):
-        # Our own agent dies only when something outside kills it, which is not the model's failure.
-        raise Outage(f"the agent's process ended unexpectedly. {end.detail}")
     return end.how, end.detail
 
 

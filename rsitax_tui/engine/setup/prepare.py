@@ -2,18 +2,19 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import settings_path, typed_path
-from rsitax_tui.core.place import START
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line, plain_key
-from rsitax_tui.engine.history import RELEASE, History
+from rsitax_tui.engine.history import REDO, RELEASE, History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.setup.provenance import (
@@ -24,11 +25,21 @@ from rsitax_tui.engine.setup.provenance import (
     run_started,
 )
 from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
+from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.engine.setup.statefolder import read_state
-from rsitax_tui.journal.events import LimitsChanged, MethodInfo, ModelSlot, Noticed, RunForked, Spend
+from rsitax_tui.journal.events import (
+    Event,
+    LimitsChanged,
+    MethodInfo,
+    ModelSlot,
+    Noticed,
+    RunForked,
+    ValueRecorded,
+)
 from rsitax_tui.journal.library import library_path, new_run_id
-from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.reader import LOG_MISSING, Journal
 from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
+from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.methods.registry import FoundMethod, find_method
 
 _LIMITS = {"max_tokens", "max_usd", "parallel"}
@@ -43,16 +54,16 @@ class PreparedRun:
     path: Path
     spec: RunSpec
     resources: RunResources
-    open: Callable[[], JournalWriter]
+    open: Callable[[Sequence[Event]], JournalWriter]
+    """Opens the run file, with these events added."""
     is_new: bool
     notices: Sequence[Noticed] = ()
-    limits: LimitsChanged | None = None
+    budget: SharedBudget = field(default_factory=SharedBudget)
 
 
 @dataclass(frozen=True)
 class AlreadyFinished:
     path: Path
-    spend: Spend
 
 
 @dataclass
@@ -80,7 +91,7 @@ class Preparation:
                 "Set the option state, as in --state AGENTS.md."
             )
         info, state = _method_info(method, spec), _given_state(spec.state, method) or State()
-        resources = await self.cache.resources(spec, method, state)
+        resources = await self.cache.resources(spec, method, state, is_new=True)
         _require_prices(spec, resources.models)
         spec = spec.model_copy(update={"stream": resources.stream.source})
 
@@ -88,27 +99,56 @@ class Preparation:
             writer.append(run_started(writer, run_id, spec, resources, info, state), place=START)
 
         return PreparedRun(
-            path, spec, resources, lambda: self._created(path, fill), True, _notices(spec, resources)
+            path, spec, resources, partial(self._created, path, fill), True, _notices(spec, resources)
         )
 
     async def _resume(self, order: Resume) -> PreparedRun | AlreadyFinished:
         journal = Journal(order.path)
-        if (history := History(journal)).finished:
-            return AlreadyFinished(journal.path, history.own_spend)
+        if History(journal).finished and not order.redo_errors:
+            return AlreadyFinished(journal.path)
+        # Damage must be found before the file is changed, or anything is spent.
+        journal.check()
+        notices = (
+            [Noticed(kind="warning", text=LOG_MISSING)] if load_run(journal).reason == LOG_MISSING else []
+        )
         writer = self._closed_later(JournalWriter.reopen(journal.path))
         history = History(journal)
-        spec = self._changed(history.spec, order.model_dump(exclude={"kind", "path", "allow_changes"}))
+        spec = self._changed(history.spec, order.model_dump(include=set(RunSpec.model_fields)))
+        budget = self._budget_left_shared(history, spec)
         resources, warnings = await self._as_before(
             history, spec, find_method(spec.method), order.allow_changes
         )
-        limits = spec.model_dump(include=_LIMITS)
-        changed = LimitsChanged(**limits) if limits != history.spec.model_dump(include=_LIMITS) else None
-        return PreparedRun(journal.path, spec, resources, lambda: writer, False, warnings, changed)
+        redone = (
+            history.errors_to_redo(told_later=resources.stream.chain_history) if order.redo_errors else []
+        )
+        if history.finished and not redone:
+            return AlreadyFinished(journal.path)
+
+        def reopen(events: Sequence[Event]) -> JournalWriter:
+            if (limits := spec.model_dump(include=_LIMITS)) != history.spec.model_dump(include=_LIMITS):
+                writer.append(LimitsChanged(**limits))
+            for event in events:
+                writer.append(event)
+            for position in redone:
+                writer.append(ValueRecorded(key=REDO, value=position), place=Place.of_task(position))
+            return writer
+
+        return PreparedRun(journal.path, spec, resources, reopen, False, notices + warnings, budget)
+
+    def _budget_left_shared(self, history: History, spec: RunSpec) -> SharedBudget:
+        """A cap that is given anew is the run's own, and no longer shared."""
+        if self.job.max_tokens or self.job.max_usd:
+            return SharedBudget()
+        given = [cap for cap in ("max_tokens", "max_usd") if getattr(spec, cap) != getattr(history.spec, cap)]
+        budget = SharedBudget.of(history).model_copy(update=dict.fromkeys(given))
+        budget.check_that_all_exist(history.journal.path)
+        return budget
 
     async def _fork(self, order: Fork) -> PreparedRun:
         run_id = new_run_id()
         path = _new_path(order.out, run_id)
         parent = History(Journal(order.parent))
+        parent.journal.check()
         place = parent.fork_place(order.after)
         before = parent.spec_at(place)
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
@@ -129,7 +169,7 @@ class Preparation:
             path,
             spec,
             resources,
-            lambda: self._created(path, fill),
+            partial(self._created, path, fill),
             True,
             _notices(spec, resources) + warnings,
         )
@@ -147,7 +187,7 @@ class Preparation:
         # `auto` must not choose differently half-way through a run.
         same_sandbox = spec.model_copy(update={"sandbox": started.sandbox})
         resources = await self.cache.resources(
-            same_sandbox, method, state or history.journal.state(started.state)
+            same_sandbox, method, state or history.journal.state(started.state), is_new=False
         )
         edits, settings = (
             changes_since(started, history.method, resources),
@@ -172,8 +212,15 @@ class Preparation:
             given["state"] = str(typed_path(state).resolve())
         return spec.model_copy(update=shared | given | more)
 
-    def _created(self, path: Path, fill: Callable[[JournalWriter], None]) -> JournalWriter:
-        return self._closed_later(JournalWriter.create(path, fill))
+    def _created(
+        self, path: Path, fill: Callable[[JournalWriter], None], events: Sequence[Event]
+    ) -> JournalWriter:
+        def fill_all(writer: JournalWriter) -> None:
+            fill(writer)
+            for event in events:
+                writer.append(event)
+
+        return self._closed_later(JournalWriter.create(path, fill_all))
 
     def _closed_later(self, writer: JournalWriter) -> JournalWriter:
         self.writers.callback(writer.close)

@@ -124,7 +124,7 @@ def changes_since(started: RunStarted, method: MethodInfo, resources: RunResourc
         more = f" and {len(edited) - _NAMED_TASKS} more" if len(edited) > _NAMED_TASKS else ""
         changes.append(f"the stream (in {', '.join(edited[:_NAMED_TASKS])}{more})")
     # A built-in method changes only with the release, which the run notes by itself.
-    if method.digest != resources.method.digest and method.name not in BUILT_IN:
+    if not resources.method.digest.startswith(method.digest) and method.name not in BUILT_IN:
         changes.append(f"the method {method.name}")
     if missing := started.models.keys() - resources.clients.keys():
         raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")

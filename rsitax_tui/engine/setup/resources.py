@@ -5,6 +5,10 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from functools import partial
+from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
+from rsitax_tui.backbones.opening import preload
+from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.backbones.opening import open_backbone, open_embedder
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError, Outage
@@ -30,6 +34,7 @@ class RunResources:
     method: FoundMethod
     clients: Mapping[ModelSlot, ModelClient]
     provider: Provider
+    pool: SandboxPool
 
     @property
     def models(self) -> dict[ModelSlot, BackboneInfo]:
@@ -48,25 +53,41 @@ class ResourceCache:
         self._settings = load_settings()
         self._opened: dict[Hashable, Any] = {}
         self._providers: list[Provider] = []
+        self._pools: list[SandboxPool] = []
+        self._loading: dict[str, asyncio.Task[None]] = {}
 
-    async def resources(self, spec: RunSpec, method: FoundMethod, state: State) -> RunResources:
+    async def resources(self, spec: RunSpec, method: FoundMethod, state: State, *, is_new: bool) -> RunResources:
         """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
         stream = await self._stream(spec)
         names = (spec.backbone, spec.update_backbone or spec.backbone)
+        for name in set(names) - self._loading.keys():
+            self._loading[name] = asyncio.create_task(in_thread(partial(preload, name)))
         harmless = all(name.strip().lower() == SIMULATED for name in names) and HARNESS_FILE not in state
         try:
             provider = await self._provider(spec, stream, harmless)
             stream = await self._once(
                 (id(stream), id(provider)), lambda: fit_to_provider(stream, spec, provider)
             )
+            # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
+            pool = SandboxPool(provider, works_ahead=provider.name == "docker" and not spec.ray_address)
+            if is_new and not self._pools:
+                pool.prepare(stream.tasks[0])  # It starts while litellm is being imported.
+            self._pools.append(pool)
             clients = await self._clients(spec, stream, method)
             if method.cls.edits_harness and not harmless:
                 await self._once("jail", lambda: open_jail(required=True))
         except Outage as outage:
             raise InputError(str(outage)) from None
-        return RunResources(stream, method, clients, provider)
+        return RunResources(stream, method, clients, provider, pool)
+
+    async def until_loaded(self) -> None:
+        await asyncio.gather(*self._loading.values())
 
     async def close(self) -> None:
+        for loading in self._loading.values():
+            loading.cancel()
+        await asyncio.gather(*self._loading.values(), return_exceptions=True)
+        await asyncio.gather(*(pool.close() for pool in self._pools))
         await asyncio.gather(*(provider.close() for provider in self._providers))
 
     async def _stream(self, spec: RunSpec) -> Stream:

@@ -210,7 +210,8 @@ def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool)
             ray_address=whole.ray_address or "",
         )
 
-    return Job(runs=tuple(map(order, cells)), **whole.model_dump(exclude={"ray_address"}))
+    folder = cells[0].path.parent.resolve()
+    return Job(runs=tuple(map(order, cells)), folder=folder, **whole.model_dump(exclude={"ray_address"}))
 
 
 def _identity(spec: RunSpec) -> dict[str, Any]:

@@ -1,23 +1,35 @@
 """The process that `remote.launch` starts. It says where the runs are, and outlives its parent."""
 
-import asyncio
+import faulthandler
+import io
 import json
 import os
 import sys
+import threading
+from pathlib import Path
 
+from rsitax_tui.backbones.opening import preload
 from rsitax_tui.core.crashlog import report_crash
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.worker.hosting import hosting
+from rsitax_tui.engine.worker.process import run_loop
+
+
+class _Redacted(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        super().write(redact(text))
+        return len(text)
 
 
 class _Parent:
     def __init__(self) -> None:
         self.listens = True
-        # What a library or a user's method prints must not be taken for a reply.
+        # What a library or a user's method prints goes to the log, and must not be taken for a reply.
         self._replies = os.dup(sys.stdout.fileno())
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        sys.stdout = sys.stderr = _Redacted(sys.stderr.buffer, "utf-8", "replace", line_buffering=True)
 
     def tell(self, **reply: object) -> None:
         try:
@@ -27,8 +39,8 @@ class _Parent:
             self.listens = False
 
 
-async def _serve(job: Job, parent: _Parent) -> None:
-    async with hosting(job, attended=True, progress=lambda line: parent.tell(progress=line)) as hosted:
+async def _serve(job: Job, parent: _Parent, log: Path | None) -> None:
+    async with hosting(job, attended=True, progress=lambda line: parent.tell(progress=line), log=log) as hosted:
         parent.tell(paths=list(map(str, hosted.paths)))
         if not parent.listens:
             # Nobody knows of these runs, so they must not spend.
@@ -36,15 +48,23 @@ async def _serve(job: Job, parent: _Parent) -> None:
         await hosted.run()
 
 
-def main() -> None:
+def main(log: Path | None, *, spare: bool) -> None:
     parent = _Parent()
+    faulthandler.enable()
+    if spare:
+        threading.Thread(target=preload, daemon=True).start()
     try:
-        asyncio.run(_serve(Job.model_validate_json(sys.stdin.buffer.read()), parent))
+        # The input of a spare worker ends, empty, when the app closes without using it.
+        if job := sys.stdin.buffer.read():
+            run_loop(_serve(Job.model_validate_json(job), parent, log))
     except InputError as error:
         parent.tell(error=str(error))
     except Exception as error:
-        parent.tell(error=report_crash(error))
+        parent.tell(error=(message := report_crash(error)))
+        print(message)
+    if log and log.exists() and not log.stat().st_size:
+        log.unlink()
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]) if sys.argv[1] else None, spare=sys.argv[2] == "spare")

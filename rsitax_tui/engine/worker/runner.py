@@ -5,6 +5,9 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pathlib import Path
+from rsitax_tui.engine.history import History
+from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.agent.host import seed_source
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import halt_for
@@ -21,52 +24,52 @@ from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.registry import BUILT_IN
 
-_LEAST_USD = 0.0001
-"""A cap is never 0, which would read as none."""
+_CHECKPOINT_INTERVAL_S = 1.0
 
 
-@dataclass(frozen=True)
 class JobShared:
     """What the runs of one job have in common."""
 
-    job: Job
-    attended: bool
-    budget: Budget
-    budget_changes: ChangeSignal
-    slots: Sequence[asyncio.Semaphore]
-    turns: asyncio.Semaphore
-    """No more runs are under way than there may be rollouts, so that a sweep finishes cell by cell."""
+    def __init__(self, job: Job, attended: bool) -> None:
+        self.job, self.attended = job, attended
+        self.budget_changes = ChangeSignal()
+        self.slots = [asyncio.Semaphore(job.parallel)] if job.parallel else []
+        # No more runs are under way than there may be rollouts, so that a sweep finishes cell by cell.
+        self.turns = asyncio.Semaphore(job.parallel or len(job.runs))
+        self.histories: dict[Path, History] = {}
+        self._budgets: dict[SharedBudget, Budget] = {}
+
+    def budget(self, shared: SharedBudget) -> Budget:
+        if shared not in self._budgets:
+            self._budgets[shared] = shared.open(self.histories)
+        return self._budgets[shared]
 
 
 class Runner:
     def __init__(self, ready: PreparedRun, shared: JobShared) -> None:
         self.path = ready.path
-        self.recorder = recorder = StepRecorder(ready.open())
+        self.recorder = recorder = StepRecorder(ready.open(ready.budget.events_for(ready.path)))
+        shared.histories[ready.path] = recorder.history
         self.control = RunControl(self._record_status, attended=shared.attended)
         self.control.speed = shared.job.speed
         self._ready, self._shared = ready, shared
         spec, resources, started = ready.spec, ready.resources, recorder.started
         recorder.expects_other_inputs = resources.method.name in BUILT_IN
-        budgets = [shared.budget, Budget(lambda: recorder.history.own_spend, spec.max_tokens, spec.max_usd)]
-        # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
-        self._pool = SandboxPool(
-            resources.provider, works_ahead=resources.provider.name == "docker" and not spec.ray_address
-        )
+        own_budget = Budget(lambda: recorder.history.own_spend, spec.max_tokens, spec.max_usd)
+        budgets = [shared.budget(ready.budget), own_budget]
         own_harness = seed_source(compact=started.models["agent"].compact)
         self._context = RunContext(
             spec=spec,
             recorder=recorder,
             control=self.control,
             gateway=Gateway(recorder, self.control, resources.clients, budgets, shared.budget_changes),
-            pool=self._pool,
+            pool=resources.pool,
             slots=[asyncio.Semaphore(spec.parallel), *shared.slots],
             seed_harness=recorder.journal.text(started.seed_harness) if started.seed_harness else own_harness,
             native_tools=started.models["agent"].native_tools,
         )
         for notice in ready.notices:
             recorder.notice(notice, recorder.history.phases[-1].first_place.previous)
-        if ready.limits:
-            recorder.append(ready.limits)
         self._record_status(StatusChanged(status="running"))
 
     async def run(self) -> Halt:
@@ -82,11 +85,11 @@ class Runner:
             await self.control.cancel_work()
         halt = halted.result() if work.cancelled() and not halted.cancelled() else _ending_of(work)
         self.control.halt(halt)
-        if halt.status != "finished":
-            self._keep_a_share_of_the_budget()
         self._record_status(halt.event)
-        await self._pool.close()
+        await self._context.pool.close()
         self.recorder.writer.close()
+        # Another process may take it up from here, so its spend is now read from its file.
+        del self._shared.histories[self.path]
         if halt.bad_input:
             self.discard_if_unspent()
         return halt
@@ -110,24 +113,21 @@ class Runner:
                 resources.method.cls,
                 accelerate=shared.job.accelerate,
             )
+            checkpoints = asyncio.create_task(self._keep_the_file_whole())
             try:
                 await loop.run()
             except SystemExit as error:
                 raise RuntimeError("the method called sys.exit") from error
+            finally:
+                checkpoints.cancel()
 
-    def _keep_a_share_of_the_budget(self) -> None:
-        """Runs that shared a budget then stay within it, even if each is resumed alone."""
-        budget, runs, own = self._shared.budget, len(self._shared.job.runs), self.recorder.history.own_spend
-        if runs == 1 or (budget.max_tokens is None and budget.max_usd is None):
-            return
-        spec, spent = self._ready.spec, budget.spent()
-        tokens, usd = spec.max_tokens, spec.max_usd
-        if budget.max_tokens is not None:
-            tokens = max(own.tokens + max(budget.max_tokens - spent.tokens, 0) // runs, 1)
-        if budget.max_usd is not None:
-            usd = max(own.usd + max(budget.max_usd - spent.usd, 0) / runs, _LEAST_USD)
+    async def _keep_the_file_whole(self) -> None:
+        """So that a copy of the run file alone, without its log, lacks no more than the last second."""
+        # The run's next write fails too, and in a place that can handle it.
         with contextlib.suppress(Unwritable):
-            self.recorder.append(LimitsChanged(max_tokens=tokens, max_usd=usd, parallel=spec.parallel))
+            while True:
+                await asyncio.sleep(_CHECKPOINT_INTERVAL_S)
+                self.recorder.writer.checkpoint()
 
     def _record_status(self, status: StatusChanged) -> None:
         # The writer keeps the cause beside the file, and the run's next step fails with it.

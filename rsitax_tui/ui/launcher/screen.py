@@ -166,8 +166,16 @@ class Launcher(Screen[None]):
         self._draw()
         if self._start_when_loaded and self.is_active:
             self.action_start()
+        self.on_screen_resume()
         await asyncio.to_thread(self._catalog.add_local_models)
         self._draw()
+
+    def on_screen_resume(self) -> None:
+        # Only after the lists are filled, so that its imports do not slow the first frames.
+        if self._loaded and self.is_active and not self.app.is_headless:
+            from rsitax_tui.engine.remote import start_spare_worker
+
+            start_spare_worker()
 
     @property
     def _kind(self) -> str:

@@ -1,0 +1,102 @@
+"""One budget for the runs of a race or a sweep, however they are later resumed.
+
+Each run records the caps and the names of the others' files. What is left is always worked out from
+what those files say was spent, so a kill loses nothing.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.engine.gateway.budget import Budget
+from rsitax_tui.engine.history import History
+from rsitax_tui.journal.events import Event, Spend, ValueRecorded
+from rsitax_tui.journal.layout import SUFFIX
+from rsitax_tui.journal.lock import log_of
+from rsitax_tui.ledger.loading import open_run
+
+_KEY = "shared budget"
+# Looking at the other runs' files takes at most this share of the time.
+_LOOKING_SHARE = 0.05
+
+
+class SharedBudget(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    max_tokens: int | None = None
+    max_usd: float | None = None
+    runs: frozenset[Path] = frozenset()
+    folder: Path | None = None
+    """A sweep's. Every run in it counts, also those of earlier and later sweeps."""
+
+    @classmethod
+    def of(cls, history: History) -> "SharedBudget":
+        if not (recorded := history.values.get(_KEY)):
+            return cls()
+        stored, path = cls.model_validate(recorded.value), history.journal.path
+        runs = frozenset([path, *((path.parent / other).resolve() for other in stored.runs)])
+        return stored.model_copy(update={"runs": runs, "folder": stored.folder and path.parent})
+
+    @property
+    def has_cap(self) -> bool:
+        return self.max_tokens is not None or self.max_usd is not None
+
+    def events_for(self, path: Path) -> list[Event]:
+        """Paths are stored from the run's own folder, so that the runs can be moved together."""
+        others = sorted(os.path.relpath(other, path.parent) for other in self.runs - {path})
+        stored = self.model_dump(include={"max_tokens", "max_usd"})
+        stored |= {"runs": others, "folder": self.folder and "."}
+        return [ValueRecorded(key=_KEY, value=stored)] if self.runs else []
+
+    def check_that_all_exist(self, path: Path) -> None:
+        if self.has_cap and (missing := sorted(other for other in self.runs if not other.is_file())):
+            raise InputError(
+                f"{path} shares a budget with {missing[0]}, which is gone, so what is left is unknown. "
+                "Put that file back, or give this run a new budget of its own with --max-tokens or --max-usd."
+            )
+
+    def open(self, hosted: Mapping[Path, History]) -> Budget:
+        """`hosted` holds the runs of this process, whose spend is known without reading their files."""
+        elsewhere = _SpendOnFile(self, hosted)
+
+        def spent() -> Spend:
+            here = (history.own_spend for path, history in hosted.items() if path in self.runs)
+            return sum(here, elsewhere.total())
+
+        return Budget(spent, self.max_tokens, self.max_usd, whose="The shared")
+
+
+class _SpendOnFile:
+    """Of the runs that are not hosted here. Another process may be adding to any of them."""
+
+    def __init__(self, budget: SharedBudget, hosted: Mapping[Path, History]) -> None:
+        self._budget, self._hosted = budget, hosted
+        self._known: dict[Path, tuple[object, Spend]] = {}
+        self._total = Spend()
+        self._next_look, self._hosted_count = 0.0, 0
+
+    def total(self) -> Spend:
+        if (began := time.monotonic()) >= self._next_look or len(self._hosted) != self._hosted_count:
+            self._hosted_count = len(self._hosted)
+            for path in self._paths():
+                # A run that has been deleted or damaged since counts for what it had spent.
+                with contextlib.suppress(OSError, InputError):
+                    self._look_at(path)
+            self._total = sum((spend for _, spend in self._known.values()), Spend())
+            self._next_look = began + (time.monotonic() - began) / _LOOKING_SHARE
+        return self._total
+
+    def _paths(self) -> Iterable[Path]:
+        folder = self._budget.folder
+        return self._budget.runs.union(folder.glob(f"*{SUFFIX}") if folder else ()) - self._hosted.keys()
+
+    def _look_at(self, path: Path) -> None:
+        log = log_of(path)
+        stamp = path.stat().st_mtime_ns, log.exists() and log.stat().st_mtime_ns
+        if path not in self._known or self._known[path][0] != stamp:
+            self._known[path] = stamp, open_run(path).own
