@@ -1,20 +1,19 @@
 """The engine in the foreground: progress on standard error, the final table on standard output."""
 
-import asyncio
 import contextlib
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rsitax_tui.core.figures import counted
-from rsitax_tui.engine.worker.process import run_loop
 from rsitax_tui.cli.messages import say
 from rsitax_tui.cli.progress import show_progress
+from rsitax_tui.core.figures import counted
 from rsitax_tui.engine.control import Halt
 from rsitax_tui.engine.exits import BAD_INPUT, exit_status
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.worker.hosting import hosting
+from rsitax_tui.engine.worker.process import run_loop
 from rsitax_tui.ledger.loading import open_run
 
 _NAMED_RUNS = 6

@@ -34,7 +34,11 @@ def register(commands: Commands) -> None:
 
     resume = add_command(commands, "resume", "go on with a stopped, failed or killed run", _resume)
     resume.add_argument("run", metavar="RUN", help=RUN_HELP)
-    resume.add_argument("--redo-errors", action="store_true", help="run tasks that ended in an error again, also in a finished run")
+    resume.add_argument(
+        "--redo-errors",
+        action="store_true",
+        help="run tasks that ended in an error again, also in a finished run",
+    )
     _add_addresses(resume)
     add_allow_changes(resume)
     add_limits(resume)

@@ -141,20 +141,18 @@ class History:
         With `told_later`, a task's outcome is read by the next task of its chain.
         """
         tasks = self.started.tasks
-        read: list[int] = []
-        unread: list[int] = []
-        last_read = {tasks[place.position - 1].chain: place.position for place in self._update_places.values()}
-        for task in tasks if told_later else ():
-            if scored_key(task.position) in self.finished_steps:
-                last_read[task.chain] = max(last_read.get(task.chain, 0), task.position - 1)
-        for task in tasks:
-            if (step := self.finished_steps.get(scored_key(task.position))) and step.outcome and step.outcome.error:
-                (read if task.position <= last_read.get(task.chain, 0) else unread).append(task.position)
-        if read and not unread:
-            path = shlex.quote(str(self.journal.path))
+        steps = ((task, self.finished_steps.get(scored_key(task.position))) for task in tasks)
+        ended = [(task, step.outcome) for task, step in steps if step and step.outcome]
+        reads = [(tasks[place.position - 1], place.position) for place in self._update_places.values()]
+        reads += [(task, task.position - 1) for task, _ in ended if told_later]
+        last_read = {task.chain: up_to for task, up_to in sorted(reads, key=lambda read: read[1])}
+        errors = [task for task, outcome in ended if outcome.error]
+        unread = [task.position for task in errors if task.position > last_read.get(task.chain, 0)]
+        if errors and not unread:
+            first, path = errors[0].position, shlex.quote(str(self.journal.path))
             raise InputError(
-                f"Later steps have read the error of task {read[0]}, so it cannot be run again in this run. "
-                f"Start a new one from there: rsitax-tui fork {path} --after {read[0] - 1}"
+                f"Later steps have read the error of task {first}, so it cannot be run again in this run. "
+                f"Start a new one from there: rsitax-tui fork {path} --after {first - 1}"
             )
         return unread
 

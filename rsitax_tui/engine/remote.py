@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from rsitax_tui.core.folders import data_folder
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import data_folder
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.journal.lock import read_note
 

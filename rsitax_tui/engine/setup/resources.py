@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
-from functools import partial
-from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
-from rsitax_tui.backbones.opening import preload
-from rsitax_tui.sandboxes.threads import in_thread
-from rsitax_tui.backbones.opening import open_backbone, open_embedder
+from rsitax_tui.backbones.opening import open_backbone, open_embedder, preload
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.settings import load_settings
@@ -17,11 +14,13 @@ from rsitax_tui.core.spec import SIMULATED, RunSpec
 from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
+from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.sandboxes.jail import open_jail
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
+from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.loading import fit_to_provider, load_stream
 from rsitax_tui.streams.protocol import Stream
 
@@ -56,7 +55,9 @@ class ResourceCache:
         self._pools: list[SandboxPool] = []
         self._loading: dict[str, asyncio.Task[None]] = {}
 
-    async def resources(self, spec: RunSpec, method: FoundMethod, state: State, *, is_new: bool) -> RunResources:
+    async def resources(
+        self, spec: RunSpec, method: FoundMethod, state: State, *, is_new: bool
+    ) -> RunResources:
         """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
         stream = await self._stream(spec)
         names = (spec.backbone, spec.update_backbone or spec.backbone)

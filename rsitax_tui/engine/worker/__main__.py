@@ -40,7 +40,9 @@ class _Parent:
 
 
 async def _serve(job: Job, parent: _Parent, log: Path | None) -> None:
-    async with hosting(job, attended=True, progress=lambda line: parent.tell(progress=line), log=log) as hosted:
+    async with hosting(
+        job, attended=True, progress=lambda line: parent.tell(progress=line), log=log
+    ) as hosted:
         parent.tell(paths=list(map(str, hosted.paths)))
         if not parent.listens:
             # Nobody knows of these runs, so they must not spend.

@@ -2,24 +2,21 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from pathlib import Path
-from rsitax_tui.engine.history import History
-from rsitax_tui.engine.setup.shared_budget import SharedBudget
+
 from rsitax_tui.agent.host import seed_source
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import halt_for
 from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.gateway.calls import Gateway
+from rsitax_tui.engine.history import History
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.loop.context import RunContext
-from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.engine.loop.stream import StreamLoop
 from rsitax_tui.engine.recorder import StepRecorder
 from rsitax_tui.engine.setup.prepare import PreparedRun
-from rsitax_tui.journal.events import LimitsChanged, StatusChanged
+from rsitax_tui.engine.setup.shared_budget import SharedBudget
+from rsitax_tui.journal.events import StatusChanged
 from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.registry import BUILT_IN
