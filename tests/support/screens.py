@@ -39,6 +39,7 @@ class User:
         for key in keys:
             await self.pilot.press(key)
             await self.pilot.pause(0)
+        assert self.text, "the screen can be painted"
 
     async def type(self, text):
         """Replaces what the focused field holds."""

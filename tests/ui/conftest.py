@@ -1,4 +1,7 @@
 import pytest
+from textual import _wait
+from textual._compositor import Compositor
+from textual.css import stylesheet
 
 
 @pytest.fixture(autouse=True)
@@ -9,3 +12,25 @@ def plain_terminal(monkeypatch, home):
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.setattr("locale.getencoding", lambda: "UTF-8")
     monkeypatch.setattr("rsitax_tui.backbones.catalog.local_models", list)
+
+
+_parsed_css = {}
+
+
+@pytest.fixture(autouse=True)
+def quick_textual(monkeypatch):
+    """A tested app paints only the frames that a test reads, parses a stylesheet once, and naps less."""
+    parse, render_update = stylesheet.parse, Compositor.render_update
+
+    def parse_once(*source, variable_tokens, **options):
+        colours = tuple(token.value for tokens in variable_tokens.values() for token in tokens)
+        if (key := (source, colours, *options.values())) not in _parsed_css:
+            _parsed_css[key] = list(parse(*source, variable_tokens=variable_tokens, **options))
+        return _parsed_css[key]
+
+    def render_if_read(compositor, full=False, **options):
+        return render_update(compositor, full, **options) if full else None
+
+    monkeypatch.setattr(_wait, "SLEEP_GRANULARITY", 0.004)
+    monkeypatch.setattr(stylesheet, "parse", parse_once)
+    monkeypatch.setattr(Compositor, "render_update", render_if_read)
