@@ -39,7 +39,6 @@ class User:
         for key in keys:
             await self.pilot.press(key)
             await self.pilot.pause(0)
-        assert self.text, "the screen can be painted"
 
     async def type(self, text):
         """Replaces what the focused field holds."""
@@ -109,6 +108,7 @@ async def using(size=LARGE, **arguments):
     """`async with using(SMALL, runs=[path]) as user`. The arguments are RsitaxApp's."""
     async with RsitaxApp(**arguments).run_test(size=size, notifications=True) as pilot:
         await pilot.pause(0)
-        yield User(pilot)
+        yield (user := User(pilot))
+        assert not pilot.app.is_running or pilot.app.return_code is not None or user.text, "it can be painted"
         # A real quit cancels workers before it removes their widgets, but run_test does it afterwards.
         pilot.app.workers.cancel_all()

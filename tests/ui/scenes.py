@@ -13,6 +13,7 @@ from tests.support.journals import RunFile
 NOON = 1_710_244_800
 """Long past, and the same date in nearly every time zone."""
 _clock = itertools.count(NOON)
+_written = {}
 
 STATIC, SRN, EVOSKILL = "1001010010100101", "1001110110111101", "1001011110101111"
 _STAGES = {"refresh": Category.VERIFY, "proposal": Category.EXPLORE, "write": Category.WRITE}
@@ -53,11 +54,17 @@ def saved(name, method, outcomes, status="finished", why=None, **options):
     return file.path
 
 
-def trio(prefix="", **options):
-    methods = {"Static": STATIC, "SRN": SRN, "EvoSkill": EVOSKILL}
-    return [
-        saved(prefix + method.lower(), method, outcomes, **options) for method, outcomes in methods.items()
-    ]
+def trio(prefix="", seed=0):
+    """Static, SRN and EvoSkill. Most tests use them, so each file is written once and then copied."""
+    paths = []
+    for method, outcomes in {"Static": STATIC, "SRN": SRN, "EvoSkill": EVOSKILL}.items():
+        paths.append(path := runs_folder() / f"{prefix}{method.lower()}.rsitax")
+        if (path.name, seed) in _written:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(_written[path.name, seed])
+        else:
+            _written[path.name, seed] = saved(path.stem, method, outcomes, seed=seed).read_bytes()
+    return paths
 
 
 def write_settings(text):

@@ -12,8 +12,7 @@ from rsitax_tui.cli.parser import build_parser
 from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import demo_job
-from rsitax_tui.ui.launcher.draft import Draft, changed_options
-from rsitax_tui.ui.launcher.options import OPTIONS
+from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
 

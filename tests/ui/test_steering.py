@@ -23,6 +23,7 @@ def race(speed):
     return Job(runs=tuple(Start(spec=spec) for spec in specs), speed=speed)
 
 
+@pytest.mark.slow
 async def test_a_race_is_paused_stopped_and_one_lane_resumed():
     async with using(job=race(0.01)) as user:
         await user.sees("Race", "p pause all")

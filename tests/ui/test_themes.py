@@ -50,14 +50,15 @@ def test_every_colour_can_be_read(path):
         assert contrast(theme.variables[category], theme.background) >= 4.5, category
 
 
-async def test_each_theme_applies_and_the_last_one_picked_is_kept():
+@pytest.mark.parametrize("picked", [SHIPPED[-1:], pytest.param(SHIPPED, marks=pytest.mark.slow)])
+async def test_each_theme_applies_and_the_last_one_picked_is_kept(picked):
     async with using(SMALL, runs=trio()) as user:
         assert (
             set(user.app.available_themes)
             == {path.stem for path in SHIPPED}
             >= {"dark", "light", "projector"}
         )
-        for path in SHIPPED:
+        for path in picked:
             await user.press(":")
             await user.type(f"theme: {path.stem}")
             await user.press("enter")

@@ -4,13 +4,24 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from rsitax_tui.core.options import flag_of
+from rsitax_tui.core.options import OPTIONS as RUN_OPTIONS
+from rsitax_tui.core.options import Option, flag_of
 from rsitax_tui.core.spec import SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.methods.registry import gets_state
 from rsitax_tui.ui.budget import spelled
-from rsitax_tui.ui.launcher.options import OPTIONS, PACES
+
+PACES = {"speeding up": (1, True), "steady": (1, False), "full speed": (None, False)}
+"""Each with a job's `speed` and `accelerate`."""
+
+_HAVE_A_PANE = ("stream", "backbone", "method", "parameters")
+_PACE_HELP = "Of the simulated backbone. 'speeding up' is slow until the first update ends."
+
+OPTIONS = {name: option for name, option in RUN_OPTIONS.items() if name not in _HAVE_A_PANE} | {
+    "pace": Option("run", "PACE", _PACE_HELP, "speeding up", choices=tuple(PACES))
+}
+"""The options of `run` that have no pane of their own, and the pace, which only the interface has."""
 
 
 @dataclass

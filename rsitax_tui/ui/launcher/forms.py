@@ -7,8 +7,7 @@ from rsitax_tui.core.folders import typed_path
 from rsitax_tui.ui.budget import spelled
 from rsitax_tui.ui.dialogs import Field, FormDialog
 from rsitax_tui.ui.launcher.catalog import Catalog, oracle_of
-from rsitax_tui.ui.launcher.draft import Draft, changed_options
-from rsitax_tui.ui.launcher.options import OPTIONS
+from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
 
 
 def options_form(draft: Draft) -> FormDialog[None]:
@@ -66,7 +65,7 @@ def fixed_file_form(draft: Draft) -> FormDialog[str]:
 
 
 def other_form(catalog: Catalog, kind: str) -> FormDialog[str]:
-    """Answers with the new entry's name on the catalog."""
+    """Answers with the new entry's name in the catalog."""
     name, advice, add = {
         "stream": (
             "path",

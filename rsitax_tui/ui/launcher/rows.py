@@ -13,8 +13,7 @@ from rsitax_tui.methods.registry import MethodSummary
 from rsitax_tui.streams.catalog import StreamSummary
 from rsitax_tui.ui.budget import price_text, spelled
 from rsitax_tui.ui.launcher.catalog import Catalog
-from rsitax_tui.ui.launcher.draft import Draft
-from rsitax_tui.ui.launcher.options import OPTIONS
+from rsitax_tui.ui.launcher.draft import OPTIONS, Draft
 from rsitax_tui.ui.symbols import glyph, tick
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, Piece, cell, joined, label, spread

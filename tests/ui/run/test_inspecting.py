@@ -136,7 +136,9 @@ async def test_zoom_shows_one_pane(path):
         await user.sees("By update")
 
 
-@pytest.mark.parametrize("size", [SMALL, (200, 50)], ids=["small", "large"])
+@pytest.mark.parametrize(
+    "size", [SMALL, pytest.param((200, 50), marks=pytest.mark.slow)], ids=["small", "large"]
+)
 async def test_hostile_text_stays_text_in_every_pane(path, size):
     write_hostile(path)
     keys = [

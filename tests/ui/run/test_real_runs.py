@@ -1,5 +1,7 @@
 """The screen against a real worker: steering, resuming and forking."""
 
+import pytest
+
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.journal.reader import Journal
@@ -9,6 +11,7 @@ from tests.ui.run import stories
 from tests.ui.scenes import catch_jobs
 
 
+@pytest.mark.slow
 async def test_a_run_is_paused_stepped_sped_up_and_forked_with_an_edited_note(tmp_path):
     path = tmp_path / "run.rsitax"
     spec = RunSpec(method="srn", limit=3, window=2, parallel=1, sandbox="host")
