@@ -136,6 +136,7 @@ async def test_a_lane_opened_mid_replay_shows_that_moment_and_steers_the_race(fr
         await user.sees("AT TASK 4", "REPLAY PAUSED")
         await user.press("escape", ".")
         await user.until(lambda: race.progress > 5)
+        await user.sees("esc race")
         await user.press("escape")
         await user.sees("[6 Compare]", "5 of 12 tasks")
         await user.press("5")

@@ -46,6 +46,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         bind("retry", "resume", "resume"),
         bind("pause", "pause", "pause"),
         bind("pause", "play", "play"),
+        bind("back", "to_race", "race"),
         bind("replay", "replay", "replay"),
         bind("pause", "replay", "replay", show=False),
         bind("step", "step", "step"),
@@ -229,7 +230,9 @@ class RunScreen(Screen[None], inherit_bindings=False):
             return "back"
         if isinstance(self.playback.replay, RunReplay):
             return "to_end"
-        return None if self.playback.playhead is None else "to_now"
+        if self.playback.playhead is not None:
+            return "to_now"
+        return "to_race" if self.playback.replay else None
 
     @property
     def _can_switch(self) -> bool:
@@ -244,7 +247,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _STEERING:
             return action in self._controls.offered
-        if action in ("back", "to_now", "to_end"):
+        if action in ("back", "to_now", "to_end", "to_race"):
             return action == self._escape
         if action == "request":
             return bool(self._transcript_pane and self._transcript_pane.call)
@@ -260,6 +263,9 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self._move_to(None)
 
     action_to_end = action_to_now
+
+    def action_to_race(self) -> None:
+        app_of(self).show_view("compare")
 
     def action_task(self, step: int) -> None:
         self._move_to(self.playback.neighbour(Task, step))
