@@ -1,6 +1,6 @@
 """Measure what self-improving agents pay in tokens for improving.
 
-The public Python interface is `rsitax_tui.methods`. Everything else is private.
+The public Python interface is `rsitax_tui.methods` and `rsitax_tui.results`. Everything else is private.
 """
 
 __version__ = "0.1.0"

@@ -40,8 +40,8 @@ def _format(name: str) -> str:
 def _report(args: argparse.Namespace) -> int:
     from rsitax_tui.journal.library import find_runs
     from rsitax_tui.ledger.loading import open_run
+    from rsitax_tui.reports.flat import as_csv
     from rsitax_tui.reports.render import render
-    from rsitax_tui.reports.spreadsheet import as_csv
 
     if args.rows and args.format != "csv":
         raise InputError("--rows chooses the table of a CSV report. Add --format csv.")
@@ -53,7 +53,7 @@ def _report(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace) -> int:
     from rsitax_tui.journal.library import saved_runs
-    from rsitax_tui.reports.listing import listing
+    from rsitax_tui.reports.render import listing
 
     _print(listing(_readable(recorded_runs() if args.recorded else saved_runs()), args.format))
     return 0

@@ -1,7 +1,9 @@
-"""Why a difference between runs may not be their methods' doing."""
+"""Why a run's figures, or a difference between runs, may not mean what they seem to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
+from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import keyed_tasks
@@ -11,28 +13,84 @@ _MUST_MATCH: dict[str, Callable[[Run], object]] = {
     "backbones": lambda run: run.backbone,
     "seeds": lambda run: run.spec.seed,
     "turn limits": lambda run: run.spec.max_turns,
+    "sandboxes": lambda run: run.started.sandbox,
 }
 _MOST_NAMED = 4
+# A fault in this share of the tasks or tokens is as large as the gains and savings that people look for.
+_SERIOUS_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Caveat:
+    text: str
+    serious: bool = False
+    """It could overturn a verdict."""
+
+
+def run_caveats(run: Run) -> Iterator[Caveat]:
+    """What a reader of this one run's figures should know."""
+    if run.simulated:
+        yield Caveat("The backbone is simulated, so this is no evidence about any method.", serious=True)
+    yield from (Caveat(warning, serious=True) for warning in _warnings(run))
+    if errors := sum(task.status == "error" for task in run.tasks):
+        text = f"The verifier gave no grade for {errors} of {counted(run.done, 'task')}, counted as unsolved."
+        yield Caveat(text, errors >= _SERIOUS_SHARE * run.done)
+    if estimated := run.spend.total.estimated:
+        share = estimated / run.spend.tokens
+        text = f"{percent(share)} of the tokens are estimated, since no provider reported them."
+        yield Caveat(text, share >= _SERIOUS_SHARE)
+    if abandoned := run.spend.abandoned.tokens:
+        share = abandoned / run.spend.tokens
+        text = f"{percent(share)} of the tokens went to tries that a stop or an outage cut short."
+        yield Caveat(text, share >= _SERIOUS_SHARE)
+    if not run.active and run.status != "finished":
+        yield Caveat(f"The run ended early, after {run.done} of {counted(len(run.tasks), 'task')}.")
+    if run.method.experimental:
+        yield Caveat(f"{run.method.label} is experimental: no real model has shown its benefit yet.")
+
+
+def pooled_caveats(labelled: Sequence[tuple[str, Run]]) -> list[Caveat]:
+    """Those of several runs, the serious ones first. One that not all of them have names its runs."""
+    holders: dict[Caveat, list[str]] = {}
+    for label, run in labelled:
+        for caveat in run_caveats(run):
+            holders.setdefault(caveat, []).append(label)
+    found = [
+        caveat if len(labels) == len(labelled) else Caveat(f"{_named(labels)}: {caveat.text}", caveat.serious)
+        for caveat, labels in holders.items()
+    ]
+    releases = [run.started.versions.get("rsitax-tui", "unknown") for _, run in labelled]
+    if len(set(releases)) > 1:
+        found.append(Caveat(f"Different releases of rsitax-tui made these runs: {_named(releases)}."))
+    return sorted(found, key=lambda caveat: not caveat.serious)
 
 
 def caveats(runs: Sequence[Run]) -> list[str]:
-    """One sentence each. Runs with none are comparable."""
+    """What differs between these runs beside their methods. Runs with no difference are comparable."""
     found = []
     if len({run.simulated for run in runs}) > 1:
         found.append("Simulated and real runs are mixed.")
     for what, value_of in _MUST_MATCH.items():
-        values = list(dict.fromkeys(str(value_of(run)) for run in runs))
-        if len(values) > 1:
-            found.append(
-                f"The {what} differ: {', '.join(values[:_MOST_NAMED])}{'…' if values[_MOST_NAMED:] else '.'}"
-            )
+        values = [str(value_of(run)) for run in runs]
+        if len(set(values)) > 1:
+            found.append(f"The {what} differ: {_named(values)}.")
     if len({run.backbone for run in runs}) == 1 and not _same_model_settings(runs):
         found.append("The backbone's sampling settings, limits or tool protocol differ.")
     if len({run.stream for run in runs}) == 1:
         found += _task_caveats(runs)
-    for run in runs:
-        found += (f"{run.method.label}: {note.text}" for note in run.notices if note.kind == "warning")
+    # A warning that every run has favours none of them.
+    shared = set.intersection(*(set(_warnings(run)) for run in runs))
+    found += (f"{run.label}: {text}" for run in runs for text in _warnings(run) if text not in shared)
     return [one_line(text) for text in dict.fromkeys(found)]
+
+
+def _warnings(run: Run) -> list[str]:
+    return [notice.text for notice in run.notices if notice.kind == "warning"]
+
+
+def _named(values: Sequence[str]) -> str:
+    distinct = list(dict.fromkeys(values))
+    return ", ".join(distinct[:_MOST_NAMED]) + " and more" * (len(distinct) > _MOST_NAMED)
 
 
 def _same_model_settings(runs: Sequence[Run]) -> bool:

@@ -15,7 +15,7 @@ class Lane:
     label: str
     method: str
     score: Score
-    """On the tasks that every lane of its field has ended; on its own, if they have no task in common."""
+    """On the tasks that every lane of its group has ended; on its own, if they have no task in common."""
     whole: Score
     """All that it has done and spent so far."""
     planned: int
@@ -52,22 +52,22 @@ class Comparison:
 
 def compare(runs: Sequence[Run]) -> Comparison:
     labels = dict(zip(runs, run_labels(runs), strict=True))
-    fields = fields_of(runs)
-    lanes = {lane.run: lane for field in fields for lane in _lanes(field, labels)}
+    groups = comparable_groups(runs)
+    lanes = {lane.run: lane for group in groups for lane in _lanes(group, labels)}
     counts = {lane.score.tasks for lane in lanes.values()}
     return Comparison(
         title=_title(runs),
         lanes=[lanes[run] for run in runs],
         baseline=runs.index(_plainest(runs)),
-        shared_tasks=max(counts) if len(fields) == 1 and _common_tasks(runs) else None,
+        shared_tasks=max(counts) if len(groups) == 1 and _common_tasks(runs) else None,
         caveats=caveats(runs),
     )
 
 
-def fields_of(runs: Sequence[Run]) -> list[list[Run]]:
-    """Runs that are scored on the same tasks and share a frontier. In a grid, each seed is a field."""
+def comparable_groups(runs: Sequence[Run]) -> list[list[Run]]:
+    """Runs that are scored on the same tasks and share a frontier. In a grid, each seed is a group."""
     grid = _grouped(runs, lambda run: (run.stream, run.backbone, run.spec.seed, run.spec.shuffle))
-    if sum(len(field) > 1 for field in grid) > 1:
+    if sum(len(group) > 1 for group in grid) > 1:
         return grid
     return _grouped(runs, lambda run: (run.stream, run.simulated))
 
@@ -107,13 +107,13 @@ def baseline_for(run: Run, among: Sequence[Run]) -> Run | None:
     if parent := next((other for other in among if run.fork and other.id == run.fork.parent), None):
         return parent
     alike = [other for other in among if (other.stream, other.backbone) == (run.stream, run.backbone)]
-    same_luck = [o for o in alike if (o.spec.seed, o.spec.shuffle) == (run.spec.seed, run.spec.shuffle)]
-    candidates = next((group for group in (same_luck, alike) if any(o is not run for o in group)), among)
+    same_seed = [o for o in alike if (o.spec.seed, o.spec.shuffle) == (run.spec.seed, run.spec.shuffle)]
+    candidates = next((group for group in (same_seed, alike) if any(o is not run for o in group)), among)
     return _plainest(candidates) if candidates else None
 
 
 def _plainest(runs: Sequence[Run]) -> Run:
-    return min(runs, key=lambda run: (run.fork is not None, run.method.learns != "nothing"))
+    return min(runs, key=lambda run: (run.fork is not None, not run.is_plain))
 
 
 def _title(runs: Sequence[Run]) -> str:

@@ -15,7 +15,7 @@ def mean_gain(accuracies: Sequence[float], reference: Sequence[float]) -> float 
 
 
 def mean_saving(totals: Sequence[float], reference: Sequence[float]) -> float | None:
-    """The mean of each setting's own saving, so that a dear setting does not outweigh the others."""
+    """The mean of each setting's own saving, so that an expensive setting does not outweigh the others."""
     if not reference or not all(reference):
         return None
     return fmean(1 - ours / theirs for ours, theirs in zip(totals, reference, strict=True))

@@ -22,11 +22,11 @@ def variant_labels(runs: Sequence[Run]) -> list[str]:
     seen: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for run, chosen in zip(runs, options, strict=True):
         for name, text in chosen.items():
-            seen[run.method.label, name].add(text)
+            seen[run.label, name].add(text)
     labels = []
     for run, chosen in zip(runs, options, strict=True):
-        differing = [text for name, text in chosen.items() if text and len(seen[run.method.label, name]) > 1]
-        labels.append(one_line(" ".join([run.method.label, *differing])))
+        differing = [text for name, text in chosen.items() if text and len(seen[run.label, name]) > 1]
+        labels.append(one_line(" ".join([run.label, *differing])))
     return labels
 
 

@@ -7,9 +7,10 @@ from operator import attrgetter
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.place import START
+from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Detail, Entry, StepEnded, StepStarted
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.ledger.places import up_to_place
 from rsitax_tui.ledger.run import Run
 
 _LATEST_TIME = 2**35
@@ -55,7 +56,26 @@ class Follower:
 
     def through(self, place: int) -> Run:
         """As if the stream had been run in order up to `place`, whichever task really ended first."""
-        return _fold(self.journal, list(up_to_place(self.run, self._outline, place)), self.run.seq)
+        return _fold(self.journal, list(self._up_to(place)), self.run.seq)
+
+    def _up_to(self, last: int) -> Iterator[Entry]:
+        places, reached = self.journal.places(), START
+        for entry in self._outline:
+            place = places.get(entry.seq, reached)
+            match event := entry.event:
+                case StepStarted() | events.UpdateStarted():
+                    reached = max(reached, place)
+                case events.ChainEnded():
+                    place = reached
+                case events.StatusChanged():
+                    place = reached.next
+                case events.RunForked() if last < self.run.fork_places[event.id]:
+                    # The run is a fork wherever the playhead stands, but an edited state comes later.
+                    entry, place = entry._replace(event=event.model_copy(update={"state": None})), START
+                case events.RunForked() | events.LimitsChanged() | events.Noticed():
+                    place = START
+            if place <= last:
+                yield entry
 
 
 def _fold(journal: Journal, outline: Sequence[Entry], until: int) -> Run:

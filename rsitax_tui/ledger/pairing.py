@@ -8,6 +8,7 @@ from math import ceil
 from typing import Literal, TypeAlias
 
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.comparison import Lane, baseline_for
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
@@ -175,7 +176,7 @@ def pair(run: Run, baseline: Run) -> Pairing:
     pairs = [
         (task, theirs[key])
         for key, task in keyed_tasks(run).items()
-        if task.outcome and key in theirs and theirs[key].outcome and 2 * task.position >= first_place
+        if task.outcome and key in theirs and theirs[key].outcome and task.place >= first_place
     ]
     quadrants: dict[Quadrant, list[tuple[Task, Task]]] = {quadrant: [] for quadrant in _QUADRANTS.values()}
     gains: Counter[str] = Counter()
@@ -187,13 +188,13 @@ def pair(run: Run, baseline: Run) -> Pairing:
         baseline=score_on(baseline, [other for _, other in pairs], first_place),
         tasks=quadrants,
         gain_by_chain=dict(gains),
-        since=max(first_place - 1, 0) // 2,
+        since=first_place.previous.position,
         caveats=caveats([run, baseline]),
     )
 
 
-def _first_place_apart(one: Run, other: Run) -> int:
-    """Where two runs of one family part ways; 0 for strangers."""
+def _first_place_apart(one: Run, other: Run) -> Place:
+    """Where two runs of one family part ways, or the start for runs that are not related."""
     if one.started.id != other.started.id:
-        return 0
-    return min((place for _, place in one.fork_places.items() ^ other.fork_places.items()), default=0)
+        return START
+    return min((place for _, place in one.fork_places.items() ^ other.fork_places.items()), default=START)

@@ -1,14 +1,22 @@
-"""What a run is made of: tasks, updates, artifacts and versions of the state."""
+"""What a run is made of: tasks, updates, artifacts, versions of the state, and its clock."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from rsitax_tui.core.categories import Category
+from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import (
     ArtifactProposed,
+    CallEnded,
     Decided,
+    Entry,
+    LimitsChanged,
+    Noticed,
     Outcome,
+    RunForked,
     StateRef,
+    StatusChanged,
+    StepEnded,
     TextId,
     UpdateEnded,
 )
@@ -38,6 +46,8 @@ class Task:
     name: str
     digest: str
     instruction: TextId
+    rules_change: bool = False
+    """It is the first task under new rules."""
     spend: Tally = field(default_factory=Tally)
     """Every try at its scored rollout, interrupted ones too."""
     briefing: Tally = field(default_factory=Tally)
@@ -46,6 +56,10 @@ class Task:
     """Tax paid for running it again."""
     version: Version | None = None
     """The state that it was given."""
+
+    @property
+    def place(self) -> Place:
+        return Place.of_task(self.position)
 
     @property
     def step(self) -> Step | None:
@@ -118,6 +132,10 @@ class Update:
     decisions: list[Decided] = field(default_factory=list)
 
     @property
+    def place(self) -> Place:
+        return Place.of_update(self.after)
+
+    @property
     def changed(self) -> bool:
         return bool(self.ended and self.ended.changed)
 
@@ -137,3 +155,38 @@ class Stage:
     name: str
     category: Category
     spend: Tally = field(default_factory=Tally)
+
+
+class Clock:
+    """How long a run has worked, without its pauses or the time that it lay dead."""
+
+    def __init__(self, at: float) -> None:
+        self._earlier_s = 0.0
+        self._since: float | None = at
+        self._alive_at = at
+
+    def take(self, entry: Entry) -> None:
+        event = entry.event
+        if _shows_life(entry):
+            self._alive_at = max(self._alive_at, entry.at)
+        if isinstance(event, StatusChanged):
+            self._earlier_s = self.seconds()
+            self._since = entry.at if event.status == "running" else None
+            self._alive_at = entry.at
+
+    def seconds(self, now: float | None = None) -> float:
+        if self._since is None:
+            return self._earlier_s
+        return self._earlier_s + max(self._alive_at, now or 0) - self._since
+
+
+def _shows_life(entry: Entry) -> bool:
+    """False for what a new process may write, days later, as it picks up a dead run."""
+    event = entry.event
+    if isinstance(event, StepEnded):
+        return not event.abandoned
+    if isinstance(event, CallEnded):
+        return event.finish_reason != "lost"
+    if isinstance(event, StatusChanged):
+        return event.status not in ("running", "interrupted")
+    return not isinstance(event, LimitsChanged | Noticed | RunForked)

@@ -1,14 +1,14 @@
 """A run, as its events so far describe it."""
 
 from bisect import insort
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from rsitax_tui.core.categories import Category
+from rsitax_tui.core.place import Place
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Cause, Detail, Entry, Spend, StateRef, Status, StepId
-from rsitax_tui.ledger.clock import Clock
 from rsitax_tui.ledger.formulas import ratio
-from rsitax_tui.ledger.parts import Artifact, Stage, Task, Update, Version
+from rsitax_tui.ledger.parts import Artifact, Clock, Stage, Task, Update, Version
 from rsitax_tui.ledger.steps import NOTHING, Step, Tally
 
 _SHARED = "shared"
@@ -25,7 +25,7 @@ class Run:
         self.started = started
         self.id, self.spec, self.method = started.id, started.spec, started.method
         self.fork: events.RunForked | None = None
-        self.fork_places: dict[str, int] = {}
+        self.fork_places: dict[str, Place] = {}
         """For this run and each fork among its ancestors, by id: the first place that is its own."""
         self.status: Status = "running"
         self.cause: Cause | None = None
@@ -34,7 +34,9 @@ class Run:
         self.revision = 0
         """Rises with every change."""
 
-        self.tasks = [Task(t.position, t.chain, t.name, t.digest, t.instruction) for t in started.tasks]
+        self.tasks = [
+            Task(t.position, t.chain, t.name, t.digest, t.instruction, t.rules_change) for t in started.tasks
+        ]
         self.versions = [Version(0, started.state)]
         self.version = self.versions[0]
         """The one that is deployed now."""
@@ -69,6 +71,24 @@ class Run:
     @property
     def simulated(self) -> bool:
         return any(model.simulated for model in self.started.models.values())
+
+    @property
+    def is_oracle(self) -> bool:
+        """Its agent was told the stream's rules, which is the most that a method could learn."""
+        return self.method.name == "fixed" and PurePath(self.spec.state or "").name.lower() == "oracle.md"
+
+    @property
+    def is_plain(self) -> bool:
+        """Its agent is given nothing and learns nothing, so it is the natural baseline."""
+        return self.method.learns == "nothing" and self.method.name != "fixed"
+
+    @property
+    def label(self) -> str:
+        return "Oracle" if self.is_oracle else self.method.label
+
+    @property
+    def several_chains(self) -> bool:
+        return self.tasks[0].chain != self.tasks[-1].chain
 
     @property
     def active(self) -> bool:
@@ -218,29 +238,34 @@ class Run:
         self.steps[step.id] = self._open[step.id] = step
         self.spend.steps.append(step)
         if step.scored:
-            self._start_task(step, self.task(step.place // 2))
+            self._start_task(step, self.task(step.place.position))
             return
         if started.stage not in self.stages:
             self.stages[started.stage] = Stage(started.stage, started.category)
         self.stages[started.stage].spend.steps.append(step)
         self.artifact(started.artifact or _SHARED).spend.steps.append(step)
         if started.update is None:
-            self.task(step.place // 2).briefing.steps.append(step)
+            self.task(step.place.position).briefing.steps.append(step)
         else:
             self._updates[started.update].spend.steps.append(step)
         if started.kind == "rollout" and started.position:
             self.task(started.position).reruns.steps.append(step)
 
-    def _place(self, started: events.StepStarted) -> int:
+    def _place(self, started: events.StepStarted) -> Place:
         if started.update is not None:
-            return 2 * self._updates[started.update].after + 1
+            return self._updates[started.update].place
         if started.kind == "rollout" and started.category is not Category.TASK:
             # A re-run in a briefing names the old task, and is paid for before the next one.
-            return 2 * min(self._reached + 1, len(self.tasks))
-        return 2 * (started.position or 1)
+            return Place.of_task(min(self._reached + 1, len(self.tasks)))
+        return Place.of_task(started.position or 1)
 
     def _start_task(self, step: Step, task: Task) -> None:
         self._reached = max(self._reached, task.position)
+        if (before := task.step) and before.outcome:
+            # The task is run again, as after an error of its verifier. The earlier try stays on the bill.
+            self.done -= 1
+            self.solved -= before.outcome.solved
+            before.abandoned = True
         task.spend.steps.append(step)
         if task.version is not None:
             return
@@ -277,7 +302,9 @@ class Run:
         self.started_at, self._clock = entry.at, Clock(entry.at)
         self.inherited = self.spend.total
         has_update = any(u.after == fork.after and u.ended for u in self._updates.values())
-        self.fork_places[fork.id] = 2 * fork.after + 1 + has_update
+        self.fork_places[fork.id] = (
+            Place.of_task(fork.after + 1) if has_update else Place.of_update(fork.after)
+        )
         for step in self.spend.steps:
             step.inherited = True
         if fork.state:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.inference import wilson_interval
 from rsitax_tui.ledger.parts import Task
@@ -24,6 +25,9 @@ class Score:
     """Tax of unknown category, which only the paper's figures have."""
     estimated: int = 0
     usd: float | None = None
+    abandoned_task: int = 0
+    abandoned_tax: int = 0
+    """These parts of the tokens went to tries that were cut short, and the tax rate leaves them out."""
 
     @property
     def accuracy(self) -> float | None:
@@ -48,7 +52,7 @@ class Score:
 
     @property
     def tax_rate(self) -> float | None:
-        return ratio(self.tax_tokens, self.task_tokens)
+        return ratio(self.tax_tokens - self.abandoned_tax, self.task_tokens - self.abandoned_task)
 
 
 def keyed_tasks(run: Run) -> dict[TaskKey, Task]:
@@ -66,14 +70,14 @@ def whole_score(run: Run) -> Score:
     return _score(run, run.done, run.solved, run.spend)
 
 
-def score_on(run: Run, tasks: Sequence[Task], first_place: int = 0) -> Score:
+def score_on(run: Run, tasks: Sequence[Task], first_place: Place = START) -> Score:
     """These ended tasks, and the tax paid from `first_place` up to the last of them."""
     if run.status == "finished" and len(tasks) == len(run.tasks) and not first_place:
         return whole_score(run)
     last = max((task.position for task in tasks), default=0)
     ends_chain = last > 0 and (last == len(run.tasks) or run.task(last + 1).chain != run.task(last).chain)
-    places = range(first_place, 2 * last + ends_chain + 1)
-    work = {2 * task.position for task in tasks}
+    places = range(first_place, (Place.of_update(last) if ends_chain else Place.of_task(last)).next)
+    work = {task.place for task in tasks}
     spend = Tally(step for step in run.spend.steps if step.place in (work if step.scored else places))
     return _score(run, len(tasks), sum(task.solved for task in tasks), spend)
 
@@ -81,4 +85,5 @@ def score_on(run: Run, tasks: Sequence[Task], first_place: int = 0) -> Score:
 def _score(run: Run, tasks: int, solved: int, spend: Tally) -> Score:
     tokens = {category: part.tokens for category, part in spend.by_category.items()}
     usd = None if run.usd is None else spend.usd
-    return Score(tasks, solved, tokens, estimated=spend.total.estimated, usd=usd)
+    cut = spend.abandoned
+    return Score(tasks, solved, tokens, 0, spend.total.estimated, usd, cut.task.tokens, cut.tax.tokens)

@@ -8,6 +8,7 @@ from operator import attrgetter
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import BackboneInfo, Usage
+from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import (
     CallEnded,
     CallStarted,
@@ -33,8 +34,7 @@ class Step:
     id: StepId
     started: StepStarted
     started_at: float
-    place: int
-    """Its order along the stream: twice a task's position, and one more for the update after it."""
+    place: Place
     spend: Spend = NOTHING
     ended_seq: int | None = None
     ended_at: float | None = None
@@ -146,12 +146,19 @@ class Tally:
         return usd_of(self.total)
 
     @property
-    def tax_rate(self) -> float | None:
-        return ratio(self.tax.tokens, self.task.tokens)
+    def abandoned(self) -> "Tally":
+        """The tries that a stop or an outage cut short. They are on the bill, but in no rate."""
+        return Tally(step for step in self.steps if step.abandoned)
 
-    def rate_of(self, category: Category) -> float | None:
+    @property
+    def tax_rate(self) -> float | None:
+        return self.rate_of(*TAX_CATEGORIES)
+
+    def rate_of(self, *categories: Category) -> float | None:
         """Against the work, so that the four kinds of tax add up to the tax rate."""
-        return ratio(self.by_category[category].tokens, self.task.tokens)
+        whole, abandoned = self.by_category, self.abandoned.by_category
+        kept = {category: whole[category].tokens - abandoned[category].tokens for category in Category}
+        return ratio(sum(kept[category] for category in categories), kept[Category.TASK])
 
     def share_of(self, whole: "Tally") -> float | None:
         return ratio(self.tokens, whole.tokens)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving, ratio
 from rsitax_tui.ledger.inference import Spread, spread_of
 from rsitax_tui.ledger.labels import variant_labels
@@ -15,16 +16,16 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, keyed_tasks, whole_score
 from rsitax_tui.ledger.use import split_by_use
 
-Luck: TypeAlias = tuple[int, int | None]
-"""A seed and a task order."""
+SeedAndOrder: TypeAlias = tuple[int, int | None]
 
 
 @dataclass(frozen=True)
 class Repeat:
     score: Score
-    luck: Luck = (0, None)
+    seed: SeedAndOrder = (0, None)
     unused: Mapping[Category, int] = field(default_factory=dict)
     stages: Mapping[tuple[str, Category], int] = field(default_factory=dict)
+    run: Run | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,13 @@ class Cell:
 
     def spread(self, figure: Callable[[Score], float | None]) -> Spread | None:
         return spread_of([figure(repeat.score) for repeat in self.repeats])
+
+    @property
+    def seeds(self) -> frozenset[SeedAndOrder]:
+        return frozenset(repeat.seed for repeat in self.repeats)
+
+    def on(self, seeds: frozenset[SeedAndOrder]) -> "Cell":
+        return Cell([repeat for repeat in self.repeats if repeat.seed in seeds])
 
     def stage(self, stage: tuple[str, Category]) -> Spread | None:
         return spread_of([repeat.stages.get(stage, 0) for repeat in self.repeats])
@@ -89,6 +97,11 @@ class Study:
     def settings(self) -> list[str]:
         return list(dict.fromkeys(setting for row in self.cells.values() for setting in row))
 
+    def runs_in(self, setting: str) -> dict[str, list[Run]]:
+        """By method."""
+        cells = {method: row[setting] for method, row in self.cells.items() if setting in row}
+        return {method: [each.run for each in cell.repeats if each.run] for method, cell in cells.items()}
+
     def estimated(self, method: str) -> bool:
         return any(cell.estimated for cell in self.cells[method].values())
 
@@ -106,20 +119,33 @@ class Study:
         return Breakdown(tokens, unused)
 
     def means(self, method: str, reference: str) -> Means:
-        """Seed by seed, if every cell has the same seeds. Otherwise once, from the cells' means."""
-        settings = [setting for setting in self.cells[method] if setting in self.cells[reference]]
-        ours, theirs = ([self.cells[name][setting] for setting in settings] for name in (method, reference))
-        lucks = {frozenset(repeat.luck for repeat in cell.repeats) for cell in ours + theirs}
-        rounds = [(ours, theirs)]
-        if len(lucks) == 1:
-            rounds = [(_with_luck(ours, luck), _with_luck(theirs, luck)) for luck in lucks.pop()]
-        gains = [mean_gain(_accuracies(one), _accuracies(other)) for one, other in rounds]
-        savings = [mean_saving(_totals(one), _totals(other)) for one, other in rounds]
-        return Means(len(settings), spread_of(gains), spread_of(savings))
+        """Only on the seeds that both finished. The spread is over seeds, if all settings have the same."""
+        ours, theirs = self.cells[method], self.cells[reference]
+        shared = {name: ours[name].seeds & theirs[name].seeds for name in ours if name in theirs}
+        shared = {name: seeds for name, seeds in shared.items() if seeds}
+        rounds = [shared]
+        if len(alike := set(shared.values())) == 1:
+            rounds = [dict.fromkeys(shared, frozenset([seed])) for seed in alike.pop()]
+        gains, savings = [], []
+        for seeds_of in rounds:
+            one, other = ([row[name].on(seeds) for name, seeds in seeds_of.items()] for row in (ours, theirs))
+            gains.append(mean_gain(_accuracies(one), _accuracies(other)))
+            savings.append(mean_saving(_totals(one), _totals(other)))
+        return Means(len(shared), spread_of(gains), spread_of(savings))
 
-
-def _with_luck(cells: Sequence[Cell], luck: Luck) -> list[Cell]:
-    return [Cell([repeat for repeat in cell.repeats if repeat.luck == luck]) for cell in cells]
+    @property
+    def caveats(self) -> list[str]:
+        """What keeps the methods' figures from being set side by side as they stand."""
+        found = []
+        for setting in self.settings:
+            cells = [row[setting] for row in self.cells.values() if setting in row]
+            seeds = {cell.seeds for cell in cells}
+            if len(seeds) > 1:
+                found.append(f"On {setting} the methods finished different seeds, so compare them in pairs.")
+            for seed in sorted(frozenset().union(*seeds), key=str):
+                runs = [each.run for cell in cells for each in cell.repeats if each.run and each.seed == seed]
+                found += caveats(runs) if runs else ()
+        return list(dict.fromkeys(found))
 
 
 def _accuracies(cells: Sequence[Cell]) -> list[float]:
@@ -140,8 +166,11 @@ def studies(runs: Sequence[Run]) -> list[Study]:
 def _study(runs: Sequence[Run]) -> Study:
     repeats: defaultdict[str, defaultdict[str, list[Repeat]]] = defaultdict(lambda: defaultdict(list))
     labelled = zip(runs, variant_labels(runs), _setting_labels(runs), strict=True)
-    for run, method, setting in sorted(labelled, key=lambda entry: entry[0].method.learns != "nothing"):
-        repeats[method][setting].append(_repeat(run))
+    for run, method, setting in sorted(labelled, key=lambda entry: not entry[0].is_plain):
+        cell, repeat = repeats[method][setting], _repeat(run)
+        # The simulation gives the same result for the same seed, so a second run of it adds nothing.
+        if not (run.simulated and any(other.seed == repeat.seed for other in cell)):
+            cell.append(repeat)
     cells = {method: {name: Cell(cell) for name, cell in row.items()} for method, row in repeats.items()}
     return Study(cells, runs[0].simulated)
 
@@ -149,7 +178,7 @@ def _study(runs: Sequence[Run]) -> Study:
 def _repeat(run: Run) -> Repeat:
     unused = {category: spend.tokens for category, spend in split_by_use(run).unused.by_category.items()}
     stages = {(stage.name, stage.category): stage.spend.tokens for stage in run.stages.values()}
-    return Repeat(whole_score(run), (run.spec.seed, run.spec.shuffle), unused, stages)
+    return Repeat(whole_score(run), (run.spec.seed, run.spec.shuffle), unused, stages, run)
 
 
 def _setting_labels(runs: Sequence[Run]) -> list[str]:

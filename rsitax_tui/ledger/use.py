@@ -9,7 +9,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step, Tally
 
 Use: TypeAlias = Literal["used", "pending", "unused"]
-Fate: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_result"]
+Fate: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_proposal", "no_result"]
 
 USE_LABELS: dict[Use, str] = {"used": "used", "pending": "not used yet", "unused": "unused"}
 FATE_LABELS: dict[Fate, str] = {
@@ -17,6 +17,7 @@ FATE_LABELS: dict[Fate, str] = {
     "pending": "not used yet",
     "never_used": "kept, not used later",
     "rejected": "rejected",
+    "no_proposal": "proposed nothing",
     "no_result": "led to nothing",
 }
 
@@ -46,7 +47,7 @@ def use_of(run: Run, step: Step) -> Use:
 
 
 def _use(run: Run, artifact: Artifact, step: Step) -> Use:
-    if artifact.uses and 2 * artifact.uses[-1].position >= step.place:
+    if artifact.uses and artifact.uses[-1].place >= step.place:
         return "used"
     return "pending" if may_yet_be_used(run, artifact) else "unused"
 
@@ -80,17 +81,23 @@ def _fate(artifact: Artifact, use: Use) -> Fate:
     return "never_used" if artifact.proposal or artifact.uses or verdict != "none" else "no_result"
 
 
-def split_by_fate(run: Run) -> dict[Fate, Tally]:
-    """The whole tax, with the reason why a part was not used. A rejection shows before its chain ends."""
+def split_by_fate(run: Run, proposal_free: Tally) -> dict[Fate, Tally]:
+    """The whole tax, with the reason why a part was not used. A rejection shows before its chain ends.
+
+    A search that proposed nothing is charged to the state that was already there. That state may well be
+    used later, but the search bought none of it.
+    """
     parts: dict[Fate, Tally] = {fate: Tally() for fate in get_args(Fate)}
+    fruitless = set(proposal_free.steps)
     for artifact in run.artifacts.values():
         for step in artifact.spend.steps:
-            parts[_fate(artifact, _use(run, artifact, step))].steps.append(step)
+            fate = "no_proposal" if step in fruitless else _fate(artifact, _use(run, artifact, step))
+            parts[fate].steps.append(step)
     return parts
 
 
-def dearest_unused(run: Run) -> list[tuple[Artifact, Tally]]:
-    """Each artifact with its spend that no later task has used so far, dearest first."""
+def most_expensive_unused(run: Run) -> list[tuple[Artifact, Tally]]:
+    """Each artifact with its spend that no later task has used so far, the largest first."""
     idle = [
         (artifact, Tally(step for step in artifact.spend.steps if _use(run, artifact, step) != "used"))
         for artifact in run.artifacts.values()

@@ -1,15 +1,21 @@
 """The report on several runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from rsitax_tui.core.figures import UNDEFINED, counted, percent, short_count
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.figures import UNDEFINED, counted, dollars, percent, short_count
 from rsitax_tui.ledger.comparison import Comparison, compare
+from rsitax_tui.ledger.inference import Spread
 from rsitax_tui.ledger.pairing import VERDICT_LABELS, BreakEven, Pairing, p_text, pairings
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.study import studies
-from rsitax_tui.reports.run_tables import run_notes
-from rsitax_tui.reports.study_tables import study_tables
-from rsitax_tui.reports.tables import FEW_RUNS, Report, Table, accuracy_text, marked, signed, usd_text
+from rsitax_tui.ledger.study import Means, Study, studies
+from rsitax_tui.reports.charts import lane_groups
+from rsitax_tui.reports.rows import ScoreRow, progress
+from rsitax_tui.reports.run_tables import learning_tables, run_notes
+from rsitax_tui.reports.tables import FEW_RUNS, Report, Table
+from rsitax_tui.reports.wording import about, mean_and_deviation, mean_difference, signed
+
+_SPREAD_NOTE = "Means over seeds and task orders, ± their standard deviation."
 
 
 def comparison_report(runs: Sequence[Run]) -> Report:
@@ -21,7 +27,8 @@ def comparison_report(runs: Sequence[Run]) -> Report:
         _runs(comparison, long),
         _gains(paired, simulated, long),
         _costs(paired, simulated, long),
-        *(table for study in studies(runs) for table in study_tables(study)),
+        *(learning_tables(lane_groups(comparison.lanes)) if comparison.shared_tasks else ()),
+        *(table for study in studies(runs) for table in _study_tables(study)),
     ]
     return Report(f"{counted(len(runs), 'run')} · {comparison.title}", tables, list(_notes(runs, paired)))
 
@@ -40,20 +47,16 @@ def _runs(comparison: Comparison, long: bool) -> Table:
     priced = any(lane.whole.usd is not None for lane in comparison.lanes)
     rows = []
     for lane in comparison.lanes:
-        score = lane.whole
+        score = ScoreRow.of(lane.whole)
         rows.append(
             [
                 lane.label,
                 "simulated" if mixed and lane.simulated else "",
-                "" if lane.status == "finished" else f"{lane.status} at {score.tasks}/{lane.planned}",
-                f"{score.solved}/{score.tasks}",
-                accuracy_text(score),
-                *(
-                    marked(short_count(n), score.estimated)
-                    for n in (score.task_tokens, score.tax_tokens, score.total)
-                ),
-                marked(percent(score.tax_rate), score.estimated),
-                usd_text(score.usd, score.estimated) if priced else "",
+                progress(lane.run) if lane.run and lane.status != "finished" else "",
+                score.solved,
+                f"{score.accuracy} {score.interval}",
+                *(score.task, score.tax, score.total, score.tax_rate),
+                score.dollars if priced else "",
                 "yes" if lane.on_frontier else "",
             ]
         )
@@ -88,23 +91,16 @@ def _p(p: float | None) -> str:
 
 
 def _costs(paired: Sequence[tuple[str, str, Pairing]], simulated: bool, long: bool) -> Table:
-    def amount(tokens: float | None, pairing: Pairing) -> str:
-        return (
-            UNDEFINED
-            if tokens is None
-            else marked(signed(short_count(abs(tokens)), tokens), pairing.estimated)
-        )
-
     rows = [
         [
             label,
             baseline,
-            signed(str(abs(pairing.extra_solved)), pairing.extra_solved),
-            amount(pairing.net_premium, pairing),
-            ""
-            if (usd := pairing.usd_premium) is None
-            else marked(signed(usd_text(abs(usd)), usd), pairing.estimated),
-            amount(pairing.tokens_per_extra_task, pairing),
+            signed(pairing.extra_solved),
+            signed(pairing.net_premium, estimated=pairing.estimated),
+            "" if (usd := pairing.usd_premium) is None else signed(usd, dollars, pairing.estimated),
+            UNDEFINED
+            if (each := pairing.tokens_per_extra_task) is None
+            else signed(each, estimated=pairing.estimated),
             _break_even(pairing.break_even),
         ]
         for label, baseline, pairing in paired
@@ -119,3 +115,103 @@ def _break_even(break_even: BreakEven) -> str:
     if break_even.tasks is not None:
         return f"after {counted(break_even.tasks, 'task')}"
     return {"never": "never", "no_tax": "no tax"}.get(break_even.outcome, UNDEFINED)
+
+
+def _study_tables(study: Study) -> Iterator[Table]:
+    """The paper's tables, for a grid of runs."""
+    repeated = any(len(cell.repeats) > 1 for row in study.cells.values() for cell in row.values())
+    note = " ".join([_SPREAD_NOTE * repeated, *study.caveats])
+    # With one run per method in one setting, means would only repeat the tables of runs and pairs.
+    averages = repeated or len(study.settings) > 1
+    if averages:
+        yield _totals(study, note)
+        yield _rates(study, note)
+    yield _categories(study)
+    yield _stages(study, note)
+    if averages and len(study.cells) > 1:
+        note = f"Each row against each column, on the seeds that both finished. Settings weigh alike. {note}"
+        yield _means(study, "Mean accuracy gain, in points", lambda means: means.accuracy_gain, "", note)
+        yield _means(study, "Mean token saving", lambda means: means.token_saving, "%", note)
+
+
+def _tenths(fraction: float) -> str:
+    return f"{fraction * 100:,.1f}%"
+
+
+def _totals(study: Study, note: str) -> Table:
+    rows = [
+        [
+            setting,
+            method,
+            str(len(cell.repeats)),
+            mean_and_deviation(cell.spread(lambda score: score.accuracy), _tenths),
+            mean_and_deviation(cell.spread(lambda score: score.task_tokens), short_count, cell.estimated),
+            mean_and_deviation(cell.spread(lambda score: score.tax_tokens), short_count, cell.estimated),
+            mean_and_deviation(cell.spread(lambda score: score.total), short_count, cell.estimated),
+        ]
+        for setting in study.settings
+        for method, row in study.cells.items()
+        if (cell := row.get(setting))
+    ]
+    header = ("setting", "method", "runs>", "accuracy>", "task>", "tax>", "total>")
+    return Table("Accuracy and tokens by method", header, rows, note, study.simulated)
+
+
+def _rates(study: Study, note: str) -> Table:
+    def rate(method: str, setting: str) -> str:
+        cell = study.cells[method].get(setting)
+        return (
+            mean_and_deviation(cell.spread(lambda score: score.tax_rate), percent, cell.estimated)
+            if cell
+            else UNDEFINED
+        )
+
+    rows = [[method, *(rate(method, setting) for setting in study.settings)] for method in study.cells]
+    header = ("method", *(f"{setting}>" for setting in study.settings))
+    return Table("Tax rate by method", header, rows, note, study.simulated)
+
+
+def _categories(study: Study) -> Table:
+    rows = []
+    for method in study.cells:
+        breakdown, estimated = study.breakdown(method), study.estimated(method)
+        parts = {"all": breakdown.tokens, "used": breakdown.used, "unused": breakdown.unused}
+        for name, tokens in parts.items():
+            cells = [
+                f"{short_count(count)} ({percent(breakdown.share_of([count]))})" if round(count) else ""
+                for count in (*(tokens[category] for category in TAX_CATEGORIES), sum(tokens.values()))
+            ]
+            if any(cells):
+                rows.append([method, name, *(about(cell, estimated) for cell in cells)])
+    header = ("method", "part", *(f"{category.capitalize()}>" for category in TAX_CATEGORIES), "tax>")
+    note = "Summed over the settings. Shares are of the method's whole tax."
+    return Table("Tax by category and use", header, rows, note, study.simulated)
+
+
+def _stages(study: Study, note: str) -> Table:
+    def tokens(method: str, setting: str, stage: tuple[str, Category]) -> str:
+        cell = study.cells[method].get(setting)
+        return mean_and_deviation(cell.stage(stage), short_count, cell.estimated) if cell else UNDEFINED
+
+    rows = [
+        [
+            method,
+            stage[0],
+            stage[1].capitalize(),
+            *(tokens(method, setting, stage) for setting in study.settings),
+        ]
+        for method in study.cells
+        for stage in study.stages(method)
+    ]
+    settings = study.settings if len(study.settings) > 1 else ["tokens"]
+    header = ("method", "stage", "category", *(f"{setting}>" for setting in settings))
+    return Table("Tax by stage", header, rows, note, study.simulated)
+
+
+def _means(study: Study, title: str, figure: Callable[[Means], Spread | None], unit: str, note: str) -> Table:
+    def written(method: str, reference: str) -> str:
+        spread = None if method == reference else figure(study.means(method, reference))
+        return mean_difference(spread, unit, unit and (study.estimated(method) or study.estimated(reference)))
+
+    rows = [[method, *(written(method, reference) for reference in study.cells)] for method in study.cells]
+    return Table(title, ("method", *(f"{name}>" for name in study.cells)), rows, note, study.simulated)

@@ -1,16 +1,23 @@
 """Reports as plain data, for scripts. Key names here are promised to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.ledger.flags import Finding, all_reliefs, diagnostics, what_ifs
+from rsitax_tui.core.chat import Usage
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import turns_of
+from rsitax_tui.ledger.caveats import run_caveats
+from rsitax_tui.ledger.curves import Block, learning_curve
+from rsitax_tui.ledger.diagnostics import Finding, all_reliefs, diagnostics, what_ifs
 from rsitax_tui.ledger.forecast import forecast
 from rsitax_tui.ledger.inference import Spread, wilson_interval
+from rsitax_tui.ledger.labels import variant_labels
 from rsitax_tui.ledger.pairing import Pairing, pairings
 from rsitax_tui.ledger.parts import Artifact, Task, Update
+from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally, usd_of
 from rsitax_tui.ledger.study import Study, studies
@@ -24,13 +31,8 @@ Record: TypeAlias = dict[str, Any]
 def report_record(runs: Sequence[Run], *, several: bool) -> Record:
     if not several:
         return run_record(runs[0])
-    return {
-        "format": FORMAT,
-        "runs": [run_record(run) for run in runs],
-        "comparisons": [_comparison(*compared) for compared in pairings(runs)],
-        "cells": [cell for study in studies(runs) for cell in _cells(study)],
-        "means": [means for study in studies(runs) for means in _means(study)],
-    }
+    across = {key: make(runs) for key, make in ACROSS_RUNS.items()}
+    return {"format": FORMAT, "runs": [run_record(run) for run in runs], **across}
 
 
 def listing_record(run: Run) -> Record:
@@ -51,6 +53,7 @@ def listing_record(run: Run) -> Record:
         "tax_rate": run.tax_rate,
         "usd": run.usd,
         "tokens": _tokens(run),
+        "abandoned_tokens": run.spend.abandoned.tokens,
     }
 
 
@@ -67,6 +70,9 @@ def run_record(run: Run) -> Record:
         "fork": run.fork and {"parent": run.fork.parent, "after": run.fork.after},
         "tasks": [_task(task) for task in run.tasks if task.outcome],
         "updates": [_update(update) for update in run.updates if update.ended],
+        "oracle": run.is_oracle,
+        "rules_change_at": [task.position for task in run.tasks if task.rules_change],
+        "learning_curve": [_block(block) for block in learning_curve([run]) if block.tasks],
         "stages": [
             {"stage": stage.name, "category": stage.category.value, **_by_use(run, stage.spend)}
             for stage in run.stages.values()
@@ -77,14 +83,52 @@ def run_record(run: Run) -> Record:
         "what_ifs": [_finding(finding) for finding in what_ifs(run)],
         "relief_saves": together.spend.tokens if together else 0,
         "forecast": outlook and asdict(outlook),
-        "departures": [notice.text for notice in run.notices if notice.kind == "departure"],
         "warnings": [notice.text for notice in run.notices if notice.kind == "warning"],
-        "parameters": run.method.parameters,
         "options": run.spec.model_dump(mode="json"),
         "models": {slot: model.model_dump(mode="json") for slot, model in run.started.models.items()},
+        **provenance_record(run),
+    }
+
+
+def provenance_record(run: Run) -> Record:
+    """What a reader needs in order to cite the run, beside its seed."""
+    return {
+        "parameters": run.method.parameters,
         "sandbox": run.started.sandbox,
         "versions": run.started.versions,
+        "departures": [notice.text for notice in run.notices if notice.kind == "departure"],
+        "caveats": [caveat.text for caveat in run_caveats(run)],
     }
+
+
+def call_records(run: Run) -> Iterator[Record]:
+    """One for each attempt at a model call. Their tokens add up to the run's total."""
+    journal = Journal(run.path)
+    for step in run.steps.values():
+        started, artifact = step.started, run.artifact_of(step)
+        for turn in turns_of(journal.details(step.id, until=run.seq)):
+            call, ended = turn.started, turn.ended
+            if call is None or (ended is None and step.running):
+                continue
+            usage = ended.usage if ended else Usage(input=call.estimate, estimated=True)
+            model = run.started.models.get(call.model, run.started.models["agent"])
+            yield {
+                "started": timestamp(turn.at),
+                "step": step.id,
+                "chain": started.chain,
+                "position": started.position,
+                "update": started.update,
+                "stage": started.stage,
+                "category": started.category.value,
+                "artifact": artifact.id if artifact else None,
+                "purpose": call.purpose,
+                "model": model.name,
+                "tokens": usage.total,
+                **usage.model_dump(),
+                "usd": spend_of(usage, model.price).usd if model.price else None,
+                "abandoned": step.abandoned,
+                "error": ended.error if ended else "The run ended before the reply came.",
+            }
 
 
 def timestamp(at: float) -> str:
@@ -137,7 +181,13 @@ def _task(task: Task) -> Record:
         "estimated": task.spend.total.estimated,
         "ending": task.outcome.ending,
         "version": task.version.number,
+        "usd": task.spend.usd,
     }
+
+
+def _block(block: Block) -> Record:
+    names = ("first", "last", "tasks", "solved", "accuracy", "tokens", "tokens_per_task", "estimated")
+    return {name: getattr(block, name) for name in names}
 
 
 def _update(update: Update) -> Record:
@@ -151,6 +201,7 @@ def _update(update: Update) -> Record:
         "chain": update.chain,
         "version": update.version.number,
         "skipped": update.skipped,
+        "usd": update.spend.usd if update.spend.tokens else None,
     }
 
 
@@ -179,6 +230,14 @@ def _finding(finding: Finding) -> Record:
     }
 
 
+def _comparisons(runs: Sequence[Run]) -> list[Record]:
+    labels = dict(zip(runs, variant_labels(runs), strict=True))
+    return [
+        {**_comparison(run, baseline, pairing), "label": labels[run], "baseline_label": labels[baseline]}
+        for run, baseline, pairing in pairings(runs)
+    ]
+
+
 def _comparison(run: Run, baseline: Run, pairing: Pairing) -> Record:
     return {
         "run": run.id,
@@ -205,6 +264,7 @@ def _comparison(run: Run, baseline: Run, pairing: Pairing) -> Record:
 
 
 def _cells(study: Study) -> list[Record]:
+    caveats = study.caveats
     return [
         {
             "method": method,
@@ -217,6 +277,7 @@ def _cells(study: Study) -> list[Record]:
             "tax": _spread(cell.spread(lambda score: score.tax_tokens)),
             "total": _spread(cell.spread(lambda score: score.total)),
             "tax_rate": _spread(cell.spread(lambda score: score.tax_rate)),
+            "caveats": caveats,
         }
         for method, row in study.cells.items()
         for setting, cell in row.items()
@@ -224,6 +285,7 @@ def _cells(study: Study) -> list[Record]:
 
 
 def _means(study: Study) -> list[Record]:
+    caveats = study.caveats
     return [
         {
             "method": method,
@@ -233,6 +295,7 @@ def _means(study: Study) -> list[Record]:
             "settings": means.settings,
             "accuracy_gain": _spread(means.accuracy_gain),
             "token_saving": _spread(means.token_saving),
+            "caveats": caveats,
         }
         for method in study.cells
         for reference in study.cells
@@ -242,3 +305,11 @@ def _means(study: Study) -> list[Record]:
 
 def _spread(spread: Spread | None) -> Record:
     return {"mean": spread.mean if spread else None, "sd": spread.sd if spread else None}
+
+
+ACROSS_RUNS: dict[str, Callable[[Sequence[Run]], list[Record]]] = {
+    "comparisons": _comparisons,
+    "cells": lambda runs: [cell for study in studies(runs) for cell in _cells(study)],
+    "means": lambda runs: [means for study in studies(runs) for means in _means(study)],
+}
+"""The lists that a report on several runs has beside the runs."""

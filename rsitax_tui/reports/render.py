@@ -1,14 +1,17 @@
-"""A report on some runs, in any of its formats."""
+"""A report on some runs, or the list of saved runs, in any format."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.reports.comparison_tables import comparison_report
-from rsitax_tui.reports.records import report_record
+from rsitax_tui.reports.flat import as_csv
+from rsitax_tui.reports.records import FORMAT, listing_record, report_record
+from rsitax_tui.reports.rows import ScoreRow, progress
 from rsitax_tui.reports.run_tables import run_report
-from rsitax_tui.reports.spreadsheet import as_csv
-from rsitax_tui.reports.writers import as_latex, as_markdown, as_text
+from rsitax_tui.reports.tables import Table, as_latex, as_markdown, as_text, text_table
 
 SUFFIXES = {
     "table": ".txt",
@@ -36,6 +39,33 @@ def render(runs: Sequence[Run], format: str = "table", *, several: bool = False)
 
         return as_html(runs, report)
     return _WRITERS[format](report)
+
+
+def listing(runs: Iterable[Run], format: str) -> str:
+    """Takes the runs one at a time, so that a large library need not fit in memory."""
+    if format == "json":
+        return as_json({"format": FORMAT, "runs": [listing_record(run) for run in runs]})
+    rows = [_listed(run) for run in runs]
+    if not rows:
+        return "No saved runs. Start one with: rsitax-tui demo\n"
+    header = ("id", "started", "method", "stream", "backbone", "solved>", "tokens>", "tax>", "dollars>")
+    return text_table(Table("", (*header, "status"), rows)) + "\n"
+
+
+def _listed(run: Run) -> list[str]:
+    score = ScoreRow.of(whole_score(run))
+    return [
+        run.id,
+        datetime.fromtimestamp(run.started_at).strftime("%Y-%m-%d %H:%M"),
+        run.label + (" (fork)" if run.fork else ""),
+        run.stream,
+        "SIMULATED" if run.simulated else run.backbone,
+        score.solved,
+        score.total,
+        score.tax_rate,
+        "" if run.usd is None else score.dollars,
+        progress(run),
+    ]
 
 
 def as_json(record: object) -> str:

@@ -1,38 +1,40 @@
 """The report on one run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted, dollars, duration, percent, short_count
-from rsitax_tui.journal.events import Decided
-from rsitax_tui.ledger.flags import Finding, all_reliefs, diagnostics, what_ifs
+from rsitax_tui.ledger.curves import learning_curve, rule_changes
+from rsitax_tui.ledger.diagnostics import Finding, diagnostics, proposal_free, what_ifs_and_their_sum
 from rsitax_tui.ledger.forecast import Range, forecast
-from rsitax_tui.ledger.formulas import ratio
-from rsitax_tui.ledger.parts import Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.use import USE_LABELS, artifact_use, split_by_use
-from rsitax_tui.reports.tables import (
-    SIMULATED_NOTE,
-    Report,
-    Table,
-    accuracy_text,
-    marked,
-    tokens_text,
-    usd_text,
+from rsitax_tui.reports.rows import (
+    ScoreRow,
+    TaxRow,
+    tax_by_finding,
+    tax_by_stage,
+    tax_by_update,
+    update_reason,
 )
+from rsitax_tui.reports.tables import Report, Table
+from rsitax_tui.reports.wording import SIMULATED_NOTE, about, cost, exact_tokens, share, tax_rate
 
+# A curve with more points than this reads better as a chart.
+_MOST_BLOCKS = 10
 _USE_COLUMNS = ("used>", "not used yet>", "unused>")
 
 
 def run_report(run: Run) -> Report:
     makers = (_result, _tokens, _stages, _diagnostics, _what_ifs, _forecast, _tasks, _updates, _artifacts)
-    return Report(run_title(run), [make(run) for make in makers], list(run_notes(run)))
+    tables = [*(make(run) for make in makers), *learning_tables({run.label: [run]})]
+    return Report(run_title(run), tables, list(run_notes(run)))
 
 
 def run_title(run: Run) -> str:
-    return f"{run.method.label} · {run.stream} · {run.backbone} · seed {run.spec.seed}"
+    return f"{run.label} · {run.stream} · {run.backbone} · seed {run.spec.seed}"
 
 
 def run_notes(run: Run) -> Iterator[str]:
@@ -44,18 +46,42 @@ def run_notes(run: Run) -> Iterator[str]:
         yield f"{'Warning' if notice.kind == 'warning' else 'Departs from the paper'}: {notice.text}"
 
 
+def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
+    """The learning curves of runs on one stream. Each row pools the runs of one label."""
+    runs = [run for group in groups.values() for run in group]
+    curves = {label: learning_curve(group, beside=runs) for label, group in groups.items()}
+    blocks = next(iter(curves.values()))
+    if not 2 <= len(blocks) <= _MOST_BLOCKS:
+        return []
+    solved = [
+        [label, *(f"{b.solved}/{b.tasks}" * bool(b.tasks) for b in curve)] for label, curve in curves.items()
+    ]
+    tokens = [
+        [label, *(about(short_count(b.tokens_per_task or 0), b.estimated) * bool(b.tasks) for b in curve)]
+        for label, curve in curves.items()
+    ]
+    header = ("tasks of each chain" if runs[0].several_chains else "tasks", *(f"{b.name}>" for b in blocks))
+    note = " ".join(f"The rules change at task {number}." for number in rule_changes(runs))
+    simulated = any(run.simulated for run in runs)
+    return [
+        Table("Solved along the stream", header, solved, note, simulated),
+        Table("Tokens per task, before tax", header, tokens, note, simulated),
+    ] * any(run.done for run in runs)
+
+
 def _result(run: Run) -> Table:
     total, errors = run.spend.total, sum(task.status == "error" for task in run.tasks)
     partial = (
         "" if run.status == "finished" else f", partial: {run.done} of {counted(len(run.tasks), 'task')}"
     )
+    score = ScoreRow.of(whole_score(run))
     ungraded = f"; {errors} without a grade" if errors else ""
     rows = [
         ("run", f"{run.id} · {run.status}{partial} · {duration(run.elapsed_s())}"),
         ("because", run.reason),
-        ("solved", f"{run.solved}/{run.done} · {accuracy_text(whole_score(run))}{ungraded}"),
-        ("tax rate", marked(percent(run.tax_rate), total.estimated)),
-        ("tokens", f"{tokens_text(run.spend)} in {counted(total.calls, 'call')}"),
+        ("solved", f"{score.solved} · {score.accuracy} {score.interval}{ungraded}"),
+        ("tax rate", tax_rate(run)),
+        ("tokens", f"{exact_tokens(run.spend)} in {counted(total.calls, 'call')}"),
         ("estimated", f"{total.estimated:,} of them" if total.estimated else ""),
         (
             "inherited",
@@ -69,78 +95,77 @@ def _result(run: Run) -> Table:
 def _dollars(run: Run) -> str:
     total = run.spend.total
     if run.usd is None and total.usd:
-        return f"{usd_text(total.usd, total.estimated)}, and {total.unpriced:,} tokens of unknown price"
-    return usd_text(run.usd, total.estimated)
+        return f"{about(dollars(total.usd), total.estimated)}, and {total.unpriced:,} tokens of unknown price"
+    return about(dollars(run.usd), total.estimated)
 
 
 def _by_use(run: Run, spend: Tally) -> list[str]:
     split = split_by_use(run, spend)
-    return [tokens_text(part) if part.tokens else "" for part in (split.used, split.pending, split.unused)]
+    return [exact_tokens(part) if part.tokens else "" for part in (split.used, split.pending, split.unused)]
 
 
 def _tokens(run: Run) -> Table:
     work = run.spend.only(Category.TASK)
 
-    def row(name: str, spend: Tally) -> list[str]:
-        rate = marked(percent(spend.share_of(work)), spend.estimated or work.estimated)
-        usd = usd_text(spend.usd, spend.estimated) if run.priced else ""
+    def row(name: str, spend: Tally, *categories: Category) -> list[str]:
+        usd = cost(spend.total) if run.priced else ""
         cached = f"{spend.total.cached:,}" if spend.total.cached else ""
-        return [name, tokens_text(spend), rate, *_by_use(run, spend), cached, usd]
+        rate = about(percent(run.spend.rate_of(*categories)), spend.estimated or work.estimated)
+        return [name, exact_tokens(spend), rate if categories else "", *_by_use(run, spend), cached, usd]
 
     rows = [
-        row("Task", work),
-        *(row(category.capitalize(), run.spend.only(category)) for category in TAX_CATEGORIES),
-        row("Tax", run.spend.all_tax),
-        row("Total", run.spend),
+        row("Task", work, Category.TASK),
+        *(row(category.capitalize(), run.spend.only(category), category) for category in TAX_CATEGORIES),
+        row("Tax", run.spend.all_tax, *TAX_CATEGORIES),
+        row("Total", run.spend, *Category),
+        *([row("of which cut short", abandoned)] if (abandoned := run.spend.abandoned).tokens else []),
     ]
-    share = split_by_use(run).unused_share
-    note = f"{percent(share)} of the tax is unused. Used means given to a later task, not that it helped."
     header = ("category", "tokens>", "of task>", *_USE_COLUMNS, "cached>", "dollars>")
-    return Table("Tokens", header, rows, "" if share is None else note, run.simulated)
+    return Table("Tokens", header, rows, " ".join(_token_notes(run)), run.simulated)
+
+
+def _token_notes(run: Run) -> Iterator[str]:
+    tax, split = run.spend.all_tax, split_by_use(run)
+    fruitless = Tally(set(proposal_free(run).steps) - set(split.unused.steps))
+    if fruitless.tokens:
+        yield f"{share(fruitless, tax)} of the tax went to searches that proposed nothing."
+        yield "That counts as used only because the state that it re-tested stayed in use."
+    if split.unused.tokens or (tax.tokens and not fruitless.tokens):
+        yield f"{'Another ' * bool(fruitless.tokens)}{share(split.unused, tax)} of the tax is unused."
+    if tax.tokens:
+        yield "Used means given to a later task, not that it helped."
+    if run.spend.abandoned.tokens:
+        yield "Tries that were cut short are on the bill, but the rates leave them out."
 
 
 def _stages(run: Run) -> Table:
-    tax = run.spend.tax
     rows = [
         [
-            stage.name,
-            stage.category.capitalize(),
-            tokens_text(stage.spend),
-            marked(percent(ratio(stage.spend.tokens, tax.tokens)), tax.estimated),
-            *_by_use(run, stage.spend),
+            row.name,
+            row.subject.category.capitalize(),
+            exact_tokens(row.spend),
+            row.share,
+            *_by_use(run, row.spend),
         ]
-        for stage in run.stages.values()
+        for row in tax_by_stage(run)
     ]
     header = ("stage", "category", "tokens>", "of tax>", *_USE_COLUMNS)
     return Table("Stages", header, rows, simulated=run.simulated)
 
 
-def _finding_rows(run: Run, findings: Sequence[Finding]) -> list[list[str]]:
-    return [
-        [
-            finding.label,
-            f"{finding.cases:,}",
-            tokens_text(finding.spend),
-            marked(percent(finding.share_of_tax), run.spend.tax.estimated),
-            tokens_text(finding.pending) if finding.pending.tokens else "",
-        ]
-        for finding in findings
-    ]
+def _finding(row: TaxRow[Finding]) -> list[str]:
+    pending = exact_tokens(row.subject.pending) if row.subject.pending.tokens else ""
+    return [row.name, f"{row.subject.cases:,}", exact_tokens(row.spend), row.share, pending]
 
 
 def _diagnostics(run: Run) -> Table:
+    rows = [_finding(row) for row in tax_by_finding(run, diagnostics(run))]
     header = ("diagnostic", "cases>", "tokens>", "of tax>", "undecided>")
-    return Table("Diagnostics", header, _finding_rows(run, diagnostics(run)), simulated=run.simulated)
+    return Table("Diagnostics", header, rows, simulated=run.simulated)
 
 
 def _what_ifs(run: Run) -> Table:
-    findings = what_ifs(run)
-    if len(findings) > 1 and (together := all_reliefs(run)):
-        findings.append(together)
-    rows = [
-        [*row, marked(percent(finding.tax_rate_without), run.spend.estimated)]
-        for row, finding in zip(_finding_rows(run, findings), findings, strict=True)
-    ]
+    rows = [[*_finding(row), row.remark] for row in tax_by_finding(run, what_ifs_and_their_sum(run))]
     header = ("relief", "cases>", "saves>", "of tax>", "undecided>", "tax rate then>")
     return Table("What --relief would have saved", header, rows, simulated=run.simulated)
 
@@ -161,15 +186,14 @@ def _forecast(run: Run) -> Table:
 
 
 def _tasks(run: Run) -> Table:
-    several_chains = run.tasks[0].chain != run.tasks[-1].chain
     rows = [
         [
             str(task.position),
-            task.chain if several_chains else "",
+            task.chain if run.several_chains else "",
             task.name,
             task.status,
             str(task.outcome.turns),
-            tokens_text(task.spend),
+            exact_tokens(task.spend),
             f"v{task.version.number}" if task.version and len(run.versions) > 1 else "",
             task.outcome.error or task.outcome.ending.replace("_", " ").replace("completed", ""),
         ]
@@ -182,38 +206,23 @@ def _tasks(run: Run) -> Table:
 
 def _updates(run: Run) -> Table:
     rows = [
-        [
-            str(update.number),
-            str(update.after),
-            tokens_text(update.spend),
-            f"v{update.version.number}" if update.changed and update.version else update.status,
-            update_reason(update),
-        ]
-        for update in run.updates
-        if update.status != "waiting"
+        [str(update.number), str(update.after), exact_tokens(row.spend), row.remark, update_reason(update)]
+        for row in tax_by_update(run)
+        if (update := row.subject)
     ]
     header = ("#>", "after task>", "tokens>", "result", "why")
     return Table("Updates", header, rows, simulated=run.simulated, long=True)
 
 
-def update_reason(update: Update) -> str:
-    def weight(decision: Decided) -> tuple[bool, bool]:
-        return decision.verdict == "deployed" and update.changed, decision.verdict != "none"
-
-    decisive = max(reversed(update.decisions), key=weight, default=None)
-    return update.skipped or (decisive.reason if decisive else "")
-
-
 def _artifacts(run: Run) -> Table:
-    several_chains = run.tasks[0].chain != run.tasks[-1].chain
     rows = [
         [
-            artifact.chain if several_chains else "",
+            artifact.chain if run.several_chains else "",
             artifact.name,
             artifact.verdict.replace("none", ""),
             USE_LABELS[artifact_use(run, artifact)],
             str(len(artifact.uses) or ""),
-            tokens_text(artifact.spend),
+            exact_tokens(artifact.spend),
             *_by_use(run, artifact.spend),
         ]
         for artifact in run.artifacts.values()

@@ -1,19 +1,52 @@
-"""A report for people, before it has a format, and how figures are written in it."""
+"""A report for people as tables, and those tables as terminal text, Markdown or LaTeX."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from rsitax_tui.core.figures import UNDEFINED, dollars, percent
-from rsitax_tui.core.text import one_line
-from rsitax_tui.ledger.scores import Score
-from rsitax_tui.ledger.steps import Tally
+from rich.cells import cell_len, set_cell_size
 
-SIMULATED_NOTE = (
-    "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
-)
+from rsitax_tui.core.text import one_line
+from rsitax_tui.reports.wording import ESTIMATED_NOTE
+
 # More than this are a grid, whose summary tables matter more than its runs.
 FEW_RUNS = 12
-ESTIMATED_NOTE = "~ marks a figure that holds estimated tokens, which no provider reported."
+_WIDEST_CELL = 72
+_ROWS_ON_A_PAGE = 40
+
+# `|` ends a cell; `:`, `@` and `www.` would start automatic links, and `$` a formula.
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$!@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+_LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= )")
+
+_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "-": "-{}",
+        "–": "--",
+        "—": "---",
+        "−": "$-$",
+        "±": r"$\pm$",
+        "·": r"$\cdot$",
+        "×": r"$\times$",
+        "≤": r"$\le$",
+        "≥": r"$\ge$",
+        "→": r"$\to$",
+        "Δ": r"$\Delta$",
+        "ν": r"$\nu$",
+        "…": r"\dots{}",
+    }
+)
 
 
 @dataclass
@@ -55,25 +88,76 @@ class Report:
         self.notes = [one_line(note) for note in dict.fromkeys(self.notes)]
 
 
-def marked(text: str, estimated: object) -> str:
-    return f"~{text}" if estimated and text[-1:] in "0123456789%kMB" else text
+def as_text(report: Report) -> str:
+    """The long tables come first and the headline last, so that it is what stays on the screen."""
+    long = [table for table in report.tables if table.long]
+    short = [table for table in report.tables if not table.long]
+    blocks = [report.title, *map(text_table, long + short[1:] + short[:1]), "\n".join(report.notes)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def tokens_text(spend: Tally) -> str:
-    return marked(f"{spend.tokens:,}", spend.estimated)
+def text_table(table: Table) -> str:
+    rows = [[_shortened(cell) if table.header else cell for cell in row] for row in table.rows]
+    widths = [max(map(cell_len, column)) for column in zip(*filter(None, [table.header, *rows]), strict=True)]
+
+    def line(cells: Sequence[str]) -> str:
+        padded = (
+            " " * (width - cell_len(cell)) + cell if right else set_cell_size(cell, width)
+            for cell, width, right in zip(cells, widths, table.right, strict=True)
+        )
+        return ("  " + "  ".join(padded)).rstrip()
+
+    head = [line(table.header), line(["-" * width for width in widths])] if table.header else []
+    return "\n".join(filter(None, [table.title, *head, *map(line, rows), table.note and f"  {table.note}"]))
 
 
-def usd_text(usd: float | None, estimated: object = False) -> str:
-    return marked(dollars(usd), estimated)
+def _shortened(cell: str) -> str:
+    return cell if cell_len(cell) <= _WIDEST_CELL else set_cell_size(cell, _WIDEST_CELL - 1) + "…"
 
 
-def signed(text: str, value: float) -> str:
-    """`text` writes the size of `value`."""
-    return text if not value else ("+" if value > 0 else "−") + text
+def as_markdown(report: Report) -> str:
+    notes = (_LIST_MARKER.sub(r"\\\g<0>", _markdown(note), count=1) for note in report.notes)
+    blocks = [f"# {_markdown(report.title)}", *(f"> {note}" for note in notes)]
+    for table in report.tables:
+        rule = ["---:" if right else "---" for right in table.right]
+        header, *rows = ([_markdown(cell) for cell in row] for row in (table.header or ["", ""], *table.rows))
+        lines = "\n".join(f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+        blocks += [f"## {_markdown(table.title)}", lines, _markdown(table.note)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def accuracy_text(score: Score) -> str:
-    if score.interval is None:
-        return UNDEFINED
-    low, high = score.interval
-    return f"{percent(score.accuracy)} ({low * 100:.0f}–{high * 100:.0f})"
+def _markdown(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
+
+
+def as_latex(report: Report) -> str:
+    blocks = [f"% {_latex(report.title)}\n% Needs \\usepackage{{booktabs,graphicx,longtable}}."]
+    blocks += (f"\\noindent {_latex(note)}" for note in report.notes)
+    return "\n\n".join([*blocks, *map(_latex_table, report.tables)]) + "\n"
+
+
+def _latex_table(table: Table) -> str:
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(_latex(cell) for cell in cells) + r" \\"
+
+    longest = [max(len(row[column]) for row in table.rows) for column in range(len(table.right))]
+    columns = "".join(
+        "r" if right else r"p{0.4\linewidth}" if length > 40 else "l"
+        for right, length in zip(table.right, longest, strict=True)
+    )
+    caption = rf"\caption{{{_latex(f'{table.title}. {table.note}'.strip())}}}"
+    head = [r"\toprule", *([line(table.header), r"\midrule"] if table.header else [])]
+    body = [*map(line, table.rows), r"\bottomrule"]
+    if len(table.rows) > _ROWS_ON_A_PAGE:
+        lines = [rf"{{\small\begin{{longtable}}{{{columns}}}", caption + r" \\", *head, r"\endfirsthead"]
+        return "\n".join([*lines, *head, r"\endhead", *body, r"\end{longtable}}"])
+    lines = [r"\begin{table}[htbp]", r"\centering\small", caption, _SHRUNK_TO_FIT]
+    return "\n".join(
+        [*lines, rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", r"\end{table}"]
+    )
+
+
+def _latex(text: str) -> str:
+    escaped = re.sub(r"-\{\}(?!-)", "-", unicodedata.normalize("NFC", text).translate(_LATEX))
+    # pdfLaTeX stops at a character that it has no glyph for, so anything past Latin letters is named.
+    return re.sub(r"[^ -~À-ÖØ-öø-ÿ‘’“”]|[ÐðÞþ]", lambda match: f"{{[}}U+{ord(match[0]):04X}{{]}}", escaped)

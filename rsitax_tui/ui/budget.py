@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from rsitax_tui.backbones.catalog import BackboneSummary, describe_backbone
 from rsitax_tui.core.chat import Price
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.figures import counted, dollars, short_count
+from rsitax_tui.core.figures import counted, dollars
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.dialogs import YES_NO, Field, FormDialog
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def resume_form(run: "Run") -> FormDialog[Resume]:
         given = {name: value for name, value in values.items() if value}
         return validated(Resume, {"path": run.path, **given}, "Resume", spelled)
 
-    spent = f"{'~' * bool(run.own.estimated)}{short_count(run.own.tokens)} tokens"
+    spent = f"{tokens(run.own)} tokens"
     if run.usd is not None:
         spent += f" ({dollars(run.own.usd)})"
     progress = f"{run.done} of {counted(len(run.tasks), 'task')} done for {spent}."

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from textual.content import Content
 
-from rsitax_tui.core.figures import UNDEFINED, dollars, percent
+from rsitax_tui.core.figures import UNDEFINED, percent
 from rsitax_tui.core.text import one_line
-from rsitax_tui.journal.events import Fact, Spend
+from rsitax_tui.journal.events import Fact
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import may_yet_be_used
@@ -44,14 +44,6 @@ def in_words(name: str) -> str:
 
 def stop_name(stop: Task | Update) -> str:
     return f"task {stop.position}" if isinstance(stop, Task) else f"update {stop.number}"
-
-
-def rate_of(run: Run) -> str:
-    return "~" * (run.spend.estimated and bool(run.tax_rate)) + percent(run.tax_rate)
-
-
-def cost_of(spend: Spend) -> str:
-    return UNDEFINED if spend.unpriced else "~" * bool(spend.estimated) + dollars(spend.usd)
 
 
 def times(speed: float | None) -> str:

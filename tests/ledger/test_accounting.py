@@ -7,12 +7,12 @@ import pytest
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.journal.events import Spend, SpendReassigned
-from rsitax_tui.ledger.curves import curve
-from rsitax_tui.ledger.flags import all_reliefs, diagnostics, what_ifs
+from rsitax_tui.ledger.curves import running_totals
+from rsitax_tui.ledger.diagnostics import all_reliefs, diagnostics, proposal_free, what_ifs
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.pricing import spend_of
-from rsitax_tui.ledger.use import artifact_use, dearest_unused, fate_of, split_by_fate, split_by_use
+from rsitax_tui.ledger.use import artifact_use, fate_of, most_expensive_unused, split_by_fate, split_by_use
 from tests.support.journals import RunFile, write_scored
 
 BANK = {"judgment": Category.EXPLORE, "extraction": Category.WRITE, "embed_query": Category.EXPLORE}
@@ -112,13 +112,22 @@ def test_a_harness_search_adds_up(harness_search, tmp_path):
 
 def test_a_harness_search_says_what_became_of_each_artifact(harness_search):
     run = harness_search
-    fates = {fate: spend.tokens for fate, spend in split_by_fate(run).items() if spend.tokens}
+    fates = {
+        fate: spend.tokens for fate, spend in split_by_fate(run, proposal_free(run)).items() if spend.tokens
+    }
     assert fates == {"used": 1200, "rejected": 600, "no_result": 400}
-    assert [(it.name, spend.tokens) for it, spend in dearest_unused(run)] == [("second", 600), ("seed", 400)]
+    assert [(it.name, spend.tokens) for it, spend in most_expensive_unused(run)] == [
+        ("second", 600),
+        ("seed", 400),
+    ]
     assert [task.version.number for task in run.tasks] == [0] * 4 + [1] * 5
     assert [task.reruns.tokens for task in run.tasks] == [0, 0, 0, 800, 120, 120, 120, 820, 0]
-    assert [(point.position, point.tax_tokens) for point in curve(run)][2:5] == [(3, 0), (4, 900), (5, 900)]
-    assert curve(run)[-1].tax_rate == run.tax_rate
+    assert [(point.position, point.tax_tokens) for point in running_totals(run)][2:5] == [
+        (3, 0),
+        (4, 900),
+        (5, 900),
+    ]
+    assert running_totals(run)[-1].tax_rate == run.tax_rate
 
 
 def test_use_must_come_after_the_spend(tmp_path):

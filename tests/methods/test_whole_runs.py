@@ -9,7 +9,7 @@ import pytest
 
 import rsitax_tui.methods
 from rsitax_tui.backbones.simulated import odds
-from rsitax_tui.ledger.flags import all_reliefs
+from rsitax_tui.ledger.diagnostics import all_reliefs
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_state
 from tests.support.runs import report, results, simulate

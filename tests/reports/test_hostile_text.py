@@ -10,11 +10,9 @@ from markdown_it import MarkdownIt
 
 from rsitax_tui.cli.report import FORMATS, ROWS
 from rsitax_tui.core.text import one_line
-from rsitax_tui.reports.listing import listing
-from rsitax_tui.reports.render import render
-from rsitax_tui.reports.spreadsheet import as_csv
-from rsitax_tui.reports.tables import Report, Table
-from rsitax_tui.reports.writers import as_latex, as_markdown
+from rsitax_tui.reports.flat import as_csv
+from rsitax_tui.reports.render import listing, render
+from rsitax_tui.reports.tables import Report, Table, as_latex, as_markdown
 from tests.support.journals import HOSTILE, write_scored
 
 SHOWN = one_line(HOSTILE)

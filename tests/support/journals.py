@@ -43,6 +43,7 @@ class RunFile:
         )
         simulated = options.pop("simulated", True)
         parameters = options.pop("method_parameters", {})
+        change_at = options.pop("change_at", None)
         self.spec = RunSpec(method=method.lower(), **options)
         self.method = MethodInfo(
             name=method.lower(),
@@ -55,8 +56,10 @@ class RunFile:
         )
         model = BackboneInfo(name=self.spec.backbone, model="m", simulated=simulated, price=self.price)
         self.plan = list(_plan(chains, window, names))
+        if change_at:
+            self.plan[change_at - 1]["rules_change"] = True
         self.position = self.place = self.updates = self._keys = 0
-        self.update_number = None
+        self.update_number, self._places = None, {}
         self.state = State()
         self.writer = JournalWriter.create(path, lambda writer: self._start(writer, model))
 
@@ -101,7 +104,9 @@ class RunFile:
         return self.plan[max(self.position, 1) - 1]["chain"]
 
     def say(self, event):
-        return self.writer.append(event, place=self.place).seq
+        seq = self.writer.append(event, place=self.place).seq
+        self._places[seq] = self.place
+        return seq
 
     def task(self, solved=True, tokens=100, *, carries=(), error=None, **talk):
         """Scores the next task, and ends its chain if nothing follows."""
@@ -223,7 +228,8 @@ class RunFile:
                 answered_tokens=spend.tokens,
                 verifier_log=self.writer.put_text("1 passed" if solved else "1 failed"),
             )
-        self.say(events.StepEnded(step=step, spend=spend, outcome=outcome, abandoned=abandoned))
+        ended = events.StepEnded(step=step, spend=spend, outcome=outcome, abandoned=abandoned)
+        self.writer.append(ended, place=self._places[step])
 
     def fork(self, path, after, files=None):
         """A new RunFile that shares this closed one up to the update after task `after`."""
@@ -285,6 +291,28 @@ def write_scored(path, outcomes, *, tokens=100, tax=0, chains=None, **options):
         if len(outcomes) < len(file.plan):
             file.close("stopped", cause="user")
     return file.run
+
+
+def write_learning_race(folder):
+    """Made-up outcomes of four methods on 48 tasks, whose rules change at task 33."""
+    outcomes = {
+        "Static": "01000100 00100101 10000100 01001000 00010001 01000101",
+        "SRN": "01000101 10110101 11011101 11111011 00100101 01101101",
+        "ReasoningBank": "01000100 01100101 10101100 11011010 00010000 01001101",
+        "Fixed": "11101111 11111111 11111011 11111111 11011101 11111110",
+    }
+    runs = []
+    for method, marks in outcomes.items():
+        options = {"stream": "house-rules", "change_at": 33, "stages": {"note_update": Category.WRITE}}
+        options |= {"Static": {"window": 0}, "Fixed": {"window": 0, "state": "a/Oracle.md"}}.get(method, {})
+        with RunFile(folder / f"{method}.rsitax", (48,), method=method, learns="note", **options) as file:
+            for mark, task in zip(marks.replace(" ", ""), file.plan, strict=True):
+                file.task(mark == "1", (2_000 if mark == "1" else 4_500) + 900 * (method == "ReasoningBank"))
+                if task["update_follows"]:
+                    with file.update():
+                        file.ask("note_update", file.artifact(f"note {file.updates}"), 200 * len(method))
+        runs.append(file.run)
+    return runs
 
 
 def write_hostile(path):

@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.journal.events import StatusChanged, UpdateStarted
-from rsitax_tui.ui.compare.canvas import Axis, Canvas
+from rsitax_tui.reports.charts import Axis, Chart
+from rsitax_tui.ui.widgets.chart import draw_chart, on_rows
+from tests.support.journals import write_learning_race
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
 
@@ -46,6 +48,13 @@ async def test_a_race_shows_spend_at_once_and_scores_only_shared_tasks(size):
             await user.sees("scored on 4 shared tasks", "125%", "▚ verifying")
             await user.press("k")
             await user.matches("shell/race")
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_long_stream_opens_on_its_learning_curves(size, tmp_path):
+    async with using(size, runs=[run.path for run in write_learning_race(tmp_path)]) as user:
+        await user.sees("Accuracy along the stream", "Tokens per task", "Oracle", "rules change")
+        await user.matches("shell/learning")
 
 
 async def test_the_baseline_can_be_moved_and_a_task_opened():
@@ -158,9 +167,10 @@ async def test_a_terminal_that_is_too_small_keeps_the_lanes():
 
 @given(st.floats(0, 1e9), st.floats(0, 1e9), st.integers(4, 60), st.sampled_from([0.001, 1]))
 def test_an_axis_holds_its_range_and_its_values_are_evenly_spaced(low, span, height, smallest):
-    axis, _ = Axis(low, low + span, str, smallest_step=smallest).on_rows(height - 2)
+    y = Axis(low, low + span, str, smallest_step=smallest)
+    axis, _ = on_rows(y, height - 2)
     assert axis.low <= low * (1 + 1e-6) + 1e-6 and low + span <= axis.high * (1 + 1e-6) + 1e-6
-    lines = Canvas(40, height, Axis(0, 1, str), Axis(low, low + span, str, smallest_step=smallest)).lines()
+    lines = draw_chart(Chart("", Axis(0, 1, str), y), 40, height)
     rows = [row for row, line in enumerate(lines) if "┤" in line.plain]
     assert rows
     assert len({after - before for before, after in pairwise(rows)}) <= 1

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from rsitax_tui.core.figures import counted, short_count
+from rsitax_tui.core.figures import counted
 from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.parts import Version
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.reports.diffs import FileDiff, diff_stored
-from rsitax_tui.reports.run_tables import update_reason
-from rsitax_tui.reports.tables import marked
+from rsitax_tui.reports.rows import update_reason
+from rsitax_tui.reports.wording import tokens
 
 MOST_LINES_PER_CHANGE = 600
 
@@ -38,7 +37,7 @@ def _deployed(journal: Journal, run: Run) -> Iterator[StateChange]:
         if version.base is None:
             continue
         update = run.update(version.update) if version.update else None
-        cost = _cost(update.spend) if update else "edited by hand in a fork"
+        cost = f"{tokens(update.spend)} tokens" if update else "edited by hand in a fork"
         facts = f"after task {version.after} · {cost} · given to {counted(len(version.tasks), 'task')}"
         title, reason = f"v{version.base.number} → v{version.number}", update_reason(update) if update else ""
         yield StateChange(
@@ -56,7 +55,7 @@ def _passed_over(journal: Journal, run: Run) -> Iterator[StateChange]:
             continue
         verdict = artifact.verdict.replace("none", "undecided")
         facts, reason = (
-            f"after task {update.after} · {_cost(artifact.spend)}",
+            f"after task {update.after} · {tokens(artifact.spend)} tokens",
             decision.reason if decision else "",
         )
         yield StateChange(
@@ -67,10 +66,6 @@ def _passed_over(journal: Journal, run: Run) -> Iterator[StateChange]:
             reason,
             *_diff(journal, run, artifact.base, proposal.state),
         )
-
-
-def _cost(spend: Tally) -> str:
-    return f"{marked(short_count(spend.tokens), spend.estimated)} tokens"
 
 
 def _diff(journal: Journal, run: Run, base: Version, state: StateRef) -> tuple[list[FileDiff], int]:

@@ -9,7 +9,7 @@ from textual.content import Content
 from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
-from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, compare, fields_of
+from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, comparable_groups, compare
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
 from rsitax_tui.ui.replay import RaceReplay
@@ -32,9 +32,9 @@ class ComparedLane:
     def rivals(self) -> Sequence[Lane]:
         """The lanes that share a frontier with this one, itself included."""
         lanes = self.comparison.lanes
-        fields = fields_of([lane.run for lane in lanes if lane.run])
-        field = next((field for field in fields if self.lane.run in field), None)
-        return [lane for lane in lanes if field is None or lane.run in field]
+        groups = comparable_groups([lane.run for lane in lanes if lane.run])
+        group = next((group for group in groups if self.lane.run in group), None)
+        return [lane for lane in lanes if group is None or lane.run in group]
 
     def baseline(self, chosen: str | None) -> Lane:
         """The lane with the label that the user chose; or else a fork's parent, or the plainest method."""
@@ -63,8 +63,8 @@ class ComparisonCache:
 
 def _by_setting(runs: Sequence[Run]) -> Sequence[Sequence[Run]]:
     """Runs that are alone in their setting were marked to compare settings, so they stay together."""
-    fields = fields_of(runs)
-    return fields if sum(len(field) > 1 for field in fields) > 1 else [runs]
+    groups = comparable_groups(runs)
+    return groups if sum(len(group) > 1 for group in groups) > 1 else [runs]
 
 
 def table_title(comparisons: Sequence[Comparison], order: str) -> str:

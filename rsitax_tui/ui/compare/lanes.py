@@ -7,11 +7,9 @@ from functools import partial
 from textual.content import Content
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
 from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score
-from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.reports.rows import ScoreRow, wasted_tax
 from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
 from rsitax_tui.ui.labels import status_of
 from rsitax_tui.ui.symbols import SIM, colour, glyph
@@ -34,6 +32,7 @@ _DOING = {
     Category.OTHER: "improving",
 }
 _ROOM_FOR_INTERVALS = 94
+_RULE = Content.styled("│", "bold")
 
 
 @dataclass(frozen=True)
@@ -63,14 +62,15 @@ class LaneTable:
         lane = compared.lane
         # A race shows spend as it happens; accuracy waits for the slowest lane.
         spent = lane.whole if racing(compared.comparison) else lane.score
+        written = ScoreRow.of(spent)
         figures = self._figures(
             width,
             self._name(compared),
             f"{lane.whole.tasks}/{lane.planned}",
-            _accuracy(lane.score, interval=width >= _ROOM_FOR_INTERVALS),
-            "~" * bool(spent.estimated) + short_count(spent.total),
-            UNDEFINED if spent.usd is None else dollars(spent.usd),
-            percent(spent.tax_rate),
+            _accuracy(ScoreRow.of(lane.score), interval=width >= _ROOM_FOR_INTERVALS),
+            written.total,
+            written.dollars,
+            written.tax_rate,
         )
         taxes = {category: spent.tokens[category] for category in TAX_CATEGORIES}
         taxes[Category.OTHER] += spent.unsplit
@@ -78,11 +78,14 @@ class LaneTable:
         lines = [figures + rate_bar(taxes, spent.tax_rate, room)]
         if lane.run and self.lines_each > 1:
             name = self._name_width(width)
-            strip = strip_of(lane.run, figures.cell_length - name - 3).line
-            left = cell(Content.assemble(cell(_doing(lane.run), name), " ", strip), figures.cell_length)
-            lines.append(left + _rule(room))
+            left = Content.assemble(
+                cell(_doing(lane.run), name), " ", strip_of(lane.run, width - name - 1).line
+            )
+            # A long stream may run on past the 100% line.
+            rule_at = figures.cell_length + line_at(room)
+            lines.append(cell(left, rule_at) + _RULE if left.cell_length < rule_at else left)
         if self.lines_each > 2:
-            lines.append(Content.blank(figures.cell_length) + _rule(room))
+            lines.append(_RULE.pad_left(figures.cell_length + line_at(room)))
         return lines
 
     def _name(self, compared: ComparedLane) -> Content:
@@ -102,7 +105,7 @@ class LaneTable:
         return min(max(longest + 5, 16 if width < _ROOM_FOR_INTERVALS else 24), width // 3)
 
     def _figures(
-        self, width: int, name: Content, done: str, accuracy: Content, total: str, cost: str, tax: str
+        self, width: int, name: Content, done: str, accuracy: Content, total: str, usd: str, tax: str
     ) -> Content:
         wide = width >= _ROOM_FOR_INTERVALS
         most = max(10, *(lane.planned for comparison in self.comparisons for lane in comparison.lanes))
@@ -112,7 +115,7 @@ class LaneTable:
             cell(done, 2 * len(str(most)) + 2, right=True),
             Content("   ") + cell(accuracy, 14) if wide else cell(accuracy, 7, right=True),
             cell(total, 7 + wide, right=True),
-            cell(cost, 9 * priced, right=True),
+            cell(usd, 9 * priced, right=True),
             cell((tax, "bold"), 6 + wide, right=True),
             "  ",
         )
@@ -123,22 +126,14 @@ def _heading(comparison: Comparison, width: int) -> Content:
     return title + Content.styled("─" * (width - title.cell_length), FAINT)
 
 
-def _rule(width: int) -> Content:
-    return Content.styled("│", "bold").pad_left(line_at(width))
-
-
-def _accuracy(score: Score, *, interval: bool) -> Content:
-    accuracy = cell(percent(score.accuracy), 4, right=True)
-    if not interval or not score.interval:
-        return accuracy
-    return Content.assemble(
-        accuracy, (" ({:.0f}–{:.0f})".format(*(100 * end for end in score.interval)), MUTED)
-    )
+def _accuracy(score: ScoreRow, *, interval: bool) -> Content:
+    accuracy = cell(score.accuracy, 4, right=True)
+    return Content.assemble(accuracy, " ", (score.interval, MUTED)) if interval else accuracy
 
 
 def _doing(run: Run) -> Content:
-    if run.status == "finished" and (unused := split_by_use(run).unused_share) is not None:
-        return Content.styled(f"{percent(unused)} tax unused", MUTED)
+    if run.status == "finished" and (wasted := wasted_tax(run)):
+        return Content.styled("{} tax {}".format(*wasted), MUTED)
     category = next(
         (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
     )

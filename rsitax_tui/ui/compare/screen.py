@@ -189,14 +189,16 @@ class Compare(Screen[None]):
         lanes = [lane for comparison in self._comparisons for lane in comparison.lanes]
         room = self.size.height - 4 if self._zoomed or self.has_class("-tiny") else self.size.height * 9 // 20
         headings = len(self._comparisons) * (len(self._comparisons) > 1)
-        each = min(max((room - 3 - headings) // len(lanes), 1), 3 if self._runs else 1)
+        each = min(max((room - 3 - headings) // len(lanes), 1), (2 + (len(lanes) < 4)) if self._runs else 1)
         table = LaneTable(self._comparisons, self._order, self._baseline, each)
         rows, last = table.rows(), self._lanes.current
         self._lanes.styles.height = min(len(lanes) * each + headings + 3, room)
         self._lanes.show(rows, header=table.header)
         if not last or not any(row.key == last.key for row in rows):
-            # The costly method comes last, and is the one worth a look.
-            self._lanes.select(ComparedLane(self._comparisons[0], self._comparisons[0].lanes[-1]).key)
+            # The costly method comes last, and is the one worth a look. An oracle is only a yardstick.
+            first = self._comparisons[0]
+            costly = min(reversed(first.lanes), key=lambda lane: bool(lane.run and lane.run.is_oracle))
+            self._lanes.select(ComparedLane(first, costly).key)
         self._lanes.border_title = Content(table_title(self._comparisons, self._order))
         self._lanes.border_subtitle = legend(lanes)
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)

@@ -8,13 +8,15 @@ from pathlib import Path
 from textual.content import Content
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.figures import UNDEFINED, counted, dollars, duration, percent
+from rsitax_tui.core.figures import UNDEFINED, counted, duration
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.ledger.scores import whole_score
+from rsitax_tui.reports.rows import ScoreRow, wasted_tax
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import name_of, status_of
 from rsitax_tui.ui.symbols import SIM, tick
-from rsitax_tui.ui.widgets.meter import breakdown, tax_bar, tokens, work_bar
+from rsitax_tui.ui.widgets.meter import breakdown, tax_bar, work_bar
 from rsitax_tui.ui.widgets.strip import strip_of
 from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, Piece, cell, joined, label, spread
 
@@ -33,11 +35,9 @@ class ListedRun:
     backbone: str = ""
     simulated: bool = False
     seed: str = ""
-    solved: str = ""
+    figures: ScoreRow | None = None
     accuracy: float | None = None
-    tokens: str = ""
     total: int = 0
-    usd: float | None = None
     tax_rate: float | None = None
     active: bool = False
     finished: bool = False
@@ -61,11 +61,9 @@ def listed(path: Path, run: Run | InputError) -> ListedRun:
         backbone=one_line(run.backbone),
         simulated=run.simulated,
         seed=str(run.spec.seed),
-        solved=f"{run.solved}/{run.done}",
+        figures=ScoreRow.of(whole_score(run)),
         accuracy=run.accuracy,
-        tokens=tokens(run.spend),
         total=run.spend.tokens,
-        usd=run.usd,
         tax_rate=run.tax_rate,
         active=run.active,
         finished=run.status == "finished",
@@ -87,7 +85,7 @@ def header(width: int) -> Content:
 
 
 def run_line(run: ListedRun, marked: bool, width: int) -> Content:
-    if run.problem:
+    if run.figures is None:
         return _columns(width, "", "", "", label(run.name), *[""] * 7, run.status)
     return _columns(
         width,
@@ -98,16 +96,16 @@ def run_line(run: ListedRun, marked: bool, width: int) -> Content:
         run.stream,
         run.backbone,
         (run.seed, MUTED),
-        run.solved,
-        run.tokens,
-        (UNDEFINED, MUTED) if run.usd is None else dollars(run.usd),
-        (percent(run.tax_rate), "bold"),
+        run.figures.solved,
+        run.figures.total,
+        (run.figures.dollars, MUTED * (run.figures.dollars == UNDEFINED)),
+        (run.figures.tax_rate, "bold"),
         run.status,
     )
 
 
 def _columns(width: int, mark: Piece, simulated: Piece, *pieces: Piece) -> Content:
-    when, name, stream, backbone, seed, solved, total, cost, tax, status = pieces
+    when, name, stream, backbone, seed, solved, total, usd, tax, status = pieces
     wide = width >= _WIDE
     share = (width - (76 if wide else 46)) // (3 if wide else 2)
     return Content.assemble(
@@ -118,7 +116,7 @@ def _columns(width: int, mark: Piece, simulated: Piece, *pieces: Piece) -> Conte
         cell(seed, 6 * wide, right=True),
         cell(solved, 8, right=True),
         cell(total, 7 + 2 * wide, right=True),
-        cell(cost, 10 * wide, right=True),
+        cell(usd, 10 * wide, right=True),
         cell(tax, 6, right=True),
         "  ",
         status,
@@ -137,13 +135,11 @@ def _when(at: float) -> str:
 def preview(run: Run, width: int) -> Content:
     bar = max(width - 14, 8)
     changes = sum(update.changed for update in run.updates)
-    unused = split_by_use(run).unused_share
+    wasted = wasted_tax(run)
     facts = [
         f"{run.done} of {counted(len(run.tasks), 'task')} in {duration(run.elapsed_s())}",
         run.updates and f"{changes} of {counted(len(run.updates), 'update')} changed the state",
-        None
-        if unused is None
-        else f"{percent(unused)} of the tax unused{' so far' * (run.status != 'finished')}",
+        wasted and "{} of the tax {}".format(*wasted) + " so far" * (run.status != "finished"),
     ]
     lines = [
         strip_of(run, width).line,

@@ -15,9 +15,9 @@ from rsitax_tui.journal.events import CallEnded, CallStarted, StepId, TerminalUs
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step, Tally
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import in_words
 from rsitax_tui.ui.symbols import GLYPHS, colour, glyph
-from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.strip import MARKS
 from rsitax_tui.ui.widgets.text import MUTED, Piece, joined, label, spread
 

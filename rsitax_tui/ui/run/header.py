@@ -6,13 +6,13 @@ from textual.content import Content
 from rsitax_tui.core.figures import duration, percent
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.wording import tax_rate, tokens
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import show_problem
-from rsitax_tui.ui.labels import rate_of, replay_badge, stop_name, times
+from rsitax_tui.ui.labels import replay_badge, stop_name, times
 from rsitax_tui.ui.run.panes import Lines, Tab
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.symbols import badge
-from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.strip import DrawnStrip, has_begun, place_of, strip_of
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, joined, label, spread
 
@@ -47,7 +47,7 @@ def _summary(playback: Playback, width: int) -> Content:
     begun = sum(update.status != "waiting" for update in run.updates)
     figures: list[Piece] = [
         f"{run.solved}/{run.done} solved",
-        Content.assemble("tax ", (rate_of(run), "bold")),
+        Content.assemble("tax ", (tax_rate(run), "bold")),
     ]
     if run.active and run.updates:
         figures.insert(0, f"update {begun}/{len(run.updates)}")

@@ -10,12 +10,11 @@ from rsitax_tui.core.figures import dollars, duration, percent, short_count
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.forecast import Range, forecast
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ui.labels import cost_of, rate_of
+from rsitax_tui.reports.wording import cost, tax_rate, tokens
 from rsitax_tui.ui.run.panes import Pane, ToCalls
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.symbols import colour, glyph
-from rsitax_tui.ui.widgets.meter import tax_bar, tokens, work_bar
+from rsitax_tui.ui.widgets.meter import tax_bar, work_bar
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, Piece, cell, joined
 
@@ -29,7 +28,7 @@ class Meters(Pane):
         """`by_category` gives each kind of tax a bar of its own, in place of the legend."""
         run = self._playback.run
         spend, bar = run.spend, partial(_meter, run, by_category)
-        taxed = Tally(step for step in spend.steps if not step.scored)
+        taxed = spend.all_tax
         work = ToCalls("Work", spend.only(Category.TASK))
         rows = [
             bar(("work", "bold"), partial(work_bar, spend), spend.task, "", work),
@@ -37,7 +36,7 @@ class Meters(Pane):
                 ("tax", "bold"),
                 partial(tax_bar, spend),
                 spend.tax,
-                rate_of(run),
+                tax_rate(run),
                 ToCalls("Tax", taxed),
             ),
         ]
@@ -72,7 +71,7 @@ def _meter(
     start = Content.assemble(
         cell(name, 11 if roomy else 4),
         cell(tokens(spend), 7, right=True),
-        cell((cost_of(spend), MUTED), 10, right=True) if run.usd is not None else "",
+        cell((cost(spend), MUTED), 10, right=True) if run.usd is not None else "",
         cell((rate, "bold"), 8, right=True) if roomy else "",
         "  ",
     )
@@ -84,9 +83,9 @@ def _legend(run: Run, width: int) -> Content:
     priced = run.usd is not None
 
     def entry(category: Category, with_cost: bool) -> Content:
-        cost = f" {cost_of(parts[category])}" if with_cost and parts[category].tokens else ""
+        usd = f" {cost(parts[category])}" if with_cost and parts[category].tokens else ""
         text = f" {category.title()} {tokens(parts[category])}"
-        return Content.assemble(glyph(category), text, (cost, MUTED), (_pointer(run, category), "bold"))
+        return Content.assemble(glyph(category), text, (usd, MUTED), (_pointer(run, category), "bold"))
 
     taxes = _categories(run)
     for categories, with_cost in (([Category.TASK, *taxes], priced), (taxes, priced), (taxes, False)):
@@ -99,19 +98,20 @@ def _legend(run: Run, width: int) -> Content:
 def _headline(run: Run) -> str:
     rate = run.tax_rate
     if rate is None or rate < 1:
-        return f"tax {rate_of(run)}" + " of the work" * bool(rate)
-    return f"tax {rate_of(run)}: improving costs {rate:.1f}× the work"
+        return f"tax {tax_rate(run)}" + " of the work" * bool(rate)
+    return f"tax {tax_rate(run)}: improving costs {rate:.1f}× the work"
 
 
 def _totals(run: Run) -> Content:
     spec, own, total = run.spec, run.own, run.spend.total
     budgets = [
         f"{tokens(own)} / {short_count(spec.max_tokens)}" if spec.max_tokens else "",
-        f"{cost_of(own)} / {dollars(spec.max_usd)}" if spec.max_usd else "",
+        f"{cost(own)} / {dollars(spec.max_usd)}" if spec.max_usd else "",
     ]
     return joined(
         [
             f"~{short_count(total.estimated)} estimated" if total.estimated else "",
+            f"{tokens(abandoned)} cut short" if (abandoned := run.spend.abandoned).tokens else "",
             f"{tokens(run.inherited)} inherited" if run.fork else "",
             f"budget {joined(budgets)}" if any(budgets) else f"total {tokens(total)}",
             "" if spec.max_usd or (run.usd is None and run.simulated) else _total_cost(run),
@@ -120,7 +120,7 @@ def _totals(run: Run) -> Content:
 
 
 def _total_cost(run: Run) -> str:
-    return dollars(None) if run.usd is None else cost_of(run.spend.total)
+    return dollars(None) if run.usd is None else cost(run.spend.total)
 
 
 def _forecast_line(run: Run, width: int) -> Content:

@@ -13,16 +13,17 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.wording import cost, tokens
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.labels import cost_of, facts_line, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.labels import facts_line, nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.run.diffs import DrawnDiff, StateReader
 from rsitax_tui.ui.run.history import HistoryEntry, history_of
 from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, ToArtifact, ToCalls, ToVersion, field, note
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
-from rsitax_tui.ui.widgets.meter import breakdown, tokens
+from rsitax_tui.ui.widgets.meter import breakdown
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark, place_of
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
@@ -228,8 +229,8 @@ def _line(run: Run, change: HistoryEntry, marked: bool, width: int) -> Content:
     number = f"{change.update.number if change.update else '':>3} "
     name = label(change.name, "" if change.version else MUTED)
     left = Content.assemble((number, MUTED), _mark(change), " ", ("base " * marked, f"bold {WARNING}"), name)
-    cost = tokens(change.spend) if change.spend.steps else ""
-    return spread(left, cost + cell(_outcome(run, change), _OUTCOME_WIDTH, right=True), width)
+    spent = tokens(change.spend) if change.spend.steps else ""
+    return spread(left, spent + cell(_outcome(run, change), _OUTCOME_WIDTH, right=True), width)
 
 
 def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
@@ -250,10 +251,10 @@ def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
     if artifact and (reruns := latest_reruns(run, artifact, change.update)):
         yield field("Tested", reruns)
     if change.spend.steps:
-        cost = joined(
-            [breakdown(change.spend), cost_of(change.spend.total) if run.usd is not None else None], "   "
+        spent = joined(
+            [breakdown(change.spend), cost(change.spend.total) if run.usd is not None else None], "   "
         )
-        yield field("Cost", cost, ToCalls(change.name, change.spend))
+        yield field("Cost", spent, ToCalls(change.name, change.spend))
     tasks = artifact.uses if artifact else change.version.tasks if change.version else []
     if tasks and run.method.learns != "nothing":
         marks = [Content(f"{task.position} ") + mark(task) for task in tasks[:_MOST_TASKS]]

@@ -9,12 +9,13 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.journal.events import TableShown
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import fact, in_words, nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.history import HistoryEntry, changes_in
 from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToVersion, heading, note, pair
 from rsitax_tui.ui.run.summaries import candidates, latest_reruns, update_title
-from rsitax_tui.ui.widgets.meter import gauge, tokens
+from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label
 

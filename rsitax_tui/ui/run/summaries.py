@@ -10,13 +10,14 @@ from rsitax_tui.journal.events import Decided
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.ledger.use import split_by_use
-from rsitax_tui.ui.labels import cost_of, in_words, rate_of, verdict_of
+from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.wording import cost, tax_rate, tokens
+from rsitax_tui.ui.labels import in_words, verdict_of
 from rsitax_tui.ui.run.conversations import Conversation, conversations_of
 from rsitax_tui.ui.run.history import HistoryEntry, changes_in
 from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToStep, ToVersion, field, heading, note, pair
 from rsitax_tui.ui.symbols import WAITING
-from rsitax_tui.ui.widgets.meter import breakdown, tokens
+from rsitax_tui.ui.widgets.meter import breakdown
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import MUTED, cell, hanging, joined, label
@@ -92,11 +93,11 @@ def latest_reruns(run: Run, artifact: Artifact, update: Update | None) -> Conten
 
 def final_summary(run: Run, keys: dict[str, str]) -> list[Row]:
     """`keys` has the key of each view."""
-    spend, split = run.spend, split_by_use(run)
-    unused = f"{percent(split.unused_share)} of tax unused" if spend.tax.tokens else None
+    spend = run.spend
+    unused = "{} of tax {}".format(*wasted) if (wasted := wasted_tax(run)) else None
     changed = sum(update.changed for update in run.updates)
     reruns = sum(len(task.reruns.steps) for task in run.tasks)
-    headline = joined([f"{run.solved}/{run.done} solved", f"tax {rate_of(run)}", unused])
+    headline = joined([f"{run.solved}/{run.done} solved", f"tax {tax_rate(run)}", unused])
     rows = [
         BLANK,
         Row(headline.stylize_before("bold")),
@@ -125,4 +126,4 @@ def final_summary(run: Run, keys: dict[str, str]) -> list[Row]:
 def _cost(run: Run) -> str:
     if run.usd is None:
         return "" if run.simulated else dollars(None)
-    return cost_of(run.spend.total)
+    return cost(run.spend.total)

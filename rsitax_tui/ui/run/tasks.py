@@ -16,6 +16,7 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.run.conversations import Conversation, Query, conversation_of, conversations_of, mentions
@@ -23,7 +24,6 @@ from rsitax_tui.ui.run.panes import Pane, Tab, ToCalls, rule
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import Fold, TranscriptPane, conversation_page, title_of, totals_of
-from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import has_begun, mark, place_of
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread

@@ -10,13 +10,13 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
-from rsitax_tui.core.figures import percent, short_count
+from rsitax_tui.core.figures import short_count
 from rsitax_tui.ledger.comparison import baseline_for
-from rsitax_tui.ledger.curves import curve
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.reports.charts import tax_rate_chart
+from rsitax_tui.reports.rows import wasted_tax
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
@@ -26,7 +26,7 @@ from rsitax_tui.ui.run.baselines import runs_alike
 from rsitax_tui.ui.run.meters import Meters
 from rsitax_tui.ui.run.panes import Pane, Tab, heading, note
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.rate_chart import rate_chart
+from rsitax_tui.ui.widgets.chart import draw_chart
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
 
@@ -91,19 +91,19 @@ class Tax(Tab):
             case "bought":
                 return tax_rows.bought(run)
             case "stages":
-                return tax_rows.by_stage(run, most_expensive_first=self._most_expensive_first)
+                return tax_rows.by_stage(run, by_size=self._most_expensive_first)
             case "updates":
-                return tax_rows.by_update(run, most_expensive_first=self._most_expensive_first)
+                return tax_rows.by_update(run, by_size=self._most_expensive_first)
             case "rate":
                 return [Row(partial(self._chart, run))] if run.spend.tax.tokens else []
         return [*tax_rows.savings(run), *self._break_even(run)]
 
     def _chart(self, run: Run, width: int) -> list[Content]:
-        return rate_chart(curve(run), len(run.tasks), self._lower["rate"].size.height, width)
+        return draw_chart(tax_rate_chart(run), width, self._lower["rate"].size.height)
 
     def _headline(self, run: Run, name: str) -> str:
-        if name == "bought" and run.status == "finished" and run.spend.tax.tokens:
-            return f"{percent(split_by_use(run).unused_share)} unused"
+        if name == "bought" and run.status == "finished" and (wasted := wasted_tax(run)):
+            return " ".join(wasted)
         return "most expensive first" * (self._most_expensive_first and name in ("stages", "updates"))
 
     def _next_pane(self, name: str) -> str:
@@ -169,4 +169,4 @@ def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
     """A fork's parent or a run that learns nothing. Any other is for the user to choose."""
     other = baseline_for(run, alike)
     is_parent = other and run.fork and other.id == run.fork.parent
-    return other if other and (is_parent or other.method.learns == "nothing") else None
+    return other if other and (is_parent or other.is_plain) else None

@@ -6,120 +6,94 @@ from functools import partial
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted, percent
-from rsitax_tui.ledger.flags import Finding, all_reliefs, diagnostics, what_ifs
+from rsitax_tui.ledger.diagnostics import Finding, diagnostics, what_ifs_and_their_sum
+from rsitax_tui.ledger.parts import Stage, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ledger.use import FATE_LABELS, dearest_unused, fate_of, split_by_fate, split_by_use
+from rsitax_tui.ledger.use import Fate, split_by_use
+from rsitax_tui.reports.rows import (
+    TaxRow,
+    most_expensive_first,
+    tax_by_fate,
+    tax_by_finding,
+    tax_by_stage,
+    tax_by_update,
+    unused_artifacts,
+)
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import in_words
 from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToCalls, heading, note, pair
 from rsitax_tui.ui.symbols import glyph
-from rsitax_tui.ui.widgets.meter import gauge, spend_bar, tokens
+from rsitax_tui.ui.widgets.meter import gauge, spend_bar
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, cell, label, spread
 
-_FATE_STYLES = {"used": GOOD, "pending": MUTED, "never_used": WARNING, "rejected": BAD, "no_result": BAD}
+_FATE_STYLES = {"used": GOOD, "pending": MUTED, "never_used": WARNING}
 _MOST_UNUSED = 50
 
 
-def taxed(run: Run) -> Tally:
-    return Tally(step for step in run.spend.steps if not step.scored)
+def by_update(run: Run, *, by_size: bool) -> list[Row]:
+    rows = most_expensive_first(tax_by_update(run)) if by_size else tax_by_update(run)
+    most = max((row.spend.tokens for row in rows), default=0)
 
+    def line(row: TaxRow[Update | None], width: int) -> Content:
+        name = Content(f"{row.subject.number:>3} ") + mark(row.subject) if row.subject else "brief"
+        return cell(name, 6) + spend_bar(row.spend, most, width - 13) + cell(row.tokens, 7, right=True)
 
-def by_update(run: Run, *, most_expensive_first: bool) -> list[Row]:
-    parts: list[tuple[Piece, str, Tally]] = [
-        (Content(f"{update.number:>3} ") + mark(update), f"update {update.number}", update.spend)
-        for update in run.updates
-        if update.status != "waiting"
-    ]
-    if briefings := [step for task in run.tasks for step in task.briefing.steps]:
-        parts.append(("brief", "briefings", Tally(briefings)))
-    if most_expensive_first:
-        parts.sort(key=lambda part: -part[2].tokens)
-    most = max((spend.tokens for _, _, spend in parts), default=0)
-
-    def line(name: Piece, spend: Tally, width: int) -> Content:
-        return cell(name, 6) + spend_bar(spend, most, width - 13) + cell(tokens(spend), 7, right=True)
-
-    return [Row(partial(line, name, spend), title, ToCalls(title, spend)) for name, title, spend in parts]
+    return [Row(partial(line, row), row.name, ToCalls(row.name, row.spend)) for row in rows]
 
 
 def stage_header(width: int) -> Content:
     return spread("  stage", "tokens  share unused", width)
 
 
-def by_stage(run: Run, *, most_expensive_first: bool) -> list[Row]:
-    stages, whole = list(run.stages.values()), taxed(run)
-    if most_expensive_first:
-        stages.sort(key=lambda stage: -stage.spend.tokens)
-    most = max((stage.spend.tokens for stage in stages), default=0)
-    name_width = min(max((len(stage.name) for stage in stages), default=0), 24) + 3
+def by_stage(run: Run, *, by_size: bool) -> list[Row]:
+    rows = most_expensive_first(tax_by_stage(run)) if by_size else tax_by_stage(run)
+    most = max((row.spend.tokens for row in rows), default=0)
+    name_width = min(max((len(row.name) for row in rows), default=0), 24) + 3
 
-    def line(name: Content, spend: Tally, width: int) -> Content:
-        unused = split_by_use(run, spend).unused_share
+    def line(row: TaxRow[Stage], width: int) -> Content:
+        unused = split_by_use(run, row.spend).unused_share
         figures: list[Piece] = [
-            tokens(spend),
-            (percent(spend.share_of(whole)), MUTED),
+            row.tokens,
+            (row.share, MUTED),
             (percent(unused), WARNING if unused else MUTED),
         ]
+        name = cell(glyph(row.subject.category) + " " + label(in_words(row.name)), name_width)
         end = Content("").join(cell(figure, 7, right=True) for figure in figures)
-        return cell(name, name_width) + spend_bar(spend, most, max(width - name_width - len(end), 0)) + end
+        return name + spend_bar(row.spend, most, max(width - name_width - len(end), 0)) + end
 
-    return [
-        Row(
-            partial(line, glyph(stage.category) + " " + label(in_words(stage.name)), stage.spend),
-            stage.name,
-            ToCalls(in_words(stage.name), stage.spend),
-        )
-        for stage in stages
-    ]
+    return [Row(partial(line, row), row.name, ToCalls(in_words(row.name), row.spend)) for row in rows]
 
 
 def bought(run: Run) -> list[Row]:
-    whole = taxed(run)
-    if not whole.tokens:
-        return []
+    def line(row: TaxRow[Fate], width: int) -> Content:
+        end = cell(row.tokens, 7, right=True) + cell((row.share, MUTED), 7, right=True)
+        room, style = max(width - 22 - len(end), 0), _FATE_STYLES.get(row.subject, BAD)
+        return cell(row.name, 22) + gauge(row.spend.share_of(row.whole), room, style) + end
 
-    def line(name: str, style: str, spend: Tally, width: int) -> Content:
-        share = spend.share_of(whole)
-        end = cell(tokens(spend), 7, right=True) + cell((percent(share), MUTED), 7, right=True)
-        return cell(name, 22) + gauge(share, max(width - 22 - len(end), 0), style) + end
-
-    rows = [
-        Row(
-            partial(line, FATE_LABELS[fate], _FATE_STYLES[fate], spend),
-            fate,
-            ToCalls(FATE_LABELS[fate], spend),
-        )
-        for fate, spend in split_by_fate(run).items()
-        if spend.tokens or fate == "used"
-    ]
-    if idle := dearest_unused(run)[:_MOST_UNUSED]:
+    rows = [Row(partial(line, row), row.subject, ToCalls(row.name, row.spend)) for row in tax_by_fate(run)]
+    if unused := unused_artifacts(run, _MOST_UNUSED):
         rows += [BLANK, heading("Most expensive unused" + " so far" * (run.status != "finished"))]
-    for artifact, spend in idle:
-        fate = fate_of(run, artifact)
-        why = "after its last use" if fate == "used" else FATE_LABELS[fate]
-        end = Content.assemble((why, MUTED), cell(tokens(spend), 7, right=True))
-        rows.append(pair(label(artifact.name), end, ("artifact", artifact.id), ToArtifact(artifact.id)))
+    for row in unused:
+        end = Content.assemble((row.remark, MUTED), cell(row.tokens, 7, right=True))
+        rows.append(pair(label(row.name), end, ("artifact", row.subject.id), ToArtifact(row.subject.id)))
     return rows
 
 
 def savings(run: Run) -> Iterator[Row]:
-    if findings := diagnostics(run):
+    if findings := tax_by_finding(run, diagnostics(run)):
         yield heading("Diagnostics", ("of tax", MUTED))
-        for finding in findings:
-            yield from _finding(finding, "diagnostic", percent(finding.share_of_tax))
+        for row in findings:
+            yield from _finding(row.subject, "diagnostic", row.share)
         yield BLANK
-    reliefs = what_ifs(run)
-    if reliefs:
+    if reliefs := tax_by_finding(run, what_ifs_and_their_sum(run)):
         yield heading("What --relief saves", ("new tax", MUTED))
-    if run.spec.relief and reliefs:
-        yield note("It is on, so this is what it left.")
-    if len(reliefs) > 1 and (together := all_reliefs(run)):
-        reliefs.append(together)
-    for finding in reliefs:
-        yield from _finding(finding, "relief", percent(finding.tax_rate_without))
-    yield from [BLANK] * bool(reliefs)
+        if run.spec.relief:
+            yield note("It is on, so this is what it left.")
+        for row in reliefs:
+            yield from _finding(row.subject, "relief", row.remark)
+        yield BLANK
 
 
 def _finding(finding: Finding, kind: str, figure: str) -> Iterator[Row]:

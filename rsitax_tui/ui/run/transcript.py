@@ -15,14 +15,14 @@ from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, S
 from rsitax_tui.journal.transcript import Turn, turns_of
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.steps import Step, Tally
-from rsitax_tui.ui.labels import cost_of, in_words
+from rsitax_tui.reports.wording import cost, tokens
+from rsitax_tui.ui.labels import in_words
 from rsitax_tui.ui.run.conversations import Conversation, conversations_of
 from rsitax_tui.ui.run.panes import BLANK, Link, Pane, ToArtifact, ToVersion, heading
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.request import RequestScreen
 from rsitax_tui.ui.run.summaries import conversation_row
 from rsitax_tui.ui.run.turns import Passage, as_text, draw_passages, lead, passages_of
-from rsitax_tui.ui.widgets.meter import tokens
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, hanging, joined, label, spread
 
@@ -220,7 +220,7 @@ def totals_of(conversation: Conversation) -> Content:
         [
             conversation.length,
             f"{tokens(spend)} tokens",
-            cost_of(spend.total) if conversation.run.usd is not None else None,
+            cost(spend.total) if conversation.run.usd is not None else None,
             duration(ended - conversation.first.started_at) if ended else None,
             "inherited" * conversation.first.inherited,
         ]

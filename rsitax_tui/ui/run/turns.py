@@ -11,6 +11,7 @@ from rsitax_tui.core.figures import counted, short_count
 from rsitax_tui.core.text import printable
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import Turn
+from rsitax_tui.reports.wording import about
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, cell, coloured, plain, spread
 
 LEAD_WIDTH = 11
@@ -96,7 +97,7 @@ def as_text(passages: list[Passage]) -> str:
 
 
 def tokens_of(usage: Usage) -> str:
-    return "~" * usage.estimated + short_count(usage.total)
+    return about(short_count(usage.total), usage.estimated)
 
 
 def lead(number: str, verb: str) -> Content:

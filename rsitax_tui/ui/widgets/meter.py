@@ -5,20 +5,14 @@ from collections.abc import Mapping
 from textual.content import Content
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.core.figures import short_count
-from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.symbols import glyph
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, joined
 
 FULL_SCALE = 4
 """A meter ends at 400% whatever it shows, so the 100% line never moves."""
 LINE = Content.styled("│", "bold")
-
-
-def tokens(spend: Spend | Tally) -> str:
-    """`~` marks a count that holds an estimate."""
-    return "~" * bool(spend.estimated) + short_count(spend.tokens)
 
 
 def line_at(width: int) -> int:

@@ -40,6 +40,16 @@ def all_reliefs(run: Run) -> Finding | None:
     return _finding(run, _by_receipt(run), rules, "relief", "All reliefs together") if rules else None
 
 
+def what_ifs_and_their_sum(run: Run) -> list[Finding]:
+    each = what_ifs(run)
+    return [*each, together] if len(each) > 1 and (together := all_reliefs(run)) else each
+
+
+def proposal_free(run: Run) -> Tally:
+    """The spend of searches that proposed nothing."""
+    return _finding(run, _by_receipt(run), {"proposal_free_search"}, "", "").spend
+
+
 def _rules(run: Run, kind: Literal["diagnostic", "relief"]) -> list[RuleInfo]:
     return [rule for rule in run.method.rules if rule.kind == kind]
 
@@ -75,5 +85,5 @@ def _finding(run: Run, steps: dict[str, list[Step]], rules: set[str], name: str,
             cases += 1
     spend, waiting = (Tally(run.steps[step] for step in sorted(ids)) for ids in (settled, pending - settled))
     tax = run.spend.tax.tokens
-    rate_without = ratio(tax - spend.tokens, run.spend.task.tokens)
+    rate_without = Tally(step for step in run.spend.steps if step.id not in settled).tax_rate
     return Finding(name, label, spend, waiting, cases, ratio(spend.tokens, tax), rate_without)

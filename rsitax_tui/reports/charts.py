@@ -1,0 +1,296 @@
+"""What each chart shows. The terminal, the HTML page and the figures for a paper all draw these."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import cycle
+from math import ceil, floor, inf, log10
+from typing import Literal, TypeAlias
+
+from rsitax_tui.core.figures import counted, percent, short_count
+from rsitax_tui.ledger.comparison import Lane, comparable_groups, compare
+from rsitax_tui.ledger.curves import Block, Point, learning_curve, rule_changes, running_totals
+from rsitax_tui.ledger.formulas import frontier
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.study import Study, studies
+from rsitax_tui.reports.wording import about
+
+Style: TypeAlias = Literal["baseline", "oracle", "guide", "work", "first", "second", "third", "fourth"]
+"""Each way of drawing has its own colour for these. An oracle and a guide are dashed."""
+Groups: TypeAlias = Mapping[str, Sequence[Run]]
+"""By the label of a line, the runs that it pools."""
+
+_ESTIMATED = " Some of the tokens are estimated."
+_MOST_LINES = 8
+_METHOD_STYLES: tuple[Style, ...] = ("first", "second", "third", "fourth")
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    write: Callable[[float], str]
+    name: str = ""
+    log: bool = False
+    smallest_step: float = 0
+    ceiling: float = inf
+    """No value above it is written."""
+    named: Mapping[float, str] = field(default_factory=dict)
+    """Ticks to use in place of round values."""
+
+    def share(self, value: float) -> float:
+        """How far along the axis `value` lies, from 0 to 1."""
+        scale: Callable[[float], float] = log10 if self.log else float
+        span = scale(self.high) - scale(self.low)
+        return min(max((scale(max(value, self.low)) - scale(self.low)) / span, 0), 1) if span else 0.5
+
+    def ticks(self, most: int) -> dict[float, str]:
+        """No more than `most` values, each with its text."""
+        if self.named:
+            return dict(list(self.named.items())[:: ceil(len(self.named) / most)])
+        if self.log and self.high > 4 * self.low:
+            powers = range(floor(log10(self.low)), ceil(log10(self.high)) + 1)
+            for digits in ((1, 2, 5), (1, 3), (1,)):
+                values = [d * 10.0**p for p in powers for d in digits if self.low <= d * 10.0**p <= self.high]
+                if len(values) <= most:
+                    break
+            values = values[:: ceil(len(values) / most) or 1]
+        else:
+            step = self._step(most)
+            values = [
+                n * step for n in range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
+            ]
+        return {value: self.write(value) for value in values if value <= self.ceiling + 1e-9}
+
+    def rounded(self, most: int) -> "Axis":
+        """Widened so that it begins and ends on a tick, with about `most` ticks in all."""
+        step = self._step(most)
+        first = floor(self.low / step + 1e-9)
+        last = max(ceil(self.high / step - 1e-9), first + 1)
+        return replace(self, low=first * step, high=last * step, smallest_step=step)
+
+    def _step(self, most: int) -> float:
+        rough = max((self.high - self.low) / max(most - 1, 1), self.smallest_step, 1e-9)
+        power = 10.0 ** floor(log10(rough))
+        return next(digit * power for digit in (1, 2, 5, 10) if digit * power >= rough * 0.999)
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    points: Sequence[tuple[float, float]]
+    style: Style
+
+
+@dataclass(frozen=True)
+class Dot:
+    label: str
+    x: float
+    y: float
+    interval: tuple[float, float] | None
+    estimated: bool = False
+    on_frontier: bool = False
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    lines: Sequence[Line] = ()
+    dots: Sequence[Dot] = ()
+    events: Mapping[float, str] = field(default_factory=dict)
+    """Places on the x axis at which something happened, such as a change of the rules."""
+    key: str = ""
+    """A few words on how to read it."""
+    note: str = ""
+    """The same in sentences, where there is room."""
+
+    def name_heights(
+        self, place: Callable[[float], float], gap: float, top: float
+    ) -> list[tuple[Line, float]]:
+        """Where each line's name goes: level with its end, but `gap` from the others, within 0 and `top`."""
+        named = sorted((line for line in self.lines if line.label), key=lambda line: line.points[-1][1])
+        heights: list[float] = []
+        for line in named:
+            heights.append(max(place(line.points[-1][1]), heights[-1] + gap if heights else 0))
+        for index in reversed(range(len(heights))):
+            heights[index], top = min(heights[index], top), min(heights[index], top) - gap
+        return list(zip(named, heights, strict=True))
+
+
+def report_charts(runs: Sequence[Run]) -> list[Chart]:
+    """Those of a report on `runs` that have something to show."""
+    groups = [group for group in comparable_groups(runs) if len(group) > 1]
+    charts: list[Chart] = []
+    if len(runs) == 1:
+        charts += learning_charts({runs[0].label: runs})
+        charts += [work_and_tax_chart(runs[0]), tax_rate_chart(runs[0])] * (runs[0].done > 1)
+    elif len(groups) > 1:
+        for study in studies(runs):
+            for setting in study.settings:
+                learning = learning_charts(study.runs_in(setting))
+                name = setting.removesuffix(" · simulated")
+                charts += [replace(chart, title=f"{chart.title}: {name}") for chart in learning]
+                charts.append(study_chart(study, setting))
+    elif groups:
+        comparison = compare(groups[0])
+        charts += learning_charts(lane_groups(comparison.lanes))
+        charts += [frontier_chart(comparison.lanes)] * bool(comparison.shared_tasks)
+        charts += running_total_charts(comparison.lanes)
+    return [chart for chart in charts if 0 < len(chart.lines) <= _MOST_LINES]
+
+
+def lane_groups(lanes: Sequence[Lane]) -> Groups:
+    return {lane.label: [lane.run] for lane in lanes if lane.run}
+
+
+def _styles(groups: Groups) -> dict[str, Style]:
+    methods = cycle(_METHOD_STYLES)
+    return {
+        label: "oracle" if run.is_oracle else "baseline" if run.is_plain else next(methods)
+        for label, (run, *_) in groups.items()
+    }
+
+
+def _estimate_note(runs: Sequence[Run]) -> str:
+    return _ESTIMATED * any(run.spend.estimated for run in runs)
+
+
+def learning_charts(groups: Groups) -> list[Chart]:
+    """Accuracy, then tokens per task. There are none for a stream that is too short for two points."""
+    runs = [run for group in groups.values() for run in group]
+    curves = {label: learning_curve(group, beside=runs) for label, group in groups.items()}
+    blocks, styles = next(iter(curves.values()), []), _styles(groups)
+    if len(blocks) < 2:
+        return []
+
+    def middle(block: Block) -> float:
+        return (block.first + block.last) / 2
+
+    def lines(figure: Callable[[Block], float | None]) -> Iterator[Line]:
+        for label, curve in curves.items():
+            # The first task of a block would stand at 0% or 100%, so a point waits for half of them.
+            shown = [block for block in curve if block.tasks and 2 * block.tasks >= block.planned]
+            if shown:
+                yield Line(label, [(middle(block), figure(block) or 0) for block in shown], styles[label])
+
+    chained = any(run.several_chains for run in runs)
+    names = {middle(block): block.name for block in blocks}
+    x = Axis(min(names), max(names), str, "tasks of each chain" if chained else "tasks", named=names)
+    events = {number - 0.5: "rules change" for number in rule_changes(runs) if number > 1}
+    note = "Each point is the mean of the tasks named below it" + ", over all chains" * chained + "."
+    if "oracle" in styles.values():
+        note += " The oracle was told the rules, so it shows the most that learning them could give."
+    accuracy = Chart(
+        "Accuracy along the stream",
+        x,
+        Axis(0, 1, percent, smallest_step=0.01, ceiling=1),
+        list(lines(lambda block: block.accuracy)),
+        events=events,
+        key=x.name * chained,
+        note=note,
+    )
+    tokens = list(lines(lambda block: block.tokens_per_task))
+    note = "What the tasks themselves cost, with any state that was sent along." + _estimate_note(runs)
+    y = _from_zero(tokens, short_count, 1)
+    # Leaving out the empty lower part parts the lines, but small differences must not fill the chart.
+    y = replace(y, low=min([y.high / 2, *(count for line in tokens for _, count in line.points)]))
+    return [accuracy, replace(accuracy, title="Tokens per task, before tax", y=y, lines=tokens, note=note)]
+
+
+def _from_zero(lines: Sequence[Line], write: Callable[[float], str], smallest_step: float) -> Axis:
+    highest = max((y for line in lines for _, y in line.points), default=0)
+    return Axis(0, max(highest, smallest_step), write, smallest_step=smallest_step)
+
+
+def _task_axis(runs: Sequence[Run]) -> Axis:
+    return Axis(0, max(len(run.tasks) for run in runs), short_count, "task", smallest_step=1)
+
+
+def running_total_charts(lanes: Sequence[Lane]) -> list[Chart]:
+    runs = {lane.label: lane.run for lane in lanes if lane.run}
+    totals = {label: points for label, run in runs.items() if (points := running_totals(run))}
+    styles = _styles(lane_groups(lanes))
+
+    def chart(
+        name: str, figure: Callable[[Point], float | None], write: Callable[[float], str], step: float
+    ) -> Chart:
+        lines = [
+            Line(label, [(0, 0), *((point.position, figure(point) or 0) for point in points)], styles[label])
+            for label, points in totals.items()
+        ]
+        return Chart(
+            f"{name}, task by task", _task_axis([*runs.values()]), _from_zero(lines, write, step), lines
+        )
+
+    if not runs:
+        return []
+    return [
+        chart("Total tokens", lambda point: point.total, short_count, 1),
+        chart("Tasks solved", lambda point: point.solved, short_count, 1),
+        chart("Tax rate", lambda point: point.tax_rate, percent, 0.001),
+    ]
+
+
+def work_and_tax_chart(run: Run) -> Chart:
+    points = [Point(0, 0, 0, 0), *running_totals(run)]
+    lines = [Line("work", [(point.position, point.task_tokens) for point in points], "work")]
+    if points[-1].tax_tokens:
+        lines.append(Line("tax", [(point.position, point.tax_tokens) for point in points], "first"))
+    y = _from_zero(lines, short_count, 1)
+    return Chart("Tokens over the stream", _task_axis([run]), y, lines, note=_estimate_note([run]).strip())
+
+
+def tax_rate_chart(run: Run) -> Chart:
+    rates = [(point.position, point.tax_rate or 0) for point in running_totals(run)]
+    lines = [Line("", rates, "first")] if any(rate for _, rate in rates) else []
+    y = _from_zero(lines, percent, 0.001)
+    if y.high >= 1:
+        lines.insert(0, Line("100%", [(0, 1), (len(run.tasks), 1)], "guide"))
+    return Chart("Tax rate over the stream", _task_axis([run]), y, lines, note=_estimate_note([run]).strip())
+
+
+def frontier_chart(lanes: Sequence[Lane]) -> Chart:
+    """`lanes` are scored on the same tasks."""
+    scores = {lane.label: lane.score for lane in lanes if lane.score.tasks and lane.score.total}
+    dots = [
+        Dot(label, score.total, score.accuracy or 0, score.interval, score.estimated > 0)
+        for label, score in scores.items()
+    ]
+    tasks = counted(max((score.tasks for score in scores.values()), default=0), "task")
+    note = f"On the same {tasks}, with 95% intervals."
+    return _scatter("Accuracy against total tokens (log)", dots, "95% interval", note)
+
+
+def study_chart(study: Study, setting: str) -> Chart:
+    dots = []
+    for method, row in study.cells.items():
+        cell = row.get(setting)
+        accuracy = cell.spread(lambda score: score.accuracy) if cell else None
+        if cell and accuracy and (tokens := cell.mean(lambda repeat: repeat.score.total)):
+            mean, sd = accuracy.mean, accuracy.sd
+            interval = (max(mean - sd, 0), min(mean + sd, 1)) if sd else None
+            dots.append(Dot(method, tokens, mean, interval, cell.estimated))
+    title = f"Accuracy on {setting.removesuffix(' · simulated')}"
+    return _scatter(title, dots, "standard deviation", "Means over seeds, ± their standard deviation.")
+
+
+def _scatter(title: str, dots: Sequence[Dot], interval: str, note: str) -> Chart:
+    best = frontier([(dot.y, dot.x) for dot in dots])
+    tokens = [dot.x for dot in dots] or [1]
+    heights = [end for dot in dots for end in dot.interval or (dot.y,)] or [0]
+    x = Axis(min(tokens) / 1.25, max(tokens) * 1.25, short_count, "total tokens (log scale)", log=True)
+    edge = sorted((tokens, accuracy) for accuracy, tokens in best)
+    return Chart(
+        title,
+        x,
+        Axis(min(*heights, 0.9), max(heights), percent, smallest_step=0.01, ceiling=1),
+        [Line("", [*edge, (x.high, edge[-1][1])], "guide")] if edge else [],
+        [replace(dot, on_frontier=(dot.y, dot.x) in best) for dot in dots],
+        key=f"● frontier  │ {interval}",
+        note=f"{note} Filled dots are on the frontier." + _ESTIMATED * any(dot.estimated for dot in dots),
+    )
+
+
+def describe(dot: Dot) -> str:
+    return f"{dot.label}: {percent(dot.y)} for {about(short_count(dot.x), dot.estimated)} tokens"

@@ -1,0 +1,77 @@
+"""The lists of the JSON report as flat rows with raw numbers, for a notebook or as CSV."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+
+from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.labels import variant_labels
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.records import (
+    ACROSS_RUNS,
+    Record,
+    call_records,
+    listing_record,
+    provenance_record,
+    run_record,
+)
+
+_RUN_COLUMNS = ("stream", "backbone", "method", "simulated", "seed")
+# Their keys differ from run to run, so each stays one column.
+_KEPT_WHOLE = ("parameters", "versions")
+_FORMULA = re.compile(r"(^|; ?)(?=\"?[=+@-])")
+
+
+def flat_rows(runs: Sequence[Run], kind: str) -> list[Record]:
+    """`kind` is `runs`, `calls`, or the name of a list in the JSON report."""
+    return [dict(_flattened(record)) for record in _records(runs, kind)]
+
+
+def _records(runs: Sequence[Run], kind: str) -> Iterator[Record]:
+    if kind in ACROSS_RUNS:
+        yield from ACROSS_RUNS[kind](runs)
+        return
+    for label, run in zip(variant_labels(runs), runs, strict=True):
+        listed = listing_record(run)
+        if kind == "runs":
+            yield {"label": label, **listed, **provenance_record(run)}
+            continue
+        identity = {"run": run.id, **{name: listed[name] for name in _RUN_COLUMNS}}
+        for row in call_records(run) if kind == "calls" else run_record(run)[kind]:
+            yield {**identity, **row, "label": label, "parameters": run.method.parameters}
+
+
+def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]:
+    for name, value in record.items():
+        if isinstance(value, dict) and name not in _KEPT_WHOLE:
+            yield from _flattened(value, f"{prefix}{name}_")
+        else:
+            yield prefix + name, value
+
+
+def as_csv(runs: Sequence[Run], kind: str = "runs") -> str:
+    rows = flat_rows(runs, kind)
+    text = io.StringIO()
+    if rows:
+        columns = dict.fromkeys(name for row in rows for name in row)
+        writer = csv.DictWriter(text, list(columns), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dict):
+        value = json.dumps(value)
+    elif isinstance(value, list | tuple):
+        if not any(isinstance(item, str) for item in value):
+            return " ".join(map(str, value))
+        value = " ".join(value)
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet runs a cell that starts like a formula, also after a semicolon where that parts cells.
+    return _FORMULA.sub(r"\1'", one_line(value))

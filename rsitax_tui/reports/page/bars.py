@@ -1,0 +1,92 @@
+"""Which bars a page shows, from the ledger's figures."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.ledger.comparison import Lane
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.rows import (
+    ScoreRow,
+    TaxRow,
+    most_expensive_first,
+    tax_by_fate,
+    tax_by_update,
+    unused_artifacts,
+)
+from rsitax_tui.reports.wording import tax_rate, tokens
+
+_MOST_BARS = 12
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    parts: Mapping[str, float]
+    """Widths, as fractions of the full track, by the name of their colour."""
+    figure: str
+    more: str = ""
+
+
+@dataclass(frozen=True)
+class Bars:
+    title: str
+    rows: Sequence[Bar]
+    line: float | None = None
+    """Where a tax of 100% stands."""
+    legend: Sequence[Category] = ()
+
+
+def _widths(counts: Mapping[Category, int], scale: float) -> dict[str, float]:
+    return {category.value: count / scale for category, count in counts.items() if count}
+
+
+def _tax_by_category(spend: Tally) -> dict[Category, int]:
+    return {category: spend.by_category[category].tokens for category in TAX_CATEGORIES}
+
+
+def work_and_tax(run: Run) -> Bars:
+    work, tax = run.spend.task, run.spend.tax
+    scale = max(work.tokens * 1.15, tax.tokens, 1)
+    by_category = _tax_by_category(run.spend)
+    rows = [
+        Bar("work", {"task": work.tokens / scale}, tokens(work), "100%"),
+        Bar("tax", _widths(by_category, scale), tokens(tax), tax_rate(run)),
+    ]
+    legend = [Category.TASK, *(category for category, count in by_category.items() if count)]
+    return Bars("Work against tax", rows, work.tokens / scale or None, legend)
+
+
+def tax_parts(run: Run) -> list[Bars]:
+    updates = [row for row in tax_by_update(run) if row.spend.tokens]
+    by_update = _bars("Tax by update", updates)
+    if len(updates) > _MOST_BARS:
+        by_update = _bars("The most expensive updates", most_expensive_first(updates)[:_MOST_BARS])
+    return [
+        _bars("What the tax bought", tax_by_fate(run)),
+        by_update,
+        _bars("Most expensive spend that no later task used", unused_artifacts(run, _MOST_BARS)),
+    ]
+
+
+def _bars(title: str, rows: Sequence[TaxRow[Any]]) -> Bars:
+    most = max((row.spend.tokens for row in rows), default=0)
+    bars = [
+        Bar(row.name, _widths(_tax_by_category(row.spend), most), row.tokens, row.remark or row.share)
+        for row in rows
+    ]
+    return Bars(title, bars)
+
+
+def tax_rates(lanes: Sequence[Lane]) -> Bars:
+    scale = max(1.15, *(lane.whole.tax_rate or 0 for lane in lanes))
+    rows = []
+    for lane in lanes:
+        score, written = lane.whole, ScoreRow.of(lane.whole)
+        tax = {category: score.tokens[category] for category in TAX_CATEGORIES}
+        parts = _widths(tax, score.task_tokens * scale) if score.task_tokens else {}
+        rows.append(Bar(lane.label, parts, written.tax_rate, written.total))
+    legend = [category for category in TAX_CATEGORIES if any(category in row.parts for row in rows)]
+    return Bars("Tax rate and total tokens", rows, 1 / scale, legend)

@@ -1,0 +1,148 @@
+"""What a row says, whether it is printed in a table, drawn as a bar in the HTML or shown on screen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
+from rsitax_tui.journal.events import Decided
+from rsitax_tui.ledger.diagnostics import Finding, proposal_free
+from rsitax_tui.ledger.parts import Artifact, Stage, Update
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score
+from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.ledger.use import (
+    FATE_LABELS,
+    Fate,
+    fate_of,
+    most_expensive_unused,
+    split_by_fate,
+    split_by_use,
+)
+from rsitax_tui.reports.wording import about, share, tokens
+
+Subject = TypeVar("Subject")
+
+
+@dataclass(frozen=True)
+class ScoreRow:
+    """A run's figures, as text."""
+
+    solved: str
+    accuracy: str
+    interval: str
+    task: str
+    tax: str
+    total: str
+    tax_rate: str
+    dollars: str
+
+    @classmethod
+    def of(cls, score: Score) -> "ScoreRow":
+        interval, estimated = score.interval, score.estimated
+        return cls(
+            solved=f"{score.solved}/{score.tasks}",
+            accuracy=percent(score.accuracy),
+            interval=f"({interval[0] * 100:.0f}–{interval[1] * 100:.0f})" if interval else "",
+            task=about(short_count(score.task_tokens), estimated),
+            tax=about(short_count(score.tax_tokens), estimated and score.tax_tokens),
+            total=about(short_count(score.total), estimated),
+            tax_rate=about(percent(score.tax_rate), estimated and score.tax_tokens),
+            dollars=UNDEFINED if score.usd is None else about(dollars(score.usd), estimated),
+        )
+
+
+@dataclass(frozen=True)
+class TaxRow(Generic[Subject]):
+    """A part of a run's tax."""
+
+    subject: Subject
+    name: str
+    spend: Tally
+    whole: Tally
+    remark: str = ""
+
+    @property
+    def tokens(self) -> str:
+        return tokens(self.spend)
+
+    @property
+    def share(self) -> str:
+        return share(self.spend, self.whole)
+
+
+def progress(run: Run) -> str:
+    return run.status if run.status == "finished" else f"{run.status} at {run.done}/{len(run.tasks)}"
+
+
+def tax_by_update(run: Run) -> list[TaxRow[Update | None]]:
+    """With a last row, which has no update, for what was paid while tasks were briefed."""
+    tax = run.spend.all_tax
+    rows: list[TaxRow[Update | None]] = [
+        TaxRow(update, f"update {update.number}", update.spend, tax, update_result(update))
+        for update in run.updates
+        if update.status != "waiting"
+    ]
+    if briefings := [step for task in run.tasks for step in task.briefing.steps]:
+        rows.append(TaxRow(None, "briefings", Tally(briefings), tax))
+    return rows
+
+
+def update_result(update: Update) -> str:
+    return f"v{update.version.number}" if update.changed and update.version else update.status
+
+
+def update_reason(update: Update) -> str:
+    def weight(decision: Decided) -> tuple[bool, bool]:
+        return decision.verdict == "deployed" and update.changed, decision.verdict != "none"
+
+    decisive = max(reversed(update.decisions), key=weight, default=None)
+    return update.skipped or (decisive.reason if decisive else "")
+
+
+def tax_by_stage(run: Run) -> list[TaxRow[Stage]]:
+    tax = run.spend.all_tax
+    return [TaxRow(stage, stage.name, stage.spend, tax) for stage in run.stages.values()]
+
+
+def tax_by_fate(run: Run) -> list[TaxRow[Fate]]:
+    """What the tax bought. The row for what was used stays even when nothing was."""
+    tax = run.spend.all_tax
+    parts = split_by_fate(run, proposal_free(run)).items() if tax.tokens else ()
+    return [
+        TaxRow(fate, FATE_LABELS[fate], spend, tax) for fate, spend in parts if spend.tokens or fate == "used"
+    ]
+
+
+def wasted_tax(run: Run) -> tuple[str, str] | None:
+    """A share of the tax and the words for it, such as "36%" and "unused". None without a tax."""
+    tax, unused = run.spend.all_tax, split_by_use(run).unused
+    if not tax.tokens:
+        return None
+    if fruitless := set(proposal_free(run).steps) - set(unused.steps):
+        return share(Tally([*unused.steps, *fruitless]), tax), "bought nothing"
+    return share(unused, tax), "unused"
+
+
+def unused_artifacts(run: Run, most: int) -> list[TaxRow[Artifact]]:
+    tax, rows = run.spend.all_tax, []
+    for artifact, spend in most_expensive_unused(run)[:most]:
+        fate = fate_of(run, artifact)
+        why = "after its last use" if fate == "used" else FATE_LABELS[fate]
+        rows.append(TaxRow(artifact, artifact.name, spend, tax, why))
+    return rows
+
+
+def tax_by_finding(run: Run, findings: Sequence[Finding]) -> list[TaxRow[Finding]]:
+    """Each row's remark is the tax rate that the run would have had without that spend."""
+    tax, estimated = run.spend.all_tax, run.spend.estimated
+    return [
+        TaxRow(
+            finding, finding.label, finding.spend, tax, about(percent(finding.tax_rate_without), estimated)
+        )
+        for finding in findings
+    ]
+
+
+def most_expensive_first(rows: Sequence[TaxRow[Subject]]) -> list[TaxRow[Subject]]:
+    return sorted(rows, key=lambda row: -row.spend.tokens)

@@ -1,0 +1,68 @@
+"""How the ledger's figures are written. This is the one place that marks an estimate with `~`."""
+
+from collections.abc import Callable
+
+from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
+from rsitax_tui.journal.events import Spend
+from rsitax_tui.ledger.inference import Spread
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Tally
+
+SIMULATED_NOTE = (
+    "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
+)
+ESTIMATED_NOTE = "~ marks a figure that holds estimated tokens, which no provider reported."
+
+
+def about(figure: str, estimated: object) -> str:
+    """Words such as "price unknown" are no figure, and get no mark."""
+    return f"~{figure}" if estimated and any(map(str.isdigit, figure)) else figure
+
+
+def tokens(spend: Spend | Tally) -> str:
+    return about(short_count(spend.tokens), spend.estimated)
+
+
+def exact_tokens(spend: Spend | Tally) -> str:
+    return about(f"{spend.tokens:,}", spend.estimated)
+
+
+def cost(spend: Spend) -> str:
+    return UNDEFINED if spend.unpriced else about(dollars(spend.usd), spend.estimated)
+
+
+def share(part: Tally, whole: Tally) -> str:
+    return about(percent(part.share_of(whole)), part.estimated or whole.estimated)
+
+
+def tax_rate(run: Run) -> str:
+    return about(percent(run.tax_rate), run.spend.estimated and run.tax_rate)
+
+
+def signed(value: float, write: Callable[[float], str] = short_count, estimated: object = False) -> str:
+    """A difference: +4, −1.2k. One that rounds to nothing has no sign."""
+    size = write(abs(value))
+    return about(size if size == write(0) else ("+" if value > 0 else "−") + size, estimated)
+
+
+def points(fraction: float) -> str:
+    """Percentage points."""
+    return f"{fraction * 100:,.1f}"
+
+
+def mean_and_deviation(
+    spread: Spread | None, write: Callable[[float], str], estimated: object = False
+) -> str:
+    if spread is None:
+        return UNDEFINED
+    return about(write(spread.mean), estimated) + (f" ± {write(spread.sd)}" if spread.sd else "")
+
+
+def mean_difference(spread: Spread | None, unit: str = "", estimated: object = False) -> str:
+    if spread is None:
+        return UNDEFINED
+    return (
+        signed(spread.mean, points, estimated)
+        + unit
+        + ("" if spread.sd is None else f" ± {points(spread.sd)}")
+    )
