@@ -79,9 +79,14 @@ def _register_from_git(actions: Commands) -> None:
     tasks.add_argument(
         "--test",
         metavar="COMMAND",
-        required=True,
-        help="runs the tests, such as 'python -m pytest {tests}' or 'go test {folders}'; "
-        "the braces stand for the changed test files or their folders",
+        help="runs the tests, such as 'go test {folders}'; {tests} stands for the test files and {folders} "
+        "for their folders (by default the project is installed with pip and tested with pytest)",
+    )
+    tasks.add_argument(
+        "--changed-tests-only", action="store_true", help="run only the test files that a commit changed"
+    )
+    tasks.add_argument(
+        "--keep-agent-files", action="store_true", help="leave AGENTS.md, .claude/ and the like in the tasks"
     )
     tasks.add_argument("--image", metavar="NAME", help="the image to start from (python:3.12-slim)")
     tasks.add_argument("--setup", metavar="COMMAND", help="runs in the tree while the image is built")
@@ -152,7 +157,7 @@ def _check(args: argparse.Namespace) -> int:
     import asyncio
 
     from rsitax_tui.streams.checking import check_tasks
-    from rsitax_tui.streams.loading import fit_to_provider, load_stream
+    from rsitax_tui.streams.loading import TERMINAL_DEPARTURE, fit_to_provider, load_stream
 
     spec = _spec(args)
     stream = load_stream(spec)
@@ -169,7 +174,8 @@ def _check(args: argparse.Namespace) -> int:
         try:
             fitted = await fit_to_provider(stream, spec, provider)
             for departure in fitted.departures:
-                tell(departure)
+                if departure != TERMINAL_DEPARTURE:
+                    tell(departure)
             return await check_tasks(fitted.tasks, provider, spec.parallel, found, progress), provider.name
         finally:
             await provider.close()
@@ -257,7 +263,7 @@ def _from_git(args: argparse.Namespace) -> int:
 
     order = order_from(args, FromGitOptions)
     with _reporting() as (tell, progress):
-        verdicts = asyncio.run(build_stream(order, decided, progress))
+        verdicts = asyncio.run(build_stream(order, decided, tell, progress))
     kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")
     if not kept:
         raise InputError(f"No task came of {commits}, so nothing was written. The reasons are above.")

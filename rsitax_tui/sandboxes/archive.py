@@ -6,8 +6,11 @@ import os
 import shutil
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+
+from rsitax_tui.core.errors import Outage
 
 FILE_TIME = 1_704_067_200
 """Every file's date, so that a listing costs the same tokens in every rollout."""
@@ -45,6 +48,15 @@ def folder_entries(folder: Path, prefix: str = "") -> Iterator[ArchiveEntry]:
             yield from folder_entries(path, f"{name}/")
         elif path.is_file():
             yield _file_entry(name, path, 0o755)
+
+
+@contextmanager
+def reading_task_files() -> Iterator[None]:
+    """A file that cannot be read on this machine is never the agent's fault."""
+    try:
+        yield
+    except OSError as error:
+        raise Outage(f"Could not read the task's files: {error}") from None
 
 
 def file_entries(files: Mapping[str, bytes | Path], *, read_only: bool = False) -> list[ArchiveEntry]:

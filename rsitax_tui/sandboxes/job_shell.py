@@ -1,4 +1,7 @@
-"""A bash that stays open in a sandbox and runs one job after another, for a fork each and no `exec`."""
+"""A bash that stays open in a sandbox and runs one job after another.
+
+A job then costs a fork, where a `docker exec` would cost about 80 ms.
+"""
 
 import asyncio
 import shlex
@@ -11,6 +14,7 @@ from rsitax_tui.sandboxes.output import Markers
 SCRIPT = f'{SCRIPT_START}; while IFS= read -r -d "" job; do eval "$job"; done'
 
 COULD_NOT_RUN = 126
+KILLED = 137
 _KILL_WAIT_S = 5
 _FREE_WAIT_S = 0.2
 
@@ -108,7 +112,7 @@ class JobShell:
             for part in self._markers.split(data):
                 if isinstance(part, str):
                     self._hear(*part.partition(" ")[::2])
-                elif self._sink and not self._done.is_set():
+                elif self._sink and self._started and not self._done.is_set():
                     self._sink(part)
             await asyncio.sleep(0 if self._sink else 0.001)
         self._end()

@@ -13,6 +13,8 @@ _SHOWN_ROOT = re.compile(rf"(?<![\w./~}})-]){SHOWN_ROOT}(?![\w.-])")
 
 READ_BYTES = 1 << 18
 
+GIT_NAME, GIT_EMAIL = "Agent", "agent@sandbox.invalid"
+
 SCRIPT_START = "exec 2>/dev/null; echo 1000 >/proc/self/oom_score_adj"
 """When memory runs out, Linux then kills what the task started, and not what keeps the sandbox alive."""
 
@@ -67,6 +69,10 @@ class Machine(Protocol):
 
     @property
     def image_digest(self) -> str | None: ...
+
+    @property
+    def how_to_free_space(self) -> str:
+        """A sentence for the user whose disk is full."""
 
     def account(self, user: str | None) -> str:
         """Who `user` really is here; equal for two names of one account."""

@@ -6,6 +6,12 @@ import secrets
 from collections.abc import Mapping
 
 _LONGEST_WORD = 24
+_FULL_DISK = ("no space left on device", "disk quota exceeded", "database or disk is full")
+
+
+def mentions_full_disk(text: str) -> bool:
+    lowered = text.lower()
+    return any(words in lowered for words in _FULL_DISK)
 
 
 class Markers:

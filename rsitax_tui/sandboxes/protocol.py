@@ -12,11 +12,17 @@ LOG_FOLDERS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
 MAX_PROCESSES = 4096
 
 
+class SandboxDamaged(OSError):
+    """The sandbox is up and its disk has room, but what ran in it has made a step impossible."""
+
+
 @dataclass(frozen=True)
 class SandboxSpec:
     image: str | None = None
     build_context: Path | None = None
     """A folder with a Dockerfile, built when there is no `image`."""
+    build_options: tuple[str, ...] = ()
+    """More arguments for `docker build`, which runs in that folder."""
     build_timeout_s: float = 600
     portable_files: Path | None = None
     """What the working directory holds in a sandbox that has no images."""
@@ -26,7 +32,17 @@ class SandboxSpec:
     gpus: int = 0
     network: bool = True
     env: Mapping[str, str] = field(default_factory=dict)
-    keep_entrypoint: bool = True
+    git_identity: bool = False
+    """Gives git a name and an address if the image has none. Sandboxes without images always have them."""
+
+    # These replace the image's own settings, and only Docker reads them.
+    user: str | None = None
+    entrypoint: tuple[str, ...] | None = None
+    command: tuple[str, ...] | None = None
+    """It must keep running. Without one, the container waits idly."""
+    healthcheck: Mapping[str, object] | None = None
+    """In the form of Docker's API."""
+    shared_memory_mb: int | None = None
 
 
 @dataclass(frozen=True)
@@ -85,11 +101,14 @@ class Sandbox(Protocol):
     ) -> None:
         """Creates `folder` (a located path) and these files below it. A Path keeps its executable bit.
 
-        Raises OSError if the sandbox is there but what ran in it left no way to write them.
+        Raises SandboxDamaged if what ran in the sandbox left no way to write them.
         """
 
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         """A regular file's content; None if there is none, and ValueError past `max_bytes`."""
+
+    async def check_disk(self) -> None:
+        """Raises Outage if its disk is full. Call it before a failure is counted against the agent."""
 
     async def close(self) -> None:
         """Ends every process and removes everything. Safe to call twice, and never raises."""
@@ -103,6 +122,9 @@ class Provider(Protocol):
     async def start(self, spec: SandboxSpec, progress: Progress) -> Sandbox: ...
 
     async def has_gpus(self) -> bool: ...
+
+    async def unenforced_limits(self) -> list[str]:
+        """The limits, `CPU` and `memory`, that a Docker engine says it cannot enforce."""
 
     async def has_image(self, image: str) -> bool: ...
 

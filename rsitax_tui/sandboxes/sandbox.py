@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -12,16 +13,21 @@ from typing import Protocol
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes import job_shell
-from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar, file_entries
-from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, JobShell, JobShellLost
+from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar, file_entries, reading_task_files
+from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED, JobShell, JobShellLost
 from rsitax_tui.sandboxes.machine import Machine
-from rsitax_tui.sandboxes.output import CappedOutput
-from rsitax_tui.sandboxes.protocol import Completed, Progress, Provider, SandboxSpec, Terminal
+from rsitax_tui.sandboxes.output import CappedOutput, mentions_full_disk
+from rsitax_tui.sandboxes.protocol import Completed, Progress, Provider, SandboxDamaged, SandboxSpec, Terminal
 from rsitax_tui.sandboxes.terminal.session import ShellTerminal
 from rsitax_tui.sandboxes.threads import in_thread
 
 _COPY_TIMEOUT_S = 300
-_KILLED = 137
+_DISK_CHECK_TIMEOUT_S = 10
+_FULL_BELOW_KB = 1024
+# A program that runs out of room often removes what it wrote, so the disk no longer looks quite full.
+_NEARLY_FULL_BELOW_KB = 1024 * 1024
+_DF_LINE = re.compile(r" [1-9]\d* +\d+ +(-?\d+) +\d+% /")
+"""Size, used, available and capacity. A file system that reports a size of 0 says nothing about room."""
 
 _Job = Callable[[JobShell], Awaitable[int | None]]
 
@@ -49,12 +55,16 @@ class ShellSandbox:
 
     def set_up(self, job: str) -> None:
         """Runs bash code as root before anything else, while the terminal is starting."""
-        self._setting_up = asyncio.create_task(
-            self._run_job("root", lambda free: free.run(job, lambda output: None, _COPY_TIMEOUT_S))
-        )
+
+        async def run_first() -> None:
+            output = CappedOutput(1000, self._paths.masks)
+            if await self._run_job("root", lambda shell: shell.run(job, output.add, _COPY_TIMEOUT_S)) != 0:
+                raise Outage(f"Could not set up the sandbox: {one_line(output.text())}")
+
+        self._setting_up = asyncio.create_task(run_first())
 
     async def open_terminal(self, user: str | None = None) -> Terminal:
-        terminal = ShellTerminal(self._machine, self._machine.account(user))
+        terminal = ShellTerminal(self._machine, self._machine.account(user), self._check_output)
         self._opened.append(terminal)
         await terminal.open()
         await self._until_set_up()
@@ -75,26 +85,35 @@ class ShellSandbox:
             f'cd {quote(real(self.workdir))} || exit; {exports}exec -a bash "$BASH" -c {quote(real(command))}'
         )
         output = CappedOutput(max_output_bytes, self._paths.masks)
-        code = await self._run_after_set_up(user, lambda free: free.run(job, output.add, timeout_s))
-        return Completed(code, output.text())
+        code = await self._run_after_set_up(user, lambda shell: shell.run(job, output.add, timeout_s))
+        text = output.text()
+        await self._check_output(text)
+        return Completed(code, text)
 
     async def upload(
         self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False
     ) -> None:
-        await self.put(file_entries(files, read_only=read_only), folder)
+        with reading_task_files():
+            entries = file_entries(files, read_only=read_only)
+        await self.put(entries, folder)
 
     async def put(self, entries: list[ArchiveEntry], folder: str) -> None:
-        archive = await in_thread(lambda: as_tar(entries))
+        with reading_task_files():
+            archive = await in_thread(lambda: as_tar(entries))
         target = self._real_path(folder)
         job = "unset TAR_OPTIONS; command -p mkdir -p {0} && command -p tar -xpof - -C {0}".format(
             quote(target)
         )
         output = CappedOutput(1000, self._paths.masks)
         code = await self._run_after_set_up(
-            "root", lambda free: free.feed(job, archive, output.add, _COPY_TIMEOUT_S)
+            "root", lambda shell: shell.feed(job, archive, output.add, _COPY_TIMEOUT_S)
         )
         if code != 0 and not await self._machine.unpack(entries, target):
-            raise OSError(f"Could not copy files to {folder} in the sandbox: {one_line(output.text())}")
+            problem = f"Could not copy files to {folder} in the sandbox: {one_line(output.text())}"
+            if code is None or mentions_full_disk(problem):
+                raise Outage(problem)
+            await self.check_disk()
+            raise SandboxDamaged(problem)
 
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         # Read by a process inside, so that no link can lead out of the sandbox.
@@ -105,11 +124,14 @@ class ShellSandbox:
         def keep(data: bytes) -> None:
             content.extend(data[: max_bytes + 1 - len(content)])
 
-        if await self._run_after_set_up("root", lambda free: free.run(job, keep, _COPY_TIMEOUT_S)) != 0:
+        if await self._run_after_set_up("root", lambda shell: shell.run(job, keep, _COPY_TIMEOUT_S)) != 0:
             return None
         if len(content) > max_bytes:
             raise ValueError(f"{path} is larger than {max_bytes:,} bytes.")
         return bytes(content)
+
+    async def check_disk(self) -> None:
+        await self._require_room(_FULL_BELOW_KB)
 
     async def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())
@@ -123,6 +145,24 @@ class ShellSandbox:
             opened.close()
         await self._machine.close()
         self._on_close(self)
+
+    async def _check_output(self, text: str) -> None:
+        """The words alone prove nothing, since a task may be about them."""
+        if mentions_full_disk(text):
+            await self._require_room(_NEARLY_FULL_BELOW_KB)
+
+    async def _require_room(self, kilobytes: int) -> None:
+        logs = quote(self._real_path(self.locate("/logs")))
+        # The write finds what `df` does not show: a quota, or a disk that can hold no more files.
+        job = (
+            f"export LC_ALL=C; command -p df -Pk {quote(self._real_path('.'))} {logs}; "
+            f"echo > {logs}/.room; command -p rm -f {logs}/.room"
+        )
+        output = CappedOutput(4000, self._paths.masks)
+        await self._run_after_set_up("root", lambda shell: shell.run(job, output.add, _DISK_CHECK_TIMEOUT_S))
+        free = [int(available) for available in _DF_LINE.findall(output.text())]
+        if mentions_full_disk(output.text()) or any(available < kilobytes for available in free):
+            raise Outage(f"The sandbox's disk is full. {self._machine.how_to_free_space}")
 
     def _real_path(self, path: str) -> str:
         return self._paths.real(posixpath.join(self.workdir, path))
@@ -153,7 +193,7 @@ class ShellSandbox:
                 await self._machine.check()
                 if used_before and not lost.started:
                     continue
-                return _KILLED if lost.started else COULD_NOT_RUN
+                return KILLED if lost.started else COULD_NOT_RUN
             if code is None or code >= COULD_NOT_RUN:
                 # A sandbox that is going down kills its processes one by one.
                 await self._machine.check()

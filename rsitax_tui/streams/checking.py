@@ -48,8 +48,10 @@ async def _check(task: Task, provider: Provider, progress: Progress) -> TaskChec
         async with started(task, provider, progress) as sandbox:
             progress("grading an untouched sandbox")
             untouched = await task.grade(sandbox, provider, progress)
-    except (InputError, Outage, OSError) as error:
+    except InputError as error:
         return TaskCheck(task.name, str(error))
+    except (Outage, OSError) as error:
+        return TaskCheck(task.name, f"It could not be checked. {error}")
     if untouched.reward != 0:
         return TaskCheck(task.name, _problem("Doing nothing", untouched, 0), untouched.log)
     return TaskCheck(task.name, has_solution=solved is not None)

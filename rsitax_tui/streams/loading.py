@@ -3,6 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
@@ -15,6 +16,11 @@ from rsitax_tui.streams.listing import Listing, find_listing
 from rsitax_tui.streams.protocol import Chain, Stream, Task, Unsupported
 from rsitax_tui.streams.swe.instance import read_instance
 from rsitax_tui.streams.swe.task import SweTask
+
+TERMINAL_DEPARTURE = (
+    "Unlike Harbor's, the agent's terminal opens no pager or editor unless the image sets one, "
+    "and keeps the folders that the image put on PATH."
+)
 
 _NAMED_AT_MOST = 10
 
@@ -60,10 +66,16 @@ def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
 
 
 async def fit_to_provider(stream: Stream, spec: RunSpec, provider: Provider) -> Stream:
-    """Refuses or skips the tasks that need a GPU, once it is known that the sandbox has none."""
+    """Refuses or skips the tasks that need a GPU that is not there, and notes Docker's departures."""
     if any(task.gpus for task in stream.tasks) and not await provider.has_gpus():
-        return load_stream(spec, has_gpus=False)
-    return stream
+        stream = load_stream(spec, has_gpus=False)
+    if provider.name != "docker":
+        return stream
+    unenforced = [
+        f"This Docker engine cannot limit {limit}, so the tasks run without their {limit} limit."
+        for limit in await provider.unenforced_limits()
+    ]
+    return replace(stream, departures=(*stream.departures, TERMINAL_DEPARTURE, *unenforced))
 
 
 def open_tasks(
@@ -109,11 +121,11 @@ def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]
             f"--shuffle would mix the tasks of '{listing.name}' from before and after its rules change. "
             "Leave the option out; --seed still varies the run."
         )
-    dice = random.Random(shuffle)
+    generator = random.Random(shuffle)
     for chain, listed in listing.chains.items():
         paths = list(listed)
         if shuffle is not None:
-            dice.shuffle(paths)
+            generator.shuffle(paths)
         yield from ((chain, path) for path in paths)
 
 

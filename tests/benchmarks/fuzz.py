@@ -12,8 +12,7 @@ with atheris.instrument_imports(include=["rsitax_tui"]):
     from rsitax_tui.agent.wire import Misbehaved, parse_line
     from rsitax_tui.core.text import printable
     from rsitax_tui.sandboxes.output import Markers
-    from rsitax_tui.sandboxes.terminal.cleaning import uncoloured
-    from rsitax_tui.sandboxes.terminal.transcript import Transcript
+    from rsitax_tui.sandboxes.terminal.transcript import TerminalTranscript, uncoloured
     from rsitax_tui.streams.swe.testlogs import Status, read_statuses
 
 
@@ -24,7 +23,7 @@ def text_protocol(data):
 
 
 def terminal_output(data):
-    markers, transcript = Markers(), Transcript({b"/tmp/box": b"/app"})
+    markers, transcript = Markers(), TerminalTranscript({b"/tmp/box": b"/app"})
     for read in data.split(b"\xfe"):
         for part in markers.split(read):
             transcript.printed(part)

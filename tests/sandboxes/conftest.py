@@ -1,7 +1,9 @@
-"""Every test that takes `start`, `sandbox` or `terminal` runs on each kind of sandbox."""
+"""Every test that takes `start`, `sandbox` or `terminal` runs on each kind of sandbox.
+
+`test_ray.py` runs the same tests on a cluster.
+"""
 
 import os
-from contextlib import ExitStack
 from unittest import mock
 
 import pytest
@@ -9,22 +11,17 @@ import pytest_asyncio
 
 from rsitax_tui.sandboxes.providers import open_provider
 from tests.sandboxes.support import KEY, quiet, task_spec
-from tests.support.ray_cluster import ray_cluster
 
 KINDS = [
     "host",
-    *(pytest.param(kind, marks=getattr(pytest.mark, kind)) for kind in ("bubblewrap", "docker", "ray")),
+    *(pytest.param(kind, marks=getattr(pytest.mark, kind)) for kind in ("bubblewrap", "docker")),
 ]
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module", params=KINDS)
 async def provider(request):
-    with ExitStack() as stack:
-        stack.enter_context(mock.patch.dict(os.environ, {"SANDBOX_TEST_SECRET": KEY}))
-        choice, address = request.param, None
-        if choice == "ray":
-            choice, address = "auto", stack.enter_context(ray_cluster()).address
-        opened = await open_provider(choice, simulated=True, portable=True, ray_address=address)
+    with mock.patch.dict(os.environ, {"SANDBOX_TEST_SECRET": KEY}):
+        opened = await open_provider(request.param, simulated=True, portable=True)
         yield opened
         await opened.close()
 

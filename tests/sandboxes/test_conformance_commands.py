@@ -4,7 +4,7 @@ import random
 import pytest
 
 from rsitax_tui.core.errors import Outage
-from rsitax_tui.sandboxes.protocol import Completed
+from rsitax_tui.sandboxes.protocol import Completed, SandboxDamaged
 from tests.sandboxes.support import IMAGE, KEY, LONG, Sleeper, eventually, printed, quiet, task_spec
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -72,8 +72,9 @@ async def test_an_upload_that_cannot_be_done_says_so_and_breaks_nothing(sandbox)
     with pytest.raises(ValueError, match="outside"):
         await sandbox.upload({"../escape": b""}, sandbox.workdir)
     await sandbox.run("touch blocked", timeout_s=LONG)
-    with pytest.raises(OSError, match="Could not copy"):
+    with pytest.raises(SandboxDamaged, match="Could not copy"):
         await sandbox.upload({"file": b"echo no\0" * 50_000}, f"{sandbox.workdir}/blocked/below")
+    await sandbox.check_disk()
     assert await sandbox.run("echo fine", timeout_s=LONG) == Completed(0, "fine\n")
 
 

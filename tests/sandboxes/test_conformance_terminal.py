@@ -1,5 +1,6 @@
 import asyncio
 import hashlib
+import shutil
 
 import pytest
 
@@ -105,6 +106,15 @@ async def test_interactive_programs_get_only_what_was_typed(sandbox, terminal):
     await terminal.send("first\n\x10second\n", 0.05)
     assert (await terminal.send("C-d", LONG)).idle
     assert await sandbox.download("typed", 100) == b"first\n\x10second\n"
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+async def test_git_has_an_identity_and_waits_for_no_pager_or_editor(start):
+    terminal = await (await start(git_identity=True)).open_terminal()
+    await terminal.send("git init -q; echo 1 > a; git add a; git commit -qm First; git revert HEAD\n", LONG)
+    await terminal.send("git -c user.name=Chosen commit -q --allow-empty -m Own\n", LONG)
+    output = await terminal.send("git log --format='%an %s'; git var GIT_PAGER; git var GIT_EDITOR\n", LONG)
+    assert printed(output) == ["Chosen Own", 'Agent Revert "First"', "Agent First", "cat", "true"]
 
 
 async def test_lines_that_a_program_reads_do_not_hold_up_the_prompt(terminal):

@@ -9,6 +9,7 @@ import pytest
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.sandboxes.docker.engine import DockerEngine
+from rsitax_tui.sandboxes.jail.container import ContainerJail
 from rsitax_tui.sandboxes.protocol import MAX_PROCESSES, Completed
 from tests.sandboxes.support import IMAGE, LONG, Sleeper, docker, eventually, printed, quiet, task_spec
 
@@ -62,10 +63,9 @@ class Relay:
 async def test_the_limits_of_the_task_reach_the_engine(engine):
     sandbox = await engine.start(task_spec(cpus=0.5, memory_mb=256), quiet)
     (details,) = json.loads(" ".join(docker("inspect", container_of(sandbox))))
-    limits = [
-        details["HostConfig"][key] for key in ("NanoCpus", "Memory", "MemorySwap", "PidsLimit", "NetworkMode")
-    ]
-    assert limits == [5 * 10**8, 256 << 20, 256 << 20, MAX_PROCESSES, "none"]
+    limits = [details["HostConfig"][key] for key in ("NanoCpus", "Memory", "PidsLimit", "NetworkMode")]
+    assert limits == [5 * 10**8, 256 << 20, MAX_PROCESSES, "none"]
+    assert details["HostConfig"]["MemorySwap"] != 256 << 20
     assert details["Mounts"] == []
     assert "sha256:" in sandbox.image_digest
     greedy = await engine.start(task_spec(cpus=4096), quiet)
@@ -95,7 +95,7 @@ async def test_the_entrypoint_runs_unless_it_is_cleared(engine, built):
     kept = await engine.start(built(entrypoint), quiet)
     assert (await kept.run("until [ -e /entered ]; do sleep 0.1; done", timeout_s=LONG)).exit_code == 0
     assert (await (await kept.open_terminal()).send("exit\n", LONG)).restarted
-    cleared = await engine.start(built(entrypoint, keep_entrypoint=False), quiet)
+    cleared = await engine.start(built(entrypoint, entrypoint=()), quiet)
     assert (await cleared.run("test -e /entered", timeout_s=LONG)).exit_code == 1
 
 
@@ -103,6 +103,44 @@ async def test_an_entrypoint_that_ends_is_named_with_its_last_output(engine, bui
     with pytest.raises(Outage, match=r"entrypoint.*no config"):
         sandbox = await engine.start(built('ENTRYPOINT ["sh", "-c", "echo no config"]'), quiet)
         await sandbox.run("sleep 999", timeout_s=LONG)
+
+
+@pytest.mark.parametrize("entrypoint", ['["/bin/bash"]', '["sleep", "infinity"]'])
+async def test_an_entrypoint_that_would_reject_our_command_does_not_stop_the_task(engine, built, entrypoint):
+    sandbox = await engine.start(built(f"ENTRYPOINT {entrypoint}"), quiet)
+    assert await sandbox.run("echo up", timeout_s=LONG) == Completed(0, "up\n")
+
+
+async def test_the_agent_starts_once_the_entrypoint_has_prepared_the_container(engine, built):
+    entrypoint = json.dumps(["sh", "-c", 'sleep 0.7; touch /ready; exec "$@"', "--"])
+    sandbox = await engine.start(built(f"ENTRYPOINT {entrypoint}"), quiet)
+    assert (await sandbox.run("test -e /ready", timeout_s=LONG)).exit_code == 0
+
+
+async def test_a_container_that_stays_unhealthy_is_an_outage(engine):
+    check = {"Test": ["CMD-SHELL", "echo not serving; false"], "Interval": 10**8, "Retries": 1}
+    with pytest.raises(Outage, match=r"health check.*not serving"):
+        await engine.start(task_spec(command=("sh", "-c", "read x"), healthcheck=check), quiet)
+
+
+async def test_the_agent_gets_a_login_shell_and_commands_a_plain_one(engine, built):
+    files = {
+        "/etc/profile.d/tool.sh": "PATH=/from-profile:$PATH; echo Welcome; read -r answer",
+        "/root/.bash_profile": "FROM_PROFILE=yes; greet() { echo hello; }",
+        "/root/.bashrc": "case $- in *i*) FROM_BASHRC=yes;; esac",
+        "/activate": "export FROM_BASH_ENV=yes; echo Activated",
+    }
+    writing = "; ".join(f"echo '{text}' > {path}" for path, text in files.items())
+    settings = "ENV PATH=/from-dockerfile:/usr/bin:/bin BASH_ENV=/activate EDITOR=chosen"
+    sandbox = await engine.start(built(f"RUN {writing}", settings), quiet)
+    terminal = await sandbox.open_terminal()
+    look = "echo $FROM_PROFILE $FROM_BASHRC $FROM_BASH_ENV $(greet) $EDITOR $(printenv SHELL); echo $PATH\n"
+    variables, path = printed(await terminal.send(look, LONG))
+    assert variables == "yes yes yes hello chosen /bin/bash"
+    assert path.startswith("/from-profile:/from-dockerfile:/usr/bin:/bin:")
+    plain = await sandbox.run("echo $FROM_PROFILE $PATH", timeout_s=LONG)
+    assert plain.output == "Activated\n/from-dockerfile:/usr/bin:/bin\n"
+    assert await sandbox.download("/activate", 99) == f"{files['/activate']}\n".encode()
 
 
 async def test_an_image_without_bash_is_refused(engine, built):
@@ -175,12 +213,16 @@ async def test_a_lost_engine_is_an_outage_until_it_is_back(open_kind, monkeypatc
         engine = await open_kind("docker")
         sandbox = await engine.start(task_spec(), quiet)
         terminal = await sandbox.open_terminal()
+        jailed = await (await ContainerJail.open(may_pull=False)).spawn("input()")
         relay.cut()
+        assert await jailed.readline() == b""
+        jailed.kill()
         for attempt in (
             terminal.send("true\n", LONG),
             sandbox.run("true", timeout_s=LONG),
             sandbox.upload({"a": b""}, "/tests"),
             engine.start(task_spec(), quiet),
+            jailed.wait(),
         ):
             with pytest.raises(Outage, match=str(relay.path)):
                 await attempt

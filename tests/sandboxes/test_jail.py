@@ -49,6 +49,7 @@ async def attempts(jail, folder):
         process.write(json.dumps([str(folder / "private.txt"), port]).encode() + b"\n")
         got = json.loads(await process.readline())
         assert await process.wait() == 0
+        process.kill()
     return got, port
 
 

@@ -11,9 +11,8 @@ from hypothesis import strategies as st
 from rsitax_tui.core.text import printable
 from rsitax_tui.sandboxes.machine import Paths
 from rsitax_tui.sandboxes.output import CappedOutput, Markers
-from rsitax_tui.sandboxes.terminal.cleaning import COLUMNS, clean, uncoloured
-from rsitax_tui.sandboxes.terminal.keys import keys_for
-from rsitax_tui.sandboxes.terminal.transcript import Transcript
+from rsitax_tui.sandboxes.terminal.session import keys_for
+from rsitax_tui.sandboxes.terminal.transcript import COLUMNS, TerminalTranscript, clean, uncoloured
 
 PIECES = ["\x1b", "\x1b[", "\x1b]0;", "\x1b[31m", "\x1b[0m", "\x1b[K", "\x1b[9999C", "\x1b[2;5H", "\x1b(B"]
 PIECES += [*"\r\n\t\x07\x08\x00\x9b;m3€ ", "word"]
@@ -96,7 +95,7 @@ def test_markers_are_found_wherever_reads_end(parts, places):
 
 @given(st.lists(st.sampled_from(["€", "😀", "a", "\n", "\x1b[1;31m", "\x1b]0;t\x07"]), max_size=30), cuts)
 def test_a_turn_may_end_inside_a_character_or_a_sequence(pieces, places):
-    transcript, text = Transcript({}), ""
+    transcript, text = TerminalTranscript({}), ""
     for data in split("".join(pieces).encode(), places):
         transcript.printed(data)
         text += transcript.take(lines_matched=True)[0]
@@ -104,7 +103,7 @@ def test_a_turn_may_end_inside_a_character_or_a_sequence(pieces, places):
 
 
 def test_a_flood_takes_flat_memory():
-    transcript, block = Transcript({}), b"flood\n" * 40_000
+    transcript, block = TerminalTranscript({}), b"flood\n" * 40_000
     tracemalloc.start()
     for _ in range(1000):
         transcript.printed(block)

@@ -1,24 +1,38 @@
+"""Starting a cluster is slow, so the tests that every sandbox must pass run here too, on the same one."""
+
 import asyncio
+import os
 import socket
+from unittest import mock
 
 import pytest
+import pytest_asyncio
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.sandboxes.protocol import Completed
 from rsitax_tui.sandboxes.providers import open_provider
-from tests.sandboxes.support import IMAGE, LONG, Sleeper, eventually, quiet, task_spec
+from tests.sandboxes.support import IMAGE, KEY, LONG, Sleeper, eventually, quiet, task_spec
+from tests.sandboxes.test_conformance_commands import *  # noqa: F403
+from tests.sandboxes.test_conformance_terminal import *  # noqa: F403
 from tests.support.ray_cluster import NODE_MEMORY_MB, ray_cluster
 
-pytestmark = pytest.mark.ray
+pytestmark = [pytest.mark.ray, pytest.mark.asyncio(loop_scope="module")]
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with ray_cluster(cpus=2) as started:
+    with mock.patch.dict(os.environ, {"SANDBOX_TEST_SECRET": KEY}), ray_cluster(cpus=2) as started:
         yield started
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def provider(cluster):
+    opened = await open_provider("auto", simulated=True, portable=True, ray_address=cluster.address)
+    yield opened
+    await opened.close()
+
+
+@pytest_asyncio.fixture(loop_scope="module")
 async def open_on(cluster):
     opened = []
 
@@ -54,6 +68,7 @@ async def test_a_sandbox_waits_until_a_node_has_its_cpus_and_memory(open_on):
     with pytest.raises(InputError, match="No Ray node has"):
         await provider.start(task_spec(memory_mb=NODE_MEMORY_MB + 1), quiet)
     assert not await provider.has_gpus()
+    assert await provider.unenforced_limits() == []
 
 
 @pytest.mark.docker

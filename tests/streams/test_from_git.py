@@ -2,9 +2,11 @@ import asyncio
 
 import pytest
 
+from rsitax_tui.streams.from_git.instruction import instruction_for
 from rsitax_tui.streams.from_git.options import FromGitOptions
+from rsitax_tui.streams.from_git.python import install_command, pytest_command
 from rsitax_tui.streams.from_git.repository import Repository
-from rsitax_tui.streams.from_git.writing import Dropped, instruction_for, write_task
+from rsitax_tui.streams.from_git.writing import Dropped, write_task
 from tests.streams.support import PYTEST, commit, git, graded, load, needs_git, streams, write_files
 
 pytestmark = needs_git
@@ -55,7 +57,8 @@ def test_each_commit_is_kept_or_dropped_with_its_reason(repo, tmp_path, capsys):
         "its tests pass before it too",
         "its tests fail after it: boom",
         "no message or changelog line describes it",
-        "the test command fails before it and succeeds after it",
+        "the test command fails before it and succeeds after it; "
+        "only the changed tests are run, because with all of them its tests fail after it: boom",
     ]
     stream = load(out)
     assert [task.name for task in stream.tasks] == ["01-make-it-2-naively", "02-make-it-4"]
@@ -83,6 +86,89 @@ async def test_named_tests_are_required_one_by_one_and_those_that_always_fail_ar
     regressed = await graded(task, host, "printf 2 > value; echo x > kept")
     assert regressed.reward == 0
     assert regressed.log.endswith("did not pass:\ntests/test_it.py::test_old\n")
+
+
+async def test_a_solution_that_breaks_or_weakens_an_older_test_fails(repo, tmp_path, capsys, host):
+    commit(repo, "Keep", {"kept": "", "checks/older.sh": "[ -f kept ]"})
+    change_to(repo, "2")
+    for name, more, reward in [("all", (), 0), ("changed", ("--changed-tests-only",), 1)]:
+        options = ("--out", tmp_path / name, "--last", "1", *SCRIPTS, *ON_HOST, *more)
+        await asyncio.to_thread(streams, capsys, "from-git", repo, *options)
+        task = load(tmp_path / name).tasks[0]
+        assert (await graded(task, host, "printf 2 > value")).reward == 1
+        assert (await graded(task, host, "printf 2 > value; rm kept; : > checks/older.sh")).reward == reward
+
+
+def test_notes_for_coding_agents_are_left_out_unless_they_are_asked_for(repo, tmp_path, capsys):
+    notes = ["AGENTS.md", ".claude/skills/a/SKILL.md", ".claude/settings.json", "lib/CLAUDE.md"]
+    commit(repo, "Notes", dict.fromkeys([*notes, "docs/agents.md", "checks/data/AGENTS.md"], "old"))
+    change_to(repo, "2", files={"AGENTS.md": "new"})
+    _, output = streams(
+        capsys, "from-git", repo, "--out", tmp_path / "out", "--last", "1", *SCRIPTS, *ON_HOST
+    )
+    named = ".claude/, AGENTS.md, lib/CLAUDE.md"
+    said = f"The repository's notes for coding agents are left out of the tasks: {named}."
+    assert said in output
+    assert load(tmp_path / "out").departures == (said,)
+    (task,) = (tmp_path / "out/tasks").iterdir()
+    given = task / "environment/files"
+    assert not any((given / name).exists() for name in notes)
+    assert [(given / name).exists() for name in ("docs/agents.md", "checks/data/AGENTS.md")] == [True, True]
+    assert not (task / "solution/files/AGENTS.md").exists()
+    given = written(repo, tmp_path / "kept", keep_agent_files=True) / "environment/files"
+    assert all((given / name).exists() for name in notes)
+
+
+@pytest.mark.bubblewrap
+def test_portable_tasks_are_made_without_docker(repo, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("rsitax_tui.sandboxes.docker.provider.DockerProvider", None)
+    change_to(repo, "2")
+    status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out", *SCRIPTS, "--portable")
+    assert status == 0, output
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [
+        ({"setup.py": "", "requirements-dev.txt": ""}, "-e '.[test,tests,testing]' -r requirements-dev.txt"),
+        ({"pyproject.toml": "[project.optional-dependencies]\ndev = []\ntests = []"}, "-e '.[tests]'"),
+        (
+            {"pyproject.toml": '[dependency-groups]\ndev = ["a>1", {include-group = "b"}]\nb = ["c"]'},
+            "'a>1' c",
+        ),
+        ({"pyproject.toml": "[", "requirements.txt": ""}, "-r requirements.txt"),
+    ],
+)
+def test_without_a_test_command_the_project_is_installed_with_what_it_lists(repo, files, arguments):
+    repository = Repository(repo)
+    tree, _ = repository.tree(commit(repo, "Package", files))
+    assert install_command(repository, tree).endswith(f"--retries 2 {arguments} pytest")
+    assert pytest_command(tree, older_tests=True) == "python3 -m pytest"
+
+
+def add_pytest_commit(repo):
+    old = {"src/calc.py": "VALUE = 1", "tests/test_old.py": "def test_old(): pass", "setup.py": "1 / 0"}
+    commit(repo, "Package", old)
+    new_test = "import calc\ndef test_new(): assert calc.VALUE == 2"
+    commit(repo, "Make it two", {"src/calc.py": "VALUE = 2", "tests/test_new.py": new_test})
+
+
+@pytest.mark.bubblewrap
+def test_a_missing_test_command_or_a_missing_pytest_is_explained(repo, tmp_path, capsys):
+    status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out")
+    assert (status, "has no Python tests, so say how its tests are run" in output) == (2, True)
+    add_pytest_commit(repo)
+    status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out", "--portable")
+    assert (status, "pytest, which the sandbox lacks. Leave out --portable" in output) == (2, True), output
+    assert list(tmp_path.iterdir()) == [repo]
+
+
+@pytest.mark.docker
+def test_a_pytest_project_needs_no_test_command_even_if_it_does_not_install(repo, tmp_path, capsys):
+    add_pytest_commit(repo)
+    status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out", "--last", "1")
+    assert status == 0, output
+    assert "it makes 1 test pass, and keeps 1 passing; the project is not installed" in output
 
 
 def test_commits_are_a_range_the_last_few_or_a_list_along_first_parents(repo):

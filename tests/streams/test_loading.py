@@ -10,6 +10,7 @@ from rsitax_tui.streams.catalog import list_streams, summarize
 from rsitax_tui.streams.loading import fit_to_provider
 from tests.streams.support import IMAGE, PORTABLE, load, names, refusal, streams, write_files, write_task
 
+SIDECAR = "services: {db: {image: postgres}}"
 MANIFEST = """\
 name = "café"
 description = "Two chains."
@@ -146,19 +147,24 @@ def test_the_number_of_tasks_is_limited(folder, monkeypatch):
 
 
 def test_unsupported_tasks_are_refused_together_or_skipped_on_record(folder):
-    write_files(folder, {"tasks/b/environment/docker-compose.yaml": "", "tasks/c/task.toml": "[[steps]]"})
+    write_files(
+        folder, {"tasks/b/environment/docker-compose.yaml": SIDECAR, "tasks/c/task.toml": "[[steps]]"}
+    )
     message = refusal(folder)
     assert "'b' needs Docker Compose" in message
     assert "'c' needs several steps" in message
     assert "--skip-unsupported" in message
     assert names(folder, skip_unsupported=True, limit=2) == ["a", "d"]
-    assert "Skipped: 'b' needs Docker Compose." in load(folder, skip_unsupported=True).departures
+    assert (
+        "Skipped: 'b' needs Docker Compose services besides 'main' (db)."
+        in load(folder, skip_unsupported=True).departures
+    )
     assert "No task is left" in refusal(folder / "tasks/b", skip_unsupported=True)
     assert names(folder, chain="second", limit=1) == ["d"]
 
 
 def test_skipping_is_offered_when_the_other_tasks_lie_past_the_limit(folder):
-    write_files(folder, {"tasks/b/environment/docker-compose.yaml": ""})
+    write_files(folder, {"tasks/b/environment/docker-compose.yaml": SIDECAR})
     assert "--skip-unsupported" in refusal(folder, limit=1)
 
 

@@ -46,7 +46,9 @@ async def test_the_reference_scores_1_and_no_patch_0_offline(task, image):
     nothing = await graded(one, image, "true")
     assert nothing.reward == 0
     assert nothing.log.endswith("1 of 2 required tests passed.\n  failed: test_calc.py::test_sum\n")
-    assert {(spec.network, spec.cpus, spec.memory_mb) for spec in image.started} == {(False, 2, 8192)}
+    agent, grader = ((spec.network, spec.cpus, spec.memory_mb) for spec in image.started[-2:])
+    assert (agent, grader) == ((False, 2, 8192), (False, None, None))
+    assert not any(spec.network for spec in image.started)
 
 
 def test_the_agent_is_told_the_problem_and_its_chains_history(task, tmp_path):
@@ -99,6 +101,12 @@ async def test_a_missing_or_skipped_test_fails(task, image):
     grade = await graded(one, image)
     assert grade.reward == 0
     assert "skipped: test_calc.py::test_sum\n  missing: test_calc.py::test_zero" in grade.log
+
+
+@pytest.mark.parametrize(("ending", "cause"), [("kill -9 $$", "was killed"), ("no-runner", "could not run")])
+async def test_tests_that_never_ran_are_an_error_and_not_a_0(task, image, ending, cause):
+    grade = await graded(task(command=f"echo PASSED test_calc.py::test_zero; {ending}"), image)
+    assert (grade.reward, cause in grade.error) == (None, True)
 
 
 async def test_an_id_that_was_cut_stands_for_all_that_the_reference_passes(task, image):

@@ -72,19 +72,18 @@ class Container:
     async def start(self) -> None:
         await self.engine.call(lambda api: api.start(self.name))
 
-    async def remove(self) -> None:
-        """Never raises: what an absent engine cannot remove now, a later run does."""
+    async def remove(self) -> bool:
+        """Never raises. False if the engine could not remove it, which leaves that to a later run."""
         if self._attached:
             self._attached.close()
         if self._creation:
             # A cancelled start may still be creating it.
             await asyncio.gather(self._creation, return_exceptions=True)
-            with suppress(Outage):
+            try:
                 await self.engine.call(lambda api: _remove(api, self.name), _REMOVE_TIMEOUT_S)
-
-
-def memory_limit(megabytes: int) -> dict[str, int]:
-    return dict.fromkeys(["Memory", "MemorySwap"], megabytes << 20)
+            except Outage:
+                return False
+        return True
 
 
 def _remove(api: Api, container: str) -> None:

@@ -13,6 +13,7 @@ from docker.constants import DEFAULT_UNIX_SOCKET
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
 from docker.utils import kwargs_from_env, parse_host
+from docker.utils.config import load_general_config
 from urllib3.exceptions import HTTPError
 
 from rsitax_tui.core.errors import InputError, Outage
@@ -27,7 +28,7 @@ Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _PROBE_TIMEOUT_S = 15
 _CALL_TIMEOUT_S = 180
-_FAILURES = (DockerException, HTTPError, OSError)
+_PROXY_KEYS = ("http", "https", "ftp", "no", "all")
 
 STDERR = 2
 _FIRST_BYTES = 200
@@ -55,6 +56,7 @@ class DockerEngine:
         except (DockerException, ValueError, OSError) as error:
             raise InputError(f"Docker's settings are not usable: {error}. Check DOCKER_HOST.") from None
         self.endpoint = (self._settings.get("base_url") or DEFAULT_UNIX_SOCKET).removeprefix("http+")
+        self.proxy_variables = _proxy_variables(self.endpoint)
         if self._url.startswith("ssh://"):
             raise InputError(
                 f"Docker over SSH ({self.endpoint}) is not supported. Forward the engine's socket with "
@@ -63,7 +65,7 @@ class DockerEngine:
         try:
             with self._client("auto", _PROBE_TIMEOUT_S) as api:
                 self._version, info = api.api_version, api.info()
-        except _FAILURES as error:
+        except (DockerException, HTTPError, OSError) as error:
             raise InputError(self._how_to_reach(error)) from None
         if info.get("OSType") == "windows":
             raise InputError(
@@ -72,6 +74,13 @@ class DockerEngine:
         self.cpus: int = info.get("NCPU") or 1
         self.has_gpus = "nvidia" in (info.get("Runtimes") or {}) or any(
             "gpu" in device.get("ID", "") for device in info.get("DiscoveredDevices") or []
+        )
+        # Rootless Docker often lacks one of these, and refuses a container that has a CPU limit.
+        self.limits_cpu = info.get("CpuCfsQuota") is not False and info.get("CpuCfsPeriod") is not False
+        self.limits_memory = info.get("MemoryLimit") is not False
+        self.how_to_free_space = (
+            f"Free some space in {info.get('DockerRootDir') or 'the folder'}, where Docker keeps its data. "
+            "`docker system df` shows what takes it."
         )
         self.description = f"Docker {info.get('ServerVersion')} at {self.endpoint}"
 
@@ -83,8 +92,10 @@ class DockerEngine:
                 yield api
         except APIError as error:
             raise EngineRefused(error.status_code or 500, str(error.explanation or error)) from None
-        except _FAILURES as error:
+        except (HTTPError, OSError) as error:
             raise self._lost(error) from None
+        except DockerException as error:
+            raise Outage(f"The Docker client failed: {one_line(str(error))}") from None
 
     async def call(self, request: Callable[[Api], T], timeout_s: int = _CALL_TIMEOUT_S) -> T:
         def perform() -> T:
@@ -152,6 +163,19 @@ class DockerEngine:
             else "Start Docker, or set DOCKER_HOST to its socket (`docker context ls` lists the known ones)."
         )
         return f"No Docker engine answers at {self.endpoint} ({cause}). {fix}"
+
+
+def _proxy_variables(endpoint: str) -> dict[str, str]:
+    """What the `docker` command would give a container, from `proxies` in its config.json."""
+    try:
+        proxies = load_general_config().get("proxies") or {}
+        chosen = proxies.get(endpoint, proxies.get("default")) or {}
+        given = {
+            f"{key}_proxy": str(chosen[f"{key}Proxy"]) for key in _PROXY_KEYS if chosen.get(f"{key}Proxy")
+        }
+    except AttributeError:
+        raise InputError("'proxies' in Docker's config.json must hold one table for each engine.") from None
+    return {**given, **{name.upper(): value for name, value in given.items()}}
 
 
 def _root_cause(error: BaseException) -> str:

@@ -1,27 +1,37 @@
 """Finds, pulls, builds or loads the image that a task needs."""
 
 import asyncio
+import hashlib
 import os
 import re
 import shutil
 import signal
 import tempfile
 import threading
+import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
+
+from docker.credentials import StoreError
+from docker.errors import DockerException
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import digest, folder_entries, write_folder
 from rsitax_tui.sandboxes.docker.container import OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import Api, EngineRefused
+from rsitax_tui.sandboxes.output import mentions_full_disk
 from rsitax_tui.sandboxes.owner import remove_tree
 from rsitax_tui.sandboxes.protocol import Progress
 from rsitax_tui.sandboxes.threads import SharedWork, in_thread
+
+# `_pull` reports a missing credential helper itself; the SDK's warning would land on the screen.
+warnings.filterwarnings("ignore", module="docker.credentials")
 
 BUILT_IMAGES = "rsitax-task"
 _SILENCE_LIMIT_S = 900
@@ -40,6 +50,7 @@ class Image:
     """The registry's, where there is one, since that names the same image on every machine."""
     workdir: str
     user: str
+    entrypoint: tuple[str, ...]
 
 
 class Images:
@@ -61,7 +72,8 @@ class Images:
             raise
         config = found.get("Config") or {}
         known_as = (found.get("RepoDigests") or [found["Id"]])[0]
-        return Image(name, found["Id"], known_as, config.get("WorkingDir") or "/", config.get("User") or "")
+        workdir, user = config.get("WorkingDir") or "/", config.get("User") or ""
+        return Image(name, found["Id"], known_as, workdir, user, tuple(config.get("Entrypoint") or ()))
 
     async def pulled(self, name: str, progress: Progress) -> Image:
         async def get(tell: Progress) -> Image:
@@ -72,7 +84,9 @@ class Images:
 
         return await self._getting.join(name, get, progress)
 
-    async def built(self, context: Path, timeout_s: float, progress: Progress) -> Image:
+    async def built(
+        self, context: Path, options: Sequence[str], timeout_s: float, progress: Progress
+    ) -> Image:
         """The tag is a digest of the folder, so a later run builds only what has changed."""
         if context not in self._tags:
             try:
@@ -81,12 +95,14 @@ class Images:
                 raise InputError(f"Cannot read the task's environment: {error}") from None
             self._tags[context] = f"{BUILT_IMAGES}:{summed[:24]}"
         tag = self._tags[context]
+        if options:
+            tag += f"-{hashlib.sha256(ascii(options).encode()).hexdigest()[:12]}"
 
         async def get(tell: Progress) -> Image:
             if image := await self.find(tag):
                 return image
             try:
-                await _build(context, tag, self._scratch, timeout_s, tell)
+                await _build(context, [*options, "--tag", tag], self._scratch, timeout_s, tell)
             except InputError:
                 # Raises Outage if it was the engine that failed.
                 await self._engine.call(lambda api: api.ping())
@@ -109,13 +125,33 @@ class Images:
         try:
             await self._loading.join(archive, lambda tell: self._follow(lines, tell), progress)
         except EngineRefused as refusal:
-            raise InputError(f"Docker could not load {archive}: {refusal.explanation}") from None
+            message = f"Docker could not load {archive}: {refusal.explanation}"
+            raise (Outage if mentions_full_disk(message) else InputError)(message) from None
 
     async def _pull(self, name: str, progress: Progress, platform: str | None = None) -> None:
+        login_advice = "Check the name, or `docker login` if it is private."
+
+        def request(api: Api, say: Progress) -> Iterable[dict[str, Any]]:
+            nonlocal login_advice
+            pull = partial(api.pull, name, stream=True, decode=True, platform=platform)
+            try:
+                events: Iterable[dict[str, Any]] = pull()
+            except DockerException as error:
+                if not isinstance(error.__cause__, StoreError):
+                    raise
+                # A public image needs no credentials.
+                login_advice = (
+                    f"It was asked for without a login, because Docker's credential helper failed "
+                    f"({error.__cause__}). Correct `credsStore` or `credHelpers` in Docker's config.json."
+                )
+                say(f"pulling {name} without a login: {error.__cause__}")
+                events = pull(auth_config={})
+            return events
+
         def lines(api: Api, say: Progress) -> None:
             say(f"pulling {name}")
             layers: dict[str, tuple[int, int]] = {}
-            for event in _checked(api.pull(name, stream=True, decode=True, platform=platform)):
+            for event in _checked(request(api, say)):
                 detail = event.get("progressDetail") or {}
                 if event.get("status") == "Downloading" and detail.get("total"):
                     layers[event["id"]] = detail.get("current", 0), detail["total"]
@@ -131,7 +167,9 @@ class Images:
                 return await self._pull(name, progress, "linux/amd64")
             message = f"Could not pull {name}: {refusal.explanation}."
             if refusal.status == 404 or _NO_SUCH_IMAGE.search(refusal.explanation):
-                raise InputError(f"{message} Check the name, or `docker login` if it is private.") from None
+                raise InputError(f"{message} {login_advice}") from None
+            if mentions_full_disk(message):
+                raise Outage(f"{message} {self._engine.how_to_free_space}") from None
             raise Outage(f"{message} Check that Docker can reach the registry.") from None
 
     async def _follow(self, work: Callable[[Api, Progress], None], progress: Progress) -> None:
@@ -174,10 +212,12 @@ def _of(done: int, total: int) -> str:
     return f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
 
 
-async def _build(context: Path, tag: str, scratch: Path, timeout_s: float, progress: Progress) -> None:
+async def _build(
+    context: Path, options: list[str], scratch: Path, timeout_s: float, progress: Progress
+) -> None:
     """Uses the `docker` command, because the SDK has no BuildKit, which heredocs in a Dockerfile need."""
     dockerfile = context / "Dockerfile"
-    if not dockerfile.is_file():
+    if "--file" not in options and not dockerfile.is_file():
         raise InputError(
             f"{dockerfile} is missing. Add it, or name an image with `docker_image` in task.toml."
         )
@@ -198,7 +238,7 @@ async def _build(context: Path, tag: str, scratch: Path, timeout_s: float, progr
         copy = Path(tempfile.mkdtemp(dir=scratch))
         await in_thread(lambda: write_folder(folder_entries(context), copy))
         async with asyncio.timeout(timeout_s):
-            if await _run([program, "build", "--force-rm", "--tag", tag, str(copy)], note) == 0:
+            if await _run([program, "build", "--force-rm", *options, "."], copy, note) == 0:
                 return
         problem = "failed"
     except TimeoutError:
@@ -207,12 +247,14 @@ async def _build(context: Path, tag: str, scratch: Path, timeout_s: float, progr
         raise Outage(f"Could not build {dockerfile}: {error}") from None
     finally:
         await in_thread(lambda: remove_tree(copy))
-    raise InputError("\n  ".join([f"Building {dockerfile} {problem}. It ended with:", *tail]))
+    message = "\n  ".join([f"Building {dockerfile} {problem}. It ended with:", *tail])
+    raise Outage(message) if mentions_full_disk(message) else InputError(message)
 
 
-async def _run(command: list[str], note: Progress) -> int:
+async def _run(command: list[str], folder: Path, note: Progress) -> int:
     process = await asyncio.create_subprocess_exec(
         *command,
+        cwd=folder,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

@@ -12,16 +12,29 @@ from typing import Any
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar
-from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers, memory_limit
+from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import EngineRefused, FramedChannel, TerminalChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
-from rsitax_tui.sandboxes.machine import Channel, Paths
-from rsitax_tui.sandboxes.output import Markers
+from rsitax_tui.sandboxes.machine import GIT_EMAIL, GIT_NAME, Channel, Paths
+from rsitax_tui.sandboxes.output import Markers, mentions_full_disk
 from rsitax_tui.sandboxes.protocol import LOG_FOLDERS, MAX_PROCESSES, Progress, SandboxSpec
 from rsitax_tui.sandboxes.sandbox import OpenSandboxes, ShellSandbox
 from rsitax_tui.sandboxes.threads import in_thread
 
 _MAKE_LOG_FOLDERS = "command -p mkdir -p {0} && command -p chmod 777 {0}".format(" ".join(LOG_FOLDERS))
+
+_GIVE_GIT_AN_IDENTITY = (
+    "if command -v git && ! git config --system user.email; then "
+    f"git config --system user.name {GIT_NAME}; git config --system user.email {GIT_EMAIL}; fi; true"
+)
+
+_SHELL_OR_INTERPRETER = re.compile(
+    r"(ba|da|z|a|k)?sh|env|python[\d.]*|ipython|node|ruby|irb|perl|php|R|julia"
+)
+_IDLE_PROGRAMS = ("sleep", "tail", "cat")
+_ENDS_BY_IDLING = re.compile(r"\b(sleep +inf(inity)?|tail +-f +/dev/null)\W*$")
+_ENTRYPOINT_WAIT_S = 10
+_HEALTH_POLL_S = 0.25
 
 # The default, C-p C-q, would hold back a key that editors use.
 _DETACH_KEYS = "ctrl-^,ctrl-@,ctrl-^,ctrl-_,ctrl-@,ctrl-],ctrl-@"
@@ -42,12 +55,17 @@ class DockerProvider:
         image = await self._image(spec, progress)
         machine = DockerMachine(Container(self._containers), image, spec)
         async with self._open.starting(machine) as sandbox:
-            await machine.start()
-            sandbox.set_up(_MAKE_LOG_FOLDERS)
+            await machine.start(progress)
+            identity = f" && {{ {_GIVE_GIT_AN_IDENTITY}; }} >/dev/null" if spec.git_identity else ""
+            sandbox.set_up(_MAKE_LOG_FOLDERS + identity)
         return sandbox
 
     async def has_gpus(self) -> bool:
         return self._containers.engine.has_gpus
+
+    async def unenforced_limits(self) -> list[str]:
+        engine = self._containers.engine
+        return [*([] if engine.limits_cpu else ["CPU"]), *([] if engine.limits_memory else ["memory"])]
 
     async def has_image(self, image: str) -> bool:
         return await self._images.find(image) is not None
@@ -63,7 +81,9 @@ class DockerProvider:
         if spec.image:
             return await self._images.pulled(spec.image, progress)
         if spec.build_context:
-            return await self._images.built(spec.build_context, spec.build_timeout_s, progress)
+            return await self._images.built(
+                spec.build_context, spec.build_options, spec.build_timeout_s, progress
+            )
         raise InputError(
             "It has no image for Docker. Add environment/Dockerfile, or `docker_image` in task.toml; "
             "a portable task also runs with --sandbox bubblewrap."
@@ -74,10 +94,15 @@ class DockerMachine:
     def __init__(self, container: Container, image: Image, spec: SandboxSpec) -> None:
         self.paths = Paths(posixpath.normpath(posixpath.join(image.workdir, spec.workdir or ".")))
         self.image_digest = image.digest
+        self.how_to_free_space = container.engine.how_to_free_space
         self._container = container
         self._engine = container.engine
         self._image = image
         self._spec = spec
+        self._entrypoint = image.entrypoint if spec.entrypoint is None else spec.entrypoint
+        self._command = None if _only_idles(spec.command or ()) else spec.command
+        if not self._command:
+            self._entrypoint = without_idle_part(self._entrypoint)
         self._markers = Markers()
         self._first: tuple[Channel, asyncio.Task[None]] | None = None
         self._channels: list[TerminalChannel] = []
@@ -86,7 +111,7 @@ class DockerMachine:
         self._heard = asyncio.Event()
         self._last_output = b""
 
-    async def start(self) -> None:
+    async def start(self, progress: Progress) -> None:
         try:
             channel = await self._container.create(self._config(), self._limits())
             self._first = channel, asyncio.create_task(self._listen(channel))
@@ -94,25 +119,29 @@ class DockerMachine:
         except EngineRefused as refusal:
             self._refuse_unknown_user(refusal.explanation)
             if refusal.status == 400 or "could not select device driver" in refusal.explanation:
-                raise InputError(
-                    f"Docker cannot start {self._image.name}: {refusal.explanation}. "
-                    "The image must have bash, and this machine what the task asks for."
-                ) from None
+                hint = " The image must have bash." if '"bash"' in refusal.explanation else ""
+                message = f"Docker cannot start {self._image.name}: {refusal.explanation}.{hint}"
+                raise (Outage if mentions_full_disk(message) else InputError)(message) from None
             raise
+        if self._entrypoint or self._command:
+            await self._wait_for_entrypoint(progress)
+            await self._wait_until_healthy(progress)
 
     def account(self, user: str | None) -> str:
-        name = user or self._image.user
+        name = user or self._spec.user or self._image.user
         return "root" if name in ("", "0", "0:0", "root:root") else name
 
     async def connect(self, script: str, *, account: str, tty: bool, env: Mapping[str, str]) -> Channel:
         # Started in / because the agent may have removed its working directory.
         workdir = quote(self.paths.workdir)
         enter = f"{{ cd {workdir} || {{ command -p mkdir -p {workdir}; cd {workdir}; }}; }} 2>/dev/null"
+        # With -p the image's BASH_ENV is not read by the shell that runs our jobs, only by their commands.
+        bash = ["bash", "--norc"] if tty else ["bash", "--norc", "-p"]
         try:
             created = await self._engine.call(
                 lambda api: api.exec_create(
                     self._container.name,
-                    ["bash", "--norc", "-c", f"{enter}; {script}"],
+                    [*bash, "-c", f"{enter}; {script}"],
                     stdin=True,
                     tty=tty,
                     user="0:0" if account == "root" else account,
@@ -171,6 +200,32 @@ class DockerMachine:
         if self._first:
             self._first[1].cancel()
 
+    async def _wait_for_entrypoint(self, progress: Progress) -> None:
+        """An entrypoint usually prepares something and then runs our command, but it need not do so."""
+        if self._command or _ENDS_BY_IDLING.search(" ".join(self._entrypoint)):
+            return
+        progress("waiting for the image's entrypoint")
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._heard.wait(), _ENTRYPOINT_WAIT_S)
+
+    async def _wait_until_healthy(self, progress: Progress) -> None:
+        """As Harbor does, where the image or the compose file has a health check."""
+        while True:
+            await self.check()
+            try:
+                details = await self._engine.call(lambda api: api.inspect_container(self._container.name))
+            except EngineRefused:
+                await self.check()
+                raise
+            health = details["State"].get("Health") or {}
+            if health.get("Status") == "unhealthy":
+                said = one_line((health.get("Log") or [{}])[-1].get("Output", ""))[:300]
+                raise Outage(f"The health check of {self._image.name} kept failing. {said}".strip())
+            if health.get("Status") != "starting":
+                return
+            progress("waiting for the image's health check")
+            await asyncio.sleep(_HEALTH_POLL_S)
+
     def _refuse_unknown_user(self, message: str) -> None:
         if found := re.search(r"unable to find ((?:user|group) [^\s:]+)", message):
             raise InputError(f"{self._image.name} has no {found[1]}. Correct `user` in task.toml.")
@@ -178,22 +233,35 @@ class DockerMachine:
     def _config(self) -> dict[str, Any]:
         # As process 1 nothing inside can kill it, and it reaps orphans. It never forks, so no limit stops it.
         here = self._markers.printing("here")
+        idle = ["bash", "-c", f"trap '' HUP INT QUIT TERM; {here}; while read -r _; do {here}; done"]
+        spec = self._spec
+        env = {**(self._engine.proxy_variables if spec.network else {}), **spec.env}
         return {
             "Image": self._image.id,
-            "Cmd": ["bash", "-c", f"trap '' HUP INT QUIT TERM; {here}; while read -r _; do {here}; done"],
-            **({} if self._spec.keep_entrypoint else {"Entrypoint": [""]}),
+            **(
+                {} if self._entrypoint == self._image.entrypoint else {"Entrypoint": self._entrypoint or [""]}
+            ),
+            "Cmd": self._command or idle,
+            "User": spec.user,
+            "Healthcheck": spec.healthcheck,
             "WorkingDir": self.paths.workdir,
-            "Env": [f"{name}={value}" for name, value in self._spec.env.items()],
+            "Env": [f"{name}={value}" for name, value in env.items()],
         }
 
     def _limits(self) -> dict[str, Any]:
         spec = self._spec
         gpus = [{"Count": spec.gpus, "Capabilities": [["gpu"]]}] if spec.gpus else None
+        # The engine refuses more CPUs than it has.
+        cpus = min(spec.cpus or 0, self._engine.cpus) if self._engine.limits_cpu else 0
+        # Swap is left to the engine's default, as in Harbor.
+        amounts = {
+            "NanoCpus": round(cpus * 1e9),
+            "Memory": (spec.memory_mb or 0) << 20,
+            "ShmSize": (spec.shared_memory_mb or 0) << 20,
+        }
         return {
+            **{name: amount for name, amount in amounts.items() if amount},
             "NetworkMode": "default" if spec.network else "none",
-            # The engine refuses more than it has.
-            "NanoCpus": round(min(spec.cpus or 0, self._engine.cpus) * 1e9),
-            **memory_limit(spec.memory_mb or 0),
             "PidsLimit": MAX_PROCESSES,
             "Ulimits": [{"Name": "core", "Soft": 0, "Hard": -1}],
             "DeviceRequests": gpus,
@@ -211,3 +279,24 @@ class DockerMachine:
                 await asyncio.sleep(0.001 * (len(data) > 4096))
         finally:
             self._heard.set()
+
+
+def without_idle_part(entrypoint: tuple[str, ...]) -> tuple[str, ...]:
+    """Drops a closing `/bin/bash`, `sh -c` or `python`, which would read our command as a script's name.
+
+    A program that only waits, such as `sleep infinity`, would reject the command, and is dropped too.
+    """
+    if entrypoint and posixpath.basename(entrypoint[0]) in _IDLE_PROGRAMS:
+        return ()
+    for place in reversed(range(len(entrypoint))):
+        if _SHELL_OR_INTERPRETER.fullmatch(posixpath.basename(entrypoint[place])):
+            return without_idle_part(entrypoint[:place])
+        if not entrypoint[place].startswith("-"):
+            break
+    return entrypoint
+
+
+def _only_idles(command: tuple[str, ...]) -> bool:
+    """Our own idle command does as well, and also ends the container when we die."""
+    text = " ".join(command)
+    return not without_idle_part(command) or bool(_ENDS_BY_IDLING.fullmatch(text.partition("sh -c ")[2]))

@@ -4,15 +4,15 @@ import asyncio
 import re
 from contextlib import suppress
 
-from rsitax_tui.core.errors import InputError
-from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers, memory_limit
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import STDERR, Connection, FramedChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
 from rsitax_tui.sandboxes.jail.process import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
+from rsitax_tui.sandboxes.job_shell import KILLED
 from rsitax_tui.sandboxes.threads import in_thread
 
 IMAGE = "python:3.12-slim"
-_KILLED = 137
 _LIMITS = {
     "NetworkMode": "none",
     "IpcMode": "none",
@@ -20,8 +20,8 @@ _LIMITS = {
     "CapDrop": ["ALL"],
     "SecurityOpt": ["no-new-privileges"],
     "PidsLimit": 32,
-    "NanoCpus": 10**9,
-    **memory_limit(MEMORY_MB),
+    "Memory": MEMORY_MB << 20,
+    "MemorySwap": MEMORY_MB << 20,
 }
 
 
@@ -47,8 +47,9 @@ class ContainerJail:
             "Entrypoint": ["python3", *JAILED_ARGUMENTS],
             "User": "65534:65534",
         }
+        one_cpu = {"NanoCpus": 10**9} if container.engine.limits_cpu else {}
         try:
-            channel = await container.create(config, _LIMITS)
+            channel = await container.create(config, {**_LIMITS, **one_cpu})
             await container.start()
             # It cannot end before it has its program, so its exit code is not missed.
             ending = await container.engine.stream(f"/containers/{container.name}/wait")
@@ -78,6 +79,7 @@ class _ContainerProcess(JailedProcess):
     def __init__(self, container: Container, channel: FramedChannel, ending: Connection) -> None:
         super().__init__(channel.input, asyncio.StreamReader(MAX_LINE_BYTES))
         self._killed = asyncio.Event()
+        self._output_ended = False
         self._life = asyncio.create_task(self._live(container, channel, ending))
 
     async def wait(self) -> int:
@@ -91,24 +93,29 @@ class _ContainerProcess(JailedProcess):
         killed = asyncio.create_task(self._killed.wait())
         try:
             await asyncio.wait([running, killed], return_when=asyncio.FIRST_COMPLETED)
-            return running.result() if running.done() else _KILLED
+            code = running.result() if running.done() else KILLED
         finally:
             running.cancel()
             killed.cancel()
             self._stdout.feed_eof()
             ending[1].close()
-            await container.remove()
+            removed = await container.remove()
+        # Without this, the loss of the engine would look like a crash of the program.
+        if code is None or (self._output_ended and not removed):
+            raise Outage(f"The Docker engine at {container.engine.endpoint} was lost while it ran the agent.")
+        return code
 
-    async def _run(self, channel: FramedChannel, ending: asyncio.StreamReader) -> int:
+    async def _run(self, channel: FramedChannel, ending: asyncio.StreamReader) -> int | None:
         flow = _FlowControl()
         self._stdout.set_transport(flow)
         while (frame := await channel.read_frame())[1]:
             (self._keep_stderr if frame[0] == STDERR else self._stdout.feed_data)(frame[1])
             await flow.open.wait()
             await asyncio.sleep(0)
+        self._output_ended = True
         self._stdout.feed_eof()
         with suppress(OSError):
             while line := await ending.readline():
                 if code := re.search(rb'"StatusCode":(\d+)', line):
                     return int(code[1])
-        return _KILLED
+        return None

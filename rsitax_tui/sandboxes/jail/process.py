@@ -82,7 +82,7 @@ class JailedProcess:
         self._stderr = (self._stderr + data)[-_STDERR_TAIL_BYTES:]
 
     async def wait(self) -> int:
-        """Its exit code."""
+        """Its exit code. Raises Outage if the jail itself failed."""
         raise NotImplementedError
 
     def kill(self) -> None:

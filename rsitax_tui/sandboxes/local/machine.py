@@ -16,7 +16,7 @@ from pathlib import Path
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import FILE_TIME, ArchiveEntry, folder_entries, write_folder
-from rsitax_tui.sandboxes.machine import READ_BYTES, Channel, Paths
+from rsitax_tui.sandboxes.machine import GIT_EMAIL, GIT_NAME, READ_BYTES, Channel, Paths
 from rsitax_tui.sandboxes.owner import kill_labelled, remove_tree
 from rsitax_tui.sandboxes.protocol import LOG_FOLDERS
 from rsitax_tui.sandboxes.threads import in_thread
@@ -63,6 +63,7 @@ class LocalMachine:
 
     def __init__(self, folder: Path, plan: LaunchPlan) -> None:
         self.paths = plan.paths
+        self.how_to_free_space = f"Free some space in {folder.parent.parent}, or set TMPDIR to a larger disk."
         self._folder = folder
         self._plan = plan
         self._asking = threading.Lock()
@@ -151,6 +152,7 @@ def lay_out(root: Path, workdir: str, files: Path | None) -> None:
         (root / folder.lstrip("/")).mkdir(parents=True, exist_ok=True)
     for name in ("python", "python3"):
         (root / TOOLS.lstrip("/") / name).symlink_to(INTERPRETER)
+    (root / _HOME.lstrip("/") / ".gitconfig").write_text(f"[user]\nname = {GIT_NAME}\nemail = {GIT_EMAIL}\n")
     if files and files.is_dir():
         write_folder(folder_entries(files), root / workdir.lstrip("/"))
     for path in (root, root / workdir.lstrip("/")):

@@ -71,13 +71,18 @@ class LocalProvider:
             # On the loop's own thread: bubblewrap dies with the thread that started it.
             machine = LocalMachine(root, plan)
         except OSError as error:
-            raise Outage(f"Could not set up a {self.name} sandbox: {error}") from None
+            raise Outage(
+                f"Could not set up a {self.name} sandbox in {self._owner.folder.parent}: {error}"
+            ) from None
         async with self._open.starting(machine) as sandbox:
             await machine.check()
         return sandbox
 
     async def has_gpus(self) -> bool:
         return False
+
+    async def unenforced_limits(self) -> list[str]:
+        return []
 
     async def has_image(self, image: str) -> bool:
         return False

@@ -12,7 +12,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.archive import ArchiveEntry, file_entries
+from rsitax_tui.sandboxes.archive import ArchiveEntry, file_entries, reading_task_files
 from rsitax_tui.sandboxes.protocol import Completed, Progress, SandboxSpec, Terminal, TerminalOutput
 from rsitax_tui.sandboxes.ray.node import NodeActor
 from rsitax_tui.sandboxes.threads import in_thread
@@ -101,14 +101,18 @@ class RemoteSandbox:
     async def upload(
         self, files: Mapping[str, bytes | Path], folder: str, *, read_only: bool = False
     ) -> None:
-        entries = await in_thread(
-            lambda: [entry.loaded() for entry in file_entries(files, read_only=read_only)]
-        )
+        with reading_task_files():
+            entries = await in_thread(
+                lambda: [entry.loaded() for entry in file_entries(files, read_only=read_only)]
+            )
         await self._use("put", entries, folder)
 
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         content: bytes | None = await self._use("download", path, max_bytes)
         return content
+
+    async def check_disk(self) -> None:
+        await self._use("check_disk")
 
     async def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from typing import Literal
 
@@ -11,8 +11,7 @@ from rsitax_tui.sandboxes.machine import Channel, Machine
 from rsitax_tui.sandboxes.output import Markers
 from rsitax_tui.sandboxes.protocol import TerminalOutput
 from rsitax_tui.sandboxes.terminal import shell
-from rsitax_tui.sandboxes.terminal.keys import keys_for
-from rsitax_tui.sandboxes.terminal.transcript import Transcript
+from rsitax_tui.sandboxes.terminal.transcript import TerminalTranscript
 
 _START_TIMEOUT_S = 60
 # Only after a program has read typed lines: how long a prompt must stand before it counts.
@@ -26,13 +25,44 @@ _NO_SHELL = b"\n[No shell could be started in the sandbox.]\n"
 
 _State = Literal["starting", "running", "prompt", "doubtful prompt", "continuation", "dead"]
 
+# Key names as tmux spells them, and what a terminal sends for each.
+_NAMED_KEYS = {
+    "Enter": "\n",
+    "Escape": "\x1b",
+    "Tab": "\t",
+    "BTab": "\x1b[Z",
+    "Space": " ",
+    "BSpace": "\x7f",
+    "Up": "\x1bOA",
+    "Down": "\x1bOB",
+    "Right": "\x1bOC",
+    "Left": "\x1bOD",
+    "Home": "\x1bOH",
+    "End": "\x1bOF",
+    **dict.fromkeys(["IC", "Insert"], "\x1b[2~"),
+    **dict.fromkeys(["DC", "Delete"], "\x1b[3~"),
+    **dict.fromkeys(["PPage", "PageUp", "PgUp"], "\x1b[5~"),
+    **dict.fromkeys(["NPage", "PageDown", "PgDn"], "\x1b[6~"),
+    **{f"F{number}": f"\x1bO{letter}" for number, letter in enumerate("PQRS", 1)},
+    **{f"F{number}": f"\x1b[{code}~" for number, code in enumerate([15, 17, 18, 19, 20, 21, 23, 24], 5)},
+}
+# Models often end a control key with a line feed out of habit.
+_CONTROL = re.compile(r"(?:C-|\^|ctrl[-+])([a-z@\[\\\]^_])\n?", re.IGNORECASE | re.ASCII)
+_META = re.compile(r"M-([!-~])")
+
 
 class ShellTerminal:
-    def __init__(self, machine: Machine, account: str) -> None:
+    def __init__(
+        self, machine: Machine, account: str, check_output: Callable[[str], Awaitable[None]]
+    ) -> None:
+        """`check_output` sees the text of each turn, and raises Outage if it shows a fault of the machine."""
+        self._check_output = check_output
         self._machine = machine
         self._account = account
         self._markers = Markers()
-        self._transcript = Transcript({**machine.paths.masks, self._markers.nonce.encode(): b"0" * 16})
+        self._transcript = TerminalTranscript(
+            {**machine.paths.masks, self._markers.nonce.encode(): b"0" * 16}
+        )
         self._connection: tuple[Channel, asyncio.Task[None]] | None = None
         self._state: _State = "dead"
         self._unanswered = 0
@@ -45,7 +75,9 @@ class ShellTerminal:
     async def open(self) -> None:
         async with self._turn:
             if not await self._start():
-                raise Outage("The sandbox is up, but bash does not start in it.")
+                raise Outage(
+                    "The sandbox is up, but bash does not reach its prompt. Check its start-up files."
+                )
             self._transcript.take(lines_matched=True)
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
@@ -60,6 +92,7 @@ class ShellTerminal:
             if not (restarted and self._state == "dead"):
                 restarted |= await self._restart_if_dead()
             text, styled = self._transcript.take(lines_matched=lines_matched)
+            await self._check_output(text)
             return TerminalOutput(text, styled, idle=self._state == "prompt", restarted=restarted)
 
     def screen(self) -> str:
@@ -131,7 +164,7 @@ class ShellTerminal:
     async def _start(self) -> bool:
         if self._closed:
             raise Outage("The sandbox was closed.")
-        env = shell.environment(self._markers)
+        env = shell.environment(self._markers, login=self._machine.image_digest is not None)
         channel = await self._machine.connect(shell.LAUNCH, account=self._account, tty=True, env=env)
         self._state, self._unanswered, self._half_line = "starting", 0, False
         self._connection = channel, asyncio.create_task(self._listen(channel))
@@ -190,3 +223,13 @@ def _batches(data: bytes) -> Iterator[bytes]:
         batch += line
     if batch:
         yield batch
+
+
+def keys_for(keystrokes: str) -> str:
+    """The key that `keystrokes` names as a whole, or else the text itself."""
+    # With a line feed, "^a" is more likely a pattern typed into a program.
+    if (control := _CONTROL.fullmatch(keystrokes)) and not re.fullmatch(r"\^[^CDZ]\n", keystrokes):
+        return chr(ord(control[1].upper()) & 0x1F)
+    if meta := _META.fullmatch(keystrokes):
+        return "\x1b" + meta[1]
+    return _NAMED_KEYS.get(keystrokes, keystrokes)

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,14 +19,16 @@ from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.checking import in_parallel, started
 from rsitax_tui.streams.from_git.options import FromGitOptions
-from rsitax_tui.streams.from_git.repository import Commit, Repository
-from rsitax_tui.streams.from_git.writing import Dropped, write_task
+from rsitax_tui.streams.from_git.python import INSTALL_PYTEST, has_python_tests, install_command
+from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
+from rsitax_tui.streams.from_git.writing import Dropped, is_left_out, write_task
 from rsitax_tui.streams.git import GitFailed
 from rsitax_tui.streams.harbor.task import HarborTask
 from rsitax_tui.streams.manifest import MANIFEST
 
 _MAX_RESULT_BYTES = 64 * 1024 * 1024
 _SLUG_LENGTH = 32
+_NAMED_AT_MOST = 5
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,12 @@ class _Results:
     last_output: str
 
 
+class _NoPytest(Exception):
+    """Ends the whole command, since every other commit would be dropped for the same reason."""
+
+
 async def build_stream(
-    options: FromGitOptions, decided: Callable[[CommitVerdict], None], progress: Progress
+    options: FromGitOptions, decided: Callable[[CommitVerdict], None], announce: Progress, progress: Progress
 ) -> list[CommitVerdict]:
     """The stream appears in `options.out` whole or not at all."""
     if options.portable and (options.image or options.setup):
@@ -56,57 +63,149 @@ async def build_stream(
         if out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} exists and is not an empty folder. Choose another --out.")
         commits = repository.commits(options)
-        provider = await open_provider(options.sandbox, simulated=False, portable=options.portable)
+        newest_tree, _ = repository.tree(commits[-1].id)
+        if not (options.test or has_python_tests(newest_tree)):
+            raise InputError(
+                f"{repository.name} has no Python tests, so say how its tests are run. "
+                "For example: --image golang:1.24 --test 'go test {folders}'"
+            )
+        notes = _left_out_note(newest_tree, options)
+        provider = await _open_provider(options)
+        for note in notes:
+            announce(note)
         try:
             out.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(prefix=f".{out.name}-", dir=out.parent) as scratch:
 
                 async def judge(commit: Commit) -> CommitVerdict:
-                    verdict = await _judge(repository, commit, options, Path(scratch), provider, progress)
+                    verdict = await _CommitTrial(
+                        repository, commit, options, Path(scratch), provider, progress
+                    ).verdict()
                     decided(verdict)
                     return verdict
 
                 verdicts = await in_parallel(judge, commits, options.parallel)
                 if kept := [verdict.commit for verdict in verdicts if verdict.kept]:
-                    _publish(repository.name, kept, Path(scratch), out)
+                    _publish(repository.name, kept, notes, Path(scratch), out)
         finally:
             await provider.close()
     except OSError as error:
         raise InputError(f"Cannot write the stream to {out}: {error}") from None
+    except _NoPytest:
+        advice = (
+            "Leave out --portable, or name a runner, as in --test 'python3 -m unittest {tests}'."
+            if options.portable
+            else "Install it in --setup."
+        )
+        raise InputError(
+            f"Without --test the tests are run with pytest, which the sandbox lacks. {advice}"
+        ) from None
     except GitFailed as failure:
         raise InputError(f"Cannot read {options.repo}: {failure}") from None
     return verdicts
 
 
-async def _judge(
-    repository: Repository,
-    commit: Commit,
-    options: FromGitOptions,
-    scratch: Path,
-    provider: Provider,
-    progress: Progress,
-) -> CommitVerdict:
-    folder = scratch / commit.id
+async def _open_provider(options: FromGitOptions) -> Provider:
+    if options.portable and options.sandbox == "auto":
+        # Portable tasks need no image, so none is built where bubblewrap works.
+        with suppress(InputError):
+            return await open_provider("bubblewrap", simulated=False, portable=True)
+    return await open_provider(options.sandbox, simulated=False, portable=options.portable)
 
-    def tell(line: str) -> None:
-        progress(f"{commit.id[:8]}: {line}")
 
-    try:
-        await in_thread(lambda: write_task(repository, commit, options, folder))
-        task = HarborTask(folder)
-        after = await _run_tests(task, provider, tell, solved=True)
+class _CommitTrial:
+    """Writes one commit as a task, and runs its tests after the commit and before it."""
+
+    def __init__(
+        self,
+        repository: Repository,
+        commit: Commit,
+        options: FromGitOptions,
+        scratch: Path,
+        provider: Provider,
+        progress: Progress,
+    ) -> None:
+        self._repository, self._commit, self._options = repository, commit, options
+        self._folder, self._provider = scratch / commit.id, provider
+        self._progress: Progress = lambda line: progress(f"{commit.id[:8]}: {line}")
+        self._setup = options.setup
+        self._remarks: list[str] = []
+
+    async def verdict(self) -> CommitVerdict:
+        try:
+            after = await self._results_after()
+            before = await _run_tests(HarborTask(self._folder), self._provider, self._progress, solved=False)
+            reason = _why_kept(before, after)
+        except (Dropped, InputError, GitFailed, FileExistsError) as dropped:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            return self._decided(False, str(dropped))
+        if after.passed - before.passed:
+            required = b"".join(name + b"\n" for name in sorted(after.passed))
+            (self._folder / "tests" / "required.txt").write_bytes(required)
+        return self._decided(True, reason)
+
+    def _decided(self, kept: bool, reason: str) -> CommitVerdict:
+        whole = "; ".join([reason, *self._remarks])
+        return CommitVerdict(self._commit, kept, whole.replace(f"{self._folder}/", ""))
+
+    async def _results_after(self) -> _Results:
+        """Tries the best task first: the project installed, and all of its tests. Then settles for less."""
+        options = self._options
+        older_tests = not options.changed_tests_only
+        if not (options.test or options.setup or options.portable) and self._commit.parent:
+            tree, _ = await in_thread(lambda: self._repository.tree(str(self._commit.parent)))
+            self._setup = install_command(self._repository, tree) or INSTALL_PYTEST
+        command = await self._write(older_tests)
+        try:
+            return await self._run_after(older_tests)
+        except Dropped as with_older_tests:
+            if not older_tests or await self._write(False) == command:
+                raise
+            results = await self._run_after(False)
+            self._remarks.append(
+                f"only the changed tests are run, because with all of them {with_older_tests}"
+            )
+            return results
+
+    async def _run_after(self, older_tests: bool) -> _Results:
+        try:
+            after = await _run_tests(HarborTask(self._folder), self._provider, self._progress, solved=True)
+        except InputError as error:
+            if self._setup in (self._options.setup, INSTALL_PYTEST):
+                raise
+            self._remarks.append(f"the project is not installed, because that failed: {_cause(str(error))}")
+            self._setup = INSTALL_PYTEST
+            await self._write(older_tests)
+            return await self._run_after(older_tests)
         if not (after.succeeded or after.passed):
+            if not self._options.test and after.last_output.endswith("No module named pytest"):
+                raise _NoPytest
             raise Dropped(f"its tests fail after it: {after.last_output}")
-        before = await _run_tests(task, provider, tell, solved=False)
-        reason = _why_kept(before, after)
-    except (Dropped, InputError, GitFailed, FileExistsError) as dropped:
-        shutil.rmtree(folder, ignore_errors=True)
-        return CommitVerdict(commit, False, str(dropped).replace(f"{folder}/", ""))
-    if after.passed - before.passed:
-        (folder / "tests" / "required.txt").write_bytes(
-            b"".join(name + b"\n" for name in sorted(after.passed))
-        )
-    return CommitVerdict(commit, True, reason)
+        return after
+
+    async def _write(self, older_tests: bool) -> bytes:
+        """Returns the task's test command."""
+
+        def write() -> bytes:
+            shutil.rmtree(self._folder, ignore_errors=True)
+            write_task(
+                self._repository,
+                self._commit,
+                self._options,
+                self._folder,
+                older_tests=older_tests,
+                setup=self._setup,
+            )
+            return (self._folder / "tests" / "command.sh").read_bytes()
+
+        return await in_thread(write)
+
+
+def _cause(build_error: str) -> str:
+    """The tool's own complaint, without Docker's repeat of the command."""
+    lines = [line.strip() for line in build_error.splitlines() if "bash -ec" not in line]
+    complaints = [line for line in lines if re.search(r"ERROR: |error: |No module named", line)]
+    return (complaints or lines)[-1][:200]
 
 
 def _why_kept(before: _Results, after: _Results) -> str:
@@ -144,7 +243,17 @@ def _last_lines(log: str) -> str:
     return " | ".join(one_line(line).strip("=! ")[:160] for line in lines[-2:]) or "no output"
 
 
-def _publish(name: str, commits: list[Commit], scratch: Path, out: Path) -> None:
+def _left_out_note(tree: list[TreeEntry], options: FromGitOptions) -> list[str]:
+    paths = (entry.path for entry in tree if is_left_out(entry, options))
+    names = list(dict.fromkeys(re.sub(r"((?:^|/)\.(?!github/)[^/]+/).*", r"\1", path) for path in paths))
+    listed = ", ".join(map(one_line, names[:_NAMED_AT_MOST])) + (
+        " and more" if names[_NAMED_AT_MOST:] else ""
+    )
+    note = f"The repository's notes for coding agents are left out of the tasks: {listed}."
+    return [note] if names else []
+
+
+def _publish(name: str, commits: list[Commit], notes: list[str], scratch: Path, out: Path) -> None:
     stream = scratch / "stream"
     (stream / "tasks").mkdir(parents=True)
     digits = max(2, len(str(len(commits))))
@@ -155,7 +264,8 @@ def _publish(name: str, commits: list[Commit], scratch: Path, out: Path) -> None
     description = f"{counted(len(commits), 'commit')} from the history of {title}."
     listed = "".join(f'    "{path}",\n' for path in paths)
     (stream / MANIFEST).write_text(
-        f"name = {_quoted(title)}\ndescription = {_quoted(description)}\nchain_history = true\n\n"
+        f"name = {_quoted(title)}\ndescription = {_quoted(description)}\nchain_history = true\n"
+        f"notes = [{', '.join(map(_quoted, notes))}]\n\n"
         f"[[chain]]\nname = {_quoted(title)}\ntasks = [\n{listed}]\n",
         encoding="utf-8",
     )

@@ -19,7 +19,9 @@ class FromGitOptions(BaseModel):
     last: int = Field(default=20, gt=0, le=MAX_COMMITS)
     commits: tuple[str, ...] = ()
 
-    test: str = Field(pattern=r"\S")
+    test: str | None = Field(default=None, pattern=r"\S")
+    changed_tests_only: bool = False
+    keep_agent_files: bool = False
     test_files: tuple[str, ...] = ()
     image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
     setup: str | None = None

@@ -100,7 +100,8 @@ class Repository:
         diff = self._text("diff-tree", "-U0", str(commit.parent), commit.id, "--", f":(literal){path}")
         return [line[1:].rstrip() for line in diff.partition("\n@@")[2].split("\n") if line.startswith("+")]
 
-    def link_target(self, entry: TreeEntry) -> str:
+    def content(self, entry: TreeEntry) -> str:
+        """A file's text, or a link's target."""
         return os.fsdecode(git(self._folder, "cat-file", "blob", entry.blob))
 
     def write(self, entries: Sequence[TreeEntry], folder: Path) -> None:
@@ -116,7 +117,7 @@ class Repository:
             if not path.parent.resolve().is_relative_to(folder.resolve()):
                 raise GitFailed(f"'{link.path}' lies behind a link")
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.symlink_to(self.link_target(link))
+            path.symlink_to(self.content(link))
 
     def _write_files(self, entries: Iterable[TreeEntry], folder: Path) -> None:
         with start_git(

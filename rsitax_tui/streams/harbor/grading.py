@@ -3,22 +3,116 @@
 import json
 import math
 import posixpath
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from shlex import join, quote
 
-from rsitax_tui.sandboxes.protocol import Sandbox
+from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.archive import reading_task_files
+from rsitax_tui.sandboxes.protocol import Sandbox, SandboxDamaged
 from rsitax_tui.streams.harbor.config import ArtifactTable, TaskConfig
-from rsitax_tui.streams.protocol import Grade
+from rsitax_tui.streams.harbor.files import read_script
+from rsitax_tui.streams.protocol import MAX_LOG_BYTES, Grade
 
 MAX_REWARD_BYTES = 1024 * 1024
-
 MAX_ARTIFACT_BYTES = 512 * 1024 * 1024
+HOUSEKEEPING_TIMEOUT_S = 120
 
 _ARCHIVE = "rsitax-artifacts.tar"
 _COPY_TIMEOUT_S = 600
+_STDOUT_FILE = "test-stdout.txt"
+
+# What apt, pip, npm and curl print when they cannot reach a server, and what follows from that.
+_DOWNLOAD_FAILED = re.compile(
+    r"Temporary failure resolving '|E: Failed to fetch http|WARNING: Retrying \(Retry\(total=0"
+    r"|npm (?:ERR!|error) (?:network|code EAI_AGAIN)|curl: \((?:6|7|28|35)\) "
+)
+_TOOL_MISSING = re.compile(r": (?:command )?not found|No module named '?pytest")
+# uvx downloads a tool and runs it in one step.
+_UV_FAILED = re.compile(r"Failed to (?:fetch:|download) `?http")
+_LOCAL_SERVER = re.compile(r"localhost|127\.0\.0\.1")
+_TESTS_RAN = re.compile(r"\d (?:passed|failed|errors?|passing|failing)\b|Ran \d+ tests?|--- (?:PASS|FAIL):")
 
 
-async def read_reward(sandbox: Sandbox, log: str) -> Grade:
+async def run_tests(
+    sandbox: Sandbox,
+    config: TaskConfig,
+    tests: Mapping[str, Path],
+    env: Mapping[str, str],
+    *,
+    keep_present: bool,
+) -> Grade:
+    """`keep_present` keeps what is in /tests already. Raises Outage if a failure is not the agent's."""
+    command = await _put_tests_in_place(sandbox, tests, keep_present=keep_present)
+    verifier = config.verifier
+    done = await sandbox.run(
+        command, timeout_s=verifier.timeout_sec, user=verifier.user, env=env, max_output_bytes=MAX_LOG_BYTES
+    )
+    if done.exit_code is None:
+        grade = Grade(
+            None, done.output, f"The verifier reached its time limit of {verifier.timeout_sec:g} s."
+        )
+    else:
+        grade = await _read_reward(sandbox, done.output)
+    if grade.solved:
+        return grade
+    await sandbox.check_disk()
+    if line := _failed_download(grade.log):
+        problem = f"The verifier could not download its tools, so no test ran: {line}"
+        if config.verifier_network == "public":
+            raise Outage(problem)
+        return Grade(None, grade.log, f"{problem} The task gives it no network.")
+    return grade
+
+
+async def _put_tests_in_place(sandbox: Sandbox, tests: Mapping[str, Path], *, keep_present: bool) -> str:
+    """Returns the command that runs them."""
+    folder, logs = sandbox.locate("/tests"), sandbox.locate("/logs")
+    # Whatever the agent left here could pass for a reward, or be picked up by the tests.
+    planted = f"{logs}/verifier" if keep_present else f"{logs}/verifier {folder}"
+    await _as_root(
+        sandbox,
+        f"[ -d {logs} ] || rm -f {logs}; "
+        f"rm -rf {planted} || {{ chmod -R u+rwx {planted}; rm -rf {planted}; }}"
+        f" && mkdir -p {logs}/verifier && chmod 777 {logs}/verifier",
+    )
+    command, script = f"{folder}/test.sh", b""
+    if tests:
+        with reading_task_files():
+            script = read_script(tests["test.sh"])
+        await sandbox.upload({**tests, "test.sh": script}, folder)
+    await _as_root(sandbox, f"chmod +x {command}")
+    # Only a script that reads its own output gets it in a file, where a flood would fill the disk.
+    if _STDOUT_FILE.encode() in script:
+        return f"{command} >{logs}/verifier/{_STDOUT_FILE} 2>&1; cat {logs}/verifier/{_STDOUT_FILE}"
+    return command
+
+
+async def _as_root(sandbox: Sandbox, command: str) -> None:
+    script = f"PATH=/usr/bin:/bin:$PATH; {command}"
+    done = await sandbox.run(script, timeout_s=HOUSEKEEPING_TIMEOUT_S, user="root", max_output_bytes=400)
+    if done.exit_code != 0:
+        await sandbox.check_disk()
+        raise SandboxDamaged(done.output.strip())
+
+
+def _failed_download(log: str) -> str | None:
+    """Many test scripts first install their tools, and write a reward of 0 if they cannot."""
+    if _TESTS_RAN.search(log):
+        return None
+    tool_is_missing = _TOOL_MISSING.search(log)
+    for line in log.splitlines():
+        failed = _UV_FAILED.search(line) or (tool_is_missing and _DOWNLOAD_FAILED.search(line))
+        # A server inside the sandbox may be the very thing that the agent had to start.
+        if failed and not _LOCAL_SERVER.search(line):
+            return one_line(line)[:300]
+    return None
+
+
+async def _read_reward(sandbox: Sandbox, log: str) -> Grade:
     grade = Grade(None, log, "The verifier wrote no reward.json or reward.txt.")
     for name, parse in (("reward.json", _from_json), ("reward.txt", _number)):
         try:
@@ -52,14 +146,14 @@ def _number(given: str | float) -> float:
 
 
 @dataclass(frozen=True)
-class Collected:
+class CollectedArtifacts:
     archive: bytes
     members: list[str]
     """Each artifact's path from the root, whether the agent made it or not."""
 
 
-async def collect_artifacts(sandbox: Sandbox, config: TaskConfig) -> Collected:
-    """Raises OSError if they cannot be packed."""
+async def collect_artifacts(sandbox: Sandbox, config: TaskConfig) -> CollectedArtifacts:
+    """Raises SandboxDamaged if they cannot be packed."""
     for hook in config.verifier.collect:
         await sandbox.run(hook.command, timeout_s=hook.timeout_sec, user=hook.user, max_output_bytes=1000)
     root, archive = sandbox.locate("/"), sandbox.locate(f"/logs/{_ARCHIVE}")
@@ -71,14 +165,17 @@ async def collect_artifacts(sandbox: Sandbox, config: TaskConfig) -> Collected:
         add = ["tar", "-rf", archive, *(f"--exclude={pattern}" for pattern in artifact.exclude), member]
         # 1 only says that a file changed while it was read.
         steps.append(f"[ ! -e {quote(member)} ] || {join(add)} || [ $? = 1 ] || exit")
-    await _run(sandbox, steps)
+    await _copy_artifacts(sandbox, steps)
     try:
-        return Collected(await sandbox.download(archive, MAX_ARTIFACT_BYTES) or b"", members)
+        packed = await sandbox.download(archive, MAX_ARTIFACT_BYTES)
     except ValueError:
-        raise OSError(f"The artifacts are past the limit of {MAX_ARTIFACT_BYTES:,} bytes.") from None
+        raise SandboxDamaged(f"The artifacts are past the limit of {MAX_ARTIFACT_BYTES:,} bytes.") from None
+    if packed is None:
+        raise SandboxDamaged("The artifacts were packed, but could not be read.")
+    return CollectedArtifacts(packed, members)
 
 
-async def deliver_artifacts(sandbox: Sandbox, collected: Collected) -> None:
+async def deliver_artifacts(sandbox: Sandbox, collected: CollectedArtifacts) -> None:
     """Puts each artifact where it was. A folder replaces the verifier's own, so that deletions carry over."""
     await sandbox.upload({_ARCHIVE: collected.archive}, sandbox.locate("/logs"))
     archive = sandbox.locate(f"/logs/{_ARCHIVE}")
@@ -86,10 +183,11 @@ async def deliver_artifacts(sandbox: Sandbox, collected: Collected) -> None:
     for member in map(quote, collected.members):
         present = f"[ -d {member} ] && tar -tf {archive} {member} >/dev/null 2>&1"
         steps.append(f"if {present}; then find {member} -mindepth 1 -delete; fi")
-    await _run(sandbox, [*steps, f"tar -xpf {archive} && rm {archive}"])
+    await _copy_artifacts(sandbox, [*steps, f"tar -xpf {archive} && rm {archive}"])
 
 
-async def _run(sandbox: Sandbox, steps: list[str]) -> None:
+async def _copy_artifacts(sandbox: Sandbox, steps: list[str]) -> None:
     done = await sandbox.run("\n".join(steps), timeout_s=_COPY_TIMEOUT_S, user="root", max_output_bytes=1000)
     if done.exit_code != 0:
-        raise OSError(f"The artifacts could not be copied: {done.output.strip()}")
+        await sandbox.check_disk()
+        raise SandboxDamaged(f"The artifacts could not be copied: {done.output.strip()}")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxSpec
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxDamaged, SandboxSpec
+from rsitax_tui.streams.harbor.compose import COMPOSE_FILE, ComposeFile
 from rsitax_tui.streams.harbor.config import (
     Environment,
     Healthcheck,
@@ -21,17 +22,17 @@ from rsitax_tui.streams.harbor.config import (
     read_config,
 )
 from rsitax_tui.streams.harbor.files import context_files, files_to_upload, read_instruction, read_script
-from rsitax_tui.streams.harbor.grading import collect_artifacts, deliver_artifacts, read_reward
+from rsitax_tui.streams.harbor.grading import (
+    HOUSEKEEPING_TIMEOUT_S,
+    collect_artifacts,
+    deliver_artifacts,
+    run_tests,
+)
 from rsitax_tui.streams.listing import TASK_FILE
-from rsitax_tui.streams.protocol import MAX_LOG_BYTES, Grade, Unsupported
+from rsitax_tui.streams.protocol import Grade, Unsupported
 
 PORTABLE_IMAGE = "python:3.12-slim"
 """For a portable task that names no image and has no Dockerfile."""
-
-_HOUSEKEEPING_TIMEOUT_S = 120
-_STDOUT_FILE = "test-stdout.txt"
-
-_COMPOSE_FILE = "docker-compose.yaml"
 
 
 class HarborTask:
@@ -42,7 +43,11 @@ class HarborTask:
         self.name = config.task.name if config.task and not pinned else folder.name
         tables = (config.environment.env, config.verifier.env, config.verifier_environment.env)
         lacking = [need for table in tables for need in lacking_variables(table, allowed)]
-        self._refuse([*unsupported_features(config, folder), *lacking])
+        self._refuse([*_unsupported_features(config, folder), *lacking])
+        self._compose = None
+        if (folder / "environment" / COMPOSE_FILE).exists():
+            self._compose = ComposeFile(folder / "environment", config.environment, allowed)
+            self._refuse(self._compose.unsupported)
         self.instruction = read_instruction(folder)
         self.portable = config.metadata.portable
         self.gpus = config.environment.gpus or config.verifier_environment.gpus or 0
@@ -68,13 +73,15 @@ class HarborTask:
 
     async def start(self, provider: Provider, progress: Progress) -> Sandbox:
         spec = self._spec(self._config.environment, network=self._config.agent_network == "public")
-        sandbox = await provider.start(spec, progress)
+        sandbox = await provider.start(self._with_compose(spec), progress)
         try:
             await self._copy_task_files(sandbox, provider)
             if check := self._config.environment.healthcheck:
-                await wait_until_healthy(sandbox, check, progress)
+                await _wait_until_healthy(sandbox, check, progress)
             if self._image_holds_tests is None:
-                found = await sandbox.run("[ -e /tests ]", timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root")
+                found = await sandbox.run("[ -e /tests ]", timeout_s=HOUSEKEEPING_TIMEOUT_S, user="root")
+                if found.exit_code not in (0, 1):
+                    raise Outage(f"The new sandbox runs no commands. {one_line(found.output)}".rstrip())
                 self._image_holds_tests = found.exit_code == 0
         except BaseException:
             await sandbox.close()
@@ -88,7 +95,7 @@ class HarborTask:
         self._refuse(list(lacking_variables(table, self._allowed)))
         folder = sandbox.locate("/solution")
         await sandbox.upload({**self._solution, "solve.sh": read_script(self._solution["solve.sh"])}, folder)
-        await sandbox.run(f"chmod +x {folder}/solve.sh", timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root")
+        await sandbox.run(f"chmod +x {folder}/solve.sh", timeout_s=HOUSEKEEPING_TIMEOUT_S, user="root")
         env = {"DEBIAN_FRONTEND": "noninteractive", **filled(table, self._allowed)}
         await sandbox.run(f"{folder}/solve.sh", timeout_s=self.agent_timeout_s, user=self.agent_user, env=env)
         return True
@@ -98,7 +105,7 @@ class HarborTask:
             if self._config.verifier.separate:
                 return await self._grade_elsewhere(sandbox, provider, progress)
             return await self._run_tests(sandbox, self._tests, keep_present=bool(self._image_holds_tests))
-        except OSError as error:
+        except SandboxDamaged as error:
             return Grade(None, "", f"The tests could not be set up. {error}")
 
     def _refuse(self, needs: list[str]) -> None:
@@ -106,7 +113,8 @@ class HarborTask:
             raise Unsupported(self.name, needs)
 
     def _check_complete(self) -> None:
-        if not (self.portable or self._config.environment.docker_image or self._context("environment")):
+        named = self._config.environment.docker_image or (self._compose and self._compose.names_an_image)
+        if not (self.portable or named or self._context("environment")):
             raise InputError(
                 f"{self._folder} has no environment/Dockerfile, and its {TASK_FILE} names no docker_image."
             )
@@ -149,11 +157,16 @@ class HarborTask:
             gpus=environment.gpus or 0,
             network=network,
             env=filled(environment.env, self._allowed),
+            # Bundled tasks and those of `from-git` are ours, and expect git to be usable.
+            git_identity=self.portable or hasattr(self._config.metadata, "commit"),
         )
+
+    def _with_compose(self, spec: SandboxSpec) -> SandboxSpec:
+        return self._compose.applied_to(spec) if self._compose else spec
 
     async def _copy_task_files(self, sandbox: Sandbox, provider: Provider) -> None:
         """With no Dockerfile to copy them, the task's files go into the working directory."""
-        if provider.name != "docker" or self._context("environment"):
+        if provider.name != "docker" or self._context("environment") or self._compose:
             return
         folder = self._folder / "environment" / ("files" if self.portable else "")
         try:
@@ -163,6 +176,7 @@ class HarborTask:
             raise Outage(str(error)) from None
 
     async def _grade_elsewhere(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade:
+        await sandbox.check_disk()
         artifacts = await collect_artifacts(sandbox, self._config)
         await sandbox.close()
         environment, own_image = self._config.verifier_environment, self._verifier_has_own_image
@@ -170,6 +184,8 @@ class HarborTask:
         if own_image:
             image = environment.docker_image if self._config.verifier.environment else None
             spec = replace(spec, image=image, build_context=None if image else self._context("tests"))
+        else:
+            spec = self._with_compose(spec)
         verifier = await provider.start(spec, progress)
         try:
             if not own_image:
@@ -181,46 +197,12 @@ class HarborTask:
             await verifier.close()
 
     async def _run_tests(self, sandbox: Sandbox, tests: Mapping[str, Path], *, keep_present: bool) -> Grade:
-        folder, logs = sandbox.locate("/tests"), sandbox.locate("/logs")
-        # Whatever the agent left here could pass for a reward, or be picked up by the tests.
-        planted = f"{logs}/verifier" if keep_present else f"{logs}/verifier {folder}"
-        await _as_root(
-            sandbox,
-            f"[ -d {logs} ] || rm -f {logs}; "
-            f"rm -rf {planted} || {{ chmod -R u+rwx {planted}; rm -rf {planted}; }}"
-            f" && mkdir -p {logs}/verifier && chmod 777 {logs}/verifier",
-        )
-        command, script = f"{folder}/test.sh", b""
-        if tests:
-            script = read_script(tests["test.sh"])
-            await sandbox.upload({**tests, "test.sh": script}, folder)
-        await _as_root(sandbox, f"chmod +x {command}")
-        # Only a script that reads its own output gets it in a file, where a flood would fill the disk.
-        if _STDOUT_FILE.encode() in script:
-            command = f"{command} >{logs}/verifier/{_STDOUT_FILE} 2>&1; cat {logs}/verifier/{_STDOUT_FILE}"
-        verifier = self._config.verifier
-        done = await sandbox.run(
-            command,
-            timeout_s=verifier.timeout_sec,
-            user=verifier.user,
-            env={**({"LOGS_DIR": logs} if self.portable else {}), **filled(verifier.env, self._allowed)},
-            max_output_bytes=MAX_LOG_BYTES,
-        )
-        if done.exit_code is None:
-            return Grade(
-                None, done.output, f"The verifier reached its time limit of {verifier.timeout_sec:g} s."
-            )
-        return await read_reward(sandbox, done.output)
+        logs = {"LOGS_DIR": sandbox.locate("/logs")} if self.portable else {}
+        env = {**logs, **filled(self._config.verifier.env, self._allowed)}
+        return await run_tests(sandbox, self._config, tests, env, keep_present=keep_present)
 
 
-async def _as_root(sandbox: Sandbox, command: str) -> None:
-    script = f"PATH=/usr/bin:/bin:$PATH; {command}"
-    done = await sandbox.run(script, timeout_s=_HOUSEKEEPING_TIMEOUT_S, user="root", max_output_bytes=400)
-    if done.exit_code != 0:
-        raise OSError(done.output.strip())
-
-
-async def wait_until_healthy(sandbox: Sandbox, check: Healthcheck, progress: Progress) -> None:
+async def _wait_until_healthy(sandbox: Sandbox, check: Healthcheck, progress: Progress) -> None:
     """As Docker counts: failures during the start period are free."""
     grace_ends = time.monotonic() + check.start_period_sec
     failures = 0
@@ -236,17 +218,18 @@ async def wait_until_healthy(sandbox: Sandbox, check: Healthcheck, progress: Pro
         await asyncio.sleep(check.start_interval_sec if starting else check.interval_sec)
 
 
-def unsupported_features(config: TaskConfig, folder: Path) -> Iterator[str]:
+def _unsupported_features(config: TaskConfig, folder: Path) -> Iterator[str]:
     environments = (config.environment, config.verifier_environment)
     networks = {config.agent_network, config.verifier_network}
-    compose_folders = ["environment", *(["tests"] if config.verifier.separate else [])]
     services = {part.service for part in config.artifacts} | {
         part.service for part in config.verifier.collect
     }
     if config.steps:
         yield "several steps (multi-step)"
-    if services - {None, "main"} or any((folder / name / _COMPOSE_FILE).exists() for name in compose_folders):
-        yield "Docker Compose"
+    if services - {None, "main"}:
+        yield "Docker Compose services besides 'main'"
+    if config.verifier.separate and (folder / "tests" / COMPOSE_FILE).exists():
+        yield "Docker Compose for its verifier"
     if any(environment.os == "windows" for environment in environments):
         yield "Windows"
     if any(environment.tpu for environment in environments):

@@ -1,5 +1,6 @@
 """The containers of a task, and the scripts that run in them."""
 
+from dataclasses import replace
 from pathlib import Path
 from shlex import quote
 
@@ -15,16 +16,14 @@ _SCRIPT_TIMEOUT_S = 900
 _ACTIVATE = f"[ ! -d {CONDA_BIN} ] || . /opt/miniconda3/bin/activate testbed"
 
 
-def container(image: str, *, network: bool = False, path: str | None = None) -> SandboxSpec:
-    return SandboxSpec(
-        image=image,
-        workdir="/testbed",
-        cpus=CPUS,
-        memory_mb=MEMORY_MB,
-        network=network,
-        env={"PATH": path} if path else {},
-        keep_entrypoint=False,
-    )
+def grading_container(image: str, *, network: bool = False) -> SandboxSpec:
+    """The benchmark's authors grade with no limit on CPUs or memory."""
+    return SandboxSpec(image=image, workdir="/testbed", network=network, entrypoint=())
+
+
+def agent_container(image: str, path: str = "") -> SandboxSpec:
+    env = {"PATH": path} if path else {}
+    return replace(grading_container(image), cpus=CPUS, memory_mb=MEMORY_MB, env=env)
 
 
 def script(name: str) -> str:
@@ -38,6 +37,10 @@ def in_login_shell(command: str) -> str:
 
 
 async def as_root(sandbox: Sandbox, command: str, **env: str) -> Completed:
-    return await sandbox.run(
+    """Raises Outage if the command fails on a full disk."""
+    done = await sandbox.run(
         command, timeout_s=_SCRIPT_TIMEOUT_S, user="root", env=env, max_output_bytes=4000
     )
+    if done.exit_code != 0:
+        await sandbox.check_disk()
+    return done

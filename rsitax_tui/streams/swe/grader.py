@@ -7,11 +7,12 @@ from contextlib import asynccontextmanager
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
+from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxDamaged
 from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.protocol import MAX_LOG_BYTES, Grade
 from rsitax_tui.streams.swe import containers
-from rsitax_tui.streams.swe.containers import as_root, container, in_login_shell, script
+from rsitax_tui.streams.swe.containers import as_root, grading_container, in_login_shell, script
 from rsitax_tui.streams.swe.instance import Instance, Repair
 from rsitax_tui.streams.swe.testlogs import Status, full_ids, may_be_damaged, read_statuses
 
@@ -19,6 +20,7 @@ MAX_TEST_OUTPUT_BYTES = 128 * 1024 * 1024
 MAX_MODULE_BYTES = 1024**3
 
 _DOES_NOT_APPLY = 3
+_NOT_FOUND = 127
 _NAMED_AT_MOST = 20
 _NO_NETWORK = re.compile(r"dial tcp|i/o timeout|connection reset|TLS handshake|: (?:429|5\d\d) ")
 _MODULE_MISSING = re.compile(
@@ -27,7 +29,7 @@ _MODULE_MISSING = re.compile(
 _MODULES = "modules.tar"
 
 
-class _Decided(Exception):
+class _GradedEarly(Exception):
     """The grade is known before any test's status is."""
 
     def __init__(self, grade: Grade) -> None:
@@ -43,8 +45,8 @@ class Grader:
     async def grade(self, patch: bytes, provider: Provider, progress: Progress) -> Grade:
         try:
             log = await self._test(patch, provider, progress)
-        except _Decided as decided:
-            return decided.grade
+        except _GradedEarly as early:
+            return early.grade
         statuses = await in_thread(lambda: read_statuses(log))
         unmet = [name for name in self._required if statuses.get(name) is not Status.PASSED]
         damaged = {name for name in unmet if name not in statuses and may_be_damaged(name)}
@@ -53,9 +55,9 @@ class Grader:
         if unmet and len(damaged) == len(unmet):
             try:
                 known = (await self._reference_passes(provider, progress)).keys()
-            except _Decided as decided:
+            except _GradedEarly as early:
                 return Grade(
-                    None, decided.grade.log, "The reference patch, which completes cut ids, did not run."
+                    None, early.grade.log, "The reference patch, which completes cut ids, did not run."
                 )
         unmet = [
             name for name in unmet if not (name in damaged and _all_passed(full_ids(name, known), statuses))
@@ -97,26 +99,28 @@ class Grader:
         self, patch: bytes, provider: Provider, progress: Progress, *, network: bool = False
     ) -> AsyncIterator[Sandbox]:
         raw = self._instance.raw
-        sandbox = await provider.start(container(self._instance.image, network=network), progress)
+        sandbox = await provider.start(grading_container(self._instance.image, network=network), progress)
         try:
             folder = sandbox.locate("/tests")
             await sandbox.upload({"solver.patch": patch, "tests.patch": patch_bytes(raw.test_patch)}, folder)
             done = await as_root(sandbox, script("apply.sh"), BASE=raw.base_commit, PATCHES=folder)
             if done.exit_code == _DOES_NOT_APPLY:
-                raise _Decided(Grade(0.0, done.output))
+                raise _GradedEarly(Grade(0.0, done.output))
             if done.exit_code == 0 and self._repair.before_tests:
                 done = await as_root(sandbox, f"set -euo pipefail\n{self._repair.before_tests}")
             if done.exit_code != 0:
-                raise _Decided(
+                raise _GradedEarly(
                     Grade(None, done.output, "The repository could not be made ready for the tests.")
                 )
             yield sandbox
+        except SandboxDamaged as error:
+            raise _GradedEarly(Grade(None, "", f"The tests could not be set up. {error}")) from None
         finally:
             await sandbox.close()
 
     async def _run_commands(self, sandbox: Sandbox) -> str:
         limit_s = containers.TESTS_TIMEOUT_S
-        ends, log = time.monotonic() + limit_s, ""
+        ends, log, cut_short = time.monotonic() + limit_s, "", ""
         for command in [*self._instance.raw.test_cmds, *self._repair.more_commands]:
             done = await sandbox.run(
                 in_login_shell(command),
@@ -125,10 +129,20 @@ class Grader:
                 max_output_bytes=max(MAX_TEST_OUTPUT_BYTES - len(log), MAX_LOG_BYTES),
             )
             log += f"{done.output}\n"
+            if done.exit_code != 0:
+                await sandbox.check_disk()
             if done.exit_code is None:
-                raise _Decided(
+                raise _GradedEarly(
                     Grade(None, _shortened(log), f"The tests reached their time limit of {limit_s} s.")
                 )
+            if done.exit_code in (COULD_NOT_RUN, _NOT_FOUND, KILLED):
+                cause = (
+                    "was killed, often for lack of memory" if done.exit_code == KILLED else "could not run"
+                )
+                cut_short = f"A test command {cause}."
+        # Tests that never ran must not count as failed.
+        if cut_short and not (await in_thread(lambda: read_statuses(log))).keys() >= set(self._required):
+            raise _GradedEarly(Grade(None, _shortened(log), cut_short))
         return log
 
     async def _modules(self, patch: bytes, provider: Provider, progress: Progress) -> bytes:
@@ -142,8 +156,10 @@ class Grader:
                 if done.exit_code == 0 and (modules := await sandbox.download(archive, MAX_MODULE_BYTES)):
                     return modules
             except ValueError as error:
-                raise _Decided(Grade(None, done.output, f"The Go modules are too large: {error}")) from None
-            raise _Decided(Grade(None, done.output, "Go modules that the tests need are not to be had."))
+                raise _GradedEarly(
+                    Grade(None, done.output, f"The Go modules are too large: {error}")
+                ) from None
+            raise _GradedEarly(Grade(None, done.output, "Go modules that the tests need are not to be had."))
 
 
 def patch_bytes(patch: str) -> bytes:

@@ -5,10 +5,11 @@ from functools import cached_property
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
 from rsitax_tui.streams.manifest import Source
 from rsitax_tui.streams.protocol import Grade
-from rsitax_tui.streams.swe.containers import AGENT_TIMEOUT_S, CONDA_BIN, as_root, container, script
+from rsitax_tui.streams.swe.containers import AGENT_TIMEOUT_S, CONDA_BIN, agent_container, as_root, script
 from rsitax_tui.streams.swe.grader import Grader, patch_bytes
 from rsitax_tui.streams.swe.images import ensure_image
 from rsitax_tui.streams.swe.instance import Instance, Repair, archive_path, known_repairs
@@ -52,13 +53,13 @@ class SweTask:
             await ensure_image(image, self._images, archive_path(self._instance), provider, progress)
         if self._path is None:
             self._path = await self._path_with_conda(provider, progress)
-        sandbox = await provider.start(container(image, path=self._path), progress)
+        sandbox = await provider.start(agent_container(image, self._path), progress)
         try:
             progress("removing later history from the repository")
             base, spare, root = self._instance.raw.base_commit, sandbox.locate(_SPARE), sandbox.locate("/")
             done = await as_root(sandbox, script("snapshot.sh"), BASE=base, SPARE=spare, ROOT=root)
             if done.exit_code != 0:
-                failure = Outage if done.exit_code is None else InputError
+                failure = Outage if done.exit_code in (None, COULD_NOT_RUN, KILLED) else InputError
                 raise failure(f"Could not reset /testbed of {image} to {base[:8]}: {one_line(done.output)}")
         except BaseException:
             await sandbox.close()
@@ -76,6 +77,7 @@ class SweTask:
         return True
 
     async def grade(self, sandbox: Sandbox, provider: Provider, progress: Progress) -> Grade:
+        await sandbox.check_disk()
         file = sandbox.locate("/logs/solver.patch")
         done = await as_root(sandbox, script("diff.sh"), SPARE=sandbox.locate(_SPARE), PATCH=file)
         try:
@@ -89,9 +91,11 @@ class SweTask:
 
     async def _path_with_conda(self, provider: Provider, progress: Progress) -> str:
         """Empty without conda. A container's PATH is set before it starts, so another is asked first."""
-        sandbox = await provider.start(container(self._instance.image), progress)
+        sandbox = await provider.start(agent_container(self._instance.image), progress)
         try:
             done = await as_root(sandbox, f'[ -d {CONDA_BIN} ] && printf %s "{CONDA_BIN}:$PATH"')
         finally:
             await sandbox.close()
+        if done.exit_code not in (0, 1):
+            raise Outage(f"The new sandbox runs no commands. {one_line(done.output)}".rstrip())
         return done.output if done.exit_code == 0 else ""
