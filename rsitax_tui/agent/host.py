@@ -1,19 +1,22 @@
 """Runs a harness in a child process, and serves what it asks for within limits that it cannot lift."""
 
 import asyncio
+import base64
 import json
+import re
 import time
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
+from typing import Literal, Protocol
 
 from rsitax_tui.agent import wire
-from rsitax_tui.agent.images import describe_image
-from rsitax_tui.agent.protocol import Answer, Assignment, HarnessEnd, Services, ToolsUnsupported
 from rsitax_tui.agent.wire import Misbehaved
-from rsitax_tui.core.chat import ContextOverflow, Message, text_of, tool_calls_of
+from rsitax_tui.core.chat import ContextOverflow, Message, Tool, text_of, tool_calls_of
 from rsitax_tui.core.text import printable
 from rsitax_tui.sandboxes.jail import Jail, JailedProcess
+from rsitax_tui.sandboxes.protocol import TerminalOutput
 
 MAX_DURATION_S = 60.0
 # Between two model calls. Waiting for the terminal is not the harness's own time.
@@ -22,6 +25,68 @@ MAX_REQUESTS = 1000
 # One request may be several times what fits the context, and a rollout may send that much in each turn.
 LINE_BYTES_PER_TOKEN, FEWEST_LINE_BYTES = 12, 1 << 20
 _SPARE_LINES = 4
+
+MAX_IMAGE_BYTES = 5_000_000
+
+_SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
+
+
+@dataclass(frozen=True)
+class Assignment:
+    instruction: str
+    """The task, with the chain's history and the method's guidance already appended."""
+    system: str
+    """A system message for every agent call; may be empty."""
+    screen: str
+    native_tools: bool
+    context_tokens: int
+    output_tokens: int
+    max_turns: int
+
+
+@dataclass(frozen=True)
+class Answer:
+    message: Message
+    finish_reason: str
+    total_tokens: int
+
+
+@dataclass(frozen=True)
+class HarnessEnd:
+    how: Literal["completed", "gave_up", "crashed"]
+    detail: str = ""
+
+
+class ToolsUnsupported(Exception):
+    """The model turned out to have no function calling; ask again in the text protocol."""
+
+
+class Services(Protocol):
+    """The engine's side of a rollout.
+
+    ContextOverflow and ToolsUnsupported are passed on to the harness. Any other exception,
+    cancellation too, kills the harness and reaches the caller of the host unchanged.
+    """
+
+    async def complete(
+        self,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        purpose: str,
+        *,
+        stop: Sequence[str] = (),
+        max_tokens: int | None = None,
+    ) -> Answer:
+        """`purpose` is `agent` for a turn. A message sent before must be the same object again."""
+
+    async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput: ...
+
+    async def screen(self) -> str: ...
+
+    async def read_file(self, path: str, max_bytes: int) -> bytes | None: ...
+
+    async def count_tokens(self, messages: Sequence[Message]) -> int: ...
+
 
 _SAMPLE = Assignment("Say hello.", "", "$ ", True, 262_144, 65_536, 100)
 
@@ -128,7 +193,7 @@ class _Host:
             case wire.Screen():
                 return await services.screen()
             case wire.ReadImage():
-                return await describe_image(services, asked.path, asked.instruction)
+                return await _describe_image(services, asked.path, asked.instruction)
 
     async def _complete(self, asked: wire.Complete, services: Services) -> object:
         messages = self._messages(asked)
@@ -175,3 +240,23 @@ def _regular(message: Message) -> Message:
 
 def _unanswered(reason: str) -> object:
     return _answered(Answer({}, reason, 0), held=False)
+
+
+async def _describe_image(services: Services, path: str, instruction: str) -> str:
+    """The description, or an error that the agent can act on."""
+    try:
+        data = await services.read_file(path, MAX_IMAGE_BYTES) if path.isprintable() else None
+    except ValueError:
+        return f"Error: the file is larger than {MAX_IMAGE_BYTES:,} bytes. Make a smaller copy."
+    if data is None:
+        return "Error: there is no such file. Give its absolute path."
+    kind = next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if kind is None:
+        return "Error: the file is not a PNG, JPEG, GIF or WEBP image. Convert it first."
+    url = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+    content = [{"type": "text", "text": instruction}, {"type": "image_url", "image_url": {"url": url}}]
+    try:
+        answer = await services.complete([{"role": "user", "content": content}], (), "image")
+    except ContextOverflow:
+        return "Error: the image does not fit the model's context. Make a smaller copy."
+    return text_of(answer.message) or "Error: the model could not read the image. Examine it with a program."

@@ -55,8 +55,8 @@ def copied(value: Any) -> Any:
     return [copied(item) for item in value] if isinstance(value, list) else value
 
 
-class Engine:
-    """As the seed harness describes it."""
+class EngineClient:
+    """The `Engine` that the seed harness describes."""
 
     def __init__(self, pipe: Pipe, max_line_bytes: int) -> None:
         self._pipe = pipe
@@ -105,7 +105,7 @@ def run(pipe: Pipe, order: Json) -> object:
     exec(compile(order["source"].removeprefix("\ufeff"), HARNESS_FILE, "exec"), vars(module))
     if not hasattr(module, "AgentHarness"):
         raise NameError("the file defines no AgentHarness")
-    start = module.AgentHarness(Engine(pipe, order["max_line_bytes"]), order["task"]).run
+    start = module.AgentHarness(EngineClient(pipe, order["max_line_bytes"]), order["task"]).run
     return None if order["only_construct"] else start()
 
 

@@ -47,11 +47,11 @@ def _function_tool(tool: Tool) -> Tool:
     return {"type": "function", "function": tool["function"]}
 
 
-class _Line(BaseModel):
+class _Request(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid")
 
 
-class WithMessages(_Line):
+class WithMessages(_Request):
     keep: int = Field(ge=0, le=MAX_MESSAGES)
     """How many messages of the last answered turn come first."""
     add: list[Annotated[Message, AfterValidator(_text_message)]] = Field(
@@ -67,7 +67,7 @@ class Complete(WithMessages):
     max_tokens: int | None = Field(default=None, gt=0)
 
 
-class TooLong(_Line):
+class TooLong(_Request):
     """Stands for a request that no context could hold."""
 
     op: Literal["too_long"]
@@ -77,23 +77,23 @@ class Count(WithMessages):
     op: Literal["count"]
 
 
-class Send(_Line):
+class Send(_Request):
     op: Literal["send"]
     keystrokes: str
     duration: float = Field(ge=0, allow_inf_nan=False)
 
 
-class Screen(_Line):
+class Screen(_Request):
     op: Literal["screen"]
 
 
-class ReadImage(_Line):
+class ReadImage(_Request):
     op: Literal["image"]
     path: str
     instruction: str
 
 
-class End(_Line):
+class End(_Request):
     op: Literal["end"]
     how: Literal["completed", "gave_up", "crashed"]
     detail: str = Field(max_length=4000)

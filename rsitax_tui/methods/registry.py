@@ -28,6 +28,7 @@ BUILT_IN = {
 }
 """Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
 
+_SIMULATED = "simulated"
 _LONG_NAMES = {"simplereflectionwithnotes": "srn", "kira": "static"}
 
 
@@ -74,8 +75,8 @@ def find_method(name: str) -> FoundMethod:
     cls = _built_in(known)
     module = Path(inspect.getfile(cls))
     files = sorted(module.parent.glob("*.*")) if module.stem == "method" else [module]
-    sources = [file.read_text(encoding="utf-8") for file in files if file.suffix in (".py", ".md")]
-    return FoundMethod(known, cls, _digest(sources))
+    sources = [file for file in files if file.suffix in (".py", ".md") and file.stem != _SIMULATED]
+    return FoundMethod(known, cls, _digest([file.read_text(encoding="utf-8") for file in sources]))
 
 
 def built_in_name(name: str) -> str | None:
@@ -93,6 +94,13 @@ def gets_state(method: str, race: Sequence[str]) -> bool:
     if "fixed" in names:
         return built_in_name(method) == "fixed"
     return built_in_name(method) != "static" or names == {"static"}
+
+
+def simulated_roles() -> dict[str, Any]:
+    """How the simulated backbone answers each stage: the `ROLES` of every method's `simulated.py`."""
+    folders = sorted(path.parent.name for path in Path(__file__).parent.glob(f"*/{_SIMULATED}.py"))
+    modules = [importlib.import_module(f"{__package__}.{folder}.{_SIMULATED}") for folder in folders]
+    return {stage: role for module in modules for stage, role in module.ROLES.items()}
 
 
 def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, relief: bool) -> Parameters:

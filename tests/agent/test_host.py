@@ -4,8 +4,7 @@ import textwrap
 import pytest
 
 from rsitax_tui.agent import host
-from rsitax_tui.agent.host import check_harness, seed_source
-from rsitax_tui.agent.protocol import HarnessEnd
+from rsitax_tui.agent.host import HarnessEnd, check_harness, seed_source
 from rsitax_tui.sandboxes.jail import UNJAILED, open_jail
 from tests.support.scripted_services import DONE, OutOfReplies, ScriptedServices, saying, typing
 

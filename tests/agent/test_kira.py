@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rsitax_tui.agent.protocol import Answer, HarnessEnd, ToolsUnsupported
+from rsitax_tui.agent.host import Answer, HarnessEnd, ToolsUnsupported
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.sandboxes.protocol import TerminalOutput
 from tests.support.scripted_services import DONE, TASK, ScriptedServices, calling, saying, typing

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from rsitax_tui.backbones.simulated.scene import without_quotes
+from rsitax_tui.backbones.simulated.roles import without_quotes
 from rsitax_tui.engine.loop.trace import read_trace
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run

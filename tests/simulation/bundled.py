@@ -7,8 +7,9 @@ import pytest
 
 from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
-from rsitax_tui.backbones.simulated.script import load_script
+from rsitax_tui.backbones.simulated.scripts import load_script
 from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.methods.registry import simulated_roles
 from rsitax_tui.streams.loading import load_stream
 
 STREAMS = {name: load_stream(RunSpec(stream=name)) for name in ("terminal-mini", "repo-mini")}
@@ -21,7 +22,9 @@ needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 @cache
 def backbone():
-    return SimulatedBackbone({name: task.simulation_script for name, task in TASKS.items()})
+    return SimulatedBackbone(
+        {name: task.simulation_script for name, task in TASKS.items()}, simulated_roles()
+    )
 
 
 async def ask(prompt, **request):

@@ -14,6 +14,6 @@ def fix_luck(monkeypatch):
         monkeypatch.setattr(odds, "SLIPS", slips)
         monkeypatch.setattr(odds, "SLIPS_AGAIN", slips_again)
         monkeypatch.setattr(odds, "MISJUDGES", misjudges)
-        monkeypatch.setattr(odds.Luck, "pick", lambda self, question, options: pick % options)
+        monkeypatch.setattr(odds.SeededRandom, "pick", lambda self, question, options: pick % options)
 
     return fix

@@ -6,9 +6,9 @@ from itertools import cycle
 
 import pytest
 
-from rsitax_tui.backbones.simulated.explorations import EXPLORATIONS
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.rrsi.simulated import EXPLORATIONS
 from tests.simulation.bundled import SCRIPTS, TASKS
 from tests.support.runs import simulate
 
@@ -126,7 +126,7 @@ async def test_rrsi_does_not_judge_a_candidate_whose_runs_all_crash(run):
 
 async def test_rrsi_repairs_what_the_critic_objects_to(run, monkeypatch):
     qualities = iter(["broken", "sound"])
-    monkeypatch.setattr("rsitax_tui.backbones.simulated.odds.Luck.quality", lambda _: next(qualities))
+    monkeypatch.setattr("rsitax_tui.backbones.simulated.odds.SeededRandom.quality", lambda _: next(qualities))
     finished = await run("rrsi", NO_SAFEGUARD)
     assert strip(finished) == "01"
     assert finished.updates[0].decisions[-1].facts["repairs"] == 1

@@ -2,8 +2,7 @@
 
 import json
 
-from rsitax_tui.agent.host import run_harness, seed_source
-from rsitax_tui.agent.protocol import Answer, Assignment
+from rsitax_tui.agent.host import Answer, Assignment, run_harness, seed_source
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import ContextOverflow
 from rsitax_tui.sandboxes.jail import UNJAILED

@@ -15,7 +15,7 @@ SLIPS = 0.1
 SLIPS_AGAIN = 0.5
 
 
-class Luck:
+class SeededRandom:
     """Each question has its own draw, so the answer does not depend on what else was asked."""
 
     def __init__(self, seed: int) -> None:

@@ -9,8 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from rsitax_tui.agent.host import run_harness
-from rsitax_tui.agent.protocol import Answer, Assignment, ToolsUnsupported
+from rsitax_tui.agent.host import Answer, Assignment, ToolsUnsupported, run_harness
 from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool

@@ -26,7 +26,7 @@ def read_trace(journal: Journal, step: StepId, ending: str, instruction: str = "
     wanted = [text for messages in told.values() for text in messages]
     for turn in turns:
         wanted += [text for use in turn.commands for text in (use.keystrokes, use.output)]
-        wanted += filter(None, [_reply(turn), turn.started and turn.started.options])
+        wanted += filter(None, [_reply(turn), turn.started.options if turn.started else None])
     texts = journal.texts(wanted)
     trace = _Trace(instruction)
     for turn in turns:

@@ -16,7 +16,7 @@ from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
 from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.journal.events import ModelSlot
-from rsitax_tui.methods.registry import FoundMethod
+from rsitax_tui.methods.registry import FoundMethod, simulated_roles
 from rsitax_tui.sandboxes.jail import open_jail
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
@@ -136,6 +136,7 @@ class ResourceCache:
                 tool_protocol=spec.tool_protocol,
                 settings=self._settings,
                 scripts={task.name: task.simulation_script for task in stream.tasks},
+                simulated_roles=simulated_roles,
             )
             return ModelClient(backbone, Backoff(self._settings.retry_attempts))
 

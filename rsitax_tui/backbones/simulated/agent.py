@@ -1,12 +1,12 @@
-"""The agent at the terminal, which follows its task's script."""
+"""The simulated agent at the terminal, which follows its task's script."""
 
 import re
 import shlex
 
 from rsitax_tui.backbones.protocol import ProviderError
 from rsitax_tui.backbones.simulated import odds
-from rsitax_tui.backbones.simulated.scene import Call, Reply, Scene
-from rsitax_tui.backbones.simulated.script import Route, Script, Turn
+from rsitax_tui.backbones.simulated.roles import RoleRequest, SimulatedCall, SimulatedReply
+from rsitax_tui.backbones.simulated.scripts import Route, Script, ScriptTurn
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 # A turn ends at the prompt, so this is never waited for; it keeps a loaded machine from changing a trace.
@@ -16,36 +16,38 @@ _READING_SKILLS = "There are skills from earlier tasks, and one of them may fit.
 _CONFIRMATION = "I have been through the checklist and see nothing left to do."
 
 
-def solve(scene: Scene) -> Reply:
-    script, said = _script(scene), _said(*scene.replies)
-    if not scene.replies and (skills := list(dict.fromkeys(_SKILL_FILE.findall(scene.shown)))):
+def solve(asked: RoleRequest) -> SimulatedReply:
+    script, said = _script(asked), _said(*asked.replies)
+    if not asked.replies and (skills := list(dict.fromkeys(_SKILL_FILE.findall(asked.shown)))):
         commands = (shlex.join(["cat", *skills]),)
-        return _act(scene, Turn(analysis=_READING_SKILLS, plan="Read them first.", commands=commands))
-    taught = script.lesson.taught_by(_briefing(scene, script))
-    route = _route_begun(script, said) or _choose_route(scene, script, taught=taught)
+        return _act(asked, ScriptTurn(analysis=_READING_SKILLS, plan="Read them first.", commands=commands))
+    taught = script.lesson.taught_by(_briefing(asked, script))
+    route = _route_begun(script, said) or _choose_route(asked, script, taught=taught)
     if route.closing in said:
-        return _finish(scene, _CONFIRMATION)
+        return _finish(asked, _CONFIRMATION)
     turns = script.opening + route.turns
     done = max((number for number, turn in enumerate(turns, start=1) if turn.analysis in said), default=0)
     if done == len(turns):
-        return _finish(scene, route.closing)
+        return _finish(asked, route.closing)
     recalls = taught and turns[done] is script.careful.turns[0]
     return _act(
-        scene, turns[done], f'A lesson that I was given fits here: "{script.lesson.title}".' * recalls
+        asked, turns[done], f'A lesson that I was given fits here: "{script.lesson.title}".' * recalls
     )
 
 
-def summarise(scene: Scene) -> Reply:
+def summarise(asked: RoleRequest) -> SimulatedReply:
     """Each of the handover's calls repeats the turns so far, so that the agent finds its place again."""
-    known = f"{scene.shown}\n{_said(*scene.replies)}"
-    done = [f"- {turn.analysis}" for turn in _script(scene).turns if turn.analysis in known]
-    return Reply("\n".join(["Where the work stands, step by step:", *(done or ["- Nothing is done yet."])]))
+    known = f"{asked.shown}\n{_said(*asked.replies)}"
+    done = [f"- {turn.analysis}" for turn in _script(asked).turns if turn.analysis in known]
+    return SimulatedReply(
+        "\n".join(["Where the work stands, step by step:", *(done or ["- Nothing is done yet."])])
+    )
 
 
-def _script(scene: Scene) -> Script:
-    if script := scene.repertoire.scripts.get(scene.request.task or ""):
+def _script(asked: RoleRequest) -> Script:
+    if script := asked.scripts.by_task.get(asked.request.task or ""):
         return script
-    raise ProviderError("bad_request", f"The simulated backbone has no script for '{scene.request.task}'.")
+    raise ProviderError("bad_request", f"The simulated backbone has no script for '{asked.request.task}'.")
 
 
 def _said(*replies: Message) -> str:
@@ -54,10 +56,10 @@ def _said(*replies: Message) -> str:
     return "\n".join([*map(text_of, replies), *analyses])
 
 
-def _briefing(scene: Scene, script: Script) -> str:
+def _briefing(asked: RoleRequest, script: Script) -> str:
     """What it was told, or has read, before it set to work. A skill's entry in the index teaches nothing."""
     lines = []
-    for message in scene.request.messages:
+    for message in asked.request.messages:
         if message.get("role") != "assistant":
             lines += [*text_of(message).split("\n"), ""]
         elif any(turn.analysis in _said(message) for turn in script.turns):
@@ -72,19 +74,19 @@ def _route_begun(script: Script, said: str) -> Route | None:
     return None
 
 
-def _choose_route(scene: Scene, script: Script, *, taught: bool) -> Route:
+def _choose_route(asked: RoleRequest, script: Script, *, taught: bool) -> Route:
     """One draw serves both chances, so a lesson never spoils a rollout that would have gone well."""
-    careful = scene.luck.happens("careful", odds.CAREFUL_TAUGHT if taught else odds.CAREFUL_UNTAUGHT)
+    careful = asked.random.happens("careful", odds.CAREFUL_TAUGHT if taught else odds.CAREFUL_UNTAUGHT)
     return script.careful if careful else script.careless
 
 
-def _act(scene: Scene, turn: Turn, remark: str = "") -> Reply:
+def _act(asked: RoleRequest, turn: ScriptTurn, remark: str = "") -> SimulatedReply:
     typed = [command.rstrip("\n") + "\n" for command in turn.commands]
-    if scene.request.tools:
+    if asked.request.tools:
         commands = [{"keystrokes": keystrokes, "duration": _DURATION_S} for keystrokes in typed]
         arguments = {"analysis": turn.analysis, "plan": turn.plan, "commands": commands}
-        return Reply(remark, (Call("execute_commands", arguments),))
-    return Reply("\n".join([f"{remark} {turn.analysis} {turn.plan}".lstrip(), *map(_fenced, typed)]))
+        return SimulatedReply(remark, (SimulatedCall("execute_commands", arguments),))
+    return SimulatedReply("\n".join([f"{remark} {turn.analysis} {turn.plan}".lstrip(), *map(_fenced, typed)]))
 
 
 def _fenced(keystrokes: str) -> str:
@@ -92,7 +94,9 @@ def _fenced(keystrokes: str) -> str:
     return f"{fence}bash {_DURATION_S}\n{keystrokes}{fence}"
 
 
-def _finish(scene: Scene, text: str) -> Reply:
+def _finish(asked: RoleRequest, text: str) -> SimulatedReply:
     return (
-        Reply(text, (Call("task_complete", {}),)) if scene.request.tools else Reply(f"{text}\nTASK_COMPLETE")
+        SimulatedReply(text, (SimulatedCall("task_complete", {}),))
+        if asked.request.tools
+        else SimulatedReply(f"{text}\nTASK_COMPLETE")
     )

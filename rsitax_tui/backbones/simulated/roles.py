@@ -1,20 +1,32 @@
-"""What a role can see of a request, and the reply that it gives."""
+"""What a simulated role sees of a request, and the reply that it gives.
+
+A role is a function from one to the other. Each method keeps its own in its `simulated.py`.
+"""
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 from rsitax_tui.backbones.protocol import Request
-from rsitax_tui.backbones.simulated.odds import Luck
-from rsitax_tui.backbones.simulated.repertoire import Repertoire
+from rsitax_tui.backbones.simulated.odds import SeededRandom
+from rsitax_tui.backbones.simulated.scripts import ScriptLibrary
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 _FENCED_CALL = re.compile(r'^```json\n\{"tool": "(\w+)"', re.MULTILINE)
 _OUTCOME_LINE = re.compile(r"^- (?:\S+ \(task )?(.+?)\)?: (failed|passed)\b", re.MULTILINE)
 # Lines of a trace that quote the harness. A page or an excerpt may begin among them.
 _QUOTED_IN_A_TRACE = re.compile(r"^\|(?: .*)?$\n?", re.MULTILINE)
+
+_PLATITUDES = (
+    "Work step by step, and think before each command.",
+    "Make sure that the result is what the task asks for.",
+    "Prefer simple commands to clever ones.",
+    "Leave the workspace as tidy as you found it.",
+)
+_ATTEMPT = re.compile(r'^<attempt task="(.*?)" outcome="failed">$(.*?)^</attempt>', re.DOTALL | re.MULTILINE)
 
 
 def without_quotes(text: str) -> str:
@@ -23,15 +35,15 @@ def without_quotes(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Call:
+class SimulatedCall:
     tool: str
     arguments: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Reply:
+class SimulatedReply:
     text: str
-    calls: tuple[Call, ...] = ()
+    calls: tuple[SimulatedCall, ...] = ()
 
     def message(self, request: Request) -> Message:
         """With function calls where the request offers tools, and fenced ones where it does not."""
@@ -50,19 +62,19 @@ class Reply:
         return {"role": "assistant", "content": self.text, "tool_calls": calls}
 
 
-def submit(text: str, *before: Call, **arguments: Any) -> Reply:
-    return Reply(text, (*before, Call("submit", arguments)))
+def submit(text: str, *before: SimulatedCall, **arguments: Any) -> SimulatedReply:
+    return SimulatedReply(text, (*before, SimulatedCall("submit", arguments)))
 
 
-def read(text: str, *paths: str) -> Reply:
-    return Reply(text, tuple(Call("read_file", {"path": path}) for path in paths))
+def read(text: str, *paths: str) -> SimulatedReply:
+    return SimulatedReply(text, tuple(SimulatedCall("read_file", {"path": path}) for path in paths))
 
 
-class Scene:
-    def __init__(self, request: Request, repertoire: Repertoire) -> None:
+class RoleRequest:
+    def __init__(self, request: Request, scripts: ScriptLibrary) -> None:
         self.request = request
-        self.repertoire = repertoire
-        self.luck = Luck(request.seed)
+        self.scripts = scripts
+        self.random = SeededRandom(request.seed)
         self.replies = [message for message in request.messages if message.get("role") == "assistant"]
         self._given = [text_of(message) for message in request.messages if message.get("role") != "assistant"]
         if not request.task:
@@ -94,5 +106,18 @@ class Scene:
         return sum(tools_called(reply).count(tool) for reply in self.replies)
 
 
+SimulatedRole: TypeAlias = Callable[[RoleRequest], SimulatedReply]
+
+
 def tools_called(reply: Message) -> list[str]:
     return [call.name for call in tool_calls_of(reply)] or _FENCED_CALL.findall(text_of(reply))
+
+
+def platitude(asked: RoleRequest, besides: str = "") -> str:
+    """What a useless proposal says. It teaches no lesson."""
+    fresh = [advice for advice in _PLATITUDES if advice not in besides] or list(_PLATITUDES)
+    return fresh[asked.random.pick("platitude", len(fresh))]
+
+
+def failed_attempts(asked: RoleRequest) -> dict[str, str]:
+    return dict(_ATTEMPT.findall(asked.prompt))
