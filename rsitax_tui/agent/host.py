@@ -2,9 +2,9 @@
 
 import asyncio
 import base64
+import contextlib
 import json
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -14,10 +14,12 @@ from typing import Literal, Protocol
 from rsitax_tui.agent import wire
 from rsitax_tui.agent.wire import Misbehaved
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool, text_of, tool_calls_of
+from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import printable
 from rsitax_tui.sandboxes.jail import Jail, JailedProcess
 from rsitax_tui.sandboxes.protocol import TerminalOutput
 
+MAX_START_SECONDS = 60.0
 MAX_DURATION_S = 60.0
 # Between two model calls. Waiting for the terminal is not the harness's own time.
 MAX_OWN_SECONDS = 30.0
@@ -113,12 +115,27 @@ def _source_of(name: str) -> str:
 async def _run(source: str, assignment: Assignment, services: Services | None, jail: Jail) -> HarnessEnd:
     process = await jail.spawn(_source_of("runtime.py"))
     try:
+        await _until_ready(process)
         return await _Host(process, assignment, services).serve(source)
     except Misbehaved as error:
         return HarnessEnd("crashed", printable(str(error)))
     finally:
         process.kill()
         await process.wait()
+
+
+async def _until_ready(process: JailedProcess) -> None:
+    """The harness's code is sent only after this, so a jail that fails to start is never its crash."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(MAX_START_SECONDS):
+            if await process.readline():
+                return
+    raise Outage(f"The harness's process did not start. {process.stderr_tail()[-500:]}".strip())
+
+
+def _now() -> float:
+    """By the event loop's clock, which stands still while the run is suspended."""
+    return asyncio.get_running_loop().time()
 
 
 class _Host:
@@ -149,7 +166,7 @@ class _Host:
         return HarnessEnd(asked.how, printable(asked.detail))
 
     async def _exchange(self, reply: object) -> bytes:
-        began = time.monotonic()
+        began = _now()
         self._process.write(json.dumps(reply).encode() + b"\n")
         try:
             async with asyncio.timeout(self._seconds_left):
@@ -163,7 +180,7 @@ class _Host:
             ) from None
         except ValueError as error:
             raise Misbehaved(str(error)) from None
-        self._seconds_left -= time.monotonic() - began
+        self._seconds_left -= _now() - began
         self._requests_left -= 1
         self._bytes_left -= len(line)
         if not line:
@@ -183,9 +200,9 @@ class _Host:
             case wire.TooLong():
                 return _unanswered("context_overflow")
             case wire.Count():
-                began = time.monotonic()
+                began = _now()
                 count = await services.count_tokens(self._messages(asked))
-                self._seconds_left -= time.monotonic() - began
+                self._seconds_left -= _now() - began
                 return count
             case wire.Send():
                 output = await services.send(asked.keystrokes, min(asked.duration, MAX_DURATION_S))

@@ -75,7 +75,7 @@ STILL_RUNNING = """
 or C-c to stop it.]"""
 BE_BRIEF = "\n\nYour last reply hit the output limit, so none of it ran. Reply again, much more briefly."
 SUMMARISE = """Your context is nearly full, and a colleague will take over. Write them a full summary: what \
-you did, what you found out, what gave you trouble, and where the task stands now."""
+you did, what you found out, what gave you trouble, and where the task stands now. Call no tool."""
 ASK = """You are taking over this task from a colleague.
 
 Task:
@@ -88,7 +88,7 @@ Terminal:
 {screen}
 
 Ask at least five questions about whatever you need and the summary leaves out. You can ask only once."""
-ANSWER = "Your colleague has these questions. Answer each in detail.\n\n{questions}"
+ANSWER = "Your colleague has these questions. Answer each in detail, and call no tool.\n\n{questions}"
 RESUME = "The answers:\n{answers}\n\nNow carry on with the task by yourself.\n\n{prompt}"
 
 
@@ -352,20 +352,33 @@ class AgentHarness:
         while len(starts) > 1 and self.engine.count_tokens(history) > room:
             history = history[: starts.pop()]
         history = [*history, said("user", SUMMARISE)]
-        summary = self.history_tokens and self.aside(history)
-        request = said(
-            "user", ASK.format(instruction=self.task["instruction"], summary=summary, screen=screen)
-        )
-        questions = summary and self.aside([request])
-        follow_up = [said("assistant", str(summary)), said("user", ANSWER.format(questions=questions))]
-        if answers := questions and self.aside(history + follow_up):
-            self.history = [*self.opening, request, said("assistant", str(questions))]
-            self.prompt, self.history_tokens = RESUME.format(answers=answers, prompt=self.prompt), 0
-        else:
-            self.start_over(screen[-1000:])
+        if self.history_tokens and (summary := self.side_reply(history))["content"]:
+            request = ASK.format(**self.task | {"screen": screen}, summary=summary["content"])
+            questions = self.aside([said("user", request)])
+            history += [summary, said("user", ANSWER.format(questions=questions))]
+            if answers := questions and self.side_reply(history)["content"]:
+                # Some chat templates refuse two user messages in a row.
+                opening = said("user", f"{self.opening[-1]['content']}\n\n{request}")
+                self.history = [*self.opening[:-1], opening, said("assistant", questions)]
+                self.prompt, self.history_tokens = RESUME.format(answers=answers, prompt=self.prompt), 0
+                return
+        self.start_over(screen[-1000:])
 
     def aside(self, messages: list[Json]) -> str:
-        return str(self.engine.complete(messages, [], "summary")["message"]["content"] or "").strip()
+        """Asks the model something outside the turns."""
+        return str(self.side_reply(messages, with_tools=False)["content"])
+
+    def side_reply(self, messages: list[Json], *, with_tools: bool = True) -> Json:
+        """A reply in text, which is no turn. Its `content` is empty if the call failed.
+
+        The tools are offered as in a turn, because a provider's cache and the model's signed reasoning
+        hold only while a request begins as the earlier ones did.
+        """
+        tools = TOOLS if with_tools and self.native_tools else []
+        message: Json = self.engine.complete(messages, tools, "summary")["message"]
+        if message.pop("tool_calls", None) and tools:
+            return self.side_reply(messages, with_tools=False)
+        return {**message, "content": (message["content"] or "").strip()}
 
     def scaled(self, amount: int) -> int:
         return amount * min(self.input_limit, FULL_INPUT_TOKENS) // FULL_INPUT_TOKENS

@@ -12,6 +12,7 @@ from typing import Any
 Json = dict[str, Any]
 
 HARNESS_FILE = "harness.py"
+READY = b"ready\n"
 MAX_PRINTED_CHARACTERS = 1_000_000
 _MAX_DETAIL_CHARACTERS = 2000
 
@@ -24,13 +25,10 @@ class Pipe:
         for descriptor in (0, 1, 2):
             os.dup2(nowhere, descriptor)
 
-    def read(self) -> Any:
-        return json.loads(self._input.readline() or os._exit(1))
-
     def ask(self, line: bytes) -> Any:
         self._output.write(line)
         self._output.flush()
-        return self.read()
+        return json.loads(self._input.readline() or os._exit(1))
 
 
 class Discarded(io.TextIOBase):
@@ -122,7 +120,7 @@ def described(error: BaseException, source: str) -> str:
 
 def main() -> None:
     pipe = Pipe()
-    order = pipe.read()
+    order = pipe.ask(READY)
     sys.stdout = sys.stderr = Discarded()
     try:
         reason = run(pipe, order)

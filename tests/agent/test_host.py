@@ -5,6 +5,7 @@ import pytest
 
 from rsitax_tui.agent import host
 from rsitax_tui.agent.host import HarnessEnd, check_harness, seed_source
+from rsitax_tui.core.errors import Outage
 from rsitax_tui.sandboxes.jail import UNJAILED, open_jail
 from tests.support.scripted_services import DONE, OutOfReplies, ScriptedServices, saying, typing
 
@@ -86,6 +87,19 @@ async def test_a_harness_that_loops_has_crashed(body, monkeypatch):
     end = await ScriptedServices().run(harness(body), jail)
     assert end == HarnessEnd("crashed", "The harness ran for 0.3 s without calling the model.")
     assert await jail.process.wait() == -9
+
+
+@pytest.mark.parametrize("program", ["raise SystemExit('no namespaces')", "import time; time.sleep(600)"])
+async def test_a_jail_that_does_not_start_is_an_outage_and_no_crash_of_the_harness(program, monkeypatch):
+    class BrokenJail:
+        async def spawn(self, source):
+            return await UNJAILED.spawn(program)
+
+    monkeypatch.setattr(host, "MAX_START_SECONDS", 0.2)
+    with pytest.raises(Outage, match="did not start"):
+        await ScriptedServices().run(harness("pass"), BrokenJail())
+    with pytest.raises(Outage, match="did not start"):
+        await check_harness(harness("pass"), BrokenJail())
 
 
 async def test_all_that_a_harness_sends_in_a_rollout_is_bounded():

@@ -169,9 +169,30 @@ async def test_a_full_context_is_handed_over_in_three_calls():
     assert services.purposes == ["agent", "agent", "summary", "summary", "summary", "agent", "agent"]
     assert [len(messages) for _, messages, _ in services.calls[2:5]] == [8, 1, 10]
     resumed = services.turns[2]
-    assert [message["role"] for message in resumed] == ["system", "user", "user", "assistant", "user"]
-    assert resumed[:2] == services.turns[0]
+    assert [message["role"] for message in resumed] == ["system", "user", "assistant", "user"]
+    assert resumed[0] == services.turns[0][0]
+    assert resumed[1]["content"].startswith(services.prompts[0]) and "Their summary" in resumed[1]["content"]
     assert "Some words." in resumed[-1]["content"] and "ran b" in resumed[-1]["content"]
+
+
+async def test_the_handover_keeps_all_that_signed_reasoning_is_bound_to():
+    signed = {"thinking_blocks": [{"type": "thinking", "thinking": "Hm.", "signature": "s1"}]}
+    replies = [typing("a\n", **signed), Answer(typing("b\n"), "stop", 190_000), *DONE]
+    services = ScriptedServices(replies, aside=lambda tools: saying("Words.") | signed)
+    await services.run(system="Be kind.")
+    (_, turn, tools), (_, summary, summary_tools), _, (_, answers, answer_tools) = services.calls[1:5]
+    assert summary_tools == answer_tools == tools
+    assert summary[: len(turn)] == turn and answers[: len(summary)] == summary
+    assert answers[len(summary)]["thinking_blocks"] == signed["thinking_blocks"]
+    assert "thinking_blocks" not in json.dumps(services.turns[2])
+
+
+async def test_a_model_that_calls_a_tool_in_place_of_summarising_is_asked_again_without_tools():
+    replies = [Answer(typing("b\n"), "stop", 190_000), *DONE]
+    services = ScriptedServices(replies, aside=lambda tools: typing("ls\n") if tools else saying("Words."))
+    await services.run()
+    assert services.prompts[1].startswith("The answers:\nWords.")
+    assert services.typed == [("b\n", 1)]
 
 
 async def test_no_summary_is_paid_for_when_no_turn_is_left():

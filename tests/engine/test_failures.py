@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from rsitax_tui.agent.protocol import HarnessEnd
+from rsitax_tui.agent.host import HarnessEnd
 from rsitax_tui.backbones.protocol import Fault
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError

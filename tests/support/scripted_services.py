@@ -44,7 +44,8 @@ class ScriptedServices:
     """A reply to a turn is a message, an Answer or an exception."""
 
     def __init__(self, replies=(), *, aside="Some words.", window=None, files=None, terminal=None):
-        self.replies, self.aside, self.window, self.files = list(replies), aside, window, files or {}
+        self.replies, self.window, self.files = list(replies), window, files or {}
+        self.aside = aside if callable(aside) else lambda tools: saying(aside)
         self.terminal = terminal or (lambda keys: TerminalOutput(f"ran {keys}", "", idle=True))
         self.calls, self.typed = [], []
 
@@ -69,7 +70,7 @@ class ScriptedServices:
             raise ContextOverflow
         if purpose == "agent" and not self.replies:
             raise OutOfReplies
-        reply = self.replies.pop(0) if purpose == "agent" else saying(self.aside)
+        reply = self.replies.pop(0) if purpose == "agent" else self.aside(tools)
         if isinstance(reply, Exception):
             raise reply
         return (
