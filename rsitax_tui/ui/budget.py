@@ -1,4 +1,4 @@
-"""The questions about money: before a paid run starts, and before a run is resumed."""
+"""A run's options as fields of a form, and the forms that ask for a budget before a start or a resume."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,6 +7,7 @@ from rsitax_tui.backbones.catalog import BackboneSummary, describe_backbone
 from rsitax_tui.core.chat import Price
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted, dollars
+from rsitax_tui.core.options import OPTIONS, Option
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.userfiles import validated
@@ -23,6 +24,12 @@ _NO_LIMIT = "none"
 
 def spelled(name: str) -> str:
     return name.replace("_", " ")
+
+
+def option_field(name: str, value: str = "", option: Option | None = None) -> Field:
+    """A form's field for an option of `run`, as `core/options.py` declares it."""
+    option = option or OPTIONS[name]
+    return Field(name, spelled(name), value, option.help, option.unset, option.choices)
 
 
 def price_text(price: Price | None) -> str:
@@ -76,20 +83,8 @@ def _with_limits(job: Job, chosen: RunSpec) -> Job:
 
 def limit_fields(tokens: int | None, usd: float | None) -> list[Field]:
     return [
-        Field(
-            "max_tokens",
-            "max tokens",
-            f"{tokens:,}" if tokens else "",
-            "Work and tax together, such as 500k or 20M.",
-            "no limit",
-        ),
-        Field(
-            "max_usd",
-            "max usd",
-            f"{usd:.10g}" if usd else "",
-            "In dollars. The model's price must be known.",
-            "no limit",
-        ),
+        option_field("max_tokens", f"{tokens:,}" if tokens else ""),
+        option_field("max_usd", f"{usd:.10g}" if usd else ""),
     ]
 
 
@@ -98,7 +93,7 @@ def resume_form(run: "Run") -> FormDialog[Resume]:
     spec, more = run.spec, 2 if run.cause == "budget" else 1
     fields = [
         *limit_fields(spec.max_tokens and more * spec.max_tokens, spec.max_usd and more * spec.max_usd),
-        Field("parallel", "parallel", str(spec.parallel), "Rollouts at once."),
+        option_field("parallel", str(spec.parallel)),
         Field(
             "allow_changes",
             "allow changes",

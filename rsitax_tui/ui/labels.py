@@ -42,8 +42,8 @@ def in_words(name: str) -> str:
     return name.replace("_", " ")
 
 
-def stop_name(stop: Task | Update) -> str:
-    return f"task {stop.position}" if isinstance(stop, Task) else f"update {stop.number}"
+def task_or_update_name(item: Task | Update) -> str:
+    return f"task {item.position}" if isinstance(item, Task) else f"update {item.number}"
 
 
 def times(speed: float | None) -> str:

@@ -32,7 +32,7 @@ def recordings():
     folder.mkdir()
     for name, path in {
         "1-static": saved("aa01", "Static", STATIC, **real),
-        "2-srn": saved("bb02", "SRN", SRN, **real),
+        "2-srn": saved("bb02", "SRN", SRN, learns="note", **real),
         "3-stopped": saved("cc03", "EvoSkill", EVOSKILL[:10], "stopped", {"cause": "user"}, **real),
     }.items():
         path.rename(folder / f"{name}.rsitax")

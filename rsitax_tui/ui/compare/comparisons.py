@@ -45,6 +45,21 @@ class ComparedLane:
         return fitting[0] if fitting else lanes[self.comparison.baseline]
 
 
+def lane_to_start_on(comparison: Comparison) -> ComparedLane:
+    """The costly method comes last, and is the one worth a look. An oracle is only a yardstick.
+
+    In a recording it is the method that keeps a note, which a newcomer can read at a glance.
+    """
+
+    def interest(lane: Lane) -> int:
+        run = lane.run
+        if run and is_recording(run.path) and run.method.learns == "note":
+            return 2
+        return 0 if run and run.is_oracle else 1
+
+    return ComparedLane(comparison, max(reversed(comparison.lanes), key=interest))
+
+
 def racing(comparison: Comparison) -> bool:
     return any(lane.run and lane.run.active for lane in comparison.lanes)
 

@@ -30,6 +30,7 @@ from rsitax_tui.ui.compare.comparisons import (
     ComparisonCache,
     can_retry,
     heading,
+    lane_to_start_on,
     legend,
     notice_for,
     table_title,
@@ -195,10 +196,7 @@ class Compare(Screen[None]):
         self._lanes.styles.height = min(len(lanes) * each + headings + 3, room)
         self._lanes.show(rows, header=table.header)
         if not last or not any(row.key == last.key for row in rows):
-            # The costly method comes last, and is the one worth a look. An oracle is only a yardstick.
-            first = self._comparisons[0]
-            costly = min(reversed(first.lanes), key=lambda lane: bool(lane.run and lane.run.is_oracle))
-            self._lanes.select(ComparedLane(first, costly).key)
+            self._lanes.select(lane_to_start_on(self._comparisons[0]).key)
         self._lanes.border_title = Content(table_title(self._comparisons, self._order))
         self._lanes.border_subtitle = legend(lanes)
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)

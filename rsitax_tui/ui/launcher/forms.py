@@ -4,7 +4,7 @@ import os
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
-from rsitax_tui.ui.budget import spelled
+from rsitax_tui.ui.budget import option_field
 from rsitax_tui.ui.dialogs import Field, FormDialog
 from rsitax_tui.ui.launcher.catalog import Catalog, oracle_of
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
@@ -14,10 +14,7 @@ def options_form(draft: Draft) -> FormDialog[None]:
     def accept(values: dict[str, str]) -> None:
         draft.options = changed_options(values)
 
-    fields = [
-        Field(name, spelled(name), draft.options.get(name, ""), option.help, option.unset, option.choices)
-        for name, option in OPTIONS.items()
-    ]
+    fields = [option_field(name, draft.options.get(name, ""), option) for name, option in OPTIONS.items()]
     return FormDialog("Options", fields, accept)
 
 

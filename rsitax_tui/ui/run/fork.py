@@ -1,5 +1,6 @@
 """ForkDialogs at the playhead: other settings, a hand-edited state, or frozen updates."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 from textual import events
@@ -19,7 +20,7 @@ from rsitax_tui.methods.registry import BUILT_IN, describe_method, find_method, 
 from rsitax_tui.reports.diffs import shown_state
 from rsitax_tui.reports.exports import write_files
 from rsitax_tui.ui.base import BaseApp
-from rsitax_tui.ui.budget import limit_fields, spelled
+from rsitax_tui.ui.budget import limit_fields, option_field, spelled
 from rsitax_tui.ui.dialogs import YES_NO, Dialog, Field, FormDialog, show_problem
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.starting import start
@@ -55,7 +56,7 @@ class ForkDialogs:
         self._app, self._journal = app, playback.journal
         self._run = run = playback.latest
         scored = next((index for index, task in enumerate(run.tasks) if not task.outcome), len(run.tasks))
-        wanted = playback.whole.done if playback.playhead is None else playback.playhead // 2
+        wanted = playback.whole.done if playback.playhead is None else playback.playhead.position
         self._after = min(wanted, scored, len(run.tasks) - 1)
         self._version = run.tasks[self._after].version or run.version
         # A run file may come from anyone, so a method that it names by path is never imported here.
@@ -78,11 +79,9 @@ class ForkDialogs:
         fields = [
             Field("edit", "state", "", "Edit one file here before the fork starts.", choices=self._edits()),
             Field("state", "state folder", "", "Or take a state that you exported and edited.", "none"),
-            Field("freeze", "freeze", YES_NO[spec.freeze], "Make no more updates.", choices=YES_NO),
-            Field(
-                "relief", "relief", YES_NO[spec.relief], "Save what cannot change a decision.", choices=YES_NO
-            ),
-            Field("max_tax", "max tax", "", "Skip updates past a rate such as 10%.", _cap(spec.max_tax)),
+            option_field("freeze", YES_NO[spec.freeze]),
+            option_field("relief", YES_NO[spec.relief]),
+            replace(option_field("max_tax"), placeholder=_cap(spec.max_tax)),
             *limit_fields(spec.max_tokens, spec.max_usd),
         ]
         described = describe_method("", self._method).parameters if self._method else ()
@@ -112,9 +111,8 @@ class ForkDialogs:
         if self._method:
             parse_parameters(self._method, self._parameters | parameters, relief=False)
         order = {"parent": self._run.path, "after": self._after, "parameters": parameters, **given}
-        return validated(Fork, order, "Fork", spelled), None if edit == _AS_IT_WAS else edit.removeprefix(
-            _EDIT
-        )
+        file = None if edit == _AS_IT_WAS else edit.removeprefix(_EDIT)
+        return validated(Fork, order, "Fork", spelled), file
 
     def _edit(self, order: Fork, name: str | None) -> None:
         if name is None:

@@ -9,11 +9,11 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.wording import tax_rate, tokens
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import show_problem
-from rsitax_tui.ui.labels import replay_badge, stop_name, times
+from rsitax_tui.ui.labels import replay_badge, task_or_update_name, times
 from rsitax_tui.ui.run.panes import Lines, Tab
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.symbols import badge
-from rsitax_tui.ui.widgets.strip import DrawnStrip, has_begun, place_of, strip_of
+from rsitax_tui.ui.widgets.strip import DrawnStrip, has_begun, strip_of
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, joined, label, spread
 
 _NOTICE_LINES = 3
@@ -36,10 +36,10 @@ class RunHeader(Lines):
 
     def on_click(self, click: events.Click) -> None:
         offset = click.get_content_offset(self)
-        if offset and offset.y == 1 and offset.x < len(self._marks.stops):
-            stop = self._marks.stops[offset.x]
-            if stop and has_begun(stop):
-                self.post_message(Tab.Moved(place_of(stop)))
+        if offset and offset.y == 1 and offset.x < len(self._marks.items):
+            item = self._marks.items[offset.x]
+            if item and has_begun(item):
+                self.post_message(Tab.Moved(item.place))
 
 
 def _summary(playback: Playback, width: int) -> Content:
@@ -103,7 +103,11 @@ def _status(playback: Playback) -> Content:
 
 
 def _playhead_badge(playback: Playback) -> Content:
-    return badge(f"AT {stop_name(stop).upper()}", "$primary") if (stop := playback.stop) else Content()
+    return (
+        badge(f"AT {task_or_update_name(item).upper()}", "$primary")
+        if (item := playback.at_playhead)
+        else Content()
+    )
 
 
 class Notice(Lines):
@@ -145,7 +149,8 @@ class Notice(Lines):
             return cause, run.reason, [("retry", "retry"), ("stop", "stop")]
         if not run.active and run.status != "finished":
             partial = f"Partial: {run.done} of {len(run.tasks)} tasks."
-            return cause or run.status.title(), f"{run.reason} {partial}", [("retry", "resume")]
+            keys = [] if is_recording(run.path) else [("retry", "resume")]
+            return cause or run.status.title(), f"{run.reason} {partial}", keys
         warnings = [notice.text for notice in run.notices if notice.kind == "warning"]
         return "Warning" * bool(warnings), " ".join(reversed(warnings)), []
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.journal.events import Decided, StateRef
 from rsitax_tui.ledger.parts import Artifact, Update, Version
 from rsitax_tui.ledger.run import Run
@@ -73,15 +74,15 @@ def history_of(run: Run) -> list[HistoryEntry]:
     for artifact in run.artifacts.values():
         if artifact.proposal:
             proposed[artifact.proposal.update].append(artifact)
-    placed = [(2 * v.after + 1.5, HistoryEntry(version=v)) for v in run.versions[1:] if v.update is None]
-    placed += [(_last_place(artifact), HistoryEntry(artifact=artifact)) for artifact in proposed[None]]
+    placed = [(_last_place(artifact), HistoryEntry(artifact=artifact)) for artifact in proposed[None]]
     for update in run.updates:
         if update.status != "waiting":
-            placed += [(2 * update.after + 1, c) for c in changes_in(run, update, proposed[update.number])]
-    return [
-        HistoryEntry(version=run.versions[0]),
-        *(change for _, change in sorted(placed, key=lambda p: p[0])),
-    ]
+            placed += [(update.place, entry) for entry in changes_in(run, update, proposed[update.number])]
+    # A state that was edited in a fork comes after the update at the same place.
+    edited = (version for version in run.versions[1:] if version.update is None)
+    placed += [(Place.of_update(version.after), HistoryEntry(version=version)) for version in edited]
+    placed.sort(key=lambda pair: pair[0])
+    return [HistoryEntry(version=run.versions[0]), *(entry for _, entry in placed)]
 
 
 def changes_in(run: Run, update: Update, proposed: list[Artifact] | None = None) -> list[HistoryEntry]:
@@ -117,5 +118,5 @@ def _source_of(version: Version | None, among: list[Artifact]) -> Artifact | Non
     return next(matching, None) if version else None
 
 
-def _last_place(artifact: Artifact) -> float:
-    return artifact.spend.steps[-1].place if artifact.spend.steps else 0
+def _last_place(artifact: Artifact) -> Place:
+    return artifact.spend.steps[-1].place if artifact.spend.steps else START

@@ -83,7 +83,7 @@ class Live(Tab):
         self._draw_trajectory()
 
     def _draw_trajectory(self) -> None:
-        playback, stop = self.playback, self.playback.stop
+        playback, stop = self.playback, self.playback.at_playhead
         run = playback.whole
         if isinstance(stop, Update):
             self._page(("update", stop.number), update_title(run, stop), update_page(playback.run, stop))

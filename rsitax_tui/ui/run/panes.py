@@ -9,6 +9,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
+from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.base import WIDE
@@ -93,7 +94,7 @@ class Tab(Widget):
     class Moved(Message):
         """Asks for the playhead to stand at this place."""
 
-        place: int | None
+        place: Place | None
 
     class Changed(Message):
         pass

@@ -7,6 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from rsitax_tui.core.folders import is_recording
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.engine.remote import Command, Steering, steer
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import Follower
@@ -14,7 +15,7 @@ from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.live_runs import change_speed
 from rsitax_tui.ui.replay import RaceReplay, Replay, RunReplay
-from rsitax_tui.ui.widgets.strip import has_begun, place_of
+from rsitax_tui.ui.widgets.strip import has_begun
 
 _REWINDS_KEPT = 6
 
@@ -22,7 +23,7 @@ _REWINDS_KEPT = 6
 class Playback:
     def __init__(self, path: Path) -> None:
         self.journal = Journal(path)
-        self.playhead: int | None = None
+        self.playhead: Place | None = None
         """The place of a task or an update. None is now."""
         self.replay: Replay | None = None
         self.steering: Steering | None = None
@@ -45,11 +46,11 @@ class Playback:
         """As it stood at the playhead."""
         return self._as_at(self.playhead)
 
-    def _as_at(self, place: int | None) -> Run:
+    def _as_at(self, place: Place | None) -> Run:
         whole = self.whole
         if place is None or any(step.place <= place for step in whole.running_steps):
             return whole
-        if not any(place_of(stop) > place and has_begun(stop) for stop in reversed(whole.timeline)):
+        if not any(item.place > place and has_begun(item) for item in reversed(whole.timeline)):
             return whole
         return self._through(place)
 
@@ -59,13 +60,8 @@ class Playback:
             yield self._as_at(self.neighbour(kind, step))
 
     @property
-    def stops(self) -> list[Task | Update]:
-        """Where the playhead can stand."""
-        return [stop for stop in self.whole.timeline if has_begun(stop)]
-
-    @property
-    def stop(self) -> Task | Update | None:
-        return next((stop for stop in self.whole.timeline if place_of(stop) == self.playhead), None)
+    def at_playhead(self) -> Task | Update | None:
+        return next((item for item in self.whole.timeline if item.place == self.playhead), None)
 
     @property
     def now(self) -> float:
@@ -85,7 +81,7 @@ class Playback:
                 self.replay = None
         return changed
 
-    def move_to(self, place: int | None) -> None:
+    def move_to(self, place: Place | None) -> None:
         """That ends the run's own replay, and pauses a race's."""
         self.playhead = place
         if isinstance(self.replay, RaceReplay):
@@ -101,9 +97,9 @@ class Playback:
         elif isinstance(self.replay, RaceReplay):
             self.replay = None
 
-    def neighbour(self, kind: type[Task | Update], step: int) -> int | None:
-        """The place of the next or previous stop of this kind. Past the last one is now."""
-        places = [place_of(stop) for stop in self.stops if isinstance(stop, kind)]
+    def neighbour(self, kind: type[Task | Update], step: int) -> Place | None:
+        """The place of the next or previous task or update. Past the last one is now."""
+        places = [item.place for item in self.whole.timeline if isinstance(item, kind) and has_begun(item)]
         if self.playhead is None:
             return places[-1] if places and step < 0 else None
         if step > 0:
@@ -112,7 +108,7 @@ class Playback:
 
     def start_replay(self, speed: float) -> None:
         """From the playhead, or else from the start."""
-        place = self.playhead or 0
+        place = self.playhead or START
         first = next((step.id for step in self.latest.spend.steps if step.place >= place), 1)
         self.playhead, self.replay = None, RunReplay(self._follower, first, speed)
 

@@ -13,6 +13,7 @@ from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import is_recording
+from rsitax_tui.core.place import Place
 from rsitax_tui.engine.remote import Command
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ui.base import app_of
@@ -74,7 +75,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         super().__init__()
         self.path, self.tab = path, tab
         self.playback = playback = Playback(path)
-        playback.move_to(2 * position if position else None)
+        playback.move_to(Place.of_task(position) if position else None)
         states = StateReader(playback)
         self._controls = Controls(playback)
         self._live, self._tasks, self._state = (
@@ -188,7 +189,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
         self.run_worker(steered(), group=group, exclusive=group == "look")
 
-    def _move_to(self, place: int | None) -> None:
+    def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
         self._redraw()
         self._looking_ahead = self.playback.look_ahead()

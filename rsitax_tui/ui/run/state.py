@@ -10,6 +10,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
@@ -25,7 +26,7 @@ from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown
 from rsitax_tui.ui.widgets.rows import Row, Rows
-from rsitax_tui.ui.widgets.strip import mark, place_of
+from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
 
 _MOST_TASKS = 24
@@ -51,7 +52,8 @@ class StateTab(Tab):
         self._marked: HistoryEntry | None = None
         self._listed: Hashable = None
         self._shown: Hashable = None
-        self._playhead: int | None = -1
+        self._playhead: Place | None = START
+        """Where it stood when last drawn. It never stands at START, so the first drawing selects a row."""
 
     def compose(self) -> ComposeResult:
         yield self._selector
@@ -91,11 +93,11 @@ class StateTab(Tab):
     def _at_playhead(self) -> HistoryEntry:
         """An update's own result; or else the version that the task was given, or the latest."""
         changes: list[HistoryEntry] = [row.value for row in self._history.rows]
-        stop = self.playback.stop
-        if isinstance(stop, Task):
-            return next((c for c in changes if c.version and c.version is stop.version), changes[0])
-        if stop:
-            return next((c for c in changes if c.update is stop), changes[0])
+        item = self.playback.at_playhead
+        if isinstance(item, Task):
+            return next((c for c in changes if c.version and c.version is item.version), changes[0])
+        if item:
+            return next((c for c in changes if c.update is item), changes[0])
         return [c for c in changes if c.version or (c.state and self.playback.whole.active)][-1]
 
     @property
@@ -146,7 +148,7 @@ class StateTab(Tab):
 
     def _moved(self) -> None:
         if (update := self._change.update) and not self.playback.replay:
-            self._playhead = place_of(update)
+            self._playhead = update.place
             self.post_message(self.Moved(self._playhead))
         self._draw_detail()
 

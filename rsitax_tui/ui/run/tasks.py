@@ -13,6 +13,7 @@ from textual.widgets import Input
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.steps import Tally
@@ -25,7 +26,7 @@ from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import Fold, TranscriptPane, conversation_page, title_of, totals_of
 from rsitax_tui.ui.widgets.rows import Row, Rows
-from rsitax_tui.ui.widgets.strip import has_begun, mark, place_of
+from rsitax_tui.ui.widgets.strip import has_begun, mark
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread
 
 Listed: TypeAlias = Task | Update | Conversation
@@ -55,7 +56,7 @@ class Tasks(Tab):
         self._opened: StepId | None = None
         """A conversation that a link led to, shown in place of the one under the list's cursor."""
         self._listed: Hashable = None
-        self._playhead: int | None = None
+        self._playhead: Place | None = None
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
@@ -145,7 +146,7 @@ class Tasks(Tab):
         if moved.rows is self._list:
             self._opened = None
             if isinstance(moved.row.value, Task | Update) and not self.playback.replay:
-                self._playhead = place_of(moved.row.value)
+                self._playhead = moved.row.value.place
                 self.post_message(self.Moved(self._playhead))
             else:
                 self._draw_detail()
@@ -180,7 +181,7 @@ class Tasks(Tab):
 
     def _draw_list(self, *, restart: bool) -> None:
         run, query = self.playback.whole, self._query
-        items: list[Listed] = [stop for stop in run.timeline if has_begun(stop)]
+        items: list[Listed] = [item for item in run.timeline if has_begun(item)]
         title, aside = Content("Tasks"), f"{run.done} of {len(run.tasks)} done"
         if self._scope or query:
             conversations = [
@@ -245,7 +246,7 @@ def _row(item: Listed) -> Row:
     if isinstance(item, Conversation):
         return Row(item.line, ("conversation", item.id), item)
     draw = partial(_task_line, item) if isinstance(item, Task) else partial(_update_line, item)
-    return Row(draw, place_of(item), item)
+    return Row(draw, item.place, item)
 
 
 def _header(width: int) -> Content:

@@ -1,6 +1,7 @@
 """One turn of a transcript: what the model was given, thought, said and ran, and what came back."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ _FOLDED_LINES = {"": 3, "run": 3, "say": 4, "task": 4, "log": 4}
 _FOLDED_PROSE_LINES = 2
 # More than a folded line can show, however wide the terminal.
 _FOLDED_CHARACTERS = 1000
+_FENCED = re.compile(r"```\w*\n([^`]*)```")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def passages_of(journal: Journal, turn: Turn, *, with_prompt: bool) -> list[Pass
             verb = "got" if message.get("role") == "tool" else "given"
             passages.append(Passage(verb, text_of(message), MUTED))
     for text in reply:
-        passages += _said(json.loads(texts[text]))
+        ran = {texts[command.keystrokes].strip() for command in turn.commands}
+        passages += _said(json.loads(texts[text]), ran)
     if ended and ended.error:
         passages.append(Passage("error", ended.error, BAD))
     elif started and not ended:
@@ -70,11 +73,14 @@ def _without_echo(output: str, keystrokes: str) -> str:
     return "\n".join(lines[echoed : len(lines) - at_prompt])
 
 
-def _said(reply: Message) -> Iterator[Passage]:
+def _said(reply: Message, ran: set[str]) -> Iterator[Passage]:
+    """A fenced command that was run is left out, since it follows under `run`."""
     if isinstance(reply.get("embedding"), list):
         yield Passage("embed", counted(len(reply["embedding"]), "dimension"))
     yield Passage("think", reasoning_of(reply), "italic")
-    yield Passage("say", text_of(reply))
+    yield Passage(
+        "say", _FENCED.sub(lambda fence: "" if fence[1].strip() in ran else fence[0], text_of(reply))
+    )
     for call in tool_calls_of(reply):
         yield from _called(call)
 
@@ -141,7 +147,10 @@ def _some_lines(passage: Passage, lines: list[str], limit: int, width: int) -> l
     is_log = passage.verb == "log"
     kept = lines[hidden:] if is_log else lines[: len(lines) - hidden]
     shown = _styled(passage, "\n".join(line[:_FOLDED_CHARACTERS] for line in kept)).split(allow_blank=True)
-    shown = [line.truncate(width, ellipsis=True) for line in shown]
+    wrapped = [part for line in shown for part in line.wrap(width) or [line]]
+    # A short message is worth reading whole, and an error often has its point at its end.
+    fits = not hidden and len(wrapped) <= limit
+    shown = wrapped if fits else [line.truncate(width, ellipsis=True) for line in shown]
     if hidden:
         more = Content.styled(f"… {counted(hidden, 'earlier line' if is_log else 'more line')}", FAINT)
         shown.insert(0 if is_log else len(shown), more)

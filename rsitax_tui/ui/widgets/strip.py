@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
+from rsitax_tui.core.place import Place
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.symbols import CHANGED, ERROR, FAILED, NOW, SOLVED, UNCHANGED, WAITING
@@ -22,32 +23,27 @@ MARKS = {
 }
 
 
-def place_of(stop: Task | Update) -> int:
-    """Its order along the stream, as in `Step.place`. The same in a run and in that run rewound."""
-    return 2 * stop.position if isinstance(stop, Task) else 2 * stop.after + 1
+def has_begun(item: Task | Update) -> bool:
+    return item.status != "waiting" or bool(item.spend.steps)
 
 
-def has_begun(stop: Task | Update) -> bool:
-    return stop.status != "waiting" or bool(stop.spend.steps)
-
-
-def mark(stop: Task | Update) -> Content:
-    return Content.styled(*MARKS[stop.status])
+def mark(item: Task | Update) -> Content:
+    return Content.styled(*MARKS[item.status])
 
 
 @dataclass(frozen=True)
 class DrawnStrip:
     line: Content
-    stops: list[Task | Update | None]
+    items: list[Task | Update | None]
     """What each cell of the line stands for."""
 
 
-def strip_of(run: Run, width: int, playhead: int | None = None) -> DrawnStrip:
+def strip_of(run: Run, width: int, playhead: Place | None = None) -> DrawnStrip:
     """A stream too long for the width is cut around the playhead, or else around the newest work."""
     cells = _cells(run)
-    stops = [None if isinstance(cell, str) else cell for cell in cells]
-    begun = [index for index, stop in enumerate(stops) if stop and has_begun(stop)]
-    at = next((index for index in begun if (stop := stops[index]) and place_of(stop) == playhead), None)
+    items = [None if isinstance(cell, str) else cell for cell in cells]
+    begun = [index for index, item in enumerate(items) if item and has_begun(item)]
+    at = next((index for index in begun if (item := items[index]) and item.place == playhead), None)
     centre = at if at is not None else max(begun, default=0)
     start = max(min(centre - width * 2 // 3, len(cells) - width), 0)
     shown = cells[start : start + width]
@@ -62,25 +58,25 @@ def strip_of(run: Run, width: int, playhead: int | None = None) -> DrawnStrip:
 def _cells(run: Run) -> list[Task | Update | str]:
     cells: list[Task | Update | str] = []
     chain, in_window = None, 0
-    for stop in run.timeline:
-        if isinstance(stop, Task):
-            if chain not in (None, stop.chain):
+    for item in run.timeline:
+        if isinstance(item, Task):
+            if chain not in (None, item.chain):
                 cells += " │ "
                 in_window = 0
             elif in_window == run.spec.window:
                 cells += " "
                 in_window = 0
-            chain, in_window = stop.chain, in_window + 1
-        cells.append(stop)
+            chain, in_window = item.chain, in_window + 1
+        cells.append(item)
     return cells
 
 
-def _drawn(cell: Task | Update | str, playhead: int | None, *, active: bool) -> tuple[str, str]:
+def _drawn(cell: Task | Update | str, playhead: Place | None, *, active: bool) -> tuple[str, str]:
     if isinstance(cell, str):
         return cell, MUTED
     status = cell.status if active or cell.status != "running" else "interrupted"
     glyph, style = (" ", "") if isinstance(cell, Update) and status == "waiting" else MARKS[status]
-    place = place_of(cell)
+    place = cell.place
     if playhead is None or place < playhead:
         return glyph, style
     return glyph, f"{style} reverse" if place == playhead else FAINT

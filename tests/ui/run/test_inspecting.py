@@ -4,10 +4,12 @@ import json
 
 import pytest
 
+from rsitax_tui.core.chat import Usage
+from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
 from rsitax_tui.ui.run.conversations import Query
-from rsitax_tui.ui.run.turns import passages_of
+from rsitax_tui.ui.run.turns import draw_passages, passages_of
 from tests.support.journals import HOSTILE, write_hostile
 from tests.support.screens import LARGE, SMALL, using
 from tests.ui.run import stories
@@ -28,6 +30,22 @@ async def test_a_turn_unfolds_and_gives_its_exact_request(path):
         journal = Journal(path)
         second_call = journal.details(run.task(1).step.id)[3].seq
         assert json.loads(user.app.clipboard) == journal.request(second_call)
+
+
+def test_a_fenced_command_that_was_run_is_shown_once_and_a_short_output_whole(path):
+    said = "I will list it.\n```bash\nls -l\n```\nNot this:\n```bash\nrm x\n```"
+    output = "Stock is set. House rule: after setting a stock level, add the goods to the ledger."
+    with stories.Story(path, (1,), window=0) as story:
+        step, put = story.start_task(), story.writer.put_text
+        reply = story.writer.put_json({"role": "assistant", "content": said})
+        story.say(events.CallEnded(step=step, call=story.send(step, 10), usage=Usage(input=10), reply=reply))
+        story.say(events.TerminalUsed(step=step, keystrokes=put("ls -l\n"), output=put(output)))
+        (turn,) = turns_of((journal := Journal(path)).details(step))
+        passages = passages_of(journal, turn, with_prompt=False)
+    shown = " ".join(
+        " ".join(line.plain for line in draw_passages("1", passages, None, 60, whole=False)).split()
+    )
+    assert shown.count("ls -l") == 1 and "rm x" in shown and output in shown
 
 
 async def test_on_a_small_terminal_enter_opens_the_detail_and_escape_returns(path):
