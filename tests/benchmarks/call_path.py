@@ -55,7 +55,11 @@ async def main():
         os.environ["RSITAX_HOME"] = first
         worker = await files_crossed(Path(first), watched=False)
         interface = await files_crossed(Path(second), watched=True) - worker
-    for name, files in {"worker": worker, "harness": HARNESS_PROCESS, "only the interface": interface}.items():
+    for name, files in {
+        "worker": worker,
+        "harness": HARNESS_PROCESS,
+        "only the interface": interface,
+    }.items():
         print(f"{name}: {len(files)}\n  {' '.join(sorted(files))}")
     print(f"in all: {len(worker | HARNESS_PROCESS | interface)}")
 
