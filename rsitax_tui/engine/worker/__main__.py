@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import threading
+from importlib import import_module
 from pathlib import Path
 
 from rsitax_tui.backbones.opening import preload
@@ -13,8 +14,10 @@ from rsitax_tui.core.crashlog import report_crash
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.jobs import Job
+from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.engine.worker.process import run_loop
+from rsitax_tui.methods.registry import BUILT_IN, find_method
 
 
 class _Redacted(io.TextIOWrapper):
@@ -50,11 +53,20 @@ async def _serve(job: Job, parent: _Parent, log: Path | None) -> None:
         await hosted.run()
 
 
+def _load_ahead() -> None:
+    """All that a start may need and that does not depend on the job."""
+    preload()
+    import_module("rsitax_tui.sandboxes.docker.provider")
+    release_digest()
+    for name in BUILT_IN:
+        find_method(name)
+
+
 def main(log: Path | None, *, spare: bool) -> None:
     parent = _Parent()
     faulthandler.enable()
     if spare:
-        threading.Thread(target=preload, daemon=True).start()
+        threading.Thread(target=_load_ahead, daemon=True).start()
     try:
         # The input of a spare worker ends, empty, when the app closes without using it.
         if job := sys.stdin.buffer.read():
