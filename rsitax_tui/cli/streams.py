@@ -24,7 +24,7 @@ _LOG_LINES_SHOWN = 15
 
 def register(commands: Commands) -> None:
     streams = add_command(commands, "streams", "list, describe, check, download and build streams", _list)
-    streams.set_defaults(format="table", set=None)
+    streams.set_defaults(format="table", parameters=None)
     actions = streams.add_subparsers(title="commands", metavar="COMMAND")
 
     listing = add_command(actions, "list", "list the bundled streams and what they need", _list)
@@ -261,14 +261,14 @@ def _from_git(args: argparse.Namespace) -> int:
         word, commit = "kept   " if verdict.kept else "dropped", verdict.commit
         tell(f"{word} {commit.id[:8]} {commit.subject[:100]}\n        {verdict.reason}")
 
-    order = order_from(args, FromGitOptions)
+    options = order_from(args, FromGitOptions)
     with _reporting() as (tell, progress):
-        verdicts = asyncio.run(build_stream(order, decided, tell, progress))
+        verdicts = asyncio.run(build_stream(options, decided, tell, progress))
     kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")
     if not kept:
         raise InputError(f"No task came of {commits}, so nothing was written. The reasons are above.")
     _print(f"Made {counted(kept, 'task')} of {commits}. Read each instruction.md, then run:")
-    _print(f"  rsitax-tui streams check {shlex.quote(order.out)}")
+    _print(f"  rsitax-tui streams check {shlex.quote(options.out)}")
     return FINISHED
 
 

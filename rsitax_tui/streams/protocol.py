@@ -61,6 +61,9 @@ class Task(Protocol):
     @property
     def simulation_script(self) -> Path | None: ...
 
+    def was_edited(self) -> bool:
+        """Whether its files no longer match `digest`. It reads the disk, so call it in a thread."""
+
     async def start(self, provider: Provider, progress: Progress) -> Sandbox:
         """A fresh sandbox, ready for the agent, that holds no test and no solution."""
 

@@ -277,7 +277,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
 
 
 async def _refuse_if_edited(task: Task) -> None:
-    if await in_thread(getattr(task, "was_edited", bool)):
+    if await in_thread(task.was_edited):
         raise InputError(
             "its files were changed while the run was under way. Undo the changes, "
             "or resume with --allow-changes to go on with a warning on record."

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -39,7 +38,8 @@ class HarborTask:
     def __init__(self, folder: Path, allowed: Collection[str] = (), *, pinned: bool = False) -> None:
         """`allowed` names the host variables that it may have. A `pinned` task goes by its folder's name."""
         config = read_config(folder / TASK_FILE, pinned=pinned)
-        self._folder, self._config, self._allowed = folder, config, allowed
+        self._folder, self._config, self._allowed, self._pinned = folder, config, allowed, pinned
+        self._checked_files: list[tuple[Path, int, int]] | None = None
         self.name = config.task.name if config.task and not pinned else folder.name
         tables = (config.environment.env, config.verifier.env, config.verifier_environment.env)
         lacking = [need for table in tables for need in lacking_variables(table, allowed)]
@@ -70,6 +70,19 @@ class HarborTask:
             digest.update(f"\0{file.relative_to(self._folder)}\0".encode(errors="replace"))
             digest.update(self._fingerprint(file))
         return digest.hexdigest()[:16]
+
+    def was_edited(self) -> bool:
+        try:
+            stats = [(file, file.lstat()) for file in context_files(self._folder)]
+            files = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
+            # Reading every file is slow, so it is done only when a name, size or date has changed.
+            if files != self._checked_files:
+                if HarborTask(self._folder, self._allowed, pinned=self._pinned).digest != self.digest:
+                    return True
+                self._checked_files = files
+        except (InputError, FileNotFoundError):
+            return True
+        return False
 
     async def start(self, provider: Provider, progress: Progress) -> Sandbox:
         spec = self._spec(self._config.environment, network=self._config.agent_network == "public")
@@ -204,10 +217,11 @@ class HarborTask:
 
 async def _wait_until_healthy(sandbox: Sandbox, check: Healthcheck, progress: Progress) -> None:
     """As Docker counts: failures during the start period are free."""
-    grace_ends = time.monotonic() + check.start_period_sec
+    now = asyncio.get_running_loop().time
+    grace_ends = now() + check.start_period_sec
     failures = 0
     while True:
-        starting = time.monotonic() < grace_ends
+        starting = now() < grace_ends
         done = await sandbox.run(check.command, timeout_s=check.timeout_sec, max_output_bytes=400)
         if done.exit_code == 0:
             return

@@ -1,7 +1,7 @@
 """Grades a patch in a fresh container of the task's original image."""
 
+import asyncio
 import re
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 
@@ -120,11 +120,12 @@ class Grader:
 
     async def _run_commands(self, sandbox: Sandbox) -> str:
         limit_s = containers.TESTS_TIMEOUT_S
-        ends, log, cut_short = time.monotonic() + limit_s, "", ""
+        now = asyncio.get_running_loop().time
+        ends, log, cut_short = now() + limit_s, "", ""
         for command in [*self._instance.raw.test_cmds, *self._repair.more_commands]:
             done = await sandbox.run(
                 in_login_shell(command),
-                timeout_s=ends - time.monotonic(),
+                timeout_s=ends - now(),
                 user="root",
                 max_output_bytes=max(MAX_TEST_OUTPUT_BYTES - len(log), MAX_LOG_BYTES),
             )

@@ -47,6 +47,10 @@ class SweTask:
         whole = ascii((self.instruction, self._instance.model_dump(), self._repair.model_dump()))
         return hashlib.sha256(whole.encode()).hexdigest()[:16]
 
+    def was_edited(self) -> bool:
+        """Its file was read whole at the start, so a later edit changes nothing."""
+        return False
+
     async def start(self, provider: Provider, progress: Progress) -> Sandbox:
         image = self._instance.image
         if self._images:
