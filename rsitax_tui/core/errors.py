@@ -12,6 +12,10 @@ class Outage(Exception):
     """A sandbox or a download failed through no fault of the agent, so it is never scored."""
 
 
+class DiskFull(Outage):
+    """The disk that holds the sandboxes has no room."""
+
+
 def suggestion(given: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest known name, or else lists them all."""
     names = list(known)

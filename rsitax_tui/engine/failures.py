@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from rsitax_tui.backbones.protocol import Fault, ProviderError
 from rsitax_tui.core.crashlog import report_crash
-from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.engine.control import Halt
 from rsitax_tui.journal.events import Cause
 from rsitax_tui.journal.writer import Unwritable
@@ -61,6 +61,7 @@ PROVIDER_FAULTS: dict[Fault, ByCaller] = {
 # Any other exception is a bug, ours or a method's: the run stops, with a log.
 OTHER_FAULTS: dict[type[Exception], tuple[Cause, Then]] = {
     Unwritable: ("disk", STOP),
+    DiskFull: ("disk", RETRY),
     Outage: ("sandbox", RETRY),
     OSError: ("sandbox", RETRY),
     InputError: ("error", STOP),

@@ -5,6 +5,8 @@ import re
 import secrets
 from collections.abc import Mapping
 
+from rsitax_tui.core.errors import DiskFull, Outage
+
 _LONGEST_WORD = 24
 _FULL_DISK = ("no space left on device", "disk quota exceeded", "database or disk is full")
 
@@ -12,6 +14,11 @@ _FULL_DISK = ("no space left on device", "disk quota exceeded", "database or dis
 def mentions_full_disk(text: str) -> bool:
     lowered = text.lower()
     return any(words in lowered for words in _FULL_DISK)
+
+
+def failure(message: str, otherwise: type[Exception] = Outage) -> Exception:
+    """DiskFull, if the words of Docker or the system in `message` say so."""
+    return DiskFull(message) if mentions_full_disk(message) else otherwise(message)
 
 
 class Markers:

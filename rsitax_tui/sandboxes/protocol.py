@@ -108,7 +108,7 @@ class Sandbox(Protocol):
         """A regular file's content; None if there is none, and ValueError past `max_bytes`."""
 
     async def check_disk(self) -> None:
-        """Raises Outage if its disk is full. Call it before a failure is counted against the agent."""
+        """Raises DiskFull if its disk is full. Call it before a failure is counted against the agent."""
 
     async def close(self) -> None:
         """Ends every process and removes everything. Safe to call twice, and never raises."""

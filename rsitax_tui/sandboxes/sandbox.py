@@ -10,13 +10,13 @@ from pathlib import Path
 from shlex import quote
 from typing import Protocol
 
-from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.errors import DiskFull, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes import job_shell
 from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar, file_entries, reading_task_files
 from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED, JobShell, JobShellLost
 from rsitax_tui.sandboxes.machine import Machine
-from rsitax_tui.sandboxes.output import CappedOutput, mentions_full_disk
+from rsitax_tui.sandboxes.output import CappedOutput, failure, mentions_full_disk
 from rsitax_tui.sandboxes.protocol import Completed, Progress, Provider, SandboxDamaged, SandboxSpec, Terminal
 from rsitax_tui.sandboxes.terminal.session import ShellTerminal
 from rsitax_tui.sandboxes.threads import in_thread
@@ -59,7 +59,7 @@ class ShellSandbox:
         async def run_first() -> None:
             output = CappedOutput(1000, self._paths.masks)
             if await self._run_job("root", lambda shell: shell.run(job, output.add, _COPY_TIMEOUT_S)) != 0:
-                raise Outage(f"Could not set up the sandbox: {one_line(output.text())}")
+                raise failure(f"Could not set up the sandbox: {one_line(output.text())}")
 
         self._setting_up = asyncio.create_task(run_first())
 
@@ -111,7 +111,7 @@ class ShellSandbox:
         if code != 0 and not await self._machine.unpack(entries, target):
             problem = f"Could not copy files to {folder} in the sandbox: {one_line(output.text())}"
             if code is None or mentions_full_disk(problem):
-                raise Outage(problem)
+                raise failure(problem)
             await self.check_disk()
             raise SandboxDamaged(problem)
 
@@ -162,7 +162,7 @@ class ShellSandbox:
         await self._run_after_set_up("root", lambda shell: shell.run(job, output.add, _DISK_CHECK_TIMEOUT_S))
         free = [int(available) for available in _DF_LINE.findall(output.text())]
         if mentions_full_disk(output.text()) or any(available < kilobytes for available in free):
-            raise Outage(f"The sandbox's disk is full. {self._machine.how_to_free_space}")
+            raise DiskFull(f"The sandbox's disk is full. {self._machine.how_to_free_space}")
 
     def _real_path(self, path: str) -> str:
         return self._paths.real(posixpath.join(self.workdir, path))

@@ -8,7 +8,7 @@ import pytest
 from rsitax_tui.agent.host import HarnessEnd
 from rsitax_tui.backbones.protocol import Fault
 from rsitax_tui.cli import main
-from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.errors import DiskFull, InputError
 from rsitax_tui.engine.failures import PROVIDER_FAULTS
 from rsitax_tui.engine.loop import rollout
 from rsitax_tui.sandboxes.sandbox import ShellSandbox
@@ -82,20 +82,24 @@ async def test_a_jail_that_has_stopped_working_is_not_blamed_on_an_edited_harnes
 
 
 @pytest.mark.parametrize("stays_full", [True, False])
-async def test_a_full_sandbox_disk_stops_the_run_unless_it_was_one_tasks_doing(
+async def test_a_full_sandbox_disk_is_retried_and_stops_the_run_if_it_lasts(
     tmp_path, server, monkeypatch, stays_full
 ):
+    failed = []
+
     async def upload(self, files, folder, upload=ShellSandbox.upload):
-        if job_of(server.requests[-1]) == 2 and (stays_full or "test.sh" in files):
-            raise OSError("tar: test.sh: Cannot write: No space left on device")
+        if job_of(server.requests[-1]) == 2 and (stays_full or not failed):
+            failed.append(files)
+            raise DiskFull("tar: test.sh: Cannot write: No space left on device")
         await upload(self, files, folder)
 
     with monkeypatch.context() as full:
         full.setattr(ShellSandbox, "upload", upload)
         path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 3), parallel=1))
 
-    assert (halt.cause, outcomes(path)) == (("disk", [True]) if stays_full else (None, [True, "error", True]))
-    await resume(path, redo_errors=True)
+    assert (halt.cause, outcomes(path)) == (("disk", [True]) if stays_full else (None, [True] * 3))
+    if stays_full:
+        await resume(path)
     assert (outcomes(path), report(path)["accuracy"]) == ([True] * 3, 1)
     assert report(path)["tokens"]["total"] == server.billed()
 

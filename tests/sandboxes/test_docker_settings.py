@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.sandboxes.docker.provider import without_idle_part
 from rsitax_tui.sandboxes.jail.container import ContainerJail
@@ -147,16 +147,16 @@ async def test_the_image_is_not_blamed_for_what_the_engine_refuses(engine, start
 
 async def test_a_full_disk_is_an_outage_in_a_pull_a_start_and_a_build(engine, start, tmp_path, monkeypatch):
     engine.refusal = (400, FULL)
-    with pytest.raises(Outage, match="no space left"):
+    with pytest.raises(DiskFull, match="no space left"):
         await start()
     engine.has_image, engine.pull_error = False, FULL
-    with pytest.raises(Outage, match="Free some space"):
+    with pytest.raises(DiskFull, match="Free some space"):
         await start()
     (tmp_path / "Dockerfile").touch()
     (tmp_path / "docker").write_text(f"#!/bin/sh\necho {FULL}; exit 1\n")
     (tmp_path / "docker").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Outage, match="no space left"):
+    with pytest.raises(DiskFull, match="no space left"):
         await start(image=None, build_context=tmp_path)
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.errors import DiskFull, Outage
 from rsitax_tui.sandboxes import sandbox as sandbox_module
 from rsitax_tui.streams.checking import started
 from tests.streams.support import PORTABLE, graded, load, quiet, rewarding, streams, write_task
@@ -18,7 +18,7 @@ NO_CURL = "echo 'curl: (6) Could not resolve host: tools.test'; uvx-absent"
 # Fills its temporary folder at each moment of a rollout in turn, and prints how each rollout ended.
 ON_A_SMALL_DISK = """
 import asyncio, contextlib, json, os, sys
-from rsitax_tui.core.errors import Outage
+from rsitax_tui.core.errors import DiskFull, Outage
 from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.streams.harbor.task import HarborTask
 from pathlib import Path
@@ -43,8 +43,8 @@ async def rollout(provider, task, full_from, full_until):
         await terminal.send("echo work > done\\n", 120)
         reach("grade")
         return (await task.grade(sandbox, provider, print)).reward
-    except Outage as outage:
-        return f"Outage: {outage}"
+    except DiskFull as outage:
+        return f"DiskFull: {outage}"
     finally:
         filler.unlink(missing_ok=True)
 
@@ -78,14 +78,14 @@ def test_a_disk_that_fills_at_any_moment_is_an_outage(tmp_path):
     assert done.returncode == 0, done.stderr
     *when_full, with_room = json.loads(done.stdout)
     for ending in when_full:
-        assert str(ending).startswith("Outage: "), when_full
+        assert str(ending).startswith("DiskFull: "), when_full
         assert "No space left" in ending or "disk is full. Free some space in /var/tmp" in ending
     assert with_room == 1
 
 
 async def test_a_failure_on_a_full_disk_is_no_score_but_a_success_stands(task, provider, monkeypatch):
     monkeypatch.setattr(sandbox_module, "_FULL_BELOW_KB", 2**60)
-    with pytest.raises(Outage, match="disk is full"):
+    with pytest.raises(DiskFull, match="disk is full"):
         await graded(task(), provider, "true")
     assert (await graded(task(), provider)).solved
 
@@ -95,7 +95,7 @@ async def test_words_about_a_full_disk_count_only_when_it_nearly_is(task, host, 
     monkeypatch.setattr(sandbox_module, "_NEARLY_FULL_BELOW_KB", 1)
     assert (await graded(one, host, SAYS_FULL)).reward == 0
     monkeypatch.setattr(sandbox_module, "_NEARLY_FULL_BELOW_KB", 2**60)
-    with pytest.raises(Outage, match="disk is full"):
+    with pytest.raises(DiskFull, match="disk is full"):
         await graded(one, host, "true")
 
 

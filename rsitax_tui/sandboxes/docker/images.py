@@ -20,12 +20,12 @@ from typing import Any
 from docker.credentials import StoreError
 from docker.errors import DockerException
 
-from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import digest, folder_entries, write_folder
 from rsitax_tui.sandboxes.docker.container import OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import Api, EngineRefused
-from rsitax_tui.sandboxes.output import mentions_full_disk
+from rsitax_tui.sandboxes.output import failure, mentions_full_disk
 from rsitax_tui.sandboxes.owner import remove_tree
 from rsitax_tui.sandboxes.protocol import Progress
 from rsitax_tui.sandboxes.threads import SharedWork, in_thread
@@ -126,7 +126,7 @@ class Images:
             await self._loading.join(archive, lambda tell: self._follow(lines, tell), progress)
         except EngineRefused as refusal:
             message = f"Docker could not load {archive}: {refusal.explanation}"
-            raise (Outage if mentions_full_disk(message) else InputError)(message) from None
+            raise failure(message, InputError) from None
 
     async def _pull(self, name: str, progress: Progress, platform: str | None = None) -> None:
         login_advice = "Check the name, or `docker login` if it is private."
@@ -169,7 +169,7 @@ class Images:
             if refusal.status == 404 or _NO_SUCH_IMAGE.search(refusal.explanation):
                 raise InputError(f"{message} {login_advice}") from None
             if mentions_full_disk(message):
-                raise Outage(f"{message} {self._engine.how_to_free_space}") from None
+                raise DiskFull(f"{message} {self._engine.how_to_free_space}") from None
             raise Outage(f"{message} Check that Docker can reach the registry.") from None
 
     async def _follow(self, work: Callable[[Api, Progress], None], progress: Progress) -> None:
@@ -244,11 +244,11 @@ async def _build(
     except TimeoutError:
         problem = f"took more than its `build_timeout_sec` of {timeout_s:g} s"
     except OSError as error:
-        raise Outage(f"Could not build {dockerfile}: {error}") from None
+        raise failure(f"Could not build {dockerfile}: {error}") from None
     finally:
         await in_thread(lambda: remove_tree(copy))
     message = "\n  ".join([f"Building {dockerfile} {problem}. It ended with:", *tail])
-    raise Outage(message) if mentions_full_disk(message) else InputError(message)
+    raise failure(message, InputError)
 
 
 async def _run(command: list[str], folder: Path, note: Progress) -> int:

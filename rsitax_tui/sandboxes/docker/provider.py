@@ -9,7 +9,7 @@ from pathlib import Path
 from shlex import quote
 from typing import Any
 
-from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar
 from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
@@ -118,10 +118,12 @@ class DockerMachine:
             await self._container.start()
         except EngineRefused as refusal:
             self._refuse_unknown_user(refusal.explanation)
+            if mentions_full_disk(refusal.explanation):
+                raise DiskFull(f"{refusal}. {self.how_to_free_space}") from None
             if refusal.status == 400 or "could not select device driver" in refusal.explanation:
                 hint = " The image must have bash." if '"bash"' in refusal.explanation else ""
                 message = f"Docker cannot start {self._image.name}: {refusal.explanation}.{hint}"
-                raise (Outage if mentions_full_disk(message) else InputError)(message) from None
+                raise InputError(message) from None
             raise
         if self._entrypoint or self._command:
             await self._wait_for_entrypoint(progress)

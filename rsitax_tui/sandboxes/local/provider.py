@@ -8,7 +8,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.sandboxes.local.bubblewrap import Bubblewrap
 from rsitax_tui.sandboxes.local.machine import (
     INTERPRETER,
@@ -22,6 +22,7 @@ from rsitax_tui.sandboxes.local.machine import (
     system_program,
 )
 from rsitax_tui.sandboxes.machine import Paths
+from rsitax_tui.sandboxes.output import failure
 from rsitax_tui.sandboxes.owner import PROCESS_LABEL, Owner, remove_tree
 from rsitax_tui.sandboxes.protocol import Progress, SandboxSpec
 from rsitax_tui.sandboxes.sandbox import OpenSandboxes, ShellSandbox
@@ -71,7 +72,7 @@ class LocalProvider:
             # On the loop's own thread: bubblewrap dies with the thread that started it.
             machine = LocalMachine(root, plan)
         except OSError as error:
-            raise Outage(
+            raise failure(
                 f"Could not set up a {self.name} sandbox in {self._owner.folder.parent}: {error}"
             ) from None
         async with self._open.starting(machine) as sandbox:
