@@ -30,6 +30,9 @@ def register(commands: Commands) -> None:
             run if group == "run" else run.add_argument_group(group), *options_in(group), new_run=True
         )
     run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
+    run.add_argument(
+        "--dry-run", action="store_true", help="check everything and say what it would cost, but run nothing"
+    )
     add_headless(run)
 
     resume = add_command(commands, "resume", "go on with a stopped, failed or killed run", _resume)
@@ -71,7 +74,12 @@ def _run(args: argparse.Namespace) -> int:
     if args.out and len(methods) > 1:
         raise InputError("--out names one file, but a race has one per method. Use a sweep for a folder.")
     runs = tuple(Start(spec=spec.model_copy(update={"method": name}), out=args.out) for name in methods)
-    return carry_out(Job(runs=runs, max_tokens=spec.max_tokens, max_usd=spec.max_usd), headless=args.headless)
+    job = Job(runs=runs, max_tokens=spec.max_tokens, max_usd=spec.max_usd)
+    if args.dry_run:
+        from rsitax_tui.cli.dry_run import dry_run
+
+        return dry_run(job)
+    return carry_out(job, headless=args.headless)
 
 
 def _resume(args: argparse.Namespace) -> int:

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rsitax_tui.cli.options import (
     Commands,
@@ -14,12 +15,17 @@ from rsitax_tui.cli.options import (
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 
+if TYPE_CHECKING:
+    from rsitax_tui.engine.jobs import Job
+
 
 def register(commands: Commands) -> None:
     sweep = add_command(commands, "sweep", "run a grid under one budget, or finish what it lacks", _sweep)
     sweep.add_argument("file", metavar="FILE.toml", type=Path, help="streams, backbones, methods and seeds")
     sweep.add_argument("--out", metavar="DIR", type=Path, help="the folder for one run file per cell")
-    sweep.add_argument("--dry-run", action="store_true", help="list the cells, and run nothing")
+    sweep.add_argument(
+        "--dry-run", action="store_true", help="list and check the cells, and say what they would cost"
+    )
     add_options(sweep, "ray_address")
     add_allow_changes(sweep)
     add_limits(sweep)
@@ -35,10 +41,21 @@ def _sweep(args: argparse.Namespace) -> int:
         raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
     grid = read_grid(typed_path(args.file), order_from(args, SweepLimits))
     cells = place_cells(grid, typed_path(args.out) if args.out else None)
-    if args.dry_run:
-        for cell in cells:
-            print(f"{cell.status:<11} {one_line(cell.path.name)}")
-        print(f"{counted(len(cells), 'cell')}, {sum(cell.status != 'finished' for cell in cells)} to run")
-        return 0
     job = sweep_job(cells, grid.whole, allow_changes=args.allow_changes)
-    return carry_out(job, headless=args.headless, pace=None)
+    if not args.dry_run:
+        return carry_out(job, headless=args.headless, pace=None)
+    from rsitax_tui.cli.dry_run import dry_run
+
+    for cell in cells:
+        print(f"{cell.status:<11} {one_line(cell.path.name)}")
+    print()
+    try:
+        return dry_run(job if args.out else _without_folder(job))
+    finally:
+        print(f"{counted(len(cells), 'cell')}, {sum(cell.status != 'finished' for cell in cells)} to run")
+
+
+def _without_folder(job: "Job") -> "Job":
+    """With no --out there is no folder to check."""
+    orders = tuple(order.model_copy(update={"out": None}) for order in job.runs)
+    return job.model_copy(update={"runs": orders, "folder": None})

@@ -251,6 +251,24 @@ class Outcome(Record):
     image: str | None = None
 
 
+class Carried(Record):
+    """What a scored rollout's requests held of its briefing, so that costing it need not read them."""
+
+    opening_tokens: int
+    """The input of its first request."""
+    opening_estimated: bool
+    opening_characters: int
+    briefing_characters: int
+    harness_characters: int
+    """The part of the first request that is neither the task nor the briefing."""
+    own_harness: bool
+    copies: float
+    """How many times the briefing was sent."""
+    usd_per_token: float
+    seconds_per_token: float
+    """What one token of the briefing cost, over all of its copies."""
+
+
 class StepEnded(Event):
     step: StepId
     spend: Spend
@@ -259,6 +277,8 @@ class StepEnded(Event):
     lost_tokens: int = 0
     """The part of `spend` that was charged for replies that never came."""
     outcome: Outcome | None = None
+    carried: Carried | None = None
+    """Release 0.1.0 did not store it, so it is then measured from the step's details."""
 
 
 class Detail(Event):

@@ -170,7 +170,8 @@ def pairings(runs: Sequence[Run]) -> list[tuple[Run, Run, Pairing]]:
     return [(run, base, pair(run, base)) for run, base in baselines if base and base is not run]
 
 
-def pair(run: Run, baseline: Run) -> Pairing:
+def paired_tasks(run: Run, baseline: Run) -> tuple[list[tuple[Task, Task]], Place]:
+    """The tasks that both have ended since they parted ways, and the place where they did."""
     first_place = _first_place_apart(run, baseline)
     theirs = keyed_tasks(baseline)
     pairs = [
@@ -178,6 +179,11 @@ def pair(run: Run, baseline: Run) -> Pairing:
         for key, task in keyed_tasks(run).items()
         if task.outcome and key in theirs and theirs[key].outcome and task.place >= first_place
     ]
+    return pairs, first_place
+
+
+def pair(run: Run, baseline: Run) -> Pairing:
+    pairs, first_place = paired_tasks(run, baseline)
     quadrants: dict[Quadrant, list[tuple[Task, Task]]] = {quadrant: [] for quadrant in _QUADRANTS.values()}
     gains: Counter[str] = Counter()
     for ours, other in pairs:

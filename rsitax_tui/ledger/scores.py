@@ -71,15 +71,18 @@ def whole_score(run: Run) -> Score:
 
 
 def score_on(run: Run, tasks: Sequence[Task], first_place: Place = START) -> Score:
+    return _score(run, len(tasks), sum(task.solved for task in tasks), spend_on(run, tasks, first_place))
+
+
+def spend_on(run: Run, tasks: Sequence[Task], first_place: Place = START) -> Tally:
     """These ended tasks, and the tax paid from `first_place` up to the last of them."""
     if run.status == "finished" and len(tasks) == len(run.tasks) and not first_place:
-        return whole_score(run)
+        return run.spend
     last = max((task.position for task in tasks), default=0)
     ends_chain = last > 0 and (last == len(run.tasks) or run.task(last + 1).chain != run.task(last).chain)
     places = range(first_place, (Place.of_update(last) if ends_chain else Place.of_task(last)).next)
     work = {task.place for task in tasks}
-    spend = Tally(step for step in run.spend.steps if step.place in (work if step.scored else places))
-    return _score(run, len(tasks), sum(task.solved for task in tasks), spend)
+    return Tally(step for step in run.spend.steps if step.place in (work if step.scored else places))
 
 
 def _score(run: Run, tasks: int, solved: int, spend: Tally) -> Score:

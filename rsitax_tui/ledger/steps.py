@@ -12,6 +12,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import (
     CallEnded,
     CallStarted,
+    Carried,
     Entry,
     ModelSlot,
     Outcome,
@@ -42,6 +43,7 @@ class Step:
     """It was cut short, and its spend stays on the ledger."""
     inherited: bool = False
     outcome: Outcome | None = None
+    carried: Carried | None = None
     turns: int = 0
     activity: Entry | None = None
     """The latest detail, while it runs: what it is doing or waiting for, and since when."""
@@ -80,6 +82,7 @@ class Step:
     def end(self, entry: Entry, ended: StepEnded) -> None:
         self.ended_seq, self.ended_at, self.activity = entry.seq, entry.at, None
         self.spend, self.abandoned, self.outcome = ended.spend, ended.abandoned, ended.outcome
+        self.carried = ended.carried
         if ended.outcome:
             self.turns = ended.outcome.turns
 

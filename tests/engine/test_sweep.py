@@ -78,9 +78,12 @@ def test_a_fault_in_the_file_is_named(tmp_path, text, cause):
         cells(tmp_path, text)
 
 
-def test_the_papers_grid_has_its_24_cells(pytestconfig, capsys):
-    assert main(["sweep", str(pytestconfig.rootpath / "docs/paper-grid.toml"), "--dry-run"]) == 0
-    assert capsys.readouterr().out.endswith("24 cells, 24 to run\n")
+def test_the_papers_grid_has_its_24_cells_and_a_cost_even_where_it_cannot_start(pytestconfig, capsys):
+    assert main(["sweep", str(pytestconfig.rootpath / "docs/paper-grid.toml"), "--dry-run"]) == 2
+    shown = capsys.readouterr()
+    assert shown.out.endswith("24 cells, 24 to run\n")
+    assert "Expected cost of 24 runs" in shown.out
+    assert "is not downloaded yet" in shown.err
 
 
 @pytest.fixture

@@ -1,0 +1,85 @@
+"""`plan`."""
+
+import argparse
+import json
+from math import ceil
+
+from rsitax_tui.cli.options import Commands, add_command
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import counted
+
+_SMALLEST_GAIN = 0.001
+_ASSUMPTIONS = """Each seed is one run of the method and one of Static. This assumes that two
+runs disagree on {disagreement:g}% of the tasks (--disagreement), and that a learning
+method's gain differs by {spread:g} points from chain to chain (--spread).
+To see what one seed would cost, use run --dry-run."""
+
+
+def register(commands: Commands) -> None:
+    plan = add_command(commands, "plan", "say how many tasks and seeds it takes to show a gain", _plan)
+    plan.add_argument("--gain", required=True, help="the gain in accuracy to detect, such as 0.05 or 5%%")
+    plan.add_argument("--stream", help="the stream to count seeds for (default: one chain of 100 tasks)")
+    plan.add_argument("--power", help="the chance of detecting it (default: 80%%)")
+    plan.add_argument(
+        "--disagreement",
+        metavar="SHARE",
+        help="of the tasks, those that just one of two runs solves (default: 25%%)",
+    )
+    plan.add_argument(
+        "--spread",
+        metavar="SHARE",
+        help="how much a learning method's gain differs between chains (default: 10%%)",
+    )
+    plan.add_argument("--format", choices=("table", "json"), default="table", type=str.lower)
+
+
+def _plan(args: argparse.Namespace) -> int:
+    from rsitax_tui.ledger.inference import ASSUMED_SPREAD, NOISE_LEVEL
+    from rsitax_tui.ledger.power import DISAGREEMENT, POWER, chains_needed, tasks_needed
+
+    gain = _share(args.gain, "--gain", _SMALLEST_GAIN, 1)
+    power = _share(args.power or POWER, "--power", 0.5, 0.999)
+    disagreement = _share(args.disagreement or max(DISAGREEMENT, gain), "--disagreement", gain, 1)
+    spread = _share(args.spread or ASSUMED_SPREAD, "--spread", 0, 1)
+    name, length, chains = _shape(args.stream)
+
+    tasks = tasks_needed(gain, disagreement, power)
+    learning_chains = chains_needed(gain, length / chains, spread, disagreement, power)
+    seeds, learning_seeds = ceil(tasks / length), ceil(learning_chains / chains)
+    if args.format == "json":
+        assumed = {"level": NOISE_LEVEL, "disagreement": disagreement, "spread": spread}
+        learning = {"chains": learning_chains, "seeds": learning_seeds, "tasks": learning_seeds * length}
+        stream = {"name": name, "tasks": length, "chains": chains}
+        found = {"tasks": tasks, "seeds": seeds, "learning": learning, "stream": stream}
+        print(json.dumps({"format": 1, "gain": gain, "power": power, **found, **assumed}, indent=2))
+        return 0
+    shape = f"{name or 'a stream'} of {counted(length, 'task')} in {counted(chains, 'chain')}"
+    fixed = f"{counted(tasks, 'paired task')}, which is {counted(seeds, 'seed')}"
+    learner = f"{counted(learning_chains, 'chain')}, which is {counted(learning_seeds, 'seed')}"
+    print(f"To show a gain of {gain * 100:g} points {power * 100:g}% of the time, on {shape}:\n")
+    print(f"  A fixed file or frozen state needs {fixed}.\n  A learning method needs {learner}.\n")
+    print(_ASSUMPTIONS.format(disagreement=disagreement * 100, spread=spread * 100))
+    return 0
+
+
+def _shape(stream: str | None) -> tuple[str | None, int, int]:
+    """A stream's name, tasks and chains."""
+    if stream is None:
+        return None, 100, 1
+    from rsitax_tui.core.text import one_line
+    from rsitax_tui.streams.catalog import summarize
+
+    summary = summarize(stream)
+    return one_line(summary.name), summary.tasks, len(summary.chains)
+
+
+def _share(given: str | float, flag: str, least: float, most: float) -> float:
+    text = str(given).strip()
+    try:
+        share = round(float(text.removesuffix("%")) / (100 if text.endswith("%") else 1), 12)
+    except ValueError:
+        share = -1
+    if not least <= share <= most:
+        limits = f"{least:g} to {most:g}, or from {least * 100:g}% to {most * 100:g}%"
+        raise InputError(f"{flag} takes a share from {limits}, not '{text}'.")
+    return share

@@ -1,0 +1,91 @@
+"""What a job would run, as far as its cost goes. It opens no model, task or sandbox, so it is quick."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rsitax_tui.backbones.catalog import describe_backbone
+from rsitax_tui.core.folders import recorded_runs, typed_path
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.engine.setup.statefolder import read_state
+from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.ledger.expectation import PlannedRun, Precedent, read_precedents
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.registry import FoundMethod, find_method
+from rsitax_tui.streams.catalog import summarize
+from rsitax_tui.streams.listing import find_listing
+
+_CHARACTERS_A_TOKEN = 4
+
+
+def precedents(folder: Path | None = None) -> list[Precedent]:
+    """From the shipped recordings, then the newest runs in `folder` and in the library."""
+    return read_precedents([*recorded_runs(), *(saved_runs(folder) if folder else ()), *saved_runs()])
+
+
+def planned_runs(job: Job) -> list[PlannedRun]:
+    """For each order that starts or resumes a run, what is left of it. Raises InputError."""
+    small: dict[str, bool] = {}
+    planned = []
+    for order in job.runs:
+        if isinstance(order, Start):
+            planned.append(_planned(order.spec, small))
+        elif isinstance(order, Resume):
+            run = open_run(order.path)
+            left = {
+                "tasks": len(run.tasks) - run.done,
+                "updates": sum(not each.ended for each in run.updates),
+            }
+            planned.append(replace(_planned(run.spec, small), **left))  # type: ignore[arg-type]
+    return planned
+
+
+def _planned(spec: RunSpec, small: dict[str, bool]) -> PlannedRun:
+    """`small` remembers which streams are, since finding out reads a file for each task."""
+    settings, method = load_settings(), find_method(spec.method)
+    listing = find_listing(spec.stream).only(spec.chain)
+    if spec.stream not in small:
+        small[spec.stream] = summarize(spec.stream).portable
+    agent, updater = (
+        describe_backbone(name, settings, spec.api_base)
+        for name in (spec.backbone, spec.update_backbone or spec.backbone)
+    )
+    lengths: list[int] = []
+    for paths in listing.chains.values():
+        lengths.append(min(len(paths), (spec.limit or len(listing.paths)) - sum(lengths)))
+    return PlannedRun(
+        spec.model_copy(
+            update={"method": method.name, "state": spec.state and str(typed_path(spec.state).resolve())}
+        ),
+        listing.name,
+        agent.name,
+        method.cls.label,
+        tasks=sum(lengths),
+        updates=count_updates(lengths, method, spec),
+        small_tasks=small[spec.stream],
+        simulated=agent.simulated,
+        price=agent.price,
+        update_price=updater.price,
+        state_tokens=_state_tokens(spec, method),
+    )
+
+
+def count_updates(lengths: Sequence[int], method: FoundMethod, spec: RunSpec) -> int:
+    if spec.freeze or method.cls.schedule == "never":
+        return 0
+    if method.cls.schedule == "task":
+        return sum(lengths)
+    return sum((length - 1) // spec.window for length in lengths if length)
+
+
+def _state_tokens(spec: RunSpec, method: FoundMethod) -> int:
+    """A harness is run and not sent, and of a skill only a line is."""
+    if not spec.state:
+        return 0
+    state = read_state(typed_path(spec.state), method.name, method.cls.state_files)
+    skills = tuple(path.removesuffix("SKILL.md") for path in state if path.endswith("/SKILL.md"))
+    sent = (text for path, text in state.items() if not path.startswith((HARNESS_FILE, *skills)))
+    return sum(map(len, sent)) // _CHARACTERS_A_TOKEN
