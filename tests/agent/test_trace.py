@@ -9,7 +9,7 @@ from rsitax_tui.backbones.simulated.roles import without_quotes
 from rsitax_tui.engine.loop.trace import read_trace
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.toolkit.fitting import excerpt
+from rsitax_tui.methods.toolkit.prompts import excerpt
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import completing, served, turn_of, typing, write_stream
 from tests.support.runs import simulate

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from rsitax_tui.methods import State
-from rsitax_tui.methods.reasoning_bank.retrieval import bm25
+from rsitax_tui.methods.reasoning_bank.bank import bm25
 from tests.methods.fakes import FakeLab, in_turn, method, run_chain
 from tests.methods.scripts import SOUND
 

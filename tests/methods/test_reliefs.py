@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsitax_tui.methods import Category, Stage, State
-from rsitax_tui.methods.toolkit.validation import Validation, leads, reaches
-from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.methods.toolkit.validation import StateVersion, Validation, leads, reaches
 from tests.methods.fakes import FakeLab, method, run_chain, task, window
 from tests.methods.scripts import SOUND, passing
 
@@ -105,7 +104,7 @@ def test_lazy_memories_brief_every_task_as_published_ones_do(seed, tasks):
 def validation_of(outcomes):
     lab = FakeLab(reruns=lambda step: outcomes[step.task.position])
     tasks = [task(position) for position in range(len(outcomes))]
-    return Validation(lab, Stage("check", Category.VERIFY), Version(lab.artifact("x"), State()), tasks)
+    return Validation(lab, Stage("check", Category.VERIFY), StateVersion(lab.artifact("x"), State()), tasks)
 
 
 async def test_a_validation_stops_at_the_first_run_that_decides():

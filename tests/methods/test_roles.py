@@ -6,11 +6,10 @@ from hypothesis import strategies as st
 
 from rsitax_tui.core.chat import ToolCall
 from rsitax_tui.methods import Category, Stage
-from rsitax_tui.methods.rrsi.analysis import Report
-from rsitax_tui.methods.toolkit.dialogue import calls_in
-from rsitax_tui.methods.toolkit.forms import Form, Text, json_objects, schema_of
+from rsitax_tui.methods.rrsi.analysis import AnalystReport
+from rsitax_tui.methods.toolkit.forms import JsonForm, Text, json_objects, schema_of
 from rsitax_tui.methods.toolkit.harnesses import only_the_harness
-from rsitax_tui.methods.toolkit.roles import Role, page_characters
+from rsitax_tui.methods.toolkit.roles import Role, calls_in, page_characters
 from rsitax_tui.methods.toolkit.workspace import Workspace
 from tests.methods.fakes import FakeLab, calls, edit, in_turn, says, submit
 
@@ -18,7 +17,7 @@ DONE = calls(submit(answer="done"))
 FILES = {"harness.py": "a = 1\nb = 1\n", "traces/one.md": lambda: "Step 1\nIt FAILED here.\nStep 2"}
 
 
-class Answer(Form):
+class Answer(JsonForm):
     """Submit."""
 
     answer: Text
@@ -173,9 +172,9 @@ async def test_a_role_that_can_never_fit_ends_without_a_call():
 
 
 def test_schemas_hold_no_references_and_lists_are_read_leniently():
-    assert "$" not in json.dumps(schema_of(Report))
+    assert "$" not in json.dumps(schema_of(AnalystReport))
     finding = {"label": "a", "description": "b", "tasks": "task-1"}
-    report = Report.read(
+    report = AnalystReport.read(
         {"failure_modes": json.dumps([finding]), "capability_gaps": "", "success_habits": finding}
     )
     assert report.failure_modes == report.success_habits

@@ -1,11 +1,10 @@
 import pytest
 
 from rsitax_tui.agent.host import seed_source
-from rsitax_tui.methods.rrsi.components import Change, Edit
 from rsitax_tui.methods.rrsi.critic import screened_out
-from rsitax_tui.methods.rrsi.history import History, Row, edit_budget
+from rsitax_tui.methods.rrsi.edits import DeclaredEdit, EditHistory, EditRecord, HarnessDiff, edit_budget
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.rrsi.selection import Bar, Measure
+from rsitax_tui.methods.rrsi.selection import AdmissionRule, Measure
 from tests.methods.fakes import SEED, attempt, task
 from tests.methods.scripts import declared
 
@@ -27,7 +26,7 @@ PUBLISHED = RRSIParameters()
     ],
 )
 def test_the_selection_rule_against_half_the_tasks_at_1000_tokens(score, cost, novelty, admissible):
-    bar = Bar(PUBLISHED, Measure(0.5, 1_000), floor=0.5)
+    bar = AdmissionRule(PUBLISHED, Measure(0.5, 1_000), floor=0.5)
     assert (bar.objection(Measure(score, cost), novelty) is None) is admissible
 
 
@@ -47,16 +46,16 @@ def test_the_edit_budget_falls_along_a_cosine():
 
 
 def test_a_stall_is_three_rounds_without_a_real_gain():
-    history = History(gains={0: 0.25, 2: 0.01})
+    history = EditHistory(gains={0: 0.25, 2: 0.01})
     assert [history.stalled(t, PUBLISHED) for t in range(6)] == [False, False, False, False, True, True]
 
 
 def test_a_measured_component_with_no_recent_gain_may_be_pruned():
-    history = History(
+    history = EditHistory(
         [
-            Row(0, "prompt", "old gain", "ACCEPTED", 0.25),
-            Row(1, "config", "no gain", "REJECTED", 0),
-            Row(1, "memory", "never run", "smoke_fail"),
+            EditRecord(0, "prompt", "old gain", "ACCEPTED", 0.25),
+            EditRecord(1, "config", "no gain", "REJECTED", 0),
+            EditRecord(1, "memory", "never run", "smoke_fail"),
         ]
     )
     assert history.prunable(4, PUBLISHED) == {"config": []}
@@ -65,13 +64,19 @@ def test_a_measured_component_with_no_recent_gain_may_be_pruned():
 
 
 def test_novelty_counts_structural_components_with_no_accepted_edit():
-    history = History([Row(0, "skill", "", "ACCEPTED", 0), Row(0, "memory", "", "REJECTED", 0)])
-    edits = [Edit.read(declared(name)) for name in ("skill", "memory", "memory", "subagent", "config")]
+    history = EditHistory(
+        [EditRecord(0, "skill", "", "ACCEPTED", 0), EditRecord(0, "memory", "", "REJECTED", 0)]
+    )
+    edits = [
+        DeclaredEdit.read(declared(name)) for name in ("skill", "memory", "memory", "subagent", "config")
+    ]
     assert history.novelty(edits) == 2
 
 
 def test_the_proposer_sees_forty_rows_of_which_at_most_four_are_unmeasured():
-    history = History([Row(t, "prompt", "", "critic_reject" if t % 2 else "REJECTED") for t in range(100)])
+    history = EditHistory(
+        [EditRecord(t, "prompt", "", "critic_reject" if t % 2 else "REJECTED") for t in range(100)]
+    )
     rows = history.recent_rows(PUBLISHED).splitlines()
     assert (len(rows), sum("critic_reject" in row for row in rows)) == (40, 4)
     assert '"round": 99' in rows[-1]
@@ -92,9 +97,9 @@ def test_the_proposer_sees_forty_rows_of_which_at_most_four_are_unmeasured():
     ],
 )
 def test_a_tag_must_be_borne_out_by_the_diff_of_the_real_harness(old, new, claimed, tag):
-    change = Change(seed_source(), seed_source().replace(old, new, 1))
+    change = HarnessDiff(seed_source(), seed_source().replace(old, new, 1))
     assert change.diff
-    assert change.retagged([Edit.read(declared(claimed))])[0].component == tag
+    assert change.retagged([DeclaredEdit.read(declared(claimed))])[0].component == tag
 
 
 @pytest.mark.parametrize(
@@ -111,5 +116,5 @@ def test_a_tag_must_be_borne_out_by_the_diff_of_the_real_harness(old, new, claim
     ],
 )
 def test_some_diffs_are_rejected_without_a_call(added, objection):
-    objections = screened_out(Change(SEED, SEED + added), ["merge-hosts", "run"])
+    objections = screened_out(HarnessDiff(SEED, SEED + added), ["merge-hosts", "run"])
     assert [objection in found for found in objections] == ([True] if objection else [])

@@ -1,5 +1,7 @@
-"""EvoSkill: keep a frontier of skill sets, and breed the best one's child from its failures."""
+"""EvoSkill: keep a frontier of skill sets, and write the best one's child from its failures."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rsitax_tui.core.figures import counted
@@ -16,14 +18,25 @@ from rsitax_tui.methods import (
     TaskView,
     Window,
 )
-from rsitax_tui.methods.evoskill.frontier import Frontier
-from rsitax_tui.methods.evoskill.parameters import EvoSkillParameters
-from rsitax_tui.methods.evoskill.roles import SKILL_MATERIALIZATION, SKILL_PROPOSAL, Breeder, Proposal
+from rsitax_tui.methods.evoskill.roles import (
+    SKILL_MATERIALIZATION,
+    SKILL_PROPOSAL,
+    EvoSkillParameters,
+    Proposal,
+    SkillWriter,
+)
 from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of
 from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
 from rsitax_tui.methods.toolkit.prompts import Prompts
-from rsitax_tui.methods.toolkit.validation import PROPOSAL_FREE_SEARCH, STOP_EARLY, Validation, receipts_of
-from rsitax_tui.methods.toolkit.versions import Version, carried
+from rsitax_tui.methods.toolkit.validation import (
+    PROPOSAL_FREE_SEARCH,
+    STOP_EARLY,
+    StateVersion,
+    Validation,
+    carried,
+    leads,
+    receipts_of,
+)
 
 BASELINE_VALIDATION = Stage("baseline_validation", Category.VERIFY)
 FRONTIER_REFRESH = Stage("frontier_refresh", Category.VERIFY)
@@ -34,10 +47,59 @@ SHORT_REFRESH = Rule("short_refresh", "relief", "Re-run the frontier only as far
 _prompts = Prompts(__file__)
 
 
+@dataclass
+class Frontier:
+    """The best programs so far, and how they rank on one support set."""
+
+    members: list[Validation]
+    """Oldest first."""
+    parameters: EvoSkillParameters
+
+    async def run_all(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for member in self.members:
+                group.create_task(member.run_all())
+
+    async def best(self) -> Validation:
+        best, *others = self._in_tie_order(self.members)
+        for other in others:
+            if await leads(other, best, by=1):
+                best = other
+        return best
+
+    async def admit(self, child: Validation, parent: Validation) -> bool:
+        """A full frontier takes it only if it is strictly better than the lowest, who then leaves."""
+        if len(self.members) >= self.parameters.frontier:
+            lowest = await self._lowest(parent)
+            if not await leads(child, lowest, by=1):
+                return False
+            self.members.remove(lowest)
+        self.members.append(child)
+        return True
+
+    async def outranks(self, child: Validation, parent: Validation) -> bool:
+        wins_ties = self._in_tie_order([parent, child])[0] is child
+        return await leads(child, parent, by=0 if wins_ties else 1)
+
+    async def _lowest(self, best: Validation) -> Validation:
+        rest = [member for member in self.members if member is not best] or [best]
+        lowest, *others = reversed(self._in_tie_order(rest))
+        for other in others:
+            if await leads(lowest, other, by=1):
+                lowest = other
+        return lowest
+
+    def _in_tie_order(self, oldest_first: Sequence[Validation]) -> list[Validation]:
+        """The winner of a tie comes first."""
+        if self.parameters.tie_break == "name":
+            return sorted(oldest_first, key=lambda member: member.version.name, reverse=True)
+        return list(reversed(oldest_first))
+
+
 @dataclass(frozen=True)
 class _Child:
     proposal: Proposal
-    version: Version
+    version: StateVersion
 
 
 class EvoSkill(Method[EvoSkillParameters]):
@@ -58,8 +120,8 @@ class EvoSkill(Method[EvoSkillParameters]):
 
     def __init__(self, parameters: EvoSkillParameters) -> None:
         super().__init__(parameters)
-        self._programs: list[Version] = []
-        self._deployed: Version | None = None
+        self._programs: list[StateVersion] = []
+        self._deployed: StateVersion | None = None
         self._log: list[str] = []
         self._calibration = Calibration()
 
@@ -97,7 +159,7 @@ class EvoSkill(Method[EvoSkillParameters]):
     async def _refreshed(self, tasks: list[TaskView], state: State, lab: Lab) -> Frontier:
         stage = FRONTIER_REFRESH if self._programs else BASELINE_VALIDATION
         if not self._programs:
-            self._programs = [Version(lab.artifact("base"), state)]
+            self._programs = [StateVersion(lab.artifact("base"), state)]
             lab.propose(self._programs[0].artifact, state, "The program that the chain started with.")
         frontier = Frontier(
             [Validation(lab, stage, program, tasks) for program in self._programs], self.parameters
@@ -122,22 +184,22 @@ class EvoSkill(Method[EvoSkillParameters]):
                 None, "none", f"No proposal: {parent.name} passed its {passed}, so nothing needs fixing."
             )
             return None
-        breeder = Breeder(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
-        if (proposal := await breeder.propose(failures, self._log)) is None:
+        writer = SkillWriter(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
+        if (proposal := await writer.propose(failures, self._log)) is None:
             lab.reassign(rollouts, parent.artifact)
-            lab.flag(PROPOSAL_FREE_SEARCH, spent + breeder.receipts)
-            tries = counted(len(breeder.receipts), "try", "tries")
-            lab.decide(breeder.child, "rejected", f"The proposer gave no valid proposal in {tries}.")
+            lab.flag(PROPOSAL_FREE_SEARCH, spent + writer.receipts)
+            tries = counted(len(writer.receipts), "try", "tries")
+            lab.decide(writer.child, "rejected", f"The proposer gave no valid proposal in {tries}.")
             return None
-        lab.reassign(rollouts, breeder.child)
-        if (program := await breeder.materialise(proposal)) is None:
-            self._record(Version(breeder.child, parent.state), proposal, "discarded", "not built")
+        lab.reassign(rollouts, writer.child)
+        if (program := await writer.materialise(proposal)) is None:
+            self._record(StateVersion(writer.child, parent.state), proposal, "discarded", "not built")
             lab.decide(
-                breeder.child, "rejected", "The generator wrote no usable skill, so nothing was tested."
+                writer.child, "rejected", "The generator wrote no usable skill, so nothing was tested."
             )
             return None
-        lab.propose(breeder.child, program, one_line(proposal.proposed_skill))
-        return _Child(proposal, Version(breeder.child, program))
+        lab.propose(writer.child, program, one_line(proposal.proposed_skill))
+        return _Child(proposal, StateVersion(writer.child, program))
 
     async def _select(
         self, proposal: Proposal, child: Validation, parent: Validation, frontier: Frontier, lab: Lab
@@ -168,7 +230,7 @@ class EvoSkill(Method[EvoSkillParameters]):
             reason = f"Ranks first on the new support set, so it takes over from {self._deployed.name}."
             lab.decide(best.version.artifact, "deployed", reason, passed=str(best))
 
-    def _record(self, child: Version, proposal: Proposal, outcome: str, score: str) -> None:
+    def _record(self, child: StateVersion, proposal: Proposal, outcome: str, score: str) -> None:
         self._log += [
             f"## {child.name}: {outcome}",
             f"Proposal: {proposal.action} {proposal.target_skill}".strip()

@@ -8,12 +8,18 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
-from rsitax_tui.methods.evoskill.parameters import EvoSkillParameters
 from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of, repaired
-from rsitax_tui.methods.toolkit.fitting import Cut, Draft, excerpt, scaled
-from rsitax_tui.methods.toolkit.forms import Form, FormT, Refused, Text
-from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, slug
-from rsitax_tui.methods.toolkit.roles import Role, page_characters
+from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
+from rsitax_tui.methods.toolkit.prompts import (
+    PromptBuilder,
+    Prompts,
+    Shorten,
+    attempt_block,
+    excerpt,
+    scaled,
+    slug,
+)
+from rsitax_tui.methods.toolkit.roles import Role, RoleParameters, page_characters
 from rsitax_tui.methods.toolkit.workspace import Workspace
 
 SKILL_PROPOSAL = Stage("skill_proposal", Category.EXPLORE)
@@ -24,7 +30,27 @@ _FOLDER = "skills/"
 _prompts = Prompts(__file__)
 
 
-class Proposal(Form):
+class EvoSkillParameters(RoleParameters):
+    frontier: int = Field(default=3, ge=1, description="Most programs kept.")
+    extra_rollouts: int = Field(
+        default=2, ge=1, description="Oldest support tasks that the parent runs afresh."
+    )
+    tie_break: Literal["newer", "name"] = Field(
+        default="newer", description="Which of two equal programs ranks higher. The original: the later name."
+    )
+    role_turns: int = Field(default=100, ge=1, description="Turns of the proposer, and of the generator.")
+    role_seconds: float = Field(
+        default=7_200, gt=0, description="Model time of the proposer, and of the generator."
+    )
+    stop_early: bool = Field(
+        default=False, description="Relief: stop validating a child once its place is known."
+    )
+    short_refresh: bool = Field(
+        default=False, description="Relief: re-run the frontier only as far as ranking it needs."
+    )
+
+
+class Proposal(JsonForm):
     """Submit your proposal. This ends your work."""
 
     action: Literal["create", "edit"]
@@ -36,7 +62,7 @@ class Proposal(Form):
     )
 
 
-class _Written(Form):
+class _Written(JsonForm):
     """Submit, once the skill's file is saved. This ends your work."""
 
     generated_skill: Text = Field(description="The name of the skill that you wrote or edited.")
@@ -51,7 +77,7 @@ class _Evidence(NamedTuple):
 
 
 @dataclass
-class Breeder:
+class SkillWriter:
     """Makes one child of `parent`."""
 
     lab: Lab
@@ -89,7 +115,7 @@ class Breeder:
             if not workspace.written:
                 raise Refused("you have not changed any file yet. Save the skill first.")
 
-        def prompt(cut: Cut) -> str:
+        def prompt(cut: Shorten) -> str:
             asked = cut(proposal.model_dump_json(indent=1))
             return _prompts("materialise", proposal=asked, skills=cut(self._skill_list()))
 
@@ -109,7 +135,7 @@ class Breeder:
         except ValueError:
             return None
 
-    def _proposer_prompt(self, evidence: _Evidence, cut: Cut) -> str:
+    def _proposer_prompt(self, evidence: _Evidence, cut: Shorten) -> str:
         blocks = []
         for failure in evidence.failures:
             trace = failure.trace
@@ -132,7 +158,9 @@ class Breeder:
         page = page_characters(self.parameters.tool_output, self.lab)
         return Workspace(files, page_characters=page, check_write=check_write)
 
-    def _role(self, stage: Stage, prompt: Draft, form: type[FormT], workspace: Workspace) -> Role[FormT]:
+    def _role(
+        self, stage: Stage, prompt: PromptBuilder, form: type[FormT], workspace: Workspace
+    ) -> Role[FormT]:
         conversation, limits = self.lab.conversation(stage, self.child), self.parameters
         self.receipts.append(conversation.receipt)
         tools = workspace.tools()

@@ -1,11 +1,12 @@
 """Meta-Harness: a proposer rewrites the agent's code, and the rewrite must beat the incumbent on re-runs."""
 
+from collections.abc import Callable, Sequence
+
 from pydantic import Field
 
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
-from rsitax_tui.methods import Artifact, Briefing, Lab, Method, Rule, State, TaskView, Window
-from rsitax_tui.methods.meta_harness.archive import Archive
+from rsitax_tui.methods import Artifact, Attempt, Briefing, Lab, Method, Rule, State, TaskView, Window
 from rsitax_tui.methods.meta_harness.proposer import (
     PROPOSAL_ANALYSIS,
     PROPOSAL_EDIT,
@@ -20,19 +21,26 @@ from rsitax_tui.methods.toolkit.harnesses import (
     INCUMBENT_VALIDATION,
     by_trace_path,
     first_incumbent,
+    results_table,
     source_of,
+    trace_files,
 )
+from rsitax_tui.methods.toolkit.prompts import slug
 from rsitax_tui.methods.toolkit.validation import (
     PROPOSAL_FREE_SEARCH,
     STOP_EARLY,
+    StateVersion,
     Validation,
+    carried,
     reaches,
     receipts_of,
 )
-from rsitax_tui.methods.toolkit.versions import Version, carried
 
 DECISION_INVARIANT = Rule("decision_invariant_evaluation", "diagnostic", "Decision-invariant evaluation")
 SKIP_HOPELESS = Rule("skip_hopeless", "relief", "Do not evaluate a candidate that cannot win")
+
+_ROWS_SHOWN = 8
+_SUMMARY_CHARACTERS = 200
 
 
 class MetaHarnessParameters(ProposerParameters):
@@ -63,7 +71,7 @@ class MetaHarness(Method[MetaHarnessParameters]):
 
     def __init__(self, parameters: MetaHarnessParameters) -> None:
         super().__init__(parameters)
-        self._incumbent: Version | None = None
+        self._incumbent: StateVersion | None = None
         self._archive = Archive()
         self._calibration = Calibration()
 
@@ -97,7 +105,7 @@ class MetaHarness(Method[MetaHarnessParameters]):
         roles = role_tokens(lab, [source, *traces]) + role_tokens(lab, [source])
         return await self._calibration.corrected(2 * rerun_tokens(window.support) + roles, lab)
 
-    async def _propose(self, window: Window, incumbent: Validation, lab: Lab) -> Version | None:
+    async def _propose(self, window: Window, incumbent: Validation, lab: Lab) -> StateVersion | None:
         artifact, state = lab.artifact(f"harness {window.number}"), incumbent.version.state
         traces = by_trace_path("traces/scored", window.support) | by_trace_path(
             "traces/incumbent", incumbent.attempts
@@ -120,14 +128,14 @@ class MetaHarness(Method[MetaHarnessParameters]):
         self._archive.add(
             artifact.name, source, idea, f"{hypothesis}\n\n{submission.model_dump_json(indent=1)}"
         )
-        candidate = Version(artifact, state.with_files({HARNESS_FILE: source}))
+        candidate = StateVersion(artifact, state.with_files({HARNESS_FILE: source}))
         lab.propose(artifact, candidate.state, idea)
         if problem := await lab.check_harness(source):
             self._reject(artifact, "did not import", f"It failed the import check. {problem}", lab)
             return None
         return candidate
 
-    async def _wins(self, window: Window, candidate: Version, incumbent: Validation, lab: Lab) -> bool:
+    async def _wins(self, window: Window, candidate: StateVersion, incumbent: Validation, lab: Lab) -> bool:
         hopeless = incumbent.score == 1
         if hopeless and self.parameters.skip_hopeless:
             reason = f"Not evaluated: the incumbent passed {incumbent}, so nothing could beat it."
@@ -158,3 +166,46 @@ class MetaHarness(Method[MetaHarnessParameters]):
     def _reject(self, artifact: Artifact, result: str, reason: str, lab: Lab) -> None:
         self._archive.conclude(artifact.name, result, reason)
         lab.decide(artifact, "rejected", reason)
+
+
+class Archive:
+    """Every attempt so far, as the files that the proposer reads."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, str | Callable[[], str]] = {}
+        self._rows: list[dict[str, str]] = []
+
+    def add(self, name: str, source: str | None, idea: str, account: str = "") -> None:
+        if source is not None:
+            self.files[f"{_folder(name)}/{HARNESS_FILE}"] = source
+        self.files[f"{_folder(name)}/summary.md"] = f"# {name}\n\n{account or idea}\n"
+        self._rows.append({"harness": name, "result": "", "idea": one_line(idea)[:_SUMMARY_CHARACTERS]})
+
+    def add_runs(self, name: str, update: int, attempts: Sequence[Attempt]) -> None:
+        traces = by_trace_path(f"{_folder(name)}/update-{update}", attempts)
+        self.files |= trace_files(traces)
+        self._append(name, f"## Runs in update {update}\n\n{results_table(traces.items()) or 'None.'}")
+
+    def conclude(self, name: str, result: str, reason: str) -> None:
+        """For the attempt that was added last."""
+        self._rows[-1]["result"] = result
+        self._append(name, f"## Verdict\n\n{reason}")
+
+    def history(self) -> str:
+        return "\n".join(
+            f"- {_folder(row['harness'])}/: {row['result']}. {row['idea']}" for row in self._rows
+        )
+
+    def show(self, lab: Lab) -> None:
+        rows = [
+            {"harness": row["harness"], "result": row["result"]} for row in self._rows[::-1][:_ROWS_SHOWN]
+        ]
+        lab.show("Latest in the archive", rows)
+
+    def _append(self, name: str, section: str) -> None:
+        path = f"{_folder(name)}/summary.md"
+        self.files[path] = f"{self.files[path]}\n{section}\n"
+
+
+def _folder(name: str) -> str:
+    return f"archive/{slug(name)}"

@@ -7,11 +7,9 @@ from pydantic import Field
 
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Attempt, Category, Conversation, Lab, Stage
-from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
-from rsitax_tui.methods.toolkit.fitting import Cut, Draft
-from rsitax_tui.methods.toolkit.forms import Form, FormT, Refused, Text
+from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
 from rsitax_tui.methods.toolkit.harnesses import harness_rules, only_the_harness, results_table, trace_files
-from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.prompts import PromptBuilder, Prompts, Shorten, ask_fitted, plain_text
 from rsitax_tui.methods.toolkit.roles import Role, RoleParameters, page_characters
 from rsitax_tui.methods.toolkit.workspace import Files, Workspace
 
@@ -29,7 +27,7 @@ class ProposerParameters(RoleParameters):
     )
 
 
-class _Hypothesis(Form):
+class _Hypothesis(JsonForm):
     """Submit your one hypothesis. This ends your work."""
 
     hypothesis: Text = Field(
@@ -39,7 +37,7 @@ class _Hypothesis(Form):
     predicted_tokens: str = Field(description="The effect that you expect on tokens per task.")
 
 
-class Submission(Form):
+class Submission(JsonForm):
     """Submit, once harness.py holds your change. This ends your work."""
 
     name: Text = Field(description="A few words that name the mechanism.")
@@ -100,8 +98,8 @@ class Proposer:
         submission = await self._run(role)
         return (submission, workspace.text(HARNESS_FILE)) if submission else None
 
-    def _draft(self, prompt: str, hypothesis: str = "") -> Draft:
-        def draft(cut: Cut) -> str:
+    def _draft(self, prompt: str, hypothesis: str = "") -> PromptBuilder:
+        def draft(cut: Shorten) -> str:
             traces, history = cut(results_table(self.traces.items())), cut(self.history or "None yet.")
             workspace = _prompts("workspace", traces=traces, history=history)
             return _prompts(prompt, rules=harness_rules(), workspace=workspace, hypothesis=cut(hypothesis))
@@ -115,7 +113,7 @@ class Proposer:
         return page_characters(self.parameters.tool_output, self.lab)
 
     def _role(
-        self, conversation: Conversation, prompt: Draft, form: type[FormT], workspace: Workspace
+        self, conversation: Conversation, prompt: PromptBuilder, form: type[FormT], workspace: Workspace
     ) -> Role[FormT]:
         turns, unusable = self.parameters.proposer_turns, self.parameters.unusable_replies
         return Role(conversation, prompt, form, workspace.tools(), turns, unusable, self._seconds)

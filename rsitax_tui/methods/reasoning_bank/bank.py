@@ -1,23 +1,29 @@
-"""The keys of earlier tasks, and the bundles behind them."""
+"""The keys of earlier tasks, the bundles behind them, and finding the one nearest to a new task."""
 
+import re
+from array import array
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from math import hypot, isfinite, log
+from operator import mul
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
 from rsitax_tui.methods.reasoning_bank.bundles import Bundle
-from rsitax_tui.methods.reasoning_bank.retrieval import bm25, cosines, unit, words_of
 from rsitax_tui.methods.toolkit.prompts import Prompts, slug
 
 EMBED_KEY = Stage("embed_key", Category.EXPLORE)
 EMBED_QUERY = Stage("embed_query", Category.EXPLORE)
 FOLDER = "memories/"
 
+_BM25_K1 = 1.5
+_BM25_B = 0.75
+
 _prompts = Prompts(__file__)
 
 
 @dataclass
-class Entry:
+class BankEntry:
     artifact: Artifact
     task: str
     vector: Sequence[float]
@@ -34,20 +40,20 @@ class Entry:
 
 class Bank:
     def __init__(self) -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[BankEntry] = []
         self._paths: set[str] = set()
         self._unsaved: dict[str, str] = {}
 
-    async def keyed(self, lab: Lab, name: str, task: str, query: str, embed_tokens: int) -> Entry:
+    async def keyed(self, lab: Lab, name: str, task: str, query: str, embed_tokens: int) -> BankEntry:
         """A new entry, which cannot be retrieved until it is added."""
         artifact = lab.artifact(name)
         if not lab.can_embed:
             lab.depart("There is no embedding model, so ReasoningBank retrieves by BM25.")
-            return Entry(artifact, task, (), words_of(query))
+            return BankEntry(artifact, task, (), words_of(query))
         vector = await lab.embed(EMBED_KEY, artifact, lab.truncate(query, embed_tokens))
-        return Entry(artifact, task, unit(vector.values), Counter())
+        return BankEntry(artifact, task, unit(vector.values), Counter())
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: BankEntry) -> None:
         number = len(self.entries) + 1
         while (path := f"{FOLDER}{number:04}-{slug(entry.task)}.md") in self._paths:
             number += 1
@@ -64,7 +70,7 @@ class Bank:
                 entry.path, entry.bundle = path, bundle
                 self.add(entry)
 
-    async def nearest(self, lab: Lab, name: str, instruction: str, embed_tokens: int) -> Entry:
+    async def nearest(self, lab: Lab, name: str, instruction: str, embed_tokens: int) -> BankEntry:
         """The oldest wins a tie."""
         if not lab.can_embed:
             return self._best(bm25(words_of(instruction), [entry.words for entry in self.entries]))
@@ -75,7 +81,7 @@ class Bank:
         lab.reassign(search, entry.artifact)
         return entry
 
-    def keep(self, entry: Entry, bundle: Bundle) -> None:
+    def keep(self, entry: BankEntry, bundle: Bundle) -> None:
         entry.bundle = bundle
         self._unsaved[entry.path] = bundle.as_file()
 
@@ -89,5 +95,35 @@ class Bank:
             self._unsaved = {}
             return state
 
-    def _best(self, scores: list[float]) -> Entry:
+    def _best(self, scores: list[float]) -> BankEntry:
         return self.entries[scores.index(max(scores))]
+
+
+def unit(vector: Sequence[float]) -> Sequence[float]:
+    length = hypot(*vector)
+    return array("d", (value / length for value in vector) if length and isfinite(length) else ())
+
+
+def cosines(query: Sequence[float], keys: Sequence[Sequence[float]]) -> list[float]:
+    """All are unit vectors."""
+    return [sum(map(mul, query, key)) for key in keys]
+
+
+def words_of(text: str) -> Counter[str]:
+    return Counter(re.findall(r"\w+", text.casefold()))
+
+
+def bm25(query: Counter[str], documents: Sequence[Counter[str]]) -> list[float]:
+    lengths = [document.total() for document in documents]
+    mean_length = sum(lengths) / len(documents) or 1
+    shared = [sorted(query.keys() & document.keys()) for document in documents]
+    holders = Counter(word for words in shared for word in words)
+    rarity = {
+        word: log(1 + (len(documents) - count + 0.5) / (count + 0.5)) for word, count in holders.items()
+    }
+    scores = []
+    for document, words, length in zip(documents, shared, lengths, strict=True):
+        damping = _BM25_K1 * (1 - _BM25_B + _BM25_B * length / mean_length)
+        weights = (rarity[word] * document[word] / (document[word] + damping) for word in words)
+        scores.append((_BM25_K1 + 1) * sum(weights))
+    return scores

@@ -8,9 +8,7 @@ from pydantic import Field
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Conversation, Lab, Parameters, Stage
 from rsitax_tui.methods.toolkit import front_matter
-from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
-from rsitax_tui.methods.toolkit.fitting import Cut
-from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, plain_text
 
 JUDGMENT = Stage("judgment", Category.EXPLORE)
 EXTRACTION = Stage("extraction", Category.WRITE)
@@ -65,7 +63,7 @@ class Bundle:
         return front_matter.joined(fields, self.text + "\n")
 
 
-class Distillation:
+class MemoryWriter:
     """Judges one attempt, and extracts its bundle. Neither call is told the verifier's outcome."""
 
     def __init__(self, lab: Lab, artifact: Artifact, attempt: Attempt, parameters: BankParameters) -> None:
@@ -94,7 +92,7 @@ class Distillation:
         instruction, trace = self._attempt.task.instruction.strip(), self._attempt.trace
         item_format = _prompts("item_format", items=self._parameters.items)
 
-        def draft(cut: Cut) -> str:
+        def draft(cut: Shorten) -> str:
             texts = {"instruction": cut(instruction), "trace": cut(trace)}
             return _prompts(prompt, **texts, item_format=item_format, status=status)
 
@@ -114,7 +112,7 @@ class Distillation:
         return ""
 
 
-def distillation_tokens(attempt: Attempt, parameters: BankParameters, lab: Lab) -> int:
+def memory_tokens(attempt: Attempt, parameters: BankParameters, lab: Lab) -> int:
     prompt = _PROMPT_TOKENS + lab.count_tokens(attempt.task.instruction) + lab.count_tokens(attempt.trace)
     return 2 * min(prompt, lab.context_tokens) + parameters.items * _TOKENS_PER_ITEM
 

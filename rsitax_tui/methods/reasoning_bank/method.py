@@ -2,13 +2,13 @@
 
 from rsitax_tui.core.figures import percent
 from rsitax_tui.methods import Attempt, Briefing, Lab, Method, Rule, State, TaskView, Window
-from rsitax_tui.methods.reasoning_bank.bank import EMBED_KEY, EMBED_QUERY, FOLDER, Bank, Entry
+from rsitax_tui.methods.reasoning_bank.bank import EMBED_KEY, EMBED_QUERY, FOLDER, Bank, BankEntry
 from rsitax_tui.methods.reasoning_bank.bundles import (
     EXTRACTION,
     JUDGMENT,
     BankParameters,
-    Distillation,
-    distillation_tokens,
+    MemoryWriter,
+    memory_tokens,
 )
 from rsitax_tui.methods.toolkit.forecasts import Calibration
 from rsitax_tui.methods.toolkit.prompts import Prompts
@@ -33,7 +33,7 @@ class ReasoningBank(Method[BankParameters]):
     def __init__(self, parameters: BankParameters) -> None:
         super().__init__(parameters)
         self._bank = Bank()
-        self._current: Entry | None = None
+        self._current: BankEntry | None = None
         self._calibration = Calibration()
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
@@ -44,7 +44,7 @@ class ReasoningBank(Method[BankParameters]):
         entry = await self._bank.nearest(lab, query, task.instruction, self.parameters.embed_tokens)
         entry.retrieved = True
         if entry.unread and await self._affordable(entry, entry.unread, lab):
-            await self._distil(entry, entry.unread, state, lab)
+            await self._write_memory(entry, entry.unread, state, lab)
         if entry.bundle is None:
             return Briefing()
         system = _prompts("system_compact" if lab.compact else "system", items=entry.bundle.text)
@@ -62,16 +62,16 @@ class ReasoningBank(Method[BankParameters]):
                 entry.artifact, "none", "Its trajectory will be read only if a later task retrieves it."
             )
         else:
-            self._flag(entry, await self._distil(entry, attempt, state, lab), window, lab)
+            self._flag(entry, await self._write_memory(entry, attempt, state, lab), window, lab)
         return self._bank.within(state, lab)
 
     async def forecast(self, window: Window, state: State, lab: Lab) -> int:
         if self.parameters.lazy_memory:
             return 0
-        estimate = distillation_tokens(window.attempts[-1], self.parameters, lab)
+        estimate = memory_tokens(window.attempts[-1], self.parameters, lab)
         return await self._calibration.corrected(estimate, lab)
 
-    async def _entry_for(self, task: TaskView, state: State, lab: Lab) -> Entry:
+    async def _entry_for(self, task: TaskView, state: State, lab: Lab) -> BankEntry:
         embed_tokens = self.parameters.embed_tokens
         if self._current is None:
             await self._bank.adopt(state, lab, embed_tokens)
@@ -79,21 +79,21 @@ class ReasoningBank(Method[BankParameters]):
             lab, f"memory {task.position}", task.name, task.instruction, embed_tokens
         )
 
-    async def _distil(self, entry: Entry, attempt: Attempt, state: State, lab: Lab) -> list[str]:
+    async def _write_memory(self, entry: BankEntry, attempt: Attempt, state: State, lab: Lab) -> list[str]:
         entry.unread = None
-        distillation = Distillation(lab, entry.artifact, attempt, self.parameters)
-        if (bundle := await distillation.run()) is None:
+        writer = MemoryWriter(lab, entry.artifact, attempt, self.parameters)
+        if (bundle := await writer.run()) is None:
             lab.decide(entry.artifact, "rejected", "The model gave no usable reply, so there is no memory.")
-            return distillation.receipts
+            return writer.receipts
         self._bank.keep(entry, bundle)
         lab.propose(entry.artifact, self._bank.within(state, lab), bundle.title)
         judged = "a success" if bundle.status == "success" else "a failure"
         verified = "success" if attempt.solved else "fail"
         reason = f"Stored from {attempt.task.name}, which the judge took for {judged}."
         lab.decide(entry.artifact, "deployed", reason, judge=bundle.status, verifier=verified)
-        return distillation.receipts
+        return writer.receipts
 
-    def _flag(self, entry: Entry, receipts: list[str], window: Window, lab: Lab) -> None:
+    def _flag(self, entry: BankEntry, receipts: list[str], window: Window, lab: Lab) -> None:
         if entry.bundle is None:
             entry.wasted = receipts
         else:
@@ -106,12 +106,12 @@ class ReasoningBank(Method[BankParameters]):
                 if earlier.wasted and not earlier.retrieved:
                     lab.flag(LAZY_MEMORY, earlier.wasted)
 
-    async def _affordable(self, entry: Entry, attempt: Attempt, lab: Lab) -> bool:
+    async def _affordable(self, entry: BankEntry, attempt: Attempt, lab: Lab) -> bool:
         """Work that was put off is done outside any update, where the engine does not apply `--max-tax`."""
         account = await lab.account()
         if account.max_tax is None:
             return True
-        forecast = distillation_tokens(attempt, self.parameters, lab)
+        forecast = memory_tokens(attempt, self.parameters, lab)
         if account.tax_tokens + forecast <= account.max_tax * account.task_tokens:
             return True
         reason = f"Retrieved, but writing it would take the tax past the cap of {percent(account.max_tax)}."

@@ -9,12 +9,10 @@ from pydantic import Field
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Conversation, Lab, Stage
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.toolkit.fitting import Cut, clipped
-from rsitax_tui.methods.toolkit.forms import Form, Refused, Text
+from rsitax_tui.methods.toolkit.forms import JsonForm, Refused, Text
 from rsitax_tui.methods.toolkit.harnesses import results_table, trace_text
-from rsitax_tui.methods.toolkit.prompts import Prompts, outcome_of
-from rsitax_tui.methods.toolkit.roles import Role, page_characters
-from rsitax_tui.methods.toolkit.tools import RoleTool
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, clipped, outcome_of
+from rsitax_tui.methods.toolkit.roles import Role, RoleTool, page_characters
 from rsitax_tui.methods.toolkit.workspace import Workspace
 
 ANALYST = Stage("analyst", Category.EXPLORE)
@@ -23,36 +21,40 @@ DIGESTER = Stage("digester", Category.EXPLORE)
 _prompts = Prompts(__file__)
 
 
-class Finding(Form):
+class ReportedPattern(JsonForm):
     label: Text = Field(description="A few words. Reuse an earlier label for the same mechanism.")
     description: Text
     tasks: list[str] = Field(default=[], description="The tasks that show it.")
 
 
-class Report(Form):
+class AnalystReport(JsonForm):
     """Submit your report. This ends your work."""
 
-    failure_modes: list[Finding] = Field(description="Why tasks failed. The one with the most tasks first.")
-    capability_gaps: list[Finding] = Field(description="What the agent tried to do, and had no means for.")
-    success_habits: list[Finding] = Field(description="What worked, and must be kept.")
+    failure_modes: list[ReportedPattern] = Field(
+        description="Why tasks failed. The one with the most tasks first."
+    )
+    capability_gaps: list[ReportedPattern] = Field(
+        description="What the agent tried to do, and had no means for."
+    )
+    success_habits: list[ReportedPattern] = Field(description="What worked, and must be kept.")
 
     def labels(self) -> str:
-        kinds: dict[str, list[Finding]] = dict(self)
+        kinds: dict[str, list[ReportedPattern]] = dict(self)
         return "\n".join(f"- {kind}: {found.label}" for kind, findings in kinds.items() for found in findings)
 
 
-class _Request(Form):
+class _Request(JsonForm):
     task: Text = Field(description="Its name, as the table gives it.")
     lens: Literal["failure", "capability_gap", "success"]
 
 
-class _Requests(Form):
+class _Requests(JsonForm):
     """Have some tasks' traces read, each through one lens, and get a digest of each."""
 
     requests: list[_Request] = Field(min_length=1)
 
 
-class _Digest(Form):
+class _Digest(JsonForm):
     """Submit your digest. This ends your work."""
 
     digest: Text = Field(description="Your evidence, citing steps by number.")
@@ -69,8 +71,8 @@ class Analysis:
         self.digests: list[str] = []
         self.receipts: list[str] = []
 
-    async def run(self, previous: Report | None) -> Report | None:
-        def prompt(cut: Cut) -> str:
+    async def run(self, previous: AnalystReport | None) -> AnalystReport | None:
+        def prompt(cut: Shorten) -> str:
             table = results_table((attempt.task.name, attempt) for attempt in self.attempts)
             labels = previous.labels() if previous else ""
             most = self.parameters.digests_at_once
@@ -78,7 +80,9 @@ class Analysis:
 
         tools = [RoleTool("request_digests", _Requests, self._digest_all)]
         turns, unusable = self.parameters.analyst_turns, self.parameters.unusable_replies
-        report = await Role(self._conversation(ANALYST), prompt, Report, tools, turns, unusable).run(self.lab)
+        report = await Role(self._conversation(ANALYST), prompt, AnalystReport, tools, turns, unusable).run(
+            self.lab
+        )
         if report is None:
             return None
         modes = sorted(report.failure_modes, key=lambda mode: -len(set(mode.tasks)))

@@ -8,12 +8,10 @@ from typing import Literal
 from pydantic import Field
 
 from rsitax_tui.methods import Artifact, Category, Lab, Stage
-from rsitax_tui.methods.rrsi.components import Change, Edit
+from rsitax_tui.methods.rrsi.edits import DeclaredEdit, HarnessDiff
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
-from rsitax_tui.methods.toolkit.fitting import Cut, clipped
-from rsitax_tui.methods.toolkit.forms import Form
-from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.forms import JsonForm
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, clipped, plain_text
 
 CRITIC = Stage("critic", Category.VERIFY)
 
@@ -31,13 +29,13 @@ _FORBIDDEN = {
 _prompts = Prompts(__file__)
 
 
-class Review(Form):
+class Review(JsonForm):
     verdict: Literal["accept", "reject"]
     reasons: list[str] = Field(default=[])
     risk_notes: list[str] = Field(default=[])
 
 
-def screened_out(change: Change, task_names: Iterable[str]) -> list[str]:
+def screened_out(change: HarnessDiff, task_names: Iterable[str]) -> list[str]:
     """The objections that need no model."""
     if not change.diff:
         return ["The diff is empty."]
@@ -52,11 +50,15 @@ def screened_out(change: Change, task_names: Iterable[str]) -> list[str]:
 
 
 async def review(
-    lab: Lab, parameters: RRSIParameters, artifact: Artifact, change: Change, edits: Sequence[Edit]
+    lab: Lab,
+    parameters: RRSIParameters,
+    artifact: Artifact,
+    change: HarnessDiff,
+    edits: Sequence[DeclaredEdit],
 ) -> Review:
     diff = clipped("\n".join(change.diff), parameters.critic_diff)
 
-    def draft(cut: Cut) -> str:
+    def draft(cut: Shorten) -> str:
         return _prompts("critic", diff=cut(diff), edits=cut(declarations(edits)))
 
     conversation = lab.conversation(CRITIC, artifact)
@@ -66,5 +68,5 @@ async def review(
     return Review(verdict="reject", reasons=["The critic gave no verdict that could be read."])
 
 
-def declarations(edits: Sequence[Edit]) -> str:
+def declarations(edits: Sequence[DeclaredEdit]) -> str:
     return json.dumps([edit.model_dump() for edit in edits], indent=1, ensure_ascii=False)

@@ -9,13 +9,11 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
-from rsitax_tui.methods.rrsi.analysis import Report
-from rsitax_tui.methods.rrsi.components import Change, Component, Edit
+from rsitax_tui.methods.rrsi.analysis import AnalystReport
 from rsitax_tui.methods.rrsi.critic import declarations, review, screened_out
-from rsitax_tui.methods.rrsi.history import History, Outcome
+from rsitax_tui.methods.rrsi.edits import Component, DeclaredEdit, EditHistory, HarnessDiff, Outcome
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.toolkit.fitting import Cut
-from rsitax_tui.methods.toolkit.forms import Form, Refused
+from rsitax_tui.methods.toolkit.forms import JsonForm, Refused
 from rsitax_tui.methods.toolkit.harnesses import (
     harness_rules,
     only_the_harness,
@@ -23,10 +21,9 @@ from rsitax_tui.methods.toolkit.harnesses import (
     source_of,
     trace_files,
 )
-from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten
 from rsitax_tui.methods.toolkit.roles import Role, page_characters
-from rsitax_tui.methods.toolkit.validation import Validation
-from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.methods.toolkit.validation import StateVersion, Validation
 from rsitax_tui.methods.toolkit.workspace import Workspace
 
 PROPOSER = Stage("proposer", Category.WRITE)
@@ -35,16 +32,16 @@ REPAIR = Stage("repair", Category.WRITE)
 _prompts = Prompts(__file__)
 
 
-class _Edits(Form):
+class _Edits(JsonForm):
     """Declare every edit that harness.py now holds. This ends your work."""
 
-    edits: list[Edit] = Field(min_length=1)
+    edits: list[DeclaredEdit] = Field(min_length=1)
 
 
 @dataclass
 class Candidate:
-    version: Version
-    edits: Sequence[Edit] = ()
+    version: StateVersion
+    edits: Sequence[DeclaredEdit] = ()
     outcome: Outcome | None = None
     """None while it is still in the running."""
     reason: str = ""
@@ -74,7 +71,7 @@ class Directives:
             lines.append(f"- Edits to {name} have brought no recent gain.{advice}")
         return "\n".join(lines)
 
-    def met_by(self, edits: Sequence[Edit]) -> bool:
+    def met_by(self, edits: Sequence[DeclaredEdit]) -> bool:
         return not self.required or any(edit.component in self.required for edit in edits)
 
 
@@ -86,14 +83,14 @@ class Drafter:
     parameters: RRSIParameters
     incumbent: State
     traces: Mapping[str, Attempt]
-    report: Report | None
+    report: AnalystReport | None
     digests: Sequence[str]
-    history: History
+    history: EditHistory
     task_names: Sequence[str]
     """Of every task so far."""
 
     async def draft(self, artifact: Artifact, directives: Directives) -> Candidate:
-        candidate = Candidate(Version(artifact, self.incumbent))
+        candidate = Candidate(StateVersion(artifact, self.incumbent))
         if ending := await self._edit(PROPOSER, candidate, directives):
             candidate.end("no_proposal", f"No candidate: the proposer {ending}.")
             return candidate
@@ -109,7 +106,7 @@ class Drafter:
         return candidate
 
     async def _objections(self, candidate: Candidate, directives: Directives) -> list[str]:
-        change = Change(source_of(self.incumbent, self.lab), candidate.version.state[HARNESS_FILE])
+        change = HarnessDiff(source_of(self.incumbent, self.lab), candidate.version.state[HARNESS_FILE])
         if objections := screened_out(change, self.task_names):
             return objections
         verdict = await review(self.lab, self.parameters, candidate.version.artifact, change, candidate.edits)
@@ -133,7 +130,7 @@ class Drafter:
             max_changes=limits.file_changes,
         )
 
-        def prompt(cut: Cut) -> str:
+        def prompt(cut: Shorten) -> str:
             if stage is PROPOSER:
                 return self._prompt(directives, cut)
             said = {"edits": cut(declarations(candidate.edits)), "objections": cut("\n".join(objections))}
@@ -152,11 +149,11 @@ class Drafter:
         role.check = check
         if submission := await role.run(lab):
             state = self.incumbent.with_files({HARNESS_FILE: workspace.text(HARNESS_FILE)})
-            candidate.version, candidate.edits = Version(artifact, state), submission.edits
+            candidate.version, candidate.edits = StateVersion(artifact, state), submission.edits
             lab.propose(artifact, state, one_line("; ".join(edit.hypothesis for edit in submission.edits)))
         return role.ending
 
-    def _check(self, edits: Sequence[Edit], directives: Directives) -> None:
+    def _check(self, edits: Sequence[DeclaredEdit], directives: Directives) -> None:
         if len(edits) > directives.budget:
             raise Refused(f"this round allows at most {counted(directives.budget, 'edit')}. Undo the rest.")
         if len({edit.id for edit in edits}) < len(edits):
@@ -167,7 +164,7 @@ class Drafter:
         if any(task not in known for edit in edits for task in edit.predicted_affected):
             raise Refused(f"predicted_affected takes only these tasks: {', '.join(known)}.")
 
-    def _prompt(self, directives: Directives, cut: Cut) -> str:
+    def _prompt(self, directives: Directives, cut: Shorten) -> str:
         texts = {
             "traces": results_table(
                 (f"{path} (task {run.task.name})", run) for path, run in self.traces.items()

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Briefing, Lab, Method, State, TaskView, Window
-from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, Report
-from rsitax_tui.methods.rrsi.contest import Contest
+from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, AnalystReport
 from rsitax_tui.methods.rrsi.critic import CRITIC
 from rsitax_tui.methods.rrsi.drafting import PROPOSER, REPAIR, Candidate, Directives, Drafter
-from rsitax_tui.methods.rrsi.history import MEASURED, History, Row, edit_budget
+from rsitax_tui.methods.rrsi.edits import MEASURED, EditHistory, EditRecord, edit_budget
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.rrsi.selection import Bar, Measure, evaluate
+from rsitax_tui.methods.rrsi.selection import AdmissionRule, Measure, Selection, evaluate
 from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
 from rsitax_tui.methods.toolkit.harnesses import (
     CANDIDATE_SMOKE,
@@ -20,8 +19,14 @@ from rsitax_tui.methods.toolkit.harnesses import (
     first_incumbent,
     source_of,
 )
-from rsitax_tui.methods.toolkit.validation import PROPOSAL_FREE_SEARCH, STOP_EARLY, Validation, receipts_of
-from rsitax_tui.methods.toolkit.versions import Version, carried
+from rsitax_tui.methods.toolkit.validation import (
+    PROPOSAL_FREE_SEARCH,
+    STOP_EARLY,
+    StateVersion,
+    Validation,
+    carried,
+    receipts_of,
+)
 
 _ROWS_SHOWN = 8
 
@@ -47,10 +52,10 @@ class RRSI(Method[RRSIParameters]):
 
     def __init__(self, parameters: RRSIParameters) -> None:
         super().__init__(parameters)
-        self._incumbent: Version | None = None
+        self._incumbent: StateVersion | None = None
         self._best_score = 0.0
-        self._report: Report | None = None
-        self._history = History()
+        self._report: AnalystReport | None = None
+        self._history = EditHistory()
         self._task_names: dict[str, None] = {}
         self._calibration = Calibration()
 
@@ -63,8 +68,8 @@ class RRSI(Method[RRSIParameters]):
         self._incumbent = self._incumbent or first_incumbent(state, lab)
         # What the candidates share is charged to the winner, once there is one.
         shared = lab.artifact(f"round {window.number}")
-        contest = await self._measure_incumbent(window, Version(shared, state), lab)
-        attempts = contest.incumbent.attempts
+        selection = await self._measure_incumbent(window, StateVersion(shared, state), lab)
+        attempts = selection.incumbent.attempts
         analysis = Analysis(lab, self.parameters, shared, attempts)
         report = await analysis.run(self._report)
         self._report = report or self._report
@@ -74,13 +79,13 @@ class RRSI(Method[RRSIParameters]):
         for name, directives in self._assignments(window):
             candidates.append(candidate := await drafter.draft(lab.artifact(name), directives))
             if candidate.outcome is None:
-                await contest.enter(candidate, self._history.novelty(candidate.edits))
+                await selection.enter(candidate, self._history.novelty(candidate.edits))
         for candidate in candidates:
-            self._record(window.number - 1, candidate, contest, lab)
+            self._record(window.number - 1, candidate, selection, lab)
         if all(candidate.outcome == "no_proposal" for candidate in candidates):
-            spent = receipts_of(attempts + contest.incumbent.replaced) + analysis.receipts
+            spent = receipts_of(attempts + selection.incumbent.replaced) + analysis.receipts
             lab.flag(PROPOSAL_FREE_SEARCH, spent + [paid for each in candidates for paid in each.receipts])
-        self._incumbent = contest.winner.version if contest.winner else self._incumbent
+        self._incumbent = selection.winner.version if selection.winner else self._incumbent
         lab.reassign(shared, self._incumbent.artifact)
         self._show(lab)
         return self._incumbent.state
@@ -95,14 +100,14 @@ class RRSI(Method[RRSIParameters]):
             validation + analysis + parameters.candidates * candidate, lab
         )
 
-    async def _measure_incumbent(self, window: Window, charged: Version, lab: Lab) -> Contest:
+    async def _measure_incumbent(self, window: Window, charged: StateVersion, lab: Lab) -> Selection:
         tasks = [attempt.task for attempt in window.support] * self.parameters.trials
         validation = Validation(lab, INCUMBENT_VALIDATION, charged, tasks)
         await evaluate(validation, self.parameters)
         measure = Measure.of(validation.attempts)
         self._best_score = max(self._best_score, measure.score)
         floor = self._best_score if self.parameters.floor == "best" else measure.score
-        return Contest(validation, Bar(self.parameters, measure, floor))
+        return Selection(validation, AdmissionRule(self.parameters, measure, floor))
 
     def _assignments(self, window: Window) -> Iterator[tuple[str, Directives]]:
         parameters, history, t = self.parameters, self._history, window.number - 1
@@ -113,20 +118,21 @@ class RRSI(Method[RRSIParameters]):
             reserved = number > parameters.candidates - parameters.m_draft
             yield name, Directives(budget, history.prunable(t, parameters), untried if reserved else ())
 
-    def _record(self, t: int, candidate: Candidate, contest: Contest, lab: Lab) -> None:
+    def _record(self, t: int, candidate: Candidate, selection: Selection, lab: Lab) -> None:
         history, outcome = self._history, candidate.outcome
         assert outcome is not None
-        gain, cost_change = contest.changes(candidate)
+        gain, cost_change = selection.changes(candidate)
         history.rows += [
-            Row(t, edit.component, edit.hypothesis, outcome, gain, cost_change) for edit in candidate.edits
-        ] or [Row(t, None, "", outcome)]
+            EditRecord(t, edit.component, edit.hypothesis, outcome, gain, cost_change)
+            for edit in candidate.edits
+        ] or [EditRecord(t, None, "", outcome)]
         if outcome in MEASURED and candidate.validation:
             history.check_predictions(
-                t, candidate.edits, contest.incumbent.attempts, candidate.validation.attempts
+                t, candidate.edits, selection.incumbent.attempts, candidate.validation.attempts
             )
-        if candidate is contest.winner and gain is not None:
+        if candidate is selection.winner and gain is not None:
             history.gains[t] = gain
-            self._best_score = max(self._best_score, contest.bar.incumbent.score + gain)
+            self._best_score = max(self._best_score, selection.rule.incumbent.score + gain)
         facts = {
             "outcome": outcome,
             "components": ", ".join(dict.fromkeys(edit.component for edit in candidate.edits)) or None,
@@ -136,7 +142,7 @@ class RRSI(Method[RRSIParameters]):
             "risks": " ".join(candidate.risks) or None,
         }
         known = {name: fact for name, fact in facts.items() if fact is not None}
-        won = candidate is contest.winner
+        won = candidate is selection.winner
         lab.decide(candidate.version.artifact, "deployed" if won else "rejected", candidate.reason, **known)
 
     def _show(self, lab: Lab) -> None:

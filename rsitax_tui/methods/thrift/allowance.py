@@ -1,17 +1,20 @@
-"""What the cap leaves to spend, and conversations that cannot spend more."""
+"""What the cap leaves to spend, conversations that cannot spend more, and the record of each choice."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from rsitax_tui.core.chat import Message, Tool
-from rsitax_tui.methods import Artifact, Conversation, Lab, Reply, Stage
-from rsitax_tui.methods.toolkit.fitting import COUNTING_MARGIN
+from rsitax_tui.methods import Artifact, Conversation, Lab, Reply, Stage, Window
+from rsitax_tui.methods.toolkit.prompts import COUNTING_MARGIN
 
 _LEAST_OUTPUT_TOKENS = 64
 
+_CHOICES = {"keep": "Keep the state", "note": "Revise the note", "harness": "Try a harness change"}
 
-class Spent(Exception):
+
+class CapReached(Exception):
     """The next call would pass the cap."""
 
 
@@ -49,9 +52,31 @@ class _Capped:
         request = prompt if isinstance(prompt, str) else json.dumps([prompt, tools], ensure_ascii=False)
         for_output = await self.allowance.left() - int(lab.count_tokens(request) * COUNTING_MARGIN)
         if for_output < _LEAST_OUTPUT_TOKENS:
-            raise Spent
+            raise CapReached
         if for_output < (max_output_tokens or lab.output_tokens):
             max_output_tokens = for_output
         return await self.inner.ask(
             prompt, tools=tools, temperature=temperature, max_output_tokens=max_output_tokens
         )
+
+
+class UpdateChoice:
+    """What one update chose to do, with the figures behind it."""
+
+    def __init__(self, allowance: Allowance, window: Window) -> None:
+        self.allowance = allowance
+        self.window = window
+        self.facts: dict[str, float] = {"tasks_remaining": window.tasks_remaining}
+        self.subject: Artifact | None = None
+        """What is being paid for."""
+
+    def work_on(self, name: str) -> Artifact:
+        """What was spent on reaching this choice is charged to it too."""
+        artifact = self.allowance.lab.artifact(name)
+        if self.subject:
+            self.allowance.lab.reassign(self.subject, artifact)
+        self.subject = artifact
+        return artifact
+
+    def choose(self, choice: Literal["keep", "note", "harness"], reason: str) -> None:
+        self.allowance.lab.decide(None, "none", f"{_CHOICES[choice]}. {reason}", choice=choice, **self.facts)

@@ -4,12 +4,11 @@ from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Artifact, Briefing, Lab, Method, State, TaskView, Window
 from rsitax_tui.methods.meta_harness.proposer import PROPOSAL_EDIT
-from rsitax_tui.methods.srn.note import NOTE_FILE, NOTE_UPDATE, Revision, failures_in, guidance_from
-from rsitax_tui.methods.thrift.allowance import Allowance, Spent
-from rsitax_tui.methods.thrift.boundary import Boundary
-from rsitax_tui.methods.thrift.trial import FAILURE_TRIAGE, ThriftParameters, Trial
-from rsitax_tui.methods.toolkit.fitting import COUNTING_MARGIN
+from rsitax_tui.methods.srn.method import NOTE_FILE, NOTE_UPDATE, Revision, failures_in, guidance_from
+from rsitax_tui.methods.thrift.allowance import Allowance, CapReached, UpdateChoice
+from rsitax_tui.methods.thrift.trial import FAILURE_TRIAGE, HarnessTrial, ThriftParameters
 from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION
+from rsitax_tui.methods.toolkit.prompts import COUNTING_MARGIN
 
 
 class Thrift(Method[ThriftParameters]):
@@ -37,24 +36,24 @@ class Thrift(Method[ThriftParameters]):
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         account = await lab.account()
         cap = self.parameters.cap if account.max_tax is None else min(self.parameters.cap, account.max_tax)
-        boundary = Boundary(Allowance(lab, cap), window)
-        boundary.facts |= {
+        choice = UpdateChoice(Allowance(lab, cap), window)
+        choice.facts |= {
             "tax_cap": cap,
             "task_tokens": account.task_tokens,
             "tax_tokens": account.tax_tokens,
         }
-        boundary.facts["allowance"] = await boundary.allowance.left()
+        choice.facts["allowance"] = await choice.allowance.left()
         if not failures_in(window):
-            boundary.choose("keep", "No support task failed.")
+            choice.choose("keep", "No support task failed.")
             return state
         try:
-            trial = Trial(boundary.allowance, self.parameters, window, state)
-            if obstacle := await self._obstacle(trial, boundary):
-                return await self._revise_note(boundary, state, obstacle)
-            return await self._change_harness(trial, boundary)
-        except Spent:
+            trial = HarnessTrial(choice.allowance, self.parameters, window, state)
+            if obstacle := await self._obstacle(trial, choice):
+                return await self._revise_note(choice, state, obstacle)
+            return await self._change_harness(trial, choice)
+        except CapReached:
             lab.decide(
-                boundary.subject, "rejected", f"Stopped: one more call would pass the cap of {percent(cap)}."
+                choice.subject, "rejected", f"Stopped: one more call would pass the cap of {percent(cap)}."
             )
             return state
 
@@ -62,27 +61,27 @@ class Thrift(Method[ThriftParameters]):
         """It keeps to `--max-tax` by itself, and can then still choose the cheaper update."""
         return 0
 
-    async def _obstacle(self, trial: Trial, boundary: Boundary) -> str | None:
+    async def _obstacle(self, trial: HarnessTrial, choice: UpdateChoice) -> str | None:
         """Why a harness change is out of the question, as far as that is free to know."""
         if not (trial.state.get(NOTE_FILE, "").strip() and trial.failures):
             return "no failure has outlived a note yet"
         remaining = trial.window.tasks_remaining
         if remaining < self.parameters.min_remaining:
             return f"only {counted(remaining, 'task')} would use a harness change"
-        boundary.facts["harness_forecast"] = forecast = trial.forecast()
-        if forecast > await boundary.allowance.left():
+        choice.facts["harness_forecast"] = forecast = trial.forecast()
+        if forecast > await choice.allowance.left():
             return f"a harness change, at about {forecast:,} tokens, does not fit the cap"
         return None
 
-    async def _change_harness(self, trial: Trial, boundary: Boundary) -> State:
-        lab, number = boundary.allowance.lab, trial.window.number
-        triage = boundary.work_on(f"triage {number}")
+    async def _change_harness(self, trial: HarnessTrial, choice: UpdateChoice) -> State:
+        lab, number = choice.allowance.lab, trial.window.number
+        triage = choice.work_on(f"triage {number}")
         if not (kind := await trial.recurring_failure(triage)):
             return await self._revise_note(
-                boundary, trial.state, "the failures are not ones that the note warns of"
+                choice, trial.state, "the failures are not ones that the note warns of"
             )
-        harness = boundary.work_on(f"harness {number}")
-        boundary.choose("harness", f"This failure outlived the note, and a change fits the cap: {kind}")
+        harness = choice.work_on(f"harness {number}")
+        choice.choose("harness", f"This failure outlived the note, and a change fits the cap: {kind}")
         changed, account = await trial.run(harness, kind, self._tried)
         self._tried.append(f"- For '{kind}', {'deployed' if changed else 'rejected'}. {account}")
         lab.decide(harness, "deployed" if changed else "rejected", account)
@@ -91,17 +90,17 @@ class Thrift(Method[ThriftParameters]):
         self._deployed[HARNESS_FILE] = harness
         return changed
 
-    async def _revise_note(self, boundary: Boundary, state: State, why_no_more: str) -> State:
-        allowance, failures = boundary.allowance, failures_in(boundary.window)
+    async def _revise_note(self, choice: UpdateChoice, state: State, why_no_more: str) -> State:
+        allowance, failures = choice.allowance, failures_in(choice.window)
         revision = Revision(allowance.lab, state, failures, self.parameters)
-        boundary.facts["note_forecast"] = forecast = int(revision.estimate() * COUNTING_MARGIN)
+        choice.facts["note_forecast"] = forecast = int(revision.estimate() * COUNTING_MARGIN)
         if forecast > (left := await allowance.left()):
-            boundary.choose(
+            choice.choose(
                 "keep", f"A new note would cost about {forecast:,} tokens, and the cap leaves {left:,}."
             )
             return state
-        note = boundary.work_on(f"note {boundary.window.number}")
-        boundary.choose("note", f"{counted(len(failures), 'task')} failed, and {why_no_more}.")
+        note = choice.work_on(f"note {choice.window.number}")
+        choice.choose("note", f"{counted(len(failures), 'task')} failed, and {why_no_more}.")
         if (revised := await revision.run(allowance.conversation(NOTE_UPDATE, note), note)) is None:
             return state
         self._deployed[NOTE_FILE] = note

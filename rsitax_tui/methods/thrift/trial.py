@@ -11,16 +11,21 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Artifact, Attempt, Category, Stage, State, Window
 from rsitax_tui.methods.meta_harness.proposer import PROPOSAL_EDIT, Proposer, ProposerParameters
-from rsitax_tui.methods.srn.note import NOTE_FILE, NoteParameters
+from rsitax_tui.methods.srn.method import NOTE_FILE, NoteParameters
 from rsitax_tui.methods.thrift.allowance import Allowance
-from rsitax_tui.methods.toolkit.asking import ask_fitted, plain_text
-from rsitax_tui.methods.toolkit.fitting import COUNTING_MARGIN, Cut, clipped
 from rsitax_tui.methods.toolkit.forecasts import rerun_tokens, role_tokens
-from rsitax_tui.methods.toolkit.forms import Form
+from rsitax_tui.methods.toolkit.forms import JsonForm
 from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION, by_trace_path, source_of
-from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block
-from rsitax_tui.methods.toolkit.validation import Validation
-from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.methods.toolkit.prompts import (
+    COUNTING_MARGIN,
+    Prompts,
+    Shorten,
+    ask_fitted,
+    attempt_block,
+    clipped,
+    plain_text,
+)
+from rsitax_tui.methods.toolkit.validation import StateVersion, Validation
 
 FAILURE_TRIAGE = Stage("failure_triage", Category.EXPLORE)
 
@@ -35,13 +40,13 @@ class ThriftParameters(NoteParameters, ProposerParameters):
     )
 
 
-class _Recurrence(Form):
+class _Recurrence(JsonForm):
     kind: str
     tasks: list[str] = Field(default=[])
 
 
 @dataclass(frozen=True)
-class Trial:
+class HarnessTrial:
     allowance: Allowance
     parameters: ThriftParameters
     window: Window
@@ -78,7 +83,7 @@ class Trial:
         ):
             return None, f"No candidate: the proposer {proposer.ending}."
         submission, source = edited
-        candidate = Version(artifact, self.state.with_files({HARNESS_FILE: source}))
+        candidate = StateVersion(artifact, self.state.with_files({HARNESS_FILE: source}))
         lab.propose(artifact, candidate.state, one_line(f"{submission.name}: {submission.changes}"))
         if problem := await lab.check_harness(source):
             won, result = False, f"It failed the import check. {problem}"
@@ -86,7 +91,7 @@ class Trial:
             won, result = await self._verify(candidate)
         return candidate.state if won else None, f"Tried '{one_line(submission.name)}'. {result}"
 
-    async def _verify(self, candidate: Version) -> tuple[bool, str]:
+    async def _verify(self, candidate: StateVersion) -> tuple[bool, str]:
         """The scored outcomes stand for the incumbent. Its failures go first, since one must be fixed."""
         scored: list[Attempt] = sorted(self.window.support, key=lambda attempt: attempt.solved)
         to_beat = sum(attempt.solved for attempt in scored)
@@ -103,7 +108,7 @@ class Trial:
         scores = f"Passed {validation} against {to_beat}/{len(scored)} as scored"
         return validation.least > to_beat, f"{scores}, known after {counted(validation.looked, 're-run')}."
 
-    def _triage_prompt(self, cut: Cut) -> str:
+    def _triage_prompt(self, cut: Shorten) -> str:
         size = self.parameters.triage_characters
         blocks = [
             attempt_block(

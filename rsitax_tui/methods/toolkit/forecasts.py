@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from math import ceil
 
 from rsitax_tui.methods.interface import Attempt, Lab
-from rsitax_tui.methods.toolkit.fitting import input_room
+from rsitax_tui.methods.toolkit.prompts import input_room
 
 _ROLE_PROMPT_TOKENS = 1_500
 # A role's reading is sent again with each later turn: it reads, acts and submits.

@@ -20,7 +20,7 @@ class Refused(Exception):
     """What a model asked for cannot be done. The message goes back to it."""
 
 
-class Form(BaseModel):
+class JsonForm(BaseModel):
     """Its docstring and field descriptions are read by the model."""
 
     model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
@@ -62,11 +62,11 @@ class Form(BaseModel):
         return None
 
 
-FormT = TypeVar("FormT", bound=Form)
+FormT = TypeVar("FormT", bound=JsonForm)
 
 
 @cache
-def schema_of(form: type[Form]) -> Mapping[str, Any]:
+def schema_of(form: type[JsonForm]) -> Mapping[str, Any]:
     """Without references, which several providers do not follow."""
     schema = form.model_json_schema()
     return _inlined(schema, schema.get("$defs", {}))

@@ -10,7 +10,7 @@ from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.methods.interface import Attempt, Lab, Stage
 from rsitax_tui.methods.toolkit.forms import Refused
 from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, outcome_of, slug
-from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.methods.toolkit.validation import StateVersion
 from rsitax_tui.methods.toolkit.workspace import Files
 
 INCUMBENT_VALIDATION = Stage("incumbent_validation", Category.VERIFY)
@@ -24,8 +24,8 @@ def source_of(state: State, lab: Lab) -> str:
     return state.get(HARNESS_FILE) or lab.seed_harness
 
 
-def first_incumbent(state: State, lab: Lab) -> Version:
-    version = Version(lab.artifact("given harness" if HARNESS_FILE in state else "KIRA"), state)
+def first_incumbent(state: State, lab: Lab) -> StateVersion:
+    version = StateVersion(lab.artifact("given harness" if HARNESS_FILE in state else "KIRA"), state)
     lab.propose(version.artifact, state, "The harness that the chain started with.")
     return version
 

@@ -9,11 +9,28 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from rsitax_tui.methods.interface import Attempt, Lab, Rule, Stage, TaskView
-from rsitax_tui.methods.toolkit.versions import Version
+from rsitax_tui.core.state import State
+from rsitax_tui.methods.interface import Artifact, Attempt, Lab, Rule, Stage, TaskView
 
 STOP_EARLY = Rule("stop_early", "relief", "Stop a validation once its result is decided")
 PROPOSAL_FREE_SEARCH = Rule("proposal_free_search", "diagnostic", "Proposal-free search")
+
+
+@dataclass(frozen=True)
+class StateVersion:
+    """A state, with the artifact that its cost is charged to."""
+
+    artifact: Artifact
+    state: State
+
+    @property
+    def name(self) -> str:
+        return self.artifact.name
+
+
+def carried(deployed: StateVersion | None, state: State) -> tuple[Artifact, ...]:
+    """What a briefing under `state` carries: nothing when it is a candidate's, or before any update."""
+    return (deployed.artifact,) if deployed and deployed.state.digest == state.digest else ()
 
 
 def receipts_of(attempts: Iterable[Attempt]) -> list[str]:
@@ -24,7 +41,7 @@ def receipts_of(attempts: Iterable[Attempt]) -> list[str]:
 class Validation:
     lab: Lab
     stage: Stage
-    version: Version
+    version: StateVersion
     tasks: Sequence[TaskView]
     attempts: list[Attempt] = field(default_factory=list)
     """The runs made so far, in the order of `tasks`."""

@@ -8,8 +8,8 @@ from typing import TypeAlias
 from pydantic import Field
 
 from rsitax_tui.core.state import State
-from rsitax_tui.methods.toolkit.forms import Form, Refused, Text
-from rsitax_tui.methods.toolkit.tools import RoleTool
+from rsitax_tui.methods.toolkit.forms import JsonForm, Refused, Text
+from rsitax_tui.methods.toolkit.roles import RoleTool
 
 Files: TypeAlias = Mapping[str, str | Callable[[], str]]
 """A function stands for a text, such as a trace, that is loaded only if it is read."""
@@ -18,34 +18,34 @@ MAX_FILE_CHARACTERS = 500_000
 _MATCH_CONTEXT_CHARACTERS = 120
 
 
-class _List(Form):
+class _List(JsonForm):
     """List the files in the workspace, or under one folder."""
 
     path: str = Field(default="", description="A folder. Leave it out for everything.")
 
 
-class _Read(Form):
+class _Read(JsonForm):
     """Read a file. A long one comes in pages."""
 
     path: Text
     offset: int = Field(default=0, ge=0, description="The character to start from.")
 
 
-class _Search(Form):
+class _Search(JsonForm):
     """Find a plain text, in any letter case. Gives each match's file, offset and surroundings."""
 
     text: Text
     path: str = Field(default="", description="A file or folder. Leave it out for everything.")
 
 
-class _Write(Form):
+class _Write(JsonForm):
     """Create a file, or replace the whole of one."""
 
     path: Text
     content: str
 
 
-class _Edit(Form):
+class _Edit(JsonForm):
     """Replace one passage of a file."""
 
     path: Text
