@@ -189,14 +189,17 @@ class EvoSkill(Method[EvoSkillParameters]):
             lab.reassign(rollouts, parent.artifact)
             lab.flag(PROPOSAL_FREE_SEARCH, spent + writer.receipts)
             tries = counted(len(writer.receipts), "try", "tries")
-            lab.decide(writer.child, "rejected", f"The proposer gave no valid proposal in {tries}.")
+            lab.decide(
+                writer.child,
+                "rejected",
+                f"The proposer gave no valid proposal in {tries}. It {writer.ending}.",
+            )
             return None
         lab.reassign(rollouts, writer.child)
         if (program := await writer.materialise(proposal)) is None:
             self._record(StateVersion(writer.child, parent.state), proposal, "discarded", "not built")
-            lab.decide(
-                writer.child, "rejected", "The generator wrote no usable skill, so nothing was tested."
-            )
+            reason = "The generator wrote no usable skill, so nothing was tested."
+            lab.decide(writer.child, "rejected", f"{reason} It {writer.ending}." if writer.ending else reason)
             return None
         lab.propose(writer.child, program, one_line(proposal.proposed_skill))
         return _Child(proposal, StateVersion(writer.child, program))

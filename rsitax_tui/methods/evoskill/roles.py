@@ -87,6 +87,8 @@ class SkillWriter:
 
     def __post_init__(self) -> None:
         self.receipts: list[str] = []
+        self.ending = ""
+        """How the latest role ended, if it submitted nothing."""
         self._skills = descriptions_in(self.parent)
 
     async def propose(self, failures: Sequence[Attempt], log: Sequence[str]) -> Proposal | None:
@@ -97,6 +99,7 @@ class SkillWriter:
             role.check = self._check_target
             if proposal := await role.run(self.lab):
                 return proposal
+            self.ending = role.ending
         return None
 
     async def materialise(self, proposal: Proposal) -> State | None:
@@ -123,6 +126,7 @@ class SkillWriter:
         role = self._role(SKILL_MATERIALIZATION, prompt, _Written, workspace)
         role.check = check_saved
         await role.run(self.lab)
+        self.ending = role.ending
         return self._child_with(*workspace.written.popitem(), proposal) if workspace.written else None
 
     def _child_with(self, path: str, text: str, proposal: Proposal) -> State | None:

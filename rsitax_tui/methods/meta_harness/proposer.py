@@ -9,7 +9,14 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Attempt, Category, Conversation, Lab, Stage
 from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
 from rsitax_tui.methods.toolkit.harnesses import harness_rules, only_the_harness, results_table, trace_files
-from rsitax_tui.methods.toolkit.prompts import PromptBuilder, Prompts, Shorten, ask_fitted, plain_text
+from rsitax_tui.methods.toolkit.prompts import (
+    PromptBuilder,
+    Prompts,
+    Shorten,
+    ask_fitted,
+    plain_text,
+    why_unusable,
+)
 from rsitax_tui.methods.toolkit.roles import Role, RoleParameters, page_characters
 from rsitax_tui.methods.toolkit.workspace import Files, Workspace
 
@@ -81,7 +88,9 @@ class Proposer:
         notes = "\n\n".join(self._remarks)
         reply = await ask_fitted(self.lab, conversation, lambda cut: _prompts("hand_over", notes=cut(notes)))
         self._seconds -= reply.seconds if reply else 0
-        return plain_text(reply) or None
+        if not (hypothesis := plain_text(reply, self.lab)):
+            self.ending += f", and when asked to sum up, {why_unusable(reply, 'hypothesis')}"
+        return hypothesis or None
 
     async def edit(self, conversation: Conversation, hypothesis: str) -> tuple[Submission, str] | None:
         """What was submitted, and the edited source."""

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Conversation, Lab, Parameters, Stage
 from rsitax_tui.methods.toolkit import front_matter
-from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, plain_text
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, plain_text, why_unusable
 
 JUDGMENT = Stage("judgment", Category.EXPLORE)
 EXTRACTION = Stage("extraction", Category.WRITE)
@@ -73,6 +73,8 @@ class MemoryWriter:
         self._judge = lab.conversation(JUDGMENT, artifact)
         self._extractor = lab.conversation(EXTRACTION, artifact)
         self.receipts = [self._judge.receipt, self._extractor.receipt]
+        self.problem = ""
+        """What was wrong with the latest reply, if anything."""
 
     async def run(self) -> Bundle | None:
         parameters, task = self._parameters, self._attempt.task
@@ -107,7 +109,9 @@ class MemoryWriter:
                 squeeze_output=True,
                 output_tokens=output_tokens,
             )
-            if (text := plain_text(reply)) or reply is None:
+            text = plain_text(reply, self._lab)
+            self.problem = "" if text and reply and not reply.cut_off else why_unusable(reply, "text")
+            if text or reply is None:
                 return text
         return ""
 

@@ -83,13 +83,15 @@ class ReasoningBank(Method[BankParameters]):
         entry.unread = None
         writer = MemoryWriter(lab, entry.artifact, attempt, self.parameters)
         if (bundle := await writer.run()) is None:
-            lab.decide(entry.artifact, "rejected", "The model gave no usable reply, so there is no memory.")
+            lab.decide(entry.artifact, "rejected", f"There is no memory, because {writer.problem}.")
             return writer.receipts
         self._bank.keep(entry, bundle)
         lab.propose(entry.artifact, self._bank.within(state, lab), bundle.title)
         judged = "a success" if bundle.status == "success" else "a failure"
         verified = "success" if attempt.solved else "fail"
         reason = f"Stored from {attempt.task.name}, which the judge took for {judged}."
+        if writer.problem:
+            reason += " The reply was cut off, so its unfinished end was dropped."
         lab.decide(entry.artifact, "deployed", reason, judge=bundle.status, verifier=verified)
         return writer.receipts
 

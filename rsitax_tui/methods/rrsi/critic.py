@@ -11,7 +11,7 @@ from rsitax_tui.methods import Artifact, Category, Lab, Stage
 from rsitax_tui.methods.rrsi.edits import DeclaredEdit, HarnessDiff
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
 from rsitax_tui.methods.toolkit.forms import JsonForm
-from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, clipped, plain_text
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, clipped, plain_text, why_unusable
 
 CRITIC = Stage("critic", Category.VERIFY)
 
@@ -62,10 +62,13 @@ async def review(
         return _prompts("critic", diff=cut(diff), edits=cut(declarations(edits)))
 
     conversation = lab.conversation(CRITIC, artifact)
+    reply = None
     for _ in range(parameters.critic_tries):
-        if verdict := Review.found_in(plain_text(await ask_fitted(lab, conversation, draft))):
+        reply = await ask_fitted(lab, conversation, draft)
+        if verdict := Review.found_in(plain_text(reply, lab)):
             return verdict
-    return Review(verdict="reject", reasons=["The critic gave no verdict that could be read."])
+    reason = f"The critic gave no verdict: {why_unusable(reply, 'JSON that could be read')}."
+    return Review(verdict="reject", reasons=[reason])
 
 
 def declarations(edits: Sequence[DeclaredEdit]) -> str:

@@ -31,6 +31,7 @@ from rsitax_tui.methods.toolkit.prompts import (
     input_room,
     plain_text,
     scaled,
+    why_unusable,
 )
 
 NOTE_FILE = "note.md"
@@ -96,11 +97,9 @@ class Revision:
         lab = self.lab
         output_tokens = COMPACT_REPLY_TOKENS if lab.compact else None
         reply = await ask_fitted(lab, conversation, self._draft, output_tokens=output_tokens)
-        limit, written = self.parameters.note_tokens, unwrapped(plain_text(reply))
+        limit, written = self.parameters.note_tokens, unwrapped(plain_text(reply, lab))
         if not written:
-            cause = (
-                "The failures did not fit the model's context" if reply is None else "The reply held no note"
-            )
+            cause = why_unusable(reply, "note").capitalize()
             tokens = lab.count_tokens(self.state.get(NOTE_FILE, ""))
             lab.decide(artifact, "rejected", f"{cause}, so the old note stays.", tokens=tokens, limit=limit)
             return None
@@ -112,6 +111,8 @@ class Revision:
             reason = f"Read {source}, and left the note as it was."
         else:
             reason = f"Rewritten from {source}{'' if note == written else ', and cut to the limit'}."
+        if reply and reply.cut_off:
+            reason += " The reply was cut off, so its unfinished end was dropped."
         lab.decide(
             artifact,
             "deployed",

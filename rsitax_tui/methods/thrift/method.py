@@ -76,10 +76,9 @@ class Thrift(Method[ThriftParameters]):
     async def _change_harness(self, trial: HarnessTrial, choice: UpdateChoice) -> State:
         lab, number = choice.allowance.lab, trial.window.number
         triage = choice.work_on(f"triage {number}")
-        if not (kind := await trial.recurring_failure(triage)):
-            return await self._revise_note(
-                choice, trial.state, "the failures are not ones that the note warns of"
-            )
+        kind, why_not = await trial.recurring_failure(triage)
+        if not kind:
+            return await self._revise_note(choice, trial.state, why_not)
         harness = choice.work_on(f"harness {number}")
         choice.choose("harness", f"This failure outlived the note, and a change fits the cap: {kind}")
         changed, account = await trial.run(harness, kind, self._tried)

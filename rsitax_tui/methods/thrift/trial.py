@@ -24,6 +24,7 @@ from rsitax_tui.methods.toolkit.prompts import (
     attempt_block,
     clipped,
     plain_text,
+    why_unusable,
 )
 from rsitax_tui.methods.toolkit.validation import StateVersion, Validation
 
@@ -64,13 +65,15 @@ class HarnessTrial:
         estimate = lab.count_tokens(self._triage_prompt(str)) + edit + rerun_tokens(self.window.support)
         return int(estimate * COUNTING_MARGIN)
 
-    async def recurring_failure(self, artifact: Artifact) -> str | None:
-        """The kind of failure that happened although the note warns of it."""
+    async def recurring_failure(self, artifact: Artifact) -> tuple[str | None, str]:
+        """The kind of failure that happened although the note warns of it, or else None and why."""
         conversation = self.allowance.conversation(FAILURE_TRIAGE, artifact)
         reply = await ask_fitted(self.allowance.lab, conversation, self._triage_prompt)
-        found = _Recurrence.found_in(plain_text(reply))
-        failed = {failure.task.name for failure in self.failures}
-        return one_line(found.kind)[:200] if found and failed.intersection(found.tasks) else None
+        if (found := _Recurrence.found_in(plain_text(reply, self.allowance.lab))) is None:
+            return None, f"in the triage {why_unusable(reply, 'answer that could be read')}"
+        recurs = any(failure.task.name in found.tasks for failure in self.failures)
+        kind = one_line(found.kind)[:200] if recurs else None
+        return kind, "the failures are not ones that the note warns of"
 
     async def run(self, artifact: Artifact, kind: str, tried: Sequence[str]) -> tuple[State | None, str]:
         """The state to deploy, if the change won, and an account of it."""

@@ -12,7 +12,7 @@ from rsitax_tui.methods.interface import Attempt, Conversation, Lab, Reply
 
 Shorten: TypeAlias = Callable[[str], str]
 PromptBuilder: TypeAlias = Callable[[Shorten], str]
-"""Writes a prompt, passing each text that may be long through the cut."""
+"""Writes a prompt, passing each text that may be long through the given `Shorten`."""
 
 PAPER_CONTEXT_TOKENS = 262_144
 COUNTING_MARGIN = 1.1
@@ -20,7 +20,8 @@ COUNTING_MARGIN = 1.1
 
 _SHORTEST_CUT = 100
 _OPENING_OF_A_TRACE = re.compile(r"## Opening\n(.*?)\n\n(?=## Step 1\b)", re.DOTALL)
-
+# Up to the last line end or full stop, but not the stop in a list's "3." or in a command's " .".
+_WHOLE_SENTENCES = re.compile(r".*(?:\n|(?<![\d\s])[.!?](?=\s))", re.DOTALL)
 _LEAST_OUTPUT_TOKENS = 1_024
 
 
@@ -142,6 +143,21 @@ async def ask_fitted(
     return None
 
 
-def plain_text(reply: Reply | None) -> str:
-    """Empty for a reply that asked for a tool which it was never offered."""
-    return "" if reply is None or reply.tool_calls else reply.text.strip()
+def plain_text(reply: Reply | None, lab: Lab) -> str:
+    """Empty for a reply that was cut off, or that asked for a tool which it was never offered.
+
+    A compact model's replies are cut short on purpose, so of those the whole sentences are kept.
+    """
+    if reply is None or reply.tool_calls:
+        return ""
+    if not reply.cut_off:
+        return reply.text.strip()
+    whole = _WHOLE_SENTENCES.match(reply.text) if lab.compact else None
+    return whole[0].strip() if whole else ""
+
+
+def why_unusable(reply: Reply | None, wanted: str) -> str:
+    """A clause for a decision's reason, when a reply did not give what was `wanted`."""
+    if reply is None:
+        return "the prompt did not fit the model's context"
+    return "the reply was cut off before its end" if reply.cut_off else f"the reply held no {wanted}"

@@ -85,13 +85,15 @@ class Role(Generic[FormT]):
             self.seconds -= reply.seconds
             if self.seconds < 0:
                 return self._end("ran out of time")
-            self.remarks += filter(None, [reply.text.strip()])
+            if reply.text.strip() and not reply.cut_off:
+                self.remarks.append(reply.text.strip())
             results, usable = await self._act(reply, tools)
             if self._submission is not None:
                 return self._submission
             unusable = 0 if usable else unusable + 1
             if unusable == self.unusable_replies:
-                return self._end(f"gave {counted(unusable, 'unusable reply', 'unusable replies')} in a row")
+                replies = counted(unusable, "unusable reply", "unusable replies")
+                return self._end(f"gave {replies} in a row" + ", the last of them cut off" * reply.cut_off)
             dialogue.answer(reply, results, _remark(reply, bool(results), turns_left))
         return self._end(f"used up its {counted(self.turns, 'turn')}")
 
