@@ -21,6 +21,7 @@ from rsitax_tui.ledger.run import Run
 
 NOTHING = Range(0, 0, 0)
 METHODS = "<methods>"
+FROM_RUNS = "from saved runs"
 _MOST_RUNS_READ = 40
 
 # These are assumptions, for when no run says better. docs/verdicts.md lists them.
@@ -199,18 +200,18 @@ def _work(planned: PlannedRun, precedents: Sequence[Precedent], turns: Range) ->
         if any(each.spec.max_turns != spec.max_turns for each in sources):
             work = work.widened(_OTHER_SETTINGS_FACTOR)
         model = planned.backbone if on_model else "other models"
-        basis = "saved runs"
+        basis = FROM_RUNS
         source = f"The work rests on saved runs of {planned.stream} with {model}."
     elif papers := _papers_task_tokens(planned):
         work = _around(papers).scaled(planned.tasks)
         work = work.widened(_OTHER_SETTINGS_FACTOR if len(papers) == 1 else _OTHER_MODEL_FACTOR)
-        basis = "the paper"
+        basis = "from the paper"
         source = "The work rests on what these tasks cost in the paper."
     else:
         growth = (turns.scaled(0.5, plus=-0.5) * _TOKENS_A_TURN_ADDS[_size(planned)]) + _OPENING_TOKENS
         work = (turns * growth).scaled(planned.tasks)
         turns_text = " to ".join(dict.fromkeys(f"{count:.0f}" for count in (turns.low, turns.high)))
-        basis = "assumed turns"
+        basis = "assumed"
         source = f"No saved run is like this one, so a task is assumed to take {turns_text} turns."
     if same:
         return work, basis, source

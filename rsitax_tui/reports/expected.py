@@ -5,7 +5,15 @@ from collections.abc import Callable, Sequence
 
 from rsitax_tui.core.figures import counted, dollars, short_count
 from rsitax_tui.core.text import one_line
-from rsitax_tui.ledger.expectation import METHODS, Expectation, PlannedRun, Precedent, expect, together
+from rsitax_tui.ledger.expectation import (
+    FROM_RUNS,
+    METHODS,
+    Expectation,
+    PlannedRun,
+    Precedent,
+    expect,
+    together,
+)
 from rsitax_tui.ledger.forecast import Range
 from rsitax_tui.reports.tables import Table, text_table
 
@@ -18,7 +26,7 @@ def cost_line(runs: Sequence[PlannedRun], precedents: Sequence[Precedent], paral
     if not any(run.simulated for run in runs):
         # How long the simulation takes on screen depends on its pace.
         parts += [_span(whole.usd, _dollars) if whole.usd else dollars(None), _span(whole.seconds, _time)]
-    return f"{', '.join(parts)}, from {whole.work_basis}"
+    return f"{', '.join(parts).replace(' to ', '–')} ({whole.work_basis})"
 
 
 def cost_table(
@@ -43,16 +51,15 @@ def cost_table(
         rows,
         simulated=all(run.simulated for run in runs),
     )
-    likely = f"{_tokens(whole.tokens.likely)} tokens" + (
-        f" and {_dollars(whole.usd.likely)}" if whole.usd else ""
-    )
+    usd = f" and {_dollars(whole.usd.likely)}" if whole.usd else ""
+    likely = f"{_tokens(whole.tokens.likely)} tokens{usd}"
     sentences = [
         f"The likeliest cost is about {likely}, in {_time(whole.seconds.likely)}.",
         *_budget_warning(whole.tokens, max_tokens, lambda cap: f"{short_count(cap)} tokens"),
         *_budget_warning(whole.usd, max_usd, dollars),
         *(_naming_methods(sentence, expected) for sentence in whole.rests_on),
     ]
-    if whole.work_basis != "saved runs":
+    if whole.work_basis != FROM_RUNS:
         sentences.append("For a narrower range, run a few tasks first with --limit 8.")
     return "\n".join([text_table(table), "", *(textwrap.fill(one_line(text), _WIDTH) for text in sentences)])
 
@@ -88,7 +95,9 @@ def _tokens(count: float) -> str:
 
 
 def _dollars(usd: float) -> str:
-    return f"${_rounded(usd):,.0f}" if usd >= 10 else dollars(_rounded(usd))
+    if usd >= 10:
+        return f"${_rounded(usd):,.0f}"
+    return f"${_rounded(usd):.2f}" if usd >= 0.01 else dollars(_rounded(usd))
 
 
 def _time(seconds: float) -> str:

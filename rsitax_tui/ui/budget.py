@@ -36,7 +36,7 @@ def price_text(price: Price | None) -> str:
     return f"${price.input:g} in, ${price.output:g} out per million tokens" if price else "price not listed"
 
 
-def budget_form(job: Job, *, trust_given: bool) -> FormDialog[Job] | None:
+def budget_form(job: Job, *, trust_given: bool, cost: str = "") -> FormDialog[Job] | None:
     """None if nothing needs confirming. Raises InputError for a key that is missing."""
     specs = [order.spec for order in job.runs if isinstance(order, Start)]
     paid = _paid_backbones(specs)
@@ -54,7 +54,8 @@ def budget_form(job: Job, *, trust_given: bool) -> FormDialog[Job] | None:
 
     models = "\n".join(f"{backbone.name} is a paid model: {price_text(backbone.price)}." for backbone in paid)
     who = "The run stops at its" if len(job.runs) == 1 else f"The {len(job.runs)} runs stop at one shared"
-    text = f"{models}\n{who} budget, and can be resumed with a higher one."
+    expected = f"Expect {cost}.\n" if cost else ""
+    text = f"{models}\n{expected}{who} budget, and can be resumed with a higher one."
     return FormDialog("Confirm a budget", limit_fields(tokens, usd), accept, text)
 
 

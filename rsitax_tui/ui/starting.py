@@ -68,7 +68,7 @@ class Starting(Dialog[list[Path] | InputError]):
         return Content("\n").join(lines)
 
 
-def start(app: BaseApp, job: Job, *, from_command: bool = False) -> None:
+def start(app: BaseApp, job: Job, *, from_command: bool = False, cost: str = "") -> None:
     """A job from the command line has no screen to go back to, and a budget given there is confirmed."""
 
     def ended(outcome: list[Path] | InputError | None) -> None:
@@ -100,7 +100,7 @@ def start(app: BaseApp, job: Job, *, from_command: bool = False) -> None:
             ended(None)
 
     try:
-        form = budget_form(job, trust_given=from_command)
+        form = budget_form(job, trust_given=from_command, cost=cost)
     except InputError as error:
         ended(error)
         return

@@ -73,7 +73,7 @@ def test_saved_runs_take_the_place_of_assumptions_but_simulated_ones_do_not(tmp_
     simulated = write_scored(tmp_path / "simulated.rsitax", "10101010", **each)
 
     guess, informed = (expected(runs, method="srn", **spec) for runs in ([simulated], [simulated, real]))
-    assert (guess.work_basis, informed.work_basis) == ("assumed turns", "saved runs")
+    assert (guess.work_basis, informed.work_basis) == ("assumed", "from saved runs")
     assert informed.tokens.likely == pytest.approx(16 * 10_000 + 3 * 2000)
     assert informed.tokens.high / informed.tokens.low < 3 < guess.tokens.high / guess.tokens.low
     assert expected([real], method="srn", freeze=True, limit=2, **spec).tokens.likely == 20_000

@@ -22,7 +22,7 @@ READY = "Race 3 methods"
 @pytest.mark.parametrize("size", SIZES)
 async def test_it_opens_on_the_demo_race(size):
     async with using(size) as user:
-        await user.sees(READY)
+        await user.sees(READY, "tokens (assumed)")
         await user.matches("shell/launcher")
         await user.press("O")
         await user.matches("shell/options")
@@ -115,7 +115,9 @@ async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
     jobs = catch_jobs(monkeypatch)
     async with using(size) as user:
         await user.sees(READY)
-        await user.press("shift+tab", "j", "enter")
+        await user.press("shift+tab", "j")
+        await user.sees("h (assumed)")
+        await user.press("enter")
         await user.matches("shell/budget")
         await user.press("escape", "enter")
         await user.type("")
@@ -145,7 +147,7 @@ async def test_a_missing_key_is_named(monkeypatch, size):
     async with using(size) as user:
         await user.sees(READY)
         await user.press("shift+tab", "j")
-        await user.sees("DEEPSEEK_API_KEY")
+        await user.sees("DEEPSEEK_API_KEY", "h (assumed)")
         await user.press("enter")
         await user.matches("shell/missing-key")
     assert not jobs

@@ -19,6 +19,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.launcher.cost import ExpectedCost
 from rsitax_tui.ui.symbols import badge, colour, glyph
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
@@ -131,6 +132,7 @@ class Launcher(Screen[None]):
         self._summary = Static(id="start", classes="pane")
         self._recordings, self._invitation = recorded_runs(), Static(id="recorded")
         self._loaded = self._start_when_loaded = False
+        self._cost = ExpectedCost(self, self._draw_title)
 
     def compose(self) -> ComposeResult:
         yield TopBar("new")
@@ -171,6 +173,7 @@ class Launcher(Screen[None]):
         self._draw()
 
     def on_screen_resume(self) -> None:
+        self._cost.forget_saved_runs()
         # Only after the lists are filled, so that its imports do not slow the first frames.
         if self._loaded and self.is_active and not self.app.is_headless:
             from rsitax_tui.engine.remote import start_spare_worker
@@ -215,13 +218,18 @@ class Launcher(Screen[None]):
         focused = abouts[self._kind] if self.has_class("-narrow") else None
         options = None if self.query_one("#values").display else rows.brief_options(draft)
         self._summary.update(joined([focused, options, command], "\n"))
-        names = [catalog.methods[name].label for name in draft.methods]
-        self._summary.border_title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
+        self._draw_title()
         self._summary.border_subtitle = Content.styled(
             f" {app.key_for('open')} starts ", "bold reverse $primary"
         )
         self.query_one(TopBar).simulated = draft.simulated
         self.refresh_bindings()
+
+    def _draw_title(self) -> None:
+        names = [self._catalog.methods[name].label for name in self._draft.methods]
+        title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
+        cost = self._cost.of(self._draft.job())
+        self._summary.border_title = title + label(f": {cost}", MUTED) if cost else title
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -279,7 +287,8 @@ class Launcher(Screen[None]):
         if self._loaded and "fixed" in self._draft.methods and "state" not in self._draft.options:
             self.action_fixed_file()
         elif self._loaded:
-            start(app_of(self), self._draft.job())
+            job = self._draft.job()
+            start(app_of(self), job, cost=self._cost.of(job))
 
     def action_mark(self) -> None:
         from rsitax_tui.ui.launcher.forms import other_form
