@@ -22,11 +22,12 @@ _SMALLEST_TERMINAL = (80, 24)
 @dataclass(frozen=True)
 class Check:
     subject: str
-    works: bool
+    works: bool | None
+    """None if it could not be tested."""
     finding: str
     """What is there, or else the fix."""
     essential: bool = False
-    """Without it not even the simulated backbone runs."""
+    """Without it no run can finish."""
 
 
 def checks() -> Iterator[Check]:

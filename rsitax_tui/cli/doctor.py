@@ -6,19 +6,29 @@ from rsitax_tui.cli.options import Commands, add_command
 
 
 def register(commands: Commands) -> None:
-    add_command(commands, "doctor", "say what works on this machine, and how to fix the rest", _doctor)
+    parser = add_command(
+        commands, "doctor", "say what works on this machine, and how to fix the rest", _doctor
+    )
+    parser.add_argument(
+        "--backbone", metavar="B", help="test this model instead, with two calls of a few hundred tokens"
+    )
+    parser.add_argument("--api-base", metavar="URL", help="the server that has the model")
 
 
 def _doctor(args: argparse.Namespace) -> int:
     from rsitax_tui.cli.checkup import checks
+    from rsitax_tui.cli.model_checkup import model_checks
+    from rsitax_tui.core.errors import InputError
     from rsitax_tui.core.secrets import redact
     from rsitax_tui.core.text import one_line
     from rsitax_tui.engine.exits import FAILED, FINISHED
 
+    if args.api_base and args.backbone is None:
+        raise InputError("--api-base needs --backbone, which names the model to test there.")
     status = FINISHED
-    for check in checks():
-        verdict = "ok" if check.works else "FAIL" if check.essential else "no"
+    for check in checks() if args.backbone is None else model_checks(args.backbone, args.api_base):
+        verdict = "ok" if check.works else "?" if check.works is None else "FAIL" if check.essential else "no"
         print(f"{verdict:<5}{one_line(check.subject):<22} {one_line(redact(check.finding))}", flush=True)
-        if check.essential and not check.works:
+        if verdict == "FAIL":
             status = FAILED
     return status

@@ -14,6 +14,7 @@ import hashlib
 import json
 import re
 import threading
+import time
 from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -47,6 +48,10 @@ class Reply:
     fault: str | None = None
     retry_after: object = None
     delay_s: float = 0
+    gap_s: float = 0
+    """Between the events of a stream."""
+    second_half: threading.Event | None = None
+    """The reply stops halfway until this is set."""
     input: int | None = None
     output: int | None = None
     cached: int | None = None
@@ -67,6 +72,8 @@ class Raw:
     status: int
     body: object
     headers: dict = field(default_factory=dict)
+    gap_s: float = 0
+    second_half: threading.Event | None = None
 
 
 def event_stream(*events):
@@ -162,6 +169,7 @@ class BillingServer:
         raw = reply if isinstance(reply, Raw) else _charged(request, reply, self.reshape)
         self.requests.append(request)
         if isinstance(reply, Reply):
+            raw.gap_s, raw.second_half = reply.gap_s, reply.second_half
             self._closing.wait(None if reply.fault == "hang" else reply.delay_s)
         return raw
 
@@ -238,6 +246,14 @@ class _Handler(BaseHTTPRequestHandler):
         }.items():
             self.send_header(name, str(value))
         self.end_headers()
+        while raw.gap_s and (end := data.find(b"\n\n") + 2) > 1:
+            self.wfile.write(data[:end])
+            data = data[end:]
+            time.sleep(raw.gap_s)
+        if raw.second_half:
+            self.wfile.write(sent := _first_half(data))
+            raw.second_half.wait(120)
+            data = data[len(sent) :]
         self.wfile.write(_first_half(data) if request.fault == "half" else data)
 
     do_GET = do_POST
