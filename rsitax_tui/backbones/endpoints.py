@@ -87,7 +87,7 @@ def backbone_endpoint(
         native_tools={"native": True, "text": False}.get(tool_protocol, has_tools),
         compact=small if tool_protocol == "auto" else tool_protocol == "compact",
         sampling=preset.model_dump(include={"temperature", "top_p", "reasoning_effort"}, exclude_none=True),
-        price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
+        price=price_set_for(settings, name, model) or preset.price or listed_price(listed),
     )
     limits_known = bool(context or preset.context_tokens or preset.output_tokens)
     return Endpoint(
@@ -113,7 +113,7 @@ def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> En
         context_tokens=preset.context_tokens or context,
         output_tokens=0,
         native_tools=False,
-        price=price_set_for(settings, name, model) or preset.price or _listed_price(listed),
+        price=price_set_for(settings, name, model) or preset.price or listed_price(listed),
     )
     return Endpoint(info, api_base, key, foreign_key(model), settings.reply_timeout_s)
 
@@ -149,7 +149,7 @@ def _address_in(preset: Preset, name: str) -> str | None:
     return preset.api_base
 
 
-def _listed_price(entry: dict[str, Any]) -> Price | None:
+def listed_price(entry: dict[str, Any]) -> Price | None:
     """The table has zeros where it does not know, so a zero is never taken as free."""
     ranges = {
         int(tier["range"][0]): _rates(tier) for tier in entry.get("tiered_pricing", ()) if "range" in tier

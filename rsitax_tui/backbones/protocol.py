@@ -1,10 +1,13 @@
-"""What the gateway needs from a model."""
+"""What the gateway needs from a model, and helpers for reading a provider's JSON."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage
+
+Json: TypeAlias = dict[str, Any]
+REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 Fault: TypeAlias = Literal[
     "rate_limit",  # wait and try again
@@ -103,3 +106,34 @@ class Embedder(Protocol):
     def info(self) -> BackboneInfo: ...
 
     async def embed(self, text: str) -> Embedding: ...
+
+
+def at(value: Any, path: str) -> Any:
+    """What `a.0.b` names inside JSON of any shape, or None."""
+    for key in path.split("."):
+        if isinstance(value, list) and key == "0":
+            value = value[0] if value else None
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def objects_in(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def split_content(content: object) -> tuple[str, str]:
+    """Text and reasoning. Mistral and others send a list of parts, with the reasoning among them."""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else "", ""
+    text, reasoning = [], []
+    for part in content:
+        if not isinstance(part, dict):
+            text.append(split_content(part)[0])
+        elif part.get("type") in ("thinking", "reasoning"):
+            reasoning.append(
+                split_content(part.get("thinking") or part.get("summary") or part.get("text"))[0]
+            )
+        else:
+            text.append(split_content(part.get("text") or part.get("refusal"))[0])
+    return "".join(text), "".join(reasoning)

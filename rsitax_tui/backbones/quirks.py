@@ -5,11 +5,11 @@ import pickle
 import re
 from dataclasses import dataclass, replace
 
-from rsitax_tui.backbones.protocol import Request
+from rsitax_tui.backbones.protocol import Request, at
 from rsitax_tui.backbones.replies import SIGNED_FIELDS
 from rsitax_tui.core.chat import Message
 
-_MISTRAL_MODELS = re.compile(r"(mi[sx]|dev|code|magi|mini|pi)s?x?tral", re.IGNORECASE)
+_MISTRAL_MODELS = re.compile(r"(mis|mix|pix|devs|codes|magis|minis)tral", re.IGNORECASE)
 _REJECTED = r"not (supported|permitted|allowed|available|accepted)|unsupported|unknown|unrecogni[sz]ed|extra"
 
 
@@ -82,8 +82,8 @@ class Quirks:
         """Reasoning goes back in the field in which it came."""
         field = message.pop("reasoning_field", None)
         # Older run files hold OpenRouter's signed reasoning one level down.
-        if details := (message.get("provider_specific_fields") or {}).pop("reasoning_details", None):
-            message["reasoning_details"] = details
+        if at(message, "provider_specific_fields.reasoning_details"):
+            message["reasoning_details"] = message["provider_specific_fields"].pop("reasoning_details")
         is_rejected = bool(self.rejected_signatures) and _signature(message) in self.rejected_signatures
         if is_rejected or not self.send_reasoning:
             for name in ("reasoning_content", "provider_specific_fields", *SIGNED_FIELDS):

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import gc
+import hashlib
 import logging
 import os
 import re
@@ -19,12 +20,19 @@ import httpx
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
-from rsitax_tui.backbones.protocol import Completion, Embedding, Fault, PartialReply, ProviderError, Request
+from rsitax_tui.backbones.protocol import (
+    Completion,
+    Embedding,
+    PartialReply,
+    ProviderError,
+    Request,
+    at,
+)
 from rsitax_tui.backbones.quirks import Quirks
-from rsitax_tui.backbones.replies import at, cut_to_size, ending_of, normalised, usage_in
-from rsitax_tui.backbones.tokens import count_messages, count_text, truncate
+from rsitax_tui.backbones.replies import estimate, read_reply, usage_in
+from rsitax_tui.backbones.tokens import count_text, truncate
 from rsitax_tui.backbones.transport import Exchange, ExchangeEnded, Transport, current_exchange
-from rsitax_tui.core.chat import BackboneInfo, Message, Usage
+from rsitax_tui.core.chat import BackboneInfo, Usage, text_of
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.text import one_line
 
@@ -168,29 +176,26 @@ class RealBackbone(_RealModel):
         partial = request.partial or PartialReply()
         exchange = Exchange(self._endpoint.foreign_key, quirks.stream, quirks.ask_for_usage, partial)
         parsed, failure = await self._send(self._litellm.acompletion, exchange, self._options_for(request))
-        given = at(exchange.body, "choices.0.message") or exchange.body.get("message")
-        if not exchange.is_chat:
-            has_choice = parsed is not None and parsed.choices
-            given = parsed.choices[0].message.model_dump(warnings=False) if has_choice else None
-        message, calls_as_text = normalised(given if isinstance(given, dict) else {}, request)
-        usage = self._usage_of(request, message, exchange, began)
-        reason, ending = ending_of(exchange.body if exchange.url else _as_body(parsed))
+        reply = read_reply(exchange, parsed, request)
+        usage = reply.usage
+        if usage and (price := self.info.price) and price.off_peak and price.off_peak.covers(began):
+            usage = usage.model_copy(update={"off_peak": True})
         if exchange.status == 400 and _OUTPUT_LIMIT.search(words_of(exchange)):
-            return Completion(message, "length", usage)
-        if failure and exchange.url and failure.fault not in ("lost", "rate_limit", "garbled"):
-            failure = self._adjusted_to(exchange, request, quirks) or failure
-        if failure := failure or self._failure_in_reply(exchange, message, usage, reason, ending):
-            if not usage and (partial.joined() or message["content"] or failure.fault == "garbled"):
-                usage = self._priced(_estimate(request, message, partial), began)
-            failure.billed = usage
+            return Completion(reply.message, "length", usage)
+        if failure:
+            failure = self._adjusted_to(failure, exchange, request, quirks)
+        elif reply.fault:
+            failure = provider_error(self._endpoint, *reply.fault)
+        if failure:
+            was_written = partial.joined() or reply.message["content"] or failure.fault == "garbled"
+            failure.billed = usage or (estimate(request, reply.message, partial) if was_written else None)
             raise failure
-        if exchange.streamed:
-            self._note_streamed_usage(usage)
-        if shorter := cut_to_size(message):
-            message, ending = shorter, "length"
-        warning = CALLS_AS_TEXT if calls_as_text else "" if exchange.url else UNSEEN_REPLY
-        ending = "tool_calls" if ending == "stop" and "tool_calls" in message else ending
-        return Completion(message, ending, usage, warning.format(name=self.info.name))
+        # Exact counts matter more than watching, so a server that streams no usage stops streaming.
+        self._streams_usage |= exchange.streamed and usage is not None
+        if exchange.streamed and not self._streams_usage:
+            self._quirks = replace(self._quirks, stream=False)
+        warning = UNSEEN_REPLY if exchange.url is None else CALLS_AS_TEXT if reply.calls_as_text else ""
+        return Completion(reply.message, reply.finish_reason, usage, warning.format(name=self.info.name))
 
     def _options_for(self, request: Request) -> dict[str, Any]:
         options = self._options | {"messages": self._quirks.messages_for(request)}
@@ -203,63 +208,28 @@ class RealBackbone(_RealModel):
             options["temperature"] = request.temperature
         if request.stop and self._takes_stop:
             options["stop"] = list(request.stop)
+        if self._provider == "mistral":
+            # Mistral looks in its cache by a key that the turns of one conversation share.
+            opening = next((text_of(m) for m in request.messages if m.get("role") == "user"), "")
+            options["extra_body"] = {
+                "prompt_cache_key": hashlib.sha256(ascii(opening).encode()).hexdigest()[:32]
+            }
         # Azure goes through OpenAI's SDK, which has our transport already.
-        return (
-            options if self._provider == "azure" else options | {"client": self._litellm.module_level_aclient}
-        )
+        if self._provider != "azure":
+            options["client"] = self._litellm.module_level_aclient
+        return options
 
-    def _usage_of(
-        self, request: Request, message: Message, exchange: Exchange, began: datetime
-    ) -> Usage | None:
-        usage = usage_in(exchange.body, lambda: _estimate(request, message, exchange.partial))
-        if usage and exchange.streamed and not exchange.whole and usage.usd is None:
-            # What a broken stream reported is a running total, which may stop short of what arrived.
-            output = max(usage.output, _estimate(request, message, exchange.partial).output)
-            is_final = bool(exchange.body.get("error")) and exchange.is_chat
-            usage = usage if is_final else usage.model_copy(update={"output": output, "estimated": True})
-        return usage and self._priced(usage, began)
-
-    def _priced(self, usage: Usage, began: datetime) -> Usage:
-        cheaper = self.info.price and self.info.price.off_peak
-        return usage.model_copy(update={"off_peak": True}) if cheaper and cheaper.covers(began) else usage
-
-    def _failure_in_reply(
-        self, exchange: Exchange, message: Message, usage: Usage | None, reason: str, ending: str
-    ) -> ProviderError | None:
-        """An outage can come with status 200, and must not pass for the model's own answer."""
-        is_empty = not (message["content"] or "tool_calls" in message or "reasoning_content" in message)
-        has_message = at(exchange.body, "choices.0.message") or exchange.body.get("message")
-        fault: Fault
-        if ending in ("unavailable", "garbled"):
-            fault = "garbled" if ending == "garbled" else "unavailable"
-            said = f"its reply ended with '{reason}'. {at(exchange.body, 'choices.0.error.message') or ''}"
-        elif ending != "stop":
-            return None
-        elif reason in ("tool_calls", "tool_use") and "tool_calls" not in message:
-            fault, said = "garbled", "it announced a tool call and sent none"
-        elif exchange.error and not exchange.is_chat:
-            fault, said = "garbled", str(exchange.error).partition("Traceback")[0]
-        elif exchange.is_chat and not isinstance(has_message, dict):
-            fault, said = "unavailable" if "choices" in exchange.body else "lost", "its reply held no message"
-        elif is_empty and not (usage and usage.output and not usage.estimated):
-            fault, said = "unavailable", "its reply was empty"
-        else:
-            return None
-        return provider_error(self._endpoint, fault, said)
-
-    def _adjusted_to(self, exchange: Exchange, request: Request, used: Quirks) -> ProviderError | None:
+    def _adjusted_to(
+        self, failure: ProviderError, exchange: Exchange, request: Request, used: Quirks
+    ) -> ProviderError:
+        """The same failure, unless another form of the request should get past it."""
         words = words_of(exchange)
-        if used.after_rejection(request, words) == used:
-            return None
+        is_about_form = failure.fault in ("bad_request", "tools_unsupported", "unavailable")
+        if not is_about_form or exchange.partial.joined() or used.after_rejection(request, words) == used:
+            return failure
         # Other calls may have changed the quirks since this one was sent.
         self._quirks = self._quirks.after_rejection(request, words)
         return provider_error(self._endpoint, "adjusted", str(at(exchange.body, "error.message") or words))
-
-    def _note_streamed_usage(self, usage: Usage | None) -> None:
-        """Exact counts matter more than watching, so a server that streams no usage stops streaming."""
-        self._streams_usage |= usage is not None
-        if not self._streams_usage:
-            self._quirks = replace(self._quirks, stream=False)
 
     def _route_options(self) -> dict[str, Any]:
         if self._provider == "ollama_chat":
@@ -309,12 +279,3 @@ class RealEmbedder(_RealModel):
 
 def now() -> datetime:
     return datetime.now(UTC)
-
-
-def _estimate(request: Request, message: Message, partial: PartialReply) -> Usage:
-    output = count_text(partial.joined()) or count_messages([message])
-    return Usage(input=count_messages(request.messages, request.tools), output=output, estimated=True)
-
-
-def _as_body(parsed: Any) -> dict[str, Any]:
-    return {} if parsed is None else dict(parsed.model_dump(warnings=False))

@@ -4,15 +4,24 @@ import hashlib
 import json
 import re
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any
 
-from rsitax_tui.backbones.protocol import Request
+from rsitax_tui.backbones.protocol import (
+    REASONING_FIELDS,
+    Fault,
+    Json,
+    PartialReply,
+    Request,
+    at,
+    objects_in,
+    split_content,
+)
 from rsitax_tui.backbones.text_calls import calls_in_text
-from rsitax_tui.core.chat import Message, Usage
+from rsitax_tui.backbones.tokens import count_messages, count_text
+from rsitax_tui.backbones.transport import Exchange
+from rsitax_tui.core.chat import Message, Tool, Usage
 
-Json: TypeAlias = dict[str, Any]
-
-REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 SIGNED_FIELDS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 # Several times what the largest output limit allows.
 MAX_CHARACTERS = 2_000_000
@@ -46,18 +55,51 @@ _REASON_PATHS = (
 )
 
 
-def at(value: Any, path: str) -> Any:
-    """What `a.0.b` names inside JSON of any shape, or None."""
-    for key in path.split("."):
-        if isinstance(value, list) and key == "0":
-            value = value[0] if value else None
-        else:
-            value = value.get(key) if isinstance(value, dict) else None
-    return value
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    finish_reason: str
+    usage: Usage | None
+    calls_as_text: bool
+    fault: tuple[Fault, str] | None
+    """An outage can come with status 200, and must not pass for the model's own answer."""
 
 
-def objects_in(value: object) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+def read_reply(exchange: Exchange, parsed: Any, request: Request) -> Reply:
+    """`parsed` is litellm's translation into the chat format, where the provider has another."""
+    translated = {} if parsed is None else parsed.model_dump(warnings=False)
+    chat = exchange.body if exchange.is_chat else translated
+    given = at(chat, "choices.0.message") or chat.get("message")
+    message, calls_as_text = normalised(given if isinstance(given, dict) else {}, request)
+    usage = usage_in(exchange.body, lambda: estimate(request, message, exchange.partial))
+    if usage and exchange.streamed and not exchange.whole and usage.usd is None:
+        # What a broken stream reported is a running total, which may stop short of what arrived.
+        output = max(usage.output, estimate(request, message, exchange.partial).output)
+        usage = usage.model_copy(update={"output": output, "estimated": True})
+
+    reason, ending = ending_of(exchange.body if exchange.url else translated)
+    is_empty = not (message["content"] or message.keys() & {"tool_calls", "reasoning_content"})
+    fault: tuple[Fault, str] | None = None
+    if ending in ("unavailable", "garbled"):
+        said = f"its reply ended with '{reason}'. {at(exchange.body, 'choices.0.error.message') or ''}"
+        fault = "garbled" if ending == "garbled" else "unavailable", said
+    elif ending == "stop" and not isinstance(given, dict):
+        cause = str(exchange.error or "").partition("Traceback")[0]
+        fault = "unavailable" if "choices" in exchange.body else "lost", f"its reply held no message. {cause}"
+    elif reason in ("tool_calls", "tool_use") and "tool_calls" not in message:
+        fault = "garbled", "it announced a tool call and sent none"
+    elif ending == "stop" and is_empty and not (usage and usage.output and not usage.estimated):
+        fault = "unavailable", "its reply was empty"
+
+    if shorter := _cut_to_size(message):
+        message, ending = shorter, "length"
+    ending = "tool_calls" if ending == "stop" and "tool_calls" in message else ending
+    return Reply(message, ending, usage, calls_as_text, fault)
+
+
+def estimate(request: Request, message: Message, partial: PartialReply) -> Usage:
+    output = count_text(partial.joined()) or count_messages([message])
+    return Usage(input=count_messages(request.messages, request.tools), output=output, estimated=True)
 
 
 def ending_of(body: Json) -> tuple[str, str]:
@@ -84,13 +126,13 @@ def normalised(given: Json, request: Request) -> tuple[Message, bool]:
     calls = objects_in(given.get("tool_calls"))
     if not calls and isinstance(given.get("function_call"), dict):
         calls = [{"function": given["function_call"]}]
-    offered = [str(at(tool, "function.name")) for tool in request.tools]
+    offered = {str(at(tool, "function.name")): _text_arguments(tool) for tool in request.tools}
     written: list[Json] = []
     if offered and not calls:
-        text, written = calls_in_text(text, request.tools)
+        text, written = calls_in_text(text, offered)
     message: Message = {"role": "assistant", "content": text or (None if calls or written else "")}
     if calls or written:
-        message["tool_calls"] = _tool_calls(calls or written, offered, len(request.messages))
+        message["tool_calls"] = _tool_calls(calls or written, list(offered), len(request.messages))
     if reasoning:
         message["reasoning_content"] = reasoning
         if field == "reasoning":
@@ -101,29 +143,12 @@ def normalised(given: Json, request: Request) -> tuple[Message, bool]:
     return message, bool(written)
 
 
-def cut_to_size(message: Message) -> Message | None:
+def _cut_to_size(message: Message) -> Message | None:
     """The start of a reply that is too large to keep, or None if it is not."""
     if len(json.dumps(message, ensure_ascii=False)) <= 4 * MAX_CHARACTERS:
         return None
     cut = {key: (message.get(key) or "")[:MAX_CHARACTERS] for key in ("content", "reasoning_content")}
     return {"role": "assistant", "content": ""} | {key: text for key, text in cut.items() if text}
-
-
-def split_content(content: object) -> tuple[str, str]:
-    """Text and reasoning. Mistral and others send a list of parts, with the reasoning among them."""
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else "", ""
-    text, reasoning = [], []
-    for part in content:
-        if not isinstance(part, dict):
-            text.append(split_content(part)[0])
-        elif part.get("type") in ("thinking", "reasoning"):
-            reasoning.append(
-                split_content(part.get("thinking") or part.get("summary") or part.get("text"))[0]
-            )
-        else:
-            text.append(split_content(part.get("text") or part.get("refusal"))[0])
-    return "".join(text), "".join(reasoning)
 
 
 def _split_tags(text: str) -> tuple[str, str]:
@@ -148,6 +173,15 @@ def _is_quoted(before: str, after: str) -> bool:
         return False
     in_a_block = before.count("```") % 2 == 1
     return in_a_block or (before[-1:] == after[:1] and after[:1] in ("`", "'", '"') and after[:3] != "```")
+
+
+def _text_arguments(tool: Tool) -> set[str]:
+    arguments = at(tool, "function.parameters.properties")
+    return (
+        {name for name in arguments if at(arguments[name], "type") == "string"}
+        if isinstance(arguments, dict)
+        else set()
+    )
 
 
 def _tool_calls(calls: list[Json], offered: list[str], turn: int) -> list[Json]:

@@ -5,8 +5,7 @@ from typing import Any
 
 import httpx
 
-from rsitax_tui.backbones.protocol import PartialReply
-from rsitax_tui.backbones.replies import REASONING_FIELDS, Json, objects_in, split_content
+from rsitax_tui.backbones.protocol import REASONING_FIELDS, Json, PartialReply, objects_in, split_content
 
 
 class Stream:
@@ -280,5 +279,10 @@ def _joined(target: Json) -> Json:
 
 def _changed(request: httpx.Request, url: httpx.URL, fields: Json) -> httpx.Request:
     headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-    content = json.dumps(json.loads(request.content) | fields, separators=(",", ":"))
+    content = request.content.rstrip()
+    if b'"stream' in content:
+        content = json.dumps(json.loads(content) | fields).encode()
+    elif fields:
+        # A long history takes milliseconds to parse and write again.
+        content = content.removesuffix(b"}") + b"," + json.dumps(fields).encode().removeprefix(b"{")
     return httpx.Request("POST", url, headers=headers, content=content, extensions=request.extensions)

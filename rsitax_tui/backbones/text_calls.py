@@ -2,10 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
-
-from rsitax_tui.core.chat import Tool
 
 # What stands before a call's JSON: Qwen and Hermes, Mistral, LM Studio, Llama, and Granite.
 _BEFORE_JSON = re.compile(
@@ -24,10 +22,11 @@ _ARGUMENT_END = re.compile(r"</[^<>\s]{0,20}\s?parameter>|</arg_value>")
 _WRAPPER = re.compile(r"<[^<>]{0,30}(?:tool_call|calls)>\s*$")
 
 
-def calls_in_text(text: str, tools: Sequence[Tool]) -> tuple[str, list[dict[str, Any]]]:
-    """The text before the first call, and the calls. Only a call of one of `tools` counts."""
-    functions = (tool.get("function") or {} for tool in tools)
-    offered = {each.get("name"): (each.get("parameters") or {}).get("properties") or {} for each in functions}
+def calls_in_text(text: str, offered: dict[str, set[str]]) -> tuple[str, list[dict[str, Any]]]:
+    """The text before the first call, and the calls.
+
+    Only a call of an offered tool counts. Each of those comes with the names of its arguments that are text.
+    """
     found = list(_json_calls(text)) or list(_named_calls(text, offered))
     calls = [(start, call) for start, call in found if call["name"] in offered]
     if not calls:
@@ -44,7 +43,7 @@ def _json_calls(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 yield mark.start(), {"name": call["name"], "arguments": arguments}
 
 
-def _named_calls(text: str, offered: dict[Any, Any]) -> Iterator[tuple[int, dict[str, Any]]]:
+def _named_calls(text: str, offered: dict[str, set[str]]) -> Iterator[tuple[int, dict[str, Any]]]:
     for mark, rest in _sections(_NAMED, text):
         name = mark[mark.lastindex or 0]
         if rest.lstrip().startswith("{"):
@@ -56,8 +55,7 @@ def _named_calls(text: str, offered: dict[Any, Any]) -> Iterator[tuple[int, dict
         for opening, after in _sections(_ARGUMENT, rest):
             key = opening[opening.lastindex or 0]
             value = _ARGUMENT_END.split(after, maxsplit=1)[0].removeprefix("\n").removesuffix("\n")
-            is_text = offered.get(name, {}).get(key, {}).get("type", "string") == "string"
-            parsed = None if is_text else _leading_json(value)
+            parsed = None if key in offered.get(name, ()) else _leading_json(value)
             arguments[key] = value if parsed is None else parsed
         yield mark.start(), {"name": name, "arguments": arguments}
 

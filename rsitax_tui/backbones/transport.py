@@ -78,7 +78,10 @@ class Transport(httpx.AsyncBaseTransport):
         if exchange is None or request.method != "POST":
             response = await self._network.send(request)
             return _handed_back(response, response.content)
-        exchange.url, exchange.whole = request.url, False
+        # Only the gateway may send a request again. Some providers first trade their key at another address.
+        if exchange.url == request.url:
+            raise ExchangeEnded
+        exchange.url, exchange.status, exchange.body, exchange.whole = request.url, 0, {}, False
         for name, value in list(request.headers.items()):
             if value.removeprefix("Bearer ").strip() == exchange.withheld_key:
                 del request.headers[name]

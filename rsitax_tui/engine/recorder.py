@@ -139,6 +139,12 @@ class StepRecorder:
             self._end(step)
 
     def end_call(self, step: OpenStep, call: CallStarted, ended: CallEnded) -> None:
+        model, so_far = self.started.models.get(call.model), self.history.own_spend
+        only_reported = model and model.reports_cost and model.price is None
+        if only_reported and ended.usage.estimated and ended.usage.usd is None and so_far.usd:
+            # The cost was lost with the reply, so it is estimated at the run's average rate.
+            usd = ended.usage.total * so_far.usd / max(so_far.tokens - so_far.unpriced, 1)
+            ended = ended.model_copy(update={"usage": ended.usage.model_copy(update={"usd": usd})})
         self.append(ended)
         self._charge(step, call, ended)
 

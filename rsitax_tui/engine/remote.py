@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import data_folder
@@ -30,6 +30,16 @@ class Steering:
     paused: bool
     """Asked to pause. The journal says `paused` once the calls in flight have ended."""
     speed: float | None
+
+
+@dataclass(frozen=True)
+class ArrivingReply:
+    """The latest part of each kind of text in a reply that is still being streamed."""
+
+    call: int
+    reasoning: str
+    text: str
+    arguments: str
 
 
 class _Worker:
@@ -109,6 +119,18 @@ async def launch(job: Job, progress: Callable[[str], None] = lambda line: None) 
 
 async def steer(run: Path, command: Command, speed: float | None = None) -> Steering | None:
     """Sends one command to a live run. None if no worker answers for it."""
+    answer = await _ask(run, {"command": command, "speed": speed})
+    return Steering(**answer) if answer else None
+
+
+async def arriving_reply(run: Path, step: int) -> ArrivingReply | None:
+    """None unless a live run has a part of a reply for that step."""
+    answer = await _ask(run, {"command": "watch", "speed": None, "step": step})
+    # A worker of an earlier release answers as it does to `look`.
+    return ArrivingReply(**answer) if answer and "call" in answer else None
+
+
+async def _ask(run: Path, request: dict[str, object]) -> dict[str, Any] | None:
     socket = read_note(run).get("socket")
     if socket is None:
         return None
@@ -116,10 +138,8 @@ async def steer(run: Path, command: Command, speed: float | None = None) -> Stee
         async with asyncio.timeout(_REPLY_TIMEOUT_S):
             reader, writer = await asyncio.open_unix_connection(socket)
             try:
-                writer.write(
-                    json.dumps({"run": str(run), "command": command, "speed": speed}).encode() + b"\n"
-                )
-                return Steering(**json.loads(await reader.readline()))
+                writer.write(json.dumps({"run": str(run), **request}).encode() + b"\n")
+                return dict(json.loads(await reader.read()))
             finally:
                 writer.close()
     except (OSError, ValueError):

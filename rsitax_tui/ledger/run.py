@@ -105,7 +105,7 @@ class Run:
     @property
     def priced(self) -> bool:
         """If not, even nothing spent is "price unknown" and not $0."""
-        return self.started.models["agent"].price is not None
+        return self.started.models["agent"].priced
 
     @property
     def usd(self) -> float | None:

@@ -137,7 +137,7 @@ class _Steps:
                 prompt_tokens=usage.input,
                 completion_tokens=usage.output,
                 cached_tokens=usage.cached,
-                cost_usd=spend_of(usage, model.price).usd if model.price else None,
+                cost_usd=spend_of(usage, model.price).usd if model.price or usage.usd is not None else None,
                 extra={"reasoning_tokens": usage.reasoning, "estimated": usage.estimated},
             ),
             extra=_present(

@@ -1,5 +1,7 @@
 import asyncio
+import contextlib
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -141,3 +143,16 @@ async def test_tools_that_litellm_cannot_send_are_not_dropped_in_silence(server,
     with pytest.raises(ProviderError) as caught:
         await (await connect("perplexity/sonar")).complete(Request(HELLO.messages, TOOLS, temperature=0))
     assert (caught.value.fault, server.requests) == ("tools_unsupported", [])
+
+
+async def test_a_silent_connection_is_kept_alive(server, connect):
+    await (await connect()).complete(HELLO)
+    port, options = int(server.url.removesuffix("/v1").rpartition(":")[2]), []
+    for descriptor in Path("/dev/fd").iterdir():
+        with (
+            contextlib.suppress(OSError),
+            socket.fromfd(int(descriptor.name), socket.AF_INET, socket.SOCK_STREAM) as connection,
+        ):
+            if connection.getpeername()[1:] == (port,):
+                options.append(bool(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)))
+    assert options == [True]

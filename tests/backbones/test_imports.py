@@ -2,6 +2,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 # Turns down, and reports, every look-up or connection other than to the port given.
 WATCHED = """
 import sys
@@ -46,6 +48,7 @@ def test_the_catalog_and_token_counts_need_neither_litellm_nor_the_network(serve
     assert output_of(LIGHT, server) == (0, "")
 
 
+@pytest.mark.slow
 def test_from_import_to_exit_nothing_is_printed_and_only_the_endpoint_is_contacted(server):
     assert output_of(CALLS, server) == (0, "")
     assert len(server.requests) == 4

@@ -1,15 +1,21 @@
+import json
+import os
 import socket
 
+import httpx
 import pytest
 
 from rsitax_tui.agent.kira import TOOLS
 from rsitax_tui.backbones.catalog import local_models
 from rsitax_tui.backbones.opening import open_embedder
 from rsitax_tui.backbones.protocol import ProviderError, Request
-from rsitax_tui.core.chat import Usage
+from rsitax_tui.core.chat import Usage, tool_calls_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Settings
+from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import Raw
+from tests.support.model import served, write_stream
+from tests.support.runs import start
 
 HELLO = [{"role": "user", "content": "Hello"}]
 CHAT = {"message": {"role": "assistant", "content": "Hi"}, "done": True, "done_reason": "stop"}
@@ -81,6 +87,52 @@ async def test_ollama_embeds(ollama, connect):
     embedder = await open_embedder("ollama/tiny", info, api_base=None, settings=Settings())
     embedding = await embedder.embed("Hello")
     assert (embedding.vector, embedding.usage) == ([0.5, 1.0], Usage(input=3))
+
+
+async def test_a_stream_of_lines_with_thinking_and_two_calls(ollama, connect):
+    backbone = await connect("ollama_chat/tiny", api_base=None, tool_protocol="native")
+    calls = [{"function": {"name": "task_complete", "arguments": {"n": n}}} for n in (1, 2)]
+    pieces = [{"thinking": "Hm"}, {"thinking": "m"}, {"content": "Hi"}, *({"tool_calls": [c]} for c in calls)]
+    counts = {"prompt_eval_count": 12, "prompt_eval_cached_count": 5, "eval_count": 3}
+    lines = [*({"message": piece, "done": False} for piece in pieces), {"done": True} | counts]
+    for sent in (lines, lines[:-1], [*lines[:-1], {"error": "the runner stopped"}]):
+        body = "\n".join(map(json.dumps, sent)).encode()
+        ollama.queue(Raw(200, body, {"Content-Type": "application/x-ndjson"}))
+
+    completion = await backbone.complete(Request(HELLO, TOOLS))
+    assert completion.usage == Usage(input=12, cached=5, output=3)
+    assert (completion.message["reasoning_content"], completion.message["content"]) == ("Hmm", "Hi")
+    assert [call.arguments for call in tool_calls_of(completion.message)] == [{"n": 1}, {"n": 2}]
+    for fault in ("lost", "unavailable"):
+        with pytest.raises(ProviderError) as caught:
+            await backbone.complete(Request(HELLO, TOOLS))
+        assert (caught.value.fault, caught.value.billed.estimated) == (fault, True)
+
+
+@pytest.mark.real_model
+async def test_a_streamed_run_has_ollamas_own_counts_on_its_ledger(tmp_path, server):
+    """The run goes through a relay, which reads Ollama's counts for itself."""
+    counted = []
+
+    def relay(request):
+        url = os.environ["OLLAMA_API_BASE"].rstrip("/") + request.path
+        reply = httpx.post(url, json=request.body, timeout=280)
+        if request.path == "/api/chat" and reply.is_success:
+            counted.append([json.loads(line) for line in reply.content.splitlines()])
+        return Raw(reply.status_code, reply.content, {"Content-Type": reply.headers["content-type"]})
+
+    server.answer = relay
+    model = os.environ.get("RSITAX_TEST_MODEL", "smol")
+    spec = served(server, write_stream(tmp_path, 2), backbone=f"ollama_chat/{model}", method="srn", window=1)
+    path, halt = await start(tmp_path, **spec, max_turns=2, parallel=1)
+
+    total = open_run(path).spend.total
+    print(f"{len(counted)} calls in {sum(map(len, counted))} pieces: {total}")
+    assert halt.status == "finished", halt.reason
+    assert any(len(lines) > 2 for lines in counted)
+    assert total.input == sum(lines[-1]["prompt_eval_count"] for lines in counted)
+    assert total.output == sum(lines[-1]["eval_count"] for lines in counted)
+    assert (total.calls, total.estimated) == (len(counted), 0)
 
 
 @pytest.mark.real_model

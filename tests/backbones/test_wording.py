@@ -64,7 +64,12 @@ WORDINGS = {
         (400, "Invalid prompt: your prompt was flagged as potentially violating our usage policy."),
         (400, "The response was filtered due to the prompt triggering the content management policy."),
         (400, "Content Exists Risk"),
+        (403, '{"code": "misalignment_policy_violation"}'),
         (403, "a/b requires moderation. Your input was flagged for violence"),
+    ],
+    "garbled": [
+        (400, '{"code": "tool_use_failed", "failed_generation": "the prompt is too long"}'),
+        (500, "error parsing tool call: raw='{', err=unexpected end of JSON input"),
     ],
     "bad_request": [
         (400, "Invalid 'messages[1].tool_calls': empty array."),
@@ -141,6 +146,17 @@ def test_retry_after_as_a_date(monkeypatch):
         ),
         ({"prompt_tokens": float("nan"), "completion_tokens": "5"}, None),
         ([], None),
+        ({"prompt_tokens": 1, "completion_tokens": 2, "cost": 0.5}, Usage(input=1, output=2, usd=0.5)),
+        ({"prompt_tokens": 1, "completion_tokens": 2, "cost": 0}, Usage(input=1, output=2)),
+        (
+            {"prompt_tokens": 1, "completion_tokens": 2, "cost": 0, "is_byok": False},
+            Usage(input=1, output=2, usd=0),
+        ),
+        (
+            {"prompt_tokens": 1, "completion_tokens": 2, "cost": 0.25, "is_byok": True}
+            | {"cost_details": {"upstream_inference_cost": 5}},
+            Usage(input=1, output=2, usd=5.25),
+        ),
     ],
 )
 def test_usage_in_each_providers_shape(usage, expected):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import json
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -38,6 +37,7 @@ from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.pricing import spend_of
 
 _MAX_ERROR_CHARACTERS = 2000
+_SHOWN_CHARACTERS = 2000
 # Tokenizers differ, but not by this much.
 _TRUNCATION_RATIO, _TRUNCATION_TOKENS = 0.5, 3000
 # No provider caches a short prompt, and a few misses mean nothing.
@@ -148,14 +148,21 @@ class Gateway:
         self._clients = clients
         self._budgets = budgets
         self._budget_changes = budget_changes
-        self.arriving: dict[StepId, PartialReply] = {}
-        """The replies on their way, for the live view. The run file gets only whole ones."""
+        self._arriving: dict[StepId, tuple[int, PartialReply]] = {}
         self._repeats: dict[ModelSlot, Spend] = {}
 
     def info(self, slot: ModelSlot) -> BackboneInfo:
         """As the run recorded it, so that prices and limits stay the same across a resume."""
         models = self._recorder.started.models
         return models.get(slot, models["agent"])
+
+    def arriving_reply(self, step: StepId) -> dict[str, object]:
+        """For the live view, which asks for it. The run file gets only whole replies."""
+        if step not in self._arriving:
+            return {}
+        call, partial = self._arriving[step]
+        texts = {name: _latest_part("".join(pieces)) for name, pieces in vars(partial).items()}
+        return {"call": call, **texts} if any(texts.values()) else {}
 
     async def until_affordable(self) -> None:
         """Never returns once a budget is used up, since the run then halts."""
@@ -229,8 +236,10 @@ class Gateway:
             )
             seq = self._recorder.append(started)
             call.log.sent(request, seq)
-            began = time.monotonic()
-            partial = self.arriving[call.step.id] = PartialReply()
+            clock = asyncio.get_running_loop().time
+            began = clock()
+            partial = PartialReply()
+            self._arriving[call.step.id] = seq, partial
             try:
                 completion = await self._sender(call.slot)(replace(request, partial=partial))
                 _raise_if_refused(request, completion, estimate)
@@ -239,8 +248,8 @@ class Gateway:
                 self._recorder.end_call(call.step, started, ended)
                 raise
             finally:
-                self.arriving.pop(call.step.id, None)
-            return self._received(call, seq, started, completion, time.monotonic() - began)
+                self._arriving.pop(call.step.id, None)
+            return self._received(call, seq, started, completion, clock() - began)
 
     def _sender(self, slot: ModelSlot) -> Callable[[Request], Awaitable[Completion]]:
         model = self._clients[slot].model
@@ -335,6 +344,11 @@ def _at_most(info: BackboneInfo, request: Request, estimate: int) -> Spend:
     usages = (Usage(input=most_input, output=most_output, cache_written=n) for n in (0, most_input))
     price = info.price or (_HIGHEST_PRICE if info.reports_cost else None)
     return max((spend_of(usage, price) for usage in usages), key=lambda spend: spend.usd)
+
+
+def _latest_part(text: str) -> str:
+    """Its start moves in large steps, so that lines on screen seldom wrap anew."""
+    return redact(text[max(len(text) // _SHOWN_CHARACTERS - 1, 0) * _SHOWN_CHARACTERS :])
 
 
 def _described(error: ProviderError) -> str:

@@ -179,8 +179,8 @@ class RolloutServices:
             raise ToolsUnsupported(str(error))
         if purpose != "agent":
             return Answer({"role": "assistant", "content": ""}, "refused", 0)
-        if error.fault == "content_refused":
-            raise RolloutEnded("refused", _REFUSED)
+        if error.fault in ("content_refused", "garbled"):
+            raise RolloutEnded("refused", str(error) if error.fault == "garbled" else _REFUSED)
         raise RolloutEnded("crashed", "The provider rejected the harness's request as malformed.")
 
 

@@ -263,7 +263,7 @@ def _notices(spec: RunSpec, resources: RunResources) -> list[Noticed]:
 
 
 def _require_prices(spec: RunSpec, models: Mapping[ModelSlot, BackboneInfo]) -> None:
-    unpriced = [model.name for model in models.values() if model.price is None]
+    unpriced = [model.name for model in models.values() if not model.priced]
     if spec.max_usd is not None and unpriced:
         raise InputError(
             f"A dollar budget cannot be enforced, because the price of {unpriced[0]} is unknown. "

@@ -79,14 +79,19 @@ async def hosting(
 
 @contextlib.asynccontextmanager
 async def taking_commands(runners: Sequence[Runner], log: Path | None) -> AsyncIterator[None]:
-    controls = {runner.path: runner.control for runner in runners}
+    by_path = {runner.path: runner for runner in runners}
 
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(OSError, ValueError, KeyError):
             request = json.loads(await reader.readline())
-            control = controls[Path(request["run"]).resolve()]
-            _obey(control, request["command"], request["speed"])
-            writer.write(json.dumps({"paused": control.paused, "speed": control.speed}).encode() + b"\n")
+            runner = by_path[Path(request["run"]).resolve()]
+            answer: dict[str, object]
+            if request["command"] == "watch":
+                answer = runner.gateway.arriving_reply(request["step"])
+            else:
+                _obey(runner.control, request["command"], request["speed"])
+                answer = {"paused": runner.control.paused, "speed": runner.control.speed}
+            writer.write(json.dumps(answer).encode() + b"\n")
 
     owner = Owner()
     socket = str(owner.folder / "steer")

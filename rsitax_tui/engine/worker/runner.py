@@ -55,11 +55,12 @@ class Runner:
         own_budget = Budget(lambda: recorder.history.own_spend, spec.max_tokens, spec.max_usd)
         budgets = [shared.budget(ready.budget), own_budget]
         own_harness = seed_source(compact=started.models["agent"].compact)
+        self.gateway = Gateway(recorder, self.control, resources.clients, budgets, shared.budget_changes)
         self._context = RunContext(
             spec=spec,
             recorder=recorder,
             control=self.control,
-            gateway=Gateway(recorder, self.control, resources.clients, budgets, shared.budget_changes),
+            gateway=self.gateway,
             pool=resources.pool,
             slots=[asyncio.Semaphore(spec.parallel), *shared.slots],
             seed_harness=recorder.journal.text(started.seed_harness) if started.seed_harness else own_harness,

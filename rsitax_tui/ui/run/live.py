@@ -1,5 +1,6 @@
 """The Live tab: the trajectory under way, the state, and the meters."""
 
+import contextlib
 from functools import lru_cache, partial
 
 from textual.app import ComposeResult
@@ -7,10 +8,13 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.style import Style
 
-from rsitax_tui.journal.events import StepId
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.engine.remote import ArrivingReply, arriving_reply
+from rsitax_tui.journal.events import CallStarted, StepId
 from rsitax_tui.ledger.parts import Update
 from rsitax_tui.ledger.steps import Step
 from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.run.arriving import draw_arriving
 from rsitax_tui.ui.run.conversations import Conversation, conversation_of, conversations_of
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.meters import Meters
@@ -18,11 +22,12 @@ from rsitax_tui.ui.run.panes import Lines, Pane, Tab
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.state_pane import StateSummary
 from rsitax_tui.ui.run.summaries import final_summary, update_page, update_title
-from rsitax_tui.ui.run.transcript import TranscriptPane
+from rsitax_tui.ui.run.transcript import TranscriptPane, activity_of
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label, spread
 
 _MOST_ROLLOUT_TABS = 8
+_WATCH_INTERVAL_S = 0.2
 
 
 class Live(Tab):
@@ -38,6 +43,23 @@ class Live(Tab):
         self._watched: StepId | None = None
         self._version: int | None = None
         self._rows_seen = 0
+        self._arriving: ArrivingReply | None = None
+
+    def on_mount(self) -> None:
+        self.set_interval(_WATCH_INTERVAL_S, self._watch_reply)
+
+    def _watch_reply(self) -> None:
+        step = self.playback.whole.steps.get(self._watched or 0)
+        is_shown = self.display and self.screen.is_current and self.playback.playhead is None
+        if is_shown and step and _call_under_way(step) and not self.playback.replay:
+            self.run_worker(self._fetch_reply(step.id), group="arriving", exclusive=True)
+
+    async def _fetch_reply(self, step: StepId) -> None:
+        arriving = await arriving_reply(self.playback.journal.path, step)
+        if arriving and arriving != self._arriving:
+            self._arriving = arriving
+            with contextlib.suppress(InputError):  # The screen's next frame reports a damaged file.
+                self._draw_trajectory()
 
     def compose(self) -> ComposeResult:
         yield Horizontal(self._trajectory, self._state_pane, classes="group")
@@ -120,7 +142,11 @@ class Live(Tab):
             name = "" if conversation.first.scored else f"{task.name}: "
             header.append(label(name + self._text(task.instruction)[:400]))
         pane.tail = True
-        rows = [*pane.transcript.turns(conversation), *pane.transcript.ending(conversation)]
+        rows, step = list(pane.transcript.turns(conversation)), conversation.steps[-1]
+        if self._arriving and self._arriving.call == _call_under_way(step):
+            rows.append(Row(partial(draw_arriving, self._arriving, activity_of(step, self.playback.now)[2])))
+        else:
+            rows += pane.transcript.ending(conversation)
         pane.show(rows, header=lambda width: header, restart=fresh)
         pane.set_titles("Trajectory", joined([self._rollout_tabs(conversation), self._following(len(rows))]))
 
@@ -154,3 +180,8 @@ class Live(Tab):
             tab = label(f"[{name}]", "bold $foreground") if conversation.id == self._watched else label(name)
             tabs.append(tab.stylize(Style.from_meta({"@click": f"screen.watch_rollout({conversation.id})"})))
         return Content(" ").join(tabs)
+
+
+def _call_under_way(step: Step) -> int | None:
+    is_calling = step.running and step.activity and isinstance(step.activity.event, CallStarted)
+    return step.activity.seq if is_calling and step.activity else None

@@ -113,10 +113,15 @@ def _totals(run: Run) -> Content:
             f"~{short_count(total.estimated)} estimated" if total.estimated else "",
             f"{tokens(abandoned)} cut short" if (abandoned := run.spend.abandoned).tokens else "",
             f"{tokens(run.inherited)} inherited" if run.fork else "",
+            f"cache {percent(total.cached / total.input)}" if total.input and _caches(run) else "",
             f"budget {joined(budgets)}" if any(budgets) else f"total {tokens(total)}",
             "" if spec.max_usd or (run.usd is None and run.simulated) else _total_cost(run),
         ]
     )
+
+
+def _caches(run: Run) -> bool:
+    return bool(run.spend.total.cached) or run.started.models["agent"].caches
 
 
 def _total_cost(run: Run) -> str:
