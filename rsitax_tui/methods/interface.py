@@ -108,7 +108,7 @@ SKILLS_FOLDER = "{skills_folder}"
 class Reply:
     message: Message
     cut_off: bool
-    """It stops short, at the output limit or at the provider's filter, perhaps in mid-sentence."""
+    """It reached the output limit, and may end in mid-sentence."""
     seconds: float
     """How long the model took; the same again after a resume."""
     receipt: str

@@ -62,9 +62,7 @@ class RecordedConversation:
         self._context.method_was_answered |= ended.reply is not None
         journal = self._context.recorder.journal
         message = journal.message(ended.reply) if ended.reply else {"role": "assistant", "content": ""}
-        return Reply(
-            message, cut_off=ended.finish_reason in ("length", "content_filter"), seconds=seconds, receipt=key
-        )
+        return Reply(message, cut_off=ended.finish_reason == "length", seconds=seconds, receipt=key)
 
     async def embed(self, text: str) -> Vector:
         key, seed = self._next_call()

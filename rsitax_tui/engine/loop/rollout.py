@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from rsitax_tui.agent.host import Answer, Assignment, ToolsUnsupported, run_harness
 from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.backbones.tokens import count_messages
-from rsitax_tui.core.chat import ContextOverflow, Message, Tool
+from rsitax_tui.core.chat import ContextOverflow, Message, Tool, text_of, tool_calls_of
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.text import one_line
@@ -21,11 +21,14 @@ from rsitax_tui.engine.gateway.calls import Answered, Call, RequestLog
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
+from rsitax_tui.engine.loop.unusable import NoUsableReply
 from rsitax_tui.engine.recorder import OpenStep
 from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal.events import (
     GRADING,
+    Cause,
     Ending,
+    Noticed,
     Outcome,
     Progressed,
     StepId,
@@ -82,6 +85,7 @@ class RolloutServices:
     tokens: int = 0
 
     def __post_init__(self) -> None:
+        self.last_reply: Message = {}
         self._calls = 0
         self._log = RequestLog(self.context.recorder.writer)
 
@@ -113,6 +117,8 @@ class RolloutServices:
         try:
             answered = await self._call(self._call_for(request, purpose))
         except ProviderError as error:
+            if purpose == "summary":
+                self._warn_of_failed_summary(f"The provider said: {error}")
             return self._turned_down(error, purpose)
         finally:
             self._calls += 1
@@ -120,9 +126,17 @@ class RolloutServices:
         self.tokens += answered.tokens
         if purpose == "agent" and answered.finish_reason == "content_filter":
             raise RolloutEnded("refused", _REFUSED)
+        if purpose == "agent":
+            self.last_reply = answered.message
+        # The agent answers a tool call by asking for the summary again.
+        elif purpose == "summary" and not (
+            text_of(answered.message).strip() or (tools and tool_calls_of(answered.message))
+        ):
+            self._warn_of_failed_summary("The reply held no text.")
         return Answer(answered.message, answered.finish_reason, answered.tokens)
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
+        self.context.usable_replies.saw_one()
         output = await self.task_sandbox.terminal.send(keystrokes, duration_s)
         recorder = self.context.recorder
         typed, shown = recorder.writer.put_text(keystrokes), recorder.writer.put_text(output.styled)
@@ -137,6 +151,10 @@ class RolloutServices:
 
     async def count_tokens(self, messages: Sequence[Message]) -> int:
         return count_messages(messages)
+
+    def _warn_of_failed_summary(self, why: str) -> None:
+        text = f"In task '{self.task_name}' a summary failed, so the agent went on without its history. {why}"
+        self.context.recorder.notice(Noticed(kind="warning", text=one_line(text)[:500]), self.step.place)
 
     def _output_allowed(self, messages: Sequence[Message], tools: Sequence[Tool]) -> int | None:
         if self.max_tokens is None:
@@ -202,10 +220,15 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
     waits = list(failures.SANDBOX_RETRY_WAITS_S)
     while True:
         await context.gateway.until_affordable()
+        bad_input = False
         with context.recorder.step(rollout.started, rollout.place) as step:
             try:
-                step.finish(await _run_and_grade(context, rollout, step, last_try=not waits))
+                with context.usable_replies.rollout():
+                    step.finish(await _run_and_grade(context, rollout, step, last_try=not waits))
                 return step
+            except NoUsableReply as error:
+                cause: Cause = "backbone"
+                reason = f"Task '{rollout.task.name}': {error}"
             except (Outage, OSError, InputError) as error:
                 cause, then = failures.after_exception(error)
                 reason = f"Task '{rollout.task.name}': {failures.describe(error)}"
@@ -214,8 +237,11 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
                     await _wait_for_sandbox(context, step, waits)
                     continue
                 bad_input = isinstance(error, InputError) and not context.recorder.history.own_spend.tokens
+        if cause == "backbone":
+            # A budget that is spent as well is the first thing to put right.
+            await context.gateway.until_affordable()
         await context.control.pause_or_fail(
-            "disk" if cause == "disk" else "sandbox", reason, bad_input=bad_input
+            cause if cause in ("disk", "backbone") else "sandbox", reason, bad_input=bad_input
         )
         waits = list(failures.SANDBOX_RETRY_WAITS_S)
 
@@ -256,6 +282,10 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         error = detail if ending == "refused" else None
         if ending == "crashed":
             error = await _after_crash(context, source, detail, last_try=last_try)
+        elif ending == "gave_up" and not services.edited_harness:
+            error = await _after_giving_up(services, detail)
+        elif ending == "completed":
+            context.usable_replies.saw_one()
         context.recorder.append(Progressed(step=step.id, text=GRADING))
         grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
         if not grade.solved and _disk_seems_full(grade):
@@ -294,6 +324,16 @@ async def _after_crash(context: RunContext, source: str, detail: str, *, last_tr
         raise Outage(f"the agent's process ended unexpectedly. {detail}")
     context.agent_has_crashed = True
     return f"The agent's process kept ending unexpectedly. {detail}"
+
+
+async def _after_giving_up(services: RolloutServices, detail: str) -> str | None:
+    """The task's error, or None if the model is to blame. Raises NoUsableReply if the setup may be."""
+    if not services.turns:
+        return detail  # The model never saw the task, which did not fit its context.
+    with services.context.control.waiting():
+        if not await services.context.usable_replies.any():
+            raise NoUsableReply(detail, services.last_reply)
+    return None
 
 
 def _disk_seems_full(grade: Grade) -> bool:
