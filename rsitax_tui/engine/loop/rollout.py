@@ -2,9 +2,6 @@
 
 import asyncio
 import contextlib
-import re
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,11 +37,9 @@ from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.interface import SKILLS_FOLDER, Attempt, Briefing, TaskView
 from rsitax_tui.sandboxes.protocol import Progress, TerminalOutput
 from rsitax_tui.sandboxes.threads import in_thread
-from rsitax_tui.streams.protocol import Grade, Task
+from rsitax_tui.streams.protocol import Task
 
 _PROGRESS_INTERVAL_S = 1.0
-_DISK_FULL = re.compile("No space left on device|quota exceeded")
-_NEARLY_NO_BYTES = 64 * 1024
 # A turn of KIRA makes at most three summary calls or one image call beside its own.
 CALLS_PER_TURN = 5
 _MAX_PURPOSE_CHARACTERS = 40
@@ -288,10 +283,6 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
             context.usable_replies.saw_one()
         context.recorder.append(Progressed(step=step.id, text=GRADING))
         grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
-        if not grade.solved and _disk_seems_full(grade):
-            await task_sandbox.sandbox.close()
-            await context.pool.check_disk(rollout.task, progress)
-            error = "The sandbox's disk filled up during the task."
     await _refuse_if_edited(rollout.task)
     return Outcome(
         solved=grade.solved,
@@ -334,13 +325,6 @@ async def _after_giving_up(services: RolloutServices, detail: str) -> str | None
         if not await services.context.usable_replies.any():
             raise NoUsableReply(detail, services.last_reply)
     return None
-
-
-def _disk_seems_full(grade: Grade) -> bool:
-    if grade.reward is None and _DISK_FULL.search(f"{grade.error} {grade.log}"):
-        return True
-    # Sandboxes other than Docker's live here, and a write of the agent's may have failed unseen.
-    return shutil.disk_usage(tempfile.gettempdir()).free < _NEARLY_NO_BYTES
 
 
 async def _assignment(context: RunContext, rollout: Rollout, task_sandbox: TaskSandbox) -> Assignment:

@@ -2,16 +2,12 @@
 
 import asyncio
 import contextlib
-import errno
-import os
 from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, Terminal
 from rsitax_tui.streams.protocol import Task
-
-_DISK_CHECK_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
@@ -69,15 +65,6 @@ class SandboxPool:
             yield await order.ready
         finally:
             self._in_background(order.dispose())
-
-    async def check_disk(self, task: Task, progress: Progress) -> None:
-        """Raises OSError or Outage unless a fresh sandbox has room to write."""
-        async with self.task_sandbox(task, progress) as fresh:
-            probe = {"disk-check": os.urandom(_DISK_CHECK_BYTES)}
-            try:
-                await fresh.sandbox.upload(probe, fresh.sandbox.locate("/logs"))
-            except OSError:
-                raise OSError(errno.ENOSPC, "the sandbox's disk is full") from None
 
     async def close(self) -> None:
         while self._ahead:
