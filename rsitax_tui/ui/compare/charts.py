@@ -25,7 +25,7 @@ from rsitax_tui.ui.widgets.text import MUTED
 _ROOM_FOR_TWO = 22
 # In a shorter stream a learning curve is mostly noise, so it does not come first.
 _TASKS_FOR_A_TREND = 24
-_NOT_YET = [Content(), Content.styled("  Waiting for the first tasks to end.", MUTED)]
+_NOT_YET = [Content(), Content.styled("  No task has ended yet.", MUTED)]
 
 
 @dataclass(frozen=True)
