@@ -37,7 +37,8 @@ class _Player:
             return
         with consistent(self._follower.journal):
             while (self._ahead or self._read_on()) and self._ahead[0].seq <= seq:
-                self.run.apply(self._ahead.popleft())
+                self.run.apply(entry := self._ahead.popleft())
+                self.seq = entry.seq
         self.seq = seq
 
     def next_reply(self) -> int:

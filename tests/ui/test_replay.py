@@ -19,6 +19,13 @@ from tests.ui.run import stories
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
 
 
+@pytest.fixture(autouse=True)
+def short_reads(monkeypatch):
+    """These runs are small, and must cross the ends of reads and make long jumps as large ones do."""
+    monkeypatch.setattr("rsitax_tui.ui.replay._READ_AHEAD", 7)
+    monkeypatch.setattr("rsitax_tui.ui.replay._LONG_JUMP", 40)
+
+
 @pytest.fixture
 def frozen(monkeypatch):
     """A replay moves only by keys, so that no test depends on timing."""
