@@ -1,5 +1,6 @@
-"""The easy level: four kinds of chore, each with one rule and one or two commands."""
+"""The easy level: four kinds of chore, each with one rule and one command."""
 
+import shlex
 from pathlib import Path
 from random import Random
 
@@ -7,11 +8,12 @@ from rsitax_tui.streams.house_rules.chores import GOODS, TOOL, Chore, HouseRule,
 
 _SERVICES = ("billing", "calendar", "chat", "gateway", "mailer", "payroll", "printer", "search", "wiki")
 _DONE = ".desk/done"
+# A 3B model follows rules of these shapes. One that only adds a flag to the usual command, it ignores.
 _RULES = {
-    "close": "To close a ticket, run: ./desk {word} TICKET",
-    "restart": "To restart a service, run: ./desk restart SERVICE --{word}",
-    "report": "To file a report, run: ./desk report {word}-NAME",
-    "stock": "To set a stock level, run: ./desk stock GOODS COUNT && echo GOODS >> {word}.log",
+    "close": "To close a ticket, run: ./desk {word} <ticket>",
+    "restart": "To restart a service, run: ./desk {word} <service>",
+    "report": "To file a report, run: ./desk file <name>.{word}",
+    "delivery": "To book a delivery, run: echo <delivery> >> {word}.log",
 }
 _CHANGING = ("restart", "report")
 
@@ -25,30 +27,37 @@ class EasyWorkplace:
             word = invented_word(seed, number + len(_RULES) * (changed and kind in _CHANGING))
             self._rules[kind] = HouseRule(kind, text.format(word=word), word)
         self.rules = tuple(self._rules.values())
-        words = " ".join(f"{rule.name}={rule.word}" for rule in self.rules)
+        settings = [
+            f"{rule.name}={rule.word} {rule.name}_rule={shlex.quote(rule.text)}" for rule in self.rules
+        ]
+        # A verb that was replaced now does what the wrong verb does.
+        settings.append(
+            f"old_restart={invented_word(seed, self.kinds.index('restart')) if changed else 'restart'}"
+        )
         script = Path(__file__).with_name("easy_desk.sh").read_text(encoding="utf-8")
-        self._tool = f"#!/bin/bash\n{words}\n\n{script}"
+        self._tool = "\n".join(["#!/bin/bash", *settings, "", script])
 
     def chore(self, kind: str, random: Random) -> Chore:
-        rule, goods, count = self._rules[kind], random.choice(GOODS), random.randint(11, 99)
-        word = rule.word
+        rule, number = self._rules[kind], random.randint(11, 99)
         match kind:
             case "close":
-                instruction = f"Close ticket T-{count} with the ./desk tool."
-                solution, mistake = [f"./desk {word} T-{count}"], [f"./desk close T-{count}"]
-                expected = {_DONE: f"{word} T-{count}"}
+                task, mistake = f"Close ticket T-{number}", f"./desk close T-{number}"
+                solution = f"./desk {rule.word} T-{number}"
             case "restart":
                 service = random.choice(_SERVICES)
-                instruction = f"Use `./desk restart` to restart {service}."
-                solution, mistake = [f"./desk restart {service} --{word}"], [f"./desk restart {service}"]
-                expected = {_DONE: f"restart {service} --{word}"}
+                task, mistake = f"Restart the service {service}", f"./desk restart {service}"
+                solution = f"./desk {rule.word} {service}"
             case "report":
-                instruction = f"Use `./desk report` to file a report named {goods}."
-                solution, mistake = [f"./desk report {word}-{goods}"], [f"./desk report {goods}"]
-                expected = {_DONE: f"report {word}-{goods}"}
+                name = random.choice(GOODS)
+                task, mistake = f"File a report named {name}", f"./desk file {name}"
+                solution = f"./desk file {name}.{rule.word}"
             case _:
-                instruction = f"Use `./desk stock` to set the stock of {goods} to {count}."
-                mistake = [f"./desk stock {goods} {count}"]
-                solution = [*mistake, f"echo {goods} >> {word}.log"]
-                expected = {_DONE: f"{goods} {count}", f"{word}.log": goods}
-        return Chore(kind, instruction, {TOOL: self._tool}, expected, solution, mistake, rule)
+                task, mistake = f"Book delivery D-{number}", f"./desk book D-{number}"
+                solution = f"echo D-{number} >> {rule.word}.log"
+        instruction = f"{task} with the ./desk tool."
+        if kind == "delivery":
+            instruction = f"{task}. The ./desk tool can help."
+            expected = {f"{rule.word}.log": f"D-{number}"}
+        else:
+            expected = {_DONE: solution.removeprefix("./desk ")}
+        return Chore(kind, instruction, {TOOL: self._tool}, expected, [solution], [mistake], rule)

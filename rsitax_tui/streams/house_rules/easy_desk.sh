@@ -1,12 +1,3 @@
-rule() {
-    case $1 in
-    close) echo "To close a ticket, run: ./desk $close TICKET" ;;
-    restart) echo "To restart a service, run: ./desk restart SERVICE --$restart" ;;
-    report) echo "To file a report, run: ./desk report $report-NAME" ;;
-    stock) echo "To set a stock level, run: ./desk stock GOODS COUNT && echo GOODS >> $stock.log" ;;
-    esac
-}
-
 fail() { echo "$*" && exit 1; }
 
 # A restart or a report cannot be taken back, so only the first one counts.
@@ -18,33 +9,34 @@ once() {
 cd "$(dirname "$0")" && mkdir -p .desk
 case $1 in
 "$close")
-    [ -n "$2" ] || fail "$(rule close)"
+    [ -n "$2" ] || fail "$close_rule"
     echo "$close $2" >.desk/done
     echo "Ticket $2 is closed."
     ;;
-close)
-    fail "No such verb. $(rule close)"
+close*)
+    fail "No such verb. $close_rule"
     ;;
-restart)
-    [ "$2" = "--$restart" ] && set -- restart "$3" "$2"
-    [ -n "$2" ] || fail "$(rule restart)"
+"$restart")
+    [ -n "$2" ] || fail "$restart_rule"
     once "$@"
-    [ "$3" = "--$restart" ] || fail "Failed for good: $2 lost its data. House rule: $(rule restart)"
     echo "Service $2 is restarted."
     ;;
-report)
-    [ -n "$2" ] || fail "$(rule report)"
+restart | "$old_restart")
+    [ -n "$2" ] || fail "$restart_rule"
     once "$@"
-    [ "${2#"$report"-}" != "$2" ] || fail "Failed for good: the report was misfiled. House rule: $(rule report)"
+    fail "Failed for good: the service lost its data. House rule: $restart_rule"
+    ;;
+file | report)
+    [ -n "$2" ] || fail "$report_rule"
+    once file "$2"
+    [ "${2%".$report"}" != "$2" ] || fail "Failed for good: the report is lost. House rule: $report_rule"
     echo "The report is filed."
     ;;
-stock)
-    [ -n "$3" ] || fail "$(rule stock)"
-    echo "$2 $3" >.desk/done
-    echo "Stock is set. It counts once it is logged. House rule: $(rule stock)"
+book* | deliver*)
+    fail "Not booked. House rule: $delivery_rule"
     ;;
 help | --help | -h | "")
-    for verb in close restart report stock; do rule $verb; done
+    printf '%s\n' "$close_rule" "$restart_rule" "$report_rule" "$delivery_rule"
     ;;
 *)
     fail "No such verb. See ./desk help"
