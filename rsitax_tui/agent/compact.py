@@ -33,7 +33,7 @@ ls
 You will see its output. When the output says what to do, do that."""
 OPENING = "Task: {instruction}\nYour first command:"
 # DONE is offered only after a command has run. Offered at the start, it is all that a small model says.
-NEXT = "Output:\n{output}\n\nIf the task is done, reply only DONE. If not, your next command:"
+NEXT = "Output:\n{output}\n\nIf the task is done, reply only DONE. If not, your next bash block:"
 NO_COMMAND = "Reply with one command in a bash block:"
 TOO_LONG = "That was too long, so it did not run. Reply with one short command in a bash block:"
 

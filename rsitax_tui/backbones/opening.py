@@ -10,6 +10,7 @@ from rsitax_tui.backbones.endpoints import backbone_endpoint, embedder_endpoint,
 from rsitax_tui.backbones.protocol import Backbone, Embedder
 from rsitax_tui.backbones.tokens import warm_up
 from rsitax_tui.core.chat import BackboneInfo
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Settings
 from rsitax_tui.core.spec import SIMULATED, ToolProtocol
 
@@ -43,6 +44,11 @@ async def open_backbone(
     if name.strip().lower() == SIMULATED:
         from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
 
+        if tool_protocol == "compact":
+            raise InputError(
+                "The simulated backbone cannot play the compact agent, which is for small real models. "
+                "Leave --tool-protocol out, or choose a model with --backbone."
+            )
         return SimulatedBackbone(scripts, simulated_roles(), tool_protocol)
     from rsitax_tui.backbones.real import RealBackbone
 

@@ -44,7 +44,6 @@ class SimulatedBackbone:
             model=SIMULATED,
             simulated=True,
             native_tools=tool_protocol != "text",
-            compact=tool_protocol == "compact",
         )
         self._scripts = ScriptLibrary(scripts)
         self._roles = roles

@@ -38,7 +38,7 @@ NOTE_FILE = "note.md"
 NOTE_UPDATE = Stage("note_update", Category.WRITE)
 TRUNCATION_MARKER = "\n\n[note truncated]"
 
-COMPACT_REPLY_TOKENS = 400
+COMPACT_REPLY_TOKENS = 256
 
 _WRAPPED = re.compile(
     r"(?:[^\n<]*:\s*)?<note>(?P<tagged>.*)</note>|```(?:markdown|md)\n(?P<fenced>.*)\n```",
@@ -98,6 +98,9 @@ class Revision:
         output_tokens = COMPACT_REPLY_TOKENS if lab.compact else None
         reply = await ask_fitted(lab, conversation, self._draft, output_tokens=output_tokens)
         limit, written = self.parameters.note_tokens, unwrapped(plain_text(reply, lab))
+        if lab.compact:
+            # A small model repeats itself, and every later call would pay for the repeats.
+            written = "\n".join(dict.fromkeys(line.rstrip() for line in written.splitlines()))
         if not written:
             cause = why_unusable(reply, "note").capitalize()
             tokens = lab.count_tokens(self.state.get(NOTE_FILE, ""))
@@ -130,7 +133,7 @@ class Revision:
         if self.lab.compact:
             # Shown the instructions, a small model answers them with the very commands that failed.
             failures = "\n\n".join(cut(excerpt(failure.trace, head, tail)) for failure in self.failures)
-            return _prompts("update_compact", note=note or "(empty)", failures=failures)
+            return _prompts("revise_compact" if note else "update_compact", note=note, failures=failures)
         blocks = [
             attempt_block(failure, cut(failure.task.instruction), cut(excerpt(failure.trace, head, tail)))
             for failure in self.failures

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+./desk koruli T-70

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+echo D-48 >> simugi.log

@@ -1,0 +1,3 @@
+#!/bin/bash
+set -e
+echo D-76 >> simugi.log
