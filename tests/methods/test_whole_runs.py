@@ -12,7 +12,7 @@ from rsitax_tui.backbones.simulated import odds
 from rsitax_tui.ledger.diagnostics import all_reliefs
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_state
-from tests.support.runs import report, results, simulate
+from tests.support.runs import report, results, simulate, slow_except
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/own-method.md").read_text(encoding="utf-8")
@@ -27,11 +27,11 @@ def able_but_careless(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("method", "limit"), [("reasoning-bank", 6), ("evoskill", 5), ("meta-harness", 5), ("rrsi", 5)]
+    "method", slow_except(["reasoning-bank", "evoskill", "meta-harness", "rrsi"], "reasoning-bank")
 )
-async def test_the_what_if_is_what_relief_then_saves(tmp_path, method, limit):
+async def test_the_what_if_is_what_relief_then_saves(tmp_path, method):
     # With this seed, every method's first update has something to skip.
-    spec = {"method": method, "limit": limit, "seed": 2}
+    spec = {"method": method, "limit": 6 if method == "reasoning-bank" else 5, "seed": 2}
     published = await simulate(tmp_path, **spec, parallel=1)
     relieved = await simulate(tmp_path, **spec, relief=True)
     saved = report(published)["tokens"]["tax"] - report(relieved)["tokens"]["tax"]
@@ -44,6 +44,7 @@ async def test_the_what_if_is_what_relief_then_saves(tmp_path, method, limit):
         assert results(relieved)["states"] == results(published)["states"]
 
 
+@pytest.mark.slow
 async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_careless, monkeypatch):
     monkeypatch.setattr(odds, "CAREFUL_TAUGHT", 0.5)
     sources = cycle(["count-errors", "sum-invoices"])
@@ -63,7 +64,9 @@ async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_c
         assert tax <= 0.6 * sum(task.spend.tokens for task in run.tasks[: update.after])
 
 
-@pytest.mark.parametrize("method", ["reasoning-bank", "evoskill", "meta-harness"])
+@pytest.mark.parametrize(
+    "method", slow_except(["reasoning-bank", "evoskill", "meta-harness"], "reasoning-bank")
+)
 async def test_an_exported_state_reaches_the_agent_of_a_frozen_run(tmp_path, able_but_careless, method):
     learned = open_run(await simulate(tmp_path, method=method, limit=2, window=1))
     export_state(learned, learned.updates[0].version.state, tmp_path / "state")

@@ -1,9 +1,6 @@
 """The bundled tasks, and ways to put a request to the simulated backbone."""
 
-import shutil
 from functools import cache
-
-import pytest
 
 from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
@@ -16,8 +13,6 @@ STREAMS = {name: load_stream(RunSpec(stream=name)) for name in ("terminal-mini",
 TASKS = {task.name: task for stream in STREAMS.values() for task in stream.tasks}
 SCRIPTS = {name: load_script(task.simulation_script) for name, task in TASKS.items()}
 GIT_TASKS = ("revert-commit", "recover-script")
-
-needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 
 
 @cache

@@ -10,7 +10,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.rrsi.simulated import EXPLORATIONS
 from tests.simulation.bundled import SCRIPTS, TASKS
-from tests.support.runs import simulate
+from tests.support.runs import simulate, slow_except
 
 PROSE = {"slips": 1, "slips_again": 1}
 EMPTY_CALL = {"slips": 1, "pick": 1}
@@ -45,13 +45,14 @@ def paid(run):
     return {name for name, stage in run.stages.items() if stage.spend.total.calls}
 
 
-@pytest.mark.parametrize("protocol", ["native", "text"])
+@pytest.mark.parametrize("protocol", slow_except(["native", "text"], "native"))
 @pytest.mark.parametrize("method", ["srn", "reasoning-bank", "evoskill", "meta-harness", "rrsi", "thrift"])
 async def test_a_sound_proposal_turns_a_failure_into_a_success(method, protocol, run):
     parameters = RICH_THRIFT if method == "thrift" else {}
     assert strip(await run(method, parameters=parameters, tool_protocol=protocol)) == "01"
 
 
+@pytest.mark.slow  # tests/methods takes each method down the same branches with a scripted lab.
 @pytest.mark.parametrize(
     ("method", "luck", "outcomes", "told"),
     [
@@ -94,18 +95,21 @@ async def test_meta_harness_hands_over_an_analysis_that_was_never_submitted(run)
     assert "proposal_other" in paid(await run("meta-harness", PROSE))
 
 
+@pytest.mark.slow
 async def test_evoskill_edits_a_skill_that_did_not_help(run):
     finished = await run("evoskill", {"taught": 0}, tasks=3)
     (skill,) = Journal(finished.path).state(finished.versions[-1].state).values()
     assert all(SCRIPTS[name].careless.summary in skill for name in ("failed-logins", "trace-order"))
 
 
+@pytest.mark.slow
 async def test_evoskill_discards_a_child_that_only_ties_with_a_full_frontier(run):
     assert "did not beat the lowest" in story(
         await run("evoskill", {"taught": 0}, parameters={"frontier": "1"})
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "luck", "tasks", "parameters", "told"),
     [
@@ -132,11 +136,13 @@ async def test_rrsi_repairs_what_the_critic_objects_to(run, monkeypatch):
     assert finished.updates[0].decisions[-1].facts["repairs"] == 1
 
 
+@pytest.mark.slow
 async def test_rrsi_lets_the_earlier_of_two_equal_candidates_win(run):
     finished = await run("rrsi", parameters={"candidates": "2"})
     assert [made.facts["outcome"] for made in finished.updates[0].decisions] == ["ACCEPTED", "LOST"]
 
 
+@pytest.mark.slow
 async def test_a_stalled_rrsi_gets_a_working_edit_of_every_component(run):
     parameters = {"stall_window": "1", "smoke_tasks": "0", "b_max": "1"}
     finished = await run("rrsi", {"untaught": 1}, tasks=len(EXPLORATIONS) + 2, parameters=parameters)

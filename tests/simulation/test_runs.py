@@ -10,10 +10,10 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from tests.simulation.bundled import SCRIPTS, TASKS
 from tests.support.methods import METHODS
-from tests.support.runs import report, results, simulate
+from tests.support.runs import report, results, simulate, slow_except
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", slow_except(METHODS, "srn", "reasoning-bank"))
 async def test_parallelism_changes_no_outcome_decision_or_token(method, tmp_path):
     spec = {"method": method, "sandbox": "host", "limit": 3, "window": 2}
     serial, parallel = [await simulate(tmp_path, parallel=parallel, **spec) for parallel in (1, 4)]
@@ -21,6 +21,7 @@ async def test_parallelism_changes_no_outcome_decision_or_token(method, tmp_path
     assert report(serial)["tokens"] == report(parallel)["tokens"]
 
 
+@pytest.mark.slow
 async def test_what_one_chain_learned_is_gone_in_the_next(fix_luck, tmp_path):
     fix_luck()
     run = open_run(await simulate(tmp_path, stream="repo-mini", method="srn", sandbox="host"))

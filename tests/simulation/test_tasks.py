@@ -10,8 +10,8 @@ import pytest
 from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.sandboxes.providers import open_provider
-from tests.simulation.bundled import GIT_TASKS, SCRIPTS, STREAMS, TASKS, needs_git
-from tests.support.runs import simulate
+from tests.simulation.bundled import GIT_TASKS, SCRIPTS, STREAMS, TASKS
+from tests.support.runs import simulate, slow_except
 
 
 def ignore(line):
@@ -25,8 +25,10 @@ async def host():
     await provider.close()
 
 
-@pytest.mark.parametrize("name", [pytest.param(n, marks=[needs_git] * (n in GIT_TASKS)) for n in TASKS])
+@pytest.mark.parametrize("name", slow_except(TASKS, "count-errors", "tally-split"))
 async def test_nothing_scores_0_and_the_solution_1(name, host):
+    if name in GIT_TASKS and not shutil.which("git"):
+        pytest.skip("needs git")
     task, rewards = TASKS[name], []
     for solve in (False, True):
         sandbox = await task.start(host, ignore)
@@ -36,8 +38,10 @@ async def test_nothing_scores_0_and_the_solution_1(name, host):
     assert rewards == [0, 1]
 
 
-@pytest.mark.parametrize("stream", STREAMS)
-@pytest.mark.parametrize(("careful", "protocol"), [(0, "native"), (1, "text")])
+@pytest.mark.parametrize("stream", slow_except(STREAMS, "terminal-mini"))
+@pytest.mark.parametrize(
+    ("careful", "protocol"), [pytest.param(0, "native", marks=pytest.mark.slow), (1, "text")]
+)
 async def test_the_careless_path_scores_0_and_the_careful_1(stream, careful, protocol, fix_luck, tmp_path):
     # Taught is the opposite, so a lesson that leaked from an instruction or a prompt would show.
     fix_luck(untaught=careful, taught=1 - careful)
@@ -50,6 +54,7 @@ async def test_the_careless_path_scores_0_and_the_careful_1(stream, careful, pro
             assert (outcome.reward, outcome.ending, outcome.turns) == (careful, "completed", turns), task.name
 
 
+@pytest.mark.slow
 @pytest.mark.docker
 async def test_the_first_window_runs_in_its_own_images(fix_luck, tmp_path):
     fix_luck(untaught=1)
@@ -78,6 +83,7 @@ def test_no_lesson_teaches_another():
         assert {lesson for lesson in lessons if lesson.taught_by(told)} == {script.lesson}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chain", STREAMS["repo-mini"].chains, ids=lambda chain: chain.name)
 async def test_a_chain_is_one_history(chain, host):
     for task, following in zip(chain.tasks, chain.tasks[1:], strict=False):
