@@ -9,6 +9,7 @@ from rsitax_tui.agent.kira import TOOLS
 from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.core.chat import Usage, text_of, tool_calls_of
 from tests.support.billing_server import Raw, Reply
+from tests.support.runs import slow_except
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydantic")
 
@@ -184,3 +185,31 @@ async def test_32_calls_are_in_flight_at_once_and_keep_their_own_usage(server, c
 async def test_a_methods_temperature_is_sent_where_the_model_takes_one(server, connect, name, sent):
     await (await connect(name)).complete(Request(HELLO, temperature=0))
     assert server.requests[0].body.get("temperature") == sent
+
+
+OTHER_PROVIDERS = (
+    "azure azure_ai cerebras dashscope deepinfra fireworks_ai groq litellm_proxy llamafile lm_studio"
+)
+OTHER_PROVIDERS += " moonshot nebius together_ai xai zai"
+
+
+@pytest.mark.parametrize("provider", slow_except(OTHER_PROVIDERS.split(), "azure", "lm_studio"))
+async def test_each_route_of_litellms_goes_through_our_transport(server, connect, provider, monkeypatch):
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "a-key-for-the-test")
+    completion = await (await connect(f"{provider}/a")).complete(Request(HELLO))
+    assert (completion.usage.total, completion.warning) == (server.billed(), "")
+    # A litellm proxy is told not to retry either.
+    own = ["max_retries"] if provider == "litellm_proxy" else []
+    assert server.requests[0].body.keys() == {"model", "messages", *STREAMED, *own}
+
+
+async def test_bedrock_is_not_streamed_and_its_usage_is_read(server, connect, monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "a-key-for-the-test")
+    monkeypatch.setenv("AWS_REGION_NAME", "us-west-2")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    usage = {"inputTokens": 10, "outputTokens": 5, "cacheReadInputTokens": 80, "totalTokens": 95}
+    message = {"role": "assistant", "content": [{"text": "Hi"}]}
+    server.queue(Raw(200, {"output": {"message": message}, "stopReason": "end_turn", "usage": usage}))
+    completion = await (await connect("bedrock/converse/anthropic.claude-haiku-5-5")).complete(Request(HELLO))
+    assert (text_of(completion.message), completion.usage) == ("Hi", Usage(input=90, output=5, cached=80))
+    assert "cachePoint" in server.requests[0].text
