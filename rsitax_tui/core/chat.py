@@ -59,6 +59,11 @@ class OffPeak(Rates):
     hours: tuple[str, ...] = Field(min_length=1)
     """In UTC: `16:30-00:30`, `Mon-Fri 10:00-24:00` or `Sat-Sun`."""
 
+    @field_validator("hours", mode="before")
+    @classmethod
+    def _one_or_several(cls, hours: object) -> object:
+        return [hours] if isinstance(hours, str) else hours
+
     @field_validator("hours")
     @classmethod
     def _can_be_read(cls, hours: tuple[str, ...]) -> tuple[str, ...]:

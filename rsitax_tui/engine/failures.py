@@ -56,6 +56,10 @@ PROVIDER_FAULTS: dict[Fault, ByCaller] = {
     "tools_unsupported": ByCaller(RETURN, RETURN, RETURN, STOP),
     "bad_request": ByCaller(STOP, RETURN, RETURN, STOP),
 }
+# From a model that has answered before, these often come from one bad server behind a router, or from a
+# server that is restarting. So they get a few more attempts before the table applies.
+DOUBTFUL_FAULTS: tuple[Fault, ...] = ("bad_request", "unknown_model")
+DOUBTFUL_ATTEMPTS = 3
 
 # The first row that fits counts. RETRY starts a rollout again in a fresh sandbox, and is STOP elsewhere.
 # Any other exception is a bug, ours or a method's: the run stops, with a log.

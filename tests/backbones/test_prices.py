@@ -39,7 +39,7 @@ def test_a_run_that_stored_no_off_peak_rates_keeps_its_own():
 )
 def test_off_peak_hours(hours, inside, outside):
     """The 5th is a Monday."""
-    covers = OffPeak(input=1, output=1, hours=[hours]).covers
+    covers = OffPeak(input=1, output=1, hours=hours).covers
     found = [covers(datetime.fromisoformat(f"2026-01-{when}Z")) for when in inside + outside]
     assert found == [True, True, False, False]
 

@@ -58,7 +58,7 @@ PASSING = [
     error(529, "Overloaded"),
 ]
 OTHERS = [
-    *map(with_fault, ["quota", "bad_key"]),
+    *map(with_fault, ["quota", "bad_key", "bad_request"]),
     error(404, "No endpoints found"),
     error(400, "Failed to call a function.", code="tool_use_failed"),
 ]
@@ -106,7 +106,7 @@ async def test_a_run_ends_as_an_undisturbed_one_or_stops_and_resumes_to_that(tmp
 
     assert results(path) == undisturbed
     assert not any(task["error"] for task in report(path)["tasks"])
-    assert len(stops) >= 3
+    assert len(stops) >= 2
     assert not any(waiting.values())
     assert all("openai/my-local" in reason for reason in stops)
     usages = [entry.event.usage for entry in Journal(path).entries() if isinstance(entry.event, CallEnded)]

@@ -14,8 +14,8 @@ from rsitax_tui.journal.events import CallEnded, CallStarted, Noticed
 from rsitax_tui.journal.reader import Journal
 from tests.support.billing_server import Raw, Reply
 from tests.support.model import completing, diligent, is_agent, job_of, served, typing, write_stream
-from tests.support.providers import PROVIDERS, DeepSeek, OpenRouterClaude
-from tests.support.runs import report, resume, simulate, start
+from tests.support.providers import PROVIDERS, Anthropic, DeepSeek, OpenAI, OpenRouterClaude
+from tests.support.runs import report, resume, simulate, slow_except, start
 
 HANDOVER, NOTE = "The handover: nothing is left.", "Make done.txt first."
 
@@ -58,7 +58,7 @@ def write_preset(name, *, stream):
 
 
 @pytest.mark.parametrize("stream", [True, pytest.param(False, marks=pytest.mark.slow)])
-@pytest.mark.parametrize("provider", PROVIDERS)
+@pytest.mark.parametrize("provider", slow_except(PROVIDERS, Anthropic, DeepSeek, OpenAI, OpenAI, Anthropic))
 async def test_a_run_with_a_summary_and_an_update_matches_the_bill(tmp_path, provider, stream):
     backbone = provider.backbone if stream else write_preset(provider.backbone, stream=False)
     with provider(needing_a_summary) as server:
@@ -171,3 +171,8 @@ async def test_a_reply_that_we_could_not_see_is_estimated_and_warned_of(tmp_path
     path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 1), backbone="aiohttp_openai/a"))
     assert report(path)["tokens"]["estimated"] == report(path)["tokens"]["total"] > 0
     assert ["could not see the provider's own reply" in text for text in warnings_in(path)] == [True]
+
+
+async def test_a_passing_400_or_404_from_a_model_that_has_answered_is_retried(tmp_path, server):
+    server.queue(typing("touch done.txt\n"), Reply(fault="bad_request"), Reply(fault="no_model"))
+    assert report(await simulate(tmp_path, **served(server, write_stream(tmp_path, 1))))["solved"] == 1

@@ -21,6 +21,8 @@ from rsitax_tui.core.chat import BackboneInfo, Message, Price, Usage, text_of
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import (
+    DOUBTFUL_ATTEMPTS,
+    DOUBTFUL_FAULTS,
     FEW_ATTEMPTS,
     RETRY_THEN_RETURN,
     RETURN,
@@ -173,12 +175,18 @@ class Gateway:
 
     async def call(self, call: Call) -> Answered:
         backoff = self._clients[call.slot].backoff
-        attempt, attempts, garbled = 1, backoff.most_attempts, 0
+        attempt, attempts = 1, backoff.most_attempts
+        garbled = doubtful = 0
         while True:
             await self._back_off(call.step, backoff, attempt, attempts)
             try:
                 return await self._attempt(call)
             except ProviderError as error:
+                if error.fault in DOUBTFUL_FAULTS and backoff.has_answered:
+                    doubtful += 1
+                    if doubtful < DOUBTFUL_ATTEMPTS:
+                        backoff.failed(error, doubtful)
+                        continue
                 then = after_provider_fault(error.fault, call.caller)
                 garbled += then is RETRY_THEN_RETURN
                 if garbled == FEW_ATTEMPTS or (then is RETURN and error.fault not in call.stops_on):
