@@ -22,6 +22,8 @@ from rsitax_tui.ledger.power import chains_needed, tasks_needed
 
 SMALLEST_EFFECT = 0.05
 """Where the effect seen is smaller, "how many more" is worked out for this one."""
+# Keeps the logarithm finite where one task is the whole bill.
+_SMALLEST_SHARE = 1e-3
 
 
 class PairedTask(NamedTuple):
@@ -85,8 +87,8 @@ class Evidence:
         logarithm = log(sum(costs.ours) / sum(costs.baseline))
         values = [logarithm + deviation for deviation in _deviations(costs)]
         # Rounding must not turn two equal bills into a certain difference.
-        ratio = self._widened(mean_of(values, added_variance=1e-18), values, ASSUMED_SPREAD)
-        return Estimate(-expm1(logarithm), -expm1(ratio.high), -expm1(ratio.low), ratio.p)
+        found = self._widened(mean_of(values, added_variance=1e-18), values, ASSUMED_SPREAD)
+        return Estimate(-expm1(logarithm), -expm1(found.high), -expm1(found.low), found.p)
 
     def payback(self, costs: Costs) -> Payback | None:
         if (saving := self.saving(costs)) is None:
@@ -138,6 +140,12 @@ class Evidence:
 
 
 def _deviations(costs: Costs) -> list[float]:
-    """How far each task pulls the ratio of the two costs up, as a share of it."""
-    ours, baseline = fmean(costs.ours), fmean(costs.baseline)
-    return [one / ours - other / baseline for one, other in zip(*costs, strict=True)]
+    """How far each task pulls the logarithm of the costs' ratio up, by the jackknife."""
+    count, ours, baseline = len(costs.ours), sum(costs.ours), sum(costs.baseline)
+
+    def pull(cost: float, total: float) -> float:
+        return -(count - 1) * log(max(1 - cost / total, _SMALLEST_SHARE))
+
+    pulls = [pull(one, ours) - pull(other, baseline) for one, other in zip(*costs, strict=True)]
+    mean = fmean(pulls)
+    return [each - mean for each in pulls]
