@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.place import START, Place
@@ -20,6 +21,7 @@ from rsitax_tui.engine.release import release_digest
 from rsitax_tui.journal.events import (
     CallEnded,
     CallStarted,
+    Carried,
     ChainEnded,
     Event,
     Noticed,
@@ -34,6 +36,7 @@ from rsitax_tui.journal.events import (
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
 from rsitax_tui.journal.writer import JournalWriter
+from rsitax_tui.ledger.carrying import measure_carried
 from rsitax_tui.ledger.pricing import spend_of
 
 LOST_IN_INTERRUPTION = "The run was interrupted before the reply came."
@@ -162,10 +165,20 @@ class StepRecorder:
             abandoned=not step.finished,
             lost_tokens=step.lost_tokens,
             outcome=step.outcome,
+            carried=self._carried(step),
         )
         self.append(ended, step.place)
         self.history.count(step.started, ended)
         return ended
+
+    def _carried(self, step: OpenStep) -> Carried | None:
+        if step.outcome and step.started.category is Category.TASK:
+            # A file that cannot be read just now must not cost a finished task. Readers measure it later.
+            with contextlib.suppress(InputError):
+                return measure_carried(
+                    self.journal, step.id, step.started, self.started.models["agent"].price
+                )
+        return None
 
     def _recover(self, step: OpenStep) -> None:
         for turn in turns_of(self.journal.details(step.id)):

@@ -56,6 +56,13 @@ def carry(run: Run) -> int:
     return int(split_of(run).tokens.carry)
 
 
+def read_ahead(run: Run) -> None:
+    """Measures, once, the tasks whose carrying an earlier release did not store."""
+    for task in run.tasks:
+        if task.step:
+            _carried(run, task.step)
+
+
 def extra_over(
     run: Run, spend: Tally, baseline: Run, baseline_spend: Tally, tasks: Iterable[tuple[Task, Task]]
 ) -> Extra:

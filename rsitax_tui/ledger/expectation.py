@@ -260,7 +260,7 @@ def _tax(planned: PlannedRun, alike: Sequence[Precedent], work: Range) -> tuple[
         # An update's cost is counted in tasks, since it mostly reads or re-runs them.
         window = 1 if planned.updates == planned.tasks else _PAPERS_WINDOW
         tasks = _around(rates).scaled(window).widened(1.25) if rates else _TASKS_AN_UNKNOWN_UPDATE_COSTS
-        tax = (work.scaled(1 / planned.tasks) * tasks + _UPDATE_PROMPT_TOKENS).scaled(planned.updates)
+        tax = (work.scaled(1 / max(planned.tasks, 1)) * tasks + _UPDATE_PROMPT_TOKENS).scaled(planned.updates)
         source = (
             f"The tax of {METHODS} rests on the paper's tax rates."
             if rates

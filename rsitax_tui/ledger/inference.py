@@ -47,8 +47,8 @@ class Estimate:
 
 
 def distributions() -> ModuleType:
-    """scipy takes a quarter of a second to import, so the interface calls this early, in a thread."""
-    from scipy import special  # type: ignore[import-untyped]
+    """scipy takes half a second to import, so it waits until it is needed."""
+    from scipy import special
 
     module: ModuleType = special
     return module

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.caveats import caveats
-from rsitax_tui.ledger.cost import Extra, extra_over
+from rsitax_tui.ledger.cost import Extra, extra_over, read_ahead
 from rsitax_tui.ledger.evidence import Costs, Evidence, More, PairedTask, Payback
-from rsitax_tui.ledger.inference import Basis, Estimate
+from rsitax_tui.ledger.inference import Basis, Estimate, distributions
 from rsitax_tui.ledger.labels import variant_labels
 from rsitax_tui.ledger.pairing import paired_tasks
 from rsitax_tui.ledger.parts import Task
@@ -59,6 +59,12 @@ class Verdict:
     @property
     def finding(self) -> Finding:
         return _FINDINGS[self.gain.sign]
+
+
+def prepare_verdicts(run: Run) -> None:
+    """Does the slow part of a first verdict on this run. The interface calls it in a thread."""
+    distributions()
+    read_ahead(run)
 
 
 def verdicts(runs: Sequence[Run]) -> list[Verdict]:

@@ -1,7 +1,7 @@
 """Following several run files at once, and steering the runs that are live."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
@@ -13,7 +13,9 @@ from rsitax_tui.ledger.run import Run
 
 
 class RunWatcher:
-    def __init__(self) -> None:
+    def __init__(self, prepare: Callable[[Run], None] = lambda run: None) -> None:
+        """`prepare` is called in the thread that reads a run, for slow work that drawing it would need."""
+        self._prepare = prepare
         self._followers: dict[Path, Follower] = {}
         self._stamps: dict[Path, object] = {}
 
@@ -27,7 +29,7 @@ class RunWatcher:
             if self._stamps.get(path) == (stamp := _stamp(path)):
                 return None
             self._stamps[path] = stamp
-            self._followers[path] = follower = await asyncio.to_thread(lambda: Follower(Journal(path)))
+            self._followers[path] = follower = await asyncio.to_thread(self._read, path)
         except InputError as error:
             self.release(path)
             return error
@@ -35,6 +37,11 @@ class RunWatcher:
             self.forget(path)
             raise
         return follower.run
+
+    def _read(self, path: Path) -> Follower:
+        follower = Follower(Journal(path))
+        self._prepare(follower.run)
+        return follower
 
     def run(self, path: Path) -> Run | None:
         return follower.run if (follower := self._followers.get(path)) else None

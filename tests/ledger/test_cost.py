@@ -44,6 +44,8 @@ async def test_a_frozen_file_has_no_tax_and_its_carrying_is_the_servers_count(tm
     assert extra.usd.carry == pytest.approx(extra.usd.total, rel=0.02)
     assert 0 < extra.seconds.carry < split_of(run).seconds.total
     assert carry(static) == 0
+    run.path.unlink()
+    assert carry(run) > 0 and run.task(1).step.carried, "the outline holds it"
 
 
 @pytest.mark.parametrize("method", ["srn", "reasoning-bank", "meta-harness", "rrsi", "evoskill"])

@@ -35,11 +35,8 @@ def planned_runs(job: Job) -> list[PlannedRun]:
             planned.append(_planned(order.spec, small))
         elif isinstance(order, Resume):
             run = open_run(order.path)
-            left = {
-                "tasks": len(run.tasks) - run.done,
-                "updates": sum(not each.ended for each in run.updates),
-            }
-            planned.append(replace(_planned(run.spec, small), **left))  # type: ignore[arg-type]
+            tasks, updates = len(run.tasks) - run.done, sum(not update.ended for update in run.updates)
+            planned.append(replace(_planned(run.spec, small), tasks=tasks, updates=updates))
     return planned
 
 

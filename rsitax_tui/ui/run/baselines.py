@@ -10,6 +10,7 @@ from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.verdict import prepare_verdicts
 
 _MOST_BASELINES = 20
 
@@ -36,6 +37,8 @@ def runs_alike(run: Run, also: list[Path]) -> list[Run]:
     for journal, _ in found[:_MOST_BASELINES]:
         with contextlib.suppress(InputError):
             runs.append(load_run(journal))
+    if runs:
+        prepare_verdicts(runs[0])
     return runs
 
 
