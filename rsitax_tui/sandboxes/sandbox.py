@@ -64,10 +64,11 @@ class ShellSandbox:
         self._setting_up = asyncio.create_task(run_first())
 
     async def open_terminal(self, user: str | None = None) -> Terminal:
-        terminal = ShellTerminal(self._machine, self._machine.account(user), self._check_output)
+        terminal = ShellTerminal(self._machine, self._machine.account(user), self._confirm_full_disk)
         self._opened.append(terminal)
         await terminal.open()
-        await self._until_set_up()
+        # Now, before any tokens are spent on a rollout that could not be scored.
+        await self.check_disk()
         return terminal
 
     async def run(
@@ -87,7 +88,8 @@ class ShellSandbox:
         output = CappedOutput(max_output_bytes, self._paths.masks)
         code = await self._run_after_set_up(user, lambda shell: shell.run(job, output.add, timeout_s))
         text = output.text()
-        await self._check_output(text)
+        if mentions_full_disk(text):
+            await self._confirm_full_disk()
         return Completed(code, text)
 
     async def upload(
@@ -146,10 +148,9 @@ class ShellSandbox:
         await self._machine.close()
         self._on_close(self)
 
-    async def _check_output(self, text: str) -> None:
-        """The words alone prove nothing, since a task may be about them."""
-        if mentions_full_disk(text):
-            await self._require_room(_NEARLY_FULL_BELOW_KB)
+    async def _confirm_full_disk(self) -> None:
+        """A message about a full disk proves nothing by itself, since a task may be about that."""
+        await self._require_room(_NEARLY_FULL_BELOW_KB)
 
     async def _require_room(self, kilobytes: int) -> None:
         logs = quote(self._real_path(self.locate("/logs")))

@@ -8,7 +8,7 @@ from typing import Literal
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.sandboxes.machine import Channel, Machine
-from rsitax_tui.sandboxes.output import Markers
+from rsitax_tui.sandboxes.output import Markers, mentions_full_disk
 from rsitax_tui.sandboxes.protocol import TerminalOutput
 from rsitax_tui.sandboxes.terminal import shell
 from rsitax_tui.sandboxes.terminal.transcript import TerminalTranscript
@@ -53,10 +53,10 @@ _META = re.compile(r"M-([!-~])")
 
 class ShellTerminal:
     def __init__(
-        self, machine: Machine, account: str, check_output: Callable[[str], Awaitable[None]]
+        self, machine: Machine, account: str, confirm_full_disk: Callable[[], Awaitable[None]]
     ) -> None:
-        """`check_output` sees the text of each turn, and raises Outage if it shows a fault of the machine."""
-        self._check_output = check_output
+        """`confirm_full_disk` is called when output speaks of a full disk, and raises DiskFull if it is."""
+        self._confirm_full_disk = confirm_full_disk
         self._machine = machine
         self._account = account
         self._markers = Markers()
@@ -92,7 +92,8 @@ class ShellTerminal:
             if not (restarted and self._state == "dead"):
                 restarted |= await self._restart_if_dead()
             text, styled = self._transcript.take(lines_matched=lines_matched)
-            await self._check_output(text)
+            if mentions_full_disk(text):
+                await self._confirm_full_disk()
             return TerminalOutput(text, styled, idle=self._state == "prompt", restarted=restarted)
 
     def screen(self) -> str:
