@@ -1,4 +1,4 @@
-"""Replaying a race, and the recordings that ship in the package. The runs here are written by the tests."""
+"""Replaying a race, and the recordings that ship in the package."""
 
 import json
 from itertools import pairwise
@@ -17,6 +17,8 @@ from rsitax_tui.ui.replay import RaceReplay
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.run import stories
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
+
+SHIPPED = recorded_runs()
 
 
 @pytest.fixture(autouse=True)
@@ -218,3 +220,15 @@ def test_the_commands_take_recordings(recordings, capsys, tmp_path):
 def test_a_copy_without_recordings_says_so(capsys):
     assert main(["demo", "--recorded"]) == 2
     assert "has no recordings" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(not SHIPPED, reason="this copy has no recordings")
+def test_the_shipped_recordings_are_small_whole_runs_of_one_real_model_that_replay():
+    assert sorted(SHIPPED[0].parent.glob("*.rsitax*")) == SHIPPED, "no log or lock lies beside them"
+    assert sum(path.stat().st_size for path in SHIPPED) <= 2_000_000
+    race = race_of(SHIPPED)
+    while not race.ended:
+        race.play(1)
+    runs = race.runs.values()
+    assert len({(run.backbone, run.stream) for run in runs}) == 1
+    assert all(run.status == "finished" and not run.simulated for run in runs)
