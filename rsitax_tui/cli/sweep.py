@@ -40,7 +40,7 @@ def _sweep(args: argparse.Namespace) -> int:
     if not (args.out or args.dry_run):
         raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
     grid = read_grid(typed_path(args.file), order_from(args, SweepLimits))
-    cells = place_cells(grid, typed_path(args.out) if args.out else None)
+    cells = place_cells(grid, typed_path(args.out) if args.out else None, allow_changes=args.allow_changes)
     job = sweep_job(cells, grid.whole, allow_changes=args.allow_changes)
     if not args.dry_run:
         return carry_out(job, headless=args.headless, pace=None)

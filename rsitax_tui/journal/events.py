@@ -128,6 +128,10 @@ class RunForked(Event):
     """An edited state that takes the place of the parent's."""
 
 
+class RunRenamed(Event):
+    name: str | None
+
+
 class LimitsChanged(Event):
     max_tokens: int | None
     max_usd: float | None

@@ -1,14 +1,17 @@
 """The user's saved runs."""
 
+import contextlib
 import secrets
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs, runs_folder, typed_path
-from rsitax_tui.journal.events import RunStarted
+from rsitax_tui.core.text import one_line
+from rsitax_tui.journal.events import RunRenamed, RunStarted
 from rsitax_tui.journal.layout import SUFFIX
 from rsitax_tui.journal.lock import WriterLock
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.writer import JournalWriter, Unwritable
 
 
 def new_run_id() -> str:
@@ -26,18 +29,35 @@ def saved_runs(folder: Path | None = None) -> list[Path]:
 
 
 def find_run(reference: str) -> Path:
-    """A run file's path, or the id of a saved or recorded run, or a unique start of it."""
+    """A run file's path, a saved run's name, or the id of a saved or recorded run or a unique start of it."""
     path = typed_path(reference)
     if path.is_file():
         return path.resolve()
-    matches = [run for run in saved_runs() if reference and run.stem.startswith(reference.lower())]
+    matches = _named(reference) or [
+        run for run in saved_runs() if reference and run.stem.startswith(reference.lower())
+    ]
     if reference and not matches:
         matches = [run for run in recorded_runs() if _stored_id(run).startswith(reference.lower())]
     if len(matches) > 1:
         raise InputError(f"'{reference}' fits several runs: {', '.join(run.stem for run in matches[:8])}.")
     if not matches:
-        raise InputError(f"'{reference}' is neither a run file nor a saved run's id. See: rsitax-tui list")
+        raise InputError(
+            f"'{reference}' is neither a run file nor a saved run's id or name. See: rsitax-tui list"
+        )
     return matches[0]
+
+
+def _named(name: str) -> list[Path]:
+    """Oldest first. A whole id is never taken for a name, so every run can be reached."""
+    runs, wanted, found = saved_runs(), one_line(name).casefold(), []
+    if not wanted or any(run.stem == wanted for run in runs):
+        return []
+    for run in reversed(runs):
+        # A damaged file must not hide the others.
+        with contextlib.suppress(InputError):
+            if one_line(Journal(run).name() or "").casefold() == wanted:
+                found.append(run)
+    return found
 
 
 def _stored_id(path: Path) -> str:
@@ -48,13 +68,22 @@ def _stored_id(path: Path) -> str:
 
 
 def find_runs(references: list[str]) -> list[Path]:
-    """As `find_run`; a folder, such as a sweep's, stands for the runs in it."""
+    """As `find_run`; a folder, such as a sweep's, stands for its runs, and so does a race's name."""
     paths: list[Path] = []
     for reference in references:
         folder = typed_path(reference)
         in_folder = sorted(saved_runs(folder.resolve())) if reference and folder.is_dir() else []
-        paths += in_folder or [find_run(reference)]
+        paths += in_folder or ([] if folder.is_file() else _named(reference)) or [find_run(reference)]
     return list(dict.fromkeys(paths))
+
+
+def rename_run(path: Path, name: str | None) -> None:
+    """Refuses a live run, since a run file has only one writer."""
+    with contextlib.closing(JournalWriter.reopen(path)) as writer:
+        try:
+            writer.append(RunRenamed(name=name))
+        except Unwritable as error:
+            raise InputError(str(error)) from None
 
 
 def delete_run(path: Path) -> None:

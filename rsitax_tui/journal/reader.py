@@ -71,6 +71,17 @@ class Journal:
             for (text,) in database.execute("SELECT id FROM texts"):
                 _text(database, text)
 
+    def name(self) -> str | None:
+        """What the user calls the run, read without folding it."""
+        query = """
+            SELECT coalesce(json_extract(body, '$.name'), json_extract(body, '$.spec.name')) FROM events
+            WHERE step IS NULL AND kind IN ('RunStarted', 'RunForked', 'RunRenamed')
+            ORDER BY seq DESC LIMIT 1
+        """
+        with self._connection() as database:
+            (name,) = database.execute(query).fetchone()
+        return None if name is None else str(name)
+
     def outline(self, after: int = 0) -> list[Entry]:
         """Every event but the details, from sequence number `after` + 1."""
         return self._entries("step IS NULL AND seq > ? ORDER BY seq", after)

@@ -1,5 +1,7 @@
 """Why a run's figures, or a difference between runs, may not mean what they seem to."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +17,7 @@ _MUST_MATCH: dict[str, Callable[[Run], object]] = {
     "turn limits": lambda run: run.spec.max_turns,
     "sandboxes": lambda run: run.started.sandbox,
 }
+_SIMULATED = "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
 _MOST_NAMED = 4
 # A fault in this share of the tasks or tokens is as large as the gains and savings that people look for.
 _SERIOUS_SHARE = 0.05
@@ -30,7 +33,7 @@ class Caveat:
 def run_caveats(run: Run) -> Iterator[Caveat]:
     """What a reader of this one run's figures should know."""
     if run.simulated:
-        yield Caveat("The backbone is simulated, so this is no evidence about any method.", serious=True)
+        yield Caveat(_SIMULATED, serious=True)
     yield from (Caveat(warning, serious=True) for warning in _warnings(run))
     if errors := sum(task.status == "error" for task in run.tasks):
         text = f"The verifier gave no grade for {errors} of {counted(run.done, 'task')}, counted as unsolved."
@@ -59,6 +62,12 @@ def pooled_caveats(labelled: Sequence[tuple[str, Run]]) -> list[Caveat]:
         caveat if len(labels) == len(labelled) else Caveat(f"{_named(labels)}: {caveat.text}", caveat.serious)
         for caveat, labels in holders.items()
     ]
+    # In a large sweep each run has its own share of estimated tokens, say, and a few stand for them all.
+    alike: Counter[str] = Counter()
+    for caveat in sorted(found, key=lambda caveat: not caveat.serious):
+        alike[kind := re.sub(r"[\d.,<]+", "", caveat.text.rpartition(": ")[2])] += 1
+        if alike[kind] > _MOST_NAMED:
+            found.remove(caveat)
     releases = [run.started.versions.get("rsitax-tui", "unknown") for _, run in labelled]
     if len(set(releases)) > 1:
         found.append(Caveat(f"Different releases of rsitax-tui made these runs: {_named(releases)}."))

@@ -37,6 +37,12 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
         one_line(" · ".join(filter(None, [variant, *(describe(run) for describe in differing)])))
         for run, variant in zip(runs, variant_labels(runs), strict=True)
     ]
+    # The runs of one race share their name, so there it tells none apart.
+    names = Counter(run.name for run in runs)
+    labels = [
+        one_line(run.name) if run.name and names[run.name] == 1 else label
+        for run, label in zip(runs, labels, strict=True)
+    ]
     counts = Counter(labels)
     return [
         f"{label} {one_line(run.id[:6])}" if counts[label] > 1 else label

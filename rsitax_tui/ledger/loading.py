@@ -72,7 +72,7 @@ class Follower:
                 case events.RunForked() if last < self.run.fork_places[event.id]:
                     # The run is a fork wherever the playhead stands, but an edited state comes later.
                     entry, place = entry._replace(event=event.model_copy(update={"state": None})), START
-                case events.RunForked() | events.LimitsChanged() | events.Noticed():
+                case events.RunForked() | events.RunRenamed() | events.LimitsChanged() | events.Noticed():
                     place = START
             if place <= last:
                 yield entry

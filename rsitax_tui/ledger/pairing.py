@@ -1,13 +1,10 @@
-"""One run against a baseline, task by task: is the gain real, and what did it cost?"""
+"""One run against a baseline, task by task. `verdict.py` says what follows from it."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fractions import Fraction
-from math import ceil
 from typing import Literal, TypeAlias
 
-from rsitax_tui.core.figures import counted
 from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.comparison import Lane, baseline_for
@@ -17,7 +14,6 @@ from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, keyed_tasks, score_on
 
-Verdict: TypeAlias = Literal["not_comparable", "no_tasks", "within_noise", "untested", "better", "worse"]
 Quadrant: TypeAlias = Literal["only_run", "only_baseline", "both", "neither"]
 
 _QUADRANTS: dict[tuple[bool, bool], Quadrant] = {
@@ -26,26 +22,6 @@ _QUADRANTS: dict[tuple[bool, bool], Quadrant] = {
     (True, True): "both",
     (False, False): "neither",
 }
-
-
-@dataclass(frozen=True)
-class BreakEven:
-    outcome: Literal["no_tax", "undefined", "never", "reached", "ahead"]
-    tasks: int | None = None
-    """After how many tasks in all the tax is paid back."""
-
-    @property
-    def summary(self) -> str:
-        if self.tasks is not None:
-            how = "was paid back within" if self.outcome == "reached" else "would be paid back after"
-            return f"The tax so far {how} {counted(self.tasks, 'task')}."
-        if self.outcome == "never":
-            return "The tax is never paid back: even without it, a solved task is no cheaper."
-        return (
-            "No tax to pay back."
-            if self.outcome == "no_tax"
-            else "No break-even: the baseline solved nothing."
-        )
 
 
 @dataclass(frozen=True)
@@ -98,66 +74,14 @@ class Pairing:
         return sign_test(len(self.tasks["only_run"]), len(self.tasks["only_baseline"]))
 
     @property
+    def too_close_to_tell(self) -> bool:
+        """The gap could be luck however the tasks pair up, which is the most that totals alone can show."""
+        return sign_test(abs(self.extra_solved), 0) >= NOISE_LEVEL
+
+    @property
     def p_by_chain(self) -> float | None:
         """None unless the tasks span several chains."""
         return sign_flip_test(list(self.gain_by_chain.values())) if len(self.gain_by_chain) > 1 else None
-
-    @property
-    def verdict(self) -> Verdict:
-        if self.caveats:
-            return "not_comparable"
-        if not self.score.tasks:
-            return "no_tasks"
-        if self.p_by_task is None:
-            # The most that totals alone could show: one run solved all that the other did.
-            return "within_noise" if sign_test(abs(self.extra_solved), 0) >= NOISE_LEVEL else "untested"
-        if max(self.p_by_task, self.p_by_chain or 0) >= NOISE_LEVEL:
-            return "within_noise"
-        return "better" if self.extra_solved > 0 else "worse"
-
-    @property
-    def summary(self) -> str:
-        verdict, by_task, by_chain = self.verdict, self.p_by_task, self.p_by_chain
-        if verdict == "not_comparable":
-            return f"Not comparable. {self.caveats[0]}"
-        if verdict == "no_tasks":
-            return "No task has ended in both yet."
-        if by_task is None:
-            if verdict == "within_noise":
-                return "Within noise, however the tasks pair up."
-            return "Untested: the paper gives no outcomes by task."
-        tests = (
-            p_text(by_task) if by_chain is None else f"{p_text(by_task)} by task, {p_text(by_chain)} by chain"
-        )
-        return f"{VERDICT_LABELS[verdict].capitalize()}: paired test {tests}."
-
-    @property
-    def break_even(self) -> BreakEven:
-        """Values each solved task at what the baseline pays for one, and takes the tax as paid once."""
-        score, baseline = self.score, self.baseline
-        if not score.tax_tokens:
-            return BreakEven("no_tax")
-        if not baseline.solved or not score.tasks:
-            return BreakEven("undefined")
-        saved = Fraction(score.solved * baseline.total, baseline.solved) - score.task_tokens
-        if saved <= 0:
-            return BreakEven("never")
-        tasks = ceil(score.tax_tokens * score.tasks / saved)
-        return BreakEven("reached" if tasks <= score.tasks else "ahead", tasks)
-
-
-VERDICT_LABELS: dict[Verdict, str] = {
-    "not_comparable": "not comparable",
-    "no_tasks": "no tasks yet",
-    "within_noise": "within noise",
-    "untested": "untested",
-    "better": "more accurate",
-    "worse": "less accurate",
-}
-
-
-def p_text(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
 def pair_lanes(lane: Lane, baseline: Lane) -> Pairing:

@@ -14,6 +14,7 @@ from rsitax_tui.journal.events import (
     Noticed,
     Outcome,
     RunForked,
+    RunRenamed,
     StateRef,
     StatusChanged,
     StepEnded,
@@ -189,4 +190,4 @@ def _shows_life(entry: Entry) -> bool:
         return event.finish_reason != "lost"
     if isinstance(event, StatusChanged):
         return event.status not in ("running", "interrupted")
-    return not isinstance(event, LimitsChanged | Noticed | RunForked)
+    return not isinstance(event, LimitsChanged | Noticed | RunForked | RunRenamed)

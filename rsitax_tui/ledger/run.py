@@ -24,6 +24,8 @@ class Run:
         self.path = path
         self.started = started
         self.id, self.spec, self.method = started.id, started.spec, started.method
+        self.name = started.spec.name
+        """What the user calls it, if anything."""
         self.fork: events.RunForked | None = None
         self.fork_places: dict[str, Place] = {}
         """For this run and each fork among its ancestors, by id: the first place that is its own."""
@@ -112,6 +114,12 @@ class Run:
         return self.spend.usd if self.priced else None
 
     @property
+    def usd_tax_rate(self) -> float | None:
+        """It can be far above the rate in tokens, since most of a task's input is cached and cheap."""
+        completed = Tally(step for step in self.spend.steps if not step.abandoned)
+        return None if self.usd is None else ratio(completed.tax.usd, completed.task.usd)
+
+    @property
     def own(self) -> Spend:
         """What its budget counts: the spend less what was inherited."""
         if not self.fork:
@@ -190,6 +198,8 @@ class Run:
                 self.notices.append(event)
             case events.RunForked():
                 self._fork(entry, event)
+            case events.RunRenamed():
+                self.name = event.name
             case _:
                 self._take_from_method(event)
 
@@ -298,7 +308,7 @@ class Run:
 
     def _fork(self, entry: Entry, fork: events.RunForked) -> None:
         self.fork, self.id, self.spec, self.method = fork, fork.id, fork.spec, fork.method
-        self.status, self.cause, self.reason = "running", None, ""
+        self.name, self.status, self.cause, self.reason = fork.spec.name, "running", None, ""
         self.started_at, self._clock = entry.at, Clock(entry.at)
         self.inherited = self.spend.total
         has_update = any(u.after == fork.after and u.ended for u in self._updates.values())

@@ -55,6 +55,16 @@ class Score:
         return ratio(self.tax_tokens - self.abandoned_tax, self.task_tokens - self.abandoned_task)
 
 
+def summed(scores: Sequence[Score]) -> Score:
+    prices = [score.usd for score in scores if score.usd is not None]
+    counts = ("tasks", "solved", "unsplit", "estimated", "abandoned_task", "abandoned_tax")
+    return Score(
+        tokens={category: sum(score.tokens[category] for score in scores) for category in Category},
+        usd=sum(prices) if len(prices) == len(scores) else None,
+        **{name: sum(getattr(score, name) for score in scores) for name in counts},
+    )
+
+
 def keyed_tasks(run: Run) -> dict[TaskKey, Task]:
     """By what makes a task the same in another run, wherever it stands there."""
     repeats: Counter[tuple[str, str]] = Counter()

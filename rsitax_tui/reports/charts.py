@@ -6,11 +6,14 @@ from itertools import cycle
 from math import ceil, floor, inf, log10
 from typing import Literal, TypeAlias
 
-from rsitax_tui.core.figures import counted, percent, short_count
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
+from rsitax_tui.core.figures import counted, dollars, percent, short_count
 from rsitax_tui.ledger.comparison import Lane, comparable_groups, compare
 from rsitax_tui.ledger.curves import Block, Point, learning_curve, rule_changes, running_totals
 from rsitax_tui.ledger.formulas import frontier
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score
+from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.study import Study, studies
 from rsitax_tui.reports.wording import about
 
@@ -21,6 +24,7 @@ Groups: TypeAlias = Mapping[str, Sequence[Run]]
 
 _ESTIMATED = " Some of the tokens are estimated."
 _MOST_LINES = 8
+_LONGEST_LABEL = 24
 _METHOD_STYLES: tuple[Style, ...] = ("first", "second", "third", "fourth")
 
 
@@ -117,6 +121,60 @@ class Chart:
             heights[index], top = min(heights[index], top), min(heights[index], top) - gap
         return list(zip(named, heights, strict=True))
 
+    def dot_names(self, letter: float, line: float) -> list[tuple[bool, float]]:
+        """For each dot, whether its name goes to its right, and how far up: the nearest spot that is free.
+
+        The width of a `letter`, the height of a `line` and the result are shares of the plot's size.
+        """
+        y = self.y.rounded(6)
+        places = [(self.x.share(dot.x), y.share(dot.y)) for dot in self.dots]
+        taken = [(across - letter / 2, across + letter / 2, up) for across, up in places]
+        shifts = [0, *(sign * step * line / 4 for step in range(1, 40) for sign in (1, -1))]
+        chosen = []
+        for dot, (across, up) in zip(self.dots, places, strict=True):
+            width = letter * len(shortened(dot.label))
+            spans = {
+                True: (across + letter, across + letter + width),
+                False: (across - letter - width, across - letter),
+            }
+            free = (
+                (right, shift)
+                for shift in shifts
+                for right, (start, end) in spans.items()
+                if start >= 0 and end <= 1.04 and 0 <= up + shift <= 1.04
+                if not any(start < b and a < end and abs(up + shift - level) < line for a, b, level in taken)
+            )
+            right, shift = next(free, (True, 0))
+            taken.append((*spans[right], up + shift))
+            chosen.append((right, shift))
+        return chosen
+
+
+@dataclass(frozen=True)
+class TaxBar:
+    label: str
+    rates: Mapping[Category, float]
+    """Each kind of tax against the work."""
+    rate: str
+
+
+def shortened(label: str) -> str:
+    return label if len(label) <= _LONGEST_LABEL else label[: _LONGEST_LABEL - 1] + "…"
+
+
+def tax_bars(runs: Sequence[Run]) -> dict[str, list[TaxBar]]:
+    """By setting, a bar for each method that paid a tax, over the seeds that it finished."""
+    settings: dict[str, list[TaxBar]] = {}
+    for study in studies(runs):
+        for setting in study.settings:
+            for method, group in study.runs_in(setting).items():
+                spend = Tally(step for run in group for step in run.spend.steps)
+                if spend.tax_rate:
+                    rates = {category: spend.rate_of(category) or 0 for category in TAX_CATEGORIES}
+                    rate = about(percent(spend.tax_rate), spend.estimated)
+                    settings.setdefault(setting, []).append(TaxBar(method, rates, rate))
+    return settings
+
 
 def report_charts(runs: Sequence[Run]) -> list[Chart]:
     """Those of a report on `runs` that have something to show."""
@@ -131,11 +189,11 @@ def report_charts(runs: Sequence[Run]) -> list[Chart]:
                 learning = learning_charts(study.runs_in(setting))
                 name = setting.removesuffix(" · simulated")
                 charts += [replace(chart, title=f"{chart.title}: {name}") for chart in learning]
-                charts.append(study_chart(study, setting))
+                charts += study_charts(study, setting)
     elif groups:
         comparison = compare(groups[0])
         charts += learning_charts(lane_groups(comparison.lanes))
-        charts += [frontier_chart(comparison.lanes)] * bool(comparison.shared_tasks)
+        charts += frontier_charts(comparison.lanes) if comparison.shared_tasks else ()
         charts += running_total_charts(comparison.lanes)
     return [chart for chart in charts if 0 < len(chart.lines) <= _MOST_LINES]
 
@@ -250,47 +308,56 @@ def tax_rate_chart(run: Run) -> Chart:
     return Chart("Tax rate over the stream", _task_axis([run]), y, lines, note=_estimate_note([run]).strip())
 
 
-def frontier_chart(lanes: Sequence[Lane]) -> Chart:
-    """`lanes` are scored on the same tasks."""
+def _units(scores: Sequence[Score]) -> dict[str, Callable[[Score], float]]:
+    """Tokens, and dollars too where every score has them."""
+    units: dict[str, Callable[[Score], float]] = {"tokens": lambda score: score.total}
+    if scores and all(score.usd for score in scores):
+        units["dollars"] = lambda score: score.usd or 0
+    return units
+
+
+def frontier_charts(lanes: Sequence[Lane]) -> Iterator[Chart]:
+    """Accuracy against cost, for `lanes` that are scored on the same tasks."""
     scores = {lane.label: lane.score for lane in lanes if lane.score.tasks and lane.score.total}
-    dots = [
-        Dot(label, score.total, score.accuracy or 0, score.interval, score.estimated > 0)
-        for label, score in scores.items()
-    ]
     tasks = counted(max((score.tasks for score in scores.values()), default=0), "task")
-    note = f"On the same {tasks}, with 95% intervals."
-    return _scatter("Accuracy against total tokens (log)", dots, "95% interval", note)
+    for unit, cost in _units(list(scores.values())).items():
+        dots = [
+            Dot(label, cost(score), score.accuracy or 0, score.interval, score.estimated > 0)
+            for label, score in scores.items()
+        ]
+        note = f"On the same {tasks}, with 95% intervals."
+        yield _scatter(f"Accuracy against total {unit}", unit, dots, "95% interval", note)
 
 
-def study_chart(study: Study, setting: str) -> Chart:
-    dots = []
-    for method, row in study.cells.items():
-        cell = row.get(setting)
-        accuracy = cell.spread(lambda score: score.accuracy) if cell else None
-        if cell and accuracy and (tokens := cell.mean(lambda repeat: repeat.score.total)):
-            mean, sd = accuracy.mean, accuracy.sd
-            interval = (max(mean - sd, 0), min(mean + sd, 1)) if sd else None
-            dots.append(Dot(method, tokens, mean, interval, cell.estimated))
-    title = f"Accuracy on {setting.removesuffix(' · simulated')}"
-    return _scatter(title, dots, "standard deviation", "Means over seeds, ± their standard deviation.")
+def study_charts(study: Study, setting: str) -> Iterator[Chart]:
+    cells = {method: row[setting] for method, row in study.cells.items() if setting in row}
+    for unit, cost in _units([each.score for cell in cells.values() for each in cell.repeats]).items():
+        dots = []
+        for method, cell in cells.items():
+            accuracy, spent = cell.spread(lambda score: score.accuracy), cell.spread(cost)
+            if accuracy and spent and spent.mean:
+                mean, sd = accuracy.mean, accuracy.sd
+                interval = (max(mean - sd, 0), min(mean + sd, 1)) if sd else None
+                dots.append(Dot(method, spent.mean, mean, interval, cell.estimated))
+        title = f"Accuracy on {setting.removesuffix(' · simulated')}"
+        yield _scatter(
+            title, unit, dots, "standard deviation", "Means over seeds, ± their standard deviation."
+        )
 
 
-def _scatter(title: str, dots: Sequence[Dot], interval: str, note: str) -> Chart:
+def _scatter(title: str, unit: str, dots: Sequence[Dot], interval: str, note: str) -> Chart:
     best = frontier([(dot.y, dot.x) for dot in dots])
-    tokens = [dot.x for dot in dots] or [1]
+    costs = [dot.x for dot in dots] or [1]
+    write = dollars if unit == "dollars" else short_count
     heights = [end for dot in dots for end in dot.interval or (dot.y,)] or [0]
-    x = Axis(min(tokens) / 1.25, max(tokens) * 1.25, short_count, "total tokens (log scale)", log=True)
-    edge = sorted((tokens, accuracy) for accuracy, tokens in best)
+    x = Axis(min(costs) / 1.25, max(costs) * 1.25, write, f"total {unit} (log scale)", log=True)
+    edge = sorted((cost, accuracy) for accuracy, cost in best)
     return Chart(
         title,
         x,
         Axis(min(*heights, 0.9), max(heights), percent, smallest_step=0.01, ceiling=1),
         [Line("", [*edge, (x.high, edge[-1][1])], "guide")] if edge else [],
         [replace(dot, on_frontier=(dot.y, dot.x) in best) for dot in dots],
-        key=f"● frontier  │ {interval}",
+        key=f"● frontier  │ {interval}  log scale",
         note=f"{note} Filled dots are on the frontier." + _ESTIMATED * any(dot.estimated for dot in dots),
     )
-
-
-def describe(dot: Dot) -> str:
-    return f"{dot.label}: {percent(dot.y)} for {about(short_count(dot.x), dot.estimated)} tokens"

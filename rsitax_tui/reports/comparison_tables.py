@@ -6,40 +6,42 @@ from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import UNDEFINED, counted, dollars, percent, short_count
 from rsitax_tui.ledger.comparison import Comparison, compare
 from rsitax_tui.ledger.inference import Spread
-from rsitax_tui.ledger.pairing import VERDICT_LABELS, BreakEven, Pairing, p_text, pairings
+from rsitax_tui.ledger.pairing import Pairing, pairings
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Means, Study, studies
 from rsitax_tui.reports.charts import lane_groups
 from rsitax_tui.reports.rows import ScoreRow, progress
-from rsitax_tui.reports.run_tables import learning_tables, run_notes
+from rsitax_tui.reports.run_tables import learning_tables, report_notes
 from rsitax_tui.reports.tables import FEW_RUNS, Report, Table
+from rsitax_tui.reports.verdict_tables import extra_spend_table, monthly_scores, monthly_table, verdict_table
+from rsitax_tui.reports.verdicts import verdict_texts
 from rsitax_tui.reports.wording import about, mean_and_deviation, mean_difference, signed
 
 _SPREAD_NOTE = "Means over seeds and task orders, ± their standard deviation."
 
 
-def comparison_report(runs: Sequence[Run]) -> Report:
-    comparison = compare(runs)
+def comparison_report(runs: Sequence[Run], tasks_per_month: int) -> Report:
+    comparison, verdicts = compare(runs), verdict_texts(runs)
     labels = {lane.run: lane.label for lane in comparison.lanes}
     paired = [(labels[run], labels[base], pairing) for run, base, pairing in pairings(runs)]
+    grids = studies(runs)
     long, simulated = len(runs) > FEW_RUNS, comparison.simulated
     tables = [
         _runs(comparison, long),
-        _gains(paired, simulated, long),
-        _costs(paired, simulated, long),
+        monthly_table(monthly_scores(verdicts), tasks_per_month, simulated),
+        verdict_table(verdicts),
+        extra_spend_table(verdicts),
+        _pairs(paired, simulated),
         *(learning_tables(lane_groups(comparison.lanes)) if comparison.shared_tasks else ()),
-        *(table for study in studies(runs) for table in _study_tables(study)),
+        *(table for study in grids for table in _study_tables(study)),
     ]
-    return Report(f"{counted(len(runs), 'run')} · {comparison.title}", tables, list(_notes(runs, paired)))
-
-
-def _notes(runs: Sequence[Run], paired: Sequence[tuple[str, str, Pairing]]) -> Iterator[str]:
-    for run in runs:
-        yield from run_notes(run)
-    for _, _, pairing in paired:
-        yield from (f"Not comparable: {caveat}" for caveat in pairing.caveats)
+    notes = report_notes(runs)
+    notes += (f"Not comparable: {caveat}" for _, _, pairing in paired for caveat in pairing.caveats)
     if unfinished := sum(run.status != "finished" for run in runs):
-        yield f"Unfinished, and so left out of the tables by method: {counted(unfinished, 'run')}."
+        notes.append(f"Unfinished, and so left out of the tables by method: {counted(unfinished, 'run')}.")
+    names = {run.name for run in runs}
+    name = (len(names) == 1 and names.pop()) or counted(len(runs), "run")
+    return Report(f"{name} · {comparison.title}", tables, notes, verdicts)
 
 
 def _runs(comparison: Comparison, long: bool) -> Table:
@@ -66,7 +68,12 @@ def _runs(comparison: Comparison, long: bool) -> Table:
     return Table("Runs", (*header, "dollars>", "frontier"), rows, note, comparison.simulated, long)
 
 
-def _gains(paired: Sequence[tuple[str, str, Pairing]], simulated: bool, long: bool) -> Table:
+def _pairs(paired: Sequence[tuple[str, str, Pairing]], simulated: bool) -> Table:
+    """Each seed by itself. It draws no conclusion, which is for the verdict over all seeds."""
+
+    def extra(amount: float | None, pairing: Pairing, write: Callable[[float], str] = short_count) -> str:
+        return "" if amount is None else signed(amount, write, pairing.estimated)
+
     rows = [
         [
             label,
@@ -74,47 +81,16 @@ def _gains(paired: Sequence[tuple[str, str, Pairing]], simulated: bool, long: bo
             f"{pairing.score.tasks}" + (f" after {pairing.since}" if pairing.since else ""),
             str(len(pairing.tasks["only_run"])),
             str(len(pairing.tasks["only_baseline"])),
-            _p(pairing.p_by_task),
-            _p(pairing.p_by_chain),
-            VERDICT_LABELS[pairing.verdict],
+            extra(pairing.net_premium, pairing),
+            extra(pairing.usd_premium, pairing, dollars),
+            extra(pairing.tokens_per_extra_task, pairing),
         ]
         for label, baseline, pairing in paired
-        if pairing.tasks
+        if pairing.tasks and pairing.score.tasks
     ]
-    header = ("run", "against", "tasks>", "won>", "lost>", "p by task>", "p by chain>", "verdict")
-    note = "Won and lost count the tasks that only one of the two solved. The tests are exact and two-sided."
-    return Table("Paired accuracy", header, rows, note, simulated, long)
-
-
-def _p(p: float | None) -> str:
-    return "" if p is None else p_text(p).removeprefix("p ").removeprefix("= ")
-
-
-def _costs(paired: Sequence[tuple[str, str, Pairing]], simulated: bool, long: bool) -> Table:
-    rows = [
-        [
-            label,
-            baseline,
-            signed(pairing.extra_solved),
-            signed(pairing.net_premium, estimated=pairing.estimated),
-            "" if (usd := pairing.usd_premium) is None else signed(usd, dollars, pairing.estimated),
-            UNDEFINED
-            if (each := pairing.tokens_per_extra_task) is None
-            else signed(each, estimated=pairing.estimated),
-            _break_even(pairing.break_even),
-        ]
-        for label, baseline, pairing in paired
-        if pairing.score.tasks
-    ]
-    header = ("run", "against", "solved>", "net premium>", "dollars>", "per extra task>", "tax paid back")
-    note = "Payback takes the measured accuracies at face value, even where they differ only by noise."
-    return Table("Paired cost", header, rows, note, simulated, long)
-
-
-def _break_even(break_even: BreakEven) -> str:
-    if break_even.tasks is not None:
-        return f"after {counted(break_even.tasks, 'task')}"
-    return {"never": "never", "no_tax": "no tax"}.get(break_even.outcome, UNDEFINED)
+    header = ("run", "against", "tasks>", "won>", "lost>", "tokens>", "dollars>", "tokens per extra task>")
+    note = "Won and lost count the tasks that only one of the two solved."
+    return Table("Pairs", header, rows, note, simulated, long=True)
 
 
 def _study_tables(study: Study) -> Iterator[Table]:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.labels import variant_labels
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.comparison_records import ACROSS_RUNS
 from rsitax_tui.reports.records import (
-    ACROSS_RUNS,
     Record,
     call_records,
     listing_record,
@@ -47,6 +47,10 @@ def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]
     for name, value in record.items():
         if isinstance(value, dict) and name not in _KEPT_WHOLE:
             yield from _flattened(value, f"{prefix}{name}_")
+        elif name.endswith("_interval"):
+            yield from zip(
+                (f"{prefix}{name}_low", f"{prefix}{name}_high"), value or (None, None), strict=True
+            )
         else:
             yield prefix + name, value
 
@@ -67,7 +71,7 @@ def _cell(value: object) -> object:
         return str(value).lower()
     if isinstance(value, dict):
         value = json.dumps(value)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, list):
         if not any(isinstance(item, str) for item in value):
             return " ".join(map(str, value))
         value = " ".join(value)

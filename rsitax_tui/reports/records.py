@@ -1,6 +1,6 @@
-"""Reports as plain data, for scripts. Key names here are promised to them."""
+"""One run as plain data. Key names here are promised to scripts."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
@@ -10,29 +10,21 @@ from rsitax_tui.core.chat import Usage
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
 from rsitax_tui.ledger.caveats import run_caveats
+from rsitax_tui.ledger.cost import Extra, Split, split_of
 from rsitax_tui.ledger.curves import Block, learning_curve
 from rsitax_tui.ledger.diagnostics import Finding, all_reliefs, diagnostics, what_ifs
 from rsitax_tui.ledger.forecast import forecast
-from rsitax_tui.ledger.inference import Spread, wilson_interval
-from rsitax_tui.ledger.labels import variant_labels
-from rsitax_tui.ledger.pairing import Pairing, pairings
+from rsitax_tui.ledger.inference import wilson_interval
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally, usd_of
-from rsitax_tui.ledger.study import Study, studies
 from rsitax_tui.ledger.use import artifact_use, split_by_use
 
 FORMAT = 1
+_USAGE = ("input", "output", "cached", "cache_written", "reasoning", "estimated")
 
 Record: TypeAlias = dict[str, Any]
-
-
-def report_record(runs: Sequence[Run], *, several: bool) -> Record:
-    if not several:
-        return run_record(runs[0])
-    across = {key: make(runs) for key, make in ACROSS_RUNS.items()}
-    return {"format": FORMAT, "runs": [run_record(run) for run in runs], **across}
 
 
 def listing_record(run: Run) -> Record:
@@ -54,6 +46,7 @@ def listing_record(run: Run) -> Record:
         "usd": run.usd,
         "tokens": _tokens(run),
         "abandoned_tokens": run.spend.abandoned.tokens,
+        "name": run.name,
     }
 
 
@@ -70,6 +63,8 @@ def run_record(run: Run) -> Record:
         "fork": run.fork and {"parent": run.fork.parent, "after": run.fork.after},
         "tasks": [_task(task) for task in run.tasks if task.outcome],
         "updates": [_update(update) for update in run.updates if update.ended],
+        "usd_tax_rate": run.usd_tax_rate,
+        **split_record("whole", split_of(run)),
         "oracle": run.is_oracle,
         "rules_change_at": [task.position for task in run.tasks if task.rules_change],
         "learning_curve": [_block(block) for block in learning_curve([run]) if block.tasks],
@@ -124,8 +119,8 @@ def call_records(run: Run) -> Iterator[Record]:
                 "purpose": call.purpose,
                 "model": model.name,
                 "tokens": usage.total,
-                **usage.model_dump(),
-                "usd": spend_of(usage, model.price).usd if model.price else None,
+                **{name: getattr(usage, name) for name in _USAGE},
+                "usd": usd_of(spend_of(usage, model.price)),
                 "abandoned": step.abandoned,
                 "error": ended.error if ended else "The run ended before the reply came.",
             }
@@ -230,86 +225,12 @@ def _finding(finding: Finding) -> Record:
     }
 
 
-def _comparisons(runs: Sequence[Run]) -> list[Record]:
-    labels = dict(zip(runs, variant_labels(runs), strict=True))
-    return [
-        {**_comparison(run, baseline, pairing), "label": labels[run], "baseline_label": labels[baseline]}
-        for run, baseline, pairing in pairings(runs)
-    ]
+def split_record(prefix: str, extra: Extra) -> Record:
+    def parts(split: Split, digits: int | None) -> Record:
+        return {part: round(getattr(split, part), digits) for part in ("tax", "carry", "work", "total")}
 
-
-def _comparison(run: Run, baseline: Run, pairing: Pairing) -> Record:
     return {
-        "run": run.id,
-        "baseline": baseline.id,
-        "method": run.method.name,
-        "baseline_method": baseline.method.name,
-        "simulated": run.simulated or baseline.simulated,
-        "estimated": pairing.estimated,
-        "tasks": pairing.score.tasks,
-        "after": pairing.since,
-        **{quadrant: len(tasks) for quadrant, tasks in (pairing.tasks or {}).items()},
-        "extra_solved": pairing.extra_solved,
-        "accuracy_gain": pairing.accuracy_gain,
-        "net_premium": pairing.net_premium,
-        "usd_premium": pairing.usd_premium,
-        "token_saving": pairing.token_saving,
-        "tokens_per_extra_task": pairing.tokens_per_extra_task,
-        "p_by_task": pairing.p_by_task,
-        "p_by_chain": pairing.p_by_chain,
-        "verdict": pairing.verdict,
-        "break_even": asdict(pairing.break_even),
-        "caveats": list(pairing.caveats),
+        f"{prefix}_tokens": parts(extra.tokens, None),
+        f"{prefix}_usd": extra.usd and parts(extra.usd, 10),
+        f"{prefix}_seconds": parts(extra.seconds, 3),
     }
-
-
-def _cells(study: Study) -> list[Record]:
-    caveats = study.caveats
-    return [
-        {
-            "method": method,
-            "setting": setting,
-            "simulated": study.simulated,
-            "estimated": cell.estimated,
-            "repeats": len(cell.repeats),
-            "accuracy": _spread(cell.spread(lambda score: score.accuracy)),
-            "task": _spread(cell.spread(lambda score: score.task_tokens)),
-            "tax": _spread(cell.spread(lambda score: score.tax_tokens)),
-            "total": _spread(cell.spread(lambda score: score.total)),
-            "tax_rate": _spread(cell.spread(lambda score: score.tax_rate)),
-            "caveats": caveats,
-        }
-        for method, row in study.cells.items()
-        for setting, cell in row.items()
-    ]
-
-
-def _means(study: Study) -> list[Record]:
-    caveats = study.caveats
-    return [
-        {
-            "method": method,
-            "reference": reference,
-            "simulated": study.simulated,
-            "estimated": study.estimated(method) or study.estimated(reference),
-            "settings": means.settings,
-            "accuracy_gain": _spread(means.accuracy_gain),
-            "token_saving": _spread(means.token_saving),
-            "caveats": caveats,
-        }
-        for method in study.cells
-        for reference in study.cells
-        if method != reference and (means := study.means(method, reference)).settings
-    ]
-
-
-def _spread(spread: Spread | None) -> Record:
-    return {"mean": spread.mean if spread else None, "sd": spread.sd if spread else None}
-
-
-ACROSS_RUNS: dict[str, Callable[[Sequence[Run]], list[Record]]] = {
-    "comparisons": _comparisons,
-    "cells": lambda runs: [cell for study in studies(runs) for cell in _cells(study)],
-    "means": lambda runs: [means for study in studies(runs) for means in _means(study)],
-}
-"""The lists that a report on several runs has beside the runs."""

@@ -6,12 +6,13 @@ from datetime import datetime
 
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
+from rsitax_tui.reports.comparison_records import report_record
 from rsitax_tui.reports.comparison_tables import comparison_report
 from rsitax_tui.reports.flat import as_csv
-from rsitax_tui.reports.records import FORMAT, listing_record, report_record
+from rsitax_tui.reports.records import FORMAT, listing_record
 from rsitax_tui.reports.rows import ScoreRow, progress
 from rsitax_tui.reports.run_tables import run_report
-from rsitax_tui.reports.tables import Table, as_latex, as_markdown, as_text, text_table
+from rsitax_tui.reports.tables import Report, Table, as_latex, as_markdown, as_text, text_table
 
 SUFFIXES = {
     "table": ".txt",
@@ -23,22 +24,33 @@ SUFFIXES = {
 }
 """Each format, and how its files are named."""
 
+TASKS_PER_MONTH = 1000
 _WRITERS = {"table": as_text, "markdown": as_markdown, "latex": as_latex}
 
 
-def render(runs: Sequence[Run], format: str = "table", *, several: bool = False) -> str:
+def render(
+    runs: Sequence[Run],
+    format: str = "table",
+    *,
+    several: bool = False,
+    tasks_per_month: int = TASKS_PER_MONTH,
+) -> str:
     """Ends with a line feed. `several` gives even one run the JSON shape of several, as for a folder."""
     if format == "json":
         return as_json(report_record(runs, several=several or len(runs) > 1))
     if format == "csv":
         return as_csv(runs)
-    report = comparison_report(runs) if len(runs) > 1 else run_report(runs[0])
+    report = report_on(runs, tasks_per_month)
     if format == "html":
         # Jinja takes as long to import as a small run takes to open.
         from rsitax_tui.reports.page.html import as_html
 
         return as_html(runs, report)
     return _WRITERS[format](report)
+
+
+def report_on(runs: Sequence[Run], tasks_per_month: int) -> Report:
+    return comparison_report(runs, tasks_per_month) if len(runs) > 1 else run_report(runs[0], tasks_per_month)
 
 
 def listing(runs: Iterable[Run], format: str) -> str:
@@ -48,7 +60,18 @@ def listing(runs: Iterable[Run], format: str) -> str:
     rows = [_listed(run) for run in runs]
     if not rows:
         return "No saved runs. Start one with: rsitax-tui demo\n"
-    header = ("id", "started", "method", "stream", "backbone", "solved>", "tokens>", "tax>", "dollars>")
+    header = (
+        "id",
+        "name",
+        "started",
+        "method",
+        "stream",
+        "backbone",
+        "solved>",
+        "tokens>",
+        "tax>",
+        "dollars>",
+    )
     return text_table(Table("", (*header, "status"), rows)) + "\n"
 
 
@@ -56,6 +79,7 @@ def _listed(run: Run) -> list[str]:
     score = ScoreRow.of(whole_score(run))
     return [
         run.id,
+        run.name or "",
         datetime.fromtimestamp(run.started_at).strftime("%Y-%m-%d %H:%M"),
         run.label + (" (fork)" if run.fork else ""),
         run.stream,

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted, dollars, duration, percent, short_count
+from rsitax_tui.ledger.caveats import pooled_caveats
 from rsitax_tui.ledger.curves import learning_curve, rule_changes
 from rsitax_tui.ledger.diagnostics import Finding, diagnostics, proposal_free, what_ifs_and_their_sum
 from rsitax_tui.ledger.forecast import Range, forecast
+from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.steps import Tally
@@ -20,30 +22,30 @@ from rsitax_tui.reports.rows import (
     update_reason,
 )
 from rsitax_tui.reports.tables import Report, Table
-from rsitax_tui.reports.wording import SIMULATED_NOTE, about, cost, exact_tokens, share, tax_rate
+from rsitax_tui.reports.verdict_tables import monthly_table, whole_cost_table
+from rsitax_tui.reports.wording import about, cost, exact_tokens, share, tax_rate
 
 # A curve with more points than this reads better as a chart.
 _MOST_BLOCKS = 10
 _USE_COLUMNS = ("used>", "not used yet>", "unused>")
 
 
-def run_report(run: Run) -> Report:
-    makers = (_result, _tokens, _stages, _diagnostics, _what_ifs, _forecast, _tasks, _updates, _artifacts)
-    tables = [*(make(run) for make in makers), *learning_tables({run.label: [run]})]
-    return Report(run_title(run), tables, list(run_notes(run)))
+def run_report(run: Run, tasks_per_month: int) -> Report:
+    tables = [
+        _result(run),
+        monthly_table([(run.label, whole_score(run))], tasks_per_month, run.simulated),
+        *(make(run) for make in (whole_cost_table, _tokens, _stages, _diagnostics, _what_ifs, _forecast)),
+        *learning_tables({run.label: [run]}),
+        *(make(run) for make in (_tasks, _updates, _artifacts)),
+    ]
+    title = " · ".join(filter(None, [run.name, run.label, run.stream, run.backbone, f"seed {run.spec.seed}"]))
+    return Report(title, tables, report_notes([run]))
 
 
-def run_title(run: Run) -> str:
-    return f"{run.label} · {run.stream} · {run.backbone} · seed {run.spec.seed}"
-
-
-def run_notes(run: Run) -> Iterator[str]:
-    if run.simulated:
-        yield SIMULATED_NOTE
-    if run.method.experimental:
-        yield f"{run.method.label} is experimental: no real model has shown its benefit yet."
-    for notice in run.notices:
-        yield f"{'Warning' if notice.kind == 'warning' else 'Departs from the paper'}: {notice.text}"
+def report_notes(runs: Sequence[Run]) -> list[str]:
+    caveats = pooled_caveats(list(zip(run_labels(runs), runs, strict=True)))
+    departures = [notice.text for run in runs for notice in run.notices if notice.kind == "departure"]
+    return [*(caveat.text for caveat in caveats), *(f"Departs from the paper: {text}" for text in departures)]
 
 
 def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
@@ -75,12 +77,14 @@ def _result(run: Run) -> Table:
         "" if run.status == "finished" else f", partial: {run.done} of {counted(len(run.tasks), 'task')}"
     )
     score = ScoreRow.of(whole_score(run))
+    usd_rate = about(percent(run.usd_tax_rate), total.estimated)
+    in_dollars = f" of tokens, {usd_rate} of dollars" * bool(run.usd_tax_rate)
     ungraded = f"; {errors} without a grade" if errors else ""
     rows = [
         ("run", f"{run.id} · {run.status}{partial} · {duration(run.elapsed_s())}"),
         ("because", run.reason),
         ("solved", f"{score.solved} · {score.accuracy} {score.interval}{ungraded}"),
-        ("tax rate", tax_rate(run)),
+        ("tax rate", tax_rate(run) + in_dollars),
         ("tokens", f"{exact_tokens(run.spend)} in {counted(total.calls, 'call')}"),
         ("estimated", f"{total.estimated:,} of them" if total.estimated else ""),
         (

@@ -1,18 +1,22 @@
 """A report for people as tables, and those tables as terminal text, Markdown or LaTeX."""
 
 import re
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rich.cells import cell_len, set_cell_size
 
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.text import one_line
+from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.reports.wording import ESTIMATED_NOTE
 
 # More than this are a grid, whose summary tables matter more than its runs.
 FEW_RUNS = 12
 _WIDEST_CELL = 72
+_LINE = 100
 _ROWS_ON_A_PAGE = 40
 
 # `|` ends a cell; `:`, `@` and `www.` would start automatic links, and `$` a formula.
@@ -63,8 +67,11 @@ class Table:
     long: bool = False
     """It grows with the stream."""
     right: Sequence[bool] = field(init=False)
+    name: str = field(init=False)
+    """What `--table` calls it."""
 
     def __post_init__(self) -> None:
+        self.name = _slug(self.title)
         self.title = one_line(self.title) + (" (simulated)" if self.simulated else "")
         names = self.header or ["", ""]
         filled = [column for column in range(len(names)) if any(row[column] for row in self.rows)]
@@ -81,18 +88,40 @@ class Report:
     title: str
     tables: Sequence[Table]
     notes: Sequence[str] = ()
+    verdicts: Sequence[VerdictText] = ()
 
     def __post_init__(self) -> None:
         self.title = one_line(self.title)
         self.tables = [table for table in self.tables if table.rows]
         self.notes = [one_line(note) for note in dict.fromkeys(self.notes)]
 
+    def table(self, name: str) -> Table:
+        """By its name, or the start of only one."""
+        names = list(dict.fromkeys(table.name for table in self.tables))
+        wanted = _slug(name)
+        fitting = [wanted] if wanted in names else [each for each in names if each.startswith(wanted)]
+        if len(fitting) != 1:
+            raise InputError(
+                f"'{one_line(name)}' names no single table. This report has: {', '.join(names)}."
+            )
+        return next(table for table in self.tables if table.name == fitting[0])
+
+
+def _slug(title: str) -> str:
+    return "-".join(re.findall(r"[a-z0-9]+", title.lower()))
+
+
+def _sentences(verdict: VerdictText) -> list[str]:
+    return [one_line(text) for text in (verdict.reasons, *verdict.warnings, *verdict.details)]
+
 
 def as_text(report: Report) -> str:
-    """The long tables come first and the headline last, so that it is what stays on the screen."""
+    """What matters most comes last, so that it is what stays on the screen."""
     long = [table for table in report.tables if table.long]
     short = [table for table in report.tables if not table.long]
-    blocks = [report.title, *map(text_table, long + short[1:] + short[:1]), "\n".join(report.notes)]
+    blocks = [report.title, *map(text_table, long + short[::-1]), "\n".join(report.notes)]
+    for verdict in report.verdicts:
+        blocks.append(f"{verdict.title}: {verdict.answer}.\n{_wrapped(' '.join(_sentences(verdict)))}")
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -108,7 +137,11 @@ def text_table(table: Table) -> str:
         return ("  " + "  ".join(padded)).rstrip()
 
     head = [line(table.header), line(["-" * width for width in widths])] if table.header else []
-    return "\n".join(filter(None, [table.title, *head, *map(line, rows), table.note and f"  {table.note}"]))
+    return "\n".join(filter(None, [table.title, *head, *map(line, rows), _wrapped(table.note)]))
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _LINE, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
 
 
 def _shortened(cell: str) -> str:
@@ -116,8 +149,13 @@ def _shortened(cell: str) -> str:
 
 
 def as_markdown(report: Report) -> str:
-    notes = (_LIST_MARKER.sub(r"\\\g<0>", _markdown(note), count=1) for note in report.notes)
-    blocks = [f"# {_markdown(report.title)}", *(f"> {note}" for note in notes)]
+    blocks = [f"# {_markdown(report.title)}"]
+    for verdict in report.verdicts:
+        blocks += [
+            f"## {_markdown(verdict.title)}: {verdict.answer}",
+            _markdown_paragraph(" ".join(_sentences(verdict))),
+        ]
+    blocks += (f"> {_markdown_paragraph(note)}" for note in report.notes)
     for table in report.tables:
         rule = ["---:" if right else "---" for right in table.right]
         header, *rows = ([_markdown(cell) for cell in row] for row in (table.header or ["", ""], *table.rows))
@@ -126,17 +164,25 @@ def as_markdown(report: Report) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
+def _markdown_paragraph(text: str) -> str:
+    escaped = _markdown(text)
+    return _LIST_MARKER.sub(r"\\\g<0>", escaped, count=1) if re.match(r"[-+]|\d+[.)] ", escaped) else escaped
+
+
 def _markdown(text: str) -> str:
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
 
 
 def as_latex(report: Report) -> str:
     blocks = [f"% {_latex(report.title)}\n% Needs \\usepackage{{booktabs,graphicx,longtable}}."]
-    blocks += (f"\\noindent {_latex(note)}" for note in report.notes)
-    return "\n\n".join([*blocks, *map(_latex_table, report.tables)]) + "\n"
+    verdicts = (" ".join([f"{each.title}: {each.answer}.", *_sentences(each)]) for each in report.verdicts)
+    blocks += (f"\\noindent {_latex(text)}" for text in (*verdicts, *report.notes))
+    return "\n\n".join([*blocks, *map(latex_table, report.tables)]) + "\n"
 
 
-def _latex_table(table: Table) -> str:
+def latex_table(table: Table, caption: str | None = None, label: str | None = None) -> str:
+    """A `caption` replaces the title and the note, but not the marks of simulated or estimated figures."""
+
     def line(cells: Sequence[str]) -> str:
         return " & ".join(_latex(cell) for cell in cells) + r" \\"
 
@@ -145,7 +191,16 @@ def _latex_table(table: Table) -> str:
         "r" if right else r"p{0.4\linewidth}" if length > 40 else "l"
         for right, length in zip(table.right, longest, strict=True)
     )
-    caption = rf"\caption{{{_latex(f'{table.title}. {table.note}'.strip())}}}"
+    words = [f"{table.title}.", table.note]
+    if caption is not None:
+        words = [
+            one_line(caption),
+            "(simulated)" * table.simulated,
+            ESTIMATED_NOTE * (ESTIMATED_NOTE in table.note),
+        ]
+    caption = rf"\caption{{{_latex(' '.join(filter(None, words)))}}}" + (
+        rf"\label{{{label}}}" if label else ""
+    )
     head = [r"\toprule", *([line(table.header), r"\midrule"] if table.header else [])]
     body = [*map(line, table.rows), r"\bottomrule"]
     if len(table.rows) > _ROWS_ON_A_PAGE:

@@ -8,10 +8,7 @@ from rsitax_tui.ledger.inference import Spread
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
 
-SIMULATED_NOTE = (
-    "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
-)
-ESTIMATED_NOTE = "~ marks a figure that holds estimated tokens, which no provider reported."
+ESTIMATED_NOTE = "~ marks a figure that is partly estimated, since no provider reported it."
 
 
 def about(figure: str, estimated: object) -> str:

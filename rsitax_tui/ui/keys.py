@@ -62,6 +62,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "fork": Action("b", "fork at the playhead"),
         "options": Action("O", "a new run's options"),
         "parameters": Action("P", "a method's parameters"),
+        "rename": Action("N,f2", "rename a run"),
         "delete": Action("D,delete", "delete a run, after asking"),
     },
     "Share": {

@@ -18,7 +18,8 @@ ERROR_CAUSES = ("backbone", "sandbox", "disk")
 
 
 def name_of(run: Run) -> str:
-    return one_line(run.method.label) + (f" fork@{run.fork.after}" if run.fork else "")
+    method = one_line(run.label) + (f" fork@{run.fork.after}" if run.fork else "")
+    return f"{one_line(run.name)} · {method}" if run.name else method
 
 
 def status_of(run: Run) -> Content:

@@ -7,6 +7,7 @@ from rsitax_tui.ledger.comparison import baseline_for, compare
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.pairing import pair, pairings
 from rsitax_tui.ledger.study import studies
+from rsitax_tui.reports.comparison_records import ACROSS_RUNS
 from tests.support.journals import RunFile, write_scored
 
 
@@ -16,42 +17,50 @@ def scored(tmp_path):
     return lambda outcomes, **options: write_scored(next(paths), outcomes, **options)
 
 
+def comparison_of(run, baseline):
+    """As the JSON report has it."""
+    found = ACROSS_RUNS["comparisons"]([baseline, run])
+    return next(each for each in found if each["run"] == run.id)
+
+
 def test_a_gain_of_five_in_48_is_within_noise(scored):
     run = scored("1" * 8 + "0" * 3 + "1" * 24 + "0" * 13, tax=1000)
-    pairing = pair(run, scored("0" * 8 + "1" * 3 + "1" * 24 + "0" * 13))
+    baseline = scored("0" * 8 + "1" * 3 + "1" * 24 + "0" * 13)
+    pairing = pair(run, baseline)
     assert [len(tasks) for tasks in pairing.tasks.values()] == [8, 3, 24, 13]
     assert (pairing.extra_solved, pairing.net_premium, pairing.tokens_per_extra_task) == (5, 11_000, 2200)
-    assert pairing.summary == "Within noise: paired test p = 0.23."
+    assert (round(pairing.p_by_task, 2), comparison_of(run, baseline)["verdict"]) == (0.23, "within_noise")
 
 
 def test_a_clear_gain_is_called_one_and_a_loss_buys_nothing(scored):
-    good, bad = scored("11111111", tax=5), scored("10000000")
-    assert (pair(good, bad).verdict, pair(bad, good).verdict) == ("better", "worse")
+    good, bad = scored("11111111"), scored("10000000")
+    assert (comparison_of(good, bad)["verdict"], comparison_of(bad, good)["verdict"]) == ("better", "worse")
     assert pair(bad, good).tokens_per_extra_task is None
 
 
 def test_a_gain_inside_one_chain_is_one_observation(scored):
-    chains = (8, 4, 4)
-    pairing = pair(scored("1" * 16, chains=chains), scored("0" * 8 + "1" * 8, chains=chains))
+    chains = (8, 5, 5)
+    run, baseline = scored("1" * 18, chains=chains, tax=1), scored("0" * 8 + "1" * 10, chains=chains)
+    pairing = pair(run, baseline)
     assert pairing.gain_by_chain == {"chain-1": 8, "chain-2": 0, "chain-3": 0}
-    assert (pairing.p_by_task, pairing.p_by_chain, pairing.verdict) == (2 / 256, 1, "within_noise")
+    assert (pairing.p_by_task, pairing.p_by_chain) == (2 / 256, 1)
+    assert comparison_of(run, baseline)["verdict"] == "within_noise"
 
 
 @pytest.mark.parametrize(
     ("outcomes", "tax", "baseline", "expected"),
     [
-        # The baseline pays 200 for a solved task, so six of eight are worth 1,200 and cost 800.
-        ("11111100", 100, "11110000", ("reached", 2)),
-        ("11111100", 400, "11110000", ("reached", 8)),
-        ("11111100", 401, "11110000", ("ahead", 9)),
-        ("11110000", 1, "11110000", ("never", None)),
-        ("11111100", 0, "11110000", ("no_tax", None)),
-        ("11111100", 100, "00000000", ("undefined", None)),
+        ("1" * 16, 10, "1000" * 4, {"outcome": "reached", "tasks": 1}),
+        ("11111100", 100, "11110000", {"outcome": "undefined", "tasks": None}),
+        ("1100" * 4, 2000, "1100" * 4, {"outcome": "never", "tasks": None}),
+        ("11111100", 0, "11110000", {"outcome": "no_tax", "tasks": None}),
+        ("10000000", 100, "00000000", {"outcome": "undefined", "tasks": None}),
     ],
 )
-def test_break_even(scored, outcomes, tax, baseline, expected):
-    break_even = pair(scored(outcomes, tax=tax), scored(baseline)).break_even
-    assert (break_even.outcome, break_even.tasks) == expected
+def test_a_break_even_is_given_only_where_the_evidence_supports_one(
+    scored, outcomes, tax, baseline, expected
+):
+    assert comparison_of(scored(outcomes, tax=tax), scored(baseline))["break_even"] == expected
 
 
 def test_a_race_is_scored_on_the_tasks_that_all_have_ended(scored):
@@ -83,13 +92,13 @@ def test_the_frontier_keeps_ties_and_never_mixes_simulated_with_real(scored):
         ({"backbone": "other"}, "The backbones differ: simulated, other."),
         ({"stream": "other"}, "The streams differ: terminal-mini, other."),
         ({"max_turns": 6}, "The turn limits differ: 100, 6."),
+        ({"sandbox": "docker"}, "The sandboxes differ: host, docker."),
         ({"names": ["task-2", "task-1"]}, "The tasks come in different orders."),
         ({"names": ["task-1", "edited"]}, "The tasks differ"),
     ],
 )
 def test_runs_that_differ_in_more_than_their_method_are_not_comparable(scored, options, caveat):
     pairing = pair(scored("10"), scored("10", **options))
-    assert pairing.verdict == "not_comparable"
     assert [text[: len(caveat)] for text in pairing.caveats] == [caveat]
 
 
@@ -104,10 +113,9 @@ def test_a_truncated_prompt_is_never_credited_as_a_saving(scored, tmp_path):
         assert caveats([file.run, scored("11")]) == []
         file.task(tokens=1)
         file.say(Noticed(kind="warning", text="It probably truncated the prompt."))
-    assert (
-        pair(file.run, scored("1")).summary
-        == "Not comparable. Meta-Harness: It probably truncated the prompt."
-    )
+    assert caveats([file.run, scored("1")]) == ["Meta-Harness: It probably truncated the prompt."]
+    assert comparison_of(file.run, scored("1"))["verdict"] == "not_comparable"
+    assert caveats([file.run, file.run]) == [], "a warning that both have favours neither"
 
 
 def test_a_fork_is_paired_with_its_family_from_the_fork_on(scored, tmp_path):
@@ -186,3 +194,25 @@ def test_other_tasks_are_another_setting_and_simulated_runs_another_study(scored
         "2 tasks, 100 turns)",
         "3 tasks, 100 turns)",
     ]
+
+
+def test_means_use_only_the_seeds_that_both_methods_finished(scored):
+    static = [scored("11110000", seed=0), scored("11111100", seed=1)]
+    ties = [scored("11110000", tax=1, seed=0), scored("11111100", tax=1, seed=1, method="Other")]
+    (study,) = studies([*static, *ties])
+    assert [study.means(method, "Static").accuracy_gain.mean for method in ("SRN", "Other")] == [0, 0]
+    assert study.means("SRN", "Other").settings == 0
+    assert "finished different seeds" in study.caveats[0]
+
+
+def test_a_simulated_seed_that_ran_twice_is_one_repeat(scored):
+    real, simulated = studies([scored("10", simulated=kind) for kind in (True, True, False, False)])
+    assert [len(cell.repeats) for study in (real, simulated) for cell in study.cells["Static"].values()] == [
+        2,
+        1,
+    ]
+
+
+def test_a_study_carries_the_caveats_of_its_runs(scored):
+    (study,) = studies([scored("10"), scored("10", tax=1, sandbox="docker")])
+    assert study.caveats == ["The sandboxes differ: host, docker."]

@@ -81,6 +81,6 @@ def test_the_reference_is_cited_and_claims_no_test_that_it_cannot_make():
     setting = paper_settings()[2]
     assert "arXiv:2611.13524" in setting.citation
     assert [lane.label for lane in setting.lanes if lane.on_frontier] == ["Static", "SRN"]
-    verdicts = {lane.label: pair_lanes(lane, setting.lanes[0]).verdict for lane in setting.lanes}
-    assert (verdicts["SRN"], verdicts["EvoSkill"]) == ("untested", "within_noise")
-    assert pair_lanes(setting.lanes[1], setting.lanes[0]).p_by_task is None
+    pairings = {lane.label: pair_lanes(lane, setting.lanes[0]) for lane in setting.lanes}
+    assert (pairings["SRN"].too_close_to_tell, pairings["EvoSkill"].too_close_to_tell) == (False, True)
+    assert pairings["SRN"].p_by_task is None

@@ -74,7 +74,7 @@ class RunFile:
             tasks=tuple(tasks),
             method=self.method,
             models={"agent": model},
-            sandbox="host",
+            sandbox=self.spec.sandbox.replace("auto", "host"),
             state=writer.put_state(self.state),
             versions={"rsitax-tui": "0"},
             seed_harness=writer.put_text(SEED_HARNESS),
@@ -293,7 +293,7 @@ def write_scored(path, outcomes, *, tokens=100, tax=0, chains=None, **options):
     return file.run
 
 
-def write_learning_race(folder):
+def write_learning_race(folder, **shared):
     """Made-up outcomes of four methods on 48 tasks, whose rules change at task 33."""
     outcomes = {
         "Static": "01000100 00100101 10000100 01001000 00010001 01000101",
@@ -303,14 +303,22 @@ def write_learning_race(folder):
     }
     runs = []
     for method, marks in outcomes.items():
-        options = {"stream": "house-rules", "change_at": 33, "stages": {"note_update": Category.WRITE}}
+        options = {
+            "stream": "house-rules",
+            "change_at": 33,
+            "stages": {"note_update": Category.WRITE},
+            **shared,
+        }
         options |= {"Static": {"window": 0}, "Fixed": {"window": 0, "state": "a/Oracle.md"}}.get(method, {})
         with RunFile(folder / f"{method}.rsitax", (48,), method=method, learns="note", **options) as file:
             for mark, task in zip(marks.replace(" ", ""), file.plan, strict=True):
-                file.task(mark == "1", (2_000 if mark == "1" else 4_500) + 900 * (method == "ReasoningBank"))
+                tokens = (2_000 if mark == "1" else 4_500) + 900 * (method == "ReasoningBank")
+                file.task(mark == "1", tokens, carries=[f"main/note {file.updates}"] * bool(file.state))
                 if task["update_follows"]:
                     with file.update():
-                        file.ask("note_update", file.artifact(f"note {file.updates}"), 200 * len(method))
+                        note = file.artifact(f"note {file.updates}")
+                        file.ask("note_update", note, 200 * len(method))
+                        file.propose(note, {"note.md": f"Log all {file.updates} changes."}, "deployed")
         runs.append(file.run)
     return runs
 

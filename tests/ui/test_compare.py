@@ -20,7 +20,7 @@ async def test_finished_runs(size):
         await user.press("c")
         await user.matches("shell/compare-curve")
         await user.press("tab")
-        await user.sees("Within noise: paired test p = 0.12", "+369k tokens", "92.2k tokens")
+        await user.sees("Cannot tell yet", "solved 11 of 16", "+369k")
         await user.matches("shell/compare-pairs")
 
 
@@ -64,9 +64,9 @@ async def test_the_baseline_can_be_moved_and_a_task_opened():
         await user.press("k", "space")
         await user.sees("SRN is the baseline")
         await user.press("j")
-        await user.sees("EvoSkill against SRN", "none gained")
+        await user.sees("EvoSkill against SRN", "no gain")
         assert user.app.baseline == srn
-        await user.press("tab", "j", "enter")
+        await user.press("tab", "j", "j", "enter")
         await user.sees("[2 Tasks]", "task-7")
         assert user.app.screen.path == evoskill
         await user.press("6")
@@ -93,16 +93,18 @@ async def test_simulated_and_real_runs_are_not_comparable_and_share_no_frontier(
     async with using(size, runs=[saved("sim", "Static", STATIC), file.path]) as user:
         await user.sees("NOT COMPARABLE", "SIMULATED", "~")
         await user.matches("shell/compare-mixed")
-        assert user.text.count("●") + user.text.count("○") == 2, "one mark and the legend"
+        assert user.text.count("●") + user.text.count("○") == 2 * user.text.count("● frontier"), (
+            "one mark each"
+        )
 
 
-async def test_a_clear_gain_in_too_few_chains_is_within_noise():
+async def test_a_clear_gain_in_too_few_chains_speaks_only_for_that_run():
     runs = [
         saved(name, name, outcome * 16, chains=(8, 8)) for name, outcome in (("Static", "0"), ("SRN", "1"))
     ]
     async with using(runs=runs) as user:
-        await user.sees("Within noise", "p < 0.001")
-        await user.press("tab", "enter")
+        await user.sees("in this run", "Assuming that")
+        await user.press("tab", "j", "enter")
         await user.matches("shell/compare-chains")
 
 
@@ -113,9 +115,7 @@ async def test_a_fork_is_paired_with_its_parent_from_the_fork_on():
         with parent.fork(parent.path.with_name("child.rsitax"), 8) as child:
             play(child, "1" * 8)
     async with using(runs=[saved("static", "Static", STATIC), parent.path, child.path]) as user:
-        await user.sees(
-            "SRN fork after 8 against SRN", "From the fork on: task 9", "extra solved, of 8 tasks"
-        )
+        await user.sees("SRN fork after 8 against SRN", "From the fork on: task 9", "8 of 8 tasks")
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -124,7 +124,9 @@ async def test_a_sweep_is_compared_setting_by_setting(size):
     async with using(size, runs=runs) as user:
         await user.sees("Sweep of 9 runs")
         await user.press("G", *["c"] * (size == SMALL))
-        await user.sees("Mean over settings", "+25.0 ± 0.0")
+        await user.sees(
+            "Mean over settings", "+25.0 ± 0.0", *["EvoSkill against Static · 3 seeds"] * (size != SMALL)
+        )
         await user.matches("shell/sweep")
         assert "NOT COMPARABLE" not in user.text
 

@@ -3,6 +3,7 @@ import pytest
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.folders import runs_folder
 from rsitax_tui.engine.jobs import Resume, Start
+from rsitax_tui.journal.library import find_run
 from rsitax_tui.ledger.loading import open_run
 from tests.support.journals import write_hostile
 from tests.support.screens import SIZES, SMALL, using
@@ -150,3 +151,16 @@ async def test_hostile_text_stays_text():
             await user.press(*keys)
             await user.sees("=1+1 [/oops]")
             assert user.text.replace("\n", "").isprintable()
+
+
+async def test_a_run_is_renamed_and_found_by_its_name():
+    path = saved("a1", "SRN", "1" * 16)
+    async with using(SMALL) as user:
+        await user.press("5")
+        await user.sees("finished")
+        await user.press("N")
+        await user.sees("Rename SRN")
+        await user.type("[b]mine")
+        await user.press("enter")
+        await user.sees("[b]mine · SRN")
+    assert find_run("[b]mine") == path

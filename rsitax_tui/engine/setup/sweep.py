@@ -22,7 +22,7 @@ from rsitax_tui.journal.layout import SUFFIX, compact_json
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.methods.registry import find_method, gets_state, parse_parameters
+from rsitax_tui.methods.registry import BUILT_IN, find_method, gets_state, parse_parameters
 from rsitax_tui.streams.listing import find_listing
 
 MAX_CELLS = 1000
@@ -174,13 +174,13 @@ class Cell:
     """`new`, or the status of the run that is there."""
 
 
-def place_cells(grid: Grid, folder: Path | None) -> list[Cell]:
+def place_cells(grid: Grid, folder: Path | None, *, allow_changes: bool = False) -> list[Cell]:
     if folder and folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but a sweep's --out is a folder.")
     runs = [open_run(path) for path in saved_runs(folder)] if folder else []
     by_identity = {compact_json(_identity(run.spec)): run for run in runs if not run.fork}
     by_name = {run.path.name.lower(): run for run in runs}
-    listing_of = cache(find_listing)
+    listing_of, method_of = cache(find_listing), cache(find_method)
     cells: dict[str, Cell] = {}
     taken: set[str] = set()
     for point in grid.points:
@@ -188,6 +188,14 @@ def place_cells(grid: Grid, folder: Path | None) -> list[Cell]:
         spec = point.spec.model_copy(update={"stream": listing.source})
         identity = compact_json(_identity(spec))
         if run := by_identity.get(identity):
+            edited = spec.method not in BUILT_IN and not method_of(spec.method).digest.startswith(
+                run.method.digest
+            )
+            if edited and not allow_changes:
+                raise InputError(
+                    f"The method {spec.method} has been edited since it ran in {run.path}. Choose another "
+                    "--out to measure the new code, or pass --allow-changes to keep the old results."
+                )
             cells[identity] = Cell(spec, run.path, run.status)
         elif identity not in cells:
             name = _name(point, listing.name, taken)

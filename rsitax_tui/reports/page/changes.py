@@ -1,6 +1,6 @@
-"""Each change to a run's state, and each candidate that was paid for and not deployed."""
+"""The text that a run tested, each change to it, and each candidate that was paid for and not deployed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rsitax_tui.core.figures import counted
@@ -8,11 +8,36 @@ from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.parts import Version
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.diffs import FileDiff, diff_stored
+from rsitax_tui.reports.diffs import FileDiff, diff_stored, shown_state
 from rsitax_tui.reports.rows import update_reason
 from rsitax_tui.reports.wording import tokens
 
 MOST_LINES_PER_CHANGE = 600
+_MOST_CHARACTERS = 20_000
+
+
+@dataclass(frozen=True)
+class TestedText:
+    title: str
+    facts: str
+    files: Mapping[str, str]
+    characters_left_out: int
+
+
+def tested_text(label: str, run: Run) -> TestedText | None:
+    """The last state that a task was given."""
+    given = [version for version in run.versions if version.tasks]
+    if not given or not (state := shown_state(Journal(run.path), run, given[-1].state)):
+        return None
+    files, room = {}, _MOST_CHARACTERS
+    for path, text in state.items():
+        if room > 0:
+            files[path] = text[:room]
+        room -= len(text)
+    facts = f"given to {counted(len(given[-1].tasks), 'task')} with seed {run.spec.seed}"
+    if len(given) > 1:
+        facts = f"v{given[-1].number}, the last of {len(given)} versions, {facts}"
+    return TestedText(label, facts, files, max(-room, 0))
 
 
 @dataclass(frozen=True)

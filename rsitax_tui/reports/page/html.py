@@ -7,22 +7,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rsitax_tui.core.figures import counted, dollars
+from rsitax_tui.core.figures import UNDEFINED, counted, dollars
 from rsitax_tui.core.text import printable
 from rsitax_tui.ledger.comparison import compare
-from rsitax_tui.ledger.pairing import Pairing, pairings
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.use import split_by_use
 from rsitax_tui.reports.charts import report_charts
 from rsitax_tui.reports.page import bars
-from rsitax_tui.reports.page.changes import state_changes
+from rsitax_tui.reports.page.changes import state_changes, tested_text
 from rsitax_tui.reports.page.svg import Svg
-from rsitax_tui.reports.rows import ScoreRow, progress
+from rsitax_tui.reports.rows import ScoreRow, progress, wasted_tax
 from rsitax_tui.reports.tables import FEW_RUNS, Report
-from rsitax_tui.reports.wording import about, share, signed, tokens
+from rsitax_tui.reports.wording import about, tokens
 
+_COST_TABLES = ("what-it-costs", "extra-spend", "whole-cost")
 _GLYPHS = {"solved": "✓", "failed": "✗", "error": "!", "changed": "◆", "unchanged": "◇", "skipped": "–"}
 
 
@@ -36,10 +36,17 @@ def as_html(runs: Sequence[Run], report: Report) -> str:
         keep_trailing_newline=True,
         finalize=_made_printable,
     )
-    content = _of_one(runs[0]) if len(runs) == 1 else _of_several(runs)
-    simulated = any(run.simulated for run in runs)
+    page = _of_one(runs[0]) if len(runs) == 1 else _of_several(runs)
+    tested = {text.method: text.runs[0] for text in report.verdicts} or {runs[0].label: runs[0]}
     return templates.get_template("page.html").render(
-        report=report, simulated=simulated, plots=[Svg(chart) for chart in report_charts(runs)], **content
+        report=report,
+        simulated=any(run.simulated for run in runs),
+        alone=len(runs) == 1,
+        costs=[table for table in report.tables if table.name in _COST_TABLES],
+        tables=[table for table in report.tables if table.name not in _COST_TABLES],
+        tested=[text for label, run in tested.items() if (text := tested_text(label, run))],
+        plots=[Svg(chart) for chart in report_charts(runs)],
+        **page,
     )
 
 
@@ -61,10 +68,7 @@ def _of_several(runs: Sequence[Run]) -> dict[str, Any]:
     few = compare(runs).lanes if len(runs) <= FEW_RUNS else []
     labels = {lane.run: lane.label for lane in few if lane.run}
     return {
-        "tiles": [
-            _pair_tile(f"{labels[run]} against {labels[baseline]}", pairing)
-            for run, baseline, pairing in (pairings(runs) if few else ())
-        ],
+        "tiles": [],
         "strips": [(label, _strip(run.tasks)) for run, label in labels.items()],
         "wide_bars": [bars.tax_rates(few)] if few else [],
         "bars": [],
@@ -72,24 +76,16 @@ def _of_several(runs: Sequence[Run]) -> dict[str, Any]:
     }
 
 
-def _pair_tile(name: str, pairing: Pairing) -> tuple[str, str, str]:
-    premium = signed(pairing.net_premium, estimated=pairing.estimated)
-    return name, f"{signed(pairing.extra_solved)} solved", f"for {premium} tokens. {pairing.summary}"
-
-
 def _tiles(run: Run) -> list[tuple[str, str, str]]:
     score, split = ScoreRow.of(whole_score(run)), split_by_use(run)
     partial = "" if run.status == "finished" else f"; {progress(run)}"
     waiting = f", {tokens(split.pending)} not used yet" if split.pending.tokens else ""
+    wasted, words = wasted_tax(run) or (UNDEFINED, "unused")
     usd = about(dollars(run.usd), run.spend.estimated)
     return [
         ("Solved", score.solved, f"{score.accuracy} {score.interval}{partial}"),
         ("Tax rate", score.tax_rate, f"{score.tax} of tax on {score.task} of work"),
-        (
-            "Tax unused",
-            share(split.unused, run.spend.all_tax),
-            f"{tokens(split.unused)} reached no later task{waiting}",
-        ),
+        ("Wasted tax", wasted, f"of the tax {words.replace('unused', 'is unused')}{waiting}"),
         ("Total tokens", score.total, f"{counted(run.spend.total.calls, 'call')}, {usd}"),
     ]
 

@@ -12,7 +12,7 @@ from rsitax_tui.ledger.comparison import Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.charts import (
     Chart,
-    frontier_chart,
+    frontier_charts,
     lane_groups,
     learning_charts,
     running_total_charts,
@@ -107,8 +107,8 @@ def _pages(
     compared: ComparedLane, baseline: Lane, sweep: Sequence[Run], *, tall: bool
 ) -> list[list[_Picture]]:
     lanes, lane = compared.comparison.lanes, compared.lane
-    frontier = _picture(frontier_chart(compared.rivals), lane)
-    others = [_picture(chart, lane) for chart in running_total_charts(lanes)]
+    charts = [*frontier_charts(compared.rivals), *running_total_charts(lanes)]
+    frontier, *others = (_picture(chart, lane) for chart in charts)
     if sweep:
         draw = partial(means, sweep, lane, baseline)
         others.insert(0, _Picture("Mean over settings", "± deviation over seeds", draw))

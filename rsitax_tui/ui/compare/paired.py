@@ -1,80 +1,105 @@
-"""One lane against its baseline: is the gain real, what did it cost, and on which tasks do they differ?"""
+"""One lane against its baseline: the verdict, and the tasks on which the two differ."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
 from textual.content import Content
 
-from rsitax_tui.core.figures import counted, dollars, short_count
+from rsitax_tui.core.figures import percent
 from rsitax_tui.ledger.comparison import Lane
-from rsitax_tui.ledger.pairing import VERDICT_LABELS, Pairing, Quadrant
+from rsitax_tui.ledger.pairing import Pairing, Quadrant, pair_lanes
 from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.verdict import verdict_of
+from rsitax_tui.reports.verdicts import VerdictText, verdict_texts
+from rsitax_tui.reports.wording import signed
 from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
-from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, cell, label, spread
+from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, cell, label, spread
+from rsitax_tui.ui.widgets.verdict import answer, verdict_rows
 
-_VERDICT_STYLES = {"better": GOOD, "worse": BAD, "no_tasks": MUTED}
-_NO_EVIDENCE = "Simulated: this shows the accounting, and is no evidence about any method."
 _QUADRANT_STYLES = {"only_run": GOOD, "only_baseline": BAD}
+_GAP = Row(Content())
 
 
-def paired_rows(pairing: Pairing, lane: Lane, baseline: Lane, unfolded: Collection[Quadrant]) -> list[Row]:
-    """A quadrant's row has the quadrant as its value, and a task's row the task."""
-    rows = [Row(label(pairing.summary, _style_of(pairing)))]
-    if pairing.since:
-        rows.append(Row(Content.styled(f"From the fork on: task {pairing.since + 1} and later.", MUTED)))
-    if not pairing.score.tasks:
+class PooledVerdicts:
+    """A sweep's verdicts over its seeds. They change only when another run finishes."""
+
+    def __init__(self) -> None:
+        self._finished: list[Run] = []
+        self._texts: list[VerdictText] = []
+
+    def find(self, runs: Sequence[Run], lane: Lane, baseline: Lane) -> VerdictText | None:
+        finished = [run for run in runs if run.status == "finished"]
+        if finished != self._finished:
+            repeated = len({(run.spec.seed, run.spec.shuffle) for run in finished}) > 1
+            self._finished, self._texts = finished, verdict_texts(finished) if repeated else []
+        pooled = (text for text in self._texts if text.verdict.seeds > 1)
+        return next((text for text in pooled if (lane.run, baseline.run) in text.verdict.pairs), None)
+
+
+class PairedLanes:
+    def __init__(self, lane: Lane, baseline: Lane, pooled: VerdictText | None) -> None:
+        """`pooled` is the verdict over all the seeds of a sweep, which is then the one to give."""
+        self._lane, self._baseline, self._pairing = lane, baseline, pair_lanes(lane, baseline)
+        self._verdict = pooled
+        if lane.run and baseline.run and not pooled:
+            self._verdict = VerdictText(verdict_of([(lane.run, baseline.run)]), lane.label, baseline.label)
+
+    @property
+    def title(self) -> str:
+        return self._verdict.title if self._verdict else f"{self._lane.label} against {self._baseline.label}"
+
+    @property
+    def one_line(self) -> Content:
+        """For when there is no room for the rows."""
+        text = self._verdict
+        if text is None:
+            return label(f"{self.title}: {_totals(self._pairing)}")
+        if not text.verdict.tasks:
+            return Content()
+        figures = f"{signed(text.seen.solved - text.seen.baseline_solved)} solved, spent {text.extra_spend}"
+        return Content.assemble(label(f"{text.method}:"), " ", answer(text), (f" · {figures}", MUTED))
+
+    def rows(self, unfolded: Collection[Quadrant]) -> list[Row]:
+        """A quadrant's row has the quadrant as its value, and a task's row the task."""
+        pairing = self._pairing
+        if self._verdict is None:
+            untested = "The paper gives no outcomes by task, so luck cannot be ruled out."
+            if pairing.too_close_to_tell:
+                untested = "Cannot tell: so small a gap could be luck, however the tasks pair up."
+            return [Row(label(_totals(pairing), "bold")), Row(label(untested, WARNING))]
+        rows = list(verdict_rows(self._verdict))
+        if pairing.since:
+            rows.insert(
+                1, Row(Content.styled(f"From the fork on: task {pairing.since + 1} and later.", MUTED))
+            )
+        if pairing.score.tasks:
+            pooled = [Row(Content.styled("On this seed", MUTED))] * (self._verdict.verdict.seeds > 1)
+            rows += [_GAP, *pooled, *self._quadrants(unfolded)]
+        if len(pairing.gain_by_chain) > 1:
+            rows += [_GAP, Row(Content.styled("Extra tasks solved, by chain", MUTED))]
+            gains = pairing.gain_by_chain.items()
+            rows += [Row(partial(spread, label(chain), signed(gain))) for chain, gain in gains]
         return rows
-    rows += [Row(partial(spread, (name, MUTED), figure)) for name, figure in _figures(pairing)]
-    rows += [Row(Content(pairing.break_even.summary)), Row(Content())]
-    names = {"only_run": f"only {lane.label}", "only_baseline": f"only {baseline.label}"}
-    for quadrant, pairs in (pairing.tasks or {}).items():
-        fold = "  " if not pairs else "▾ " if quadrant in unfolded else "› "
-        name = Content.styled(fold, MUTED) + label(f"{names.get(quadrant, quadrant)} solved")
-        draw = partial(
-            _quadrant, name, len(pairs), pairing.score.tasks, _QUADRANT_STYLES.get(quadrant, MUTED)
-        )
-        rows.append(Row(draw, quadrant, quadrant))
-        if quadrant in unfolded:
-            rows += [Row(partial(_task, ours, theirs), ours.position, ours) for ours, theirs in pairs]
-    if len(pairing.gain_by_chain) > 1:
-        rows += [Row(Content()), Row(Content.styled("Extra tasks solved, by chain", MUTED))]
-        rows += [
-            Row(partial(spread, label(chain), _signed(gain))) for chain, gain in pairing.gain_by_chain.items()
-        ]
-    if lane.simulated or baseline.simulated:
-        rows += [Row(Content()), Row(Content.styled(_NO_EVIDENCE, MUTED))]
-    return rows
+
+    def _quadrants(self, unfolded: Collection[Quadrant]) -> Iterator[Row]:
+        names = {"only_run": f"only {self._lane.label}", "only_baseline": f"only {self._baseline.label}"}
+        for quadrant, pairs in (self._pairing.tasks or {}).items():
+            fold = "  " if not pairs else "▾ " if quadrant in unfolded else "› "
+            name = Content.styled(fold, MUTED) + label(f"{names.get(quadrant, quadrant)} solved")
+            style = _QUADRANT_STYLES.get(quadrant, MUTED)
+            yield Row(
+                partial(_quadrant, name, len(pairs), self._pairing.score.tasks, style), quadrant, quadrant
+            )
+            if quadrant in unfolded:
+                yield from (Row(partial(_task, ours, theirs), ours.position, ours) for ours, theirs in pairs)
 
 
-def one_line_pairing(pairing: Pairing, lane: Lane, baseline: Lane) -> Content:
-    """One line, for when there is no room for the rows."""
-    cost = f"{'~' * pairing.estimated}{_signed(pairing.net_premium)} tokens"
-    gain = f"{lane.label} against {baseline.label}: {_signed(pairing.extra_solved)} solved for {cost},"
-    return Content.assemble(label(gain), " ", (VERDICT_LABELS[pairing.verdict], _style_of(pairing)))
-
-
-def _style_of(pairing: Pairing) -> str:
-    return f"bold {_VERDICT_STYLES.get(pairing.verdict, WARNING)}"
-
-
-def _figures(pairing: Pairing) -> Iterator[tuple[str, Piece]]:
-    about = "~" * pairing.estimated
-    yield f"extra solved, of {counted(pairing.score.tasks, 'task')}", (_signed(pairing.extra_solved), "bold")
-    premium = f"{about}{_signed(pairing.net_premium)} tokens"
-    if usd := pairing.usd_premium:
-        premium += f", {'+' if usd > 0 else '−'}{dollars(abs(usd))}"
-    yield "net premium", (premium, "bold")
-    each = pairing.tokens_per_extra_task
-    if each is None:
-        yield "per extra task", "none gained"
-    else:
-        yield "per extra task", (f"{about}{short_count(abs(each))} tokens{' saved' * (each < 0)}", "bold")
-
-
-def _signed(count: float) -> str:
-    return f"{'+' if count > 0 else '−' if count else '±'}{short_count(abs(count))}"
+def _totals(pairing: Pairing) -> str:
+    share = signed(-(pairing.token_saving or 0), percent)
+    return f"{signed(pairing.extra_solved)} solved for {signed(pairing.net_premium)} tokens ({share})"
 
 
 def _quadrant(name: Content, count: int, total: int, style: str, width: int) -> Content:

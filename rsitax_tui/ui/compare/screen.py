@@ -19,10 +19,11 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.comparison import Comparison
-from rsitax_tui.ledger.pairing import Quadrant, pair_lanes
+from rsitax_tui.ledger.pairing import Quadrant
 from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.verdict import prepare_verdicts
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.compare.charts import Charts
 from rsitax_tui.ui.compare.comparisons import (
@@ -36,7 +37,7 @@ from rsitax_tui.ui.compare.comparisons import (
     table_title,
 )
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
-from rsitax_tui.ui.compare.paired import one_line_pairing, paired_rows
+from rsitax_tui.ui.compare.paired import PairedLanes, PooledVerdicts
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.live_runs import RunWatcher, change_speed, pause_or_play, steer_all
@@ -81,7 +82,7 @@ class Compare(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._watcher, self._cache = RunWatcher(), ComparisonCache()
+        self._watcher, self._cache = RunWatcher(prepare_verdicts), ComparisonCache()
         self._seen: dict[Path, Run | InputError] = {}
         self._comparisons: Sequence[Comparison] = ()
         self._order = next(iter(ORDERS))
@@ -90,6 +91,7 @@ class Compare(Screen[None]):
         self._paused = self._zoomed = False
         self._lanes = Rows(id="lanes", classes="pane")
         self._paired = Rows(id="paired", classes="pane")
+        self._pooled = PooledVerdicts()
         self._charts = Charts(id="charts")
 
     def compose(self) -> ComposeResult:
@@ -223,10 +225,10 @@ class Compare(Screen[None]):
             )
             rows, brief = [Row(Content.styled(hint, MUTED))], label(title, MUTED)
         else:
-            title = f"{compared.lane.label} against {baseline.label}"
-            pairing = pair_lanes(compared.lane, baseline)
-            rows = paired_rows(pairing, compared.lane, baseline, self._unfolded)
-            brief = one_line_pairing(pairing, compared.lane, baseline) if pairing.score.tasks else Content()
+            paired = PairedLanes(
+                compared.lane, baseline, self._pooled.find(self._runs, compared.lane, baseline)
+            )
+            title, rows, brief = paired.title, paired.rows(self._unfolded), paired.one_line
         self.query_one("#brief", Static).update(brief, layout=False)
         self._paired.border_title = label(title)
         self._paired.show(rows)
@@ -261,6 +263,8 @@ class Compare(Screen[None]):
 
     @on(Rows.Chosen, "#paired")
     def _follow_pair(self, chosen: Rows.Chosen) -> None:
+        if chosen.row.value is None:
+            return
         if not isinstance(chosen.row.value, Task):
             self._unfolded ^= {chosen.row.value}
             self._draw_selected()

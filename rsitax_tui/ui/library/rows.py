@@ -30,6 +30,7 @@ class ListedRun:
     status: Content
     problem: str = ""
     """Why the file cannot be read. The fields below are then empty."""
+    given_name: str = ""
     started_at: float = 0
     stream: str = ""
     backbone: str = ""
@@ -56,6 +57,7 @@ def listed(path: Path, run: Run | InputError) -> ListedRun:
         path,
         name_of(run),
         status_of(run),
+        given_name=one_line(run.name or ""),
         started_at=run.started_at,
         stream=one_line(run.stream),
         backbone=one_line(run.backbone),

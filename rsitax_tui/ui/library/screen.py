@@ -16,9 +16,9 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.engine.remote import steer
-from rsitax_tui.journal.library import delete_run, saved_runs
+from rsitax_tui.journal.library import delete_run, rename_run, saved_runs
 from rsitax_tui.ui.base import app_of
-from rsitax_tui.ui.dialogs import confirm, show_problem, text_box
+from rsitax_tui.ui.dialogs import Field, FormDialog, confirm, show_problem, text_box
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.library.rows import ORDERS, ListedRun, header, listed, preview, run_line
 from rsitax_tui.ui.live_runs import RunWatcher
@@ -46,6 +46,7 @@ class Library(Screen[None]):
         bind("back", "clear", "clear"),
         bind("sort", "sort", "sort"),
         bind("export", "export", "export"),
+        bind("rename", "rename", "rename"),
         bind("delete", "delete", "delete"),
         bind("copy", "copy", "copy path"),
     ]
@@ -56,7 +57,7 @@ class Library(Screen[None]):
         self._listed: dict[Path, ListedRun] = {}
         self._order = next(iter(ORDERS))
         self._rows = Rows(classes="pane")
-        self._filter = text_box("method, stream, backbone, status, id or seed=N")
+        self._filter = text_box("name, method, stream, backbone, status, id or seed=N")
         self._preview = Static(id="preview", classes="pane")
 
     def compose(self) -> ComposeResult:
@@ -155,6 +156,7 @@ class Library(Screen[None]):
             "resume": readable and changeable and not (run and run.finished),
             "repeat": bool(run and run.finished),
             "stop": bool(run and run.active),
+            "rename": readable and changeable,
             "delete": changeable,
         }.get(action, True)
 
@@ -191,6 +193,15 @@ class Library(Screen[None]):
         if run := self._current:
             text = "Finished work is kept, and it can be resumed."
             confirm(app_of(self), f"Stop {run.name}?", text, "Stop", partial(steer, run.path, "stop"))
+
+    def action_rename(self) -> None:
+        if run := self._current:
+            hint = "It works wherever the run's id does. Leave it empty for no name."
+            fields = [Field("name", "name", run.given_name, hint)]
+            rename = FormDialog(
+                f"Rename {run.name}", fields, lambda typed: rename_run(run.path, typed["name"] or None)
+            )
+            self.app.push_screen(rename)
 
     def action_delete(self) -> None:
         if run := self._current:

@@ -54,7 +54,8 @@ def _summary(playback: Playback, width: int) -> Content:
     else:
         figures.insert(1, f"{tokens(run.spend)} tokens")
     names = [
-        label(latest.method.label, "bold"),
+        label(latest.label, "bold"),
+        *([label(latest.name, "bold")] if latest.name else []),
         *(label(word, WARNING) for word in _conditions(latest)),
         label(latest.stream),
         label(latest.backbone, MUTED),

@@ -1,6 +1,6 @@
 """The tax against the 100% line, with its dollars, the budget and the forecast."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from textual.content import Content
@@ -8,8 +8,10 @@ from textual.content import Content
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import dollars, duration, percent, short_count
 from rsitax_tui.journal.events import Spend
+from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.forecast import Range, forecast
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.verdicts import CostRow, cost_rows
 from rsitax_tui.reports.wording import cost, tax_rate, tokens
 from rsitax_tui.ui.run.panes import Pane, ToCalls
 from rsitax_tui.ui.run.playback import Playback
@@ -48,6 +50,8 @@ class Meters(Pane):
             )
         if not by_category:
             rows.append(Row(partial(_legend, run)))
+        if not run.is_plain and (whole := split_of(run)).tokens.carry:
+            rows.append(Row(partial(_whole_cost, cost_rows(whole, spend.estimated, difference=False))))
         if with_forecast and self._playback.whole.status != "finished":
             rows.append(Row(partial(_forecast_line, self._playback.whole)))
         if self.styles.height is None or self.styles.height.value != len(rows) + 2:
@@ -93,6 +97,20 @@ def _legend(run: Run, width: int) -> Content:
         if legend.cell_length <= width:
             break
     return legend
+
+
+def _whole_cost(costs: Sequence[CostRow], width: int) -> Content:
+    """The work is not all the agent's own: part of it is the state, sent again with every call."""
+
+    def entry(row: CostRow, units: int) -> Content:
+        more = " ".join([figure for figure in (row.dollars, row.time) if figure][:units])
+        return Content.assemble((f"{row.name} ", MUTED), row.tokens, (f" {more}".rstrip(), MUTED))
+
+    for units in (2, 1, 0):
+        line = joined(entry(row, units) for row in costs[:-1])
+        if line.cell_length <= width:
+            break
+    return line
 
 
 def _headline(run: Run) -> str:

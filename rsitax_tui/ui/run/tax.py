@@ -1,6 +1,7 @@
 """The Tax tab: where the tax went, what it bought, and what could have been saved."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
@@ -10,13 +11,14 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
-from rsitax_tui.core.figures import short_count
 from rsitax_tui.ledger.comparison import baseline_for
+from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.labels import run_labels
-from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.reports.charts import tax_rate_chart
 from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.verdicts import VerdictText, cost_rows
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
@@ -24,20 +26,22 @@ from rsitax_tui.ui.labels import nothing_learned
 from rsitax_tui.ui.run import tax_rows
 from rsitax_tui.ui.run.baselines import runs_alike
 from rsitax_tui.ui.run.meters import Meters
-from rsitax_tui.ui.run.panes import Pane, Tab, heading, note
+from rsitax_tui.ui.run.panes import BLANK, Pane, Tab, note
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.chart import draw_chart
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
+from rsitax_tui.ui.widgets.text import MUTED, joined, label
+from rsitax_tui.ui.widgets.verdict import cost_table, verdict_rows
 
 _TITLES = {
     "bought": "What the tax bought",
     "stages": "By stage",
     "updates": "By update",
     "rate": "Rate over the stream",
-    "savings": "Was it worth it",
+    "verdict": "Was it worth it",
 }
 _ROOMY_WIDTH = 120
+_BASELINE_REFRESH_S = 5
 
 
 class Tax(Tab):
@@ -55,6 +59,7 @@ class Tax(Tab):
         self._most_expensive_first = False
         self._alike: list[Run] | None = None
         self._baseline: Run | None = None
+        self._found_at = 0.0
 
     def compose(self) -> ComposeResult:
         panes = list(self._lower.values())
@@ -63,6 +68,7 @@ class Tax(Tab):
         yield Horizontal(*panes[2:], classes="group")
 
     def on_show(self) -> None:
+        self._found_at = time.monotonic()
         self.run_worker(self._find_baseline(), group="baseline", exclusive=True)
 
     @property
@@ -81,9 +87,8 @@ class Tax(Tab):
         self._meters.redraw(by_category=True)
         for name, pane in self._lower.items():
             if pane.display:
-                header = tax_rows.stage_header if name == "stages" and run.stages else None
                 empty = nothing_learned(run) if not run.spend.tax.tokens else ""
-                pane.show(self._rows(run, name), header=header, empty=label(empty).plain)
+                pane.show(self._rows(run, name), empty=label(empty).plain)
                 pane.set_titles(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
 
     def _rows(self, run: Run, name: str) -> list[Row]:
@@ -91,12 +96,12 @@ class Tax(Tab):
             case "bought":
                 return tax_rows.bought(run)
             case "stages":
-                return tax_rows.by_stage(run, by_size=self._most_expensive_first)
+                return [*tax_rows.by_stage(run, by_size=self._most_expensive_first), *tax_rows.savings(run)]
             case "updates":
                 return tax_rows.by_update(run, by_size=self._most_expensive_first)
             case "rate":
                 return [Row(partial(self._chart, run))] if run.spend.tax.tokens else []
-        return [*tax_rows.savings(run), *self._break_even(run)]
+        return list(self._verdict(run))
 
     def _chart(self, run: Run, width: int) -> list[Content]:
         return draw_chart(tax_rate_chart(run), width, self._lower["rate"].size.height)
@@ -112,22 +117,28 @@ class Tax(Tab):
             return ""
         return f"{names.index(name) + 1} of {len(names)} · {app_of(self).key_for('next_pane')} shows the next"
 
-    def _break_even(self, run: Run) -> Iterator[Row]:
+    def _verdict(self, run: Run) -> Iterator[Row]:
         if self._baseline is None:
-            yield heading("Break-even")
-            wanting = "Needs a Static run of this stream and backbone."
+            wanting = "A verdict needs a Static run of this stream and backbone."
             wanting += f" Or choose another with {app_of(self).key_for('mark')}." * bool(self._alike)
             yield note("Looking for a baseline…" if self._alike is None else wanting)
+            if not run.is_plain:
+                yield BLANK
+                yield from cost_table(
+                    "whole cost", cost_rows(split_of(run), run.spend.estimated, difference=False)
+                )
             return
-        paired = pair(run, self._baseline)
-        yield heading(label(f"Break-even against {run_labels([run, self._baseline])[1]}"))
-        if paired.score.tasks:
-            yield Row(label(paired.break_even.summary))
-            premium = "~" * paired.estimated + short_count(abs(paired.net_premium))
-            more = "more" if paired.net_premium >= 0 else "fewer"
-            solved = f"Solved {paired.score.solved} against {paired.baseline.solved}"
-            yield note(f"{solved}, for {premium} {more} tokens.")
-        yield Row(label(paired.summary, WARNING if paired.caveats else MUTED))
+        names = run_labels([run, self._baseline])
+        yield from verdict_rows(VerdictText(verdict_of([(run, self._baseline)]), *names))
+
+    def tick(self) -> None:
+        """In a race the baseline goes on too."""
+        if (
+            self._baseline
+            and self._baseline.active
+            and time.monotonic() - self._found_at > _BASELINE_REFRESH_S
+        ):
+            self.on_show()
 
     async def _find_baseline(self) -> None:
         app, run = app_of(self), self.playback.latest
@@ -160,9 +171,9 @@ class Tax(Tab):
         def chosen(index: str | None) -> None:
             if index is not None:
                 self._baseline = alike[int(index)]
-                self.activate(self._lower["savings"])
+                self.activate(self._lower["verdict"])
 
-        self.app.push_screen(ChoiceDialog("Baseline for the break-even", "", options), chosen)
+        self.app.push_screen(ChoiceDialog("Baseline for the verdict", "", options), chosen)
 
 
 def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:

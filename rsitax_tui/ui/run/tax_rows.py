@@ -43,10 +43,6 @@ def by_update(run: Run, *, by_size: bool) -> list[Row]:
     return [Row(partial(line, row), row.name, ToCalls(row.name, row.spend)) for row in rows]
 
 
-def stage_header(width: int) -> Content:
-    return spread("  stage", "tokens  share unused", width)
-
-
 def by_stage(run: Run, *, by_size: bool) -> list[Row]:
     rows = most_expensive_first(tax_by_stage(run)) if by_size else tax_by_stage(run)
     most = max((row.spend.tokens for row in rows), default=0)
@@ -63,7 +59,8 @@ def by_stage(run: Run, *, by_size: bool) -> list[Row]:
         end = Content("").join(cell(figure, 7, right=True) for figure in figures)
         return name + spend_bar(row.spend, most, max(width - name_width - len(end), 0)) + end
 
-    return [Row(partial(line, row), row.name, ToCalls(in_words(row.name), row.spend)) for row in rows]
+    lines = [Row(partial(line, row), row.name, ToCalls(in_words(row.name), row.spend)) for row in rows]
+    return [pair(("  stage", MUTED), ("tokens  share unused", MUTED)), *lines] if rows else []
 
 
 def bought(run: Run) -> list[Row]:
@@ -83,17 +80,15 @@ def bought(run: Run) -> list[Row]:
 
 def savings(run: Run) -> Iterator[Row]:
     if findings := tax_by_finding(run, diagnostics(run)):
-        yield heading("Diagnostics", ("of tax", MUTED))
+        yield from (BLANK, heading("Diagnostics", ("of tax", MUTED)))
         for row in findings:
             yield from _finding(row.subject, "diagnostic", row.share)
-        yield BLANK
     if reliefs := tax_by_finding(run, what_ifs_and_their_sum(run)):
-        yield heading("What --relief saves", ("new tax", MUTED))
+        yield from (BLANK, heading("What --relief saves", ("new tax", MUTED)))
         if run.spec.relief:
             yield note("It is on, so this is what it left.")
         for row in reliefs:
             yield from _finding(row.subject, "relief", row.remark)
-        yield BLANK
 
 
 def _finding(finding: Finding, kind: str, figure: str) -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from math import ceil, floor, log10
 from operator import itemgetter
 
@@ -36,12 +36,12 @@ def draw_chart(
     """The line or dot labelled `chosen` lies on top. Without `names`, the lines get all of the width."""
     longest = max((label(line.label).cell_length for line in chart.lines), default=0) * names
     canvas = _Canvas(width, height, chart.x, chart.y, margin=min(longest + 3, width // 3) if longest else 2)
-    for x, text in chart.events.items():
-        canvas.event(x, text)
     for line in sorted(chart.lines, key=lambda line: (line.label == chosen, line.style not in _DASHED)):
         canvas.line(line)
     if longest:
         canvas.name_lines(chart, chosen)
+    for x, text in chart.events.items():
+        canvas.event(x, text)
     _draw_dots(canvas, chart, chosen)
     return canvas.lines()
 
@@ -110,13 +110,15 @@ class _Canvas:
             self.put((column + offset, row), "" if offset else text.plain, style)
 
     def event(self, x: float, text: str) -> None:
-        """A line from top to bottom, named at its foot, where a curve is least likely to be."""
+        """A line from top to bottom, behind the curves. It is named at an end where they leave room."""
         column, _ = self.cell_at(x, self._y.low)
         for row in range(self._rows):
-            self.put((column, row), "┊", MUTED, solid=False)
-        start = column + 2 if column + 2 + len(text) <= self._plotted else column - 1 - len(text)
-        for offset, letter in enumerate(text if start >= 0 else ""):
-            self.put((start + offset, self._rows - 1), letter, f"italic {MUTED}", solid=False)
+            self._cells.setdefault((column, row), ("┊", MUTED))
+        for row, start in product((self._rows - 1, 0), (column + 2, column - 1 - len(text))):
+            spot = [(start + offset, row) for offset in range(len(text))]
+            if 0 <= start <= self._columns - len(text) and not self._cells.keys() & spot:
+                self._write(spot[0], Content(text), f"italic {MUTED}")
+                return
 
     def line(self, line: Line) -> None:
         """A cell has one colour, so where lines meet in one, the dots of both take the later one's."""
@@ -171,7 +173,7 @@ class _Canvas:
             yield "".join(glyph for glyph, _ in alike), style
 
     def _x_axis(self) -> list[Content]:
-        ticks = self._x.ticks(max(self._plotted // 9, 2) + bool(self._x.named))
+        ticks = self._x.ticks(max(self._plotted // 9 + bool(self._x.named), 3))
         names = {self.cell_at(x, self._y.low)[0]: text for x, text in ticks.items()}
         rule = "".join("┬" if column in names else "─" for column in range(self._columns))
         written = ""

@@ -134,14 +134,14 @@ async def test_every_figure_of_the_tax_tab_opens_calls_that_add_up_to_it(path):
             await user.sees("Calls behind", f"calls · {tokens}")
 
 
-async def test_the_break_even_needs_a_baseline_and_can_take_any_run_alike(path):
+async def test_the_verdict_needs_a_baseline_and_can_take_any_run_alike(path):
     stories.skills(path)
     stories.notes(path.with_name("notes.rsitax"))
     async with using(LARGE, runs=[path]) as user:
         await user.press("4")
-        await user.sees("Needs a Static run", "space baseline")
+        await user.sees("needs a Static run", "space baseline")
         await user.press("space", "enter")
-        await user.sees("Break-even against SRN", "Solved 7 against 8")
+        await user.sees("Did not pay", "solved 7 of 12 tasks and SRN 8")
 
 
 async def test_zoom_shows_one_pane(path):

@@ -1,0 +1,179 @@
+"""A report on several runs as plain data. Key names here are promised to scripts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+
+from rsitax_tui.ledger.evidence import Payback
+from rsitax_tui.ledger.inference import Estimate, Spread
+from rsitax_tui.ledger.labels import variant_labels
+from rsitax_tui.ledger.pairing import Pairing, pairings
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.study import Study, studies
+from rsitax_tui.ledger.verdict import Verdict, verdict_of, verdicts
+from rsitax_tui.reports.records import FORMAT, Record, run_record, split_record
+from rsitax_tui.reports.verdicts import VerdictText
+
+
+def report_record(runs: Sequence[Run], *, several: bool) -> Record:
+    if not several:
+        return run_record(runs[0])
+    across = {key: make(runs) for key, make in ACROSS_RUNS.items()}
+    return {"format": FORMAT, "runs": [run_record(run) for run in runs], **across}
+
+
+def _comparisons(runs: Sequence[Run]) -> list[Record]:
+    labels = dict(zip(runs, variant_labels(runs), strict=True))
+    return [
+        {**_comparison(run, baseline, pairing), "label": labels[run], "baseline_label": labels[baseline]}
+        for run, baseline, pairing in pairings(runs)
+    ]
+
+
+def _comparison(run: Run, baseline: Run, pairing: Pairing) -> Record:
+    verdict = verdict_of([(run, baseline)])
+    return {
+        "run": run.id,
+        "baseline": baseline.id,
+        "method": run.method.name,
+        "baseline_method": baseline.method.name,
+        "simulated": run.simulated or baseline.simulated,
+        "estimated": pairing.estimated,
+        "tasks": pairing.score.tasks,
+        "after": pairing.since,
+        **{quadrant: len(tasks) for quadrant, tasks in (pairing.tasks or {}).items()},
+        "extra_solved": pairing.extra_solved,
+        "accuracy_gain": pairing.accuracy_gain,
+        "net_premium": pairing.net_premium,
+        "usd_premium": pairing.usd_premium,
+        "token_saving": pairing.token_saving,
+        "tokens_per_extra_task": pairing.tokens_per_extra_task,
+        "p_by_task": pairing.p_by_task,
+        "p_by_chain": pairing.p_by_chain,
+        "verdict": _released_finding(verdict),
+        "break_even": _released_break_even(verdict, pairing),
+        "caveats": list(pairing.caveats),
+    }
+
+
+def _released_finding(verdict: Verdict) -> str:
+    if verdict.caveats or not verdict.tasks:
+        return "not_comparable" if verdict.caveats else "no_tasks"
+    return "within_noise" if verdict.finding == "cannot_tell" else verdict.finding
+
+
+def _released_break_even(verdict: Verdict, pairing: Pairing) -> Record:
+    """In the first release's words, where `undefined` now also stands for "cannot tell"."""
+    payback = verdict.payback
+    if not pairing.score.tax_tokens:
+        return {"outcome": "no_tax", "tasks": None}
+    if payback is None or verdict.caveats or payback.outcome == "cannot_tell":
+        return {"outcome": "undefined", "tasks": None}
+    return {"outcome": "reached" if payback.outcome == "pays" else "never", "tasks": payback.after}
+
+
+def _verdicts(runs: Sequence[Run]) -> list[Record]:
+    labels = dict(zip(runs, variant_labels(runs), strict=True))
+    return [_verdict(verdict, labels) for verdict in verdicts(runs)]
+
+
+def _verdict(verdict: Verdict, labels: Mapping[Run, str]) -> Record:
+    run, baseline = verdict.pairs[0]
+    text = VerdictText(verdict, labels[run], labels[baseline])
+    rival = verdict.rival
+    return {
+        "method": run.method.name,
+        "baseline": baseline.method.name,
+        "label": labels[run],
+        "baseline_label": labels[baseline],
+        "parameters": run.method.parameters,
+        "stream": run.stream,
+        "backbone": run.backbone,
+        "simulated": run.simulated,
+        "estimated": text.estimated,
+        "runs": [each.id for each, _ in verdict.pairs],
+        "baseline_runs": [each.id for _, each in verdict.pairs],
+        **{
+            name: getattr(verdict, name) for name in ("seeds", "chains", "tasks", "solved", "baseline_solved")
+        },
+        **{name: getattr(verdict, name) for name in ("wins", "losses", "basis")},
+        **_judgement(verdict),
+        **split_record("extra", verdict.extra),
+        "this_run": verdict.this_run and _judgement(verdict.this_run),
+        "retries": rival and {**asdict(rival), **_estimate("gain", rival.gain)},
+        "comparable": not verdict.caveats,
+        "caveats": [caveat.text for caveat in text.caveats],
+        "summary": " ".join([f"{text.answer}.", text.reasons, *text.warnings, *text.details]),
+    }
+
+
+def _judgement(verdict: Verdict) -> Record:
+    def payback(found: Payback | None) -> Record | None:
+        return {**asdict(found), **_estimate("gain", found.gain)} if found else None
+
+    return {
+        **_estimate("gain", verdict.gain),
+        "p": verdict.gain.p,
+        "finding": verdict.finding,
+        "more": verdict.more and asdict(verdict.more),
+        **_estimate("saving", verdict.saving),
+        **_estimate("usd_saving", verdict.usd_saving),
+        "payback": payback(verdict.payback),
+        "usd_payback": payback(verdict.usd_payback),
+    }
+
+
+def _estimate(name: str, estimate: Estimate | None) -> Record:
+    return {name: estimate and estimate.value, f"{name}_interval": estimate and estimate.interval}
+
+
+def _cells(study: Study) -> list[Record]:
+    caveats = study.caveats
+    return [
+        {
+            "method": method,
+            "setting": setting,
+            "simulated": study.simulated,
+            "estimated": cell.estimated,
+            "repeats": len(cell.repeats),
+            "accuracy": _spread(cell.spread(lambda score: score.accuracy)),
+            "task": _spread(cell.spread(lambda score: score.task_tokens)),
+            "tax": _spread(cell.spread(lambda score: score.tax_tokens)),
+            "total": _spread(cell.spread(lambda score: score.total)),
+            "tax_rate": _spread(cell.spread(lambda score: score.tax_rate)),
+            "caveats": caveats,
+        }
+        for method, row in study.cells.items()
+        for setting, cell in row.items()
+    ]
+
+
+def _means(study: Study) -> list[Record]:
+    caveats = study.caveats
+    return [
+        {
+            "method": method,
+            "reference": reference,
+            "simulated": study.simulated,
+            "estimated": study.estimated(method) or study.estimated(reference),
+            "settings": means.settings,
+            "accuracy_gain": _spread(means.accuracy_gain),
+            "token_saving": _spread(means.token_saving),
+            "caveats": caveats,
+        }
+        for method in study.cells
+        for reference in study.cells
+        if method != reference and (means := study.means(method, reference)).settings
+    ]
+
+
+def _spread(spread: Spread | None) -> Record:
+    return {"mean": spread.mean if spread else None, "sd": spread.sd if spread else None}
+
+
+ACROSS_RUNS: dict[str, Callable[[Sequence[Run]], list[Record]]] = {
+    "verdicts": _verdicts,
+    "comparisons": _comparisons,
+    "cells": lambda runs: [cell for study in studies(runs) for cell in _cells(study)],
+    "means": lambda runs: [means for study in studies(runs) for means in _means(study)],
+}
+"""The lists that a report on several runs has beside the runs."""

@@ -1,0 +1,260 @@
+"""A verdict in words. Every report and screen that gives one takes it from here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from rsitax_tui.core.figures import UNDEFINED, counted, dollars, duration, percent, short_count
+from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.caveats import Caveat, pooled_caveats
+from rsitax_tui.ledger.cost import Extra
+from rsitax_tui.ledger.evidence import More, Payback
+from rsitax_tui.ledger.inference import ASSUMED_SPREAD, Estimate
+from rsitax_tui.ledger.labels import run_labels, variant_labels
+from rsitax_tui.ledger.pairing import pairings
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.verdict import Verdict, verdict_of, verdicts
+from rsitax_tui.reports.wording import about, signed
+
+Tone: TypeAlias = Literal["good", "bad", "unsure"]
+
+COST_NOTE = (
+    "Tax pays for updating the state, and carrying for sending it along with the agent's requests. "
+    "Own work is the rest. Time adds up the steps, as if none ran side by side."
+)
+_TONES: dict[str, Tone] = {"pays": "good", "does_not_pay": "bad"}
+_MOST_WARNINGS = 3
+
+
+@dataclass(frozen=True)
+class CostRow:
+    """One part of the whole cost."""
+
+    name: str
+    tokens: str
+    dollars: str
+    """Empty where a price is unknown."""
+    time: str
+
+
+def cost_rows(extra: Extra, estimated: bool, *, difference: bool) -> list[CostRow]:
+    """Without a baseline to take a `difference` from, carrying and own work are estimates."""
+
+    def written(part: str, name: str) -> CostRow:
+        rough = estimated or (not difference and part in ("carry", "work") and extra.tokens.carry)
+
+        def amount(value: float, write: Callable[[float], str]) -> str:
+            if difference or value < 0:
+                return signed(value, write, rough and value)
+            return about(write(value), rough and value)
+
+        usd = amount(getattr(extra.usd, part), dollars) if extra.usd else ""
+        seconds = getattr(extra.seconds, part)
+        time = signed(seconds, duration) if difference or seconds < 0 else duration(seconds)
+        return CostRow(name, amount(getattr(extra.tokens, part), short_count), usd, time)
+
+    names = {"tax": "tax", "carry": "carrying", "work": "own work", "total": "total"}
+    return [written(part, name) for part, name in names.items()]
+
+
+def with_interval(estimate: Estimate, unit: str = "") -> str:
+    """In hundredths: +31 (+17 to +45)."""
+    return f"{_hundredths(estimate.value)}{unit} ({_interval(estimate)})"
+
+
+def _hundredths(fraction: float) -> str:
+    return signed(
+        fraction, lambda size: f"{size * 100:,.0f}" if size >= 0.0095 or not size else f"{size * 100:.1f}"
+    )
+
+
+def _interval(estimate: Estimate) -> str:
+    return f"{_hundredths(estimate.low)} to {_hundredths(estimate.high)}"
+
+
+def p_text(p: float) -> str:
+    return "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
+
+
+@dataclass(frozen=True)
+class VerdictText:
+    verdict: Verdict
+    method: str
+    baseline: str
+    setting: str = ""
+    """Named only where a report has several."""
+
+    @property
+    def title(self) -> str:
+        seeds = counted(self.verdict.seeds, "seed") * (self.verdict.seeds > 1)
+        return " · ".join(filter(None, [f"{self.method} against {self.baseline}", self.setting, seeds]))
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for pair in self.verdict.pairs for run in pair]
+
+    @property
+    def finished(self) -> bool:
+        return all(run.status == "finished" for run in self.runs)
+
+    @cached_property
+    def estimated(self) -> bool:
+        return any(run.spend.estimated for run in self.runs)
+
+    @property
+    def seen(self) -> Verdict:
+        """What the runs themselves show. A chain or two speak for their own states, not for the method."""
+        return self.verdict.this_run or self.verdict
+
+    @property
+    def tone(self) -> Tone:
+        return "unsure" if self.verdict.caveats else _TONES.get(_outcome(self.seen), "unsure")
+
+    @property
+    def answer(self) -> str:
+        """A few words on whether a solved task became cheaper, with everything counted."""
+        if self.verdict.caveats:
+            return "Not comparable"
+        if not self.verdict.tasks:
+            return "No tasks to compare yet"
+        scope, finding = self._scope, self.seen.finding
+        if self.tone == "unsure":
+            known = {"better": "More accurate", "worse": "Less accurate"}.get(finding)
+            return f"{known}{scope}, but cannot tell yet if it pays" if known else "Cannot tell yet"
+        # Someone who needs the tasks solved must not read a saving as all good, nor a cost as all bad.
+        if self.tone == "good":
+            return (f"Paid{scope}" if scope else "Pays") + ", but less accurate" * (finding == "worse")
+        return (f"Did not pay{scope}" if scope else "Does not pay") + ", but more accurate" * (
+            finding == "better"
+        )
+
+    @property
+    def _scope(self) -> str:
+        if not self.finished:
+            return " so far"
+        if self.verdict.this_run:
+            return " in this run" if self.verdict.seeds == 1 else " in these runs"
+        return ""
+
+    @property
+    def reasons(self) -> str:
+        """A sentence on the tasks solved, and one on the cost."""
+        seen = self.seen
+        if not seen.tasks:
+            return "No task has ended in both runs."
+        solved = f"{self.method} solved {seen.solved:,} of {counted(seen.tasks, 'task')}"
+        solved += f" and {self.baseline} {seen.baseline_solved:,}"
+        if not self.verdict.caveats:
+            gain = f"{_hundredths(seen.gain.value)} points" + ", which could be luck" * (not seen.gain.sign)
+            solved += f": {gain if seen.gain.value else 'no gain'} (95% interval {_interval(seen.gain)})"
+        if not (payback := _payback(seen)):
+            return f"{solved}."
+        spent = f"It spent {self.extra_spend} in all"
+        if payback.per_solved is None or payback.baseline_per_solved is None:
+            return f"{solved}. {spent}."
+        write = short_count if seen.usd_payback is None else dollars
+        ours, theirs = (
+            about(write(cost), self.estimated) for cost in (payback.per_solved, payback.baseline_per_solved)
+        )
+        unit = " tokens" * (seen.usd_payback is None)
+        return f"{solved}. {spent}, and a solved task cost {ours}{unit} against {theirs}."
+
+    @cached_property
+    def caveats(self) -> list[Caveat]:
+        labelled = list(zip([self.method, self.baseline] * self.verdict.seeds, self.runs, strict=True))
+        differences = [Caveat(text, serious=True) for text in self.verdict.caveats]
+        return list(dict.fromkeys([*differences, *pooled_caveats(labelled)]))
+
+    @property
+    def warnings(self) -> list[str]:
+        """The caveats that could overturn it."""
+        return [one_line(caveat.text) for caveat in self.caveats if caveat.serious][:_MOST_WARNINGS]
+
+    @property
+    def details(self) -> list[str]:
+        """How far it can be trusted, what would tell more, and what else the money would have bought."""
+        return [] if self.verdict.caveats or not self.verdict.tasks else list(self._details())
+
+    def _details(self) -> Iterator[str]:
+        verdict, payback = self.verdict, _payback(self.verdict)
+        if not self.finished:
+            yield "Wait for both runs to finish: an early lead is often luck."
+        if verdict.this_run:
+            ending = {"pays": ", and it pays", "does_not_pay": ", and it does not pay"}.get(
+                _outcome(verdict), ""
+            )
+            yield (
+                f"A method learns something else in each run. Assuming that runs differ by about "
+                f"{ASSUMED_SPREAD * 100:.0f} points, its gain is {_interval(verdict.gain)}{ending}."
+            )
+        if payback and payback.more and self.finished:
+            yield f"About {self._more(payback.more)} should tell whether it pays."
+            if verdict.more:
+                size, more = f"{verdict.more.effect * 100:.0f}", self._more(verdict.more)
+                yield f"A true difference of {size} points should show after about {more}."
+        if rival := verdict.rival:
+            yield (
+                f"The same extra spend on retrying {self.baseline}'s failed tasks would gain "
+                f"{'at least ' * rival.exhausted}{with_interval(rival.gain, ' points')}."
+            )
+
+    def _more(self, more: More) -> str:
+        if self.verdict.basis == "tasks":
+            return counted(more.tasks, "more task")
+        return counted(more.seeds, "more seed")
+
+    @property
+    def extra_spend(self) -> str:
+        """Such as "28% more"."""
+        saving = self.seen.usd_saving or self.seen.saving
+        if saving is None:
+            return UNDEFINED
+        if not saving.value:
+            return "the same"
+        return about(percent(abs(saving.value)), self.estimated) + (" less" if saving.value > 0 else " more")
+
+    @property
+    def spend_change(self) -> str:
+        """The whole spend against the baseline's, with its interval: +28% (+20 to +37)."""
+        saving = self.seen.usd_saving or self.seen.saving
+        if saving is None:
+            return UNDEFINED
+        change = Estimate(-saving.value, -saving.high, -saving.low, saving.p)
+        return about(with_interval(change, "%"), self.estimated)
+
+    @property
+    def costs(self) -> list[CostRow]:
+        return cost_rows(self.verdict.extra, self.estimated, difference=True)
+
+
+def _payback(verdict: Verdict) -> Payback | None:
+    return verdict.usd_payback or verdict.payback
+
+
+def _outcome(verdict: Verdict) -> str:
+    return payback.outcome if (payback := _payback(verdict)) else "cannot_tell"
+
+
+def verdict_texts(runs: Sequence[Run]) -> list[VerdictText]:
+    """One for each method and setting. A method with no finished seed is judged on what it has so far."""
+    variants = dict(zip(runs, variant_labels(runs), strict=True))
+    labels = dict(zip(runs, run_labels(runs), strict=True))
+
+    def setting(run: Run) -> str:
+        return one_line(f"{run.stream} · {run.backbone}")
+
+    several = len(set(map(setting, runs))) > 1
+    texts, judged = [], set()
+    for verdict in verdicts(runs):
+        run, baseline = verdict.pairs[0]
+        names = labels if verdict.seeds == 1 else variants
+        texts.append(
+            VerdictText(verdict, names[run], names[baseline], setting(run) * (several and names is variants))
+        )
+        judged.add((variants[run], setting(run)))
+    for run, baseline, _ in pairings(runs):
+        if (variants[run], setting(run)) not in judged:
+            texts.append(VerdictText(verdict_of([(run, baseline)]), labels[run], labels[baseline]))
+    # An oracle is a yardstick, not something to decide on.
+    return sorted(texts, key=lambda text: text.runs[0].is_oracle)

@@ -1,0 +1,139 @@
+"""What a person who decides is told."""
+
+import json
+
+import pytest
+
+from rsitax_tui.core.categories import Category
+from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.journal.events import Noticed
+from rsitax_tui.reports.render import render
+from rsitax_tui.reports.rows import tax_by_fate, wasted_tax
+from rsitax_tui.reports.verdicts import verdict_texts
+from tests.support.journals import RunFile, write_scored
+
+REAL = {"simulated": False, "backbone": "real"}
+
+
+@pytest.fixture
+def scored(tmp_path):
+    paths = (tmp_path / f"run{number}.rsitax" for number in range(100))
+    return lambda outcomes, **options: write_scored(next(paths), outcomes, **REAL, **options)
+
+
+@pytest.fixture(scope="module")
+def four_seeds(tmp_path_factory):
+    """SRN wins three tasks and loses none on each seed. Static alone also ran a fifth."""
+    folder = tmp_path_factory.mktemp("seeds")
+    options = {**REAL, "price": Price(input=1000, output=1000)}
+    static = ["10001000", "01000100", "00100010", "00010001", "11111111"]
+    srn = ["11111000", "11110100", "11110010", "11110001"]
+    return [
+        write_scored(folder / f"{tax}-{seed}.rsitax", outcomes, tax=tax, seed=seed, **options)
+        for tax, runs in ((0, static), (40, srn))
+        for seed, outcomes in enumerate(runs)
+    ]
+
+
+def test_seeds_are_pooled_into_one_verdict(four_seeds):
+    (verdict,) = json.loads(render(four_seeds, "json"))["verdicts"]
+    promised = {"method": "srn", "baseline": "static", "seeds": 4, "tasks": 32, "gain": 0.375}
+    assert verdict.items() >= promised.items()
+    assert 0 < verdict["gain_interval"][0] < 0.375 < verdict["gain_interval"][1] and verdict["p"] < 0.05
+    assert verdict["extra_tokens"] == {"tax": 160, "carry": 0, "work": 0, "total": 160}
+    assert verdict["extra_usd"]["total"] == pytest.approx(0.16)
+    assert verdict["retries"]["repeats"] == 5
+
+
+@pytest.mark.parametrize("format", ["table", "markdown", "latex", "html"])
+def test_every_report_gives_the_verdict_and_the_whole_cost(four_seeds, format):
+    text = " ".join(render(four_seeds, format).split())
+    for expected in ("Pays", "solved 20 of 32 tasks and Static 8", "5.0", "carrying", "retrying Static"):
+        assert expected in text
+    assert "within noise" not in text.lower()
+
+
+def test_the_page_goes_from_the_verdict_to_the_costs_to_the_text_that_was_tested(four_seeds):
+    page = render(four_seeds, "html", tasks_per_month=2000)
+    # SRN's four seeds cost $3.36 for 32 tasks, of which it solved 20.
+    parts = (
+        ">Pays<",
+        "per solved task",
+        "a month of 2,000 tasks",
+        ">$0.17<",
+        ">$210.00<",
+        "Check the output 1",
+    )
+    places = [page.index(part) for part in parts]
+    assert places == sorted(places)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "options", "baseline", "answer"),
+    [
+        ("1101" * 4, {"tax": 1}, "1011" * 4, "Cannot tell yet"),
+        ("1" * 16, {"tax": 10}, "1000" * 4, "Paid in this run"),
+        ("1100" * 4, {"tax": 2000}, "1100" * 4, "Did not pay in this run"),
+        ("1" * 16, {"tax": 20_000}, "1100" * 4, "Did not pay in this run, but more accurate"),
+        ("1100" * 4, {"method": "Fixed", "tokens": 5}, "1" * 16, "Pays, but less accurate"),
+        ("1" * 12, {"tax": 10, "chains": (16,)}, "1000" * 4, "Paid so far"),
+        ("1" * 16, {"tax": 10, "seed": 1}, "1000" * 4, "Not comparable"),
+        ("", {"tax": 10, "chains": (4,)}, "1000", "No tasks to compare yet"),
+    ],
+)
+def test_the_answer_claims_no_more_than_the_runs_show(scored, outcomes, options, baseline, answer):
+    (text,) = verdict_texts([scored(baseline), scored(outcomes, **options)])
+    assert text.answer == answer
+    assert ("more seeds should tell" in " ".join(text.details)) == (answer == "Cannot tell yet")
+
+
+def test_a_caveat_that_could_overturn_the_verdict_is_named_in_it(tmp_path):
+    runs = []
+    for method, window in (("Static", 0), ("SRN", 4)):
+        with RunFile(tmp_path / f"{method}.rsitax", (2,), method=method, window=window, **REAL) as file:
+            file.say(Noticed(kind="warning", text="The server truncated a prompt."))
+            file.task(False, error="No reward." if window else None)
+            file.task()
+        runs.append(file.run)
+    (text,) = verdict_texts(runs)
+    assert text.answer == "Cannot tell yet"
+    assert text.warnings == [
+        "The server truncated a prompt.",
+        "SRN: The verifier gave no grade for 1 of 2 tasks, counted as unsolved.",
+    ]
+    page = render(runs, "html")
+    assert page.index(text.warnings[1]) < page.index("What it costs")
+
+
+def test_a_stop_adds_to_the_bill_and_leaves_the_tax_rate_alone(tmp_path):
+    with RunFile(tmp_path / "a.rsitax", (5,), price=Price(input=1, output=10)) as file:
+        file.tasks("1111", Usage(input=100))
+        with file.update():
+            note = file.artifact("note")
+            step = file.start("proposal_edit", "ask", artifact=note)
+            file.end(step, file.talk(step, 70), abandoned=True)
+            file.ask("proposal_edit", note, Usage(output=250))
+        step = file.start_task()
+        file.end(step, file.talk(step, 900), abandoned=True)
+        file.position -= 1
+        file.task(tokens=Usage(input=100))
+    record = json.loads(render([file.run], "json"))
+    assert (record["tax_rate"], record["usd_tax_rate"], record["abandoned_tokens"]) == (0.5, 5, 970)
+    assert (record["tokens"]["task"], record["tokens"]["tax"], record["tokens"]["total"]) == (1400, 320, 1720)
+    table = " ".join(render([file.run]).split())
+    assert "of which cut short 970" in table and "50% of tokens, 500% of dollars" in table
+
+
+def test_a_search_that_proposed_nothing_is_not_called_well_used(tmp_path):
+    options = {"stages": {"refresh": Category.VERIFY}, "rules": [("proposal_free_search", "diagnostic")]}
+    with RunFile(tmp_path / "a.rsitax", (5,), **options) as file:
+        file.tasks("1111")
+        with file.update():
+            base = file.artifact("base")
+            file.flag("proposal_free_search", [file.rerun("refresh", base, 900)])
+        file.task(carries=[base])
+    run = file.run
+    assert wasted_tax(run) == ("100%", "bought nothing")
+    assert {row.subject: row.spend.tokens for row in tax_by_fate(run)} == {"used": 0, "no_proposal": 900}
+    table = render([run])
+    assert "100% of the tax went to searches that proposed nothing" in table and "is unused" not in table
