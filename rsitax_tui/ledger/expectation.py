@@ -67,6 +67,7 @@ class Precedent:
     stream: str
     backbone: str
     simulated: bool
+    compact: bool
     plain: bool
     task_tokens: Sequence[int]
     update_tokens: Sequence[int]
@@ -110,6 +111,7 @@ def _precedent(run: Run) -> Precedent:
         run.stream,
         run.backbone,
         run.simulated,
+        compact=run.started.models["agent"].compact,
         plain=not run.updates and not run.spec.state,
         task_tokens=[step.spend.tokens for step in scored],
         update_tokens=[tokens + briefings // len(updates) for tokens in updates],
@@ -193,7 +195,10 @@ def _work(planned: PlannedRun, precedents: Sequence[Precedent], turns: Range) ->
         for each in on_model
         if (each.spec.method, each.spec.state, each.spec.freeze) == (spec.method, spec.state, spec.freeze)
     ]
-    nearest = on_model or on_stream
+    # A small model's agent, or another turn limit, spends too differently to speak for another model.
+    nearest = on_model or [
+        each for each in on_stream if not each.compact and each.spec.max_turns == spec.max_turns
+    ]
     if sources := same or [each for each in nearest if each.plain] or nearest:
         costs = [tokens for each in sources for tokens in each.task_tokens]
         work = more_like(costs, planned.tasks).widened(1 if on_model else _OTHER_MODEL_FACTOR)

@@ -77,6 +77,9 @@ def test_saved_runs_take_the_place_of_assumptions_but_simulated_ones_do_not(tmp_
     assert informed.tokens.likely == pytest.approx(16 * 10_000 + 3 * 2000)
     assert informed.tokens.high / informed.tokens.low < 3 < guess.tokens.high / guess.tokens.low
     assert expected([real], method="srn", freeze=True, limit=2, **spec).tokens.likely == 20_000
+    other = {"stream": "terminal-mini", "backbone": "deepseek-v4.1-flash"}
+    assert expected([real], **other).work_basis == "from saved runs"
+    assert expected([real], max_turns=4, **other).work_basis == "assumed"
 
 
 @pytest.mark.parametrize("gain", ["0.05", "5%", " 5 % "])
