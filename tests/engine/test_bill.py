@@ -146,9 +146,10 @@ def unreliable(dice, rate):
     return answer
 
 
-@pytest.mark.parametrize("method", slow_except(METHODS, "reasoning-bank"))
+@pytest.mark.parametrize("method", METHODS)
 @settings(max_examples=2, phases=[Phase.generate])  # A seed cannot be shrunk.
 @given(seed=st.integers(0, 10**6), rate=st.sampled_from([0.15, 0.5]))
+@pytest.mark.slow
 async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, method, seed, rate):
     with BillingServer(unreliable(random.Random(seed), rate)) as server:
         spec = served(server, "terminal-mini", method=method, limit=3, window=2, max_turns=8)
@@ -165,7 +166,7 @@ async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, 
     assert tokens["unused"] == sum(stage["unused"] for stage in found["stages"])
 
 
-@pytest.mark.parametrize("method", slow_except(METHODS, "static", "evoskill"))
+@pytest.mark.parametrize("method", slow_except(METHODS, "evoskill"))
 async def test_only_a_tasks_first_rollout_is_work_and_the_rest_is_tax(tmp_path, server, method):
     server.answer = simulating
     spec = served(server, "terminal-mini", method=method, limit=3, window=2, embedding_model=EMBEDDINGS)

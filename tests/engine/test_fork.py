@@ -1,10 +1,13 @@
+import asyncio
+from itertools import count
+
 import pytest
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.jobs import Fork
 from rsitax_tui.ledger.loading import open_run
-from tests.support.billing_server import Reply
-from tests.support.model import NEVER_SATISFIED, diligent, is_agent, job_of, served, write_stream
+from tests.support.billing_server import BillingServer, Reply
+from tests.support.model import completing, is_agent, job_of, served, write_stream
 from tests.support.runs import carry_out, report, results, resume, simulate, slow_except, start
 
 
@@ -17,18 +20,39 @@ def notes_given(server):
     return {job_of(r): r.text.partition("NOTE-")[2][:1] for r in server.requests if is_agent(r)}
 
 
+def writing_notes(first):
+    notes = (f"NOTE-{n} " + "word " * 40 for n in count(first))
+    return lambda request: completing() if is_agent(request) else Reply(next(notes))
+
+
+@pytest.fixture(scope="module")
+def server():
+    """One for the module, since forks call the address that their parent has."""
+    with BillingServer() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def finished_parent(tmp_path_factory, server):
+    folder, server.answer = tmp_path_factory.mktemp("parent"), writing_notes(1)
+    with pytest.MonkeyPatch.context() as patched:
+        patched.setenv("RSITAX_HOME", str(folder))
+        return asyncio.run(
+            simulate(folder, **served(server, write_stream(folder, 6), method="srn", window=2))
+        )
+
+
 @pytest.fixture
-async def parent(tmp_path, server):
+def parent(finished_parent, server):
     """SRN on six failing tasks, with NOTE-1 after the second and NOTE-2 after the fourth."""
-    notes = (f"NOTE-{n} " + "word " * 40 for n in range(1, 9))
-    server.answer = lambda request: diligent(request) if is_agent(request) else Reply(next(notes))
-    stream = write_stream(tmp_path, 6, verifier=NEVER_SATISFIED)
-    path = await simulate(tmp_path, **served(server, stream, method="srn", window=2))
+    server.answer = writing_notes(3)
     server.requests.clear()
-    return path
+    return finished_parent
 
 
-@pytest.mark.parametrize(("after", "updates_shared"), [(0, 0), (2, 1), (3, 1), (4, 2)])
+@pytest.mark.parametrize(
+    ("after", "updates_shared"), slow_except([(0, 0), (2, 1), (3, 1), (4, 2)], (3, 1), (4, 2))
+)
 async def test_a_fork_pays_only_for_what_follows(parent, server, after, updates_shared):
     unchanged = parent.read_bytes()
     found, old = report(await fork(parent, after)), report(parent)
@@ -66,6 +90,7 @@ async def test_new_parameters_hold_from_the_fork_on_and_through_a_resume(parent,
     assert [update.decisions[-1].facts["limit"] for update in open_run(path).updates] == [2048, 16]
 
 
+@pytest.mark.slow
 async def test_a_fork_of_a_fork_inherits_from_both(parent, server):
     child = await fork(parent, 2, freeze=True)
     server.requests.clear()
@@ -79,14 +104,13 @@ async def test_a_fork_of_a_fork_inherits_from_both(parent, server):
 async def test_a_fork_needs_finished_tasks_before_it_and_one_after(parent, server, tmp_path):
     with pytest.raises(InputError, match="none would follow task 6"):
         await fork(parent, 6)
-    partial, _ = await start(tmp_path, **served(server, str(tmp_path / "toy"), max_tokens=1))
+    partial, _ = await start(tmp_path, **served(server, str(parent.parent / "toy"), max_tokens=1))
     with pytest.raises(InputError, match="finished only its first 0 tasks"):
         await fork(partial, 1)
 
 
-@pytest.mark.parametrize(
-    "method", slow_except(["reasoning-bank", "evoskill", "meta-harness", "rrsi"], "reasoning-bank")
-)
+@pytest.mark.parametrize("method", ["reasoning-bank", "evoskill", "meta-harness", "rrsi"])
+@pytest.mark.slow
 async def test_an_unchanged_fork_repeats_its_parent(tmp_path, method):
     parent = await simulate(tmp_path, method=method, limit=5, window=2, parameters={"support": "2"})
     child = await fork(parent, 3)

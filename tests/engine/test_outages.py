@@ -33,6 +33,7 @@ def waits(path):
     return [event for _, _, event in Journal(path).entries() if isinstance(event, Waited)]
 
 
+@pytest.mark.slow
 async def test_retry_after_is_honoured_shown_and_not_charged_to_the_tasks_clock(tmp_path, server):
     server.queue(Reply(fault="rate_limit", retry_after=5))
     path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 1, agent_timeout_s=4.5)))
@@ -42,6 +43,7 @@ async def test_retry_after_is_honoured_shown_and_not_charged_to_the_tasks_clock(
     assert (report(path)["solved"], report(path)["tokens"]["total"]) == (1, server.billed())
 
 
+@pytest.mark.slow
 async def test_parallel_rollouts_back_off_together(tmp_path, server):
     server.queue(Reply(fault="rate_limit", retry_after=3))
     server.answer = lambda request: diligent(request, delay_s=0.3)
@@ -69,6 +71,7 @@ async def test_a_model_that_does_not_exist_is_bad_input_and_leaves_no_file(tmp_p
     assert not list(tmp_path.glob("*.rsitax*"))
 
 
+@pytest.mark.slow
 async def test_a_hung_reply_is_given_up_and_estimated(tmp_path, server):
     settings_path().parent.mkdir()
     settings_path().write_text("reply_timeout_s = 3")

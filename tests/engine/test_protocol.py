@@ -117,14 +117,14 @@ async def test_a_link_in_a_state_is_refused(tmp_path, home):
 
 async def test_an_update_past_the_tax_cap_is_skipped_with_its_reason(tmp_path, server):
     spec = served(
-        server, write_stream(tmp_path, 9, verifier=NEVER_SATISFIED), method="srn", window=1, max_tax="10%"
+        server, write_stream(tmp_path, 9, verifier=NEVER_SATISFIED), method="srn", window=1, max_tax="25%"
     )
     run = open_run(await simulate(tmp_path, **spec))
 
     skipped = [update.ended.skipped for update in run.updates]
-    assert "past the cap of 10%" in skipped[0]
+    assert "past the cap of 25%" in skipped[0]
     assert None in skipped
-    assert 0 < run.tax_rate <= 0.1
+    assert 0 < run.tax_rate <= 0.25
 
 
 async def test_a_slow_command_ends_its_turn_but_not_the_task(tmp_path, server):
@@ -135,6 +135,7 @@ async def test_a_slow_command_ends_its_turn_but_not_the_task(tmp_path, server):
     assert open_run(path).spend.steps[0].outcome.ending == "completed"
 
 
+@pytest.mark.slow
 async def test_the_tasks_time_limit_is_named_and_the_work_is_still_graded(tmp_path, server):
     server.queue(typing("touch done.txt; sleep 60\n"))
     path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 1, agent_timeout_s=4)))

@@ -24,7 +24,7 @@ from tests.support.model import (
     typing,
     write_stream,
 )
-from tests.support.runs import Forked, carry_out, report, resume, simulate, start, wait_until
+from tests.support.runs import Forked, carry_out, report, resume, simulate, slow_except, start, wait_until
 
 
 def held_in_task_3(folder, server):
@@ -43,8 +43,8 @@ def held_in_task_3(folder, server):
     [
         (signal.SIGKILL, -9, "without warning"),
         (signal.SIGINT, 130, "Ctrl-C"),
-        (signal.SIGTERM, 130, "SIGTERM"),
-        (signal.SIGHUP, 130, "terminal was closed"),
+        pytest.param(signal.SIGTERM, 130, "SIGTERM", marks=pytest.mark.slow),
+        pytest.param(signal.SIGHUP, 130, "terminal was closed", marks=pytest.mark.slow),
     ],
     ids=lambda value: getattr(value, "name", ""),
 )
@@ -213,7 +213,7 @@ async def test_a_fork_follows_an_endpoint_that_has_moved(tmp_path, server):
     ],
     ids=["edited", "removed", "added"],
 )
-@pytest.mark.parametrize("during", [1, 2], ids=["before its turn", "while it runs"])
+@pytest.mark.parametrize("during", slow_except([1, 2], 2), ids=["before its turn", "while it runs"])
 async def test_a_task_that_is_changed_under_a_live_run_stops_it(tmp_path, server, edit, during):
     stream, tests = write_stream(tmp_path, 2), tmp_path / "toy/job-02/tests"
 

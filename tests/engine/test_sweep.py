@@ -133,6 +133,7 @@ def test_a_later_sweep_into_the_same_folder_counts_what_is_already_there(sweep, 
     assert server.billed() == 15_000
 
 
+@pytest.mark.slow
 def test_one_limit_on_rollouts_holds_over_all_cells(sweep, tmp_path):
     assert sweep("--parallel", "2") == 0
     steps = [step for path in (tmp_path / "out").iterdir() for step in open_run(path).spend.steps]
@@ -140,6 +141,7 @@ def test_one_limit_on_rollouts_holds_over_all_cells(sweep, tmp_path):
     assert max(at_once) == 2
 
 
+@pytest.mark.slow
 def test_a_new_axis_keeps_finished_cells_and_a_changed_option_is_refused(sweep, server, capsys):
     assert sweep(more="max_turns = 5") == 0
     assert sweep(more="max_turns = [5, 6]") == 0

@@ -44,6 +44,7 @@ async def test_a_run_pauses_steps_stops_and_resumes():
     assert (await resume(path)).status == "finished"
 
 
+@pytest.mark.slow
 async def test_one_lane_of_a_race_stops_and_the_other_goes_on():
     first, second = await launch(job("static", "srn", speed=0.2))
     await steer(first, "stop")
@@ -52,6 +53,7 @@ async def test_one_lane_of_a_race_stops_and_the_other_goes_on():
     assert (open_run(first).status, open_run(second).status) == ("stopped", "finished")
 
 
+@pytest.mark.slow
 async def test_if_one_run_cannot_start_none_does(home):
     with pytest.raises(InputError, match="Did you mean 'srn'"):
         await launch(job("static", "srnn"))

@@ -62,7 +62,9 @@ def results(path):
 
 def slow_except(values, *quick):
     """Parameters of which only `quick` are in the default selection."""
-    return [pytest.param(value, marks=[] if value in quick else pytest.mark.slow) for value in values]
+    marks = [[] if value in quick else pytest.mark.slow for value in values]
+    rows = [value if isinstance(value, tuple) else [value] for value in values]
+    return [pytest.param(*row, marks=mark) for row, mark in zip(rows, marks, strict=True)]
 
 
 def command(*arguments, **options):

@@ -1,4 +1,4 @@
-"""The parts that the loop, the lab and rollouts of one run share."""
+"""What the loop, the lab and the rollouts of one run share: the order of its tasks, and its parts."""
 
 import asyncio
 from collections.abc import Sequence
@@ -15,7 +15,38 @@ from rsitax_tui.engine.loop.unusable import UsableReplies
 from rsitax_tui.engine.recorder import StepRecorder, digest_of
 from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal.events import Noticed
+from rsitax_tui.methods.interface import TaskView
 from rsitax_tui.sandboxes.jail import UNJAILED, Jail, open_jail
+from rsitax_tui.streams.protocol import Stream, Task
+
+
+@dataclass(frozen=True)
+class TaskSlot:
+    position: int
+    chain: str
+    task: Task
+    remaining: int
+    """Later tasks in its chain."""
+    update_follows: bool
+
+    @property
+    def view(self) -> TaskView:
+        return TaskView(self.position, self.task.name, self.task.instruction)
+
+
+def plan_chains(stream: Stream, schedule: str, window: int) -> list[list[TaskSlot]]:
+    chains, position = [], 0
+    for chain in stream.chains:
+        slots = []
+        for number, task in enumerate(chain.tasks, start=1):
+            remaining = len(chain.tasks) - number
+            ends_window = schedule == "window" and number % window == 0 and remaining > 0
+            slots.append(
+                TaskSlot(position + number, chain.name, task, remaining, ends_window or schedule == "task")
+            )
+        chains.append(slots)
+        position += len(slots)
+    return chains
 
 
 @dataclass

@@ -13,9 +13,8 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line
-from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.context import RunContext, TaskSlot
 from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
-from rsitax_tui.engine.loop.plan import TaskSlot
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
 from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events

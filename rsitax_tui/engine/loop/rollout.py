@@ -82,6 +82,7 @@ class RolloutServices:
     def __post_init__(self) -> None:
         self.last_reply: Message = {}
         self._calls = 0
+        self._seed = self.context.seed_for(self.step.started.key)
         self._log = RequestLog(self.context.recorder.writer)
 
     async def complete(
@@ -107,7 +108,7 @@ class RolloutServices:
             stop=stop,
             role=one_line(purpose)[:_MAX_PURPOSE_CHARACTERS],
             task=self.task_name,
-            seed=self.context.seed_for(self.step.started.key),
+            seed=self._seed,
         )
         try:
             answered = await self._call(self._call_for(request, purpose))

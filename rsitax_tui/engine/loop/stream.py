@@ -11,9 +11,8 @@ from rsitax_tui.core.figures import percent
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.engine.history import scored_key
-from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.context import RunContext, TaskSlot, plan_chains
 from rsitax_tui.engine.loop.lab import SCORED, ChainLab
-from rsitax_tui.engine.loop.plan import TaskSlot, plan_chains
 from rsitax_tui.engine.loop.rollout import Rollout, roll_out
 from rsitax_tui.engine.recorder import Diverged
 from rsitax_tui.journal.events import ChainEnded, Noticed, UpdateEnded, UpdateStarted

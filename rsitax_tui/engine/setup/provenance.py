@@ -11,8 +11,7 @@ from rsitax_tui.core.figures import percent
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
 from rsitax_tui.engine.history import RELEASE
-from rsitax_tui.engine.loop.context import TEXT_PROTOCOL
-from rsitax_tui.engine.loop.plan import plan_chains
+from rsitax_tui.engine.loop.context import TEXT_PROTOCOL, plan_chains
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.setup.resources import RunResources
 from rsitax_tui.journal.events import MethodInfo, PlannedTask, RuleInfo, RunStarted

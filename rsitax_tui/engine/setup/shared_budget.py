@@ -6,8 +6,7 @@ what those files say was spent, so a kill loses nothing.
 
 import contextlib
 import os
-import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
@@ -18,11 +17,10 @@ from rsitax_tui.engine.history import History
 from rsitax_tui.journal.events import Event, Spend, ValueRecorded
 from rsitax_tui.journal.layout import SUFFIX
 from rsitax_tui.journal.lock import log_of
-from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.loading import Follower
 
 _KEY = "shared budget"
-# Looking at the other runs' files takes at most this share of the time.
-_LOOKING_SHARE = 0.05
 
 
 class SharedBudget(BaseModel):
@@ -76,27 +74,36 @@ class _SpendOnFile:
 
     def __init__(self, budget: SharedBudget, hosted: Mapping[Path, History]) -> None:
         self._budget, self._hosted = budget, hosted
-        self._known: dict[Path, tuple[object, Spend]] = {}
-        self._total = Spend()
-        self._next_look, self._hosted_count = 0.0, 0
+        self._finished: set[Path] = set()
+        self._finished_spend = Spend()
+        self._unfinished: dict[Path, Follower] = {}
+        self._modified: dict[Path, int] = {}
+        self._paths = budget.runs
 
     def total(self) -> Spend:
-        if (began := time.monotonic()) >= self._next_look or len(self._hosted) != self._hosted_count:
-            self._hosted_count = len(self._hosted)
-            for path in self._paths():
-                # A run that has been deleted or damaged since counts for what it had spent.
-                with contextlib.suppress(OSError, InputError):
-                    self._look_at(path)
-            self._total = sum((spend for _, spend in self._known.values()), Spend())
-            self._next_look = began + (time.monotonic() - began) / _LOOKING_SHARE
-        return self._total
-
-    def _paths(self) -> Iterable[Path]:
-        folder = self._budget.folder
-        return self._budget.runs.union(folder.glob(f"*{SUFFIX}") if folder else ()) - self._hosted.keys()
+        if (folder := self._budget.folder) and self._has_changed(folder):
+            self._paths = self._paths.union(folder.glob(f"*{SUFFIX}"))
+        for path in self._paths - self._finished - self._hosted.keys():
+            # A run that has been deleted or damaged since counts for what it had spent.
+            with contextlib.suppress(InputError):
+                self._look_at(path)
+        return sum((follower.run.own for follower in self._unfinished.values()), self._finished_spend)
 
     def _look_at(self, path: Path) -> None:
-        log = log_of(path)
-        stamp = path.stat().st_mtime_ns, log.exists() and log.stat().st_mtime_ns
-        if path not in self._known or self._known[path][0] != stamp:
-            self._known[path] = stamp, open_run(path).own
+        follower = self._unfinished.get(path)
+        if follower is None:
+            follower = self._unfinished[path] = Follower(Journal(path))
+        elif log_of(path).exists() or self._has_changed(path):
+            follower.poll()
+        if follower.run.status == "finished":
+            self._finished.add(path)
+            self._finished_spend += self._unfinished.pop(path).run.own
+
+    def _has_changed(self, path: Path) -> bool:
+        """Since this was last asked. It spares a large sweep from opening every file before every call."""
+        try:
+            modified = path.stat().st_mtime_ns
+        except OSError:
+            return False
+        before, self._modified[path] = self._modified.get(path), modified
+        return before != modified
