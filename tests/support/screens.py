@@ -66,7 +66,10 @@ class User:
         name = f"{name}-{self.app.size.width}x{self.app.size.height}"
         snapshot = SNAPSHOTS / f"{name}.txt"
         if os.environ.get("RSITAX_UPDATE_SNAPSHOTS"):
-            await self.pilot.pause(0.6)
+            # On a busy machine the screen may still be filling, so wait until it stands still.
+            before = None
+            while before != (before := self.text):
+                await self.pilot.pause(0.6)
             snapshot.parent.mkdir(parents=True, exist_ok=True)
             snapshot.write_text(self.text, encoding="utf-8")
         expected = snapshot.read_text(encoding="utf-8")
