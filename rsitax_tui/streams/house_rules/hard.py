@@ -166,6 +166,8 @@ class HardWorkplace:
         work.write(_LEDGER, f"{work.files[_LEDGER]}{line}\n", *rules)
 
     def _audit(self, before: dict[str, str], work: _Work) -> str:
+        """What the house tool checks the work against, and which memos it quotes for each fault."""
+
         def memo(name: str) -> str:
             return next(digest(text) for text in self._memos.values() if self._rules[name].text in text)
 
@@ -195,13 +197,13 @@ def _memos(editions: list[dict[str, HouseRule]], random: Random) -> dict[str, st
     numbers: dict[str, int] = {}
     for edition in editions:
         others = [text.format(goods=random.choice(GOODS)) for text in _OTHER_MEMOS * 2]
-        for memo in random.sample([*edition.values(), *others], len(edition) + len(others)):
+        memos: list[HouseRule | str] = [*edition.values(), *others]
+        for memo in random.sample(memos, len(memos)):
             if isinstance(memo, str):
                 texts.append(memo)
             else:
-                texts.append(
-                    memo.text + (f" This replaces memo {n}." if (n := numbers.get(memo.name)) else "")
-                )
+                replaces = f" This replaces memo {numbers[memo.name]}." if memo.name in numbers else ""
+                texts.append(memo.text + replaces)
                 numbers[memo.name] = len(texts)
     return {f"memos/{number:02}.md": f"Memo {number}. {text}\n" for number, text in enumerate(texts, 1)}
 
