@@ -72,6 +72,7 @@ async def test_the_tabs_of_a_finished_run(path, size):
         await user.press("v")
         await user.matches("run/request")
         await user.press("escape", "/", *"zzz")
+        await user.sees("No match")
         await user.matches("run/tasks-no-match")
         await user.press("escape", "1", "b")
         await user.matches("run/fork")
