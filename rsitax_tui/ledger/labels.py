@@ -25,8 +25,11 @@ def variant_labels(runs: Sequence[Run]) -> list[str]:
             seen[run.label, name].add(text)
     labels = []
     for run, chosen in zip(runs, options, strict=True):
-        differing = [text for name, text in chosen.items() if text and len(seen[run.label, name]) > 1]
-        labels.append(one_line(" ".join([run.label, *differing])))
+        differing = {name: text for name, text in chosen.items() if text and len(seen[run.label, name]) > 1}
+        # The digest is needed only for two states of one name, such as two drafts of AGENTS.md.
+        if len(seen[run.label, "text"]) <= len(seen[run.label, "state"]):
+            differing.pop("text", None)
+        labels.append(one_line(" ".join([run.label, *differing.values()])))
     return labels
 
 
@@ -58,6 +61,7 @@ def _options(run: Run) -> dict[str, str]:
         "relief": "relief" if spec.relief else "",
         "freeze": "frozen" if spec.freeze else "",
         "state": f"from {PurePath(spec.state).name}" if spec.state else "",
+        "text": f"text {run.started.state.digest[:6]}" if spec.state else "",
         "cap": "" if spec.max_tax is None else f"cap {percent(spec.max_tax)}",
         "window": f"window {spec.window}",
         "updater": f"by {updater.name}" if updater and updater.name != run.backbone else "",

@@ -43,9 +43,15 @@ def run_report(run: Run, tasks_per_month: int) -> Report:
 
 
 def report_notes(runs: Sequence[Run]) -> list[str]:
-    caveats = pooled_caveats(list(zip(run_labels(runs), runs, strict=True)))
-    departures = [notice.text for run in runs for notice in run.notices if notice.kind == "departure"]
-    return [*(caveat.text for caveat in caveats), *(f"Departs from the paper: {text}" for text in departures)]
+    notes = [caveat.text for caveat in pooled_caveats(list(zip(run_labels(runs), runs, strict=True)))]
+    methods: dict[str, list[str]] = {}
+    for run in runs:
+        for text in {notice.text: None for notice in run.notices if notice.kind == "departure"}:
+            methods.setdefault(text, []).append(run.label)
+    for text, labels in methods.items():
+        whose = f" ({', '.join(dict.fromkeys(labels))})" * (len(labels) < len(runs))
+        notes.append(f"Departs from the paper{whose}: {text}")
+    return notes
 
 
 def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:

@@ -148,3 +148,23 @@ def test_a_new_axis_keeps_finished_cells_and_a_changed_option_is_refused(sweep, 
     assert server.billed() == 4 * 6000
     assert sweep(more="max_turns = 7") == 2
     assert "max_turns was 5, and is now 7" in capsys.readouterr().err
+
+
+def test_an_edited_method_does_not_pass_for_finished(tmp_path, capsys):
+    source = """
+from rsitax_tui.methods import Briefing, Method, Parameters
+
+class Mine(Method[Parameters]):
+    label, summary, learns, schedule = "Mine", "Gives advice.", "nothing", "never"
+
+    async def brief(self, task, state, lab):
+        return Briefing(guidance="Be careful.")
+"""
+    (tmp_path / "mine.py").write_text(source)
+    grid = 'streams = ["terminal-mini"]\nbackbones = ["simulated"]\nmethods = ["mine.py:Mine"]\nlimit = 1\n'
+    (tmp_path / "grid.toml").write_text(grid + 'sandbox = "host"\n')
+    command = ["sweep", str(tmp_path / "grid.toml"), "--out", str(tmp_path / "out"), "--headless"]
+    assert main(command) == main(command) == 0
+    (tmp_path / "mine.py").write_text(source.replace("careful", "quick"))
+    assert main(command) == 2 and "has been edited since it ran" in capsys.readouterr().err
+    assert main([*command, "--allow-changes"]) == 0

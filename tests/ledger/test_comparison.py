@@ -158,6 +158,14 @@ def test_an_edited_method_is_not_a_repeat_of_itself(scored):
     assert list(studies([before, after])[0].cells) == ["Static code m", "Static code edited"]
 
 
+def test_two_drafts_of_one_file_are_not_repeats_of_each_other(scored):
+    first, second = (scored("1", method="Fixed", state=f"{draft}/AGENTS.md") for draft in "ab")
+    assert len(studies([first, second])[0].cells) == 1
+    edited = second.started.state.model_copy(update={"digest": "edited"})
+    second.started = second.started.model_copy(update={"state": edited})
+    assert list(studies([first, second])[0].cells)[1] == "Fixed text edited"
+
+
 def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
     runs = [
         run
