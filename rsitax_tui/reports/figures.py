@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import percent
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.charts import Axis, Chart, Style, TaxBar, report_charts, shortened, tax_bars
+from rsitax_tui.reports.chart_model import Axis, Chart, Style, shortened
+from rsitax_tui.reports.charts import TaxBar, report_charts, tax_bars
 
 _WIDTH, _HEIGHT = 3.4, 2.5
 """Of one panel, in inches: a column of a two-column paper."""

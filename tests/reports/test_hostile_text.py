@@ -18,11 +18,11 @@ from tests.support.journals import HOSTILE, write_scored
 SHOWN = one_line(HOSTILE)
 
 
-@pytest.fixture(params=["alone", "compared"])
-def runs(request, hostile, tmp_path):
+@pytest.fixture(scope="module", params=["alone", "compared"])
+def runs(request, hostile, tmp_path_factory):
     if request.param == "alone":
         return [hostile]
-    names = [task.name for task in hostile.tasks]
+    names, tmp_path = [task.name for task in hostile.tasks], tmp_path_factory.mktemp("compared")
     return [
         hostile,
         write_scored(tmp_path / "b.rsitax", "10101", names=names, stream=HOSTILE, backbone=HOSTILE),

@@ -22,6 +22,7 @@ def variants(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_figures_are_written_as_pdf_and_svg(cli, variants, tmp_path):
     # Mathtext would refuse this name.
     hostile = write_scored(tmp_path / "a.rsitax", "10101111", tax=9, method=r"$\frac$ 中 " + HOSTILE)

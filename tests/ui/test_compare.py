@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.journal.events import StatusChanged, UpdateStarted
-from rsitax_tui.reports.charts import Axis, Chart
+from rsitax_tui.reports.chart_model import Axis, Chart
 from rsitax_tui.ui.widgets.chart import draw_chart, on_rows
 from tests.support.journals import write_learning_race
 from tests.support.screens import SIZES, SMALL, using

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rsitax_tui.reports.charts import Chart, Dot, Line, shortened
+from rsitax_tui.reports.chart_model import Chart, Dot, Line, shortened
 from rsitax_tui.reports.wording import about
 
 _LABEL_HEIGHT, _LETTER_WIDTH = 14, 6.8

@@ -10,13 +10,8 @@ from textual.widget import Widget
 
 from rsitax_tui.ledger.comparison import Lane
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.charts import (
-    Chart,
-    frontier_charts,
-    lane_groups,
-    learning_charts,
-    running_total_charts,
-)
+from rsitax_tui.reports.chart_model import Chart
+from rsitax_tui.reports.charts import frontier_charts, lane_groups, learning_charts, running_total_charts
 from rsitax_tui.ui.compare.comparisons import ComparedLane
 from rsitax_tui.ui.compare.means import means
 from rsitax_tui.ui.widgets.chart import draw_chart

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from textual.content import Content
 
-from rsitax_tui.reports.charts import Axis, Chart, Line, Style
+from rsitax_tui.reports.chart_model import Axis, Chart, Line, Style
 from rsitax_tui.ui.widgets.text import FAINT, GOOD, MUTED, WARNING, cell, label
 
 _COLOURS: dict[Style, str] = {
