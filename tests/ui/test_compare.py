@@ -16,6 +16,7 @@ from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
 @pytest.mark.parametrize("size", SIZES)
 async def test_finished_runs(size):
     async with using(size, runs=trio()) as user:
+        await user.sees("EvoSkill")
         await user.matches("shell/compare")
         await user.press("c")
         await user.matches("shell/compare-curve")
@@ -160,6 +161,7 @@ async def test_a_run_that_vanishes_is_named_and_the_others_stay():
 
 async def test_a_terminal_that_is_too_small_keeps_the_lanes():
     async with using((60, 12), runs=trio()) as user:
+        await user.sees("EvoSkill")
         await user.matches("shell/compare")
         for size in ((20, 5), (1, 1), (200, 60)):
             await user.pilot.resize_terminal(*size)

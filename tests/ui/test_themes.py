@@ -119,6 +119,7 @@ async def test_no_color_leaves_no_colour_and_a_heavy_border_carries_the_focus(mo
 async def test_ascii_mode_sends_only_ascii():
     write_settings("ascii = true")
     async with using(SMALL, runs=trio()) as user:
+        await user.sees("EvoSkill")
         await user.matches("shell/ascii")
         for key in ("c", "5", "n", "O", "escape", "?"):
             await user.press(key)
