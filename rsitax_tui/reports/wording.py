@@ -38,7 +38,8 @@ def tax_rate(run: Run) -> str:
 
 def signed(value: float, write: Callable[[float], str] = short_count, estimated: object = False) -> str:
     """A difference: +4, −1.2k. One that rounds to nothing has no sign."""
-    size = write(abs(value))
+    # Two equal bills can differ in a float's last digits.
+    size = write(round(abs(value), 10))
     return about(size if size == write(0) else ("+" if value > 0 else "−") + size, estimated)
 
 

@@ -6,10 +6,12 @@ import pytest
 
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.core.figures import dollars
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.reports.render import render
 from rsitax_tui.reports.rows import tax_by_fate, wasted_tax
 from rsitax_tui.reports.verdicts import verdict_texts
+from rsitax_tui.reports.wording import signed
 from tests.support.journals import RunFile, write_scored
 
 REAL = {"simulated": False, "backbone": "real"}
@@ -33,6 +35,10 @@ def four_seeds(tmp_path_factory):
         for tax, runs in ((0, static), (40, srn))
         for seed, outcomes in enumerate(runs)
     ]
+
+
+def test_a_difference_that_rounds_to_nothing_has_no_sign():
+    assert (signed(0.3 - 0.1 - 0.2, dollars), signed(-0.2), signed(-1200)) == ("$0.00", "0", "−1.2k")
 
 
 def test_seeds_are_pooled_into_one_verdict(four_seeds):
