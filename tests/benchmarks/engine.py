@@ -14,6 +14,7 @@ from pathlib import Path
 from rsitax_tui.backbones.real import load_litellm
 from tests.benchmarks.interface import LiveTerminal
 from tests.support.billing_server import BillingServer
+from tests.support.methods import METHODS
 from tests.support.model import as_options, completing, job_of, served, turn_of, typing, write_stream
 from tests.support.runs import command, wait_until
 
@@ -49,7 +50,7 @@ def start_up(folder):
 
 
 def simulated(folder):
-    for method in ("static", "srn", "reasoning-bank", "evoskill", "meta-harness", "rrsi", "thrift"):
+    for method in METHODS:
         for sandbox in ("bubblewrap", "docker"):
             seconds = timed("run", "--method", method, "--sandbox", sandbox)
             print(f"terminal-mini, {method}, {sandbox}: {seconds:.1f} s")

@@ -14,8 +14,8 @@ from rsitax_tui.core.chat import ContextOverflow
 from rsitax_tui.methods import State
 from tests.methods.fakes import FakeLab, calls, method, run_chain, says, window
 from tests.methods.scripts import SOUND
+from tests.support.methods import LEARNERS
 
-LEARNERS = ["srn", "reasoning-bank", "evoskill", "meta-harness", "rrsi", "thrift"]
 TOOLS = ["submit", "read_file", "write_file", "edit_file", "search_files", "request_digests", "", "\ud800"]
 KEYS = [
     "path",

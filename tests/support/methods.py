@@ -2,3 +2,6 @@ from rsitax_tui.methods.registry import BUILT_IN
 
 METHODS = [name for name in BUILT_IN if name != "fixed"]
 """The built-in methods that run without `--state`."""
+
+LEARNERS = [name for name in METHODS if name != "static"]
+"""Those of them that make updates."""
