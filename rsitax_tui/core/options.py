@@ -1,6 +1,7 @@
 """Each option of a run, declared once for the command line, the sweep file and the launcher.
 
-To add one, add a field to `RunOptions`. This module does not import pydantic, so that `--help` is instant.
+To add one, add a field to `RunOptions`, then follow "Add a run option" in docs/architecture.md.
+This module does not import pydantic, so that `--help` is instant.
 """
 
 import re
