@@ -71,6 +71,12 @@ class Run:
         return self.started.models["agent"].name
 
     @property
+    def protocol(self) -> str:
+        """How the agent's model gave its commands when the run began."""
+        model = self.started.models["agent"]
+        return "compact" if model.compact else "native" if model.native_tools else "text"
+
+    @property
     def simulated(self) -> bool:
         return any(model.simulated for model in self.started.models.values())
 

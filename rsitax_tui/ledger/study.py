@@ -182,15 +182,20 @@ def _repeat(run: Run) -> Repeat:
 
 
 def _setting_labels(runs: Sequence[Run]) -> list[str]:
-    """Runs on other tasks, or under another turn limit, are another setting and not a repeat."""
-    keys = [(run.stream, run.backbone, frozenset(keyed_tasks(run)), run.spec.max_turns) for run in runs]
-    variants = Counter(key[:2] for key in set(keys))
+    """Runs on other tasks, or with another turn limit or protocol, are another setting and not a repeat."""
+    keys = [
+        (run.stream, run.backbone, frozenset(keyed_tasks(run)), run.spec.max_turns, run.protocol)
+        for run in runs
+    ]
+    variants = Counter(key[:2] for key in {key[:4] for key in keys})
     labels: dict[object, str] = {}
     for key in dict.fromkeys(keys):
-        stream, backbone, tasks, turns = key
+        stream, backbone, tasks, turns, protocol = key
         label = one_line(f"{stream} · {backbone}")
         if variants[stream, backbone] > 1:
             label += f" ({counted(len(tasks), 'task')}, {counted(turns, 'turn')})"
+        if len({other[4] for other in keys if other[:2] == key[:2]}) > 1:
+            label += f" · {protocol}"
         alike = sum(other.startswith(label) for other in labels.values()) if label in labels.values() else 0
         labels[key] = f"{label} #{alike + 1}" if alike else label
     return [labels[key] for key in keys]

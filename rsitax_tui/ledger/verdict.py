@@ -173,7 +173,15 @@ def _rival(verdict: Verdict, repeats: Sequence[Run]) -> Rival | None:
 
 def _setting(run: Run) -> Hashable:
     tasks = frozenset(keyed_tasks(run))
-    return run.stream, run.backbone, run.simulated, tasks, run.spec.max_turns, run.started.sandbox
+    return (
+        run.stream,
+        run.backbone,
+        run.simulated,
+        tasks,
+        run.spec.max_turns,
+        run.protocol,
+        run.started.sandbox,
+    )
 
 
 def _seed(run: Run) -> Hashable:

@@ -92,6 +92,7 @@ def test_the_frontier_keeps_ties_and_never_mixes_simulated_with_real(scored):
         ({"backbone": "other"}, "The backbones differ: simulated, other."),
         ({"stream": "other"}, "The streams differ: terminal-mini, other."),
         ({"max_turns": 6}, "The turn limits differ: 100, 6."),
+        ({"tool_protocol": "text"}, "The tool protocols differ: native, text."),
         ({"sandbox": "docker"}, "The sandboxes differ: host, docker."),
         ({"names": ["task-2", "task-1"]}, "The tasks come in different orders."),
         ({"names": ["task-1", "edited"]}, "The tasks differ"),
@@ -224,3 +225,8 @@ def test_a_simulated_seed_that_ran_twice_is_one_repeat(scored):
 def test_a_study_carries_the_caveats_of_its_runs(scored):
     (study,) = studies([scored("10"), scored("10", tax=1, sandbox="docker")])
     assert study.caveats == ["The sandboxes differ: host, docker."]
+
+
+def test_runs_under_two_protocols_are_no_repeats(scored):
+    (study,) = studies([scored("10"), scored("11", tool_protocol="text")])
+    assert [setting.split(" · ")[-1] for setting in study.cells["Static"]] == ["native", "text"]

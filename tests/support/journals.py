@@ -54,7 +54,13 @@ class RunFile:
             stages=self.stages,
             rules=rules,
         )
-        model = BackboneInfo(name=self.spec.backbone, model="m", simulated=simulated, price=self.price)
+        model = BackboneInfo(
+            name=self.spec.backbone,
+            model="m",
+            simulated=simulated,
+            price=self.price,
+            native_tools=self.spec.tool_protocol != "text",
+        )
         self.plan = list(_plan(chains, window, names))
         if change_at:
             self.plan[change_at - 1]["rules_change"] = True
