@@ -107,8 +107,8 @@ class Sandbox(Protocol):
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         """A regular file's content; None if there is none, and ValueError past `max_bytes`."""
 
-    async def check_disk(self) -> None:
-        """Raises DiskFull if its disk is full. Call it before a failure is counted against the agent."""
+    async def check_disk(self, *, nearly: bool = False) -> None:
+        """Raises DiskFull if its disk is full, or `nearly` so. Call it before a failure is scored."""
 
     async def close(self) -> None:
         """Ends every process and removes everything. Safe to call twice, and never raises."""

@@ -132,8 +132,8 @@ class ShellSandbox:
             raise ValueError(f"{path} is larger than {max_bytes:,} bytes.")
         return bytes(content)
 
-    async def check_disk(self) -> None:
-        await self._require_room(_FULL_BELOW_KB)
+    async def check_disk(self, *, nearly: bool = False) -> None:
+        await self._require_room(_NEARLY_FULL_BELOW_KB if nearly else _FULL_BELOW_KB)
 
     async def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())

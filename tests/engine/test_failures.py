@@ -12,7 +12,7 @@ from rsitax_tui.core.errors import DiskFull, InputError
 from rsitax_tui.engine.failures import PROVIDER_FAULTS
 from rsitax_tui.engine.loop import rollout
 from rsitax_tui.sandboxes.sandbox import ShellSandbox
-from tests.support.model import VERIFIER, as_options, job_of, served, write_stream
+from tests.support.model import VERIFIER, as_options, diligent, job_of, served, turn_of, typing, write_stream
 from tests.support.runs import report, resume, simulate, start
 
 
@@ -101,6 +101,29 @@ async def test_a_full_sandbox_disk_is_retried_and_stops_the_run_if_it_lasts(
     if stays_full:
         await resume(path)
     assert (outcomes(path), report(path)["accuracy"]) == ([True] * 3, 1)
+    assert report(path)["tokens"]["total"] == server.billed()
+
+
+@pytest.mark.parametrize(
+    ("fillers", "roomy", "expected", "cause"),
+    [({1}, True, ["error", True], None), ({1, 2}, True, ["error"], "disk"), ({1}, False, [], "disk")],
+    ids=["one task", "a second task", "a small disk"],
+)
+async def test_a_task_that_keeps_filling_a_disk_with_room_is_an_error(
+    tmp_path, server, monkeypatch, fillers, roomy, expected, cause
+):
+    async def require_room(self, kilobytes):
+        if await self.download("filler", 1) is not None or (kilobytes > 1024 and not roomy):
+            raise DiskFull("The sandbox's disk is full.")
+
+    def answer(request):
+        fills = job_of(request) in fillers and turn_of(request) == 1
+        return typing("touch filler; echo No space left on device\n") if fills else diligent(request)
+
+    server.answer = answer
+    monkeypatch.setattr(ShellSandbox, "_require_room", require_room)
+    path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), parallel=1))
+    assert (outcomes(path), halt.cause) == (expected, cause)
     assert report(path)["tokens"]["total"] == server.billed()
 
 

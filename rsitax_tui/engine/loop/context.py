@@ -62,6 +62,7 @@ class RunContext:
     native_tools: bool
     method_was_answered: bool = False
     agent_has_crashed: bool = False
+    task_has_filled_disk: bool = False
     _jail: Jail | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:

@@ -10,7 +10,7 @@ from rsitax_tui.agent.host import Answer, Assignment, ToolsUnsupported, run_harn
 from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool, text_of, tool_calls_of
-from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine import failures
@@ -44,6 +44,7 @@ _PROGRESS_INTERVAL_S = 1.0
 CALLS_PER_TURN = 5
 _MAX_PURPOSE_CHARACTERS = 40
 _REFUSED = "The provider refused to answer."
+_FILLED_DISK = "The disk had room when the task began, and filled while it ran."
 
 
 @dataclass(frozen=True)
@@ -274,16 +275,33 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
             source != context.seed_harness,
             rollout.max_tokens,
         )
-        ending, detail = await _run_agent(source, assignment, services, rollout.task.agent_timeout_s)
-        error = detail if ending == "refused" else None
-        if ending == "crashed":
-            error = await _after_crash(context, source, detail, last_try=last_try)
-        elif ending == "gave_up" and not services.edited_harness:
-            error = await _after_giving_up(services, detail)
-        elif ending == "completed":
-            context.usable_replies.saw_one()
-        context.recorder.append(Progressed(step=step.id, text=GRADING))
-        grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
+        began_with_room = last_try and await _has_room(task_sandbox)
+        try:
+            ending, detail = await _run_agent(source, assignment, services, rollout.task.agent_timeout_s)
+            error = detail if ending == "refused" else None
+            if ending == "crashed":
+                error = await _after_crash(context, source, detail, last_try=last_try)
+            elif ending == "gave_up" and not services.edited_harness:
+                error = await _after_giving_up(services, detail)
+            elif ending == "completed":
+                context.usable_replies.saw_one()
+            context.recorder.append(Progressed(step=step.id, text=GRADING))
+            grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
+        except DiskFull:
+            # A disk that empties between tries is filled by the task. On a second task it is too small.
+            if not began_with_room or await _has_room(task_sandbox) or context.task_has_filled_disk:
+                raise
+            context.task_has_filled_disk = True
+            return Outcome(
+                solved=False,
+                reward=None,
+                ending="crashed",
+                detail=_FILLED_DISK,
+                error=_FILLED_DISK,
+                turns=services.turns,
+                answered_tokens=services.tokens,
+                image=task_sandbox.sandbox.image_digest,
+            )
     await _refuse_if_edited(rollout.task)
     return Outcome(
         solved=grade.solved,
@@ -296,6 +314,14 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         verifier_log=context.recorder.writer.put_text(grade.log),
         image=task_sandbox.sandbox.image_digest,
     )
+
+
+async def _has_room(task_sandbox: TaskSandbox) -> bool:
+    try:
+        await task_sandbox.sandbox.check_disk(nearly=True)
+    except DiskFull:
+        return False
+    return True
 
 
 async def _refuse_if_edited(task: Task) -> None:

@@ -111,8 +111,8 @@ class RemoteSandbox:
         content: bytes | None = await self._use("download", path, max_bytes)
         return content
 
-    async def check_disk(self) -> None:
-        await self._use("check_disk")
+    async def check_disk(self, *, nearly: bool = False) -> None:
+        await self._use("check_disk", nearly=nearly)
 
     async def close(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())
