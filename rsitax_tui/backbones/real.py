@@ -58,7 +58,7 @@ _ENVIRONMENT = {
 }
 _LOGGERS = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
 _EMBEDDING_OPTIONS = {"gemini": {"task_type": "RETRIEVAL_DOCUMENT"}, "openai": {"encoding_format": "float"}}
-# litellm reaches the others through OpenAI's SDK or a shared client, and those have our transport already.
+# The others go through OpenAI's SDK or a client of litellm's own, and those have our transport already.
 _EMBEDDERS_THAT_TAKE_A_CLIENT = ("hosted_vllm", "lm_studio", "openrouter", "voyage")
 _OUTPUT_LIMIT = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
 _loading = threading.Lock()
@@ -91,7 +91,15 @@ def _configured_litellm() -> Any:
     litellm.disable_hf_tokenizer_download = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
     # litellm's own client makes the connection, so that its settings for proxies and certificates hold.
-    litellm.aclient_session = httpx.AsyncClient(transport=Transport(AsyncHTTPHandler().client))
+    create_client = AsyncHTTPHandler.create_client
+
+    def create_watched_client(*arguments: Any, **options: Any) -> httpx.AsyncClient:
+        network = create_client(*arguments, **options)
+        return httpx.AsyncClient(transport=Transport(network), timeout=network.timeout)
+
+    # Some routes, such as Cohere's and Gemini's embeddings, ignore the client that they are given.
+    AsyncHTTPHandler.create_client = create_watched_client
+    litellm.aclient_session = AsyncHTTPHandler().create_client(timeout=None, event_hooks=None)
     litellm.module_level_aclient = AsyncHTTPHandler(client=litellm.aclient_session)
 
     class KeepClient(CustomLogger):  # type: ignore[misc]

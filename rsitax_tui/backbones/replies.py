@@ -49,6 +49,7 @@ _REASON_PATHS = (
     "done_reason",  # Ollama
     "stop_reason",  # Anthropic
     "stopReason",  # Bedrock
+    "finish_reason",  # Cohere
     "candidates.0.finishReason",  # Gemini
     "incomplete_details.reason",  # Responses
     "status",

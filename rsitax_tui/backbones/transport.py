@@ -73,6 +73,9 @@ class Transport(httpx.AsyncBaseTransport):
     def __init__(self, network: httpx.AsyncClient) -> None:
         self._network = network
 
+    async def aclose(self) -> None:
+        await self._network.aclose()
+
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         exchange = current_exchange.get()
         if exchange is None or request.method != "POST":

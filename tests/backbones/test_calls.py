@@ -213,3 +213,22 @@ async def test_bedrock_is_not_streamed_and_its_usage_is_read(server, connect, mo
     completion = await (await connect("bedrock/converse/anthropic.claude-haiku-5-5")).complete(Request(HELLO))
     assert (text_of(completion.message), completion.usage) == ("Hi", Usage(input=90, output=5, cached=80))
     assert "cachePoint" in server.requests[0].text
+
+
+async def test_a_route_that_makes_its_own_client_is_metered_and_sent_once(server, connect):
+    """litellm does not hand the client that it is given on to Cohere."""
+    message = {"role": "assistant", "content": [{"type": "text", "text": "Hi"}]}
+    counts = {"input_tokens": 70, "output_tokens": 5}
+    body = {"id": "1", "message": message, "usage": {"billed_units": counts, "tokens": counts}}
+    server.queue(*(Raw(200, body | {"finish_reason": reason}) for reason in ("MAX_TOKENS", "ERROR")))
+    server.queue(Reply(fault="drop"))
+    backbone = await connect("cohere_chat/command-a-03-2025")
+
+    completion = await backbone.complete(Request(HELLO))
+    assert (text_of(completion.message), completion.finish_reason) == ("Hi", "length")
+    assert (completion.usage, completion.warning) == (Usage(input=70, output=5), "")
+    for fault in ("unavailable", "lost"):
+        with pytest.raises(ProviderError) as caught:
+            await backbone.complete(Request(HELLO))
+        assert caught.value.fault == fault
+    assert len(server.requests) == 3

@@ -8,7 +8,7 @@ from rsitax_tui.backbones.tokens import count_text
 from rsitax_tui.core.chat import Price
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Settings
-from tests.support.billing_server import Reply
+from tests.support.billing_server import Raw, Reply
 
 CHEAP = {"input": 1, "output": 2}
 
@@ -168,3 +168,23 @@ async def test_embeddings_are_metered_and_cut_to_fit(server, connect):
     with pytest.raises(ProviderError) as caught:
         await embedder.embed("word")
     assert (caught.value.fault, len(server.requests)) == ("unavailable", 3)
+
+
+async def test_geminis_embeddings_are_metered_and_sent_once(server, connect):
+    info = (await connect("gemini/gemini-2.5-flash")).info
+    embedder = await open_embedder(None, info, api_base=server.url, settings=Settings())
+    body = {"embeddings": [{"values": [0.5, 1.0]}], "usageMetadata": {"promptTokenCount": 7}}
+    server.queue(Raw(200, body), Raw(200, b'{"embed'))
+    embedding = await embedder.embed("Hello")
+    assert (embedding.vector, embedding.usage and embedding.usage.total) == ([0.5, 1.0], 7)
+    with pytest.raises(ProviderError) as caught:
+        await embedder.embed("Hello")
+    assert (caught.value.fault, len(server.requests)) == ("lost", 2)
+
+
+@pytest.mark.parametrize("name", ["together_ai/a", "fireworks_ai/a", "nebius/a", "sambanova/a"])
+async def test_no_other_providers_embedder_gets_the_openai_key(server, connect, monkeypatch, name):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-CANARY123")
+    embedder = await open_embedder(name, (await connect()).info, api_base=server.url, settings=Settings())
+    await embedder.embed("Hello")
+    assert ["CANARY" in str(request.headers) for request in server.requests] == [False]
