@@ -21,6 +21,7 @@ from tests.support.model import (
     completing,
     diligent,
     is_agent,
+    own_method,
     served,
     turn_of,
     typing,
@@ -155,3 +156,22 @@ async def test_updates_that_are_all_rejected_stop_the_run(tmp_path, server):
     stream = write_stream(tmp_path, 2, verifier=NEVER_SATISFIED)
     _, halt = await start(tmp_path, **served(server, stream, method="srn", window=1))
     assert (halt.cause, "rejected the request" in halt.reason) == ("backbone", True)
+
+
+@pytest.mark.parametrize("mended", [True, False])
+async def test_a_later_update_that_stays_rejected_stops_the_run_once(tmp_path, server, mended):
+    thoughts = iter([Reply("A thought.")])
+
+    def answer(request):
+        return diligent(request) if is_agent(request) else next(thoughts, Reply(fault="bad_request"))
+
+    server.answer = answer
+    spec = served(server, write_stream(tmp_path, 3), method=own_method(tmp_path), window=1)
+    path, halt = await start(tmp_path, **spec)
+    assert (halt.cause, "rejected the request" in halt.reason) == ("backbone", True)
+
+    if mended:
+        server.answer = diligent
+    assert (await resume(path)).status == "finished"
+    assert any("empty reply" in notice.text for notice in open_run(path).notices) != mended
+    assert report(path)["tokens"]["total"] == server.billed()

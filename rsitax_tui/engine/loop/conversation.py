@@ -15,6 +15,8 @@ from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal.events import CallEnded, Entry, ModelSlot, Noticed, StepId, StepStarted
 from rsitax_tui.methods.interface import Artifact, Reply, Stage, Vector
 
+_MAY_BE_AN_OUTAGE: tuple[Fault, ...] = ("bad_request", "garbled")
+
 
 @dataclass
 class Conversations:
@@ -93,17 +95,32 @@ class RecordedConversation:
         stops_on: list[Fault] = [] if self._context.method_was_answered else ["bad_request"]
         slot: ModelSlot = "embedding" if kind == "embed" else "update"
         caller: Caller = "embedding" if kind == "embed" else "method"
+        # An outage must not pass for an empty reply, and one bad request must not block the run for good.
+        has_stopped_here = key in recorder.history.abandoned_keys
         with self._context.control.working():
-            await gateway.until_affordable()
-            with recorder.step(started, place) as step:
-                try:
-                    await gateway.call(Call(step, slot, request, self._log, caller, stops_on))
-                except ProviderError as error:
-                    if error.fault in ("content_refused", "bad_request", "garbled"):
-                        text = f"A {self._stage.name} call was turned down, and counted as an empty reply."
-                        recorder.notice(Noticed(kind="warning", text=text), place)
-                step.finish()
-        return step.id
+            while True:
+                await gateway.until_affordable()
+                with recorder.step(started, place) as step:
+                    error = await self._send(Call(step, slot, request, self._log, caller, stops_on))
+                    if not error or error.fault not in _MAY_BE_AN_OUTAGE or has_stopped_here:
+                        if error and error.fault in (*_MAY_BE_AN_OUTAGE, "content_refused"):
+                            self._warn_of_empty_reply(place)
+                        step.finish()
+                        return step.id
+                advice = "If the method's call fails again when you go on, it counts as an empty reply."
+                await self._context.control.pause_or_fail("backbone", f"{error} {advice}")
+                has_stopped_here = True
+
+    async def _send(self, call: Call) -> ProviderError | None:
+        try:
+            await self._context.gateway.call(call)
+        except ProviderError as error:
+            return error
+        return None
+
+    def _warn_of_empty_reply(self, place: Place) -> None:
+        text = f"A {self._stage.name} call was turned down, and counted as an empty reply."
+        self._context.recorder.notice(Noticed(kind="warning", text=text), place)
 
     def _last_attempt(self, step: StepId) -> tuple[CallEnded, float]:
         """Read back even the first time, so that a resumed run cannot see anything different."""
