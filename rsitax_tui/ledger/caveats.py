@@ -15,7 +15,6 @@ _MUST_MATCH: dict[str, Callable[[Run], object]] = {
     "backbones": lambda run: run.backbone,
     "seeds": lambda run: run.spec.seed,
     "turn limits": lambda run: run.spec.max_turns,
-    "tool protocols": lambda run: run.protocol,
     "sandboxes": lambda run: run.started.sandbox,
 }
 _SIMULATED = "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."

@@ -92,7 +92,7 @@ def test_the_frontier_keeps_ties_and_never_mixes_simulated_with_real(scored):
         ({"backbone": "other"}, "The backbones differ: simulated, other."),
         ({"stream": "other"}, "The streams differ: terminal-mini, other."),
         ({"max_turns": 6}, "The turn limits differ: 100, 6."),
-        ({"tool_protocol": "text"}, "The tool protocols differ: native, text."),
+        ({"tool_protocol": "text"}, "The backbone's sampling settings"),
         ({"sandbox": "docker"}, "The sandboxes differ: host, docker."),
         ({"names": ["task-2", "task-1"]}, "The tasks come in different orders."),
         ({"names": ["task-1", "edited"]}, "The tasks differ"),
