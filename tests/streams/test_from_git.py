@@ -166,9 +166,11 @@ def test_a_missing_test_command_or_a_missing_pytest_is_explained(repo, tmp_path,
 @pytest.mark.docker
 def test_a_pytest_project_needs_no_test_command_even_if_it_does_not_install(repo, tmp_path, capsys):
     add_pytest_commit(repo)
-    status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out", "--last", "1")
-    assert status == 0, output
-    assert "it makes 1 test pass, and keeps 1 passing; the project is not installed" in output
+    # The second time, the engine already has the images of the first.
+    for out in ("first", "second"):
+        status, output = streams(capsys, "from-git", repo, "--out", tmp_path / out, "--last", "1")
+        assert status == 0, output
+        assert "it makes 1 test pass, and keeps 1 passing; the project is not installed" in output
 
 
 def test_commits_are_a_range_the_last_few_or_a_list_along_first_parents(repo):

@@ -104,6 +104,8 @@ class Images:
             try:
                 await _build(context, [*options, "--tag", tag], self._scratch, timeout_s, tell)
             except InputError:
+                # The folder may be corrected next, and its image must not get the tag of what failed.
+                self._tags.pop(context, None)
                 # Raises Outage if it was the engine that failed.
                 await self._engine.call(lambda api: api.ping())
                 raise
