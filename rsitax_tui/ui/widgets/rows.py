@@ -101,7 +101,7 @@ class Rows(Widget, can_focus=True):
         self._reveal_cursor = False
         self._frame: list[RowLine] | None = None
         self._framed_at = Size()
-        self._thumb_lines = range(0)
+        self._thumb_lines = self._rows_in_view = range(0)
 
     @property
     def current(self) -> Row | None:
@@ -288,6 +288,9 @@ class Rows(Widget, can_focus=True):
             return []
         # A widget can be painted at its new size before it hears of the change.
         if self._frame is None or self._framed_at != self.size:
+            # A cursor that was in view stays in view when the widget shrinks.
+            shrank = self.size.height < self._framed_at.height
+            self._reveal_cursor |= shrank and self._cursor in self._rows_in_view[1:]
             self._framed_at = self.size
             last = len(self.rows) - 1
             at_end = self.following or self._top[0] > last
@@ -302,6 +305,7 @@ class Rows(Widget, can_focus=True):
             if len(places) < self._height:
                 places = self._from(self._shifted(places[-1], 1 - self._height))
             self._top, self._frame, self._reveal_cursor = places[0], places, False
+            self._rows_in_view = range(places[0][0], places[-1][0] + 1)
         return self._frame
 
     def _thumb(self) -> range:
