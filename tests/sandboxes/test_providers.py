@@ -112,3 +112,12 @@ def test_a_local_sandbox_loads_neither_docker_nor_ray():
     code = "import sys, rsitax_tui.sandboxes.providers, rsitax_tui.sandboxes.jail; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"docker", "ray"} & set(loaded.split())
+
+
+@pytest.mark.ray
+async def test_a_ray_address_where_nothing_answers_is_refused_with_the_fix():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        for address in (f"127.0.0.1:{unused.getsockname()[1]}", "127.0.0.1"):
+            with pytest.raises(InputError, match=f"No Ray cluster answers at {address}.*HOST:PORT"):
+                await open_provider("auto", simulated=True, portable=True, ray_address=address)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 from unittest import mock
 
 import pytest
@@ -43,14 +42,6 @@ async def open_on(cluster):
     yield open_one
     for provider in opened:
         await provider.close()
-
-
-async def test_an_address_where_nothing_answers_is_refused_with_the_fix():
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        for address in (f"127.0.0.1:{unused.getsockname()[1]}", "127.0.0.1"):
-            with pytest.raises(InputError, match=f"No Ray cluster answers at {address}.*HOST:PORT"):
-                await open_provider("auto", simulated=True, portable=True, ray_address=address)
 
 
 async def test_a_sandbox_waits_until_a_node_has_its_cpus_and_memory(open_on):

@@ -179,6 +179,7 @@ async def test_gpus_that_are_not_there(folder, host):
 def test_summaries(folder):
     listed = [(stream.name, stream.portable, stream.ready) for stream in list_streams()]
     assert listed == [
+        ("house-rules", True, True),
         ("terminal-mini", True, True),
         ("repo-mini", True, True),
         ("swe-chain-evo", False, False),

@@ -36,7 +36,7 @@ def test_a_long_strip_is_cut_around_the_playhead(tmp_path):
     marks = strip_of(run, 20, playhead=62)
     text = marks.line.plain
     assert (len(text), text[0], text[-1]) == (20, "‹", "›")
-    assert marks.stops[text.index("✗")] is run.task(31)
+    assert marks.items[text.index("✗")] is run.task(31)
 
 
 def test_output_keeps_its_colours_and_loses_its_controls():
