@@ -222,7 +222,6 @@ def test_a_copy_without_recordings_says_so(capsys):
     assert "has no recordings" in capsys.readouterr().err
 
 
-@pytest.mark.skipif(not SHIPPED, reason="this copy has no recordings")
 def test_the_shipped_recordings_are_small_whole_runs_of_one_real_model_that_replay():
     assert sorted(SHIPPED[0].parent.glob("*.rsitax*")) == SHIPPED, "no log or lock lies beside them"
     assert sum(path.stat().st_size for path in SHIPPED) <= 2_000_000
