@@ -4,6 +4,7 @@ Screens and everything behind them are imported when first shown, so that the fi
 """
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -140,7 +141,7 @@ class RsitaxApp(BaseApp):
     def action_save_picture(self) -> None:
         from rsitax_tui.ui.screenshot import save_picture
 
-        self.run_worker(save_picture(self))
+        self.run_worker(partial(save_picture, self))
 
     async def action_quit(self) -> None:
         from rsitax_tui.ui.quitting import ask_to_quit

@@ -93,7 +93,7 @@ def ask_to_export(app: BaseApp, paths: Sequence[Path]) -> None:
 
     def accepted(write: _Write | None) -> None:
         if write:
-            app.run_worker(_write_and_report(app, write))
+            app.run_worker(partial(_write_and_report, app, write))
 
     options = {
         kind: cell((name, "bold"), 10) + Content.styled(what, MUTED) for kind, (name, what) in kinds.items()

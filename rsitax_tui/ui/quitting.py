@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,7 @@ def ask_to_quit(app: BaseApp) -> None:
         if answer == "leave":
             app.exit()
         elif answer == "stop":
-            app.run_worker(_stop_and_exit(app, live))
+            app.run_worker(partial(_stop_and_exit, app, live))
 
     them, are = ("it", "is") if len(live) == 1 else ("them", "are")
     options = {

@@ -43,7 +43,7 @@ class Starting(Dialog[list[Path] | InputError]):
         yield Static(self._progress(), id="progress")
 
     def on_mount(self) -> None:
-        self.run_worker(self._launch())
+        self.run_worker(self._launch)
 
     def on_click(self, click: events.Click) -> None:
         """A stray click must not cancel a long pull."""

@@ -1,3 +1,4 @@
+import ast
 import json
 import re
 from pathlib import Path
@@ -5,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from rsitax_tui import ui
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import data_folder
 from rsitax_tui.core.spec import RunSpec
@@ -188,3 +190,13 @@ async def test_an_unexpected_error_leaves_a_log_and_shows_no_local_variable(monk
     assert "broke at 12" in shown and str(log) in shown and "Traceback" not in shown
     assert "in fail" in log.read_text()
     assert "sk-CANARY123" not in shown + log.read_text()
+
+
+def test_no_worker_is_handed_a_coroutine():
+    """A worker that is cancelled before it starts never awaits one, and Python then prints a warning."""
+    for path in Path(ui.__file__).parent.rglob("*.py"):
+        for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "run_worker":
+                work = call.args[0]
+                made = isinstance(work, ast.Call) and ast.unparse(work.func) != "partial"
+                assert not made, f"{path}:{call.lineno}: pass the function, or a partial"

@@ -124,7 +124,7 @@ class Compare(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self._paused = False
-        self.run_worker(self._follow(), group="follow", exclusive=True)
+        self.run_worker(self._follow, group="follow", exclusive=True)
 
     async def _follow(self) -> None:
         app, shown, worked, rest = app_of(self), None, 0.0, 0.0
@@ -358,7 +358,7 @@ class Compare(Screen[None]):
             if run.active:
                 await steer_all([run], "play")
             else:
-                self.app.run_worker(ask_to_resume(app_of(self), run.path))
+                self.app.run_worker(partial(ask_to_resume, app_of(self), run.path))
 
     def action_export(self) -> None:
         from rsitax_tui.ui.exporting import ask_to_export

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.widget import Widget
@@ -26,7 +27,7 @@ class ExpectedCost:
         job, text = self._known
         if (job != wanted or self._precedents is None) and not self._working:
             self._working = True
-            self._owner.run_worker(self._work_out(wanted))
+            self._owner.run_worker(partial(self._work_out, wanted))
         return text if job == wanted else ""
 
     def forget_saved_runs(self) -> None:

@@ -151,7 +151,7 @@ class Launcher(Screen[None]):
 
     def on_mount(self) -> None:
         self._invite()
-        self.call_after_refresh(lambda: self.run_worker(self._fill()))
+        self.call_after_refresh(lambda: self.run_worker(self._fill))
 
     async def _fill(self) -> None:
         try:

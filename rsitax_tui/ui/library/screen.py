@@ -76,7 +76,7 @@ class Library(Screen[None]):
         return self._current.path if self._current else None
 
     def on_screen_resume(self) -> None:
-        self.run_worker(self._follow(), group="follow", exclusive=True)
+        self.run_worker(self._follow, group="follow", exclusive=True)
 
     async def _follow(self) -> None:
         await self._look()
@@ -183,7 +183,7 @@ class Library(Screen[None]):
 
     def action_resume(self) -> None:
         if path := self.run_at_cursor:
-            self.app.run_worker(ask_to_resume(app_of(self), path))
+            self.app.run_worker(partial(ask_to_resume, app_of(self), path))
 
     async def action_repeat(self) -> None:
         if path := self.run_at_cursor:

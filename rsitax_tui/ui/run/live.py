@@ -52,7 +52,7 @@ class Live(Tab):
         step = self.playback.whole.steps.get(self._watched or 0)
         is_shown = self.display and self.screen.is_current and self.playback.playhead is None
         if is_shown and step and _call_under_way(step) and not self.playback.replay:
-            self.run_worker(self._fetch_reply(step.id), group="arriving", exclusive=True)
+            self.run_worker(partial(self._fetch_reply, step.id), group="arriving", exclusive=True)
 
     async def _fetch_reply(self, step: StepId) -> None:
         arriving = await arriving_reply(self.playback.journal.path, step)

@@ -187,7 +187,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
                 self._shown.tick() if group == "look" else self._shown.redraw()
             self._draw_header()
 
-        self.run_worker(steered(), group=group, exclusive=group == "look")
+        self.run_worker(steered, group=group, exclusive=group == "look")
 
     def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
@@ -329,7 +329,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         confirm(app_of(self), "Stop the run?", text, "Stop", partial(self._send, "stop"))
 
     def action_resume(self) -> None:
-        self.app.run_worker(ask_to_resume(app_of(self), self.path))
+        self.app.run_worker(partial(ask_to_resume, app_of(self), self.path))
 
     def action_replay(self) -> None:
         with self._showing_read_errors():

@@ -135,7 +135,7 @@ class Tasks(Tab):
         if (query := Query.parse(changed.value)) != self._query:
             self._query, self._found, self._opened = query, set(), None
             self._searching = bool(query.phrase)
-            self.run_worker(self._search(query), group="search", exclusive=True)
+            self.run_worker(partial(self._search, query), group="search", exclusive=True)
             self.redraw()
 
     def on_input_submitted(self) -> None:

@@ -69,7 +69,7 @@ class Tax(Tab):
 
     def on_show(self) -> None:
         self._found_at = time.monotonic()
-        self.run_worker(self._find_baseline(), group="baseline", exclusive=True)
+        self.run_worker(self._find_baseline, group="baseline", exclusive=True)
 
     @property
     def narrow(self) -> bool:
