@@ -17,6 +17,7 @@ else:
     _Fields = object
 
 SIMULATED = "simulated"
+KIRA = "kira"
 MAX_PARALLEL = 256
 
 Group: TypeAlias = Literal["tasks", "models", "method", "rollouts", "limits", "run"]
@@ -155,6 +156,9 @@ class RunOptions(_Fields):
         Rate | None,
         Option("method", "RATE", "Skip updates that would take the tax past a rate such as 10%.", "no limit"),
     ] = None
+    agent: Annotated[
+        str, Option("rollouts", "A", "Who works on the tasks: a name such as claude-code, or a .toml file.")
+    ] = KIRA
     relief: Annotated[
         bool, Option("method", "", "Save what cannot change a method's decisions. Off is as published.")
     ] = False

@@ -2,9 +2,17 @@
 
 from pydantic import BaseModel, ConfigDict
 
-from rsitax_tui.core.options import MAX_PARALLEL, SIMULATED, Rate, RunOptions, SandboxChoice, ToolProtocol
+from rsitax_tui.core.options import (
+    KIRA,
+    MAX_PARALLEL,
+    SIMULATED,
+    Rate,
+    RunOptions,
+    SandboxChoice,
+    ToolProtocol,
+)
 
-__all__ = ["MAX_PARALLEL", "SIMULATED", "Rate", "RunSpec", "SandboxChoice", "ToolProtocol"]
+__all__ = ["KIRA", "MAX_PARALLEL", "SIMULATED", "Rate", "RunSpec", "SandboxChoice", "ToolProtocol"]
 
 
 class RunSpec(RunOptions, BaseModel):

@@ -97,6 +97,17 @@ class MethodInfo(Record):
     experimental: bool = False
 
 
+class AgentInfo(Record):
+    """An agent that is not ours."""
+
+    name: str
+    version: str = ""
+    """Empty if its files do not say."""
+    digest: str
+    """Follows its description and its program."""
+    description: dict[str, Any]
+
+
 class Event(Record):
     """Part of a run's outline, which is all that opening a run reads."""
 
@@ -114,6 +125,8 @@ class RunStarted(Event):
     versions: dict[str, str]
     seed_harness: TextId | None = None
     """The agent that runs unless a briefing brings its own."""
+    agent: AgentInfo | None = None
+    """None for our own agent."""
 
 
 class RunForked(Event):

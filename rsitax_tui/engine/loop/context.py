@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rsitax_tui.agent.host import check_harness, seed_source
+from rsitax_tui.agent.outside.installed import InstalledAgent
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.spec import RunSpec
@@ -60,6 +61,8 @@ class RunContext:
     """A rollout holds one of each: its run's, and any that the whole job shares."""
     seed_harness: str
     native_tools: bool
+    agent: InstalledAgent | None = None
+    """None for our own, which `seed_harness` is then the source of."""
     method_was_answered: bool = False
     agent_has_crashed: bool = False
     task_has_filled_disk: bool = False

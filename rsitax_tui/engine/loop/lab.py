@@ -193,7 +193,7 @@ class ChainLab:
     def rollout(
         self, slot: TaskSlot, state: State, briefing: Briefing, stage: Stage, **fields: Any
     ) -> Rollout:
-        if self._context.gateway.info("agent").compact:
+        if self._context.gateway.info("agent").compact and not self._context.agent:
             # A small model acts on whatever it read last, so the task must come after the guidance.
             system = f"{briefing.system}\n\n{briefing.guidance}".strip()
             briefing = replace(briefing, system=system, guidance="")

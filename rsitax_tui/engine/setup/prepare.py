@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import settings_path, typed_path
@@ -93,7 +94,7 @@ class Preparation:
         info, state = _method_info(method, spec), _given_state(spec.state, method) or State()
         resources = await self.cache.resources(spec, method, state, is_new=True)
         _require_prices(spec, resources.models)
-        spec = spec.model_copy(update={"stream": resources.stream.source})
+        spec = spec.model_copy(update={"stream": resources.stream.source, "agent": source_of(spec.agent)})
 
         def fill(writer: JournalWriter) -> None:
             writer.append(run_started(writer, run_id, spec, resources, info, state), place=START)

@@ -6,6 +6,7 @@ from importlib.metadata import version
 
 from rsitax_tui import __version__
 from rsitax_tui.agent.host import seed_source
+from rsitax_tui.agent.outside.installed import InstalledAgent
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import percent
 from rsitax_tui.core.spec import RunSpec
@@ -14,7 +15,7 @@ from rsitax_tui.engine.history import RELEASE
 from rsitax_tui.engine.loop.context import TEXT_PROTOCOL, plan_chains
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.setup.resources import RunResources
-from rsitax_tui.journal.events import MethodInfo, PlannedTask, RuleInfo, RunStarted
+from rsitax_tui.journal.events import AgentInfo, MethodInfo, PlannedTask, RuleInfo, RunStarted
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.methods.registry import BUILT_IN, FoundMethod, parse_parameters
 
@@ -62,6 +63,7 @@ def run_started(
         "python": platform.python_version(),
         "system": platform.system(),
     }
+    harness = seed_source(compact=resources.models["agent"].compact)
     return RunStarted(
         id=run_id,
         spec=spec,
@@ -72,8 +74,14 @@ def run_started(
         sandbox=resources.provider.name,
         state=writer.put_state(state),
         versions=versions | {name: version(name) for name in ("litellm", "tiktoken")},
-        seed_harness=writer.put_text(seed_source(compact=resources.models["agent"].compact)),
+        seed_harness=None if resources.agent else writer.put_text(harness),
+        agent=_agent_info(resources.agent) if resources.agent else None,
     )
+
+
+def _agent_info(agent: InstalledAgent) -> AgentInfo:
+    described = agent.description.model_dump(mode="json", exclude_defaults=True)
+    return AgentInfo(name=agent.name, version=agent.version, digest=agent.digest, description=described)
 
 
 def departures(spec: RunSpec, resources: RunResources) -> Iterator[str]:
@@ -84,7 +92,9 @@ def departures(spec: RunSpec, resources: RunResources) -> Iterator[str]:
         yield f"Updates come every {spec.window} tasks, not every {published.window}."
     if spec.max_turns != published.max_turns:
         yield f"A rollout has at most {spec.max_turns} turns, not {published.max_turns}."
-    if resources.models["agent"].compact:
+    if resources.agent:
+        yield f"The agent is {resources.agent.name}, not the paper's KIRA."
+    elif resources.models["agent"].compact:
         yield "The agent is the compact one for small models, not the paper's KIRA."
     elif not resources.models["agent"].native_tools:
         yield TEXT_PROTOCOL
@@ -116,15 +126,18 @@ def changes_since(started: RunStarted, method: MethodInfo, resources: RunResourc
         )
     changes = []
     if edited := [
-        new.name
-        for old, new in zip(started.tasks, resources.stream.tasks, strict=True)
-        if old.digest != new.digest
+        task.name
+        for planned, task in zip(started.tasks, resources.stream.tasks, strict=True)
+        if planned.digest != task.digest
     ]:
         more = f" and {len(edited) - _NAMED_TASKS} more" if len(edited) > _NAMED_TASKS else ""
         changes.append(f"the stream (in {', '.join(edited[:_NAMED_TASKS])}{more})")
     # A built-in method changes only with the release, which the run notes by itself.
     if not resources.method.digest.startswith(method.digest) and method.name not in BUILT_IN:
         changes.append(f"the method {method.name}")
+    if (old := started.agent) and (new := resources.agent) and old.digest != new.digest:
+        updated = old.version and new.version and old.version != new.version
+        changes.append(f"the agent {old.name}" + f" (from {old.version} to {new.version})" * bool(updated))
     if missing := started.models.keys() - resources.clients.keys():
         raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")
     return changes

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from rsitax_tui.agent.outside.installed import InstalledAgent, find_agent
+from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.backbones.opening import open_backbone, open_embedder, preload
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.settings import load_settings
-from rsitax_tui.core.spec import SIMULATED, RunSpec
+from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
 from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
@@ -34,6 +36,8 @@ class RunResources:
     clients: Mapping[ModelSlot, ModelClient]
     provider: Provider
     pool: SandboxPool
+    agent: InstalledAgent | None
+    """None for our own."""
 
     @property
     def models(self) -> dict[ModelSlot, BackboneInfo]:
@@ -59,6 +63,7 @@ class ResourceCache:
         self, spec: RunSpec, method: FoundMethod, state: State, *, is_new: bool
     ) -> RunResources:
         """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
+        agent = await self._agent(spec)
         stream = await self._stream(spec)
         names = (spec.backbone, spec.update_backbone or spec.backbone)
         for name in set(names) - self._loading.keys():
@@ -79,7 +84,7 @@ class ResourceCache:
                 await self._once("jail", lambda: open_jail(required=True))
         except Outage as outage:
             raise InputError(str(outage)) from None
-        return RunResources(stream, method, clients, provider, pool)
+        return RunResources(stream, method, clients, provider, pool, agent)
 
     async def until_loaded(self) -> None:
         await asyncio.gather(*self._loading.values())
@@ -90,6 +95,16 @@ class ResourceCache:
         await asyncio.gather(*self._loading.values(), return_exceptions=True)
         await asyncio.gather(*(pool.close() for pool in self._pools))
         await asyncio.gather(*(provider.close() for provider in self._providers))
+
+    async def _agent(self, spec: RunSpec) -> InstalledAgent | None:
+        if (source := source_of(spec.agent)) == KIRA:
+            return None
+        if spec.ray_address:
+            raise InputError(
+                "An outside agent cannot run on a Ray cluster, whose machines have neither your copy of it "
+                "nor a way to the endpoint. Leave out --ray-address."
+            )
+        return await self._once(("agent", source), lambda: in_thread(partial(find_agent, source)))
 
     async def _stream(self, spec: RunSpec) -> Stream:
         async def load() -> Stream:

@@ -54,7 +54,7 @@ class Runner:
         recorder.expects_other_inputs = resources.method.name in BUILT_IN
         own_budget = Budget(lambda: recorder.history.own_spend, spec.max_tokens, spec.max_usd)
         budgets = [shared.budget(ready.budget), own_budget]
-        own_harness = seed_source(compact=started.models["agent"].compact)
+        own_harness = "" if resources.agent else seed_source(compact=started.models["agent"].compact)
         self.gateway = Gateway(recorder, self.control, resources.clients, budgets, shared.budget_changes)
         self._context = RunContext(
             spec=spec,
@@ -64,6 +64,7 @@ class Runner:
             pool=resources.pool,
             slots=[asyncio.Semaphore(spec.parallel), *shared.slots],
             seed_harness=recorder.journal.text(started.seed_harness) if started.seed_harness else own_harness,
+            agent=resources.agent,
             native_tools=started.models["agent"].native_tools,
         )
         for notice in ready.notices:
