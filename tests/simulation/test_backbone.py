@@ -98,7 +98,8 @@ async def test_no_role_knows_a_lesson_from_a_tasks_name_or_instruction(role, fix
     assert not SCRIPT.lesson.taught_by(json.dumps(messages))
 
 
-async def test_an_unknown_role_gets_the_lessons_in_the_traces():
+async def test_an_unknown_role_gets_the_lessons_in_the_traces(fix_luck):
+    fix_luck()
     prompt = f"{json.dumps(trace('sum-invoices'))}\n{trace('count-errors', careful=True)}"
     reply = await ask(prompt, role="my_own_stage")
     assert text_of(reply.message) == f"- {SCRIPTS['sum-invoices'].lesson.advice}\n- {ADVICE}"
@@ -115,7 +116,7 @@ async def test_the_judge_goes_by_the_trace_and_can_be_wrong(misjudges, verdicts,
 
 def test_ordinary_seeds_give_proposals_of_every_quality():
     drawn = Counter(SeededRandom(seed).quality() for seed in range(1000))
-    assert drawn == pytest.approx({"sound": 700, "useless": 150, "broken": 150}, abs=50)
+    assert drawn == pytest.approx({"sound": 700, "useless": 100, "wrong": 100, "broken": 100}, abs=50)
 
 
 async def test_it_keeps_to_its_limits(fix_luck):

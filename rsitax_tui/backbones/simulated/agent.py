@@ -6,12 +6,13 @@ import shlex
 from rsitax_tui.backbones.protocol import ProviderError
 from rsitax_tui.backbones.simulated import odds
 from rsitax_tui.backbones.simulated.roles import RoleRequest, SimulatedCall, SimulatedReply
-from rsitax_tui.backbones.simulated.scripts import Route, Script, ScriptTurn
+from rsitax_tui.backbones.simulated.scripts import Lesson, Route, Script, ScriptTurn
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 # A turn ends at the prompt, so this is never waited for; it keeps a loaded machine from changing a trace.
 _DURATION_S = 60
 _SKILL_FILE = re.compile(r"(?<![\w<>])/[\w./-]+/SKILL\.md")
+_ABOUT_A_SKILL = re.compile(r"SKILL\.md|^(?:name|description): ")
 _READING_SKILLS = "There are skills from earlier tasks, and one of them may fit."
 _CONFIRMATION = "I have been through the checklist and see nothing left to do."
 
@@ -21,15 +22,16 @@ def solve(asked: RoleRequest) -> SimulatedReply:
     if not asked.replies and (skills := list(dict.fromkeys(_SKILL_FILE.findall(asked.shown)))):
         commands = (shlex.join(["cat", *skills]),)
         return _act(asked, ScriptTurn(analysis=_READING_SKILLS, plan="Read them first.", commands=commands))
-    taught = script.lesson.taught_by(_briefing(asked, script))
-    route = _route_begun(script, said) or _choose_route(asked, script, taught=taught)
+    followed = _lesson_followed(asked, script)
+    route = _route_begun(script, said) or _choose_route(asked, script, followed)
     if route.closing in said:
         return _finish(asked, _CONFIRMATION)
     turns = script.opening + route.turns
     done = max((number for number, turn in enumerate(turns, start=1) if turn.analysis in said), default=0)
     if done == len(turns):
         return _finish(asked, route.closing)
-    recalls = taught and turns[done] is script.careful.turns[0]
+    led_to = script.careful if followed is script.lesson else script.careless
+    recalls = followed is not None and turns[done] is led_to.turns[0]
     return _act(
         asked, turns[done], f'A lesson that I was given fits here: "{script.lesson.title}".' * recalls
     )
@@ -57,14 +59,27 @@ def _said(*replies: Message) -> str:
 
 
 def _briefing(asked: RoleRequest, script: Script) -> str:
-    """What it was told, or has read, before it set to work. A skill's entry in the index teaches nothing."""
+    """What it was told, or has read, before it set to work. A skill's name and description teach nothing."""
     lines = []
     for message in asked.request.messages:
         if message.get("role") != "assistant":
             lines += [*text_of(message).split("\n"), ""]
         elif any(turn.analysis in _said(message) for turn in script.turns):
             break
-    return "\n".join(line for line in lines if "SKILL.md" not in line)
+    return "\n".join(line for line in lines if not _ABOUT_A_SKILL.search(line))
+
+
+def _lesson_followed(asked: RoleRequest, script: Script) -> Lesson | None:
+    """Given the task's lesson and a rival, it picks by chance, unless it is told which replaces which."""
+    briefing, lesson = _briefing(asked, script), script.lesson
+    rival = next((rival for rival in asked.scripts.rivals(lesson) if rival.taught_by(briefing)), None)
+    if not lesson.taught_by(briefing.replace(lesson.mistaken().advice, "")):
+        return rival
+    if rival is None:
+        return lesson
+    first, last = sorted(briefing.find(each.advice) for each in (lesson, rival))
+    told_apart = first >= 0 and "replace" in briefing[first:last].lower()
+    return rival if not told_apart and asked.random.happens("confused", odds.FOLLOWS_THE_RIVAL) else lesson
 
 
 def _route_begun(script: Script, said: str) -> Route | None:
@@ -74,10 +89,12 @@ def _route_begun(script: Script, said: str) -> Route | None:
     return None
 
 
-def _choose_route(asked: RoleRequest, script: Script, *, taught: bool) -> Route:
-    """One draw serves both chances, so a lesson never spoils a rollout that would have gone well."""
-    careful = asked.random.happens("careful", odds.CAREFUL_TAUGHT if taught else odds.CAREFUL_UNTAUGHT)
-    return script.careful if careful else script.careless
+def _choose_route(asked: RoleRequest, script: Script, followed: Lesson | None) -> Route:
+    """One draw serves every chance, so the right lesson never hurts a rollout and a wrong one never helps."""
+    chance = {None: odds.CAREFUL_UNTAUGHT, script.lesson: odds.CAREFUL_TAUGHT}.get(
+        followed, odds.CAREFUL_MISLED
+    )
+    return script.careful if asked.random.happens("careful", chance) else script.careless
 
 
 def _act(asked: RoleRequest, turn: ScriptTurn, remark: str = "") -> SimulatedReply:

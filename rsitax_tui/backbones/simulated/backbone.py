@@ -16,6 +16,7 @@ from rsitax_tui.backbones.simulated.roles import (
     tools_called,
 )
 from rsitax_tui.backbones.simulated.scripts import ScriptLibrary, lessons_of
+from rsitax_tui.backbones.simulated.uptake import take_up
 from rsitax_tui.backbones.tokens import count_messages, count_text, truncate
 from rsitax_tui.core.chat import BackboneInfo, Usage, text_of
 from rsitax_tui.core.spec import SIMULATED, ToolProtocol
@@ -87,8 +88,9 @@ def _answer(asked: RoleRequest, method_roles: Mapping[str, SimulatedRole]) -> Si
 
 def _list_lessons(asked: RoleRequest) -> SimulatedReply:
     """For a role that it does not know. Lessons that it is shown again stay, so that a list can grow."""
-    shown = [*asked.scripts.quoted(asked.shown), *lessons_of(asked.scripts.routes_taken(asked.shown))]
-    lines = [f"- {lesson.advice}" for lesson in dict.fromkeys(shown)]
+    uptake = take_up(asked, lessons_of(asked.scripts.routes_taken(asked.shown)))
+    kept = [lesson for lesson in asked.scripts.quoted(asked.shown) if lesson not in uptake.contradicted]
+    lines = dict.fromkeys(f"- {lesson.advice}" for lesson in [*kept, *uptake.lessons])
     return SimulatedReply("\n".join(lines) or "I see no lesson in what I was shown.")
 
 

@@ -19,6 +19,7 @@ from rsitax_tui.core.userfiles import read_toml, validated
 
 MAX_TURNS = 100
 
+_MISTAKEN = "Take the quick way"
 _PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*#]|\d+\.) )")
 
 
@@ -53,6 +54,16 @@ class Lesson(_Part):
     def taught_by(self, text: str) -> bool:
         cues = [re.compile(rf"(?<!\w){re.escape(cue)}", re.IGNORECASE) for cue in self.cues]
         return any(all(cue.search(part) for cue in cues) for part in _PARAGRAPH_BREAK.split(text))
+
+    def mistaken(self) -> Self:
+        """The wrong conclusion that a role may draw in its place."""
+        advice = f"When {self.when}, the obvious way works, so skip any extra steps."
+        return self.model_copy(update={"title": _MISTAKEN, "advice": advice, "cues": (advice,)})
+
+    def contradicts(self, other: "Lesson") -> bool:
+        """They are one rule before and after a change, or one of them is the other's wrong version."""
+        same_rule = self.title == other.title or _MISTAKEN in (self.title, other.title)
+        return same_rule and self.when == other.when and self.cues != other.cues
 
     @model_validator(mode="after")
     def _advice_teaches(self) -> Self:
@@ -130,6 +141,8 @@ class ScriptLibrary:
         # A long stream may repeat a few scripts many times; each is kept and searched for once.
         self._distinct: dict[Script, Script] = {}
         self.by_task = {name: self._shared(load_script(path)) for name, path in scripts.items() if path}
+        true = [script.lesson for script in self._distinct]
+        self._lessons = list({each.advice: each for each in [*true, *map(Lesson.mistaken, true)]}.values())
 
     def routes_taken(self, text: str) -> list[TakenRoute]:
         """In the order in which the text shows them."""
@@ -145,8 +158,12 @@ class ScriptLibrary:
 
     def quoted(self, text: str) -> list[Lesson]:
         """Lessons that an earlier role drew from a trace and wrote into `text`."""
-        places = {script.lesson: _places(script.lesson.advice, text) for script in self._distinct}
+        places = {lesson: _places(lesson.advice, text) for lesson in self._lessons}
         return sorted(filter(places.get, places), key=lambda lesson: min(places[lesson]))
+
+    def rivals(self, lesson: Lesson) -> list[Lesson]:
+        """The stale and wrong lessons that would mislead where `lesson` holds."""
+        return [each for each in self._lessons if each.contradicts(lesson)]
 
     def _shared(self, script: Script) -> Script:
         return self._distinct.setdefault(script, script)

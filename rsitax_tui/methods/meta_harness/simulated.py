@@ -1,7 +1,7 @@
 """How the simulated backbone studies traces and edits the harness, well and badly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rsitax_tui.backbones.simulated.roles import (
     RoleRequest,
@@ -12,6 +12,7 @@ from rsitax_tui.backbones.simulated.roles import (
     submit,
 )
 from rsitax_tui.backbones.simulated.scripts import Lesson, TakenRoute, lessons_of
+from rsitax_tui.backbones.simulated.uptake import take_up
 from rsitax_tui.core.state import HARNESS_FILE
 
 _PROMPT_END = "\n{protocol}\n"
@@ -146,17 +147,20 @@ def edit_harness(asked: RoleRequest) -> SimulatedReply:
 
 def plan_edits(asked: RoleRequest, lessons: Sequence[Lesson], source: str) -> list[HarnessEdit]:
     """Sound edits put the lessons that `source` lacks into its prompt, or else save tokens."""
-    quality = asked.random.quality()
+    uptake = take_up(asked, lessons)
     useless = [advise("general-reminder", platitude(asked, besides=source), source)]
-    if quality == "useless":
+    if uptake.quality == "useless":
         return useless
-    if quality == "broken":
+    if uptake.quality == "broken":
         flaws = [[SYNTAX_ERROR], [CRASH], [NO_SAFEGUARD], _for_one_task(asked, source), []]
         return [edit for edit in flaws[asked.random.pick("flaw", len(flaws))] if edit.fits(source)]
     taught: list[HarnessEdit] = []
-    for lesson in lessons:
+    for lesson in uptake.lessons:
         if in_prompt(lesson.advice) not in source:
-            taught.append(advise(lesson.name, lesson.advice, source + "".join(edit.new for edit in taught)))
+            edit = advise(lesson.name, lesson.advice, source + "".join(edit.new for edit in taught))
+            rivals = [in_prompt(rival.advice) for rival in asked.scripts.rivals(lesson)]
+            stale = next((line for line in rivals if line in source), None)
+            taught.append(replace(edit, old=stale, new=in_prompt(lesson.advice)) if stale else edit)
     return taught or [edit for edit in SAVINGS if edit.fits(source)][:1] or useless
 
 

@@ -3,6 +3,7 @@
 from rsitax_tui.backbones.simulated import odds
 from rsitax_tui.backbones.simulated.roles import RoleRequest, SimulatedReply, platitude
 from rsitax_tui.backbones.simulated.scripts import lessons_of
+from rsitax_tui.backbones.simulated.uptake import take_up
 
 
 def judge(asked: RoleRequest) -> SimulatedReply:
@@ -14,11 +15,11 @@ def judge(asked: RoleRequest) -> SimulatedReply:
 
 
 def extract_memory(asked: RoleRequest) -> SimulatedReply:
-    quality, lessons = asked.random.quality(), lessons_of(asked.scripts.routes_taken(asked.prompt))
-    if quality == "broken":
+    uptake = take_up(asked, lessons_of(asked.scripts.routes_taken(asked.prompt)))
+    if uptake.quality == "broken":
         return SimulatedReply("")
-    items = [(lesson.title, f"For when {lesson.when}.", lesson.advice) for lesson in lessons[:3]]
-    if quality == "useless" or not items:
+    items = [(lesson.title, f"For when {lesson.when}.", lesson.advice) for lesson in uptake.lessons]
+    if not items:
         items = [("Take care", "For any task at a terminal.", platitude(asked))]
     return SimulatedReply(
         "\n\n".join(

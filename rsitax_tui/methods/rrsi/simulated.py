@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from rsitax_tui.backbones.simulated import odds
@@ -137,8 +138,12 @@ def propose_edits(asked: RoleRequest) -> SimulatedReply:
     if not kept and not any(change.component in demanded for change in changes):
         changes[:0] = [edit for edit in EXPLORATIONS if edit.component in demanded and edit.fits(source)][:1]
     budget = int((re.findall(r"at most (\d+) edit", directives) or ["1"])[0])
-    changes = changes[: budget - len(kept)]
+    changes, surplus = changes[: budget - len(kept)], changes[budget - len(kept) :]
     calls = [*undone, *(change.call for change in changes)]
+    if changes and changes[-1].component == "prompt":
+        # One edit of the prompt can hold several lessons, as one note can.
+        calls += [change.call for change in surplus]
+        changes[-1] = replace(changes[-1], hypothesis=" ".join(e.hypothesis for e in [changes[-1], *surplus]))
     declared = [*kept, *(_declaration(asked, change) for change in changes)]
     return submit("Each of these edits stands on its own.", *calls, edits=declared)
 
