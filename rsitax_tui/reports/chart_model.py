@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, floor, inf, log10
+from statistics import fmean
 from typing import Literal, TypeAlias
 
 Style: TypeAlias = Literal["baseline", "oracle", "guide", "work", "first", "second", "third", "fourth"]
@@ -94,14 +95,23 @@ class Chart:
     def name_heights(
         self, place: Callable[[float], float], gap: float, top: float
     ) -> list[tuple[Line, float]]:
-        """Where each line's name goes: level with its end, but `gap` from the others, within 0 and `top`."""
-        named = sorted((line for line in self.lines if line.label), key=lambda line: line.points[-1][1])
-        heights: list[float] = []
-        for line in named:
-            heights.append(max(place(line.points[-1][1]), heights[-1] + gap if heights else 0))
-        for index in reversed(range(len(heights))):
-            heights[index], top = min(heights[index], top), min(heights[index], top) - gap
-        return list(zip(named, heights, strict=True))
+        """Where each line's name goes: as level with its end as `gap` allows, within 0 and `top`.
+
+        The names keep the order of the ends. Lines that end together keep the order in which they came.
+        """
+        named = sorted(
+            (line for line in self.lines if line.label),
+            key=lambda line: [y for _, y in reversed(line.points)],
+        )
+        # Less the gaps below it, no height may be under the one before. Those that are share their mean.
+        crowds: list[list[float]] = []
+        for index, line in enumerate(named):
+            crowds.append([place(line.points[-1][1]) - index * gap])
+            while len(crowds) > 1 and fmean(crowds[-1]) < fmean(crowds[-2]):
+                crowds[-2:] = [crowds[-2] + crowds[-1]]
+        highest = top - (len(named) - 1) * gap
+        levels = (min(max(fmean(crowd), 0), highest) for crowd in crowds for _ in crowd)
+        return [(line, next(levels) + index * gap) for index, line in enumerate(named)]
 
     def dot_names(self, letter: float, line: float) -> list[tuple[bool, float]]:
         """For each dot, whether its name goes to its right, and how far up: the nearest spot that is free.

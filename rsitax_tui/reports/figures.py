@@ -114,11 +114,14 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
         axes.plot(xs, ys, dashes, color=colour, marker=marker, markersize=3, linewidth=1.1, clip_on=False)
     for line, height in chart.name_heights(y.share, gap=0.075, top=1):
         colour = _LINES[line.style][0]
-        axes.text(
-            1.03,
-            height,
+        leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "linestyle": ":", "relpos": (0, 0.5)}
+        axes.annotate(
             shortened(line.label),
-            transform=axes.transAxes,
+            line.points[-1],
+            (1.07, height),
+            textcoords=axes.transAxes,
+            arrowprops=leader,
+            annotation_clip=False,
             va="center",
             fontsize=7,
             color=colour,

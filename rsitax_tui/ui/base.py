@@ -21,7 +21,7 @@ from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.core.text import printable
 from rsitax_tui.ui.keys import key_label, keymap
-from rsitax_tui.ui.symbols import AsciiOnly
+from rsitax_tui.ui.symbols import AsciiOnly, SolidBars
 from rsitax_tui.ui.textual_private import CrashKeepingApp
 from rsitax_tui.ui.themes import install_themes
 
@@ -55,7 +55,8 @@ class BaseApp(CrashKeepingApp):
         """Compare starts that replay as soon as it has read the runs."""
         self.animation_level = "none"
         self.no_color = bool(os.environ.get("NO_COLOR"))
-        self._own_filters = [*([NoColor()] * self.no_color), *([AsciiOnly()] * preferences.ascii)]
+        plain = [*([NoColor()] * self.no_color), *([AsciiOnly()] * preferences.ascii)]
+        self._own_filters = plain or [SolidBars()]
         self._theme_problems = install_themes(self, preferences.theme)
 
     def on_mount(self) -> None:

@@ -25,6 +25,7 @@ _ARMS = {"UP": "4.5 0", "DOWN": "4.5 19", "LEFT": "0 9.5", "RIGHT": "9 9.5"}
 _BRAILLE_DOTS = dict(zip("12374568", product(range(2), range(4)), strict=True))
 _BLOCKS = {
     "█": "M0 2h9v15H0z",
+    "▇": "M0 2h9v15H0z",
     "▚": "M0 2h4.5v7.5H0zM4.5 9.5H9V17H4.5z",
     "░": "".join(f"M{x * 4.5 + y % 2 * 2.25} {2 + y * 2.6:g}h2v2h-2z" for x in range(2) for y in range(6)),
     "▐": "M4.5 0H9v19H4.5z",

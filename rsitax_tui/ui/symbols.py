@@ -18,7 +18,7 @@ GLYPHS = {
     Category.WRITE: "≡",
     Category.OTHER: "▪",
 }
-"""Both legend and bar fill, so that texture carries the category where colour cannot."""
+"""Both legend and bar fill. Texture carries the category where colour cannot; see `SolidBars`."""
 
 DARK_COLOURS = dict(zip(Category, ("#5AA9FF", "#E8772E", "#CC79A7", "#B8F0D8", "#9AA0AA"), strict=True))
 LIGHT_COLOURS = dict(zip(Category, ("#0B62C4", "#B84E00", "#9C3F7A", "#0B4F3C", "#62666E"), strict=True))
@@ -44,6 +44,22 @@ def tick(marked: bool) -> Content:
 
 def badge(text: str, style: str = "$text-warning") -> Content:
     return Content.styled(f" {text} ", f"bold reverse {style}")
+
+
+class SolidBars(LineFilter):
+    """Fills in the categories' glyphs, which are noise beside their colours. Other text keeps those signs."""
+
+    # Short of a full block, so that bars on neighbouring lines stay apart.
+    _SOLID = str.maketrans(dict.fromkeys(GLYPHS.values(), "▇"))
+    _COLOURS = frozenset(Color.parse(each).rgb for each in (*DARK_COLOURS.values(), *LIGHT_COLOURS.values()))
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [
+            Segment(segment.text.translate(self._SOLID), segment.style)
+            if segment.style and segment.style.color and segment.style.color.triplet in self._COLOURS
+            else segment
+            for segment in segments
+        ]
 
 
 _STAND_INS = {

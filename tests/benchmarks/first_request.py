@@ -47,7 +47,7 @@ def one_round(open_s):
         return Reply(fault="quota")
 
     with BillingServer(answer) as server:
-        # With a saved run, the launcher offers the first real backbone that is ready.
+        # With a saved run, the launcher offers the first real backbone that is ready and free.
         write_scored(library_path("earlier"), "1")
         settings_path().parent.mkdir()
         settings_path().write_text(

@@ -3,6 +3,8 @@ from textual import _wait
 from textual._compositor import Compositor
 from textual.css import stylesheet
 
+from rsitax_tui.ui.symbols import SolidBars
+
 
 @pytest.fixture(autouse=True)
 def plain_terminal(monkeypatch, home):
@@ -12,6 +14,18 @@ def plain_terminal(monkeypatch, home):
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.setattr("locale.getencoding", lambda: "UTF-8")
     monkeypatch.setattr("rsitax_tui.backbones.catalog.local_models", list)
+
+
+@pytest.fixture(autouse=True)
+def patterned_bars(request, monkeypatch):
+    """Text has no colours, so only patterns let a test tell the categories apart."""
+    if "solid_bars" not in request.fixturenames:
+        monkeypatch.setattr(SolidBars, "apply", lambda self, segments, background: segments)
+
+
+@pytest.fixture
+def solid_bars():
+    """Bars as a user with colours sees them."""
 
 
 _parsed_css = {}

@@ -13,7 +13,7 @@ from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import demo_job
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
-from tests.support.screens import SIZES, SMALL, using
+from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
 
 READY = "Race 3 methods"
@@ -37,12 +37,28 @@ async def test_enter_on_a_first_launch_starts_the_demo_even_with_a_key_and_befor
     assert jobs == [demo_job()]
 
 
-async def test_later_a_ready_backbone_is_the_default(monkeypatch):
+@pytest.mark.parametrize(
+    ("preset", "default"),
+    [("", "simulated"), ("openai/unpriced", "simulated"), ("ollama_chat/smol", "mine")],
+)
+async def test_later_the_default_is_a_real_backbone_only_if_it_is_free(monkeypatch, preset, default):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-654321")
+    write_settings(f'[backbones.mine]\nmodel = "{preset}"' * bool(preset))
     saved("earlier", "Static", STATIC)
-    async with using() as user:
-        await user.sees("--backbone deepseek-v4.1-flash")
-        assert "SIMULATED" not in user.text
+    jobs = catch_jobs(monkeypatch)
+    async with using(SMALL) as user:
+        await user.press("enter", "enter")
+        await user.until(lambda: jobs)
+    assert {order.spec.backbone for job in jobs for order in job.runs} == {default}
+
+
+@pytest.mark.parametrize("size", [SMALL, (99, 40), (120, 24), LARGE])
+async def test_every_layout_explains_the_tax_and_spells_out_srn(size):
+    async with using(size) as user:
+        await user.sees(READY, "pays a tax", "tax rate = (▚ verify", "other) / █ task")
+        await user.press(*"gj" * (size == (120, 24)))
+        await user.sees("Simple Reflection with Notes")
 
 
 def test_the_first_frame_needs_nothing_slow():

@@ -13,7 +13,7 @@ from rsitax_tui.ui.symbols import GLYPHS, in_ascii
 from rsitax_tui.ui.textual_private import screen_lines
 from rsitax_tui.ui.themes import read_theme
 from tests.support.screens import SMALL, SNAPSHOTS, using
-from tests.ui.scenes import trio, write_settings
+from tests.ui.scenes import STATIC, saved, trio, write_settings
 
 SHIPPED = sorted(bundled_folder("themes").glob("*.toml"))
 TEXTS = ("text", "text-muted", "text-primary", "text-success", "text-warning", "text-error")
@@ -114,6 +114,16 @@ async def test_no_color_leaves_no_colour_and_a_heavy_border_carries_the_focus(mo
         await user.sees("┏━ Runs", "╭─ Accuracy")
         styles = [segment.style for line in screen_lines(user.app) for segment in line if segment.style]
         assert all(not c or c.is_default for style in styles for c in (style.color, style.bgcolor))
+
+
+@pytest.mark.parametrize(("no_color", "bar", "key"), [("", "▇▇▇│▇", "▇ write"), ("1", "▚▚▚│▚", "≡ write")])
+async def test_bars_are_solid_in_colour_and_other_text_keeps_its_signs(
+    solid_bars, monkeypatch, no_color, bar, key
+):
+    monkeypatch.setenv("NO_COLOR", no_color)
+    costly = saved("costly", "EvoSkill", STATIC, stream="a≡░b")
+    async with using(SMALL, runs=[saved("static", "Static", STATIC, stream="a≡░b"), costly]) as user:
+        await user.sees(bar, key, "a≡░b")
 
 
 async def test_ascii_mode_sends_only_ascii():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rsitax_tui.reports.chart_model import Chart, Dot, Line, shortened
 from rsitax_tui.reports.wording import about
 
-_LABEL_HEIGHT, _LETTER_WIDTH = 14, 6.8
+_LABEL_HEIGHT, _LETTER_WIDTH, _LEADER_WIDTH = 14, 6.8, 22
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Label:
     y: float
     text: str
     style: str = ""
+    line_end: tuple[float, float] | None = None
+    """A thin stroke leads from there to the name, which may have had to make way for another."""
 
 
 class Svg:
@@ -25,7 +27,7 @@ class Svg:
         self.chart = chart
         self._y = chart.y.rounded(6)
         longest = max((len(shortened(line.label)) for line in chart.lines), default=0)
-        self.right = self.width - 16 - longest * _LETTER_WIDTH
+        self.right = self.width - 6 - _LEADER_WIDTH - longest * _LETTER_WIDTH
         self.x_ticks = {self.x(value): text for value, text in chart.x.ticks(8).items()}
         self.y_ticks = {self.y(value): text for value, text in self._y.ticks(12).items()}
 
@@ -48,7 +50,9 @@ class Svg:
         heights = chart.name_heights(lambda y: self.bottom - self.y(y), _LABEL_HEIGHT, self.bottom - 8)
         end = max((self.x(line.points[-1][0]) for line, _ in heights), default=0)
         for line, up in heights:
-            yield Label(end + 10, self.bottom - up, shortened(line.label), line.style)
+            x, y = line.points[-1]
+            name = shortened(line.label)
+            yield Label(end + _LEADER_WIDTH, self.bottom - up, name, line.style, (self.x(x), self.y(y)))
         spots = chart.dot_names(_LETTER_WIDTH / (self.right - self.left), _LABEL_HEIGHT / height)
         for dot, (right, up) in zip(chart.dots, spots, strict=True):
             x, y = self.x(dot.x) + (9 if right else -9), self.y(dot.y) - up * height

@@ -66,12 +66,15 @@ class Catalog:
         return {each.name: "true" if each.relief and relief else each.default for each in parameters}
 
     def first_draft(self) -> Draft:
-        """The demo on a first launch. Later, the same on the first real backbone that is ready."""
+        """The demo on a first launch. Later, the same on a real backbone that is ready and free.
+
+        Never on a paid one: Enter must spend only what the user chose to spend.
+        """
         specs = [order.spec for order in demo_job().runs if isinstance(order, Start)]
-        real = (
-            name for name, backbone in self.backbones.items() if backbone.ready and not backbone.simulated
+        free = (
+            name for name, each in self.backbones.items() if each.ready and not (each.simulated or each.paid)
         )
-        backbone = next(real, specs[0].backbone) if saved_runs() else specs[0].backbone
+        backbone = next(free, specs[0].backbone) if saved_runs() else specs[0].backbone
         return Draft(specs[0].stream, backbone, [spec.method for spec in specs])
 
 

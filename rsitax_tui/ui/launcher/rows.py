@@ -12,6 +12,7 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.methods.registry import MethodSummary
 from rsitax_tui.streams.catalog import StreamSummary
 from rsitax_tui.ui.budget import price_text, spelled
+from rsitax_tui.ui.labels import FULL_NAMES
 from rsitax_tui.ui.launcher.catalog import Catalog
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft
 from rsitax_tui.ui.symbols import glyph, tick
@@ -50,6 +51,8 @@ def method_rows(catalog: Catalog, draft: Draft) -> list[Row]:
             glyph(c) if c in catalog.pays_for[name] else Content(" ") for c in TAX_CATEGORIES
         )
         title = tick(marked) + label(method.label, "bold" if marked else "")
+        if (full := FULL_NAMES.get(name)) and title.cell_length + len(full) < _name_width(width):
+            title += Content.styled(f" {full}", MUTED)
         if marked and name == "fixed":
             title += Content(" ") + label(PurePath(draft.options.get("state", "")).name, "$primary")
         return method_columns(width, title, label(method.learns, MUTED), pays)
@@ -61,7 +64,11 @@ def method_rows(catalog: Catalog, draft: Draft) -> list[Row]:
 def method_columns(
     width: int, name: Piece = "", learns: Piece = "learns", pays: Piece = "pays for"
 ) -> Content:
-    return Content.assemble(cell(name, min(width - 19, 28)), " ", cell(learns, 10), pays)
+    return Content.assemble(cell(name, _name_width(width)), " ", cell(learns, 10), pays)
+
+
+def _name_width(width: int) -> int:
+    return min(width - 19, 40)
 
 
 def _choice(key: str, name: str, chosen: bool, note: Piece) -> Row:
@@ -94,7 +101,9 @@ def about_backbone(backbone: BackboneSummary) -> Content:
 
 
 def about_method(method: MethodSummary) -> Content:
-    return joined([("Experimental.", WARNING) if method.experimental else None, label(method.summary)], " ")
+    full = f"{FULL_NAMES[method.name]}." if method.name in FULL_NAMES else None
+    experimental = ("Experimental.", WARNING) if method.experimental else None
+    return joined([full, experimental, label(method.summary)], " ")
 
 
 def option_values(draft: Draft) -> dict[str, tuple[str, bool]]:

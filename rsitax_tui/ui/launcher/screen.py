@@ -14,13 +14,13 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.launcher.banner import THE_TAX, banner, formula
 from rsitax_tui.ui.launcher.cost import ExpectedCost
-from rsitax_tui.ui.symbols import badge, colour, glyph
+from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
@@ -28,8 +28,6 @@ from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
 if TYPE_CHECKING:
     from rsitax_tui.ui.launcher.catalog import Catalog
     from rsitax_tui.ui.launcher.draft import Draft
-
-_LOGO = ("┏━┓┏━┓╻   ╺┳╸┏━┓╻ ╻", "┣┳┛┗━┓┃    ┃ ┣━┫┏╋┛", "╹┗╸┗━┛╹    ╹ ╹ ╹╹ ╹")
 
 
 class Choices(Rows):
@@ -77,26 +75,6 @@ class ValuesPane(Widget):
         await self.run_action(f"screen.{self.id}")
 
 
-def banner(*, with_logo: bool) -> Content:
-    def named(category: Category) -> Content:
-        return glyph(category) + Content.styled(f" {category.value}", colour(category))
-
-    lines = (
-        Content.styled("Was improving worth its tokens?", "bold"),
-        Content.styled(
-            "An agent that improves itself pays a tax on top of its work. Race methods, and see.", MUTED
-        ),
-        Content.assemble(
-            ("tax rate = (", MUTED),
-            joined(map(named, TAX_CATEGORIES), " + "),
-            (") / ", MUTED),
-            named(Category.TASK),
-        ),
-    )
-    logo = (Content.styled(f"{line}    " * with_logo, "$primary") for line in _LOGO)
-    return Content("\n").join(left + right for left, right in zip(logo, lines, strict=True))
-
-
 def _load() -> "tuple[Catalog, Draft]":
     from rsitax_tui.ui.launcher.catalog import load_catalog
 
@@ -137,6 +115,7 @@ class Launcher(Screen[None]):
     def compose(self) -> ComposeResult:
         yield TopBar("new")
         yield Static(banner(with_logo=not app_of(self).ascii), id="banner")
+        yield Static(Content("\n").join([THE_TAX, formula()]), id="the-tax")
         if self._recordings:
             yield self._invitation
         yield Container(*self._panes.values(), id="choices")
@@ -209,6 +188,8 @@ class Launcher(Screen[None]):
             # A narrow terminal shows only the chosen one, so it says that there are others.
             others = f"{len(offered) - 1} more" * self.has_class("-narrow")
             self._panes[kind].border_subtitle = Content(others)
+        # A narrow terminal has no line to spare for the legend.
+        self._panes["method"].border_subtitle = formula() if self.has_class("-narrow") else None
         self._options.show(partial(rows.grid, rows.option_values(draft)))
         self._options.border_subtitle = Content(f"{app.key_for('options')} edits")
         self._parameters.show(partial(rows.grid, rows.parameter_values(catalog, draft, method)))

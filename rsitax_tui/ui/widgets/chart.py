@@ -139,7 +139,9 @@ class _Canvas:
         for line, height in chart.name_heights(lambda y: last - self.cell_at(0, y)[1], 1, last):
             name = label(line.label).truncate(max(self._columns - column, 0), ellipsis=True)
             colour = MUTED if line.style == "guide" else _COLOURS[line.style]
-            self._write((column, last - round(height)), name, "bold " * (line.label == chosen) + colour)
+            self._write(
+                (column, last - floor(height + 0.501)), name, "bold " * (line.label == chosen) + colour
+            )
 
     def name(self, beside: Cell, text: str, style: str) -> None:
         """At the nearest free spot, or nowhere: a name on the wrong dot is worse than none."""
