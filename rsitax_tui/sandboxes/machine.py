@@ -3,10 +3,12 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
 from rsitax_tui.sandboxes.archive import ArchiveEntry
+from rsitax_tui.sandboxes.protocol import Progress, ProtocolFactory
 
 SHOWN_ROOT = "/sandbox"
 _SHOWN_ROOT = re.compile(rf"(?<![\w./~}})-]){SHOWN_ROOT}(?![\w.-])")
@@ -79,6 +81,8 @@ class Machine(Protocol):
 
     async def connect(self, script: str, *, account: str, tty: bool, env: Mapping[str, str]) -> Channel:
         """Starts a bash script. If it cannot start, its channel simply ends."""
+
+    def listening(self, serve: ProtocolFactory, progress: Progress) -> AbstractAsyncContextManager[int]: ...
 
     async def check(self) -> None:
         """Raises Outage if the sandbox is gone; asked whenever a channel ends unexpectedly."""

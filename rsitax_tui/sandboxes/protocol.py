@@ -1,12 +1,16 @@
 """What tasks and rollouts need from a sandbox. A failure of the sandbox itself raises Outage."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 Progress: TypeAlias = Callable[[str], None]
 """Takes one line about a pull, build or download. Always called on the event loop."""
+
+ProtocolFactory: TypeAlias = Callable[[], Any]
+"""Makes the asyncio protocol that serves one connection."""
 
 LOG_FOLDERS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
 MAX_PROCESSES = 4096
@@ -34,6 +38,8 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict)
     git_identity: bool = False
     """Gives git a name and an address if the image has none. Sandboxes without images always have them."""
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    """This machine's files and folders, read-only, by their paths inside. The host sandbox needs none."""
 
     # These replace the image's own settings, and only Docker reads them.
     user: str | None = None
@@ -106,6 +112,9 @@ class Sandbox(Protocol):
 
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         """A regular file's content; None if there is none, and ValueError past `max_bytes`."""
+
+    def listening(self, serve: ProtocolFactory, progress: Progress) -> AbstractAsyncContextManager[int]:
+        """A port on the sandbox's own 127.0.0.1, served by this process. It needs no network."""
 
     async def check_disk(self, *, nearly: bool = False) -> None:
         """Raises DiskFull if its disk is full, or `nearly` so. Call it before a failure is scored."""

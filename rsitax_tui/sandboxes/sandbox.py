@@ -5,7 +5,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from shlex import quote
 from typing import Protocol
@@ -17,7 +17,15 @@ from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar, file_entries, rea
 from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED, JobShell, JobShellLost
 from rsitax_tui.sandboxes.machine import Machine
 from rsitax_tui.sandboxes.output import CappedOutput, failure, mentions_full_disk
-from rsitax_tui.sandboxes.protocol import Completed, Progress, Provider, SandboxDamaged, SandboxSpec, Terminal
+from rsitax_tui.sandboxes.protocol import (
+    Completed,
+    Progress,
+    ProtocolFactory,
+    Provider,
+    SandboxDamaged,
+    SandboxSpec,
+    Terminal,
+)
 from rsitax_tui.sandboxes.terminal.session import ShellTerminal
 from rsitax_tui.sandboxes.threads import in_thread
 
@@ -131,6 +139,9 @@ class ShellSandbox:
         if len(content) > max_bytes:
             raise ValueError(f"{path} is larger than {max_bytes:,} bytes.")
         return bytes(content)
+
+    def listening(self, serve: ProtocolFactory, progress: Progress) -> AbstractAsyncContextManager[int]:
+        return self._machine.listening(serve, progress)
 
     async def check_disk(self, *, nearly: bool = False) -> None:
         await self._require_room(_NEARLY_FULL_BELOW_KB if nearly else _FULL_BELOW_KB)

@@ -10,7 +10,7 @@ from rsitax_tui.backbones.protocol import Fault
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import DiskFull, InputError
 from rsitax_tui.engine.failures import PROVIDER_FAULTS
-from rsitax_tui.engine.loop import rollout
+from rsitax_tui.engine.loop import harness
 from rsitax_tui.sandboxes.sandbox import ShellSandbox
 from tests.support.model import VERIFIER, as_options, diligent, job_of, served, turn_of, typing, write_stream
 from tests.support.runs import report, resume, simulate, start
@@ -42,7 +42,7 @@ async def test_a_lasting_fault_stops_the_run_with_its_cause_and_it_resumes(
         raise error
 
     with monkeypatch.context() as patched:
-        patched.setattr(rollout, "run_harness", broken)
+        patched.setattr(harness, "run_harness", broken)
         path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 1)))
 
     assert (halt.status, halt.cause, error.args[-1] in halt.reason, outcomes(path)) == (
@@ -59,12 +59,12 @@ async def test_a_lasting_fault_stops_the_run_with_its_cause_and_it_resumes(
 async def test_our_agents_crash_is_an_error_on_one_task_and_stops_the_run_on_a_second(
     tmp_path, server, monkeypatch, jobs, expected
 ):
-    async def crashing(source, assignment, *more, run=rollout.run_harness):
+    async def crashing(source, assignment, *more, run=harness.run_harness):
         if f"job-{jobs}" in assignment.instruction:
             return HarnessEnd("crashed", "KeyError")
         return await run(source, assignment, *more)
 
-    monkeypatch.setattr(rollout, "run_harness", crashing)
+    monkeypatch.setattr(harness, "run_harness", crashing)
     path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), parallel=1))
     assert (outcomes(path), halt.status) == (expected, "finished" if True in expected else "failed")
 

@@ -6,21 +6,22 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from rsitax_tui.agent.host import Assignment, run_harness
+from rsitax_tui.agent.outside.workplace import Workplace
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.engine import failures
+from rsitax_tui.engine.loop.agent_end import AgentEnd
 from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.harness import run_our_agent
+from rsitax_tui.engine.loop.outside import run_outside_agent
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
-from rsitax_tui.engine.loop.services import RolloutEnded, RolloutServices
+from rsitax_tui.engine.loop.services import RolloutServices
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
 from rsitax_tui.engine.loop.unusable import NoUsableReply
 from rsitax_tui.engine.recorder import OpenStep
-from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal.events import (
     GRADING,
     Cause,
-    Ending,
     Outcome,
     Progressed,
     StepId,
@@ -115,27 +116,20 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
     source = rollout.briefing.harness or context.seed_harness
     async with context.pool.task_sandbox(rollout.task, progress) as task_sandbox:
         rollout.on_ready()
-        assignment = await _assignment(context, rollout, task_sandbox)
-        clock = asyncio.timeout(None)
         services = RolloutServices(
             context,
             step,
             task_sandbox,
-            clock,
+            asyncio.timeout(None),
             rollout.task.name,
             source != context.seed_harness,
             rollout.max_tokens,
         )
+        agent, user = context.agent, rollout.task.agent_user
+        workplace = await Workplace.open(agent, task_sandbox.sandbox, user) if agent else None
         began_with_room = last_try and await _has_room(task_sandbox)
         try:
-            ending, detail = await _run_agent(source, assignment, services, rollout.task.agent_timeout_s)
-            error = detail if ending == "refused" else None
-            if ending == "crashed":
-                error = await _after_crash(context, source, detail, last_try=last_try)
-            elif ending == "gave_up" and not services.edited_harness:
-                error = await _after_giving_up(services, detail)
-            elif ending == "completed":
-                context.usable_replies.saw_one()
+            end = await _run_agent(rollout, source, services, workplace, progress, last_try=last_try)
             context.recorder.append(Progressed(step=step.id, text=GRADING))
             grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
         except DiskFull:
@@ -157,14 +151,35 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
     return Outcome(
         solved=grade.solved,
         reward=grade.reward,
-        ending=ending,
-        detail=detail,
-        error=None if grade.solved else grade.error or error,
+        ending=end.ending,
+        detail=end.detail,
+        error=None if grade.solved else grade.error or end.error,
         turns=services.turns,
         answered_tokens=services.tokens,
         verifier_log=context.recorder.writer.put_text(grade.log),
         image=task_sandbox.sandbox.image_digest,
     )
+
+
+async def _run_agent(
+    rollout: Rollout,
+    source: str,
+    services: RolloutServices,
+    workplace: Workplace | None,
+    progress: Progress,
+    *,
+    last_try: bool,
+) -> AgentEnd:
+    briefing, sandbox, limit_s = rollout.briefing, services.task_sandbox.sandbox, rollout.task.agent_timeout_s
+    folder = sandbox.locate("/skills")
+    if briefing.skills:
+        files = {path: text.encode(errors="replace") for path, text in briefing.skills.items()}
+        await sandbox.upload(files, folder, read_only=True)
+    task = briefed(rollout.instruction, briefing, folder)
+    if workplace:
+        return await run_outside_agent(workplace, task, services, limit_s, progress)
+    system = briefing.system.replace(SKILLS_FOLDER, folder)
+    return await run_our_agent(source, task, system, services, limit_s, last_try=last_try)
 
 
 async def _has_room(task_sandbox: TaskSandbox) -> bool:
@@ -183,69 +198,9 @@ async def _refuse_if_edited(task: Task) -> None:
         )
 
 
-async def _after_crash(context: RunContext, source: str, detail: str, *, last_try: bool) -> str | None:
-    """The task's error, or None if an edited harness is itself to blame. Raises Outage to try again."""
-    await context.check_that_harnesses_start(source)
-    if not is_our_harness(source):
-        return None
-    # Our own agent's crash is never the model's failure. On a second task it is not about one task either.
-    if not last_try or context.agent_has_crashed:
-        raise Outage(f"the agent's process ended unexpectedly. {detail}")
-    context.agent_has_crashed = True
-    return f"The agent's process kept ending unexpectedly. {detail}"
-
-
-async def _after_giving_up(services: RolloutServices, detail: str) -> str | None:
-    """The task's error, or None if the model is to blame. Raises NoUsableReply if the setup may be."""
-    if not services.turns:
-        return detail  # The model never saw the task, which did not fit its context.
-    with services.context.control.waiting():
-        if not await services.context.usable_replies.any():
-            raise NoUsableReply(detail, services.last_reply)
-    return None
-
-
-async def _assignment(context: RunContext, rollout: Rollout, task_sandbox: TaskSandbox) -> Assignment:
-    briefing, folder = rollout.briefing, task_sandbox.sandbox.locate("/skills")
-    if briefing.skills:
-        files = {path: text.encode(errors="replace") for path, text in briefing.skills.items()}
-        await task_sandbox.sandbox.upload(files, folder, read_only=True)
-    info = context.gateway.info("agent")
-    return Assignment(
-        instruction=briefed(rollout.instruction, briefing, folder),
-        system=briefing.system.replace(SKILLS_FOLDER, folder),
-        screen=task_sandbox.terminal.screen(),
-        native_tools=context.native_tools,
-        context_tokens=info.context_tokens,
-        output_tokens=info.output_tokens,
-        max_turns=context.spec.max_turns,
-    )
-
-
 def briefed(instruction: str, briefing: Briefing, skills_folder: str = "/skills") -> str:
     guidance = briefing.guidance.replace(SKILLS_FOLDER, skills_folder)
     return f"{instruction.rstrip()}\n\n{guidance}" if guidance.strip() else instruction
-
-
-async def _run_agent(
-    source: str, assignment: Assignment, services: RolloutServices, limit_s: float | None
-) -> tuple[Ending, str]:
-    jail = await services.context.jail_for(source)
-    try:
-        async with services.clock as clock:
-            clock.reschedule(asyncio.get_running_loop().time() + limit_s if limit_s else None)
-            end = await run_harness(source, assignment, services, jail)
-    except RolloutEnded as ended:
-        return ended.ending, str(ended)
-    except TimeoutError:
-        deadline = services.clock.when()
-        # Any other timeout, such as a socket's, is an outside fault.
-        if deadline is None or not (
-            services.clock.expired() or deadline <= asyncio.get_running_loop().time()
-        ):
-            raise
-        return "time_limit", f"It reached the task's time limit of {limit_s:g} s."
-    return end.how, end.detail
 
 
 def _progress_into(context: RunContext, step: OpenStep) -> Progress:

@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from rsitax_tui.sandboxes.mounting import WithMounts
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, Terminal
 from rsitax_tui.streams.protocol import Task
 
@@ -47,19 +49,21 @@ class _PendingSandbox:
 
 
 class SandboxPool:
-    def __init__(self, provider: Provider, *, works_ahead: bool) -> None:
+    def __init__(self, provider: Provider, mounts: Mapping[str, Path], *, works_ahead: bool) -> None:
+        """`mounts` are for the agent, so a sandbox that only grades does not get them."""
         self.provider = provider
+        self._for_agents = WithMounts(provider, mounts)
         self._works_ahead = works_ahead
         self._ahead: dict[int, _PendingSandbox] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     def prepare(self, task: Task) -> None:
         if self._works_ahead and not self._ahead:
-            self._ahead[id(task)] = _PendingSandbox(task, self.provider)
+            self._ahead[id(task)] = _PendingSandbox(task, self._for_agents)
 
     @contextlib.asynccontextmanager
     async def task_sandbox(self, task: Task, progress: Progress) -> AsyncIterator[TaskSandbox]:
-        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self.provider)
+        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self._for_agents)
         try:
             order.listen(progress)
             yield await order.ready

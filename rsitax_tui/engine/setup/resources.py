@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 from rsitax_tui.agent.outside.installed import InstalledAgent, find_agent
@@ -69,13 +70,18 @@ class ResourceCache:
         for name in set(names) - self._loading.keys():
             self._loading[name] = asyncio.create_task(in_thread(partial(preload, name)))
         harmless = all(name.strip().lower() == SIMULATED for name in names) and HARNESS_FILE not in state
+        # Whatever its model says, an outside agent is a program that we did not write.
+        harmless = harmless and not agent
         try:
             provider = await self._provider(spec, stream, harmless)
+            if agent:
+                _refuse_what_cannot_work(agent, stream, provider)
             stream = await self._once(
                 (id(stream), id(provider)), lambda: fit_to_provider(stream, spec, provider)
             )
             # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
-            pool = SandboxPool(provider, works_ahead=provider.name == "docker" and not spec.ray_address)
+            works_ahead = provider.name == "docker" and not spec.ray_address
+            pool = SandboxPool(provider, agent.mounts if agent else {}, works_ahead=works_ahead)
             if is_new and not self._pools:
                 pool.prepare(stream.tasks[0])  # It starts while litellm is being imported.
             self._pools.append(pool)
@@ -164,3 +170,15 @@ class ResourceCache:
             self._opened[key] = await make()
         opened: T = self._opened[key]
         return opened
+
+
+def _refuse_what_cannot_work(agent: InstalledAgent, stream: Stream, provider: Provider) -> None:
+    if provider.name == "host":
+        return
+    agent.refuse_other_systems()
+    for path in agent.mounts.values():
+        if Path(stream.source).is_relative_to(path):
+            raise InputError(
+                f"{agent.name} mounts {path}, which holds the stream, so the model could read its tests "
+                "and solutions. Keep the agent in a folder of its own."
+            )

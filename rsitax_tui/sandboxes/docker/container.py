@@ -17,6 +17,15 @@ from rsitax_tui.sandboxes.docker.engine import Api, DockerEngine, FramedChannel
 from rsitax_tui.sandboxes.owner import Owner, remove_orphans
 
 OWNER_LABEL = "rsitax.owner"
+PYTHON_IMAGE = "python:3.12-slim"
+CONFINED = {
+    "IpcMode": "none",
+    "ReadonlyRootfs": True,
+    "CapDrop": ["ALL"],
+    "SecurityOpt": ["no-new-privileges"],
+    "PidsLimit": 32,
+}
+"""For a container that only runs a Python program: no rights, and nothing to write to."""
 _REMOVE_TIMEOUT_S = 60
 
 
@@ -48,17 +57,17 @@ class Container:
     def __init__(self, containers: OwnedContainers) -> None:
         self.name = f"rsitax-{secrets.token_hex(8)}"
         self.engine = containers.engine
-        self._owner = containers.owner
+        self._containers = containers
         self._creation: asyncio.Task[object] | None = None
         self._attached: FramedChannel | None = None
 
     async def create(self, config: Mapping[str, Any], host_config: Mapping[str, Any]) -> FramedChannel:
         """Takes the engine API's own fields, and returns the first process's streams. Follow with `start`."""
         whole = {
+            "Hostname": "sandbox",
             **config,
             **dict.fromkeys(["OpenStdin", "StdinOnce", "AttachStdin", "AttachStdout", "AttachStderr"], True),
-            "Hostname": "sandbox",
-            "Labels": {OWNER_LABEL: self._owner.name},
+            "Labels": {OWNER_LABEL: self._containers.owner.name},
             "HostConfig": {**host_config, "AutoRemove": True, "LogConfig": {"Type": "none"}},
         }
         self._creation = asyncio.create_task(
@@ -68,6 +77,9 @@ class Container:
         path = f"/containers/{self.name}/attach?stream=1&stdin=1&stdout=1&stderr=1"
         self._attached = FramedChannel(await self.engine.stream(path))
         return self._attached
+
+    def sibling(self) -> "Container":
+        return Container(self._containers)
 
     async def start(self) -> None:
         await self.engine.call(lambda api: api.start(self.name))

@@ -3,8 +3,8 @@
 import asyncio
 import posixpath
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -12,12 +12,13 @@ from typing import Any
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar
-from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
+from rsitax_tui.sandboxes.docker.container import PYTHON_IMAGE, Container, OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import EngineRefused, FramedChannel, TerminalChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
+from rsitax_tui.sandboxes.docker.listening import listening_in
 from rsitax_tui.sandboxes.machine import GIT_EMAIL, GIT_NAME, Channel, Paths
 from rsitax_tui.sandboxes.output import Markers, mentions_full_disk
-from rsitax_tui.sandboxes.protocol import LOG_FOLDERS, MAX_PROCESSES, Progress, SandboxSpec
+from rsitax_tui.sandboxes.protocol import LOG_FOLDERS, MAX_PROCESSES, Progress, ProtocolFactory, SandboxSpec
 from rsitax_tui.sandboxes.sandbox import OpenSandboxes, ShellSandbox
 from rsitax_tui.sandboxes.threads import in_thread
 
@@ -53,7 +54,7 @@ class DockerProvider:
 
     async def start(self, spec: SandboxSpec, progress: Progress) -> ShellSandbox:
         image = await self._image(spec, progress)
-        machine = DockerMachine(Container(self._containers), image, spec)
+        machine = DockerMachine(Container(self._containers), self._images, image, spec)
         async with self._open.starting(machine) as sandbox:
             await machine.start(progress)
             identity = f" && {{ {_GIVE_GIT_AN_IDENTITY}; }} >/dev/null" if spec.git_identity else ""
@@ -91,12 +92,13 @@ class DockerProvider:
 
 
 class DockerMachine:
-    def __init__(self, container: Container, image: Image, spec: SandboxSpec) -> None:
+    def __init__(self, container: Container, images: Images, image: Image, spec: SandboxSpec) -> None:
         self.paths = Paths(posixpath.normpath(posixpath.join(image.workdir, spec.workdir or ".")))
         self.image_digest = image.digest
         self.how_to_free_space = container.engine.how_to_free_space
         self._container = container
         self._engine = container.engine
+        self._images = images
         self._image = image
         self._spec = spec
         self._entrypoint = image.entrypoint if spec.entrypoint is None else spec.entrypoint
@@ -122,6 +124,8 @@ class DockerMachine:
                 raise DiskFull(f"{refusal}. {self.how_to_free_space}") from None
             if refusal.status == 400 or "could not select device driver" in refusal.explanation:
                 hint = " The image must have bash." if '"bash"' in refusal.explanation else ""
+                if "bind source path" in refusal.explanation:
+                    hint = " The engine must run on this machine, or share that folder with it."
                 message = f"Docker cannot start {self._image.name}: {refusal.explanation}.{hint}"
                 raise InputError(message) from None
             raise
@@ -160,6 +164,12 @@ class DockerMachine:
         channel = TerminalChannel(connection) if tty else FramedChannel(connection)
         self._channels.append(channel)
         return channel
+
+    @asynccontextmanager
+    async def listening(self, serve: ProtocolFactory, progress: Progress) -> AsyncIterator[int]:
+        python = await self._images.pulled(PYTHON_IMAGE, progress)
+        async with listening_in(self._container, self._container.sibling(), python, serve) as port:
+            yield port
 
     async def check(self) -> None:
         for opened in self._channels:
@@ -267,6 +277,10 @@ class DockerMachine:
             "PidsLimit": MAX_PROCESSES,
             "Ulimits": [{"Name": "core", "Soft": 0, "Hard": -1}],
             "DeviceRequests": gpus,
+            "Mounts": [
+                {"Type": "bind", "Source": str(path), "Target": inside, "ReadOnly": True}
+                for inside, path in spec.mounts.items()
+            ],
         }
 
     async def _listen(self, channel: Channel) -> None:

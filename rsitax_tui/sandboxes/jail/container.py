@@ -5,21 +5,16 @@ import re
 from contextlib import suppress
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
+from rsitax_tui.sandboxes.docker.container import CONFINED, PYTHON_IMAGE, Container, OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import STDERR, Connection, FramedChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
 from rsitax_tui.sandboxes.jail.process import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
 from rsitax_tui.sandboxes.job_shell import KILLED
 from rsitax_tui.sandboxes.threads import in_thread
 
-IMAGE = "python:3.12-slim"
 _LIMITS = {
+    **CONFINED,
     "NetworkMode": "none",
-    "IpcMode": "none",
-    "ReadonlyRootfs": True,
-    "CapDrop": ["ALL"],
-    "SecurityOpt": ["no-new-privileges"],
-    "PidsLimit": 32,
     "Memory": MEMORY_MB << 20,
     "MemorySwap": MEMORY_MB << 20,
 }
@@ -36,8 +31,9 @@ class ContainerJail:
     async def open(cls, *, may_pull: bool) -> "ContainerJail":
         containers = await in_thread(OwnedContainers)
         images = Images(containers)
-        if not (image := await (images.pulled(IMAGE, lambda line: None) if may_pull else images.find(IMAGE))):
-            raise InputError(f"Docker does not have {IMAGE}.")
+        getting = images.pulled(PYTHON_IMAGE, lambda line: None) if may_pull else images.find(PYTHON_IMAGE)
+        if not (image := await getting):
+            raise InputError(f"Docker does not have {PYTHON_IMAGE}.")
         return cls(containers, image)
 
     async def spawn(self, source: str) -> JailedProcess:

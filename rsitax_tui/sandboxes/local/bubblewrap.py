@@ -66,6 +66,7 @@ class Bubblewrap:
             *self._isolation,
             *(["--share-net"] if spec.network else []),
             *("--bind", str(root), "/", *self._mounts, "--ro-bind", str(SUPERVISOR), _SUPERVISOR_INSIDE),
+            *(word for inside, path in spec.mounts.items() for word in ("--ro-bind", str(path), inside)),
             # As process 1, nothing in the sandbox can kill the supervisor.
             *("--as-pid-1", str(INTERPRETER), "-I", "-S", _SUPERVISOR_INSIDE),
         ]

@@ -9,16 +9,18 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import FILE_TIME, ArchiveEntry, folder_entries, write_folder
+from rsitax_tui.sandboxes.local.supervisor import LISTEN
 from rsitax_tui.sandboxes.machine import GIT_EMAIL, GIT_NAME, READ_BYTES, Channel, Paths
 from rsitax_tui.sandboxes.owner import kill_labelled, remove_tree
-from rsitax_tui.sandboxes.protocol import LOG_FOLDERS
+from rsitax_tui.sandboxes.protocol import LOG_FOLDERS, Progress, ProtocolFactory
 from rsitax_tui.sandboxes.threads import in_thread
 
 INTERPRETER = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
@@ -88,15 +90,26 @@ class LocalMachine:
         plan = self._plan
         workdir = self.paths.real(self.paths.locate(self.paths.workdir))
         request = ([plan.bash, "--norc", "-c", script], {**plan.env, **env}, workdir, tty, plan.limits)
-        source, sink = await in_thread(lambda: self._ask(marshal.dumps(request)))
+        source, sink = await in_thread(lambda: self._ask(marshal.dumps(request), 2))
         loop = asyncio.get_running_loop()
         reader = asyncio.StreamReader(READ_BYTES)
         reading, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), source)
         writing, _ = await loop.connect_write_pipe(asyncio.Protocol, sink)
         return _PipeChannel(reader, writing, reading)
 
+    @asynccontextmanager
+    async def listening(self, serve: ProtocolFactory, progress: Progress) -> AsyncIterator[int]:
+        (file,) = await in_thread(lambda: self._ask(LISTEN, 1))
+        with file:
+            listener = socket.socket(fileno=os.dup(file.fileno()))
+        server = await asyncio.get_running_loop().create_server(serve, sock=listener)
+        try:
+            yield listener.getsockname()[1]
+        finally:
+            server.close()
+
     async def check(self) -> None:
-        await in_thread(lambda: self._ask(b""))
+        await in_thread(lambda: self._ask(b"", 0))
 
     async def unpack(self, entries: list[ArchiveEntry], folder: str) -> bool:
         # From outside, a link that the agent made could lead anywhere.
@@ -105,7 +118,7 @@ class LocalMachine:
     async def close(self) -> None:
         await in_thread(self._end)
 
-    def _ask(self, request: bytes) -> list[io.FileIO]:
+    def _ask(self, request: bytes, descriptors: int) -> list[io.FileIO]:
         """An empty request only asks whether the supervisor is there."""
         with self._asking:
             try:
@@ -114,7 +127,7 @@ class LocalMachine:
                 files = [io.FileIO(end, mode) for end, mode in zip(ends, "rw", strict=False)]
                 for end in ends:
                     os.set_inheritable(end, False)
-                if answer and len(files) == (2 if request else 0):
+                if answer and len(files) == descriptors:
                     self._socket.sendall(b".")
                     return files
             except OSError:

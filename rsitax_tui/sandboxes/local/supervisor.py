@@ -15,6 +15,7 @@ import termios
 import time
 
 PR_SET_CHILD_SUBREAPER = 36
+LISTEN = b"listen"
 LINUX = sys.platform == "linux"
 
 Request = tuple[list[str], dict[str, str], str, bool, dict[int, int]]
@@ -40,6 +41,13 @@ def start(request: Request) -> tuple[int, list[int]]:
     os.close(child_in)
     os.close(child_out)
     return pid, [from_child, to_child]
+
+
+def listen() -> int:
+    """A socket stays in the network where it was made, whoever then accepts on it."""
+    listener = _socket.socket(_socket.AF_INET, _socket.SOCK_STREAM)
+    listener.bind(("127.0.0.1", 0))
+    return listener.detach()
 
 
 def become(request: Request, source: int, sink: int) -> None:
@@ -109,7 +117,10 @@ def main() -> None:
     try:
         while header := sys.stdin.buffer.read(4):
             ends: list[int] = []
-            if request := sys.stdin.buffer.read(int.from_bytes(header)):
+            request = sys.stdin.buffer.read(int.from_bytes(header))
+            if request == LISTEN:
+                ends = [listen()]
+            elif request:
                 pid, ends = start(marshal.loads(request))
                 sessions.add(pid)
             rights = b"".join(end.to_bytes(4, sys.byteorder) for end in ends)

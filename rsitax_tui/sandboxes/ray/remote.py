@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -13,7 +13,14 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import ArchiveEntry, file_entries, reading_task_files
-from rsitax_tui.sandboxes.protocol import Completed, Progress, SandboxSpec, Terminal, TerminalOutput
+from rsitax_tui.sandboxes.protocol import (
+    Completed,
+    Progress,
+    ProtocolFactory,
+    SandboxSpec,
+    Terminal,
+    TerminalOutput,
+)
 from rsitax_tui.sandboxes.ray.node import NodeActor
 from rsitax_tui.sandboxes.threads import in_thread
 
@@ -110,6 +117,9 @@ class RemoteSandbox:
     async def download(self, path: str, max_bytes: int) -> bytes | None:
         content: bytes | None = await self._use("download", path, max_bytes)
         return content
+
+    def listening(self, serve: ProtocolFactory, progress: Progress) -> NoReturn:
+        raise InputError("A sandbox on a Ray cluster cannot connect to this machine.")
 
     async def check_disk(self, *, nearly: bool = False) -> None:
         await self._use("check_disk", nearly=nearly)

@@ -1,0 +1,100 @@
+"""An outside agent at work on one task. It runs in the sandbox, and reaches a model only by the endpoint."""
+
+import asyncio
+import re
+from collections.abc import Coroutine
+from typing import Any
+
+from rsitax_tui.agent.outside.workplace import Workplace
+from rsitax_tui.core.chat import BackboneInfo
+from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.secrets import REDACTED
+from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.loop.agent_end import AgentEnd, within_limits
+from rsitax_tui.engine.loop.services import RolloutServices
+from rsitax_tui.sandboxes.job_shell import KILLED
+from rsitax_tui.sandboxes.protocol import Completed, Progress
+from rsitax_tui.sandboxes.threads import in_thread
+
+FIRST_CONNECTION_S = 120
+_SHOWN_CHARACTERS = 600
+_LINKER_FAULT = re.compile("required file not found|loading shared librar|GLIBC(XX)?_|Exec format error")
+
+
+async def run_outside_agent(
+    workplace: Workplace, task: str, services: RolloutServices, limit_s: float | None, progress: Progress
+) -> AgentEnd:
+    """An agent that got no reply from its model has not tried the task, so that raises and is no score."""
+    from rsitax_tui.engine.loop.metering import open_endpoint
+
+    agent, context = workplace.agent, services.context
+    if await in_thread(agent.was_replaced):
+        raise InputError(
+            f"{agent.name} was changed or updated while the run was under way. Put the old one back, "
+            "or resume with --allow-changes to go on with a warning on record."
+        )
+    connected = asyncio.Event()
+
+    async def work() -> AgentEnd:
+        async with open_endpoint(services) as endpoint:
+
+            def accept() -> Any:
+                connected.set()
+                return endpoint.protocol_factory()
+
+            async with workplace.sandbox.listening(accept, progress) as port:
+                values = _placeholders(context.gateway.info("agent"), port, endpoint.token)
+                running = workplace.start(task, values, isolated=context.pool.provider.name != "host")
+                exited = await endpoint.during(_unless_silent(running, connected))
+                return _ending(exited, endpoint.token)
+
+    end = await within_limits(services, limit_s, work)
+    if not services.tokens and end.ending not in ("refused", "token_limit"):
+        raise _never_began(workplace, services, end)
+    return AgentEnd("completed") if end.ending == "completed" else end
+
+
+def _placeholders(model: BackboneInfo, port: int, token: str) -> dict[str, str]:
+    return {
+        "url": f"http://127.0.0.1:{port}",
+        "token": token,
+        # An agent chooses its prompt and tools by this name, so it gets the one that its users would type.
+        "model": re.sub(r"[^\w.:@-]", "-", model.model.rpartition("/")[2]),
+        "context_tokens": str(model.context_tokens),
+        "output_tokens": str(model.output_tokens),
+    }
+
+
+async def _unless_silent(agent: Coroutine[Any, Any, Completed], connected: asyncio.Event) -> Completed | None:
+    """None if it never connects, as one does that waits for a login. Some tasks have no time limit."""
+    running = asyncio.create_task(agent)
+    try:
+        await asyncio.wait([running], timeout=FIRST_CONNECTION_S)
+        return await running if running.done() or connected.is_set() else None
+    finally:
+        running.cancel()
+        await asyncio.gather(running, return_exceptions=True)
+
+
+def _ending(exited: Completed | None, token: str) -> AgentEnd:
+    if exited is None:
+        return AgentEnd("time_limit", f"It did not connect within {FIRST_CONNECTION_S:g} s.")
+    output = one_line(exited.output.replace(token, REDACTED))
+    said = f" Its last output: {output[-_SHOWN_CHARACTERS:]}" if output else ""
+    if exited.exit_code == 0:
+        return AgentEnd("completed", said)
+    how = f"It exited with status {exited.exit_code}."
+    if exited.exit_code == KILLED:
+        how = "It was killed, perhaps for passing the task's memory limit."
+    return AgentEnd("crashed", how + said, how + said)
+
+
+def _never_began(workplace: Workplace, services: RolloutServices, end: AgentEnd) -> Exception:
+    agent = workplace.agent
+    fix = f"`rsitax-tui agents check {agent.source}` tries it for free."
+    if _LINKER_FAULT.search(end.detail):
+        fix = "This sandbox lacks what it was built for. Use an image with a recent glibc, or another build."
+    how = f"It exited.{end.detail}" if end.ending == "completed" else end.detail
+    text = f"{agent.name} never got a reply from its model, so nothing was scored. {how}\n{fix}"
+    # One that has worked before is worth another try.
+    return Outage(text) if services.context.recorder.history.own_spend.tokens else InputError(text)
