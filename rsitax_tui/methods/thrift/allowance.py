@@ -10,8 +10,14 @@ from rsitax_tui.methods import Artifact, Conversation, Lab, Reply, Stage, Window
 from rsitax_tui.methods.toolkit.prompts import COUNTING_MARGIN
 
 _LEAST_OUTPUT_TOKENS = 64
+# A server's chat template adds about this much, which matters beside a short prompt.
+_FRAMING_TOKENS = 40
 
 _CHOICES = {"keep": "Keep the state", "note": "Revise the note", "harness": "Try a harness change"}
+
+
+def prompt_tokens(prompt: str, lab: Lab) -> int:
+    return int(lab.count_tokens(prompt) * COUNTING_MARGIN) + _FRAMING_TOKENS
 
 
 class CapReached(Exception):
@@ -21,11 +27,11 @@ class CapReached(Exception):
 @dataclass(frozen=True)
 class Allowance:
     lab: Lab
-    cap: float
+    ceiling: int
+    """The most that the run's tax may come to."""
 
     async def left(self) -> int:
-        account = await self.lab.account()
-        return max(int(self.cap * account.task_tokens) - account.tax_tokens, 0)
+        return max(self.ceiling - (await self.lab.account()).tax_tokens, 0)
 
     def conversation(self, stage: Stage, artifact: Artifact) -> Conversation:
         return _Capped(self, self.lab.conversation(stage, artifact))
@@ -50,7 +56,7 @@ class _Capped:
     ) -> Reply:
         lab = self.allowance.lab
         request = prompt if isinstance(prompt, str) else json.dumps([prompt, tools], ensure_ascii=False)
-        for_output = await self.allowance.left() - int(lab.count_tokens(request) * COUNTING_MARGIN)
+        for_output = await self.allowance.left() - prompt_tokens(request, lab)
         if for_output < _LEAST_OUTPUT_TOKENS:
             raise CapReached
         if for_output < (max_output_tokens or lab.output_tokens):
@@ -77,6 +83,13 @@ class UpdateChoice:
             self.allowance.lab.reassign(self.subject, artifact)
         self.subject = artifact
         return artifact
+
+    def keep(self, reason: str) -> None:
+        self.choose("keep", reason)
+        if self.subject:
+            self.allowance.lab.decide(
+                self.subject, "rejected", "It changed nothing, so nothing was deployed."
+            )
 
     def choose(self, choice: Literal["keep", "note", "harness"], reason: str) -> None:
         self.allowance.lab.decide(None, "none", f"{_CHOICES[choice]}. {reason}", choice=choice, **self.facts)

@@ -1,22 +1,26 @@
-"""thrift: at each boundary keep the state, revise the note, or try one harness change, under a cap."""
+"""thrift: keep a note whose every line earns its tokens, and change the harness only as a last resort."""
+
+from collections.abc import Sequence
 
 from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.methods import Artifact, Briefing, Lab, Method, State, TaskView, Window
+from rsitax_tui.methods import Account, Artifact, Briefing, Lab, Method, State, TaskView, Window
 from rsitax_tui.methods.meta_harness.proposer import PROPOSAL_EDIT
-from rsitax_tui.methods.srn.method import NOTE_FILE, NOTE_UPDATE, Revision, failures_in, guidance_from
+from rsitax_tui.methods.srn.method import NOTE_FILE, NOTE_UPDATE, guidance_from
 from rsitax_tui.methods.thrift.allowance import Allowance, CapReached, UpdateChoice
-from rsitax_tui.methods.thrift.trial import FAILURE_TRIAGE, HarnessTrial, ThriftParameters
-from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION
-from rsitax_tui.methods.toolkit.prompts import COUNTING_MARGIN
+from rsitax_tui.methods.thrift.editing import EditRequest
+from rsitax_tui.methods.thrift.evidence import Finding, Novelty, Observation
+from rsitax_tui.methods.thrift.note import Line, Note
+from rsitax_tui.methods.thrift.trial import FAILURE_TRIAGE, HarnessTrial, ThriftParameters, added_texts
+from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION, INCUMBENT_VALIDATION
 
 
 class Thrift(Method[ThriftParameters]):
     label = "thrift"
-    summary = "Weighs each update's cost: keeps the state, revises a note or tries one harness change."
+    summary = "Pays only for what is new, and drops each line of its note that stops earning its tokens."
     learns = "note"
     state_files = (NOTE_FILE, HARNESS_FILE)
-    stages = (NOTE_UPDATE, FAILURE_TRIAGE, PROPOSAL_EDIT, CANDIDATE_VALIDATION)
+    stages = (NOTE_UPDATE, FAILURE_TRIAGE, PROPOSAL_EDIT, CANDIDATE_VALIDATION, INCUMBENT_VALIDATION)
     edits_harness = True
     experimental = True
     parameters_type = ThriftParameters
@@ -26,6 +30,11 @@ class Thrift(Method[ThriftParameters]):
         self._deployed: dict[str, Artifact] = {}
         """By file."""
         self._tried: list[str] = []
+        self._note = Note()
+        self._novelty = Novelty()
+        self._work_tokens = 0
+        """This chain's task tokens, less those that only carried the state."""
+        self._earlier_tax: int | None = None
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
         artifacts = tuple(self._deployed.values())
@@ -34,51 +43,126 @@ class Thrift(Method[ThriftParameters]):
         )
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
-        account = await lab.account()
-        cap = self.parameters.cap if account.max_tax is None else min(self.parameters.cap, account.max_tax)
-        choice = UpdateChoice(Allowance(lab, cap), window)
-        choice.facts |= {
-            "tax_cap": cap,
-            "task_tokens": account.task_tokens,
-            "tax_tokens": account.tax_tokens,
+        latest = {attempt.task.position: attempt for attempt in (*window.support, *window.attempts)}
+        seen = {
+            position: Observation.of(attempt, compact=lab.compact) for position, attempt in latest.items()
         }
-        choice.facts["allowance"] = await choice.allowance.left()
-        if not failures_in(window):
-            choice.choose("keep", "No support task failed.")
-            return state
+        self._charge([seen[attempt.task.position] for attempt in window.attempts], state, lab)
+        choice = self._open_choice(window, await lab.account(), lab)
+        support = [seen[attempt.task.position] for attempt in window.support]
         try:
-            trial = HarnessTrial(choice.allowance, self.parameters, window, state)
-            if obstacle := await self._obstacle(trial, choice):
-                return await self._revise_note(choice, state, obstacle)
-            return await self._change_harness(trial, choice)
+            state = await self._improve(choice, self._novelty.findings(support, self._note.text), state)
         except CapReached:
-            lab.decide(
-                choice.subject, "rejected", f"Stopped: one more call would pass the cap of {percent(cap)}."
-            )
-            return state
+            reason = f"Stopped: one more call would pass the cap of {percent(choice.facts['tax_cap'])}."
+            lab.decide(choice.subject, "rejected", reason)
+        if self._note.lines or NOTE_FILE in state:
+            lab.show("What each line costs", self._note.rows())
+        return state
 
     async def forecast(self, window: Window, state: State, lab: Lab) -> int:
         """It keeps to `--max-tax` by itself, and can then still choose the cheaper update."""
         return 0
 
-    async def _obstacle(self, trial: HarnessTrial, choice: UpdateChoice) -> str | None:
-        """Why a harness change is out of the question, as far as that is free to know."""
-        if not (trial.state.get(NOTE_FILE, "").strip() and trial.failures):
-            return "no failure has outlived a note yet"
-        remaining = trial.window.tasks_remaining
-        if remaining < self.parameters.min_remaining:
-            return f"only {counted(remaining, 'task')} would use a harness change"
-        choice.facts["harness_forecast"] = forecast = trial.forecast()
-        if forecast > await choice.allowance.left():
-            return f"a harness change, at about {forecast:,} tokens, does not fit the cap"
-        return None
+    def _charge(self, scored: Sequence[Observation], state: State, lab: Lab) -> None:
+        self._note.follow(state.get(NOTE_FILE, ""), lab.count_tokens)
+        added = added_texts(lab.seed_harness, state[HARNESS_FILE]) if HARNESS_FILE in state else []
+        each_turn = lab.count_tokens("\n".join([guidance_from(state, lab), *added]).strip())
+        for seen in scored:
+            self._note.charge(seen)
+            self._work_tokens += max(seen.attempt.tokens - each_turn * seen.attempt.turns, 0)
 
-    async def _change_harness(self, trial: HarnessTrial, choice: UpdateChoice) -> State:
+    def _open_choice(self, window: Window, account: Account, lab: Lab) -> UpdateChoice:
+        """The cap is a share of the agent's own work, so a longer note never earns more to spend."""
+        if self._earlier_tax is None:
+            self._earlier_tax = account.tax_tokens
+        cap = self.parameters.cap if account.max_tax is None else min(self.parameters.cap, account.max_tax)
+        ceiling = min(self._earlier_tax + int(cap * self._work_tokens), int(cap * account.task_tokens))
+        choice = UpdateChoice(Allowance(lab, ceiling), window)
+        choice.facts |= {
+            "tax_cap": cap,
+            "task_tokens": account.task_tokens,
+            "work_tokens": self._work_tokens,
+            "tax_tokens": account.tax_tokens,
+            "allowance": max(ceiling - account.tax_tokens, 0),
+        }
+        return choice
+
+    async def _improve(self, choice: UpdateChoice, findings: Sequence[Finding], state: State) -> State:
+        before = list(self._note.lines)
+        why_no_edit = await self._edit_note(choice, findings)
+        idle = self._note.idle(self.parameters.patience)
+        self._note.drop(idle)
+        if self._note.lines != before:
+            self._note.drop(self._note.past_limit(self.parameters.note_tokens))
+        if self._note.lines != before:
+            return self._deploy_note(choice, state, before, idle)
+        trial = HarnessTrial(choice.allowance, self.parameters, choice.window, state)
+        if trial.failures and self._note.lines and choice.allowance.lab.seed_harness:
+            return await self._try_harness(trial, choice, why_no_edit)
+        choice.keep(why_no_edit)
+        return state
+
+    async def _edit_note(self, choice: UpdateChoice, findings: Sequence[Finding]) -> str:
+        """Reads as many findings as the cap allows. Returns the reason to give if nothing changes."""
+        if not findings:
+            return "These tasks showed nothing that the note or an earlier update has not dealt with."
+        lab, left = choice.allowance.lab, await choice.allowance.left()
+        alone = [EditRequest(lab, self._note, [finding], self.parameters).forecast() for finding in findings]
+        choice.facts["note_forecast"] = cheapest = min(alone)
+        if cheapest > left:
+            return f"Editing the note would cost about {cheapest:,} tokens, and the cap leaves {left:,}."
+        request = EditRequest(lab, self._note, [], self.parameters)
+        for finding in findings:
+            longer = EditRequest(lab, self._note, [*request.findings, finding], self.parameters)
+            if (forecast := longer.forecast()) <= left:
+                request, choice.facts["note_forecast"] = longer, forecast
+        choice.facts["tasks_read"] = len(request.findings)
+        artifact = choice.work_on(f"note {choice.window.number}")
+        edit = await request.ask(choice.allowance.conversation(NOTE_UPDATE, artifact))
+        if edit.problem:
+            return f"The note stays, because {edit.problem}."
+        price = (left - await choice.allowance.left()) // max(len(edit.add), 1)
+        self._note.drop(edit.drop)
+        self._note.lines += [Line(text, lab.count_tokens(text), price) for text in edit.add]
+        for finding in request.findings:
+            # Only a small model's lines are checked against the output. Another's may be wrong.
+            self._novelty.mark_read(finding, covered=lab.compact and self._note.covers(finding.observation))
+        return f"Read {counted(len(request.findings), 'task')}, and found nothing to add or drop."
+
+    def _deploy_note(
+        self, choice: UpdateChoice, state: State, before: Sequence[Line], idle: Sequence[Line]
+    ) -> State:
+        lab = choice.allowance.lab
+        for line in idle:
+            self._novelty.forget(line.text)
+        added = sum(line not in before for line in self._note.lines)
+        replaced = len(before) + added - len(self._note.lines) - len(idle)
+        changes = [
+            f"added {counted(added, 'line')}" * bool(added),
+            f"dropped {counted(replaced, 'line')} as wrong, outdated or past the limit" * bool(replaced),
+            f"dropped {counted(len(idle), 'line')} that had stopped helping" * bool(idle),
+        ]
+        summary = f"{' and '.join(filter(None, changes)).capitalize()}."
+        read = int(choice.facts.get("tasks_read", 0))
+        choice.choose(
+            "note", f"{counted(read, 'task')} showed something new." if read else "It costs nothing."
+        )
+        artifact = choice.subject or choice.work_on(f"note {choice.window.number}")
+        revised = state.with_files({NOTE_FILE: self._note.text})
+        lab.propose(artifact, revised, summary)
+        tokens = lab.count_tokens(self._note.text)
+        lab.decide(artifact, "deployed", summary, tokens=tokens, limit=self.parameters.note_tokens)
+        self._deployed[NOTE_FILE] = artifact
+        return revised
+
+    async def _try_harness(self, trial: HarnessTrial, choice: UpdateChoice, why_no_edit: str) -> State:
         lab, number = choice.allowance.lab, trial.window.number
-        triage = choice.work_on(f"triage {number}")
-        kind, why_not = await trial.recurring_failure(triage)
+        kind, why_not = None, await self._obstacle(trial, choice)
+        if not why_not:
+            kind, why_not = await trial.recurring_failure(choice.work_on(f"triage {number}"))
         if not kind:
-            return await self._revise_note(choice, trial.state, why_not)
+            choice.keep(f"{why_no_edit} The harness stays too: {why_not}.")
+            return trial.state
         harness = choice.work_on(f"harness {number}")
         choice.choose("harness", f"This failure outlived the note, and a change fits the cap: {kind}")
         changed, account = await trial.run(harness, kind, self._tried)
@@ -89,18 +173,12 @@ class Thrift(Method[ThriftParameters]):
         self._deployed[HARNESS_FILE] = harness
         return changed
 
-    async def _revise_note(self, choice: UpdateChoice, state: State, why_no_more: str) -> State:
-        allowance, failures = choice.allowance, failures_in(choice.window)
-        revision = Revision(allowance.lab, state, failures, self.parameters)
-        choice.facts["note_forecast"] = forecast = int(revision.estimate() * COUNTING_MARGIN)
-        if forecast > (left := await allowance.left()):
-            choice.choose(
-                "keep", f"A new note would cost about {forecast:,} tokens, and the cap leaves {left:,}."
-            )
-            return state
-        note = choice.work_on(f"note {choice.window.number}")
-        choice.choose("note", f"{counted(len(failures), 'task')} failed, and {why_no_more}.")
-        if (revised := await revision.run(allowance.conversation(NOTE_UPDATE, note), note)) is None:
-            return state
-        self._deployed[NOTE_FILE] = note
-        return revised
+    async def _obstacle(self, trial: HarnessTrial, choice: UpdateChoice) -> str | None:
+        """Why a harness change is out of the question, as far as that is free to know."""
+        remaining = trial.window.tasks_remaining
+        if remaining < self.parameters.min_remaining:
+            return f"only {counted(remaining, 'task')} would use a change"
+        choice.facts["harness_forecast"] = forecast = trial.forecast()
+        if forecast > await choice.allowance.left():
+            return f"a change, at about {forecast:,} tokens, does not fit the cap"
+        return None

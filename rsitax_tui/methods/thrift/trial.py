@@ -1,5 +1,7 @@
 """One verified change to the harness, for a failure that the note did not stop."""
 
+import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,7 +17,12 @@ from rsitax_tui.methods.srn.method import NOTE_FILE, NoteParameters
 from rsitax_tui.methods.thrift.allowance import Allowance
 from rsitax_tui.methods.toolkit.forecasts import rerun_tokens, role_tokens
 from rsitax_tui.methods.toolkit.forms import JsonForm
-from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION, by_trace_path, source_of
+from rsitax_tui.methods.toolkit.harnesses import (
+    CANDIDATE_VALIDATION,
+    INCUMBENT_VALIDATION,
+    by_trace_path,
+    source_of,
+)
 from rsitax_tui.methods.toolkit.prompts import (
     COUNTING_MARGIN,
     Prompts,
@@ -30,15 +37,37 @@ from rsitax_tui.methods.toolkit.validation import StateVersion, Validation
 
 FAILURE_TRIAGE = Stage("failure_triage", Category.EXPLORE)
 
+# A line end, or a placeholder that is filled in before the text is used.
+_BREAK = re.compile(r"\n|\{\w*\}|%s")
+_RECOGNISABLE_CHARACTERS = 12
+
 _prompts = Prompts(__file__)
 
 
 class ThriftParameters(NoteParameters, ProposerParameters):
     cap: Rate = Field(default=0.1, description="Tax rate to stay under, as 10% or 0.1.")
+    patience: int = Field(default=16, ge=1, description="Tasks that a line may go without helping.")
     min_remaining: int = Field(default=8, ge=1, description="Tasks that must remain for a harness change.")
     triage_characters: int = Field(
         default=8_000, ge=200, description="Characters of each trace in the triage."
     )
+
+
+def added_texts(old: str, new: str) -> list[str]:
+    """The lines of text that only the new harness can tell the model or type."""
+    known = set(_texts_in(old))
+    return [text for text in _texts_in(new) if text not in known]
+
+
+def _texts_in(source: str) -> list[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError):
+        return []
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)
+    parts = (part.strip() for text in constants if isinstance(text, str) for part in _BREAK.split(text))
+    return list(dict.fromkeys(part for part in parts if len(part) >= _RECOGNISABLE_CHARACTERS))
 
 
 class _Recurrence(JsonForm):
@@ -56,13 +85,15 @@ class HarnessTrial:
     @property
     def failures(self) -> list[Attempt]:
         """Only those since the last update were made with the present note."""
-        return [run for run in self.window.support if not run.solved and run in self.window.attempts]
+        latest = {run.task for run in self.window.attempts}
+        return [run for run in self.window.support if not run.solved and run.task in latest]
 
     def forecast(self) -> int:
-        """Its cost if every support task has to be run again."""
+        """Its cost if every support task has to be run again, and one failure under the old harness too."""
         lab = self.allowance.lab
         edit = role_tokens(lab, [source_of(self.state, lab), self.failures[0].trace])
-        estimate = lab.count_tokens(self._triage_prompt(str)) + edit + rerun_tokens(self.window.support)
+        reruns = rerun_tokens([*self.window.support, self.failures[0]])
+        estimate = lab.count_tokens(self._triage_prompt(str)) + edit + reruns
         return int(estimate * COUNTING_MARGIN)
 
     async def recurring_failure(self, artifact: Artifact) -> tuple[str | None, str]:
@@ -90,11 +121,13 @@ class HarnessTrial:
         lab.propose(artifact, candidate.state, one_line(f"{submission.name}: {submission.changes}"))
         if problem := await lab.check_harness(source):
             won, result = False, f"It failed the import check. {problem}"
+        elif not (added := added_texts(source_of(self.state, lab), source)):
+            won, result = False, "It tells the model nothing new and types nothing new, so it was not run."
         else:
-            won, result = await self._verify(candidate)
+            won, result = await self._verify(candidate, added)
         return candidate.state if won else None, f"Tried '{one_line(submission.name)}'. {result}"
 
-    async def _verify(self, candidate: StateVersion) -> tuple[bool, str]:
+    async def _verify(self, candidate: StateVersion, added: Sequence[str]) -> tuple[bool, str]:
         """The scored outcomes stand for the incumbent. Its failures go first, since one must be fixed."""
         scored: list[Attempt] = sorted(self.window.support, key=lambda attempt: attempt.solved)
         to_beat = sum(attempt.solved for attempt in scored)
@@ -109,7 +142,27 @@ class HarnessTrial:
             if (latest := validation.seen[-1]).crashed:
                 return False, f"It crashed. {latest.ending}"
         scores = f"Passed {validation} against {to_beat}/{len(scored)} as scored"
-        return validation.least > to_beat, f"{scores}, known after {counted(validation.looked, 're-run')}."
+        scores += f", known after {counted(validation.looked, 're-run')}."
+        if validation.least <= to_beat:
+            return False, scores
+        fixed = [new for old, new in zip(scored, validation.seen, strict=False) if new.solved > old.solved]
+        doubt = await self._doubt(candidate.artifact, fixed, added)
+        return not doubt, f"{scores} {doubt}".strip()
+
+    async def _doubt(self, artifact: Artifact, fixed: Sequence[Attempt], added: Sequence[str]) -> str:
+        """Why the gain may be luck. A failed task often passes when it is simply tried again."""
+        acted = next((run for run in fixed if any(map(run.trace.__contains__, added))), None)
+        if acted is None:
+            return "But the change never acted in a task that it seemed to fix."
+        left = int(await self.allowance.left() / COUNTING_MARGIN)
+        if left < acted.tokens:
+            return "But the cap left too little to try the old harness again."
+        (control,) = await self.allowance.lab.rerun(
+            INCUMBENT_VALIDATION, artifact, self.state, [acted.task], max_tokens=left
+        )
+        if control.solved:
+            return "But the old harness passed that task too when it was tried again."
+        return "But the cap cut short the old harness's second try." if control.tokens >= left else ""
 
     def _triage_prompt(self, cut: Shorten) -> str:
         size = self.parameters.triage_characters

@@ -70,6 +70,11 @@ def excerpt(text: str, head: int, tail: int) -> str:
     return _ends(text, head, tail)
 
 
+def without_opening(trace: str) -> str:
+    opening = _OPENING_OF_A_TRACE.match(trace)
+    return trace[opening.end() :] if opening else trace
+
+
 def _ends(text: str, head: int, tail: int) -> str:
     omitted = len(text) - head - tail
     if omitted <= 0:

@@ -1,0 +1,120 @@
+"""One call that adds lines to the note and drops others."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+
+from rsitax_tui.core.text import one_line
+from rsitax_tui.methods import Conversation, Lab
+from rsitax_tui.methods.srn.method import NoteParameters
+from rsitax_tui.methods.thrift.allowance import prompt_tokens
+from rsitax_tui.methods.thrift.evidence import Finding, words_of
+from rsitax_tui.methods.thrift.note import Line, Note
+from rsitax_tui.methods.toolkit.prompts import (
+    Prompts,
+    Shorten,
+    ask_fitted,
+    attempt_block,
+    excerpt,
+    input_room,
+    plain_text,
+    scaled,
+    why_unusable,
+)
+
+_COMPACT_REPLY_TOKENS = 160
+_REPLY_TOKENS_PER_FINDING = 32
+_ADD = re.compile(r"(?:[-*+] +)?\**add\**:\**\s*(.+)|(?:[-*+]|\d+[.)]) +(.+)", re.IGNORECASE)
+_DROP = re.compile(r"(?:[-*+] +)?\**drop\**:?\**\s*(?:lines?\s*)?(\d+(?:\s*(?:,|and)\s*\d+)*)", re.IGNORECASE)
+_NOTHING = re.compile(r"\W*(?:nothing|none)\W*", re.IGNORECASE)
+_SAME_SUBJECT = 0.7
+_GROUNDED = 0.75
+
+_prompts = Prompts(__file__)
+
+
+@dataclass
+class Edit:
+    add: list[str] = field(default_factory=list)
+    drop: list[Line] = field(default_factory=list)
+    problem: str = ""
+    """Why the reply could not be used."""
+
+
+@dataclass(frozen=True)
+class EditRequest:
+    lab: Lab
+    note: Note
+    findings: Sequence[Finding]
+    parameters: NoteParameters
+
+    def forecast(self) -> int:
+        prompt = min(prompt_tokens(self._draft(str), self.lab), input_room(self.lab))
+        return prompt + _REPLY_TOKENS_PER_FINDING * (len(self.findings) + 1)
+
+    async def ask(self, conversation: Conversation) -> Edit:
+        """Holds only what would change the note."""
+        limit = _COMPACT_REPLY_TOKENS if self.lab.compact else None
+        reply = await ask_fitted(self.lab, conversation, self._draft, output_tokens=limit)
+        if not (text := plain_text(reply, self.lab)):
+            return Edit(problem=why_unusable(reply, "text"))
+        edit = self._read(text)
+        return self._checked(edit.add) if self.lab.compact else self._without_repeats(edit)
+
+    def _read(self, reply: str) -> Edit:
+        edit, numbered = Edit(), {str(number): line for number, line in enumerate(self.note.lines, 1)}
+        for line in map(one_line, reply.splitlines()):
+            if dropped := _DROP.match(line):
+                edit.drop += filter(None, (numbered.pop(n, None) for n in re.findall(r"\d+", dropped[1])))
+            elif (added := _ADD.fullmatch(line)) and not _NOTHING.fullmatch(text := added[1] or added[2]):
+                edit.add.append(f"- {text.removeprefix('- ')}")
+        return edit
+
+    def _without_repeats(self, edit: Edit) -> Edit:
+        """A line that is dropped and added again just stays."""
+        added = {_spelling(text): text for text in edit.add}
+        present = {_spelling(line.text) for line in self.note.lines}
+        return Edit(
+            [text for spelling, text in added.items() if spelling not in present],
+            [line for line in edit.drop if _spelling(line.text) not in added],
+        )
+
+    def _checked(self, added: Sequence[str]) -> Edit:
+        """A small model invents rules and cannot weigh old lines, so code does both jobs for it."""
+        shown = words_of("\n".join(line for finding in self.findings for line in finding.lines))
+        edit, known = Edit(), [line.text for line in self.note.lines]
+        for text in added:
+            words = words_of(text)
+            invented = len(words & shown) < _GROUNDED * len(words)
+            if invented or any(words <= words_of(other) for other in known):
+                continue
+            known.append(text)
+            edit.add.append(text)
+            edit.drop += [line for line in self.note.lines if _same_subject(line.text, text)]
+        return edit
+
+    def _draft(self, cut: Shorten) -> str:
+        head = scaled(self.parameters.trace_head, self.lab)
+        tail = scaled(self.parameters.trace_tail, self.lab)
+        if self.lab.compact:
+            outputs = (cut(excerpt("\n".join(finding.lines), head, tail)) for finding in self.findings)
+            return _prompts("edit_compact", outputs="\n".join(dict.fromkeys(outputs)))
+        blocks = (
+            attempt_block(
+                seen.attempt, cut(seen.attempt.task.instruction), cut(excerpt(seen.trace, head, tail))
+            )
+            for seen in (finding.observation for finding in self.findings)
+        )
+        lines = (
+            f"{number}. {line.text.removeprefix('- ')}" for number, line in enumerate(self.note.lines, 1)
+        )
+        return _prompts("edit", note=cut("\n".join(lines)), attempts="\n\n".join(blocks))
+
+
+def _spelling(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.lower()))
+
+
+def _same_subject(old: str, new: str) -> bool:
+    return SequenceMatcher(None, _spelling(old), _spelling(new)).ratio() >= _SAME_SUBJECT
