@@ -1,14 +1,17 @@
 """Draws the pictures in this folder from the real app: `python docs/pictures.py [recorded] [simulated]`.
 
-`recorded` draws recorded.svg from the recordings that ship in the package.
+`recorded` draws recorded.svg, a moving picture of the race that ships in the package.
 `simulated` runs the demo's race, and draws live.svg and compare.svg. With neither, it draws all three.
 """
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import accumulate
 from pathlib import Path
 
 from rsitax_tui.core.categories import Category
@@ -25,6 +28,7 @@ DOCS = Path(__file__).parent
 SIZE = (120, 36)
 RECORDED_SIZE = (130, 40)
 SETTLE_S = 3
+FRAME_S, RESULT_S = 0.6, 10
 
 
 async def until(condition: Callable[[], object]) -> None:
@@ -39,14 +43,54 @@ def is_verifying(run: Run) -> bool:
     return (run.version.number > 0 and any(step.turns >= 3 for step in reruns)) or run.done > 12
 
 
+def moving_picture(frames: list[tuple[str, float]]) -> str:
+    """Pictures of one size, each with its seconds, as one SVG that loops. Without motion, the last shows.
+
+    A picture has one element on each line, so what several frames share is stored once.
+    """
+    shown_in: dict[str, set[int]] = defaultdict(set)
+    shapes: set[str] = set()
+    for number, (picture, _) in enumerate(frames):
+        opening, definitions, paper, margin, *elements, closing = picture.splitlines()
+        shapes.update(re.findall(r"<path .*?/>", definitions))
+        for element in elements:
+            shown_in[element].add(number)
+    del shown_in["</g>"]
+    *starts, total = accumulate((seconds for _, seconds in frames), initial=0)
+    classes: dict[frozenset[int], str] = {}
+    layers: dict[bool, dict[str, str]] = {True: defaultdict(str), False: defaultdict(str)}
+    for element, numbers in shown_in.items():
+        name = classes.setdefault(frozenset(numbers), f"f{len(classes)}")
+        layers[element.startswith("<rect")][name] += element
+    rules = ["@media (prefers-reduced-motion){g{animation:none!important}}"]
+    for numbers, name in classes.items():
+        visibility = ["visible" if number in numbers else "hidden" for number in range(len(frames))]
+        changes = "".join(
+            f"{100 * start / total:.2f}%{{visibility:{now}}}"
+            for start, now, before in zip(starts, visibility, [None, *visibility], strict=False)
+            if now != before
+        )
+        rules.append(f".{name}{{visibility:{visibility[-1]};animation:{name} {total:g}s infinite}}")
+        rules.append(f"@keyframes {name}{{{changes}}}")
+    rules.append("g{animation-timing-function:step-end!important}")
+    backs, fronts = (
+        [f'<g class="{name}">{each}</g>' for name, each in layer.items()] for layer in layers.values()
+    )
+    head = [opening, "<style>", *rules, "</style>", f"<defs>{''.join(sorted(shapes))}</defs>", paper, margin]
+    return "\n".join([*head, *backs, "</g>", *fronts, closing, ""])
+
+
 async def draw_recorded() -> None:
-    if not (runs := recorded_runs()):
-        raise SystemExit("There are no recordings in rsitax_tui/recordings.")
-    app = RsitaxApp(runs=runs)
+    app = RsitaxApp(runs=recorded_runs(), replay=True)
     async with app.run_test(size=RECORDED_SIZE) as pilot:
-        await until(lambda: app.screen.run_at_cursor)
-        await pilot.pause(SETTLE_S)
-        (DOCS / "recorded.svg").write_text(picture_of(app), encoding="utf-8")
+        await until(lambda: app.race)
+        race, frames = app.race, []
+        for done in range(race.tasks + 1):
+            # A task for each frame, whatever the time, so that every drawing is the same.
+            race.play = lambda seconds, done=done: race.go_to(done)
+            await pilot.pause(SETTLE_S if done == race.tasks else 1)
+            frames.append((picture_of(app), RESULT_S if done == race.tasks else FRAME_S))
+    (DOCS / "recorded.svg").write_text(moving_picture(frames), encoding="utf-8")
 
 
 async def draw_simulated() -> None:
