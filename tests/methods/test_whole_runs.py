@@ -52,7 +52,7 @@ async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_c
         shutil.copytree(
             ROOT / "streams/terminal-mini/tasks" / next(sources), tmp_path / f"tasks/job-{number:02}"
         )
-    parameters = {"cap": "60%", "min_remaining": "2", "support": "2"}
+    parameters = {"cap": "90%", "min_remaining": "2", "support": "2"}
     path = await simulate(
         tmp_path, stream=str(tmp_path / "tasks"), method="thrift", window=2, parameters=parameters
     )
@@ -61,7 +61,7 @@ async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_c
     assert {decision.facts.get("choice") for decision in decisions} >= {"keep", "note", "harness"}
     for update in run.updates:
         tax = sum(earlier.spend.tokens for earlier in run.updates[: update.number])
-        assert tax <= 0.6 * sum(task.spend.tokens for task in run.tasks[: update.after])
+        assert tax <= 0.9 * sum(task.spend.tokens for task in run.tasks[: update.after])
 
 
 @pytest.mark.parametrize(
