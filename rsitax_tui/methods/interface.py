@@ -262,6 +262,8 @@ class Method(Generic[ParametersT]):
     rules: ClassVar[Sequence[Rule]] = ()
     schedule: ClassVar[Schedule] = "window"
     edits_harness: ClassVar[bool] = False
+    harness_optional: ClassVar[bool] = False
+    """It edits none when `Lab.seed_harness` is empty, so it can work with a user's own agent."""
     embeds: ClassVar[bool] = False
     experimental: ClassVar[bool] = False
     parameters_type: ClassVar[type[Parameters]] = Parameters

@@ -22,6 +22,7 @@ class Thrift(Method[ThriftParameters]):
     state_files = (NOTE_FILE, HARNESS_FILE)
     stages = (NOTE_UPDATE, FAILURE_TRIAGE, PROPOSAL_EDIT, CANDIDATE_VALIDATION, INCUMBENT_VALIDATION)
     edits_harness = True
+    harness_optional = True
     experimental = True
     parameters_type = ThriftParameters
 
