@@ -29,11 +29,12 @@ def add_options(group: argparse._ActionsContainer, *names: str, new_run: bool = 
     for name in names:
         option = OPTIONS[name]
         notes = [f"One of {', '.join(option.choices)}."] if option.choices and option.metavar else []
-        notes += ["Repeatable."] if option.repeatable else []
+        races = new_run and name == "state"
+        notes += ["Repeatable."] if option.repeatable else ["Give it twice to race two versions."] * races
         notes += [f"Default: {option.unset}."] if new_run else []
         how: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
         if option.metavar:
-            how = {"action": "append" if option.repeatable else "store", "metavar": option.metavar}
+            how = {"action": "append" if option.repeatable or races else "store", "metavar": option.metavar}
         text = " ".join([option.help, *notes]).replace("%", "%%")
         group.add_argument(flag_of(name), dest=name, help=text, **how)
 

@@ -18,7 +18,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.options import Group
 
 # Importing the registry would slow --help down, so a test keeps this list complete.
-_METHODS = "static, fixed, srn, reasoning-bank, evoskill, meta-harness, rrsi, thrift"
+_METHODS = "static, fixed, agent-memory, srn, reasoning-bank, evoskill, meta-harness, rrsi, thrift"
 _OUT_HELP = "where the run file goes (default: the data folder); never overwritten"
 
 
@@ -29,6 +29,9 @@ def register(commands: Commands) -> None:
         add_options(
             run if group == "run" else run.add_argument_group(group), *options_in(group), new_run=True
         )
+    run.add_argument(
+        "--ablate", action="store_true", help="race your files against copies without one skill or section"
+    )
     run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
     run.add_argument(
         "--dry-run", action="store_true", help="check everything and say what it would cost, but run nothing"
@@ -66,15 +69,20 @@ def _add_addresses(command: argparse.ArgumentParser) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     from rsitax_tui.cli.carry import carry_out
+    from rsitax_tui.cli.race import own_stream, race_of
     from rsitax_tui.core.spec import RunSpec
     from rsitax_tui.engine.jobs import Job, Start
 
-    spec = order_from(args, RunSpec)
-    methods = [name.strip() for name in spec.method.split(",") if name.strip()] or [spec.method]
-    if args.out and len(methods) > 1:
+    spec, states = order_from(args, RunSpec, state=None), args.state or []
+    if args.stream is None and (stream := own_stream(spec, states)):
+        spec = spec.model_copy(update={"stream": stream})
+    race = race_of(spec, states, ablate=args.ablate)
+    if args.out and len(race) > 1:
         raise InputError("--out names one file, but a race has one per method. Use a sweep for a folder.")
-    runs = tuple(Start(spec=spec.model_copy(update={"method": name}), out=args.out) for name in methods)
-    job = Job(runs=runs, max_tokens=spec.max_tokens, max_usd=spec.max_usd)
+    runs = tuple(Start(spec=each, out=args.out) for each in race)
+    # So many runs take turns, or they would start more sandboxes than a machine holds.
+    parallel = spec.parallel if args.ablate else None
+    job = Job(runs=runs, max_tokens=spec.max_tokens, max_usd=spec.max_usd, parallel=parallel)
     if args.dry_run:
         from rsitax_tui.cli.dry_run import dry_run
 

@@ -16,6 +16,13 @@ def typed_path(typed: str | Path) -> Path:
     return Path(os.path.expanduser(typed))  # noqa: PTH111
 
 
+def repository_of(path: Path) -> Path | None:
+    """The top of the git work tree that holds `path`. A home folder is none, though some keep it in git."""
+    return next(
+        (each for each in (path, *path.parents) if each != Path.home() and (each / ".git").exists()), None
+    )
+
+
 def _folder(name: str, platform_default: Callable[[str], Path]) -> Path:
     home = os.environ.get("RSITAX_HOME")
     return typed_path(home).resolve() / name if home else platform_default("rsitax-tui")

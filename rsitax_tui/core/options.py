@@ -180,8 +180,14 @@ class RunOptions(_Fields):
     state: Annotated[
         str | None,
         Option(
-            "method", "PATH", "An exported state to start from, or the file for the method fixed.", "empty"
+            "method",
+            "PATH",
+            "An exported state to start from. For the method fixed: a file, skills or a repository.",
+            "empty",
         ),
+    ] = None
+    without: Annotated[
+        str | None, Option("method", "PART", "A skill or section that the method fixed leaves out.", "none")
     ] = None
     freeze: Annotated[bool, Option("method", "", "Make no updates, to test a state on held-out tasks.")] = (
         False

@@ -1,5 +1,7 @@
 """The deployed state: an immutable tree of text files."""
 
+import base64
+import contextlib
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -10,6 +12,28 @@ MAX_STATE_FILES = 20_000
 _MAX_NAME_BYTES = 255
 
 HARNESS_FILE = "harness.py"
+_BINARY = "\0base64:"
+
+
+def as_text(content: bytes) -> str:
+    """Any file as a state holds it. One that is not text, such as a skill's picture, is encoded."""
+    try:
+        if b"\0" not in content:
+            return content.decode()
+    except UnicodeDecodeError:
+        pass
+    return _BINARY + base64.b64encode(content).decode()
+
+
+def as_bytes(text: str) -> bytes:
+    if is_binary(text):
+        with contextlib.suppress(ValueError):
+            return base64.b64decode(text.removeprefix(_BINARY))
+    return text.encode(errors="replace")
+
+
+def is_binary(text: str) -> bool:
+    return text.startswith(_BINARY)
 
 
 class State(Mapping[str, str]):

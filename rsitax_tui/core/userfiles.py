@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 MAX_TYPED_FILE_BYTES = 4 * 1024 * 1024
+LEFT_BY_OTHER_PROGRAMS = (".*", "*~", "#*#", "__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
 
 Model = TypeVar("Model", bound="BaseModel")
 

@@ -90,7 +90,7 @@ def _in_race(start: Start, race: list[RunSpec]) -> Start:
 
     if gets_state(start.spec.method, [spec.method for spec in race if spec.state == start.spec.state]):
         return start
-    return start.model_copy(update={"spec": start.spec.model_copy(update={"state": None})})
+    return start.model_copy(update={"spec": start.spec.model_copy(update={"state": None, "without": None})})
 
 
 def demo_job() -> Job:

@@ -175,8 +175,9 @@ class StepRecorder:
         if step.outcome and step.started.category is Category.TASK:
             # A file that cannot be read just now must not cost a finished task. Readers measure it later.
             with contextlib.suppress(InputError):
+                price, memory = self.started.models["agent"].price, step.outcome.memory
                 return measure_carried(
-                    self.journal, step.id, step.started, self.started.models["agent"].price
+                    self.journal, step.id, step.started, price, memory.calls if memory else ()
                 )
         return None
 

@@ -1,6 +1,6 @@
 """What a run file holds. Class names, field names and defaults are the stored format."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
@@ -61,6 +61,9 @@ class Spend:
             self.calls + other.calls,
             self.usd + other.usd,
         )
+
+    def __sub__(self, other: "Spend") -> "Spend":
+        return Spend(*(ours - theirs for ours, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 
 class StateRef(Record):
@@ -254,6 +257,17 @@ class StepStarted(Event):
     briefing: TextId | None = None
 
 
+class KeptMemory(Record):
+    """An agent's own memory as a rollout left it, and the part of the rollout's spend that wrote it."""
+
+    state: StateRef
+    calls: tuple[int, ...] = ()
+    """Those that did nothing else."""
+    mixed_calls: tuple[int, ...] = ()
+    """Those that also worked on the task. Their part of `spend` is an estimate."""
+    spend: Spend = Spend()
+
+
 class Outcome(Record):
     solved: bool
     reward: float | None
@@ -266,6 +280,14 @@ class Outcome(Record):
     """Leaves out lost replies, so that a provider's bad day does not make a harness look dear."""
     verifier_log: TextId | None = None
     image: str | None = None
+    memory: KeptMemory | None = None
+
+
+class CarriedSkill(Record):
+    name: str
+    listing_characters: int
+    """Of its entry in the first request. 0 if the agent did not list it."""
+    opens: int
 
 
 class Carried(Record):
@@ -284,6 +306,9 @@ class Carried(Record):
     usd_per_token: float
     seconds_per_token: float
     """What one token of the briefing cost, over all of its copies."""
+    skills: tuple[CarriedSkill, ...] = ()
+    unsent_file: str | None = None
+    """The instruction file that the agent was given, if none of it is in the first request."""
 
 
 class StepEnded(Event):

@@ -60,7 +60,7 @@ def read_ahead(run: Run) -> None:
     """Measures, once, the tasks whose carrying an earlier release did not store."""
     for task in run.tasks:
         if task.step:
-            _carried(run, task.step)
+            carried_by(run, task.step)
 
 
 def extra_over(
@@ -68,7 +68,7 @@ def extra_over(
 ) -> Extra:
     """`spend` less `baseline_spend`, where both are those of the paired `tasks`."""
     bare = {ours.position: theirs for ours, theirs in tasks} if baseline.is_plain else {}
-    openings = {position: _carried(baseline, task.step) for position, task in bare.items() if task.step}
+    openings = {position: carried_by(baseline, task.step) for position, task in bare.items() if task.step}
     return _split(run, spend, openings).plus(_split(baseline, baseline_spend, {}), times=-1)
 
 
@@ -78,7 +78,7 @@ def _split(run: Run, spend: Tally, bare: Mapping[int, Carried | None]) -> Extra:
     tax = [step for step in spend.steps if not step.scored]
     tokens = usd = seconds = 0.0
     for step in () if run.is_plain else work:
-        if carried := _carried(run, step):
+        if carried := carried_by(run, step):
             size = _briefing_tokens(run, carried, bare.get(step.started.position or 0))
             tokens += size * carried.copies
             usd += size * carried.usd_per_token
@@ -99,7 +99,7 @@ def _briefing_tokens(run: Run, carried: Carried, bare: Carried | None) -> float:
         return carried.opening_tokens - bare.opening_tokens
     characters = carried.briefing_characters
     first = run.tasks[0].step
-    if carried.own_harness and first and (seed := _carried(run, first)) and not seed.own_harness:
+    if carried.own_harness and first and (seed := carried_by(run, first)) and not seed.own_harness:
         characters += carried.harness_characters - seed.harness_characters
     return carried.opening_tokens * characters / max(carried.opening_characters, 1)
 
@@ -109,7 +109,7 @@ def _seconds(steps: Sequence[Step]) -> float:
     return sum(step.ended_at - step.started_at for step in steps if step.ended_at and not step.abandoned)
 
 
-def _carried(run: Run, step: Step) -> Carried | None:
+def carried_by(run: Run, step: Step) -> Carried | None:
     if step.carried or not step.outcome:
         return step.carried
     measured = _measured(run.path, run.id, run.started_at)

@@ -8,6 +8,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Cause, Detail, Entry, Spend, StateRef, Status, StepId
 from rsitax_tui.ledger.formulas import ratio
+from rsitax_tui.ledger.memory_writes import MEMORY_STAGE, memory_key
 from rsitax_tui.ledger.parts import Artifact, Clock, Stage, Task, Update, Version
 from rsitax_tui.ledger.steps import NOTHING, Step, Tally
 
@@ -83,7 +84,8 @@ class Run:
     @property
     def is_oracle(self) -> bool:
         """Its agent was told the stream's rules, which is the most that a method could learn."""
-        return self.method.name == "fixed" and PurePath(self.spec.state or "").name.lower() == "oracle.md"
+        is_whole = self.method.name == "fixed" and not self.spec.without
+        return is_whole and PurePath(self.spec.state or "").name.lower() == "oracle.md"
 
     @property
     def is_plain(self) -> bool:
@@ -301,6 +303,22 @@ class Run:
         if step.scored and ended.outcome:
             self.done += 1
             self.solved += ended.outcome.solved
+            if (memory := ended.outcome.memory) and memory.spend.tokens:
+                self._tax_memory(entry, step, memory.spend)
+
+    def _tax_memory(self, entry: Entry, rollout: Step, spend: Spend) -> None:
+        """What an agent spent on its own memory becomes a step of the update that follows the task."""
+        position = rollout.place.position
+        changes = {"kind": "ask", "stage": MEMORY_STAGE, "category": Category.WRITE, "carries": ()}
+        update = next(update.number for update in self._updates.values() if update.after == position)
+        key = memory_key(rollout.started.key)
+        started = rollout.started.model_copy(
+            update={**changes, "key": key, "artifact": key, "update": update}
+        )
+        rollout.spend -= spend
+        self._start_step(entry, started)
+        self._end_step(entry, events.StepEnded(step=entry.seq, spend=spend))
+        self.steps[entry.seq].part_of = rollout
 
     def _end_update(self, entry: Entry, ended: events.UpdateEnded) -> None:
         update = self._updates[ended.update]

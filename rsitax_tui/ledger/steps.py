@@ -44,6 +44,8 @@ class Step:
     inherited: bool = False
     outcome: Outcome | None = None
     carried: Carried | None = None
+    part_of: "Step | None" = None
+    """The rollout that holds its calls, if it stands for those in which an agent wrote its own memory."""
     turns: int = 0
     activity: Entry | None = None
     """The latest detail, while it runs: what it is doing or waiting for, and since when."""

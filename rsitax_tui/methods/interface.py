@@ -53,6 +53,18 @@ class TaskView:
 
 
 @dataclass(frozen=True)
+class LeftMemory:
+    """An outside agent's own memory folder after a rollout. Only the method agent-memory is told of it."""
+
+    state: State
+    calls: int
+    mixed_calls: int
+    """Those of the calls that wrote it which also worked on the task."""
+    charged_to: str
+    """The id of the artifact that stands in for the change."""
+
+
+@dataclass(frozen=True)
 class Attempt:
     """One rollout, as far as an update may know it."""
 
@@ -67,6 +79,7 @@ class Attempt:
     tokens: int
     receipt: str
     _read_trace: Callable[[], str] = field(repr=False, compare=False)
+    _read_memory: Callable[[], LeftMemory | None] = field(default=lambda: None, repr=False, compare=False)
 
     @property
     def trace(self) -> str:

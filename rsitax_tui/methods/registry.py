@@ -24,7 +24,8 @@ BUILT_IN = {
     "meta-harness": "meta_harness.method:MetaHarness",
     "rrsi": "rrsi.method:RRSI",
     "thrift": "thrift.method:Thrift",
-    "fixed": "fixed:Fixed",
+    "fixed": "fixed.method:Fixed",
+    "agent-memory": "agent_memory:AgentMemory",
 }
 """Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
 

@@ -2,31 +2,31 @@
 
 import pytest
 
+from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.engine.setup.sweep import SweepLimits, read_grid
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods import SKILLS_FOLDER, State
-from tests.methods.fakes import FakeLab, method
+from rsitax_tui.methods import SKILLS_FOLDER, Briefing, State
+from rsitax_tui.methods.fixed.method import give
 from tests.support.runs import simulate
 
 
-async def briefing(files):
-    return await method("fixed").brief(None, State(files), FakeLab())
+def test_one_file_is_given_with_nothing_around_it():
+    assert give(State({"AGENTS.md": "\nUse tabs.\n\n"}), AgentPlaces()) == (Briefing("Use tabs."), {})
 
 
-async def test_one_file_is_given_with_nothing_around_it():
-    assert (await briefing({"AGENTS.md": "\nUse tabs.\n\n"})).guidance == "Use tabs."
-
-
-async def test_a_folders_files_are_named_and_its_skills_are_copied_and_listed():
+def test_our_agent_is_told_of_what_it_would_not_find_by_itself():
     skill = {"skills/zip/SKILL.md": "---\ndescription: Packs files\n---\nBody", "skills/zip/run.sh": "zip"}
-    given = await briefing({"AGENTS.md": "Use tabs.", "more/b.txt": "Be brief.", "blank.md": "\n", **skill})
-    assert given.guidance.startswith("AGENTS.md:\nUse tabs.\n\nmore/b.txt:\nBe brief.\n\nSkills.")
-    assert given.guidance.endswith(f"\n- {SKILLS_FOLDER}/skills/zip/SKILL.md: Packs files")
-    assert given.skills == skill
+    told, files = give(
+        State({"AGENTS.md": "Use tabs.", "web/AGENTS.md": "No jQuery.", **skill}), AgentPlaces()
+    )
+    assert told.guidance.startswith("Use tabs.\n\nSome folders")
+    assert "\n- web/AGENTS.md\n" in told.guidance
+    assert told.guidance.endswith(f"\n- {SKILLS_FOLDER}/zip/SKILL.md: Packs files")
+    assert (list(told.skills), files) == (["zip/SKILL.md", "zip/run.sh"], {"web/AGENTS.md": "No jQuery."})
 
 
 async def test_the_agent_gets_the_file_at_no_tax_and_the_run_is_named_for_it(tmp_path):

@@ -1,6 +1,6 @@
 from rsitax_tui.methods.registry import BUILT_IN
 
-METHODS = [name for name in BUILT_IN if name != "fixed"]
+METHODS = [name for name in BUILT_IN if name not in ("fixed", "agent-memory")]
 """The built-in methods that run without `--state`."""
 
 LEARNERS = [name for name in METHODS if name != "static"]

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from rsitax_tui.agent.outside.names import description_path
+from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import suggestion
 from rsitax_tui.core.options import KIRA
 from rsitax_tui.core.userfiles import read_toml, validated
@@ -111,6 +112,10 @@ class Description(BaseModel):
             if name not in PLACEHOLDERS:
                 raise ValueError(f"'{{{name}}}' is unknown. {suggestion(name, PLACEHOLDERS)}")
         return self
+
+    @property
+    def places(self) -> AgentPlaces:
+        return AgentPlaces(self.instructions, self.skills, self.memory)
 
     @property
     def takes_task_as_argument(self) -> bool:

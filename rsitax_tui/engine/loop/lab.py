@@ -9,16 +9,21 @@ from typing import Any
 
 from rsitax_tui.agent.host import check_harness
 from rsitax_tui.backbones.tokens import count_text, truncate
+from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.categories import Category
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.loop.context import RunContext, TaskSlot
 from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
+from rsitax_tui.engine.loop.handover import Handover, to_outside_agent
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
 from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
+from rsitax_tui.methods.agent_memory import AgentMemory
+from rsitax_tui.methods.fixed.method import Fixed, give
 from rsitax_tui.methods.interface import (
     Account,
     Artifact,
@@ -45,6 +50,7 @@ class ChainLab:
         self.solved: dict[int, bool] = {}
         """Scored outcomes so far, by position."""
         self.max_tax: float | None = None
+        self.frozen = False
         self._context = context
         self._recorder = context.recorder
         self.chain = slots[0].chain
@@ -193,6 +199,7 @@ class ChainLab:
     def rollout(
         self, slot: TaskSlot, state: State, briefing: Briefing, stage: Stage, **fields: Any
     ) -> Rollout:
+        briefing, handover = self._handed_over(state, briefing)
         if self._context.gateway.info("agent").compact and not self._context.agent:
             # A small model acts on whatever it read last, so the task must come after the guidance.
             system = f"{briefing.system}\n\n{briefing.guidance}".strip()
@@ -203,19 +210,36 @@ class ChainLab:
             "guidance": briefing.guidance,
             "system": briefing.system,
             "skills": list(State(briefing.skills)),
+            **handover.record(briefing, self._recorder.writer),
         }
         digest = digest_of([slot.position, briefing.guidance, briefing.system, state.digest])
+        digest += digest_of([dict(briefing.skills), briefing.harness])
         started, place = self._step(
             stage,
             kind="rollout",
-            input_digest=digest + digest_of([dict(briefing.skills), briefing.harness]),
+            input_digest=digest + (digest_of(handover.files) if handover.files else ""),
             position=slot.position,
             state=self.store(state),
             carries=tuple(artifact.id for artifact in briefing.artifacts),
             briefing=self._recorder.writer.put_json(given),
             **fields,
         )
-        return Rollout(slot.task, slot.view, instruction, briefing, started, place)
+        return Rollout(slot.task, slot.view, instruction, briefing, started, place, handover=handover)
+
+    def _handed_over(self, state: State, briefing: Briefing) -> tuple[Briefing, Handover]:
+        agent = self._context.agent
+        handover = Handover(agent.description.places if agent else AgentPlaces())
+        if isinstance(self.method, Fixed):
+            briefing, files = give(state, handover.places)
+            handover = replace(handover, files=files)
+        elif isinstance(self.method, AgentMemory):
+            handover = replace(handover, memory=state, keeps_memory=not self.frozen)
+        if agent and briefing.harness:
+            raise InputError(
+                f"The method gave a harness, which would replace our own agent, but this run's agent is "
+                f"{agent.name}. Leave out --agent, or have the method write notes or skills."
+            )
+        return to_outside_agent(briefing, handover) if agent else (briefing, handover)
 
     def store(self, state: State) -> StateRef:
         if self._stored_state is None or self._stored_state.digest != state.digest:

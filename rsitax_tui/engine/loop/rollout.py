@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rsitax_tui.agent.outside.workplace import Workplace
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
@@ -12,8 +12,11 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.engine import failures
 from rsitax_tui.engine.loop.agent_end import AgentEnd
 from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.giving import Giving
+from rsitax_tui.engine.loop.handover import Handover
 from rsitax_tui.engine.loop.harness import run_our_agent
 from rsitax_tui.engine.loop.outside import run_outside_agent
+from rsitax_tui.engine.loop.own_memory import keep_memory, left_memory
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
 from rsitax_tui.engine.loop.services import RolloutServices
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
@@ -49,6 +52,7 @@ class Rollout:
     place: Place
     max_tokens: int | None = None
     on_ready: Callable[[], None] = lambda: None
+    handover: Handover = field(default_factory=Handover)
 
 
 async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
@@ -129,7 +133,11 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         workplace = await Workplace.open(agent, task_sandbox.sandbox, user) if agent else None
         began_with_room = last_try and await _has_room(task_sandbox)
         try:
+            giving = Giving(rollout.handover, task_sandbox.sandbox, workplace)
+            await giving.place(rollout.briefing.skills)
             end = await _run_agent(rollout, source, services, workplace, progress, last_try=last_try)
+            memory = await keep_memory(context, step, giving)
+            await giving.take_back()
             context.recorder.append(Progressed(step=step.id, text=GRADING))
             grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
         except DiskFull:
@@ -157,6 +165,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         turns=services.turns,
         answered_tokens=services.tokens,
         verifier_log=context.recorder.writer.put_text(grade.log),
+        memory=memory,
         image=task_sandbox.sandbox.image_digest,
     )
 
@@ -172,9 +181,6 @@ async def _run_agent(
 ) -> AgentEnd:
     briefing, sandbox, limit_s = rollout.briefing, services.task_sandbox.sandbox, rollout.task.agent_timeout_s
     folder = sandbox.locate("/skills")
-    if briefing.skills:
-        files = {path: text.encode(errors="replace") for path, text in briefing.skills.items()}
-        await sandbox.upload(files, folder, read_only=True)
     task = briefed(rollout.instruction, briefing, folder)
     if workplace:
         return await run_outside_agent(workplace, task, services, limit_s, progress)
@@ -237,4 +243,5 @@ def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outco
         tokens=outcome.answered_tokens,
         receipt=rollout.started.key,
         _read_trace=trace,
+        _read_memory=lambda: left_memory(context.recorder.journal, rollout.started.key, outcome.memory),
     )

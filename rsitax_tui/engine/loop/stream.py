@@ -91,7 +91,7 @@ class StreamLoop:
                 # What the method remembers is about the state that was replaced.
                 state = self._context.recorder.journal.state(self._phase.state)
                 lab.method = self._new_method()
-        lab.max_tax = self._phase.spec.max_tax
+        lab.max_tax, lab.frozen = self._phase.spec.max_tax, self._phase.spec.freeze
         return state
 
     def _new_method(self) -> Method[Any]:

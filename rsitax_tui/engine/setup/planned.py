@@ -1,19 +1,22 @@
 """What a job would run, as far as its cost goes. It opens no model, task or sandbox, so it is quick."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rsitax_tui.backbones.catalog import describe_backbone
+from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.folders import recorded_runs, typed_path
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.engine.jobs import Job, Resume, Start
-from rsitax_tui.engine.setup.statefolder import read_state
+from rsitax_tui.engine.setup.given import given_state
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.expectation import PlannedRun, Precedent, read_precedents
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.evoskill.skills import descriptions_in
 from rsitax_tui.methods.registry import FoundMethod, find_method
 from rsitax_tui.streams.catalog import summarize
 from rsitax_tui.streams.listing import find_listing
@@ -55,7 +58,7 @@ def _planned(spec: RunSpec, small: dict[str, bool]) -> PlannedRun:
         lengths.append(min(len(paths), (spec.limit or len(listing.paths)) - sum(lengths)))
     return PlannedRun(
         spec.model_copy(
-            update={"method": method.name, "state": spec.state and str(typed_path(spec.state).resolve())}
+            update={"method": method.name, "state": spec.state and os.path.abspath(typed_path(spec.state))}  # noqa: PTH100
         ),
         listing.name,
         agent.name,
@@ -82,7 +85,7 @@ def _state_tokens(spec: RunSpec, method: FoundMethod) -> int:
     """A harness is run and not sent, and of a skill only a line is."""
     if not spec.state:
         return 0
-    state = read_state(typed_path(spec.state), method.name, method.cls.state_files)
-    skills = tuple(path.removesuffix("SKILL.md") for path in state if path.endswith("/SKILL.md"))
-    sent = (text for path, text in state.items() if not path.startswith((HARNESS_FILE, *skills)))
-    return sum(map(len, sent)) // _CHARACTERS_A_TOKEN
+    state = given_state(spec, method)[0]
+    skills = tuple(f"{folder}/" for folder in skill_folders(state))
+    sent = [text for path, text in state.items() if not path.startswith((HARNESS_FILE, *skills))]
+    return sum(map(len, [*sent, *descriptions_in(state).values()])) // _CHARACTERS_A_TOKEN

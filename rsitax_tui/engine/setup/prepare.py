@@ -1,6 +1,7 @@
 """Turns an order into a run that is ready to go. Everything is checked before any file is written."""
 
 import contextlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,10 +15,11 @@ from rsitax_tui.core.folders import settings_path, typed_path
 from rsitax_tui.core.place import START, Place
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
-from rsitax_tui.core.text import one_line, plain_key
+from rsitax_tui.core.text import plain_key
 from rsitax_tui.engine.history import REDO, RELEASE, History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.release import release_digest
+from rsitax_tui.engine.setup.given import check_method_fits, given_state, named_for_its_files
 from rsitax_tui.engine.setup.provenance import (
     changed_models,
     changes_since,
@@ -27,11 +29,9 @@ from rsitax_tui.engine.setup.provenance import (
 )
 from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
 from rsitax_tui.engine.setup.shared_budget import SharedBudget
-from rsitax_tui.engine.setup.statefolder import read_state
 from rsitax_tui.journal.events import (
     Event,
     LimitsChanged,
-    MethodInfo,
     ModelSlot,
     Noticed,
     RunForked,
@@ -86,12 +86,11 @@ class Preparation:
         spec = self._changed(
             order.spec, order.spec.model_dump(include={*_LIMITS, "state"}), method=method.name
         )
-        if method.name == "fixed" and not spec.state:
-            raise InputError(
-                "The method fixed needs a file or folder of instructions for the agent. "
-                "Set the option state, as in --state AGENTS.md."
-            )
-        info, state = _method_info(method, spec), _given_state(spec.state, method) or State()
+        check_method_fits(spec, method)
+        state, part = given_state(spec, method)
+        spec = spec.model_copy(update={"without": part})
+        race = [run.spec for run in self.job.runs if isinstance(run, Start)]
+        info = named_for_its_files(method_info(method, spec), spec, race)
         resources = await self.cache.resources(spec, method, state, is_new=True)
         _require_prices(spec, resources.models)
         spec = spec.model_copy(update={"stream": resources.stream.source, "agent": source_of(spec.agent)})
@@ -155,7 +154,10 @@ class Preparation:
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
         spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
-        info, state = _method_info(method, spec), _given_state(order.state, method)
+        info, state = (
+            named_for_its_files(method_info(method, spec), spec),
+            given_state(spec, method)[0] if order.state else None,
+        )
         resources, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
 
         def fill(writer: JournalWriter) -> None:
@@ -210,7 +212,8 @@ class Preparation:
         shared = self.job.model_dump(include={"max_tokens", "max_usd"}, exclude_none=True)
         given = {name: value for name, value in changes.items() if value is not None}
         if state := given.get("state"):
-            given["state"] = str(typed_path(state).resolve())
+            # A link keeps its own name, as CLAUDE.md does for AGENTS.md.
+            given["state"] = os.path.abspath(typed_path(state))  # noqa: PTH100
         return spec.model_copy(update=shared | given | more)
 
     def _created(
@@ -232,23 +235,6 @@ def _new_path(out: Path | None, run_id: str) -> Path:
     path = typed_path(out).resolve() if out else library_path(run_id)
     refuse_to_overwrite(path)
     return path
-
-
-def _method_info(method: FoundMethod, spec: RunSpec) -> MethodInfo:
-    """A run of `fixed` is named for its file, which is all that tells one such run from another."""
-    info = method_info(method, spec)
-    if method.name != "fixed" or not spec.state:
-        return info
-    return info.model_copy(update={"label": f"{info.label} {one_line(Path(spec.state).name)}"})
-
-
-def _given_state(path: str | None, method: FoundMethod) -> State | None:
-    if path is None:
-        return None
-    state = read_state(typed_path(path), method.name, method.cls.state_files)
-    if method.name == "fixed" and not any(text.strip() for text in state.values()):
-        raise InputError(f"{path} holds no text, so the method fixed would give the agent nothing.")
-    return state
 
 
 def _spelled_alike(parameters: Mapping[str, str]) -> dict[str, str]:

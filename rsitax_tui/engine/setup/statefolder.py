@@ -7,9 +7,7 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.state import MAX_STATE_BYTES, MAX_STATE_FILES, State
-from rsitax_tui.core.userfiles import read_text
-
-_LEFT_BY_OTHER_PROGRAMS = (".*", "*~", "#*#", "__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
+from rsitax_tui.core.userfiles import LEFT_BY_OTHER_PROGRAMS, read_text
 
 
 def read_state(given: Path, method: str, patterns: Sequence[str]) -> State:
@@ -55,4 +53,4 @@ def _files_below(folder: Path) -> Iterator[Path]:
 
 
 def _is_the_users(name: str) -> bool:
-    return not any(fnmatchcase(name, pattern) for pattern in _LEFT_BY_OTHER_PROGRAMS)
+    return not any(fnmatchcase(name, pattern) for pattern in LEFT_BY_OTHER_PROGRAMS)

@@ -93,8 +93,10 @@ def _points(
                 varied = {name: options[name] for name in axes if len(axes[name]) > 1 and name not in _AXES}
                 varied |= {name: given[name] for name in given if len(method_axes[name]) > 1}
                 if not gets_state(method, list(parameters)):
-                    files["state"] = None
-                    varied.pop("state", None)
+                    files |= {"state": None, "without": None}
+                    varied = {
+                        name: value for name, value in varied.items() if name not in ("state", "without")
+                    }
                 yield GridPoint(spec.model_copy(update=files), varied)
 
 

@@ -1,0 +1,75 @@
+"""The state that a run starts from, and whether its method can work with its agent."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from rsitax_tui.agent.outside.description import read_description
+from rsitax_tui.agent.outside.names import source_of
+from rsitax_tui.core.agent_files import AgentPlaces
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.spec import KIRA, RunSpec
+from rsitax_tui.core.state import State
+from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.setup.statefolder import read_state
+from rsitax_tui.journal.events import MethodInfo
+from rsitax_tui.methods.fixed.parts import without_part
+from rsitax_tui.methods.fixed.reading import read_own_files
+from rsitax_tui.methods.registry import FoundMethod
+
+
+def places_of(spec: RunSpec) -> AgentPlaces:
+    source = source_of(spec.agent)
+    return AgentPlaces() if source == KIRA else read_description(source).places
+
+
+def check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
+    agent = Path(source_of(spec.agent)).stem
+    if method.cls.edits_harness and source_of(spec.agent) != KIRA:
+        raise InputError(
+            f"{method.cls.label or method.name} learns by rewriting the code of our own agent, and the code "
+            f"of {agent} is not ours to change. Leave out --agent, or choose a method that writes notes or "
+            "skills, such as srn or evoskill."
+        )
+    if method.name == "agent-memory" and not places_of(spec).memory:
+        raise InputError(
+            f"The method agent-memory keeps an agent's own memory folder, and {agent} has none. "
+            "Use --agent claude-code, or name the folder with the key 'memory' in your agent's description."
+        )
+    if method.name == "fixed" and not spec.state:
+        raise InputError(
+            "The method fixed needs a file or folder of instructions for the agent. "
+            "Set the option state, as in --state AGENTS.md."
+        )
+    if spec.without and method.name != "fixed":
+        raise InputError("--without leaves out a part of the files of the method fixed, and of no other.")
+
+
+def given_state(spec: RunSpec, method: FoundMethod) -> tuple[State, str | None]:
+    """And the whole name of the part that `--without` leaves out."""
+    if spec.state is None:
+        return State(), None
+    path = typed_path(spec.state)
+    if method.name != "fixed":
+        return read_state(path, method.name, method.cls.state_files), None
+    places = places_of(spec)
+    state = read_own_files(path, places).state
+    if not spec.without:
+        return state, None
+    name, rest = without_part(state, places, spec.without)
+    return rest, name
+
+
+def named_for_its_files(info: MethodInfo, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:
+    """They are all that tells one run of `fixed` from another. A name has as many folders as that takes."""
+    if info.name != "fixed" or not spec.state:
+        return info
+    own, *others = (typed_path(each.state).absolute().parts for each in (spec, *race) if each.state)
+    others = [other for other in others if os.path.normpath(Path(*other)) != spec.state]
+    depth = next((n for n in range(1, len(own)) if all(own[-n:] != other[-n:] for other in others)), 1)
+    name = "/".join(own[-depth:])
+    label = f"{info.label} {name}"
+    if spec.without:
+        label = f"{name} without {spec.without}" if others else f"Without {spec.without}"
+    return info.model_copy(update={"label": one_line(label)})

@@ -1,0 +1,73 @@
+"""Which calls of a rollout wrote the agent's own memory. No provider says, so it is read from the replies."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from rsitax_tui.core.chat import Message, Price, ToolCall, Usage, text_of, tool_calls_of
+from rsitax_tui.journal.events import CallEnded, KeptMemory, Spend, StateRef, StepId
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.pricing import spend_of
+
+MEMORY_STAGE = "memory_write"
+
+_WRITING_TOOL = re.compile(r"write|edit|patch|create|replace|insert|delete", re.IGNORECASE)
+_PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: "
+_WRITING_COMMAND = r"(?:>|\b(?:tee|mkdir|touch|rm|mv|cp|sed +-i)\b[^\n;|&<]*?)\s*[\"']?"
+_CODE_THAT_WRITES = re.compile(r"(?<![\d&])>(?! */dev/null)|\b(?:tee|rm|mv|sed +-i)\b|\.write(?:_text)?\(")
+
+
+def memory_key(rollout_key: str) -> str:
+    """Of the step that stands for a rollout's memory writes, and of its first artifact."""
+    return f"{rollout_key}/memory"
+
+
+def kept_memory(
+    journal: Journal, step: StepId, state: StateRef, folders: Sequence[str], price: Price | None
+) -> KeptMemory:
+    """`folders` are the ways to write the memory's path.
+
+    A call that only writes memory is a turn that the task did not need, so all of it is tax. One that also
+    works on the task was needed anyway, and only the memory's share of its output is.
+    """
+    folder = f"(?:{'|'.join(map(re.escape, folders))})(?![\\w.-])"
+    ended = [event for _, _, event in journal.details(step) if isinstance(event, CallEnded) and event.reply]
+    replies = journal.texts(call.reply for call in ended if call.reply)
+    whole, mixed, spend = [], [], Spend()
+    for call in ended:
+        reply: Message = json.loads(replies[call.reply or 0])
+        uses = tool_calls_of(reply)
+        if not (writing := [use for use in uses if _writes(use, folder)]):
+            continue
+        if all(re.search(folder, use.raw_arguments) for use in uses):
+            whole.append(call.call)
+            spend += spend_of(call.usage, price)
+        else:
+            said = len(text_of(reply)) + sum(len(use.raw_arguments) for use in uses)
+            mixed.append(call.call)
+            spend += _output_share(call.usage, sum(len(use.raw_arguments) for use in writing) / said, price)
+    return KeptMemory(state=state, calls=tuple(whole), mixed_calls=tuple(mixed), spend=spend)
+
+
+def _writes(use: ToolCall, folder: str) -> bool:
+    values = (use.arguments or {"": use.raw_arguments}).values()
+    texts = [" ".join(map(str, value)) if isinstance(value, list) else str(value) for value in values]
+    if any(re.search(_PATCHED_FILE + folder, text) for text in texts):
+        return True
+    if _WRITING_TOOL.search(use.name):
+        # Only its path counts: a file of the task may well mention the memory.
+        return "view" not in texts and any(re.fullmatch(rf"{folder}[^\n]*", text) for text in texts)
+    return any(
+        re.search(_WRITING_COMMAND + folder, text)
+        or (re.search(rf"(?:\bcd +|=|\()[\"']?{folder}", text) and _CODE_THAT_WRITES.search(text))
+        for text in texts
+    )
+
+
+def _output_share(usage: Usage, share: float, price: Price | None) -> Spend:
+    output = round((usage.output - usage.reasoning) * share)
+    with_it = spend_of(usage, price)
+    rest = usage.model_copy(update={"output": usage.output - output})
+    if usage.usd is not None:
+        rest = rest.model_copy(update={"usd": usage.usd * rest.total / max(usage.total, 1)})
+    return with_it - spend_of(rest, price)

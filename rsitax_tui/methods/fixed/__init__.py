@@ -1,0 +1,1 @@
+"""The method that gives the agent a person's own instruction files and skills."""

@@ -1,0 +1,53 @@
+"""Instructions and skills that a person wrote, given to the agent as they are."""
+
+import posixpath
+
+from rsitax_tui.core.agent_files import INSTRUCTION_FILES, AgentPlaces, skill_folders
+from rsitax_tui.methods import SKILLS_FOLDER, Briefing, Method, Parameters, State
+from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of
+
+LISTED_SKILLS = "skills"
+"""Where the state keeps the skills of an agent that has no folder for them."""
+
+_SKILLS = "Skills. If one fits the task, read its file first:"
+_NESTED = "Some folders have instructions of their own. Before you work in one, read its file:"
+
+
+class Fixed(Method[Parameters]):
+    """It has no `brief`, since what the agent is told depends on the agent. The engine calls `give`."""
+
+    label = "Fixed"
+    summary = "Gives the agent your own AGENTS.md, CLAUDE.md or skills, unchanged. Needs --state."
+    learns = "nothing"
+    schedule = "never"
+
+
+def give(state: State, places: AgentPlaces) -> tuple[Briefing, dict[str, str]]:
+    """What the agent is told, and the files for its working directory.
+
+    `state` is laid out for this agent already, so only what the agent cannot find by itself is told.
+    """
+    files, told, skills = dict(state), [], {}
+    if not places.instructions:
+        told += [files.pop(path).strip() for path in state if "/" not in path]
+        if nested := [f"- {path}" for path in state if is_nested(path, state, places)]:
+            told.append("\n".join([_NESTED, *nested]))
+    if not places.skills:
+        start = f"{LISTED_SKILLS}/"
+        folders = tuple(f"{folder}/" for folder in skill_folders(state) if folder.startswith(start))
+        skills = {path.removeprefix(start): files.pop(path) for path in state if path.startswith(folders)}
+        about = descriptions_in(skills)
+        if listed := [f"- {SKILLS_FOLDER}/{path_of(name)}: {about[name]}" for name in skill_folders(skills)]:
+            told.append("\n".join([_SKILLS, *listed]))
+    return Briefing(guidance="\n\n".join(filter(None, told)), skills=skills), files
+
+
+def is_nested(path: str, state: State, places: AgentPlaces) -> bool:
+    """Whether it holds the instructions for one folder of the project."""
+    folder, name = posixpath.split(path)
+    in_skill = any(path.startswith(f"{skill}/") for skill in skill_folders(state))
+    return bool(folder) and name == nested_name(places) and path != places.instructions and not in_skill
+
+
+def nested_name(places: AgentPlaces) -> str:
+    return posixpath.basename(places.instructions or INSTRUCTION_FILES[0])
