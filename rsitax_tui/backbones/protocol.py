@@ -1,10 +1,10 @@
 """What the gateway needs from a model, and helpers for reading a provider's JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
-from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage
+from rsitax_tui.core.chat import ApiName, BackboneInfo, Message, Tool, Usage
 
 Json: TypeAlias = dict[str, Any]
 REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
@@ -38,6 +38,34 @@ class PartialReply:
         return "".join((*self.reasoning, *self.text, *self.arguments))
 
 
+@dataclass
+class Original:
+    """A request as an outside agent wrote it."""
+
+    api: ApiName
+    body: Json
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """With names in lower case."""
+    beta: bool = False
+    """Its address ended in `?beta=true`."""
+    rejected: bool = False
+    """The provider did not take it in this form, so the next attempt is translated."""
+
+    @property
+    def streams(self) -> bool:
+        return self.body.get("stream") is True
+
+
+@dataclass(frozen=True)
+class OriginalReply:
+    """The provider's own reply to a request that was passed on."""
+
+    content: bytes
+    streamed: bool
+    body: Json
+    """As an unstreamed call would have brought it. Empty if that is not known."""
+
+
 @dataclass(frozen=True)
 class Request:
     messages: Sequence[Message]
@@ -49,6 +77,10 @@ class Request:
     """The reply ends before the first of these, where the model accepts them."""
     partial: PartialReply | None = None
     """Filled as the reply arrives, for a caller that wants to watch."""
+    original: Original | None = None
+    """Sent in place of the messages and tools, if the backbone speaks its API."""
+    tools_as_text: bool = False
+    """The model has no function calling, so the tools are described in its prompt."""
 
     # Only the simulated backbone reads the rest; none of it is sent to a provider.
     role: str = "agent"
@@ -68,6 +100,7 @@ class Completion:
     """None if the provider reported nothing. If it reported only a part, this is marked as estimated."""
     warning: str = ""
     """Something that the user should hear of once."""
+    original: OriginalReply | None = None
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,11 @@ from typing import Any
 
 import httpx
 
+from rsitax_tui.backbones.apis.base import function_tool
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
+from rsitax_tui.backbones.passing import PASSING_PROVIDERS, Route, original_reply, passed_on, routes_like
 from rsitax_tui.backbones.protocol import (
     Completion,
     Embedding,
@@ -30,6 +32,7 @@ from rsitax_tui.backbones.protocol import (
 )
 from rsitax_tui.backbones.quirks import Quirks
 from rsitax_tui.backbones.replies import estimate, read_reply, usage_in
+from rsitax_tui.backbones.text_calls import with_tools_as_text
 from rsitax_tui.backbones.tokens import count_text, truncate
 from rsitax_tui.backbones.transport import Exchange, ExchangeEnded, Transport, current_exchange
 from rsitax_tui.core.chat import BackboneInfo, Usage, text_of
@@ -44,6 +47,10 @@ UNSEEN_REPLY = (
 CALLS_AS_TEXT = (
     "The server of {name} sends tool calls as plain text. They were read from the text. "
     "Its tool-call parser probably does not match the model."
+)
+TRANSLATED = (
+    "The server of {name} rejected the agent's requests as they were written, so they are translated. "
+    "That drops the agent's own settings, other than temperature, stop words and the output limit."
 )
 
 _ENVIRONMENT = {
@@ -61,6 +68,8 @@ _EMBEDDING_OPTIONS = {"gemini": {"task_type": "RETRIEVAL_DOCUMENT"}, "openai": {
 # The others go through OpenAI's SDK or a client of litellm's own, and those have our transport already.
 _EMBEDDERS_THAT_TAKE_A_CLIENT = ("hosted_vllm", "lm_studio", "openrouter", "voyage")
 _OUTPUT_LIMIT = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
+# Every server of chat completions has fields that it rejects, and a proxy may lack the route to Responses.
+_TRANSLATION_MAY_HELP = {"chat": ("bad_request",), "responses": ("unknown_model",)}
 _loading = threading.Lock()
 
 
@@ -178,12 +187,20 @@ class RealBackbone(_RealModel):
         self._takes_stop = not self._objection_to({"stop": ["."]})
         self._quirks = Quirks.of(self.info.model, stream=endpoint.stream)
         self._streams_usage = False
+        self._routes: dict[str, Route] | None = None
 
     async def complete(self, request: Request) -> Completion:
         quirks, began = self._quirks, now()
         partial = request.partial or PartialReply()
         exchange = Exchange(self._endpoint.foreign_key, quirks.stream, quirks.ask_for_usage, partial)
-        parsed, failure = await self._send(self._litellm.acompletion, exchange, self._options_for(request))
+        if route := await self._route_for(request):
+            exchange.as_written = True
+            passed = passed_on(route, request, self._endpoint, quirks)
+            parsed, failure = await self._send(self._post, exchange, {"request": passed})
+        else:
+            parsed, failure = await self._send(
+                self._litellm.acompletion, exchange, self._options_for(request)
+            )
         reply = read_reply(exchange, parsed, request)
         usage = reply.usage
         if usage and (price := self.info.price) and price.off_peak and price.off_peak.covers(began):
@@ -202,10 +219,42 @@ class RealBackbone(_RealModel):
         self._streams_usage |= exchange.streamed and usage is not None
         if exchange.streamed and not self._streams_usage:
             self._quirks = replace(self._quirks, stream=False)
-        warning = UNSEEN_REPLY if exchange.url is None else CALLS_AS_TEXT if reply.calls_as_text else ""
-        return Completion(reply.message, reply.finish_reason, usage, warning.format(name=self.info.name))
+        misparsed = reply.calls_as_text and not request.tools_as_text
+        warning = UNSEEN_REPLY if exchange.url is None else CALLS_AS_TEXT if misparsed else ""
+        original = request.original
+        if original and original.rejected and self._routes:
+            self._routes.pop(original.api, None)
+        warning = TRANSLATED if original and original.rejected else warning
+        return Completion(
+            reply.message,
+            reply.finish_reason,
+            usage,
+            warning.format(name=self.info.name),
+            original_reply(original, exchange) if original and route and not misparsed else None,
+        )
+
+    async def _route_for(self, request: Request) -> Route | None:
+        """None unless this is an outside agent's request that can be passed on as it is."""
+        original = request.original
+        if not original or original.rejected or request.tools_as_text:
+            return None
+        if self._routes is None:
+            unsent: list[httpx.Request] = []
+            if self._provider in PASSING_PROVIDERS:
+                # litellm knows each provider's address and headers. A tool can change which API it picks.
+                sample = Request([{"role": "user", "content": "."}], [function_tool("sample", "", None)])
+                exchange = Exchange(self._endpoint.foreign_key, unsent=unsent)
+                await self._send(self._litellm.acompletion, exchange, self._options_for(sample))
+            self._routes = routes_like(unsent[0], self._endpoint) if unsent else {}
+        return self._routes.get(original.api)
+
+    async def _post(self, request: httpx.Request, timeout: httpx.Timeout, **_: Any) -> None:
+        request.extensions["timeout"] = timeout.as_dict()
+        await self._litellm.aclient_session.send(request)
 
     def _options_for(self, request: Request) -> dict[str, Any]:
+        if request.tools_as_text:
+            request = replace(request, messages=with_tools_as_text(request.messages, request.tools), tools=())
         options = self._options | {"messages": self._quirks.messages_for(request)}
         if request.tools:
             options["tools"] = copy.deepcopy(list(request.tools))
@@ -232,6 +281,13 @@ class RealBackbone(_RealModel):
     ) -> ProviderError:
         """The same failure, unless another form of the request should get past it."""
         words = words_of(exchange)
+        if exchange.as_written and request.original:
+            if failure.fault not in _TRANSLATION_MAY_HELP.get(request.original.api, ()):
+                return failure
+            request.original.rejected = True
+            return provider_error(
+                self._endpoint, "adjusted", str(at(exchange.body, "error.message") or words)
+            )
         is_about_form = failure.fault in ("bad_request", "tools_unsupported", "unavailable")
         if not is_about_form or exchange.partial.joined() or used.after_rejection(request, words) == used:
             return failure

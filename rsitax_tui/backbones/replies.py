@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from rsitax_tui.backbones.apis import APIS
 from rsitax_tui.backbones.protocol import (
     REASONING_FIELDS,
     Fault,
@@ -71,6 +72,8 @@ def read_reply(exchange: Exchange, parsed: Any, request: Request) -> Reply:
     translated = {} if parsed is None else parsed.model_dump(warnings=False)
     chat = exchange.body if exchange.is_chat else translated
     given = at(chat, "choices.0.message") or chat.get("message")
+    if exchange.as_written and request.original:
+        given = APIS[request.original.api].message_in(exchange.body)
     message, calls_as_text = normalised(given if isinstance(given, dict) else {}, request)
     usage = usage_in(exchange.body, lambda: estimate(request, message, exchange.partial))
     if usage and exchange.streamed and not exchange.whole and usage.usd is None:
@@ -79,6 +82,8 @@ def read_reply(exchange: Exchange, parsed: Any, request: Request) -> Reply:
         usage = usage.model_copy(update={"output": output, "estimated": True})
 
     reason, ending = ending_of(exchange.body if exchange.url else translated)
+    if exchange.as_written and reason == "pause_turn":
+        ending = "stop"  # The agent asked for one of the provider's own tools, and knows how to go on.
     is_empty = not (message["content"] or message.keys() & {"tool_calls", "reasoning_content"})
     fault: tuple[Fault, str] | None = None
     if ending in ("unavailable", "garbled"):

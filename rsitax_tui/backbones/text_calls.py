@@ -1,9 +1,15 @@
-"""Reads tool calls that arrive as text, from a server whose parser does not match its model."""
+"""Reads tool calls that arrive as text, from a server whose parser does not match its model.
+
+It also writes tools and calls as text, for an outside agent whose model has no function calling.
+"""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
+
+from rsitax_tui.core.chat import Message, Tool, text_of, tool_calls_of
 
 # What stands before a call's JSON: Qwen and Hermes, Mistral, LM Studio, Llama, and Granite.
 _BEFORE_JSON = re.compile(
@@ -20,6 +26,38 @@ _ARGUMENT = re.compile(
 )
 _ARGUMENT_END = re.compile(r"</[^<>\s]{0,20}\s?parameter>|</arg_value>")
 _WRAPPER = re.compile(r"<[^<>]{0,30}(?:tool_call|calls)>\s*$")
+_TOOLS_IN_WORDS = """You have these tools:
+<tools>
+{tools}
+</tools>
+
+To use one, write a JSON object with its name and arguments between these tags, and wait for the result:
+<tool_call>
+{{"name": "the tool's name", "arguments": {{"an argument": "its value"}}}}
+</tool_call>"""
+
+
+def with_tools_as_text(messages: Sequence[Message], tools: Sequence[Tool]) -> list[Message]:
+    """In the form that most open models are trained on, and that `calls_in_text` reads."""
+    listed = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in tools)
+    system = [text_of(message) for message in messages if message["role"] == "system"]
+    written = [{"role": "system", "content": "\n\n".join([*system, _TOOLS_IN_WORDS.format(tools=listed)])}]
+    others = (message for message in messages if message["role"] != "system")
+    for role, group in groupby(others, lambda message: message["role"]):
+        if role == "tool":
+            results = (f"<tool_response>\n{text_of(message)}\n</tool_response>" for message in group)
+            written.append({"role": "user", "content": "\n".join(results)})
+        else:
+            written += map(_with_calls_as_text, group)
+    return written
+
+
+def _with_calls_as_text(message: Message) -> Message:
+    if not (calls := tool_calls_of(message)):
+        return message
+    objects = ({"name": call.name, "arguments": call.arguments or {}} for call in calls)
+    tagged = (f"<tool_call>\n{json.dumps(call, ensure_ascii=False)}\n</tool_call>" for call in objects)
+    return {"role": "assistant", "content": "\n".join([text_of(message), *tagged]).strip()}
 
 
 def calls_in_text(text: str, offered: dict[str, set[str]]) -> tuple[str, list[dict[str, Any]]]:

@@ -37,6 +37,10 @@ class Exchange:
     stream: bool = False
     ask_for_usage: bool = True
     partial: PartialReply = field(default_factory=PartialReply)
+    as_written: bool = False
+    """An outside agent's request: it is sent as it is, and the reply is kept in `content`."""
+    unsent: list[httpx.Request] | None = None
+    """If this is a list, the request goes there and nowhere else."""
 
     url: httpx.URL | None = None
     """None until a request is on its way."""
@@ -45,6 +49,7 @@ class Exchange:
     body: dict[str, Any] = field(default_factory=dict)
     text: str = ""
     """The start of a reply that is no JSON object."""
+    content: bytearray = field(default_factory=bytearray)
     streamed: bool = False
     whole: bool = False
     error: Exception | None = None
@@ -88,11 +93,14 @@ class Transport(httpx.AsyncBaseTransport):
         for name, value in list(request.headers.items()):
             if value.removeprefix("Bearer ").strip() == exchange.withheld_key:
                 del request.headers[name]
+        if exchange.unsent is not None:
+            exchange.unsent.append(request)
+            raise ExchangeEnded
         # A signature, such as Amazon's, covers the body, which then cannot be changed.
         is_signed = "signature" in request.headers.get("authorization", "").lower()
         stream = stream_for(request.url, exchange.partial) if exchange.stream and not is_signed else None
         try:
-            if stream:
+            if stream and not exchange.as_written:
                 request = stream.asked_for(request, with_usage=exchange.ask_for_usage)
             response = await self._network.send(request, stream=True)
             try:
@@ -102,7 +110,8 @@ class Transport(httpx.AsyncBaseTransport):
         except Exception as error:
             exchange.error = error
             raise ExchangeEnded from None
-        if exchange.is_chat or not exchange.whole or exchange.status >= 300 or exchange.body.get("error"):
+        needs_litellm = not (exchange.is_chat or exchange.as_written)
+        if not needs_litellm or not exchange.whole or exchange.status >= 300 or exchange.body.get("error"):
             raise ExchangeEnded
         return _handed_back(response, content)
 
@@ -121,6 +130,8 @@ async def _read(response: httpx.Response, exchange: Exchange, stream: Stream | N
             if response.num_bytes_downloaded > MAX_REPLY_BYTES or len(unread) > MAX_REPLY_BYTES:
                 raise ValueError(f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MiB")
             unread += piece
+            if exchange.as_written:
+                exchange.content += piece
             if stream and b"\n" in piece:
                 *lines, unread = unread.split(b"\n")
                 for line in lines:

@@ -4,13 +4,14 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 # Chat-completions shape, kept whole: providers demand their own reasoning fields back unchanged.
 Message: TypeAlias = dict[str, Any]
 Tool: TypeAlias = dict[str, Any]
+ApiName: TypeAlias = Literal["chat", "messages", "responses"]
 
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _MINUTES_A_DAY = 24 * 60

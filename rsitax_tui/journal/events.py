@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 from pydantic import BaseModel, ConfigDict
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.core.chat import BackboneInfo, Usage
+from rsitax_tui.core.chat import ApiName, BackboneInfo, Usage
 from rsitax_tui.core.spec import RunSpec
 
 TextId: TypeAlias = int
@@ -329,6 +329,10 @@ class Detail(Event):
     step: StepId
 
 
+SUB_AGENT, SIDE_CALL = "sub-agent", "side"
+"""The purposes of an outside agent's calls that are not its own turns."""
+
+
 class CallStarted(Detail):
     """Written before each HTTP attempt. Its messages are `keep` of those of call `base`, then `add`."""
 
@@ -341,6 +345,8 @@ class CallStarted(Detail):
     """JSON: the tools and whatever overrides the model's sampling settings."""
     estimate: int
     """Input tokens by our count, which are charged if no CallEnded follows."""
+    api: ApiName | None = None
+    """In which an outside agent wrote it. Its messages and tools are stored in the chat form all the same."""
 
 
 class CallEnded(Detail):
@@ -355,9 +361,14 @@ class CallEnded(Detail):
 
 
 class TerminalUsed(Detail):
+    """A command and its output. For an outside agent, any call of a tool and the result that it sent back."""
+
     keystrokes: TextId
     output: TextId
     """Keeps its colour sequences."""
+    call: int | None = None
+    """The call whose reply asked for it, if that need not be the latest."""
+    tool_call: str | None = None
 
 
 class Waited(Detail):

@@ -28,5 +28,5 @@ def turns_of(details: Iterable[Entry]) -> list[Turn]:
         elif isinstance(event, TerminalUsed):
             if not turns:
                 turns[seq] = Turn(seq, at, None)
-            next(reversed(turns.values())).commands.append(event)
+            (turns.get(event.call or 0) or next(reversed(turns.values()))).commands.append(event)
     return list(turns.values())

@@ -107,7 +107,7 @@ class Received:
 
     @property
     def route(self):
-        last = self.path.rpartition("/")[2]
+        last = self.path.partition("?")[0].rpartition("/")[2]
         return last if last in ("responses", "messages", "embeddings") else "chat"
 
     @property

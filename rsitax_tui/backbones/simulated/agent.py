@@ -8,6 +8,7 @@ from rsitax_tui.backbones.simulated import odds
 from rsitax_tui.backbones.simulated.roles import RoleRequest, SimulatedCall, SimulatedReply
 from rsitax_tui.backbones.simulated.scripts import Lesson, Route, Script, ScriptTurn
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
+from rsitax_tui.core.shell_tools import shell_call
 
 # A turn ends at the prompt, so this is never waited for; it keeps a loaded machine from changing a trace.
 _DURATION_S = 60
@@ -99,11 +100,23 @@ def _choose_route(asked: RoleRequest, script: Script, followed: Lesson | None) -
 
 def _act(asked: RoleRequest, turn: ScriptTurn, remark: str = "") -> SimulatedReply:
     typed = [command.rstrip("\n") + "\n" for command in turn.commands]
+    if asked.request.original:
+        return _act_for_outside_agent(asked, f"{remark} {turn.analysis} {turn.plan}".lstrip(), "".join(typed))
     if asked.request.tools:
         commands = [{"keystrokes": keystrokes, "duration": _DURATION_S} for keystrokes in typed]
         arguments = {"analysis": turn.analysis, "plan": turn.plan, "commands": commands}
         return SimulatedReply(remark, (SimulatedCall("execute_commands", arguments),))
     return SimulatedReply("\n".join([f"{remark} {turn.analysis} {turn.plan}".lstrip(), *map(_fenced, typed)]))
+
+
+def _act_for_outside_agent(asked: RoleRequest, text: str, commands: str) -> SimulatedReply:
+    if not (call := shell_call(asked.request.tools, commands.rstrip())):
+        raise ProviderError(
+            "bad_request",
+            "The simulated backbone works through an agent's shell tool, and this agent offers none that it "
+            "knows. Choose a real model with --backbone.",
+        )
+    return SimulatedReply(text, (SimulatedCall(*call),))
 
 
 def _fenced(keystrokes: str) -> str:
@@ -112,6 +125,8 @@ def _fenced(keystrokes: str) -> str:
 
 
 def _finish(asked: RoleRequest, text: str) -> SimulatedReply:
+    if asked.request.original:
+        return SimulatedReply(text)
     return (
         SimulatedReply(text, (SimulatedCall("task_complete", {}),))
         if asked.request.tools

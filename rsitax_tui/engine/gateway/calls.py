@@ -12,6 +12,7 @@ from rsitax_tui.backbones.protocol import (
     Completion,
     Embedder,
     Fault,
+    OriginalReply,
     PartialReply,
     ProviderError,
     Request,
@@ -33,7 +34,16 @@ from rsitax_tui.engine.failures import (
 )
 from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.recorder import OpenStep, StepRecorder, lost_call
-from rsitax_tui.journal.events import CallEnded, CallStarted, ModelSlot, Noticed, Spend, StepId, Waited
+from rsitax_tui.journal.events import (
+    CallEnded,
+    CallStarted,
+    ModelSlot,
+    Noticed,
+    Spend,
+    StepId,
+    TextId,
+    Waited,
+)
 from rsitax_tui.journal.layout import compact_json, storable
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.pricing import spend_of
@@ -85,25 +95,36 @@ class RequestLog:
         self._writer = writer
         # By purpose, so that a side call does not break the run of turns around it.
         self._last: dict[str, _Sent] = {}
+        self._options: tuple[dict[str, Any], TextId | None] = {}, None
 
     def reference(self, request: Request) -> dict[str, Any]:
         """The fields of a CallStarted that name what is sent."""
         last = self._last.get(request.role) or self._last.get("agent")
-        keep = 0
-        for old, new in zip(last.messages if last else (), request.messages, strict=False):
-            if old is not new and old != new:
-                break
-            keep += 1
+        keep = _shared_start(last.messages if last else (), request.messages)
         options = options_of(request)
+        # An outside agent's tools are long, and comparing them is quicker than writing them out.
+        if options and options != self._options[0]:
+            self._options = options, self._writer.put_json(options)
         return {
             "base": last.call if last and keep else None,
             "keep": keep,
             "add": tuple(map(self._writer.put_json, request.messages[keep:])),
-            "options": self._writer.put_json(options) if options else None,
+            "options": self._options[1] if options else None,
+            "api": request.original and request.original.api,
         }
+
+    def is_continued_by(self, request: Request, skip: int = 0) -> bool:
+        """Whether it repeats a conversation's last request, apart from the first `skip` messages."""
+        earlier = (sent.messages[skip:] for sent in self._last.values())
+        return any(_shared_start(old, request.messages[skip:]) == len(old) for old in earlier)
 
     def sent(self, request: Request, call: int) -> None:
         self._last[request.role] = _Sent(call, list(request.messages))
+
+
+def _shared_start(old: Sequence[Message], new: Sequence[Message]) -> int:
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((n for n, (a, b) in pairs if a is not b and a != b), min(len(old), len(new)))
 
 
 def options_of(request: Request) -> dict[str, Any]:
@@ -112,6 +133,8 @@ def options_of(request: Request) -> dict[str, Any]:
         "temperature": request.temperature,
         "max_tokens": request.max_output_tokens,
         "stop": list(request.stop) or None,
+        # The name by which an outside agent knows its model changes what the agent sends.
+        "model": request.original and request.original.body.get("model"),
     }
     return {name: value for name, value in options.items() if value is not None}
 
@@ -134,6 +157,12 @@ class Answered:
     tokens: int
     """What the call weighs, which for a truncated prompt is more than was billed."""
     seconds: float
+    call: int
+    """The sequence number of its CallStarted."""
+    purpose: str
+    usage: Usage
+    spend: Spend
+    original: OriginalReply | None
 
 
 class Gateway:
@@ -150,7 +179,7 @@ class Gateway:
         self._clients = clients
         self._budgets = budgets
         self._budget_changes = budget_changes
-        self._arriving: dict[StepId, tuple[int, PartialReply]] = {}
+        self._arriving: dict[tuple[StepId, int], PartialReply] = {}
         self._repeats: dict[ModelSlot, Spend] = {}
 
     def info(self, slot: ModelSlot) -> BackboneInfo:
@@ -160,11 +189,18 @@ class Gateway:
 
     def arriving_reply(self, step: StepId) -> dict[str, object]:
         """For the live view, which asks for it. The run file gets only whole replies."""
-        if step not in self._arriving:
+        if not (calls := self._sent_by(step)):
             return {}
-        call, partial = self._arriving[step]
+        call, partial = calls[-1], self._arriving[step, calls[-1]]
         texts = {name: _latest_part("".join(pieces)) for name, pieces in vars(partial).items()}
         return {"call": call, **texts} if any(texts.values()) else {}
+
+    async def until_replies_are_in(self, step: StepId) -> None:
+        """Waits for the attempts that have been sent, but not for calls that are held back."""
+        await self._budget_changes.until(lambda: not self._sent_by(step))
+
+    def _sent_by(self, step: StepId) -> list[int]:
+        return [call for owner, call in self._arriving if owner == step]
 
     async def until_affordable(self) -> None:
         """Never returns once a budget is used up, since the run then halts."""
@@ -247,7 +283,7 @@ class Gateway:
             clock = asyncio.get_running_loop().time
             began = clock()
             partial = PartialReply()
-            self._arriving[call.step.id] = seq, partial
+            self._arriving[call.step.id, seq] = partial
             try:
                 completion = await self._sender(call.slot)(replace(request, partial=partial))
                 _raise_if_refused(request, completion, estimate)
@@ -256,7 +292,7 @@ class Gateway:
                 self._recorder.end_call(call.step, started, ended)
                 raise
             finally:
-                self._arriving.pop(call.step.id, None)
+                del self._arriving[call.step.id, seq]
             return self._received(call, seq, started, completion, clock() - began)
 
     def _sender(self, slot: ModelSlot) -> Callable[[Request], Awaitable[Completion]]:
@@ -274,7 +310,10 @@ class Gateway:
         self, call: Call, seq: int, started: CallStarted, completion: Completion, seconds: float
     ) -> Answered:
         # Callers get the reply as it is stored, so that a resumed run sees the very same one.
-        stored = storable(compact_json(completion.message)).decode()
+        written = compact_json(completion.message)
+        stored, original = storable(written).decode(), completion.original
+        if original and any(redact(text) != text for text in (written, original.content.decode("latin-1"))):
+            original = None  # No secret goes into a sandbox, even if a provider repeats it.
         usage = _usage_of(completion, started.estimate)
         ended = CallEnded(
             step=call.step.id,
@@ -293,7 +332,17 @@ class Gateway:
             self._warn(call, completion.warning)
         self._check_cache(call, started, usage)
         self._check_cost(call, usage)
-        return Answered(json.loads(stored), completion.finish_reason, tokens, seconds)
+        return Answered(
+            json.loads(stored),
+            completion.finish_reason,
+            tokens,
+            seconds,
+            call=seq,
+            purpose=started.purpose,
+            usage=usage,
+            spend=spend_of(usage, self.info(call.slot).price),
+            original=original,
+        )
 
     def _check_cache(self, call: Call, started: CallStarted, usage: Usage) -> None:
         """Warns if requests that repeat a long start are not read from the provider's cache."""

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from rsitax_tui.agent.host import Answer, ToolsUnsupported
 from rsitax_tui.backbones.protocol import ProviderError, Request
@@ -48,7 +48,11 @@ class RolloutServices:
 
     def __post_init__(self) -> None:
         self.last_reply: Message = {}
-        self._calls = 0
+        self.answered: list[Answered] = []
+        self.on_answer: list[Callable[[Answered], None]] = []
+        self._calls = self._under_way = 0
+        self._remaining_s: float | None = None
+        self._last_answer_at = 0.0
         self._seed = self.context.seed_for(self.step.started.key)
         self._log = RequestLog(self.context.recorder.writer)
 
@@ -61,42 +65,59 @@ class RolloutServices:
         stop: Sequence[str] = (),
         max_tokens: int | None = None,
     ) -> Answer:
-        max_turns = self.context.spec.max_turns
-        if purpose == "agent" and self.turns >= max_turns:
-            raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
-        if self._calls >= CALLS_PER_TURN * max_turns:
-            raise RolloutEnded("crashed", f"The harness asked for more than {self._calls} model calls.")
-        request = Request(
-            messages,
-            tools,
-            max_output_tokens=min(
-                filter(None, (max_tokens, self._output_allowed(messages, tools))), default=None
-            ),
-            stop=stop,
-            role=one_line(purpose)[:_MAX_PURPOSE_CHARACTERS],
-            task=self.task_name,
-            seed=self._seed,
-        )
+        role = one_line(purpose)[:_MAX_PURPOSE_CHARACTERS]
+        request = Request(messages, tools, max_output_tokens=max_tokens, stop=stop, role=role)
+        caller: failures.Caller = "harness" if self.edited_harness or role != "agent" else "agent"
         try:
-            answered = await self._call(self._call_for(request, purpose))
+            answered = await self.call(request, self._log, caller)
         except ProviderError as error:
             if purpose == "summary":
                 self._warn_of_failed_summary(f"The provider said: {error}")
-            return self._turned_down(error, purpose)
-        finally:
-            self._calls += 1
-        self.turns += purpose == "agent"
-        self.tokens += answered.tokens
-        if purpose == "agent" and answered.finish_reason == "content_filter":
-            raise RolloutEnded("refused", _REFUSED)
-        if purpose == "agent":
-            self.last_reply = answered.message
+            return self._turned_down(error, role)
         # The agent answers a tool call by asking for the summary again.
-        elif purpose == "summary" and not (
+        if purpose == "summary" and not (
             text_of(answered.message).strip() or (tools and tool_calls_of(answered.message))
         ):
             self._warn_of_failed_summary("The reply held no text.")
         return Answer(answered.message, answered.finish_reason, answered.tokens)
+
+    async def call(self, request: Request, log: RequestLog, caller: failures.Caller) -> Answered:
+        """Raises RolloutEnded, TimeoutError, or a ProviderError that is the caller's to deal with."""
+        max_turns, is_turn = self.context.spec.max_turns, request.role == "agent"
+        if is_turn and self.turns >= max_turns:
+            raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
+        if self._calls >= CALLS_PER_TURN * max_turns:
+            if request.original:
+                raise RolloutEnded("turn_limit", f"It reached the limit of {self._calls} model calls.")
+            raise RolloutEnded("crashed", f"The harness asked for more than {self._calls} model calls.")
+        limits = request.max_output_tokens, self._output_allowed(request.messages, request.tools)
+        limit = min(filter(None, limits), default=None)
+        request = replace(request, max_output_tokens=limit, task=self.task_name, seed=self._seed)
+        insists_on_tools = self.context.spec.tool_protocol != "auto" and not self.edited_harness
+        self._calls += 1
+        answered = await self._off_the_clock(
+            Call(self.step, "agent", request, log, caller, ["tools_unsupported"] if insists_on_tools else [])
+        )
+        self.turns += is_turn
+        self.tokens += answered.tokens
+        self.answered.append(replace(answered, original=None))
+        for listener in self.on_answer:
+            listener(answered)
+        if is_turn and answered.finish_reason == "content_filter":
+            raise RolloutEnded("refused", _REFUSED)
+        if is_turn:
+            self.last_reply = answered.message
+        return answered
+
+    def end_if_refused(self, error: ProviderError) -> None:
+        if error.fault in ("content_refused", "garbled"):
+            raise RolloutEnded("refused", str(error) if error.fault == "garbled" else _REFUSED)
+
+    def stop_clock(self) -> None:
+        """For when the agent has ended, though calls of its own may still be under way."""
+        self._remaining_s = None
+        with contextlib.suppress(RuntimeError):  # It has run out already.
+            self.clock.reschedule(None)
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
         self.context.usable_replies.saw_one()
@@ -127,30 +148,28 @@ class RolloutServices:
             raise RolloutEnded("token_limit", f"It reached its allowance of {self.max_tokens:,} tokens.")
         return min(left, self.context.gateway.info("agent").output_tokens)
 
-    async def _call(self, call: Call) -> Answered:
-        """The task's clock is charged only for the attempt that was answered, and never cuts one off."""
-        loop = asyncio.get_running_loop()
-        deadline = self.clock.when()
-        if deadline is None:
-            return await self.context.gateway.call(call)
-        remaining = deadline - loop.time()
-        if remaining <= 0 or self.clock.expired():
-            raise TimeoutError
-        self.clock.reschedule(None)
+    async def _off_the_clock(self, call: Call) -> Answered:
+        """The task's clock is charged only for attempts that were answered, and never cuts one off."""
+        now = asyncio.get_running_loop().time
+        if (deadline := self.clock.when()) is not None:
+            self._remaining_s = deadline - now()
+        if self._remaining_s is not None:
+            if self._remaining_s <= 0 or self.clock.expired():
+                raise TimeoutError
+            self.clock.reschedule(None)
+        self._under_way += 1
         try:
             answered = await self.context.gateway.call(call)
-            remaining -= answered.seconds
+            if self._remaining_s is not None:
+                # Calls that run side by side use up the same seconds.
+                self._remaining_s -= min(answered.seconds, now() - self._last_answer_at)
+                self._last_answer_at = now()
             return answered
         finally:
-            with contextlib.suppress(RuntimeError):  # The rollout is being cancelled.
-                self.clock.reschedule(loop.time() + remaining)
-
-    def _call_for(self, request: Request, purpose: str) -> Call:
-        insists_on_tools = self.context.spec.tool_protocol != "auto" and not self.edited_harness
-        caller: failures.Caller = "harness" if self.edited_harness or purpose != "agent" else "agent"
-        return Call(
-            self.step, "agent", request, self._log, caller, ["tools_unsupported"] if insists_on_tools else []
-        )
+            self._under_way -= 1
+            if self._remaining_s is not None and not self._under_way:
+                with contextlib.suppress(RuntimeError):  # The rollout is being cancelled.
+                    self.clock.reschedule(now() + self._remaining_s)
 
     def _turned_down(self, error: ProviderError, purpose: str) -> Answer:
         if error.fault == "context_overflow":
@@ -160,6 +179,5 @@ class RolloutServices:
             raise ToolsUnsupported(str(error))
         if purpose != "agent":
             return Answer({"role": "assistant", "content": ""}, "refused", 0)
-        if error.fault in ("content_refused", "garbled"):
-            raise RolloutEnded("refused", str(error) if error.fault == "garbled" else _REFUSED)
+        self.end_if_refused(error)
         raise RolloutEnded("crashed", "The provider rejected the harness's request as malformed.")

@@ -24,6 +24,13 @@ class NoUsableReply(Exception):
         )
 
 
+class RequestRejected(NoUsableReply):
+    """An outside agent ended after the provider had rejected its last turn."""
+
+    def __init__(self, rejection: str) -> None:
+        Exception.__init__(self, f"The agent could not go on, so the task was not scored. {rejection}")
+
+
 class UsableReplies:
     """Whether any rollout of the run has had a reply that the agent could act on."""
 
