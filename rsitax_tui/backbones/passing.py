@@ -17,7 +17,6 @@ from rsitax_tui.backbones.transport import Exchange
 PASSING_PROVIDERS = (
     "anthropic",
     "deepseek",
-    "fireworks_ai",
     "groq",
     "hosted_vllm",
     "lm_studio",

@@ -71,7 +71,7 @@ class Messages(Api):
 
     def events(self, asked: Json, reply: Json) -> Iterator[Json | str]:
         usage = reply.get("usage") or {}
-        opening = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
+        opening: Json = {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}
         yield {"type": "message_start", "message": reply | opening}
         for index, block in enumerate(objects_in(reply["content"])):
             texts = [key for key in ("text", "thinking", "signature") if key in block]

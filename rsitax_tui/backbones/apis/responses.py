@@ -19,6 +19,7 @@ from rsitax_tui.core.chat import Message, Tool, ToolCall, Usage, text_of, tool_c
 _CALLS = ("function_call", "custom_tool_call")
 _RESULTS = ("function_call_output", "custom_tool_call_output")
 _CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
+_BEFORE_DELTAS: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
 # A custom tool takes free text. As a function, it takes that text as its one argument.
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
 
@@ -80,7 +81,7 @@ class Responses(Api):
         }
 
     def events(self, asked: Json, reply: Json) -> Iterator[Json | str]:
-        opening = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+        opening: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
         events: list[Json] = [{"type": "response.created", "response": reply | opening}]
         for index, item in enumerate(objects_in(reply["output"])):
             events += [event | {"output_index": index} for event in _item_events(item)]
@@ -160,8 +161,8 @@ def _call_item(call: ToolCall, tool: Json) -> Json:
 
 def _item_events(item: Json) -> Iterator[Json]:
     about = {"item_id": item.get("id")}
-    empty = {"message": {"content": []}, "function_call": {"arguments": ""}}.get(str(item.get("type")), {})
-    yield {"type": "response.output_item.added", "item": {**item, **empty}}
+    empty = _BEFORE_DELTAS.get(str(item.get("type")), {})
+    yield {"type": "response.output_item.added", "item": item | empty}
     if item.get("type") == "function_call":
         arguments = item.get("arguments")
         yield about | {"type": "response.function_call_arguments.delta", "delta": arguments}

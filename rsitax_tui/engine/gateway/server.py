@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 from aiohttp import web
 
-from rsitax_tui.backbones.apis import APIS, Api, api_at
-from rsitax_tui.backbones.apis.base import as_stream
+from rsitax_tui.backbones.apis import APIS, api_at
+from rsitax_tui.backbones.apis.base import Api, as_stream
 from rsitax_tui.backbones.protocol import Json, Original, Request
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import BackboneInfo, text_of

@@ -60,8 +60,9 @@ class MeteringEndpoint:
         Raises Outage or RequestRejected if the agent ended on a fault that was not its own.
         """
         running = asyncio.create_task(agent)
+        either: list[asyncio.Future[Any]] = [running, self._ending]
         try:
-            await asyncio.wait([running, self._ending], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError:
             rollout = asyncio.current_task()
             if self._services.clock.expired() and rollout and rollout.cancelling() == 1:

@@ -1,0 +1,223 @@
+"""Each API of an agent against each kind of provider."""
+
+import json
+
+import openai
+import pytest
+
+from rsitax_tui.backbones.passing import PASSING_PROVIDERS
+from rsitax_tui.journal.events import CallStarted
+from rsitax_tui.journal.reader import Journal
+from tests.engine.test_providers import events, warnings_in
+from tests.support.billing_server import Raw, Reply, event_stream
+from tests.support.metered import PATHS, SCHEMA, Conversation, bash, metered, two_commands
+from tests.support.model import turn_of
+from tests.support.providers import Anthropic, DeepSeek, Mistral, OpenAI, OpenRouterClaude
+from tests.support.runs import report
+
+PROVIDERS = [DeepSeek, OpenAI, Anthropic, OpenRouterClaude]
+BACKBONES = {"chat": "openai/my-local", "messages": Anthropic.backbone, "responses": OpenAI.backbone}
+IMAGE = "iVBORw0KGgo="
+
+
+def finishing(api, **options):
+    return lambda client: Conversation(client, api, **options).finish()
+
+
+@pytest.mark.parametrize("api", PATHS)
+@pytest.mark.parametrize("provider", PROVIDERS)
+async def test_the_ledger_equals_the_bill_of_a_strict_provider(tmp_path, provider, api):
+    async def agent(client):
+        for stream in (True, False):
+            await Conversation(client, api, stream=stream, task=f"Streamed: {stream}.").finish()
+
+    with provider(two_commands) as server:
+        path, halt = await metered(tmp_path, server, agent, backbone=provider.backbone)
+    run = report(path)
+    assert (halt.status, server.rejected, warnings_in(path)) == ("finished", [], [])
+    assert run["calls"] == len(server.requests) == 6
+    assert (run["tokens"]["total"], run["tokens"]["estimated"]) == (server.billed(), 0)
+    assert run["usd"] == pytest.approx(server.usd(), abs=1e-8)
+    assert {request.body["model"] for request in server.requests}.isdisjoint({"the-agents-choice"})
+    assert server.requests[-1].messages[-1]["content"] == "output of echo 2" or provider is OpenRouterClaude
+
+
+@pytest.mark.parametrize("api", PATHS)
+@pytest.mark.parametrize("stream", [True, False])
+async def test_a_request_and_its_reply_pass_unchanged(tmp_path, server, monkeypatch, api, stream):
+    monkeypatch.setenv("ANTHROPIC_API_KEY" if api == "messages" else "OPENAI_API_KEY", "sk-provider-123")
+    headers = {"anthropic-beta": "new-thing", "openai-project": "another", "cookie": "a=b"}
+    sent = []
+    respond = server._respond
+    server._respond = lambda request: sent.append(raw := respond(request)) or raw
+
+    async def agent(client):
+        talk = Conversation(client, api, stream=stream, headers=headers, temperature=1, unheard_of={"a": [1]})
+        response = await talk.post()
+        (received,), (raw,) = server.requests, sent
+        assert received.body == talk.body | {"model": received.body["model"]}
+        assert response.content == (raw.body if stream else json.dumps(raw.body).encode())
+        assert received.path.endswith(PATHS[api])
+        assert received.headers["anthropic-beta"] == "new-thing"
+        assert not received.headers.keys() & {"openai-project", "cookie"}
+        assert "sk-provider-123" in str(received.headers)
+        assert client.endpoint.token not in str(received.headers)
+
+    path, halt = await metered(tmp_path, server, agent, backbone=BACKBONES[api])
+    assert halt.status == "finished", halt.reason
+    assert [call.api for call in events(path, CallStarted)] == [api]
+
+
+@pytest.mark.parametrize("provider", sorted(set(PASSING_PROVIDERS) - {"anthropic"}))
+async def test_finding_a_providers_address_sends_nothing(tmp_path, server, provider):
+    agent = finishing("chat", unheard_of=1)
+    path, _ = await metered(tmp_path, server, agent, backbone=f"{provider}/some-model")
+    assert [request.body.get("unheard_of") for request in server.requests] == [1, 1, 1]
+    assert report(path)["tokens"]["total"] == server.billed()
+
+
+async def test_an_agent_cannot_choose_another_model_or_pass_the_output_limit(tmp_path, server):
+    thinking = {"type": "enabled", "budget_tokens": 900_000}
+    agent = finishing("messages", max_tokens=1_000_000, thinking=thinking, models=["dear"], speed="fast")
+    path, _ = await metered(tmp_path, server, agent, backbone=Anthropic.backbone)
+    body = server.requests[0].body
+    assert body["thinking"]["budget_tokens"] < body["max_tokens"] <= 65_536
+    assert body["model"] == "claude-haiku-5-5"
+    assert not body.keys() & {"models", "speed"}
+    first = next(entry.seq for entry in Journal(path).entries() if isinstance(entry.event, CallStarted))
+    assert Journal(path).request(first)["model"] == "the-agents-choice"
+
+
+async def test_usage_is_metered_though_the_agent_asks_for_none(tmp_path, server):
+    async def agent(client):
+        response = await Conversation(client, stream_options=None).post()
+        assert "echo 1" in response.text
+        assert "usage" not in response.text
+
+    path, halt = await metered(tmp_path, server, agent)
+    assert (halt.status, report(path)["tokens"]["estimated"]) == ("finished", 0)
+    assert report(path)["tokens"]["total"] == server.billed()
+
+
+async def test_requests_that_a_server_rejects_as_written_are_translated(tmp_path):
+    with Mistral(two_commands) as server:
+        path, halt = await metered(tmp_path, server, finishing("chat"), backbone=Mistral.backbone)
+    assert (halt.status, len(server.rejected)) == ("finished", 1)
+    assert report(path)["tokens"]["total"] == server.billed()
+    assert "translated" in "".join(warnings_in(path))
+
+
+@pytest.mark.parametrize("known", [True, False])
+async def test_a_model_without_function_calling_gets_the_tools_as_text(tmp_path, server, known):
+    def answer(request):
+        if request.tools:
+            return Reply(fault="no_tools")
+        call = '<tool_call>\n{"name": "bash", "arguments": {"command": "ls"}}\n</tool_call>'
+        return Reply(call if turn_of(request) == 1 else "Done.")
+
+    server.answer = answer
+    protocol = "text" if known else "auto"
+    path, halt = await metered(tmp_path, server, finishing("messages"), tool_protocol=protocol)
+    system, _, said, result = server.requests[-1].messages
+    assert (halt.status, warnings_in(path)) == ("finished", [])
+    assert '"name": "bash"' in system["content"]
+    assert said["content"].startswith("<tool_call>")
+    assert result == {"role": "user", "content": "<tool_response>\noutput of ls\n</tool_response>"}
+
+
+async def test_custom_and_grouped_tools_are_translated_both_ways(tmp_path, server):
+    tools = [
+        {"type": "custom", "name": "apply_patch", "format": {"type": "grammar", "definition": "start: X"}},
+        {
+            "type": "namespace",
+            "name": "team",
+            "tools": [{"type": "function", "name": "ask", "parameters": SCHEMA}],
+        },
+        {"type": "web_search"},
+    ]
+    server.queue(Reply(calls=[("apply_patch", {"input": "*** Begin"}), ("team__ask", {"command": "x"})]))
+
+    async def agent(client):
+        talk = Conversation(client, "responses", stream=False, tools=tools)
+        patch, ask = output = (await talk.post()).json()["output"]
+        assert (patch["type"], patch["input"]) == ("custom_tool_call", "*** Begin")
+        assert (ask["type"], ask["namespace"], ask["name"]) == ("function_call", "team", "ask")
+        talk.history += [
+            *output,
+            {"type": "custom_tool_call_output", "call_id": patch["call_id"], "output": "ok"},
+        ]
+        await talk.post()
+
+    _, halt = await metered(tmp_path, server, agent)
+    assert halt.status == "finished", halt.reason
+    request = server.requests[-1]
+    names = ["apply_patch", "team__ask"]
+    assert [tool["function"]["name"] for tool in request.tools] == names
+    assert "start: X" in request.tools[0]["function"]["description"]
+    assert [call["function"]["name"] for call in request.messages[-2]["tool_calls"]] == names
+
+
+async def test_an_image_in_a_result_is_translated_and_an_address_is_not_fetched(tmp_path, server):
+    async def agent(client):
+        talk = Conversation(client, "messages")
+        await talk.turn()
+        talk.history[-1]["content"][0]["content"] = [
+            {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": IMAGE}},
+            {"type": "image", "source": {"type": "url", "url": f"{server.url}/picture.png"}},
+        ]
+        await talk.turn()
+
+    await metered(tmp_path, server, agent)
+    result, shown = server.requests[1].messages[-2:]
+    assert result["content"] == "<image_url>\n[image left out]"
+    assert shown["content"] == [{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{IMAGE}"}}]
+
+
+async def test_openais_own_client_reads_translated_streams(tmp_path, server):
+    server.answer = lambda request: bash("ls", "Looking.")
+
+    async def agent(client):
+        sdk = openai.AsyncOpenAI(
+            api_key=client.endpoint.token, base_url="http://endpoint/v1", http_client=client
+        )
+        async with sdk.responses.stream(model="any", input="Go.") as stream:
+            response = await stream.get_final_response()
+        assert (response.output_text, response.output[1].arguments) == ("Looking.", '{"command": "ls"}')
+        async with sdk.chat.completions.stream(
+            model="any", messages=[{"role": "user", "content": "Go."}]
+        ) as stream:
+            message = (await stream.get_final_completion()).choices[0].message
+        assert (message.content, message.tool_calls[0].function.name) == ("Looking.", "bash")
+
+    _, halt = await metered(tmp_path, server, agent, backbone=Anthropic.backbone)
+    assert halt.status == "finished", halt.reason
+
+
+async def test_a_paused_turn_of_anthropics_goes_to_the_agent(tmp_path, server):
+    usage = {"input_tokens": 9, "output_tokens": 2}
+    server.queue(
+        Raw(200, {"content": [{"type": "server_tool_use"}], "stop_reason": "pause_turn", "usage": usage})
+    )
+
+    async def agent(client):
+        response = await Conversation(client, "messages", stream=False).post()
+        assert response.json()["stop_reason"] == "pause_turn"
+
+    path, halt = await metered(tmp_path, server, agent, backbone=Anthropic.backbone)
+    assert (halt.status, report(path)["tokens"]["total"]) == ("finished", 11)
+
+
+async def test_a_key_that_a_provider_repeats_never_reaches_the_agent(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-" + "provider-0123456789" * 3)
+    ending = {"choices": [{"delta": {"content": "Hi."}, "finish_reason": "stop"}], "debug": key}
+    server.queue(
+        Reply(f"It is {key}."), event_stream(ending), Raw(400, {"error": f"Too many tokens for {key}"})
+    )
+
+    async def agent(client):
+        for _ in range(3):
+            response = await Conversation(client).post()
+            assert "provider-0123" not in response.text + str(response.headers)
+
+    _, halt = await metered(tmp_path, server, agent)
+    assert (halt.status, len(server.requests)) == ("finished", 3)
