@@ -51,7 +51,7 @@ def played_by(agent):
                         await endpoint.during(agent(client))
         return HarnessEnd("completed")
 
-    with mock.patch("rsitax_tui.engine.loop.rollout.run_harness", run):
+    with mock.patch("rsitax_tui.engine.loop.harness.run_harness", run):
         yield
 
 
