@@ -26,7 +26,7 @@ async def test_finished_runs(size):
 
 
 @pytest.mark.parametrize("size", SIZES)
-async def test_a_race_shows_spend_at_once_and_scores_only_shared_tasks(size):
+async def test_a_race_shows_each_run_so_far_and_says_what_the_lead_rests_on(size):
     with (
         writing("a", "Static") as static,
         writing("b", "SRN") as srn,
@@ -46,9 +46,62 @@ async def test_a_race_shows_spend_at_once_and_scores_only_shared_tasks(size):
             evoskill.update_number, skill = 1, evoskill.artifact("skill")
             evoskill.rerun("refresh", skill, 75_000)
             evoskill.start("refresh", "rollout", artifact=skill, position=2)
-            await user.sees("scored on 4 shared tasks", "125%", "▚ verifying")
+            await user.sees("each run so far", "125%", "▚ verifying", "2 of the 4 tasks that all have ended")
+            assert "44%" in user.line("9/16"), "its own 4 of 9, as its strip shows"
             await user.press("k")
             await user.matches("shell/race")
+            await user.press(*"cc", *"c" * (size == SMALL))
+            await user.sees("on the 4 tasks that all of them ended")
+
+
+async def test_a_race_names_no_leader_while_a_lane_has_ended_nothing():
+    with writing("a", "Static") as static, writing("b", "SRN") as srn, static, srn:
+        play(static, "1")
+        async with using(SMALL, runs=[static.path, srn.path]) as user:
+            await user.sees("0/16", "Not every run has ended a task yet")
+            assert "shared" not in user.text
+
+
+def real_runs(**solved):
+    """Each solves the first so many of 40 tasks."""
+    shared = {"tasks": 40, "simulated": False, "backbone": "small-3b"}
+    own = {"Fixed": {"state": "oracle.md", "window": 0}}
+    return [
+        saved(name, name, "1" * n + "0" * (40 - n), **shared, **own.get(name, {}))
+        for name, n in solved.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("solved", "best", "certain"),
+    [
+        (
+            {"Static": 5, "SRN": 35},
+            "SRN solved 35 of 40 tasks. Static, which learns nothing, solved 5.",
+            "Yes",
+        ),
+        ({"Static": 19, "SRN": 20, "Fixed": 40}, "SRN solved 20 of 40", "No. In another run"),
+        ({"Static": 30, "SRN": 5}, "Static solved 30 of 40 tasks, although it learns nothing.", "Yes"),
+        (
+            {"Static": 5, "SRN": 30, "ACE": 30},
+            "SRN and ACE each solved 30 of 40 tasks, SRN for the fewest",
+            "Partly: it beats Static",
+        ),
+    ],
+)
+async def test_it_says_which_did_best_and_whether_that_is_certain(solved, best, certain):
+    async with using(SMALL, runs=real_runs(**solved)) as user:
+        await user.sees("Certain?", "tax = tokens spent on improving")
+        assert best in user.line("Best")
+        assert certain in user.line("Certain?")
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
+    runs = real_runs(Static=9, SRN=28, ReasoningBank=14, ACE=25, thrift=21, Fixed=33)
+    async with using(size, runs=runs) as user:
+        await user.sees("Partly", "told the rules", "Accuracy along the stream")
+        await user.matches("shell/six-lanes")
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -1,18 +1,19 @@
 """The charts of a comparison, one or two at a time."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
 
+from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.comparison import Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.chart_model import Chart
 from rsitax_tui.reports.charts import frontier_charts, lane_groups, learning_charts, running_total_charts
-from rsitax_tui.ui.compare.comparisons import ComparedLane
+from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
 from rsitax_tui.ui.compare.means import means
 from rsitax_tui.ui.widgets.chart import draw_chart
 from rsitax_tui.ui.widgets.text import MUTED
@@ -20,6 +21,8 @@ from rsitax_tui.ui.widgets.text import MUTED
 _ROOM_FOR_TWO = 22
 # In a shorter stream a learning curve is mostly noise, so it does not come first.
 _TASKS_FOR_A_TREND = 24
+# With fewer rows than that beyond one for each line, a chart keeps to the lane under the cursor.
+_ROWS_TO_SPARE, _LINES_ALWAYS_SHOWN = 3, 4
 _NOT_YET = [Content(), Content.styled("  No task has ended yet.", MUTED)]
 
 
@@ -31,10 +34,17 @@ class _Picture:
     """Given a width and a height."""
 
 
-def _picture(chart: Chart, chosen: Lane, *, names: bool = True) -> _Picture:
-    if not chart.lines:
-        return _Picture(chart.title, chart.key, lambda width, height: _NOT_YET)
-    return _Picture(chart.title, chart.key, partial(draw_chart, chart, chosen=chosen.label, names=names))
+def _picture(chart: Chart, chosen: Lane, baseline: Lane, *, names: bool = True) -> _Picture:
+    def draw(width: int, height: int) -> Sequence[Content]:
+        if not chart.lines:
+            return _NOT_YET
+        lines = chart.lines
+        if len(lines) > max(height - _ROWS_TO_SPARE, _LINES_ALWAYS_SHOWN):
+            wanted = (chosen.label, baseline.label)
+            lines = [line for line in lines if line.label in wanted or line.style == "oracle"]
+        return draw_chart(replace(chart, lines=lines), width, height, chosen=chosen.label, names=names)
+
+    return _Picture(chart.title, chart.key, draw)
 
 
 class _ChartPane(Widget):
@@ -102,16 +112,24 @@ def _pages(
     compared: ComparedLane, baseline: Lane, sweep: Sequence[Run], *, tall: bool
 ) -> list[list[_Picture]]:
     lanes, lane = compared.comparison.lanes, compared.lane
-    charts = [*frontier_charts(compared.rivals), *running_total_charts(lanes)]
-    frontier, *others = (_picture(chart, lane) for chart in charts)
+    picture = partial(_picture, chosen=lane, baseline=baseline)
+    scatters, totals = list(frontier_charts(compared.rivals)), running_total_charts(lanes)
+    if racing(compared.comparison) and not sweep:
+        # The lanes show each run so far, and so must the first chart. The others say what they rest on.
+        shared = counted(max(rival.score.tasks for rival in compared.rivals), "task")
+        scatters = [
+            replace(each, title=f"{each.title}, on the {shared} that all of them ended") for each in scatters
+        ]
+        charts = [*totals, *scatters]
+    else:
+        charts = [*scatters, *totals]
+    first, *others = map(picture, charts)
     if sweep:
         draw = partial(means, sweep, lane, baseline)
         others.insert(0, _Picture("Mean over settings", "± deviation over seeds", draw))
-    pages = (
-        [[frontier, other] for other in others] if tall and others else [[it] for it in (frontier, *others)]
-    )
+    pages = [[first, other] for other in others] if tall and others else [[it] for it in (first, *others)]
     if charts := learning_charts(lane_groups(compared.rivals)):
         # Side by side there is room to name the lines only once.
-        learning = [_picture(charts[0], lane), _picture(charts[1], lane, names=tall)]
+        learning = [picture(charts[0]), picture(charts[1], names=tall)]
         pages.insert(0 if lane.planned >= _TASKS_FOR_A_TREND and not sweep else len(pages), learning)
     return pages

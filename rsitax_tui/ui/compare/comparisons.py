@@ -11,6 +11,7 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, comparable_groups, compare
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score
 from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
 from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.symbols import badge, glyph
@@ -64,6 +65,11 @@ def racing(comparison: Comparison) -> bool:
     return any(lane.run and lane.run.active for lane in comparison.lanes)
 
 
+def shown_score(comparison: Comparison, lane: Lane) -> Score:
+    """In a race all of a lane's figures are its own so far, so that they agree with its strip of tasks."""
+    return lane.whole if racing(comparison) else lane.score
+
+
 class ComparisonCache:
     """Compares again only the settings whose runs have changed."""
 
@@ -82,14 +88,17 @@ def _by_setting(runs: Sequence[Run]) -> Sequence[Sequence[Run]]:
     return groups if sum(len(group) > 1 for group in groups) > 1 else [runs]
 
 
-def table_title(comparisons: Sequence[Comparison], order: str) -> str:
+def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     if comparisons[0].citation:
         name = "The paper's results"
     elif len(comparisons) > 1:
         name = f"Sweep of {counted(sum(len(comparison.lanes) for comparison in comparisons), 'run')}"
     else:
         name = "Race" if racing(comparisons[0]) else "Runs"
-    return name if order == "as given" else f"{name}, by {order}"
+    title = Content(name if order == "as given" else f"{name}, by {order}")
+    return title + Content.styled(
+        " · tax = tokens spent on improving / tokens spent on tasks", f"not bold {MUTED}"
+    )
 
 
 def legend(lanes: Sequence[Lane]) -> Content:
@@ -112,8 +121,12 @@ def heading(comparison: Comparison, runs: Sequence[Run], race: RaceReplay | None
     shared = comparison.shared_tasks
     if shared is None:
         basis = "no task in common"
+    elif racing(comparison):
+        basis = "each run so far"
     elif any(shared != lane.planned for lane in comparison.lanes):
-        basis = f"scored on {counted(shared, 'shared task')}"
+        begun = sum(bool(lane.score.tasks) for lane in comparison.lanes)
+        some = f"{begun} of {len(comparison.lanes)} " * (begun < len(comparison.lanes))
+        basis = f"{some}scored on {counted(shared, 'shared task')}" if begun else "no task has ended"
     else:
         basis = "" if comparison.caveats else "same tasks, same order"
     state = badge("PAUSED") if progress == "paused" else Content(progress)

@@ -9,8 +9,9 @@ from textual.content import Content
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score
 from rsitax_tui.reports.rows import ScoreRow, wasted_tax
-from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
+from rsitax_tui.ui.compare.comparisons import ComparedLane, shown_score
 from rsitax_tui.ui.labels import status_of
 from rsitax_tui.ui.symbols import SIM, colour, glyph
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
@@ -18,11 +19,11 @@ from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import strip_of
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, cell, joined, label
 
-ORDERS: dict[str, Callable[[Lane], float]] = {
-    "as given": lambda lane: 0,
-    "accuracy": lambda lane: -(lane.score.accuracy or 0),
-    "tokens": lambda lane: lane.score.total,
-    "tax": lambda lane: -(lane.score.tax_rate or 0),
+ORDERS: dict[str, Callable[[Score], float]] = {
+    "as given": lambda score: 0,
+    "accuracy": lambda score: -(score.accuracy or 0),
+    "tokens": lambda score: score.total,
+    "tax": lambda score: -(score.tax_rate or 0),
 }
 _DOING = {
     Category.TASK: "solving",
@@ -48,7 +49,9 @@ class LaneTable:
         for comparison in self.comparisons:
             if len(self.comparisons) > 1:
                 rows.append(Row(partial(_heading, comparison)))
-            for lane in sorted(comparison.lanes, key=ORDERS[self.order]):
+            for lane in sorted(
+                comparison.lanes, key=lambda lane: ORDERS[self.order](shown_score(comparison, lane))
+            ):
                 compared = ComparedLane(comparison, lane)
                 rows.append(Row(partial(self._lane, compared), compared.key, compared))
         return rows
@@ -60,14 +63,13 @@ class LaneTable:
 
     def _lane(self, compared: ComparedLane, width: int) -> list[Content]:
         lane = compared.lane
-        # A race shows spend as it happens; accuracy waits for the slowest lane.
-        spent = lane.whole if racing(compared.comparison) else lane.score
+        spent = shown_score(compared.comparison, lane)
         written = ScoreRow.of(spent)
         figures = self._figures(
             width,
-            self._name(compared),
+            self._name(compared, width),
             f"{lane.whole.tasks}/{lane.planned}",
-            _accuracy(ScoreRow.of(lane.score), interval=width >= _ROOM_FOR_INTERVALS),
+            _accuracy(written, interval=width >= _ROOM_FOR_INTERVALS),
             written.total,
             written.dollars,
             written.tax_rate,
@@ -88,7 +90,7 @@ class LaneTable:
             lines.append(_RULE.pad_left(figures.cell_length + line_at(room)))
         return lines
 
-    def _name(self, compared: ComparedLane) -> Content:
+    def _name(self, compared: ComparedLane, width: int) -> Content:
         lane, run = compared.lane, compared.lane.run
         mixed = lane.simulated and not all(other.simulated for c in self.comparisons for other in c.lanes)
         unsaid = run and self.lines_each == 1 and run.status not in ("running", "finished")
@@ -97,12 +99,15 @@ class LaneTable:
             label(lane.label, "bold"),
             status_of(run) if run and unsaid else None,
             ("base", MUTED) if compared.baseline(self.baseline) is lane else None,
+            label(_kind(lane, width >= _ROOM_FOR_INTERVALS), MUTED),
         )
         return joined(pieces, " ")
 
     def _name_width(self, width: int) -> int:
-        longest = max(len(lane.label) for comparison in self.comparisons for lane in comparison.lanes)
-        return min(max(longest + 5, 16 if width < _ROOM_FOR_INTERVALS else 24), width // 3)
+        lanes = (lane for comparison in self.comparisons for lane in comparison.lanes)
+        wide = width >= _ROOM_FOR_INTERVALS
+        longest = max(len(lane.label) + max(len(_kind(lane, wide)) + 1, 5) for lane in lanes)
+        return min(max(longest, 28 if wide else 16), width // 3)
 
     def _figures(
         self, width: int, name: Content, done: str, accuracy: Content, total: str, usd: str, tax: str
@@ -119,6 +124,16 @@ class LaneTable:
             cell((tax, "bold"), 6 + wide, right=True),
             "  ",
         )
+
+
+def _kind(lane: Lane, wide: bool) -> str:
+    """A few words for someone who does not know the method."""
+    if lane.run and lane.run.is_oracle:
+        return "(told the rules)"
+    if not (lane.run and wide):
+        return ""
+    learns = lane.run.method.learns
+    return f"(learns {'a ' * (learns in ('note', 'harness'))}{learns})"
 
 
 def _heading(comparison: Comparison, width: int) -> Content:

@@ -36,6 +36,7 @@ from rsitax_tui.ui.compare.comparisons import (
     notice_for,
     table_title,
 )
+from rsitax_tui.ui.compare.finding import finding, has_finding
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
 from rsitax_tui.ui.compare.paired import PairedLanes, PooledVerdicts
 from rsitax_tui.ui.dialogs import confirm
@@ -99,6 +100,7 @@ class Compare(Screen[None]):
         yield Static(id="heading")
         yield Static(id="notice")
         yield self._lanes
+        yield Static(id="finding")
         yield Static(id="brief")
         with Horizontal(id="lower"):
             yield self._charts
@@ -199,11 +201,19 @@ class Compare(Screen[None]):
         self._lanes.show(rows, header=table.header)
         if not last or not any(row.key == last.key for row in rows):
             self._lanes.select(lane_to_start_on(self._comparisons[0]).key)
-        self._lanes.border_title = Content(table_title(self._comparisons, self._order))
+        self._lanes.border_title = table_title(self._comparisons, self._order)
         self._lanes.border_subtitle = legend(lanes)
+        self._draw_finding()
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)
         self.query_one(TopBar).recorded = all(lane.run and is_recording(lane.run.path) for lane in lanes)
         self._draw_selected()
+
+    def _draw_finding(self) -> None:
+        shown = has_finding(self._comparisons) and not self._zoomed
+        text = finding(self._comparisons[0], self.size.width - 2) if shown else Content()
+        lines = self.query_one("#finding", Static)
+        lines.set_class(not text, "-hidden")
+        lines.update(text, layout=False)
 
     @on(Rows.Highlighted, "#lanes")
     def _draw_selected(self) -> None:
