@@ -18,7 +18,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.options import Group
 
 # Importing the registry would slow --help down, so a test keeps this list complete.
-_METHODS = "static, fixed, agent-memory, srn, reasoning-bank, evoskill, meta-harness, rrsi, thrift"
+_METHODS = "static, fixed, agent-memory, srn, reasoning-bank, evoskill, meta-harness, rrsi, ace, thrift"
 _OUT_HELP = "where the run file goes (default: the data folder); never overwritten"
 
 

@@ -23,6 +23,7 @@ BUILT_IN = {
     "evoskill": "evoskill.method:EvoSkill",
     "meta-harness": "meta_harness.method:MetaHarness",
     "rrsi": "rrsi.method:RRSI",
+    "ace": "ace.method:AgenticContextEngineering",
     "thrift": "thrift.method:Thrift",
     "fixed": "fixed.method:Fixed",
     "agent-memory": "agent_memory:AgentMemory",
