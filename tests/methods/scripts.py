@@ -29,6 +29,11 @@ def declared(component="prompt", id="e1", **fields):
     return {"id": id, "component": component, "predicted_affected": []} | reasons | fields
 
 
+def adds(*contents):
+    operations = [{"type": "ADD", "section": "strategies_and_insights", "content": each} for each in contents]
+    return json.dumps({"reasoning": "They are missing.", "operations": operations})
+
+
 PROPOSAL = {"action": "create", "proposed_skill": "Verify the work.", "justification": "It did not."}
 SUBMISSION = {
     "name": "care",
@@ -54,6 +59,8 @@ SOUND = {
     "proposer": lambda step: calls(a_change(step), submit(edits=[declared()])),
     "repair": lambda step: calls(a_change(step), submit(edits=[declared()])),
     "critic": ACCEPT,
+    "playbook_reflection": '{"key_insight": "Look first.", "bullet_tags": []}',
+    "playbook_curation": lambda step: adds(f"Lesson of {step.artifact}."),
     "failure_triage": lambda step: json.dumps({"kind": "haste", "tasks": [f"task-{n}" for n in range(400)]}),
 }
 

@@ -25,6 +25,8 @@ def told(lab):
         ("meta-harness", {}, {"proposal_analysis": CUT}),
         ("meta-harness", {}, {"proposal_analysis": "Some thoughts.", "proposal_other": CUT}),
         ("rrsi", {}, {"proposer": CUT}),
+        ("ace", {}, {"playbook_reflection": CUT}),
+        ("ace", {}, {"playbook_reflection": "Fine.", "playbook_curation": CUT}),
     ],
 )
 async def test_the_state_stays_and_the_reason_names_the_cut(name, parameters, replies):

@@ -21,7 +21,7 @@ from rsitax_tui.methods import (
     TaskView,
     Window,
 )
-from rsitax_tui.methods.ace.playbook import Playbook
+from rsitax_tui.methods.ace.playbook import PLAYBOOK_FILE, Playbook
 from rsitax_tui.methods.ace.roles import (
     COMPACT_REPLY_TOKENS,
     CURATION,
@@ -33,7 +33,6 @@ from rsitax_tui.methods.ace.roles import (
 from rsitax_tui.methods.toolkit.forecasts import Calibration
 from rsitax_tui.methods.toolkit.prompts import Prompts, input_room
 
-PLAYBOOK_FILE = "playbook.md"
 REFLECTION_FILE = "reflection.md"
 """Only the state of a retry has it."""
 
@@ -176,14 +175,7 @@ class AgenticContextEngineering(Method[PlaybookParameters]):
                 deployed.append(training.artifact)
             playbook = training.playbook
         self._deployed = tuple(deployed) or self._deployed
-        rows = [
-            {"id": each.id, "helpful": each.helpful, "harmful": each.harmful, "text": one_line(each.text)}
-            for each in playbook.bullets
-        ]
-        if playbook == given:
-            return state
-        lab.show("playbook", rows)
-        return State({PLAYBOOK_FILE: playbook.text})
+        return state if playbook == given else State({PLAYBOOK_FILE: playbook.text})
 
     async def forecast(self, window: Window, state: State, lab: Lab) -> int:
         """As if every retry failed, so that an update which is let through keeps to the cap."""

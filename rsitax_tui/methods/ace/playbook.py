@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+PLAYBOOK_FILE = "playbook.md"
 OTHERS = "OTHERS"
 SECTIONS = {
     "STRATEGIES & INSIGHTS": "sai",
