@@ -23,6 +23,11 @@ def variant_labels(runs: Sequence[Run]) -> list[str]:
     for run, chosen in zip(runs, options, strict=True):
         for name, text in chosen.items():
             seen[run.label, name].add(text)
+    # A support that only follows the setting, as in the paper's grid, makes no variant of a method.
+    settings = {(run.label, run.stream, run.backbone) for run in runs}
+    supports = {(run.label, run.stream, run.backbone, _options(run).get("set support")) for run in runs}
+    if len(supports) == len(settings):
+        options = [chosen | {"set support": ""} for chosen in options]
     labels = []
     for run, chosen in zip(runs, options, strict=True):
         differing = {name: text for name, text in chosen.items() if text and len(seen[run.label, name]) > 1}

@@ -15,6 +15,8 @@ Verdict: TypeAlias = Literal["deployed", "kept", "rejected", "none"]
 
 Schedule: TypeAlias = Literal["window", "task", "never"]
 Fact: TypeAlias = str | int | float | bool | None
+Files: TypeAlias = Mapping[str, str | Callable[[], str]]
+"""Texts by path. A function stands for a text, such as a trace, that is loaded only if it is needed."""
 
 
 @dataclass(frozen=True)
@@ -244,6 +246,14 @@ class Lab(Protocol):
 
     async def check_harness(self, source: str) -> str | None:
         """Imports and constructs a harness in the jail; returns what went wrong, if anything."""
+
+    async def run_command(
+        self, conversation: Conversation, command: str, files: Files
+    ) -> tuple[str, dict[str, str]]:
+        """Runs bash in a fresh jail that holds only `files`. Gives its output, and the files that it wrote.
+
+        The result is recorded with the conversation that asked, so a resumed run gets the same one.
+        """
 
     async def account(self) -> Account: ...
 

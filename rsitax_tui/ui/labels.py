@@ -42,7 +42,8 @@ _FRACTIONS = ("rate", "share", "cap")
 
 
 def in_words(name: str) -> str:
-    return name.replace("_", " ")
+    """EvoSkill's stage keeps its name in run files, but on screen the frontier is that of the best runs."""
+    return name.replace("frontier_refresh", "shortlist_refresh").replace("_", " ")
 
 
 def task_or_update_name(item: Task | Update) -> str:
@@ -79,6 +80,12 @@ def verdict_of(run: Run, artifact: Artifact) -> Content:
     if any(step.running for step in artifact.spend.steps[-run.spec.parallel * 2 :]):
         return Content.styled("testing" if artifact.proposal else "drafting", WARNING)
     if artifact.verdict == "none":
+        if (
+            artifact.proposal
+            and artifact.base
+            and artifact.proposal.state.digest == artifact.base.state.digest
+        ):
+            return Content.styled("starting point", MUTED)
         return Content.styled("proposed" if artifact.proposal else "", MUTED)
     return Content.styled(artifact.verdict, _VERDICT_STYLES[artifact.verdict])
 

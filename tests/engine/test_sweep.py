@@ -70,8 +70,11 @@ def test_parameters_and_lists_of_options_add_axes(tmp_path):
         (GRID + "[parameters]\nnote_token = 5", "Did you mean 'note_tokens'"),
         (GRID + "[parameters.rrsi]\nsupport = 2", "does not list"),
         (GRID + "[parameters.srn]\nsupport = 0", "support"),
+        (GRID + "[[override]]\nparameters = { support = 0 }", "support"),
+        (GRID + "[[override]]\nbackbone = 'other'\nparameters = { support = 2 }", "no cell with its"),
+        (GRID + "[[override]]\nmodel = 'other'\nparameters = {}", "model"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_fault_in_the_file_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
@@ -84,6 +87,12 @@ def test_the_papers_grid_has_its_24_cells_and_a_cost_even_where_it_cannot_start(
     assert shown.out.endswith("24 cells, 24 to run\n")
     assert "Expected cost of 24 runs" in shown.out
     assert "is not downloaded yet" in shown.err
+
+
+def test_the_papers_grid_has_a_support_of_two_in_one_setting(pytestconfig):
+    grid = read_grid(pytestconfig.rootpath / "docs/paper-grid.toml", SweepLimits())
+    special = [(p.spec.stream, p.spec.backbone, p.spec.parameters) for p in grid.points if p.spec.parameters]
+    assert special == [("swe-chain-evo", "deepseek-v4.1-flash", {"support": "2"})] * 6
 
 
 @pytest.fixture

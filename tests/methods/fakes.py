@@ -114,6 +114,7 @@ class FakeLab:
         self.context_tokens, self.output_tokens = 262_144, 65_536
         self.native_tools, self.can_embed = True, True
         self.vector_of = lambda text: [1.0, 0.0]
+        self.shell = lambda command, files: ("", {})
         self.call_tokens = None
         self.provider_context = None
         self.task_tokens, self.max_tax, self.update_tokens = 0, None, []
@@ -179,6 +180,9 @@ class FakeLab:
         except (SyntaxError, ValueError) as error:
             return str(error)
         return None if "class AgentHarness" in source else "No AgentHarness."
+
+    async def run_command(self, conversation, command, files):
+        return self.shell(command, files)
 
     async def account(self):
         return Account(self.task_tokens, self.tax, 0, tuple(self.update_tokens), self.max_tax)

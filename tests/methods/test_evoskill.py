@@ -1,6 +1,7 @@
 import pytest
 
 from rsitax_tui.methods import SKILLS_FOLDER, State
+from rsitax_tui.methods.evoskill.roles import BRAINSTORMING
 from rsitax_tui.methods.evoskill.skills import repaired
 from rsitax_tui.methods.toolkit import front_matter
 from tests.methods.fakes import FakeLab, calls, edit, in_turn, method, submit, task, window
@@ -15,7 +16,7 @@ async def evolve(updates, replies=(), state=None, *, parameters=(), **passes):
     lab = FakeLab(SOUND | dict(replies), passing(**{"extra_rollout": 0} | passes))
     for number in range(1, updates + 1):
         state = await evoskill.update(window([0] * 4, number), state, lab)
-    return [row["program"].removesuffix(" (deployed)") for row in lab.tables["Frontier"]], state, lab
+    return [row["skill set"].removesuffix(" (deployed)") for row in lab.tables["Shortlist"]], state, lab
 
 
 async def test_a_child_that_ties_with_base_is_deployed():
@@ -165,3 +166,31 @@ async def test_a_briefing_lists_skills_without_their_bodies():
     assert "Check the result" not in briefing.guidance
     assert briefing.skills == state
     assert (await evoskill.brief(task(1), State(), lab)).guidance == ""
+
+
+async def test_both_roles_have_a_shell_and_the_proposer_a_brainstorming_skill_that_the_agent_never_gets():
+    replies = {
+        "skill_proposal": in_turn(calls(("read_file", {"path": BRAINSTORMING})), SOUND["skill_proposal"]),
+        "skill_materialization": calls(
+            ("run_command", {"command": "write it"}), submit(generated_skill="a", reasoning="")
+        ),
+    }
+    lab = FakeLab(SOUND | replies, shell=lambda *_: ("", {"skills/a/SKILL.md": skill_file("a")}))
+    state = await method("evoskill").update(window([0] * 4), State(), lab)
+    first, second = lab.made("skill_proposal")
+    assert BRAINSTORMING in first.prompt
+    assert "two or three approaches" in second.told
+    assert "run_command" in [tool["function"]["name"] for tool in first.tools]
+    assert dict(state) == {"a/SKILL.md": skill_file("a")}
+
+
+async def test_its_history_is_told_without_its_makers_terms():
+    _, _, lab = await evolve(3, base=2, program_1=3, program_2=1, program_3=1)
+    assert [decision.reason for decision in lab.decisions] == [
+        "Passed 3/4 against 2/4 for base, which it was made from. No skill set did better, "
+        "so the agent gets it.",
+        "Passed 1/4 against 3/4 for program 1, which it was made from. The agent does not get it, but it is "
+        "shortlisted for the next update's test.",
+        "Passed 1/4 against 3/4 for program 1, which it was made from. The shortlist of skill sets is full, "
+        "and it did not beat the lowest.",
+    ]

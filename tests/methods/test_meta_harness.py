@@ -107,7 +107,7 @@ async def test_the_proposer_reads_the_archive_and_the_support_traces_but_alters_
     assert "traces/scored/04-task-4.md" not in listing
     assert all(text in summary for text in ("Care helps.", "100 tokens", "Passed 1/4 against 2/4"))
     assert "only harness.py" in lab.made("proposal_edit")[1].messages[-2]["content"]
-    assert len(lab.made("proposal_analysis")[0].tools) == 4
+    assert len(lab.made("proposal_analysis")[0].tools) == 5
     assert state == State()
 
 
@@ -119,3 +119,14 @@ async def test_edits_start_from_a_given_harness():
     briefings, _ = await run_chain(method("meta-harness"), lab, [0] * 5, state=given)
     assert briefings[0].harness == given["harness.py"]
     assert briefings[4].harness == given["harness.py"].replace("3", "4")
+
+
+async def test_an_import_error_goes_back_to_the_proposer_and_the_round_is_not_lost():
+    editor = in_turn(
+        calls(edit("LIMIT = 3", "LIMIT = (4"), submit(**SUBMISSION)),
+        calls(edit("(4", "4"), submit(**SUBMISSION)),
+    )
+    state, lab = await update(passing(harness_1=4), {"proposal_edit": editor})
+    assert "failed the import check" in lab.made("proposal_edit")[1].told
+    assert "was never closed" in lab.made("proposal_edit")[1].told
+    assert state["harness.py"] == SEED.replace("3", "4")

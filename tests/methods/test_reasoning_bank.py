@@ -58,6 +58,15 @@ async def test_neither_judge_nor_extractor_learns_the_verifiers_outcome():
         ("**Success.**", "word", "succeeded"),
         ("fail", "word", "failed"),
         ("Unsuccessful", "word", "failed"),
+        ("Fail. The agent only claimed success.", "word", "failed"),
+        ("Fail. The agent only claimed success.", "substring", "succeeded"),
+        ("Success: the first try failed, but the second worked.", "word", "succeeded"),
+        ("It printed success, but wrote no file.\n\n**fail**", "word", "failed"),
+        ("Verdict: FAIL\nThere is no evidence of success", "word", "failed"),
+        ("Success or fail? One test failed at first. The answer is success.", "word", "succeeded"),
+        ("This was not a success.", "word", "failed"),
+        ("It wasn't a success", "word", "failed"),
+        ("I cannot tell.", "word", "failed"),
         ("Unsuccessful", "substring", "succeeded"),
     ],
 )
@@ -65,6 +74,25 @@ async def test_the_judges_word_chooses_the_extraction(verdict, match, judged):
     lab = FakeLab(SOUND | {"judgment": verdict})
     await run_chain(method("reasoning-bank", judge_match=match), lab, [1])
     assert f"judged to have {judged}" in lab.made("extraction")[0].prompt
+    assert bool(lab.departures) is (judged == "failed" and "success" in verdict.lower())
+
+
+ITEMS = "# Memory Item 1\n## Content Run:\n```sh\nls\n```", "# Memory Item 2\n## Title Two"
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{}\n\n{}",
+        "Here are the items:\n\n{}\n\n{}",
+        "Sure.\n```markdown\n{}\n\n{}\n```\nI hope that they help.",
+        "```\n{}\n```\n\n```\n{}\n```",
+    ],
+)
+async def test_only_the_items_are_stored(form):
+    lab = FakeLab(SOUND | {"extraction": form.format(*ITEMS)})
+    _, state = await run_chain(method("reasoning-bank"), lab, [1])
+    assert state["memories/0001-task-1.md"].endswith("---\n" + "\n\n".join(ITEMS) + "\n")
 
 
 async def test_after_two_empty_replies_the_key_stays_with_no_bundle_behind_it():

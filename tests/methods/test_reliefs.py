@@ -71,7 +71,7 @@ def test_a_relief_deploys_what_the_published_rule_deploys(name, reliefs, options
 
 
 def members(lab):
-    return {row["program"] for row in lab.tables.get("Frontier", ())}
+    return {row["skill set"] for row in lab.tables.get("Shortlist", ())}
 
 
 @settings(max_examples=50)

@@ -73,7 +73,7 @@ async def test_an_exhausted_analyst_or_digester_does_not_stop_the_round():
         ([declared(), declared()], "its own id"),
         ([declared("weights")], "component"),
         ([declared(predicted_affected=["task-77"])], "only these tasks"),
-        ([], "at least 1"),
+        ([], "edits is empty"),
     ],
 )
 async def test_a_submission_that_does_not_conform_goes_back(edits, correction):
@@ -178,3 +178,37 @@ async def test_the_next_proposer_learns_how_predictions_fared():
     lab = FakeLab(SOUND | {"proposer": proposer}, reruns)
     await run_chain(method("rrsi"), lab, [0] * 9)
     assert '"hits": ["task-2"], "unpredicted_regressions": ["task-1"]' in lab.made("proposer")[1].prompt
+    assert '{"round": 1, "edit"' in lab.made("proposer")[1].prompt
+
+
+async def test_a_proposer_that_declares_no_edit_and_made_none_ends_the_round():
+    _, lab, outcomes = await update(replies={"proposer": calls(submit(edits=[]))})
+    assert (outcomes, len(lab.made("proposer"))) == (["no_proposal"], 1)
+    assert lab.decisions[0].reason == "No candidate: the proposer made no edit."
+
+
+@pytest.mark.parametrize("passes", [2, 4])
+async def test_the_proposer_is_told_its_rules_and_only_an_aim_that_it_can_meet(passes):
+    _, lab, _ = await update(passing(incumbent_validation=passes))
+    prompt = lab.made("proposer")[0].prompt
+    assert all(heading in prompt for heading in ("## Standing rules", "## Patterns"))
+    can_gain = ["aimed at a failure mode" in prompt, "a further 25% for each added pass" in prompt]
+    assert [*can_gain, "Every run passed" not in prompt] == [passes < 4] * 3
+
+
+async def test_a_digester_has_a_shell_and_the_analysts_questions_but_the_proposer_has_no_shell():
+    wanted = {"task": "task-3", "lens": "failure", "questions": ["Did it read the log?"]}
+    analyst = in_turn(calls(("request_digests", {"requests": [wanted]})), SOUND["analyst"])
+    _, lab, _ = await update(replies={"analyst": analyst})
+    assert "Did it read the log?" in lab.made("digester")[0].prompt
+    assert ["run_command" in str(lab.made(role)[0].tools) for role in ("digester", "proposer")] == [
+        True,
+        False,
+    ]
+
+
+async def test_a_harness_that_another_release_deployed_is_not_undone():
+    rrsi, lab = method("rrsi"), FakeLab(SOUND, passing(incumbent_validation=2))
+    assert await rrsi.update(window([0] * 4), State(), lab) == State()
+    recorded = lab.proposals["harness 1"]
+    assert await rrsi.update(window([0] * 4, 2), recorded, lab) == recorded

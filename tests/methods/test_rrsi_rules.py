@@ -14,20 +14,43 @@ PUBLISHED = RRSIParameters()
 @pytest.mark.parametrize(
     ("score", "cost", "novelty", "admissible"),
     [
-        (0.75, 3_000, 0, True),
+        (0.75, 1_350, 0, True),
+        (0.75, 1_351, 0, False),
+        (1, 1_600, 0, True),
+        (1, 1_601, 1, False),
         (0.5, 900, 0, True),
         (0.5, 1_020, 1, True),
         (0.5, 1_000, 0, False),
         (0.25, 100, 1, False),
-        (0.75, 12_225, 0, True),
-        (0.75, 12_226, 0, False),
         (0.5, None, 0, False),
         (0.5, None, 1, True),
     ],
 )
 def test_the_selection_rule_against_half_the_tasks_at_1000_tokens(score, cost, novelty, admissible):
-    bar = AdmissionRule(PUBLISHED, Measure(0.5, 1_000), floor=0.5)
+    bar = AdmissionRule(PUBLISHED, Measure(0.5, 1_000), floor=0.5, runs=4)
     assert (bar.objection(Measure(score, cost), novelty) is None) is admissible
+
+
+@pytest.mark.parametrize("parameters", [PUBLISHED, RRSIParameters(beta1=44.5)])
+@pytest.mark.parametrize(
+    ("passes", "cost", "novelty", "admissible"),
+    [
+        (104, 2_100, 0, True),  # Four more passes buy 10% and 4 times 25%.
+        (104, 2_101, 0, False),
+        (103, 1_001, 0, False),  # Three are within the band, where a gain is worth nothing.
+        (97, 999, 0, True),
+        (96, 100, 4, False),
+        (100, 1_033, 1, True),  # A new structural component is worth 0.5 / 15 of the cost.
+        (100, 1_034, 1, False),
+    ],
+)
+def test_on_its_makers_178_runs_the_rule_is_theirs(parameters, passes, cost, novelty, admissible):
+    bar = AdmissionRule(parameters, Measure(100 / 178, 1_000), floor=100 / 178, runs=178)
+    assert (bar.objection(Measure(passes / 178, cost), novelty) is None) is admissible
+
+
+def test_a_run_that_stored_a_beta1_goes_on_with_it():
+    assert RRSIParameters(beta1=44.5).allowed_rise(0.25, 4) == pytest.approx(11.225)
 
 
 def test_crashed_and_ungraded_runs_are_left_out_of_the_cost():
@@ -79,7 +102,7 @@ def test_the_proposer_sees_forty_rows_of_which_at_most_four_are_unmeasured():
     )
     rows = history.recent_rows(PUBLISHED).splitlines()
     assert (len(rows), sum("critic_reject" in row for row in rows)) == (40, 4)
-    assert '"round": 99' in rows[-1]
+    assert '"round": 100' in rows[-1]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsitax_tui.methods import State
-from tests.methods.fakes import FakeLab, calls, edit, method, run_chain, submit, task, window
+from tests.methods.fakes import FakeLab, calls, edit, in_turn, method, run_chain, submit, task, window
 from tests.methods.scripts import SOUND, SUBMISSION
 
 NOTED = State({"note.md": "Do not hurry."})
@@ -94,7 +94,10 @@ def editing(old, new):
     [
         ({"reruns": lambda step: {"solved": True, "crashed": True}}, "crashed"),
         ({"reruns": lambda step: {"solved": True, "tokens": 10**9}}, "Passed 0"),
-        (editing("class ", "("), "import check"),
+        (
+            {"replies": {"proposal_edit": in_turn(calls(edit("class ", "("), submit(**SUBMISSION)), "")}},
+            "import check",
+        ),
         ({"replies": {"proposal_edit": calls(("read_file", {"path": "harness.py"}))}}, "would pass the cap"),
         (editing("LIMIT = 3", 'LIMIT = 3  # Take more care.\n"""And check the work."""'), "was not run"),
         (editing("LIMIT = 3", 'UNUSED = "A text that nothing sends."'), "never acted"),

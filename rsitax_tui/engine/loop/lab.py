@@ -18,6 +18,7 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.loop.context import RunContext, TaskSlot
 from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
 from rsitax_tui.engine.loop.handover import Handover, to_outside_agent
+from rsitax_tui.engine.loop.role_shell import run_once
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
 from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events
@@ -29,7 +30,9 @@ from rsitax_tui.methods.interface import (
     Artifact,
     Attempt,
     Briefing,
+    Conversation,
     Fact,
+    Files,
     Method,
     Reply,
     Rule,
@@ -178,6 +181,12 @@ class ChainLab:
 
         problem: str | None = await self._recorded(f"check {digest_of(source)}", check)
         return problem
+
+    async def run_command(
+        self, conversation: Conversation, command: str, files: Files
+    ) -> tuple[str, dict[str, str]]:
+        key = self._numbered(f"{conversation.receipt}/command {digest_of(command)}")
+        return await run_once(self._recorder, key, self.place, command, files)
 
     async def account(self) -> Account:
         async def count() -> dict[str, Any]:

@@ -22,7 +22,7 @@ from rsitax_tui.streams.protocol import Stream
 DEMO_ACCELERATION = 4
 _MEMORY_LOST = (
     "This release of the method could not retrace what an earlier one did. It goes on from the recorded "
-    "state, without its private memory, such as a frontier or an archive."
+    "state, without its private memory, such as a shortlist or an archive."
 )
 
 

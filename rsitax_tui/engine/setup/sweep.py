@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -44,6 +44,20 @@ class SweepLimits(BaseModel):
     ray_address: str | None = None
 
 
+class _Override(BaseModel):
+    """Parameters for only the cells of one stream, one backbone or both."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    stream: str | None = None
+    backbone: str | None = None
+    parameters: dict[str, bool | int | float | str]
+
+
+class _Overrides(BaseModel):
+    override: list[_Override]
+
+
 @dataclass(frozen=True)
 class GridPoint:
     spec: RunSpec
@@ -62,6 +76,7 @@ def read_grid(path: Path, overrides: SweepLimits) -> Grid:
     shared = {name: options.pop(name) for name in SweepLimits.model_fields if name in options}
     whole = validated(SweepLimits, shared | overrides.model_dump(exclude_unset=True), path)
     tables = options.pop("parameters", {})
+    special = validated(_Overrides, {"override": options.pop("override", [])}, path).override
     for name in [name for name in options if OPTIONS[name].repeatable]:
         # Its list is one value, and no axis of the grid.
         options[name] = [options[name] if isinstance(options[name], list) else [options[name]]]
@@ -74,7 +89,34 @@ def read_grid(path: Path, overrides: SweepLimits) -> Grid:
     if count > MAX_CELLS:
         raise InputError(f"{path} has {count:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
     fixed = {"parallel": whole.parallel, "ray_address": whole.ray_address}
-    return Grid(list(_points(axes, parameters, fixed, path)), whole)
+    points = list(_points(axes, parameters, fixed, path))
+    for override in special:
+        points = _overridden(points, override, path)
+    return Grid(points, whole)
+
+
+def _overridden(points: Sequence[GridPoint], override: _Override, path: Path) -> list[GridPoint]:
+    def changed(point: GridPoint) -> GridPoint:
+        spec = point.spec
+        if plain_key(spec.backbone) != plain_key(override.backbone or spec.backbone):
+            return point
+        if override.stream and plain_key(spec.stream) != plain_key(_beside(path, override.stream) or ""):
+            return point
+        cls = find_method(spec.method).cls
+        given = {name: value for name, value in values.items() if name in cls.parameters_type.model_fields}
+        parse_parameters(cls, spec.parameters | given, relief=spec.relief)
+        applied.update(given)
+        return replace(point, spec=spec.model_copy(update={"parameters": spec.parameters | given}))
+
+    values = {plain_key(name): _as_typed(value) for name, value in override.parameters.items()}
+    applied: set[str] = set()
+    points = list(map(changed, points))
+    if unused := values.keys() - applied:
+        raise InputError(
+            f"{path}: an [[override]] sets '{min(unused)}', but no cell with its stream and backbone has a "
+            "method with that parameter."
+        )
+    return points
 
 
 def _points(
@@ -103,8 +145,8 @@ def _points(
 def _with_plain_keys(table: Mapping[str, Any], path: Path) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for key, value in table.items():
-        name = {**_PLURALS, "set": "parameters"}.get(plain_key(key), plain_key(key))
-        if name not in RunSpec.model_fields:
+        name = {**_PLURALS, "set": "parameters", "overrides": "override"}.get(plain_key(key), plain_key(key))
+        if name not in (*RunSpec.model_fields, "override"):
             raise InputError(
                 f"{path}: unknown key '{key}'. {suggestion(key, [*_PLURALS, *RunSpec.model_fields])}"
             )

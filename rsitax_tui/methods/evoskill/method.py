@@ -1,4 +1,8 @@
-"""EvoSkill: keep a frontier of skill sets, and write the best one's child from its failures."""
+"""EvoSkill: keep a frontier of skill sets, and write the best one's child from its failures.
+
+Its makers call a skill set a program. Users are shown the frontier as the shortlist, since reports use
+that word for the best runs.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -42,7 +46,7 @@ BASELINE_VALIDATION = Stage("baseline_validation", Category.VERIFY)
 FRONTIER_REFRESH = Stage("frontier_refresh", Category.VERIFY)
 EXTRA_ROLLOUT = Stage("extra_rollout", Category.EXPLORE)
 NEW_SKILL_VALIDATION = Stage("new_skill_validation", Category.VERIFY)
-SHORT_REFRESH = Rule("short_refresh", "relief", "Re-run the frontier only as far as ranking it needs")
+SHORT_REFRESH = Rule("short_refresh", "relief", "Re-run the shortlist only as far as ranking it needs")
 
 _prompts = Prompts(__file__)
 
@@ -135,6 +139,7 @@ class EvoSkill(Method[EvoSkillParameters]):
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         self._calibration.spend()
+        lab.depart("EvoSkill's proposer and generator cannot search the web, and their shell has no network.")
         tasks = [attempt.task for attempt in window.support]
         frontier = await self._refreshed(tasks, state, lab)
         refreshed = list(frontier.members)
@@ -160,7 +165,8 @@ class EvoSkill(Method[EvoSkillParameters]):
         stage = FRONTIER_REFRESH if self._programs else BASELINE_VALIDATION
         if not self._programs:
             self._programs = [StateVersion(lab.artifact("base"), state)]
-            lab.propose(self._programs[0].artifact, state, "The program that the chain started with.")
+            started = f"The skill set that the chain started with, which has {counted(len(state), 'skill')}."
+            lab.propose(self._programs[0].artifact, state, started)
         frontier = Frontier(
             [Validation(lab, stage, program, tasks) for program in self._programs], self.parameters
         )
@@ -179,10 +185,9 @@ class EvoSkill(Method[EvoSkillParameters]):
         if not (failures := [attempt for attempt in attempts if not attempt.solved]):
             lab.reassign(rollouts, parent.artifact)
             lab.flag(PROPOSAL_FREE_SEARCH, spent)
-            passed = counted(len(attempts), "extra rollout")
-            lab.decide(
-                None, "none", f"No proposal: {parent.name} passed its {passed}, so nothing needs fixing."
-            )
+            tried = f"tried {counted(len(attempts), 'recent task')} again with the best skill set"
+            reason = f"No proposal: the agent {tried} ({parent.name}), and had no failure to learn from."
+            lab.decide(None, "none", reason)
             return None
         writer = SkillWriter(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
         if (proposal := await writer.propose(failures, self._log)) is None:
@@ -201,7 +206,10 @@ class EvoSkill(Method[EvoSkillParameters]):
             reason = "The generator wrote no usable skill, so nothing was tested."
             lab.decide(writer.child, "rejected", f"{reason} It {writer.ending}." if writer.ending else reason)
             return None
-        lab.propose(writer.child, program, one_line(proposal.proposed_skill))
+        [path] = [path for path in program if program[path] != parent.state.get(path)]
+        change = "edited" if path in parent.state else "added"
+        made = f"It is {parent.name} with the skill {path.partition('/')[0]} {change}."
+        lab.propose(writer.child, program, f"{made} {one_line(proposal.proposed_skill)}")
         return _Child(proposal, StateVersion(writer.child, program))
 
     async def _select(
@@ -213,24 +221,27 @@ class EvoSkill(Method[EvoSkillParameters]):
         best = child if admitted and await frontier.outranks(child, parent) else parent
         child.flag_unseen(STOP_EARLY)
         outcome = "discarded" if not admitted else "improved" if child.passes > parent.most_passes else "kept"
-        scores = f"Passed {child} against {parent} for its parent, {parent.version.name}"
+        scores = f"Passed {child} against {parent} for {parent.version.name}, which it was made from."
         gain = "" if child.score is None or parent.score is None else f" ({child.score - parent.score:+.2f})"
         self._record(child.version, proposal, outcome, f"{child}, parent {parent}{gain}")
         facts = {"passed": str(child), "parent_passed": str(parent), "outcome": outcome}
         if best is child:
-            lab.decide(child.version.artifact, "deployed", f"{scores}, and ranks first.", **facts)
+            why = "No skill set did better" if outcome == "improved" else "It wins the tie"
+            lab.decide(child.version.artifact, "deployed", f"{scores} {why}, so the agent gets it.", **facts)
             return child
         if admitted:
-            lab.decide(child.version.artifact, "kept", f"{scores}, and joins the frontier below it.", **facts)
+            reason = f"{scores} The agent does not get it, but it is shortlisted for the next update's test."
+            lab.decide(child.version.artifact, "kept", reason, **facts)
         else:
-            reason = f"{scores}, and did not beat the lowest of a full frontier."
+            reason = f"{scores} The shortlist of skill sets is full, and it did not beat the lowest."
             lab.decide(child.version.artifact, "rejected", reason, **facts)
         self._announce(parent, lab)
         return parent
 
     def _announce(self, best: Validation, lab: Lab) -> None:
         if self._deployed and best.version is not self._deployed:
-            reason = f"Ranks first on the new support set, so it takes over from {self._deployed.name}."
+            reason = f"Passed {best} of the latest tasks, and now leads the shortlist of skill sets. "
+            reason += f"The agent gets it in place of {self._deployed.name}."
             lab.decide(best.version.artifact, "deployed", reason, passed=str(best))
 
     def _record(self, child: StateVersion, proposal: Proposal, outcome: str, score: str) -> None:
@@ -249,10 +260,10 @@ def _show(frontier: Frontier, best: Validation, lab: Lab) -> None:
     ranked = sorted(newest_first, key=lambda member: (member is not best, -member.passes))
     rows: list[dict[str, str | int]] = [
         {
-            "program": member.version.name + (" (deployed)" if member is best else ""),
+            "skill set": member.version.name + (" (deployed)" if member is best else ""),
             "passed": str(member),
             "skills": len(member.version.state),
         }
         for member in ranked
     ]
-    lab.show("Frontier", rows)
+    lab.show("Shortlist", rows)

@@ -26,12 +26,13 @@ SKILL_PROPOSAL = Stage("skill_proposal", Category.EXPLORE)
 SKILL_MATERIALIZATION = Stage("skill_materialization", Category.WRITE)
 
 _FOLDER = "skills/"
+BRAINSTORMING = "your-skills/brainstorming/SKILL.md"
 
 _prompts = Prompts(__file__)
 
 
 class EvoSkillParameters(RoleParameters):
-    frontier: int = Field(default=3, ge=1, description="Most programs kept.")
+    frontier: int = Field(default=3, ge=1, description="Most skill sets on the shortlist.")
     extra_rollouts: int = Field(
         default=2, ge=1, description="Oldest support tasks that the parent runs afresh."
     )
@@ -46,7 +47,7 @@ class EvoSkillParameters(RoleParameters):
         default=False, description="Relief: stop validating a child once its place is known."
     )
     short_refresh: bool = Field(
-        default=False, description="Relief: re-run the frontier only as far as ranking it needs."
+        default=False, description="Relief: re-run the shortlist only as far as ranking it needs."
     )
 
 
@@ -159,6 +160,7 @@ class SkillWriter:
 
     def _workspace(self, check_write: Callable[[str], None] | None = None) -> Workspace:
         files = {_FOLDER + path: text for path, text in self.parent.items()}
+        files[BRAINSTORMING] = _prompts("brainstorming")
         page = page_characters(self.parameters.tool_output, self.lab)
         return Workspace(files, page_characters=page, check_write=check_write)
 
@@ -167,7 +169,7 @@ class SkillWriter:
     ) -> Role[FormT]:
         conversation, limits = self.lab.conversation(stage, self.child), self.parameters
         self.receipts.append(conversation.receipt)
-        tools = workspace.tools()
+        tools = workspace.tools_with_shell(self.lab, conversation)
         return Role(
             conversation, prompt, form, tools, limits.role_turns, limits.unusable_replies, limits.role_seconds
         )

@@ -13,6 +13,7 @@ from rsitax_tui.backbones.simulated.roles import (
 )
 from rsitax_tui.backbones.simulated.scripts import Lesson, lessons_of
 from rsitax_tui.backbones.simulated.uptake import take_up
+from rsitax_tui.methods.evoskill.roles import BRAINSTORMING
 
 _GENERAL_SKILL = "work-with-care"
 _EXAMPLE = "- The agent "
@@ -25,8 +26,8 @@ def propose_skill(asked: RoleRequest) -> SimulatedReply:
     # A skill that the agent read tells of earlier mistakes, which are not this trace's.
     mistakes = asked.scripts.mistakes(re.sub(rf"{_EXAMPLE}.*", "", traces))
     names = re.findall(r"^- ([\w-]+):", asked.tagged("skills"), re.MULTILINE)
-    if names and not asked.times_called("read_file"):
-        return read("One of the skills may have been meant for this. Let me see.", *map(_path, names))
+    if not asked.times_called("read_file"):
+        return read("First my own skill, and any that the agent has.", BRAINSTORMING, *map(_path, names))
     lessons = lessons_of(mistakes)
     name = _skill_for(asked, lessons)
     advice = " ".join(lesson.advice for lesson in lessons) or platitude(asked)

@@ -81,7 +81,8 @@ class MetaHarness(Method[MetaHarnessParameters]):
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         self._calibration.spend()
         lab.depart(
-            "Meta-Harness's proposer has file tools but no shell, and its prompts live in the harness file."
+            "Meta-Harness's candidates are one file of standard-library Python, and its proposer's shell "
+            "has no network."
         )
         if self._incumbent is None:
             self._incumbent = first_incumbent(state, lab)

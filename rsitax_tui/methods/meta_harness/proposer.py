@@ -7,6 +7,7 @@ from pydantic import Field
 
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Attempt, Category, Conversation, Lab, Stage
+from rsitax_tui.methods.interface import Files
 from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
 from rsitax_tui.methods.toolkit.harnesses import harness_rules, only_the_harness, results_table, trace_files
 from rsitax_tui.methods.toolkit.prompts import (
@@ -18,7 +19,7 @@ from rsitax_tui.methods.toolkit.prompts import (
     why_unusable,
 )
 from rsitax_tui.methods.toolkit.roles import Role, RoleParameters, page_characters
-from rsitax_tui.methods.toolkit.workspace import Files, Workspace
+from rsitax_tui.methods.toolkit.workspace import Workspace
 
 PROPOSAL_ANALYSIS = Stage("proposal_analysis", Category.EXPLORE)
 PROPOSAL_EDIT = Stage("proposal_edit", Category.WRITE)
@@ -93,19 +94,24 @@ class Proposer:
         return hypothesis or None
 
     async def edit(self, conversation: Conversation, hypothesis: str) -> tuple[Submission, str] | None:
-        """What was submitted, and the edited source."""
+        """What was submitted, and the edited source. It imports, unless the proposer could not mend it."""
         workspace = Workspace(self._files(), page_characters=self._page(), check_write=only_the_harness)
 
-        def check(submission: Submission) -> None:
+        submitted: list[tuple[Submission, str]] = []
+
+        async def check(submission: Submission) -> None:
             if workspace.text(HARNESS_FILE) == self.source:
                 raise Refused(f"{HARNESS_FILE} is unchanged. You may not decline: implement the hypothesis.")
             if not submission.import_path.strip().removeprefix("./").startswith("harness"):
                 raise Refused(f"import_path must be {HARNESS_FILE}:AgentHarness.")
+            submitted.append((submission, workspace.text(HARNESS_FILE)))
+            if problem := await self.lab.check_harness(workspace.text(HARNESS_FILE)):
+                raise Refused(f"{HARNESS_FILE} failed the import check. Mend it, and submit again. {problem}")
 
         role = self._role(conversation, self._draft("edit", hypothesis), Submission, workspace)
         role.check = check
-        submission = await self._run(role)
-        return (submission, workspace.text(HARNESS_FILE)) if submission else None
+        await self._run(role)
+        return submitted[-1] if submitted else None
 
     def _draft(self, prompt: str, hypothesis: str = "") -> PromptBuilder:
         def draft(cut: Shorten) -> str:
@@ -125,7 +131,15 @@ class Proposer:
         self, conversation: Conversation, prompt: PromptBuilder, form: type[FormT], workspace: Workspace
     ) -> Role[FormT]:
         turns, unusable = self.parameters.proposer_turns, self.parameters.unusable_replies
-        return Role(conversation, prompt, form, workspace.tools(), turns, unusable, self._seconds)
+        return Role(
+            conversation,
+            prompt,
+            form,
+            workspace.tools_with_shell(self.lab, conversation),
+            turns,
+            unusable,
+            self._seconds,
+        )
 
     async def _run(self, role: Role[FormT]) -> FormT | None:
         submission = await role.run(self.lab)

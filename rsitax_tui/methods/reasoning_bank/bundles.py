@@ -17,6 +17,20 @@ _PROMPT_TOKENS = 250
 _TOKENS_PER_ITEM = 120
 _COMPACT_REPLY_TOKENS = 120
 
+_VERDICT = r"(?:(success)|fail(?:ure|ed)?|unsuccessful|(?:not|no|n't) (?:an? )?success)(?![^\W_])"
+# The most certain first: a labelled verdict, a line of its own, the reply's opening, the last one named.
+_PLACES_OF_A_VERDICT = (
+    rf"\b(?:verdict|answer|status|result|judge?ment)\b[\s*_]*(?::|is\b)[\W_]*{_VERDICT}",
+    rf"(?m)^[^\w\n]*_*{_VERDICT}[^\w\n]*_*$",
+    rf"\A[\W_]*{_VERDICT}(?! \w)",
+    rf"(?:(?<![^\W_])|(?=n't)){_VERDICT}",
+)
+_FIRST_ITEM = re.compile(r"^[#* \t]*(?:Memory Item|Title)\b", re.IGNORECASE | re.MULTILINE)
+_READ_AS_FAILURE = (
+    'A verdict of failure that mentioned "success" was read as a failure. ReasoningBank\'s own code would '
+    "take it for a success."
+)
+
 _prompts = Prompts(__file__)
 
 
@@ -25,7 +39,8 @@ class BankParameters(Parameters):
     judge_temperature: float = Field(default=0, ge=0, le=2, description="Temperature of the judge.")
     extract_temperature: float = Field(default=1, ge=0, le=2, description="Temperature of the extraction.")
     judge_match: Literal["word", "substring"] = Field(
-        default="word", description='How "success" must occur in the judge\'s reply. The original: substring.'
+        default="word",
+        description='Read the judge\'s verdict, or take "success" anywhere, as the original does.',
     )
     empty_retries: int = Field(default=1, ge=0, description="Times that an empty reply is asked for again.")
     embed_tokens: int = Field(default=2_048, ge=64, description="Tokens of an instruction that are embedded.")
@@ -82,10 +97,13 @@ class MemoryWriter:
         judge = "judge_compact" if compact else "judge"
         if not (verdict := await self._ask(self._judge, judge, parameters.judge_temperature)):
             return None
-        pattern = r"(?<![^\W_])success(?![^\W_])" if parameters.judge_match == "word" else "success"
-        status = "success" if re.search(pattern, verdict, re.IGNORECASE) else "fail"
+        as_original = "success" if "success" in verdict.lower() else "fail"
+        status = verdict_in(verdict) if parameters.judge_match == "word" else as_original
+        if status != as_original:
+            self._lab.depart(_READ_AS_FAILURE)
         extract = "extract_compact" if compact else f"extract_{status}"
         items = await self._ask(self._extractor, extract, parameters.extract_temperature, status)
+        items = items_in(items)
         return Bundle(task.name, task.instruction, status, _paragraphs(items)) if items else None
 
     async def _ask(
@@ -114,6 +132,26 @@ class MemoryWriter:
             if text or reply is None:
                 return text
         return ""
+
+
+def verdict_in(reply: str) -> str:
+    """A judge that explains itself names both verdicts, as in "Fail: it only claimed success"."""
+    for place in _PLACES_OF_A_VERDICT:
+        if found := re.findall(place, reply, re.IGNORECASE):
+            return "success" if found[-1] else "fail"
+    return "fail"
+
+
+def items_in(reply: str) -> str:
+    """Without what comes before the first item, and without a fence around the items or what follows it."""
+    if not (first := _FIRST_ITEM.search(reply)):
+        return reply
+    preamble, items = reply[: first.start()], reply[first.start() :]
+    if preamble.count("```") % 2:
+        # The first fence of the items opened in the preamble. Any others wrap one item each.
+        items = items.rpartition("\n```")[0] or items
+        items = re.sub(r"\n```\s*```\w*\n(?=[#*])", "\n\n", items)
+    return items.strip()
 
 
 def memory_tokens(attempt: Attempt, parameters: BankParameters, lab: Lab) -> int:

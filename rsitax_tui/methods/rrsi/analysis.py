@@ -46,6 +46,7 @@ class AnalystReport(JsonForm):
 class _Request(JsonForm):
     task: Text = Field(description="Its name, as the table gives it.")
     lens: Literal["failure", "capability_gap", "success"]
+    questions: list[str] = Field(default=[], description="Up to five that the digester must answer.")
 
 
 class _Requests(JsonForm):
@@ -91,11 +92,11 @@ class Analysis:
     async def _digest_all(self, call: _Requests) -> str:
         if len(call.requests) > self.parameters.digests_at_once:
             raise Refused(f"ask for at most {self.parameters.digests_at_once} digests at once.")
-        wanted = [(self._attempt_for(request), request.lens) for request in call.requests]
+        wanted = [(self._attempt_for(request), request) for request in call.requests]
         async with asyncio.TaskGroup() as group:
             running = [
-                group.create_task(self._digest(self._conversation(DIGESTER), attempt, lens))
-                for attempt, lens in sorted(wanted, key=lambda pair: pair[0].solved)
+                group.create_task(self._digest(self._conversation(DIGESTER), attempt, request))
+                for attempt, request in sorted(wanted, key=lambda pair: pair[0].solved)
             ]
         digests = [task.result() for task in running]
         self.digests += digests
@@ -109,12 +110,15 @@ class Analysis:
             raise Refused(f"there is no task {request.task!r} in the table.")
         return max(trials, key=lambda attempt: attempt.solved == (request.lens == "success"))
 
-    async def _digest(self, conversation: Conversation, attempt: Attempt, lens: str) -> str:
-        limits, task = self.parameters, attempt.task.name
+    async def _digest(self, conversation: Conversation, attempt: Attempt, request: _Request) -> str:
+        limits, task, lens = self.parameters, attempt.task.name, request.lens
         page = page_characters(limits.digester_output, self.lab)
-        tools = Workspace({"trace.md": trace_text(attempt)}, page_characters=page).tools()
+        tools = Workspace({"trace.md": trace_text(attempt)}, page_characters=page).tools_with_shell(
+            self.lab, conversation
+        )
         brief = {"task": task, "outcome": outcome_of(attempt), "most": f"{limits.digest_characters:,}"}
-        prompt = _prompts("digester", lens=_prompts(f"lens_{lens}"), **brief)
+        questions = "".join(f"\nThe analyst asks: {clipped(each, 500)}" for each in request.questions[:5])
+        prompt = _prompts("digester", lens=_prompts(f"lens_{lens}") + questions, **brief)
         role = Role(
             conversation, lambda _: prompt, _Digest, tools, limits.digester_turns, limits.unusable_replies
         )

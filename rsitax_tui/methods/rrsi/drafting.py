@@ -35,7 +35,7 @@ _prompts = Prompts(__file__)
 class _Edits(JsonForm):
     """Declare every edit that harness.py now holds. This ends your work."""
 
-    edits: list[DeclaredEdit] = Field(min_length=1)
+    edits: list[DeclaredEdit] = Field(description="At least one.")
 
 
 @dataclass
@@ -88,6 +88,8 @@ class Drafter:
     history: EditHistory
     task_names: Sequence[str]
     """Of every task so far."""
+    admission: str
+    """The rule that a candidate must meet, in words."""
 
     async def draft(self, artifact: Artifact, directives: Directives) -> Candidate:
         candidate = Candidate(StateVersion(artifact, self.incumbent))
@@ -137,7 +139,10 @@ class Drafter:
             return f"{self._prompt(directives, cut)}\n\n{_prompts('repair', **said)}"
 
         def check(submission: _Edits) -> None:
-            if stage is PROPOSER and workspace.text(HARNESS_FILE) == source:
+            untouched = stage is PROPOSER and workspace.text(HARNESS_FILE) == source
+            if untouched and not submission.edits:
+                return
+            if untouched:
                 raise Refused(f"{HARNESS_FILE} is unchanged. Make the edits, then declare them.")
             self._check(submission.edits, directives)
 
@@ -147,13 +152,18 @@ class Drafter:
             conversation, prompt, _Edits, workspace.tools(), limits.proposer_turns, limits.unusable_replies
         )
         role.check = check
-        if submission := await role.run(lab):
+        submission = await role.run(lab)
+        if submission and not submission.edits:
+            return "made no edit"
+        if submission:
             state = self.incumbent.with_files({HARNESS_FILE: workspace.text(HARNESS_FILE)})
             candidate.version, candidate.edits = StateVersion(artifact, state), submission.edits
             lab.propose(artifact, state, one_line("; ".join(edit.hypothesis for edit in submission.edits)))
         return role.ending
 
     def _check(self, edits: Sequence[DeclaredEdit], directives: Directives) -> None:
+        if not edits:
+            raise Refused(f"edits is empty. Declare each change that {HARNESS_FILE} holds.")
         if len(edits) > directives.budget:
             raise Refused(f"this round allows at most {counted(directives.budget, 'edit')}. Undo the rest.")
         if len({edit.id for edit in edits}) < len(edits):
@@ -175,6 +185,13 @@ class Drafter:
             "predictions": self.history.recent_predictions(self.parameters),
             "directives": str(directives),
         }
+        all_passed = all(run.solved for run in self.traces.values())
         return _prompts(
-            "proposer", rules=harness_rules(), **{key: cut(text or "None.") for key, text in texts.items()}
+            "proposer",
+            aim=_prompts("aim_all_passed" if all_passed else "aim_failures"),
+            rules=harness_rules(),
+            standing_rules=cut(_prompts("standing_rules")),
+            patterns=cut(_prompts("patterns")),
+            admission=self.admission,
+            **{key: cut(text or "None.") for key, text in texts.items()},
         )

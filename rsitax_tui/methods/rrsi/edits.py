@@ -55,11 +55,16 @@ class DeclaredEdit(JsonForm):
     id: Text = Field(description="A short name, different for each edit.")
     component: Component
     hypothesis: Text = Field(description="Why this edit will help.")
-    targets_mode: Text = Field(description="The label of the reported problem that it addresses.")
+    targets_mode: Text = Field(description="The label of the failure mode, gap or habit that it is aimed at.")
     predicted_affected: list[str] = Field(description="The tasks whose outcome it should improve.")
     retroactive_check: Text = Field(
         description="What it would have fixed in these traces, what it might break, and why it transfers."
     )
+    why_not_lower_lever: str = Field(
+        default="", description="Why wording alone would not do, or why it does."
+    )
+    trigger_condition: str = Field(default="", description="Exactly when the mechanism acts.")
+    regression_risk: str = Field(default="", description="What it could break in other tasks.")
 
 
 @dataclass(frozen=True)
@@ -160,7 +165,9 @@ class EditHistory:
             unmeasured += row.outcome not in MEASURED
             if row.outcome in MEASURED or unmeasured <= parameters.unmeasured_rows:
                 shown.append(row)
-        return "\n".join(json.dumps(asdict(row), ensure_ascii=False) for row in reversed(shown))
+        # Rounds count from 0 in the formulas, and from 1 for every reader, as updates do.
+        told = (asdict(row) | {"round": row.round + 1} for row in reversed(shown))
+        return "\n".join(json.dumps(row, ensure_ascii=False) for row in told)
 
     def recent_predictions(self, parameters: RRSIParameters) -> str:
         return "\n".join(self.predictions[max(len(self.predictions) - parameters.prediction_rows, 0) :])
@@ -175,7 +182,7 @@ class EditHistory:
         for edit in edits:
             predicted = edit.predicted_affected
             result = {
-                "round": t,
+                "round": t + 1,
                 "edit": edit.id,
                 "predicted": predicted,
                 "hits": [task for task in predicted if moved[task] > 0],

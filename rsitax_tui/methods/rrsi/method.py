@@ -16,8 +16,8 @@ from rsitax_tui.methods.toolkit.harnesses import (
     CANDIDATE_VALIDATION,
     INCUMBENT_VALIDATION,
     by_trace_path,
-    first_incumbent,
     source_of,
+    still_deployed,
 )
 from rsitax_tui.methods.toolkit.validation import (
     PROPOSAL_FREE_SEARCH,
@@ -29,6 +29,10 @@ from rsitax_tui.methods.toolkit.validation import (
 )
 
 _ROWS_SHOWN = 8
+_DEPARTURE = (
+    "RRSI's noise band was measured on 178 runs, so on a few runs one pass counts as a real change. "
+    "Its harness cannot keep a memory from one task to the next."
+)
 
 
 class RRSI(Method[RRSIParameters]):
@@ -65,7 +69,8 @@ class RRSI(Method[RRSIParameters]):
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         self._calibration.spend()
-        self._incumbent = self._incumbent or first_incumbent(state, lab)
+        self._incumbent = still_deployed(self._incumbent, state, lab)
+        lab.depart(_DEPARTURE)
         # What the candidates share is charged to the winner, once there is one.
         shared = lab.artifact(f"round {window.number}")
         selection = await self._measure_incumbent(window, StateVersion(shared, state), lab)
@@ -74,7 +79,8 @@ class RRSI(Method[RRSIParameters]):
         report = await analysis.run(self._report)
         self._report = report or self._report
         traces, names = by_trace_path("traces/incumbent", attempts), list(self._task_names)
-        drafter = Drafter(lab, self.parameters, state, traces, report, analysis.digests, self._history, names)
+        evidence = (traces, report, analysis.digests, self._history)
+        drafter = Drafter(lab, self.parameters, state, *evidence, names, str(selection.rule))
         candidates = []
         for name, directives in self._assignments(window):
             candidates.append(candidate := await drafter.draft(lab.artifact(name), directives))
@@ -107,7 +113,7 @@ class RRSI(Method[RRSIParameters]):
         measure = Measure.of(validation.attempts)
         self._best_score = max(self._best_score, measure.score)
         floor = self._best_score if self.parameters.floor == "best" else measure.score
-        return Selection(validation, AdmissionRule(self.parameters, measure, floor))
+        return Selection(validation, AdmissionRule(self.parameters, measure, floor, len(tasks)))
 
     def _assignments(self, window: Window) -> Iterator[tuple[str, Directives]]:
         parameters, history, t = self.parameters, self._history, window.number - 1

@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from rsitax_tui.methods.toolkit.roles import RoleParameters
 
+_RISE_PER_PASS = 0.25
+
 
 class RRSIParameters(RoleParameters):
     rounds: int | None = Field(
@@ -19,7 +21,11 @@ class RRSIParameters(RoleParameters):
     b_max: int = Field(default=4, ge=1, description="Edit budget of the first round.")
     delta: float = Field(default=0.017, ge=0, le=1, description="Change of score that counts as noise.")
     beta0: float = Field(default=0.1, ge=0, description="Relative rise in cost allowed for any real gain.")
-    beta1: float = Field(default=44.5, ge=0, description="Further rise allowed per unit of score gained.")
+    beta1: float | None = Field(
+        default=None,
+        ge=0,
+        description="Further rise allowed per unit of score gained. None: 25% for each added pass.",
+    )
     w_s: float = Field(default=0, ge=0, description="Weight of the score, within the noise band.")
     w_c: float = Field(default=15, ge=0, description="Weight of the cost, within the noise band.")
     w_n: float = Field(
@@ -60,6 +66,10 @@ class RRSIParameters(RoleParameters):
     stop_early: bool = Field(
         default=False, description="Relief: stop validating a candidate that cannot win."
     )
+
+    def allowed_rise(self, gain: float, runs: int) -> float:
+        """In cost, for a real gain over `runs` runs. Its makers' 44.5 is 25% a pass over their 178 runs."""
+        return self.beta0 + (_RISE_PER_PASS * runs if self.beta1 is None else self.beta1) * gain
 
     @model_validator(mode="after")
     def _budget_falls(self) -> Self:

@@ -32,6 +32,8 @@ class AdmissionRule:
     parameters: RRSIParameters
     incumbent: Measure
     floor: float
+    runs: int
+    """In a validation."""
 
     def changes(self, candidate: Measure) -> tuple[float, float]:
         """Of the score, and of the cost in relation to the incumbent's."""
@@ -46,9 +48,29 @@ class AdmissionRule:
         if candidate.score < self.floor - weights.delta:
             return "its score is too low"
         if gain > weights.delta:
-            return None if cost_change <= weights.beta0 + weights.beta1 * gain else "its gain costs too much"
+            affordable = round(cost_change - weights.allowed_rise(gain, self.runs), 9) <= 0
+            return None if affordable else "its gain costs too much"
         worth = weights.w_s * gain - weights.w_c * cost_change + weights.w_n * novelty
         return None if worth > 0 else "with no gain, it is not cheap or new enough"
+
+    def __str__(self) -> str:
+        """As the proposer is told it."""
+        weights, score = self.parameters, self.incumbent.score
+        lines = [
+            f"- The present harness scores {score:.2f}: the share of its {self.runs} runs that passed.",
+            f"- A candidate that scores under {max(self.floor - weights.delta, 0):.3f} is rejected.",
+        ]
+        if 1 - score > weights.delta:
+            rise = weights.allowed_rise(1 / self.runs, self.runs) - weights.beta0
+            lines.append(
+                f"- One that gains more than {weights.delta:g} may use {weights.beta0:.0%} more tokens, "
+                f"and a further {rise:.0%} for each added pass."
+            )
+        lines.append(
+            f"- Without such a gain, {weights.w_s:g} * gain - {weights.w_c:g} * relative change in tokens + "
+            f"{weights.w_n:g} * structural components that are new to the harness must be above 0."
+        )
+        return "\n".join(lines)
 
     def within_reach(self, validation: Validation, novelty: int, score_to_beat: float) -> bool:
         """Whether the runs still open could make it the winner, were they to cost nothing."""

@@ -7,11 +7,10 @@ from functools import partial
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.state import HARNESS_FILE, State
-from rsitax_tui.methods.interface import Attempt, Lab, Stage
+from rsitax_tui.methods.interface import Attempt, Files, Lab, Stage
 from rsitax_tui.methods.toolkit.forms import Refused
 from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, outcome_of, slug
 from rsitax_tui.methods.toolkit.validation import StateVersion
-from rsitax_tui.methods.toolkit.workspace import Files
 
 INCUMBENT_VALIDATION = Stage("incumbent_validation", Category.VERIFY)
 CANDIDATE_SMOKE = Stage("candidate_smoke", Category.VERIFY)
@@ -28,6 +27,11 @@ def first_incumbent(state: State, lab: Lab) -> StateVersion:
     version = StateVersion(lab.artifact("given harness" if HARNESS_FILE in state else "KIRA"), state)
     lab.propose(version.artifact, state, "The harness that the chain started with.")
     return version
+
+
+def still_deployed(incumbent: StateVersion | None, state: State, lab: Lab) -> StateVersion:
+    """Where another release decided otherwise than this one would, the state that it left stands."""
+    return incumbent if incumbent and incumbent.state.digest == state.digest else first_incumbent(state, lab)
 
 
 def harness_rules() -> str:

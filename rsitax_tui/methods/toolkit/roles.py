@@ -65,7 +65,7 @@ class Role(Generic[FormT]):
     unusable_replies: int
     seconds: float = inf
     """The model's time that is left; it runs down."""
-    check: Callable[[FormT], None] = lambda _: None
+    check: Callable[[FormT], Awaitable[None] | None] = lambda _: None
     """Raises Refused to send a submission back."""
 
     ending: str = field(default="", init=False)
@@ -115,7 +115,8 @@ class Role(Generic[FormT]):
         return results, usable
 
     async def _submit(self, submission: FormT) -> str:
-        self.check(submission)
+        if checking := self.check(submission):
+            await checking
         self._submission = submission
         return "Submitted."
 

@@ -1,21 +1,22 @@
-"""The files that a role may see, held in memory, and the five tools that work on them."""
+"""The files that a role may see, held in memory, and the tools that work on them."""
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 from pydantic import Field
 
 from rsitax_tui.core.state import State
+from rsitax_tui.methods.interface import Conversation, Files, Lab
 from rsitax_tui.methods.toolkit.forms import JsonForm, Refused, Text
+from rsitax_tui.methods.toolkit.prompts import clipped
 from rsitax_tui.methods.toolkit.roles import RoleTool
-
-Files: TypeAlias = Mapping[str, str | Callable[[], str]]
-"""A function stands for a text, such as a trace, that is loaded only if it is read."""
 
 MAX_FILE_CHARACTERS = 500_000
 _MATCH_CONTEXT_CHARACTERS = 120
+_MAX_COMMAND_CHARACTERS = 30_000
+_SCRATCH = "scratch/"
 
 
 class _List(JsonForm):
@@ -53,6 +54,14 @@ class _Edit(JsonForm):
     new: str
 
 
+class _Command(JsonForm):
+    """Run bash in the workspace, with Python 3 and no network, for up to 60 s. Each command starts afresh:
+    only the files that you may change, and your own under scratch/, keep what it writes.
+    """
+
+    command: Text
+
+
 class Workspace:
     def __init__(
         self,
@@ -63,7 +72,7 @@ class Workspace:
         max_changes: int | None = None,
     ) -> None:
         """`check_write` raises Refused for a path that may not change. Without it, none may."""
-        self._files = dict(files)
+        self._files = {path: text if isinstance(text, str) else cache(text) for path, text in files.items()}
         self._page = page_characters
         self._check_write = check_write
         self._changes_left = max_changes
@@ -77,6 +86,9 @@ class Workspace:
         ]
         writing = [RoleTool("write_file", _Write, self._write), RoleTool("edit_file", _Edit, self._edit)]
         return reading + writing if self._check_write else reading
+
+    def tools_with_shell(self, lab: Lab, conversation: Conversation) -> list[RoleTool]:
+        return [*self.tools(), RoleTool("run_command", _Command, partial(self._run, lab, conversation))]
 
     def text(self, path: str) -> str:
         if (content := self._files.get(path)) is None:
@@ -109,17 +121,38 @@ class Workspace:
             raise Refused(f"`old` occurs {count} times in {path}, and must occur once. {advice}")
         return self._store(path, text.replace(call.old, call.new))
 
-    def _store(self, path: str, text: str) -> str:
-        assert self._check_write is not None
-        self._check_write(path)
-        if self._changes_left == 0:
-            raise Refused("you have used all your file changes. Submit what you have.")
+    async def _run(self, lab: Lab, conversation: Conversation, call: _Command) -> str:
+        if len(call.command) > _MAX_COMMAND_CHARACTERS or "\0" in call.command:
+            raise Refused(f"a command has at most {_MAX_COMMAND_CHARACTERS:,} characters, and no NUL.")
+        output, changed = await lab.run_command(conversation, call.command, self._files)
+        notes = [self._keep(path, text) for path, text in changed.items()]
+        return "\n".join([clipped(output, self._page) or "[no output]", *notes])
+
+    def _keep(self, path: str, text: str) -> str:
+        try:
+            if not path.startswith(_SCRATCH):
+                return self._store(path, text)
+            self._check_room(path, text)
+        except Refused as refusal:
+            return f"[The change to {path} was dropped: {refusal}]"
+        self._files[path] = text
+        return f"Saved {path}."
+
+    def _check_room(self, path: str, text: str) -> None:
         if len(text) > MAX_FILE_CHARACTERS:
             raise Refused(f"a file holds at most {MAX_FILE_CHARACTERS:,} characters.")
         try:
-            State({**self.written, path: text})
+            State({**dict.fromkeys(self._files, ""), **self.written, path: text})
         except ValueError as error:
             raise Refused(f"{error}.") from None
+
+    def _store(self, path: str, text: str) -> str:
+        if self._check_write is None:
+            raise Refused("you may only read.")
+        self._check_write(path)
+        if self._changes_left == 0:
+            raise Refused("you have used all your file changes. Submit what you have.")
+        self._check_room(path, text)
         self._files[path] = self.written[path] = text
         if self._changes_left is not None:
             self._changes_left -= 1
