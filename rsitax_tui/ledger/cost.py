@@ -56,6 +56,15 @@ def carry(run: Run) -> int:
     return int(split_of(run).tokens.carry)
 
 
+def carrying_of(run: Run, task: Task, characters: int) -> tuple[float, float]:
+    """The tokens and dollars of sending so much of its state, estimated as `split_of` does the whole."""
+    tokens = usd = 0.0
+    for carried in filter(None, (carried_by(run, step) for step in task.spend.steps)):
+        size = _tokens_of(characters, carried)
+        tokens, usd = tokens + size * carried.copies, usd + size * carried.usd_per_token
+    return tokens, usd
+
+
 def read_ahead(run: Run) -> None:
     """Measures, once, the tasks whose carrying an earlier release did not store."""
     for task in run.tasks:
@@ -101,6 +110,10 @@ def _briefing_tokens(run: Run, carried: Carried, bare: Carried | None) -> float:
     first = run.tasks[0].step
     if carried.own_harness and first and (seed := carried_by(run, first)) and not seed.own_harness:
         characters += carried.harness_characters - seed.harness_characters
+    return _tokens_of(characters, carried)
+
+
+def _tokens_of(characters: int, carried: Carried) -> float:
     return carried.opening_tokens * characters / max(carried.opening_characters, 1)
 
 

@@ -106,6 +106,16 @@ def paired_tasks(run: Run, baseline: Run) -> tuple[list[tuple[Task, Task]], Plac
     return pairs, first_place
 
 
+def first_to_look_at(pairs: Sequence[tuple[Task, Task]]) -> tuple[Task, Task]:
+    """The first on which they disagree, if possible after one has learned: before that it is only luck."""
+
+    def interest(tasks: tuple[Task, Task]) -> tuple[bool, bool]:
+        learned = any(task.version and task.version.number for task in tasks)
+        return tasks[0].solved != tasks[1].solved, learned
+
+    return max(pairs, key=interest)
+
+
 def pair(run: Run, baseline: Run) -> Pairing:
     pairs, first_place = paired_tasks(run, baseline)
     quadrants: dict[Quadrant, list[tuple[Task, Task]]] = {quadrant: [] for quadrant in _QUADRANTS.values()}

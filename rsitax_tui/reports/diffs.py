@@ -35,7 +35,7 @@ class Line:
     spans: tuple[Span, ...] = ()
     old: int | None = None
     new: int | None = None
-    """Line numbers, from 1; None on the side that lacks the line, and in a stretch matched by word."""
+    """Line numbers, from 1; None on the side that lacks the line."""
     hidden: int = 0
 
     @property
@@ -146,20 +146,30 @@ def _by_word(before: list[str], olds: range, after: list[str], news: range) -> l
     spans += [Span("removed", out), Span("added", into)]
     kept = sum(len(span.text.strip()) for span in spans if span.change == "same")
     shorter = min(sum(map(len, old)), sum(map(len, new)))
-    return _as_lines(spans) if kept and kept >= _LEAST_KEPT_SHARE * shorter else []
+    return (
+        _as_lines(spans, olds.start + 1, news.start + 1)
+        if kept and kept >= _LEAST_KEPT_SHARE * shorter
+        else []
+    )
 
 
-def _as_lines(spans: list[Span]) -> list[Line]:
+def _as_lines(spans: list[Span], old: int, new: int) -> list[Line]:
+    """`old` and `new` are the numbers of the first line."""
     rows: list[list[Span]] = [[]]
+    numbers = [(old, new)]
     for change, text in spans:
         first, *others = text.split("\n")
         rows[-1].append(Span(change, first))
-        rows += ([Span(change, other)] for other in others)
+        for other in others:
+            old, new = old + (change != "added"), new + (change != "removed")
+            rows.append([Span(change, other)])
+            numbers.append((old, new))
     lines = []
-    for row in rows:
+    for row, (old, new) in zip(rows, numbers, strict=True):
         filled = tuple(span for span in row if span.text) or tuple(row[:1])
-        whole = len({span.change for span in filled}) == 1
-        lines.append(Line(filled[0].change if whole else "edited", filled))
+        changes = {span.change for span in filled}
+        sides = None if changes == {"added"} else old, None if changes == {"removed"} else new
+        lines.append(Line(filled[0].change if len(changes) == 1 else "edited", filled, *sides))
     return lines
 
 

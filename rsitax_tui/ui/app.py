@@ -17,6 +17,7 @@ from rsitax_tui.ui.keys import VIEWS, bind
 
 if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
+    from rsitax_tui.ledger.run import Run
     from rsitax_tui.ui.run.screen import RunScreen
 
 _WIDTHS = [(0, "-narrow"), (WIDE, "-wide")]
@@ -95,11 +96,23 @@ class RsitaxApp(BaseApp):
             self.race if self._last_list == "compare" else None, keep_playhead=bool(position)
         )
         self.view, self.opened = "run", list(dict.fromkeys([*self.opened, screen.path]))
+        self.last_run = screen.path
         self._show(screen)
         if screen is last:
             screen.show_tab(tab)
         else:
             self._discard(last)
+
+    def open_pair(
+        self, run: "Run", baseline: "Run", among: Sequence["Run"], position: int | None = None
+    ) -> None:
+        from rsitax_tui.ledger.pairing import paired_tasks
+        from rsitax_tui.ui.pair.screen import SideBySide
+
+        if paired_tasks(run, baseline)[0]:
+            self.push_screen(SideBySide(run, baseline, among, position))
+        else:
+            self.notify("No task has ended in both runs.", severity="warning")
 
     def close_run(self, path: Path) -> None:
         if self.run_screen and self.run_screen.path == path:
@@ -126,7 +139,9 @@ class RsitaxApp(BaseApp):
 
     async def action_back(self) -> None:
         """From a run to the list that led there, and from anywhere else to the library."""
-        self.show_view(self._last_list if self.screen is self.run_screen else "runs")
+        run = self.run_screen if self.screen is self.run_screen else None
+        compared = run and run.path in map(Path.resolve, self.marked)
+        self.show_view(self._last_list if compared else "runs")
 
     def action_help(self) -> None:
         from rsitax_tui.ui.help import Help

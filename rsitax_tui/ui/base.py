@@ -26,6 +26,7 @@ from rsitax_tui.ui.textual_private import CrashKeepingApp
 from rsitax_tui.ui.themes import install_themes
 
 if TYPE_CHECKING:
+    from rsitax_tui.ledger.run import Run
     from rsitax_tui.ui.replay import RaceReplay
 
 WIDE = 100
@@ -44,6 +45,8 @@ class BaseApp(CrashKeepingApp):
         """The run that the user chose to measure others against."""
         self.started: list[Path] = []
         self.opened: list[Path] = []
+        self.last_run: Path | None = None
+        """The run that was on screen since the library last was. The library's cursor goes to it."""
         self.failure: InputError | None = None
         """Why the app could not do what it was opened for."""
         self.view = ""
@@ -70,6 +73,12 @@ class BaseApp(CrashKeepingApp):
 
     def open_run(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
         """`position` puts the playhead on that task."""
+        raise NotImplementedError
+
+    def open_pair(
+        self, run: "Run", baseline: "Run", among: Sequence["Run"], position: int | None = None
+    ) -> None:
+        """A task of `run` beside the baseline's, over the present screen. `among` holds both runs."""
         raise NotImplementedError
 
     def close_run(self, path: Path) -> None:

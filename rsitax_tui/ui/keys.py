@@ -38,7 +38,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "next_task": Action("l,right", "next task or choice"),
         "previous_update": Action("[", "previous update"),
         "next_update": Action("]", "next update"),
-        "rollout": Action("o", "next parallel rollout"),
+        "rollout": Action("o", "next rollout or other run"),
     },
     "Look": {
         "open": Action("enter", "open, start"),
@@ -47,7 +47,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "sort": Action("s", "sort"),
         "mark": Action("space", "mark, set the baseline"),
         "zoom": Action("f", "zoom the pane"),
-        "diff": Action("d", "diff or full text"),
+        "diff": Action("d", "side by side, or diff/full"),
         "request": Action("v", "the exact request"),
         "chart": Action("c", "next chart"),
     },

@@ -121,6 +121,8 @@ async def test_the_baseline_can_be_moved_and_a_task_opened():
         await user.sees("EvoSkill against SRN", "no gain")
         assert user.app.baseline == srn
         await user.press("tab", "j", "j", "enter")
+        await user.sees("Task 7 · only EvoSkill solved it")
+        await user.press("2")
         await user.sees("[2 Tasks]", "task-7")
         assert user.app.screen.path == evoskill
         await user.press("6")

@@ -58,6 +58,7 @@ class Compare(Screen[None]):
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "open", "open"),
+        bind("diff", "side_by_side", "side by side"),
         bind("retry", "retry", "retry"),
         bind("pause", "pause", "pause all"),
         bind("pause", "play", "play all"),
@@ -250,6 +251,7 @@ class Compare(Screen[None]):
         paused = race.paused if race else self._paused or all(run.status == "paused" for run in live)
         return {
             "open": bool(run),
+            "side_by_side": bool(run and run.done),
             "retry": bool(run and not race and can_retry(run)),
             "pause": bool(live or race) and not paused,
             "play": bool(live or race) and paused,
@@ -278,8 +280,19 @@ class Compare(Screen[None]):
         if not isinstance(chosen.row.value, Task):
             self._unfolded ^= {chosen.row.value}
             self._draw_selected()
-        elif path := self.run_at_cursor:
-            app_of(self).open_run(path, "tasks", position=chosen.row.value.position)
+        else:
+            self.action_side_by_side()
+
+    def action_side_by_side(self) -> None:
+        """On the baseline's own lane, the run to set against it is the next lane's."""
+        if not (compared := self._selected):
+            return
+        runs = [lane.run for lane in compared.comparison.lanes if lane.run]
+        run, baseline = compared.lane.run, compared.baseline(self._baseline).run
+        if run and baseline:
+            run = runs[(runs.index(run) + 1) % len(runs)] if run is baseline else run
+            task = self._paired.current.value if self._paired.has_focus and self._paired.current else None
+            app_of(self).open_pair(run, baseline, runs, task.position if isinstance(task, Task) else None)
 
     def action_baseline(self) -> None:
         if self._selected:

@@ -81,6 +81,7 @@ class Library(Screen[None]):
     async def _follow(self) -> None:
         await self._look()
         self._draw()
+        app_of(self).last_run = None
         while self.is_current:
             await asyncio.sleep(_POLL_S)
             if await self._look():
@@ -115,6 +116,8 @@ class Library(Screen[None]):
                 f"No runs yet. {app.key_for('new')} starts one; {app.key_for('compare')} shows the paper's."
             )
         self._rows.show(rows, header=header if rows else None, empty=empty)
+        if self._rows.select(app.last_run):
+            app.last_run = None
         count = counted(len(self._listed), "run")
         facts = [f"{len(shown)} of {count}" if query else count, app.marked and f"{len(app.marked)} marked"]
         self._rows.border_title = "Runs" if self._order == "newest" else f"Runs, by {self._order}"

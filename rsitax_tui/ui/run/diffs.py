@@ -1,7 +1,7 @@
-"""StateReader and their differences as rows: notes by word, code by line and with syntax colours."""
+"""States and their differences as rows: notes by word, code by line and with syntax colours."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from textual.content import Content
@@ -9,9 +9,11 @@ from textual.highlight import HighlightTheme, highlight
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.journal.events import StateRef
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.origin import StateLine
+from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.diffs import FileDiff, Line, diff_file, diff_stored, shown_state
 from rsitax_tui.ui.run.panes import BLANK, pair
-from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, hanging, joined, label, plain
 
@@ -45,7 +47,11 @@ class _Syntax(HighlightTheme):
 @dataclass(frozen=True)
 class DrawnDiff:
     rows: list[Row]
+    """Those of a line with text have its StateLine as their key and value."""
     files: list[FileDiff]
+    first_change: StateLine | None = None
+    texts: dict[StateLine, str] = field(default_factory=dict)
+    """The lines that it adds or edits. For a state shown whole, all its lines."""
 
     @property
     def counts(self) -> Content:
@@ -60,12 +66,16 @@ class DrawnDiff:
 class StateReader:
     """The states of one run, and the last few differences between them."""
 
-    def __init__(self, playback: Playback) -> None:
-        self._journal, self._run = playback.journal, playback.latest
+    def __init__(self, journal: Journal, run: Run) -> None:
+        self._journal, self._run = journal, run
         self.files = lru_cache(_KEPT)(partial(shown_state, self._journal, self._run))
         self.difference = lru_cache(_KEPT)(self._between)
         self.whole = lru_cache(_KEPT)(self._whole)
         self._syntax = lru_cache(_KEPT)(self._highlighted)
+
+    def is_seed(self, state: StateRef) -> bool:
+        """It holds nothing, so the agent runs as it comes."""
+        return not self._journal.message(state.files)
 
     def _between(self, old: StateRef, new: StateRef, context: int | None) -> DrawnDiff:
         return self._drawn(diff_stored(self._journal, self._run, old, new, context=context), old, new)
@@ -76,18 +86,22 @@ class StateReader:
 
     def _drawn(self, diffs: list[FileDiff], old: StateRef, new: StateRef) -> DrawnDiff:
         rows = [row for diff in diffs for row in (BLANK, *self._file_rows(diff, old, new))]
-        return DrawnDiff(rows[1:], diffs)
+        lines = ((_link(diff, line, old, new), line) for diff in diffs for line in diff.lines)
+        changed = {link: line for link, line in lines if link and (line.change != "same" or old == new)}
+        texts = {link: line.text for link, line in changed.items() if line.change != "removed"}
+        return DrawnDiff(rows[1:], diffs, next(iter(changed), None), texts)
 
     def _file_rows(self, diff: FileDiff, old: StateRef, new: StateRef) -> Iterator[Row]:
         what = {"added": "new", "removed": "removed"}.get(diff.change, "")
         yield pair(joined([label(diff.path, "bold"), (what, MUTED)]), _counts(diff))
         for line in diff.lines:
+            link = _link(diff, line, old, new)
             if line.change == "gap":
                 yield Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
             elif diff.path.endswith(".py"):
-                yield Row(partial(self._code, new if line.new else old, diff.path, line))
+                yield Row(partial(self._code, new if line.new else old, diff.path, line), link, link)
             else:
-                yield Row(partial(_prose, line))
+                yield Row(partial(_prose, line), link, link)
 
     def _highlighted(self, state: StateRef, path: str) -> list[Content]:
         """The whole file is read, since a line's colours depend on whether a string is open."""
@@ -102,6 +116,12 @@ class StateReader:
         text = coloured[0] if coloured and coloured[0].plain == text.plain else text
         lead = Content.assemble((f"{number:>4} ", FAINT), _SIGNS[line.change])
         return _tinted(hanging(lead, text, width), line, width)
+
+
+def _link(diff: FileDiff, line: Line, old: StateRef, new: StateRef) -> StateLine | None:
+    if not line.text.strip():
+        return None
+    return StateLine(new, diff.path, line.new) if line.new else StateLine(old, diff.path, line.old or 1)
 
 
 def _counts(*diffs: FileDiff) -> Content:

@@ -11,6 +11,7 @@ from textual.widget import Widget
 
 from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import StepId
+from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.base import WIDE
 from rsitax_tui.ui.run.playback import Playback
@@ -120,6 +121,19 @@ class Tab(Widget):
     @property
     def can_go_back(self) -> bool:
         return self.zoomed
+
+    @property
+    def is_on_a_line(self) -> bool:
+        """The cursor is on a line of the state, whose origin can be opened."""
+        return bool(self.active.current and isinstance(self.active.current.value, StateLine))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "origin" or self.is_on_a_line
+
+    def action_open(self) -> None:
+        self.active.action_choose()
+
+    action_origin = action_open
 
     def return_from_link(self) -> None:
         if self.origin:

@@ -15,6 +15,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.core.place import Place
 from rsitax_tui.engine.remote import Command
+from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import confirm
@@ -23,6 +24,7 @@ from rsitax_tui.ui.replay import RunReplay
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.header import Notice, RunHeader
 from rsitax_tui.ui.run.live import Live
+from rsitax_tui.ui.run.origin import show_origin
 from rsitax_tui.ui.run.panes import Tab, ToArtifact, ToCalls, ToStep, ToVersion
 from rsitax_tui.ui.run.playback import Controls, NoAnswer, Playback
 from rsitax_tui.ui.run.state import StateTab
@@ -76,7 +78,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self.path, self.tab = path, tab
         self.playback = playback = Playback(path)
         playback.move_to(Place.of_task(position) if position else None)
-        states = StateReader(playback)
+        states = StateReader(playback.journal, playback.latest)
         self._controls = Controls(playback)
         self._live, self._tasks, self._state = (
             Live(playback, states),
@@ -145,11 +147,18 @@ class RunScreen(Screen[None], inherit_bindings=False):
         with self._showing_read_errors():
             self._header.redraw()
             self._notice.redraw(self.playback.whole, self._read_error)
+        self._draw_hints()
+
+    def on_rows_highlighted(self) -> None:
+        self._draw_hints()
+
+    def _draw_hints(self) -> None:
         hints = [
             self.tab,
             self._controls.offered,
             self._escape,
             self._can_switch,
+            self._shown.is_on_a_line,
             self.check_action("request", ()),
         ]
         if hints != self._hints:
@@ -206,6 +215,8 @@ class RunScreen(Screen[None], inherit_bindings=False):
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         link, origin = chosen.row.value, self.tab
+        if isinstance(link, StateLine):
+            show_origin(app_of(self), lambda: self.playback, link, self.playback.playhead)
         if not isinstance(link, ToCalls | ToStep | ToVersion | ToArtifact):
             self._draw_header()
             return

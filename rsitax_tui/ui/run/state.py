@@ -30,11 +30,14 @@ from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
 
 _MOST_TASKS = 24
+_LINES_AFTER_A_CHANGE = 4
+_LONGEST_WHOLE_NOTE = 12
 _OUTCOME_WIDTH = 18
 
 
 class StateTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
+        bind("open", "origin", "where it came from"),
         bind("previous_update", "step(-1)", "version"),
         bind("next_update", "step(1)", "version"),
         bind("diff", "full", "diff or full"),
@@ -60,7 +63,13 @@ class StateTab(Tab):
         yield Horizontal(self._history, self._detail)
 
     def on_mount(self) -> None:
-        self.active = self._detail if self.narrow else self._history
+        self.forget_link()
+
+    def forget_link(self) -> None:
+        """Where only one pane fits, the tab opens on what was learned, whichever pane it was left on."""
+        super().forget_link()
+        if self.is_attached and self.narrow:
+            self.active = self._detail
 
     def show_change(self, link: ToVersion | ToArtifact) -> bool:
         """False for an artifact that has no state, such as a method's unedited start."""
@@ -91,14 +100,19 @@ class StateTab(Tab):
         self._draw_detail()
 
     def _at_playhead(self) -> HistoryEntry:
-        """An update's own result; or else the version that the task was given, or the latest."""
+        """An update's own result; or else the version that the task was given, or the latest.
+
+        A run that never changed its state has only candidates to show.
+        """
         changes: list[HistoryEntry] = [row.value for row in self._history.rows]
         item = self.playback.at_playhead
         if isinstance(item, Task):
             return next((c for c in changes if c.version and c.version is item.version), changes[0])
         if item:
             return next((c for c in changes if c.update is item), changes[0])
-        return [c for c in changes if c.version or (c.state and self.playback.whole.active)][-1]
+        run = self.playback.whole
+        with_candidates = run.active or len(run.versions) == 1
+        return [c for c in changes if c.version or (c.state and with_candidates)][-1]
 
     @property
     def _change(self) -> HistoryEntry:
@@ -123,9 +137,6 @@ class StateTab(Tab):
         )
         self.redraw()
 
-    def action_open(self) -> None:
-        self.active.action_choose()
-
     def on_rows_highlighted(self, moved: Rows.Highlighted) -> None:
         if moved.rows is self._history:
             self._moved()
@@ -136,7 +147,7 @@ class StateTab(Tab):
 
     @property
     def can_go_back(self) -> bool:
-        return self.zoomed or bool(self.origin) or (self.active is self._detail and not self.narrow)
+        return self.zoomed or bool(self.origin) or self.active is self._detail
 
     def go_back(self) -> None:
         if self.zoomed:
@@ -168,6 +179,8 @@ class StateTab(Tab):
             body = [note("The two are the same." if base else "The state is empty.")]
         subject = (change.key, title)
         pane.show([*facts, *[BLANK] * bool(facts), *body], restart=subject != self._shown)
+        if subject != self._shown:
+            pane.select(difference.first_change, after=_LINES_AFTER_A_CHANGE if base else 0)
         where = f"Update {change.update.number}" if change.update and not change.state else ""
         pane.set_titles(joined([where, label(title)]), difference.counts)
         self._shown = subject
@@ -193,8 +206,11 @@ class StateTab(Tab):
             return DrawnDiff([], [])
         if base is None or base.state is None:
             return self._states.whole(change.state)
-        context = None if self.playback.whole.method.learns == "note" else 3
-        return self._states.difference(base.state, change.state, context)
+        if self.playback.whole.method.learns == "note":
+            whole = self._states.difference(base.state, change.state, None)
+            if len(whole.rows) <= _LONGEST_WHOLE_NOTE:
+                return whole
+        return self._states.difference(base.state, change.state, 3)
 
     def _selector_line(self, change: HistoryEntry, width: int) -> Content:
         keys = [row.key for row in self._history.rows]
@@ -202,7 +218,7 @@ class StateTab(Tab):
         name = Content.assemble(
             ("◂ ", MUTED), where, _mark(change), " ", label(change.name, "bold"), (" ▸", MUTED)
         )
-        hint = f"{keys.index(change.key) + 1} of {len(keys)} · {app_of(self).key_for('next_pane')} lists"
+        hint = f"{keys.index(change.key) + 1} of {len(keys)} · {app_of(self).key_for('back')} lists"
         return spread(name, (hint, MUTED), width)
 
 

@@ -119,9 +119,6 @@ class Tasks(Tab):
             else super().to_copy()
         )
 
-    def action_open(self) -> None:
-        self.active.action_choose()
-
     def action_filter(self) -> None:
         self.activate(self._list)
         self._box.display = True

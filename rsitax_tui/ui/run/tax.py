@@ -152,9 +152,6 @@ class Tax(Tab):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "choose_baseline" or bool(self._alike)
 
-    def action_open(self) -> None:
-        self.active.action_choose()
-
     def action_sort(self) -> None:
         self._most_expensive_first = not self._most_expensive_first
         self.redraw()

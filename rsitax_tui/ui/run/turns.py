@@ -21,7 +21,7 @@ _FOLDED_LINES = {"": 3, "run": 3, "say": 4, "task": 4, "log": 4}
 _FOLDED_PROSE_LINES = 2
 # More than a folded line can show, however wide the terminal.
 _FOLDED_CHARACTERS = 1000
-_FENCED = re.compile(r"```\w*\n([^`]*)```")
+_FENCED = re.compile(r"```\w*\n([^`]*)(?:```|\Z)")
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def draw_passages(
     room = max(width - LEAD_WIDTH - _TOKENS_WIDTH * bool(usage), 8)
     lines: list[Content] = []
     for passage in passages or [Passage("say", "(an empty reply)", MUTED)]:
-        for index, line in enumerate(_lines_of(passage, room, whole=whole)):
+        for index, line in enumerate(lines_of(passage, room, whole=whole)):
             lines.append(lead("" if lines else number, "" if index else passage.verb) + line)
     if usage:
         lines[0] = spread(lines[0], (tokens_of(usage), MUTED), width)
@@ -125,7 +125,7 @@ def draw_passages(
     return lines
 
 
-def _lines_of(passage: Passage, width: int, *, whole: bool) -> list[Content]:
+def lines_of(passage: Passage, width: int, *, whole: bool) -> list[Content]:
     text = passage.text.strip("\r\n").rstrip()
     if not text:
         return [Content.styled("(no output)", FAINT)]

@@ -99,6 +99,7 @@ class Rows(Widget, can_focus=True):
         self._cursor: int | None = None
         self._top: RowLine = (0, 0)
         self._reveal_cursor = False
+        self._lines_after = 0
         self._frame: list[RowLine] | None = None
         self._framed_at = Size()
         self._thumb_lines = self._rows_in_view = range(0)
@@ -122,11 +123,14 @@ class Rows(Widget, can_focus=True):
         self._reveal_cursor |= key is not None and self._cursor != index
         self._redraw()
 
-    def select(self, key: Hashable) -> bool:
-        """Moves the cursor without a message. False if no row has this key."""
+    def select(self, key: Hashable, *, after: int = 0) -> bool:
+        """Moves the cursor without a message. False if no row has this key.
+
+        So many lines `after` the row come into view with it.
+        """
         index = self._index_of(key)
         if index is not None:
-            self._cursor, self._reveal_cursor = index, True
+            self._cursor, self._reveal_cursor, self._lines_after = index, True, after
             self._follow(False)
             self._redraw()
         return index is not None
@@ -298,13 +302,13 @@ class Rows(Widget, can_focus=True):
             if self.following:
                 self._cursor = self._nearest(last, -1)
             elif self._reveal_cursor and self._cursor is not None:
-                tall = min(self._row_height(self._cursor), self._height)
-                lowest = self._shifted((self._cursor, tall - 1), 1 - self._height)
+                tall = min(self._row_height(self._cursor) + self._lines_after, self._height)
+                lowest = self._shifted(self._shifted((self._cursor, 0), tall - 1), 1 - self._height)
                 top = min(max(top, lowest), (self._cursor, 0))
             places = self._from(top)
             if len(places) < self._height:
                 places = self._from(self._shifted(places[-1], 1 - self._height))
-            self._top, self._frame, self._reveal_cursor = places[0], places, False
+            self._top, self._frame, self._reveal_cursor, self._lines_after = places[0], places, False, 0
             self._rows_in_view = range(places[0][0], places[-1][0] + 1)
         return self._frame
 

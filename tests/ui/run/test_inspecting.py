@@ -13,6 +13,7 @@ from rsitax_tui.ui.run.turns import draw_passages, passages_of
 from tests.support.journals import HOSTILE, write_hostile
 from tests.support.screens import LARGE, SMALL, using
 from tests.ui.run import stories
+from tests.ui.scenes import saved
 
 
 async def test_a_turn_unfolds_and_gives_its_exact_request(path):
@@ -114,7 +115,7 @@ async def test_enter_leads_from_spend_to_artifact_to_tasks_and_escape_leads_back
         await user.sees("Calls behind: kept, used later", "15 calls · 99k")
         await user.press("escape", "G", "enter")
         await user.sees("[3 State]", "v1 → sort-locale", "Passed 1/4 against 3/4.")
-        await user.press("[", "tab", "G", "enter")
+        await user.press("[", "tab", "g", "j", "enter")
         await user.sees("Calls behind: tasks given v1 rotated-logs", "24 calls · 114k")
         await user.press("escape")
         await user.sees("[3 State]")
@@ -195,3 +196,24 @@ async def test_a_long_transcript_reads_only_the_turns_in_view(path, monkeypatch)
         await user.press("2", "enter", "G")
         await user.sees("1500")
     assert len(read) < 40
+
+
+async def test_on_a_small_terminal_state_opens_on_the_change_and_escape_goes_out_step_by_step(path):
+    long_note = "".join(f"- Rule {number}. {'And so on. ' * 20}\n" for number in range(30))
+    with stories.Story(path, (9,), learns="note", stages={"note_update": "write"}) as story:
+        for text in (long_note, long_note.replace("Rule 27", "Law 27")):
+            story.window("1001")
+            with story.update():
+                story.propose(story.artifact(f"note {story.updates}"), {"note.md": text}, "deployed")
+        story.window("1")
+    newer = saved("newer", "Static", "1")
+    async with using(SMALL, runs=[path]) as user:
+        await user.press("3")
+        await user.sees("Law 27")
+        await user.press("escape")
+        await user.sees("History")
+        await user.press("1", "3")
+        await user.sees("Law 27")
+        await user.press("escape", "escape")
+        await user.sees("[5 Runs]", "Static", "Meta-Harness")
+        assert user.app.screen.run_at_cursor == path != newer

@@ -1,0 +1,280 @@
+"""Where one line of a state came from, which tasks have carried it since, and what that has cost."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher, get_close_matches
+from functools import cache
+
+from rsitax_tui.core.chat import text_of
+from rsitax_tui.core.place import Place
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.journal.events import CallStarted, StateRef, TextId
+from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.cost import carrying_of
+from rsitax_tui.ledger.parts import Artifact, Task, Update, Version
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.steps import Step
+
+# A playbook's bullet is still the same line when only its counts have changed.
+_COUNTS = re.compile(r"\b(helpful|harmful)=\d+")
+_FIELD = re.compile(r"^\w+: +")
+_STRING_BREAKS = re.compile(r"""["']{3}|"|\\n""")
+_SHORTEST_PHRASE = 12
+
+
+@dataclass(frozen=True)
+class StateLine:
+    state: StateRef
+    path: str
+    number: int
+    """From 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Writing:
+    """How a state came about. With neither an update nor an artifact, it was edited in a fork."""
+
+    state: StateRef
+    parents: Sequence[StateRef]
+    """What it may have been made from, the likeliest first."""
+    place: Place
+    chain: str | None
+    update: Update | None
+    artifact: Artifact | None
+    version: Version | None
+
+
+@dataclass(frozen=True)
+class Carrier:
+    task: Task
+    tokens: float = 0
+    usd: float = 0
+
+
+@dataclass(frozen=True)
+class Origin:
+    line: StateLine
+    text: str
+    writing: Writing | None
+    """None for a line that the run started with."""
+    earlier: StateLine | None
+    earlier_text: str
+    """The line that this one seems to have reworded."""
+    dropped: Version | None
+    """The version from which on the line was gone."""
+    carriers: list[Carrier]
+    sent: bool
+    """It went to the model with each request. If not, it lay in a file or ran as code."""
+
+    @property
+    def tokens(self) -> int:
+        return round(sum(carrier.tokens for carrier in self.carriers))
+
+    @property
+    def usd(self) -> float:
+        return sum(carrier.usd for carrier in self.carriers)
+
+
+def origin_of(journal: Journal, run: Run, line: StateLine, seen_at: Place | None = None) -> Origin:
+    """One state can come about more than once. `seen_at` picks the latest time up to that place."""
+    file, writings = _File(journal, run, line.path), _writings(run)
+    index, first = _written_by(run, file, writings, line, seen_at)
+    writing = None if index is None else writings[index]
+    later = [
+        each
+        for each in writings[0 if index is None else index + 1 :]
+        if not writing or each.chain == writing.chain
+    ]
+    text, earlier = file.text(line), _earlier(file, writing, first)
+    if run.method.learns == "memories" and writing and writing.artifact:
+        # A memory stays in the bank for good, and goes only to the tasks that retrieve it.
+        holders, dropped = dict.fromkeys(writing.artifact.uses, first), None
+    else:
+        held = _held(file, first, later)
+        holders, dropped = dict(_holders(run, writing, held)), _dropped(run, writing, held)
+    carriers, sent = _carriers(journal, run, file, holders, learned=writing is not None)
+    return Origin(
+        line, text, writing, earlier, file.text(earlier) if earlier else "", dropped, carriers, sent
+    )
+
+
+class _File:
+    """One path through all the states of a run. Each version of it is read once."""
+
+    def __init__(self, journal: Journal, run: Run, path: str) -> None:
+        self.path, self._journal = path, journal
+        self._unedited = run.started.seed_harness if path == HARNESS_FILE else None
+        self._id, self._lines, self._keys = cache(self._id_in), cache(self._read), cache(self._compared_as)
+
+    def _id_in(self, files: TextId) -> TextId | None:
+        text: TextId | None = self._journal.message(files).get(self.path, self._unedited)
+        return text
+
+    def _read(self, text: TextId | None) -> list[str]:
+        return [] if text is None else [line.strip() for line in self._journal.text(text).split("\n")]
+
+    def _compared_as(self, text: TextId | None) -> list[str]:
+        return [_COUNTS.sub(r"\1", line) for line in self._lines(text)]
+
+    def keys(self, state: StateRef) -> list[str]:
+        return self._keys(self._id(state.files))
+
+    def text(self, line: StateLine) -> str:
+        return self._lines(self._id(line.state.files))[line.number - 1]
+
+    def follow(self, line: StateLine, into: StateRef) -> StateLine | None:
+        """The same line in another state."""
+        ours, theirs, index = self.keys(line.state), self.keys(into), line.number - 1
+        if ours is theirs:
+            return StateLine(into, self.path, line.number)
+        if ours[index] not in theirs:
+            return None
+        if ours.count(ours[index]) == theirs.count(ours[index]) == 1:
+            return StateLine(into, self.path, theirs.index(ours[index]) + 1)
+        # Code repeats lines such as `else:`, and only their neighbours tell them apart.
+        for start, other, size in SequenceMatcher(None, ours, theirs).get_matching_blocks():
+            if start <= index < start + size:
+                return StateLine(into, self.path, other + index - start + 1)
+        return None
+
+
+def _writings(run: Run) -> list[Writing]:
+    """Every candidate, and every version that was none, in the order of the stream."""
+    versions = {(version.chain, version.state.digest): version for version in reversed(run.versions)}
+    updates = {update.number: update for update in run.updates}
+    writings, proposed = [], set()
+    for artifact in run.artifacts.values():
+        if (proposal := artifact.proposal) and artifact.base:
+            update, key = updates.get(proposal.update or 0), (artifact.chain, proposal.state.digest)
+            place = update.place if update else _briefed_at(artifact)
+            parents = [artifact.base.state, *_tested_in(run, update)]
+            writings.append(
+                Writing(proposal.state, parents, place, artifact.chain, update, artifact, versions.get(key))
+            )
+            proposed.add(key)
+    for version in run.versions:
+        if version.base and not (version.update and (version.chain, version.state.digest) in proposed):
+            update, place = updates.get(version.update or 0), Place.of_update(version.after)
+            writings.append(
+                Writing(version.state, [version.base.state], place, version.chain, update, None, version)
+            )
+    return sorted(writings, key=lambda writing: writing.place)
+
+
+def _briefed_at(artifact: Artifact) -> Place:
+    """For what was written outside any update, as a memory is whose writing a relief put off."""
+    asked = [step.place for step in artifact.spend.steps if step.started.kind == "ask"]
+    return asked[0] if asked else artifact.uses[0].place if artifact.uses else Place.of_task(1)
+
+
+def _tested_in(run: Run, update: Update | None) -> Iterator[StateRef]:
+    """Earlier candidates that it ran again, since a search may build on one that is not deployed."""
+    for artifact in dict.fromkeys(map(run.artifact_of, update.spend.steps)) if update else ():
+        if update and artifact and artifact.proposal and artifact.proposal.update != update.number:
+            yield artifact.proposal.state
+
+
+def _written_by(
+    run: Run, file: _File, writings: list[Writing], line: StateLine, seen_at: Place | None
+) -> tuple[int | None, StateLine]:
+    """The index of the writing that first had it, and the line as that one had it."""
+    by_digest: defaultdict[str, list[int]] = defaultdict(list)
+    for index, writing in enumerate(writings):
+        by_digest[writing.state.digest].append(index)
+    alike = by_digest[line.state.digest]
+    seen = [index for index in alike if seen_at is None or writings[index].place <= seen_at] or alike[:1]
+    while seen and line.state.digest != run.started.state.digest:
+        index = seen[-1]
+        inherited = (file.follow(line, parent) for parent in writings[index].parents)
+        if not (before := next(filter(None, inherited), None)):
+            return index, line
+        line, seen = before, [earlier for earlier in by_digest[before.state.digest] if earlier < index]
+    return None, line
+
+
+def _earlier(file: _File, writing: Writing | None, line: StateLine) -> StateLine | None:
+    if writing is None:
+        return None
+    old, new = file.keys(writing.parents[0]), file.keys(line.state)
+    closest = get_close_matches(new[line.number - 1], set(old) - set(new), n=1)
+    return StateLine(writing.parents[0], file.path, old.index(closest[0]) + 1) if closest else None
+
+
+def _held(file: _File, first: StateLine, later: Sequence[Writing]) -> dict[str, StateLine]:
+    """By digest, the states that have the line from `first`. One that learned it anew is not among them."""
+    held = {first.state.digest: first}
+    for writing in later:
+        if writing.version or (writing.artifact and writing.artifact.verdict != "rejected"):
+            parents = (held[parent.digest] for parent in writing.parents if parent.digest in held)
+            if line := next(filter(None, (file.follow(parent, writing.state) for parent in parents)), None):
+                held.setdefault(writing.state.digest, line)
+    return held
+
+
+def _holders(
+    run: Run, writing: Writing | None, held: dict[str, StateLine]
+) -> Iterator[tuple[Task, StateLine]]:
+    for task in run.tasks:
+        since = not writing or (task.chain == writing.chain and task.place >= writing.place)
+        if since and task.version and task.version.state.digest in held:
+            yield task, held[task.version.state.digest]
+
+
+def _dropped(run: Run, writing: Writing | None, held: dict[str, StateLine]) -> Version | None:
+    if writing is None and run.several_chains:
+        return None
+    dropped = None
+    for version in run.versions[1:]:
+        if writing and (version.chain != writing.chain or Place.of_update(version.after) < writing.place):
+            continue
+        if version.state.digest in held:
+            dropped = None
+        elif version.base and version.base.state.digest in held:
+            dropped = version
+    return dropped
+
+
+def _carriers(
+    journal: Journal, run: Run, file: _File, holders: dict[Task, StateLine], *, learned: bool
+) -> tuple[list[Carrier], bool]:
+    """Where some tasks were sent the line, a task whose state only held it did not carry it."""
+    steps = {task: task.step for task in holders if task.step}
+    if file.path == HARNESS_FILE or run.started.agent:
+        # Code and outside agents choose what they send, and one task's first request stands for all.
+        ended = (step for step in steps.values() if step.outcome)
+        is_seed = file.path == HARNESS_FILE and not learned
+        opening = "" if is_seed or not (first := next(ended, None)) else _opening(journal, first)
+        size_in = _in_prompt if file.path == HARNESS_FILE else _in_briefing
+        sizes = {task: size_in(file.text(line), opening) for task, line in holders.items()}
+    else:
+        stored = journal.texts(filter(None, (step.started.briefing for step in steps.values())))
+        briefings = {id: json.loads(text) for id, text in stored.items()}
+        sizes = {
+            task: _in_briefing(file.text(holders[task]), f"{given['system']} {given['guidance']}")
+            for task, step in steps.items()
+            if (given := briefings.get(step.started.briefing or 0))
+        }
+    if not any(sizes.values()):
+        return [Carrier(task) for task in holders], False
+    return [Carrier(task, *carrying_of(run, task, size)) for task, size in sizes.items() if size], True
+
+
+def _in_briefing(line: str, briefing: str) -> int:
+    """Characters, with the line's end. Of a skill's `description: …`, the agent is told what follows."""
+    told = next((text for text in (line, _FIELD.sub("", line).strip("'\"")) if text and text in briefing), "")
+    return len(told) + (f"{told}\n" in briefing) if told else 0
+
+
+def _in_prompt(code: str, opening: str) -> int:
+    phrases = (phrase.strip() for phrase in _STRING_BREAKS.split(code))
+    return sum(len(phrase) for phrase in phrases if len(phrase) >= _SHORTEST_PHRASE and phrase in opening)
+
+
+def _opening(journal: Journal, step: Step) -> str:
+    started = ((seq, event) for seq, _, event in journal.details(step.id) if isinstance(event, CallStarted))
+    calls = (seq for seq, call in started if call.purpose == "agent")
+    request = journal.request(call) if (call := next(calls, None)) else {"messages": []}
+    return "\n".join([*map(text_of, request["messages"]), json.dumps(request.get("tools"))])

@@ -1,0 +1,1 @@
+"""One task under two runs, side by side."""
