@@ -9,7 +9,7 @@ from rsitax_tui.core.chat import Message, Tool
 from rsitax_tui.methods import Artifact, Conversation, Lab, Reply, Stage, Window
 from rsitax_tui.methods.toolkit.prompts import COUNTING_MARGIN
 
-_LEAST_OUTPUT_TOKENS = 64
+LEAST_OUTPUT_TOKENS = 64
 # A server's chat template adds about this much, which matters beside a short prompt.
 _FRAMING_TOKENS = 40
 
@@ -57,7 +57,7 @@ class _Capped:
         lab = self.allowance.lab
         request = prompt if isinstance(prompt, str) else json.dumps([prompt, tools], ensure_ascii=False)
         for_output = await self.allowance.left() - prompt_tokens(request, lab)
-        if for_output < _LEAST_OUTPUT_TOKENS:
+        if for_output < LEAST_OUTPUT_TOKENS:
             raise CapReached
         if for_output < (max_output_tokens or lab.output_tokens):
             max_output_tokens = for_output

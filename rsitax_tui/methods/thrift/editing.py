@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Conversation, Lab
 from rsitax_tui.methods.srn.method import NoteParameters
-from rsitax_tui.methods.thrift.allowance import prompt_tokens
+from rsitax_tui.methods.thrift.allowance import LEAST_OUTPUT_TOKENS, prompt_tokens
 from rsitax_tui.methods.thrift.evidence import Finding, words_of
 from rsitax_tui.methods.thrift.note import Line, Note
 from rsitax_tui.methods.toolkit.prompts import (
@@ -24,12 +24,13 @@ from rsitax_tui.methods.toolkit.prompts import (
 )
 
 _COMPACT_REPLY_TOKENS = 160
-_REPLY_TOKENS_PER_FINDING = 32
+_REPLY_TOKENS_PER_FINDING = 24
 _ADD = re.compile(r"(?:[-*+] +)?\**add\**:\**\s*(.+)|(?:[-*+]|\d+[.)]) +(.+)", re.IGNORECASE)
 _DROP = re.compile(r"(?:[-*+] +)?\**drop\**:?\**\s*(?:lines?\s*)?(\d+(?:\s*(?:,|and)\s*\d+)*)", re.IGNORECASE)
 _NOTHING = re.compile(r"\W*(?:nothing|none)\W*", re.IGNORECASE)
+_RULE = re.compile(r"\bTo \S.*")
 _SAME_SUBJECT = 0.7
-_GROUNDED = 0.75
+_QUOTED = 0.8
 
 _prompts = Prompts(__file__)
 
@@ -51,7 +52,7 @@ class EditRequest:
 
     def forecast(self) -> int:
         prompt = min(prompt_tokens(self._draft(str), self.lab), input_room(self.lab))
-        return prompt + _REPLY_TOKENS_PER_FINDING * (len(self.findings) + 1)
+        return prompt + max(_REPLY_TOKENS_PER_FINDING * len(self.findings), LEAST_OUTPUT_TOKENS)
 
     async def ask(self, conversation: Conversation) -> Edit:
         """Holds only what would change the note."""
@@ -59,8 +60,7 @@ class EditRequest:
         reply = await ask_fitted(self.lab, conversation, self._draft, output_tokens=limit)
         if not (text := plain_text(reply, self.lab)):
             return Edit(problem=why_unusable(reply, "text"))
-        edit = self._read(text)
-        return self._checked(edit.add) if self.lab.compact else self._without_repeats(edit)
+        return self._quoted_rules(text) if self.lab.compact else self._without_repeats(self._read(text))
 
     def _read(self, reply: str) -> Edit:
         edit, numbered = Edit(), {str(number): line for number, line in enumerate(self.note.lines, 1)}
@@ -80,18 +80,16 @@ class EditRequest:
             [line for line in edit.drop if _spelling(line.text) not in added],
         )
 
-    def _checked(self, added: Sequence[str]) -> Edit:
-        """A small model invents rules and cannot weigh old lines, so code does both jobs for it."""
-        shown = words_of("\n".join(line for finding in self.findings for line in finding.lines))
+    def _quoted_rules(self, reply: str) -> Edit:
+        """A small model invents rules, and obeys any line that it is given. So code does its weighing."""
+        shown = [_spelling(line) for finding in self.findings for line in finding.lines]
         edit, known = Edit(), [line.text for line in self.note.lines]
-        for text in added:
-            words = words_of(text)
-            invented = len(words & shown) < _GROUNDED * len(words)
-            if invented or any(words <= words_of(other) for other in known):
-                continue
-            known.append(text)
-            edit.add.append(text)
-            edit.drop += [line for line in self.note.lines if _same_subject(line.text, text)]
+        for rule in map(one_line, _RULE.findall(reply)):
+            quoted = any(_share_in(line, _spelling(rule)) >= _QUOTED for line in shown)
+            if quoted and not any(words_of(rule) <= words_of(other) for other in known):
+                known.append(rule)
+                edit.add.append(f"- {rule}")
+                edit.drop += [line for line in self.note.lines if _same_subject(line.text, rule)]
         return edit
 
     def _draft(self, cut: Shorten) -> str:
@@ -118,3 +116,8 @@ def _spelling(text: str) -> tuple[str, ...]:
 
 def _same_subject(old: str, new: str) -> bool:
     return SequenceMatcher(None, _spelling(old), _spelling(new)).ratio() >= _SAME_SUBJECT
+
+
+def _share_in(line: Sequence[str], words: Sequence[str]) -> float:
+    """The share of `words` that `line` holds in the same order."""
+    return sum(block.size for block in SequenceMatcher(None, line, words).get_matching_blocks()) / len(words)

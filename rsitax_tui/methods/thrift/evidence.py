@@ -11,6 +11,7 @@ from rsitax_tui.methods.toolkit.prompts import without_opening
 # Shorter words are mostly grammar.
 _WORD = re.compile(r"\w{3,}")
 _TERMINAL = re.compile(r"^Terminal:\n(.*?)(?=^Typed: |^## |\Z)", re.DOTALL | re.MULTILINE)
+_COMMAND = re.compile(r"Typed: |(?:sandbox:\S*)?\$ ")
 _MOST_READINGS = 2
 _TURNS_WITHOUT_A_DETOUR = 2
 _LEAST_WORDS_IN_A_FINDING = 5
@@ -32,12 +33,11 @@ class Observation:
     words: set[str]
 
     @classmethod
-    def of(cls, attempt: Attempt, *, compact: bool) -> "Observation":
+    def of(cls, attempt: Attempt) -> "Observation":
         trace, instruction = without_opening(attempt.trace), attempt.task.instruction
-        prefix = "$ " if compact else "Typed: "
-        commands = [line for line in trace.splitlines() if line.startswith(prefix)]
+        commands = filter(_COMMAND.match, trace.splitlines())
         lines = ("\n".join(_TERMINAL.findall(trace)) or trace).splitlines()
-        output = dict.fromkeys(line.strip() for line in lines if not line.startswith(prefix))
+        output = dict.fromkeys(line.strip() for line in lines if not _COMMAND.match(line))
         own_words = words_of("\n".join([instruction, *commands]))
         return cls(attempt, trace, tuple(filter(None, output)), own_words, own_words | words_of(trace))
 

@@ -45,9 +45,7 @@ class Thrift(Method[ThriftParameters]):
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         latest = {attempt.task.position: attempt for attempt in (*window.support, *window.attempts)}
-        seen = {
-            position: Observation.of(attempt, compact=lab.compact) for position, attempt in latest.items()
-        }
+        seen = {position: Observation.of(attempt) for position, attempt in latest.items()}
         self._charge([seen[attempt.task.position] for attempt in window.attempts], state, lab)
         choice = self._open_choice(window, await lab.account(), lab)
         support = [seen[attempt.task.position] for attempt in window.support]
