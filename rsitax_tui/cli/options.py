@@ -58,7 +58,7 @@ def add_allow_changes(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--allow-changes",
         action="store_true",
-        help="go on although tasks, the method or the model's settings have changed since",
+        help="go on although tasks, the method, the agent or the model's settings have changed since",
     )
 
 

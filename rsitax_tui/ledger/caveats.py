@@ -13,6 +13,7 @@ from rsitax_tui.ledger.scores import keyed_tasks
 _MUST_MATCH: dict[str, Callable[[Run], object]] = {
     "streams": lambda run: run.stream,
     "backbones": lambda run: run.backbone,
+    "agents": lambda run: run.agent_build,
     "seeds": lambda run: run.spec.seed,
     "turn limits": lambda run: run.spec.max_turns,
     "sandboxes": lambda run: run.started.sandbox,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from rsitax_tui.core.spec import KIRA
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.formulas import frontier
 from rsitax_tui.ledger.labels import run_labels
@@ -66,7 +67,7 @@ def compare(runs: Sequence[Run]) -> Comparison:
 
 def comparable_groups(runs: Sequence[Run]) -> list[list[Run]]:
     """Runs that are scored on the same tasks and share a frontier. In a grid, each seed is a group."""
-    grid = _grouped(runs, lambda run: (run.stream, run.backbone, run.spec.seed, run.spec.shuffle))
+    grid = _grouped(runs, lambda run: (run.stream, run.solver, run.spec.seed, run.spec.shuffle))
     if sum(len(group) > 1 for group in grid) > 1:
         return grid
     return _grouped(runs, lambda run: (run.stream, run.simulated))
@@ -106,7 +107,7 @@ def baseline_for(run: Run, among: Sequence[Run]) -> Run | None:
     """A fork's parent, or else the plainest run of the same setting, which may be `run` itself."""
     if parent := next((other for other in among if run.fork and other.id == run.fork.parent), None):
         return parent
-    alike = [other for other in among if (other.stream, other.backbone) == (run.stream, run.backbone)]
+    alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
     same_seed = [o for o in alike if (o.spec.seed, o.spec.shuffle) == (run.spec.seed, run.spec.shuffle)]
     candidates = next((group for group in (same_seed, alike) if any(o is not run for o in group)), among)
     return _plainest(candidates) if candidates else None
@@ -117,9 +118,10 @@ def _plainest(runs: Sequence[Run]) -> Run:
 
 
 def _title(runs: Sequence[Run]) -> str:
-    parts = []
+    parts, agents = [], {run.agent for run in runs}
     for noun, values in (
         ("streams", {run.stream for run in runs}),
+        *([("agents", agents)] if agents != {KIRA} else []),
         ("backbones", {run.backbone for run in runs}),
         ("seeds", {f"seed {run.spec.seed}" for run in runs}),
     ):

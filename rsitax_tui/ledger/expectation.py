@@ -11,7 +11,7 @@ from statistics import fmean, geometric_mean
 
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.spec import KIRA, RunSpec
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.forecast import Range, more_like
 from rsitax_tui.ledger.loading import open_run
@@ -26,6 +26,7 @@ _MOST_RUNS_READ = 40
 
 # These are assumptions, for when no run says better. docs/verdicts.md lists them.
 _OPENING_TOKENS = Range(400, 800, 1500)
+_OUTSIDE_OPENING_TOKENS = Range(1200, 8000, 22_000)
 _TURNS = {"simulated": Range(4, 5, 7), "small": Range(2, 8, 25), "large": Range(10, 35, 100)}
 _TOKENS_A_TURN_ADDS = {
     "simulated": Range(100, 130, 250),
@@ -124,6 +125,8 @@ def _precedent(run: Run) -> Precedent:
 def expect(planned: PlannedRun, precedents: Sequence[Precedent]) -> Expectation:
     # The simulation is no evidence about a real model, nor the other way round.
     usable = [each for each in precedents if each.simulated == planned.simulated]
+    # Agents differ tenfold in what they send with every request.
+    usable = [each for each in usable if each.spec.agent == planned.spec.agent]
     same_model = [each for each in usable if each.backbone == planned.backbone]
     alike = [each for each in same_model if each.stream == planned.stream]
     turns = _turns(planned, alike)
@@ -213,7 +216,8 @@ def _work(planned: PlannedRun, precedents: Sequence[Precedent], turns: Range) ->
         basis = "from the paper"
         source = "The work rests on what these tasks cost in the paper."
     else:
-        growth = (turns.scaled(0.5, plus=-0.5) * _TOKENS_A_TURN_ADDS[_size(planned)]) + _OPENING_TOKENS
+        opening = _OPENING_TOKENS if spec.agent == KIRA else _OUTSIDE_OPENING_TOKENS
+        growth = (turns.scaled(0.5, plus=-0.5) * _TOKENS_A_TURN_ADDS[_size(planned)]) + opening
         work = (turns * growth).scaled(planned.tasks)
         turns_text = " to ".join(dict.fromkeys(f"{count:.0f}" for count in (turns.low, turns.high)))
         basis = "assumed"
@@ -226,7 +230,7 @@ def _work(planned: PlannedRun, precedents: Sequence[Precedent], turns: Range) ->
 
 
 def _papers_task_tokens(planned: PlannedRun) -> list[float]:
-    if planned.simulated or planned.spec.max_turns < RunSpec().max_turns:
+    if planned.simulated or planned.spec.agent != KIRA or planned.spec.max_turns < RunSpec().max_turns:
         return []
     by_backbone = {}
     for setting in paper_settings():

@@ -10,6 +10,7 @@ from rsitax_tui.ledger.run import Run
 
 _SETTING: tuple[Callable[[Run], str], ...] = (
     lambda run: run.stream,
+    lambda run: run.agent,
     lambda run: run.backbone,
     lambda run: f"seed {run.spec.seed}",
     lambda run: "" if run.spec.shuffle is None else f"order {run.spec.shuffle}",

@@ -5,6 +5,7 @@ from pathlib import Path, PurePath
 
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.place import Place
+from rsitax_tui.core.spec import KIRA
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Cause, Detail, Entry, Spend, StateRef, Status, StepId
 from rsitax_tui.ledger.formulas import ratio
@@ -72,10 +73,26 @@ class Run:
         return self.started.models["agent"].name
 
     @property
+    def agent(self) -> str:
+        return self.started.agent.name if self.started.agent else KIRA
+
+    @property
+    def agent_build(self) -> str:
+        """Differs between two runs if the agent's version or description does."""
+        agent = self.started.agent
+        return " ".join(filter(None, [agent.name, agent.version, f"({agent.digest[:6]})"])) if agent else KIRA
+
+    @property
+    def solver(self) -> str:
+        """What works on the tasks: the backbone, and the agent unless it is ours."""
+        return f"{self.agent} on {self.backbone}" if self.started.agent else self.backbone
+
+    @property
     def protocol(self) -> str:
         """How the agent's model gave its commands when the run began."""
         model = self.started.models["agent"]
-        return "compact" if model.compact else "native" if model.native_tools else "text"
+        compact = model.compact and not self.started.agent
+        return "compact" if compact else "native" if model.native_tools else "text"
 
     @property
     def simulated(self) -> bool:

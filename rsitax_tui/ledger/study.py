@@ -182,17 +182,24 @@ def _repeat(run: Run) -> Repeat:
 
 
 def _setting_labels(runs: Sequence[Run]) -> list[str]:
-    """Runs on other tasks, or with another turn limit or protocol, are another setting and not a repeat."""
+    """Runs on other tasks, or with another limit, protocol or agent, are another setting and not a repeat."""
     keys = [
-        (run.stream, run.backbone, frozenset(keyed_tasks(run)), run.spec.max_turns, run.protocol)
+        (
+            run.stream,
+            run.solver,
+            frozenset(keyed_tasks(run)),
+            run.spec.max_turns,
+            run.protocol,
+            run.agent_build,
+        )
         for run in runs
     ]
     variants = Counter(key[:2] for key in {key[:4] for key in keys})
     labels: dict[object, str] = {}
     for key in dict.fromkeys(keys):
-        stream, backbone, tasks, turns, protocol = key
-        label = one_line(f"{stream} · {backbone}")
-        if variants[stream, backbone] > 1:
+        stream, solver, tasks, turns, protocol, _ = key
+        label = one_line(f"{stream} · {solver}")
+        if variants[stream, solver] > 1:
             label += f" ({counted(len(tasks), 'task')}, {counted(turns, 'turn')})"
         if len({other[4] for other in keys if other[:2] == key[:2]}) > 1:
             label += f" · {protocol}"

@@ -176,6 +176,7 @@ def _setting(run: Run) -> Hashable:
     return (
         run.stream,
         run.backbone,
+        run.agent_build,
         run.simulated,
         tasks,
         run.spec.max_turns,
@@ -201,7 +202,7 @@ def _baselines(run: Run, among: Sequence[Run], variants: dict[Run, str]) -> list
     """A fork's parent; or else the runs with its seed of Static, or with no Static of the first method."""
     if parents := [other for other in among if run.fork and other.id == run.fork.parent]:
         return parents
-    alike = [other for other in among if (other.stream, other.backbone) == (run.stream, run.backbone)]
+    alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
     first = min(alike, key=lambda other: other.fork is not None)
     baselines = [other for other in alike if other.is_plain and not other.fork] or [
         other for other in alike if variants[other] == variants[first]

@@ -88,6 +88,7 @@ def _verdict(verdict: Verdict, labels: Mapping[Run, str]) -> Record:
         "parameters": run.method.parameters,
         "stream": run.stream,
         "backbone": run.backbone,
+        "agent": run.agent,
         "simulated": run.simulated,
         "estimated": text.estimated,
         "runs": [each.id for each, _ in verdict.pairs],

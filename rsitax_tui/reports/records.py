@@ -35,6 +35,7 @@ def listing_record(run: Run) -> Record:
         "started": timestamp(run.started_at),
         "stream": run.stream,
         "backbone": run.backbone,
+        "agent": run.agent,
         "method": run.method.name,
         "simulated": run.simulated,
         "seed": run.spec.seed,

@@ -83,7 +83,7 @@ def _listed(run: Run) -> list[str]:
         datetime.fromtimestamp(run.started_at).strftime("%Y-%m-%d %H:%M"),
         run.label + (" (fork)" if run.fork else ""),
         run.stream,
-        "SIMULATED" if run.simulated else run.backbone,
+        "SIMULATED" if run.simulated else run.solver,
         score.solved,
         score.total,
         score.tax_rate,

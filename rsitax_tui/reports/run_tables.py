@@ -38,7 +38,7 @@ def run_report(run: Run, tasks_per_month: int) -> Report:
         *learning_tables({run.label: [run]}),
         *(make(run) for make in (_tasks, _updates, _artifacts)),
     ]
-    title = " · ".join(filter(None, [run.name, run.label, run.stream, run.backbone, f"seed {run.spec.seed}"]))
+    title = " · ".join(filter(None, [run.name, run.label, run.stream, run.solver, f"seed {run.spec.seed}"]))
     return Report(title, tables, report_notes([run]))
 
 

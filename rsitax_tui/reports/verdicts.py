@@ -242,7 +242,7 @@ def verdict_texts(runs: Sequence[Run]) -> list[VerdictText]:
     labels = dict(zip(runs, run_labels(runs), strict=True))
 
     def setting(run: Run) -> str:
-        return one_line(f"{run.stream} · {run.backbone}")
+        return one_line(f"{run.stream} · {run.solver}")
 
     several = len(set(map(setting, runs))) > 1
     texts, judged = [], set()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.backbones.catalog import describe_backbone
 from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.folders import recorded_runs, typed_path
@@ -56,10 +57,9 @@ def _planned(spec: RunSpec, small: dict[str, bool]) -> PlannedRun:
     lengths: list[int] = []
     for paths in listing.chains.values():
         lengths.append(min(len(paths), (spec.limit or len(listing.paths)) - sum(lengths)))
+    state = spec.state and os.path.abspath(typed_path(spec.state))  # noqa: PTH100
     return PlannedRun(
-        spec.model_copy(
-            update={"method": method.name, "state": spec.state and os.path.abspath(typed_path(spec.state))}  # noqa: PTH100
-        ),
+        spec.model_copy(update={"method": method.name, "state": state, "agent": source_of(spec.agent)}),
         listing.name,
         agent.name,
         method.cls.label,

@@ -11,6 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.options import OPTIONS, Dollars, Parallel, TokenCount
@@ -30,7 +31,7 @@ NEW = "new"
 _MAX_NAME_CHARACTERS = 180
 
 _AXES = ("stream", "backbone", "method", "seed")
-_PLURALS = {f"{name}s": name for name in (*_AXES, "shuffle", "window", "chain")}
+_PLURALS = {f"{name}s": name for name in (*_AXES, "shuffle", "window", "chain", "agent")}
 
 
 class SweepLimits(BaseModel):
@@ -132,6 +133,7 @@ def _points(
                 spec = validated(RunSpec, {**options, **fixed, "method": method, "parameters": given}, path)
                 parse_parameters(find_method(method).cls, given, relief=spec.relief)
                 files = {name: _beside(path, getattr(spec, name)) for name in ("stream", "state")}
+                files["agent"] = _agent_beside(path, spec.agent)
                 varied = {name: options[name] for name in axes if len(axes[name]) > 1 and name not in _AXES}
                 varied |= {name: given[name] for name in given if len(method_axes[name]) > 1}
                 if not gets_state(method, list(parameters)):
@@ -203,6 +205,11 @@ def _combinations(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
 
 def _as_typed(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _agent_beside(sweep_file: Path, typed: str) -> str:
+    is_file = typed.strip().lower().endswith(".toml")
+    return source_of(str(sweep_file.parent / typed_path(typed.strip())) if is_file else typed)
 
 
 def _beside(sweep_file: Path, name: str | None) -> str | None:

@@ -60,7 +60,7 @@ def listed(path: Path, run: Run | InputError) -> ListedRun:
         given_name=one_line(run.name or ""),
         started_at=run.started_at,
         stream=one_line(run.stream),
-        backbone=one_line(run.backbone),
+        backbone=one_line(run.solver),
         simulated=run.simulated,
         seed=str(run.spec.seed),
         figures=ScoreRow.of(whole_score(run)),

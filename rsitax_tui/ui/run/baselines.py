@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.spec import KIRA
 from rsitax_tui.journal.events import RunStarted
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.journal.reader import Journal
@@ -16,7 +17,7 @@ _MOST_BASELINES = 20
 
 
 def runs_alike(run: Run, also: list[Path]) -> list[Run]:
-    """Other runs of its stream and backbone: among `also`, beside its file, or in the library.
+    """Other runs of its stream, backbone and agent: among `also`, beside its file, or in the library.
 
     Only the likeliest are read whole: those that learn nothing, on the same seed, come first.
     """
@@ -25,6 +26,7 @@ def runs_alike(run: Run, also: list[Path]) -> list[Run]:
         (journal, started)
         for journal, started in _starts([path for path in paths if path != run.path])
         if (started.stream, started.models["agent"].name) == (run.stream, run.backbone)
+        and (started.agent.name if started.agent else KIRA) == run.agent
     ]
     found.sort(
         key=lambda pair: (

@@ -58,7 +58,7 @@ def _summary(playback: Playback, width: int) -> Content:
         *([label(latest.name, "bold")] if latest.name else []),
         *(label(word, WARNING) for word in _conditions(latest)),
         label(latest.stream),
-        label(latest.backbone, MUTED),
+        label(latest.solver, MUTED),
         label(f"seed {latest.spec.seed}", MUTED),
     ]
     if is_recording(latest.path):
