@@ -3,16 +3,20 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from rsitax_tui.agent.outside.catalog import list_agents
 from rsitax_tui.backbones import ollama
 from rsitax_tui.backbones.catalog import list_backbones, local_models
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.folders import cache_folder, data_folder, settings_path
+from rsitax_tui.core.secrets import redact
 from rsitax_tui.core.settings import Settings, load_settings
+from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.exits import FAILED, FINISHED
 from rsitax_tui.sandboxes.providers import check_bubblewrap, check_docker
 
 _LOW_DISK_BYTES = 10**9
@@ -28,6 +32,17 @@ class Check:
     """What is there, or else the fix."""
     essential: bool = False
     """Without it no run can finish."""
+
+
+def print_checks(found: Iterable[Check]) -> int:
+    """Returns the exit status."""
+    status = FINISHED
+    for check in found:
+        verdict = "ok" if check.works else "?" if check.works is None else "FAIL" if check.essential else "no"
+        print(f"{verdict:<5}{one_line(check.subject):<22} {one_line(redact(check.finding))}", flush=True)
+        if verdict == "FAIL":
+            status = FAILED
+    return status
 
 
 def checks() -> Iterator[Check]:
@@ -51,6 +66,9 @@ def checks() -> Iterator[Check]:
                 backbone.name, backbone.ready, ready if backbone.ready else f"For its key, {backbone.needs}."
             )
     yield _local_models()
+    for agent in list_agents():
+        found = f"{agent.found}. It needs an API key or a local model, and cannot use a subscription."
+        yield Check(agent.name, not agent.problem, agent.problem or found)
     ray = find_spec("ray") is not None
     yield Check("Ray", ray, "installed" if ray else "Only for --ray-address: install the `ray` extra.")
     yield _terminal()

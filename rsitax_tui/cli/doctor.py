@@ -16,19 +16,10 @@ def register(commands: Commands) -> None:
 
 
 def _doctor(args: argparse.Namespace) -> int:
-    from rsitax_tui.cli.checkup import checks
+    from rsitax_tui.cli.checkup import checks, print_checks
     from rsitax_tui.cli.model_checkup import model_checks
     from rsitax_tui.core.errors import InputError
-    from rsitax_tui.core.secrets import redact
-    from rsitax_tui.core.text import one_line
-    from rsitax_tui.engine.exits import FAILED, FINISHED
 
     if args.api_base and args.backbone is None:
         raise InputError("--api-base needs --backbone, which names the model to test there.")
-    status = FINISHED
-    for check in checks() if args.backbone is None else model_checks(args.backbone, args.api_base):
-        verdict = "ok" if check.works else "?" if check.works is None else "FAIL" if check.essential else "no"
-        print(f"{verdict:<5}{one_line(check.subject):<22} {one_line(redact(check.finding))}", flush=True)
-        if verdict == "FAIL":
-            status = FAILED
-    return status
+    return print_checks(checks() if args.backbone is None else model_checks(args.backbone, args.api_base))

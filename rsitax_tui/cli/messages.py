@@ -1,13 +1,32 @@
-"""Lines for the person at the terminal, which scripts reading standard output never see."""
+"""What commands print: results on standard output, and lines for the person on standard error."""
 
 import contextlib
+import json
 import sys
+from collections.abc import Sequence
 
+from rsitax_tui.core.figures import UNDEFINED
 from rsitax_tui.core.secrets import redact
-from rsitax_tui.core.text import printable
+from rsitax_tui.core.text import one_line, printable
+from rsitax_tui.engine.exits import FINISHED
 
 
 def say(text: str) -> None:
     # A closed terminal must not keep a run from ending in good order.
     with contextlib.suppress(OSError):
         print(printable(redact(text)), file=sys.stderr, flush=True)
+
+
+def print_text(text: str) -> None:
+    print(printable(redact(text)), flush=True)
+
+
+def print_json(content: dict[str, object]) -> int:
+    print(json.dumps({"format": 1, **content}, indent=2))
+    return FINISHED
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    lines = [header, *([UNDEFINED if cell is None else one_line(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    print_text("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

@@ -2,13 +2,14 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from rsitax_tui.cli.messages import print_json, print_table, print_text
 from rsitax_tui.cli.options import Commands, add_command, order_from
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.figures import UNDEFINED, counted
+from rsitax_tui.core.figures import counted
 from rsitax_tui.engine.exits import FAILED, FINISHED
 
 if TYPE_CHECKING:
@@ -114,11 +115,13 @@ def _list(args: argparse.Namespace) -> int:
 
     streams = list_streams()
     if args.format == "json":
-        return _print_json({"streams": [asdict(stream) for stream in streams]})
+        return print_json({"streams": [asdict(stream) for stream in streams]})
     for stream in streams:
-        _print(f"{stream.name}: {counted(stream.tasks, 'task')} in {counted(len(stream.chains), 'chain')}")
-        _print(f"  {stream.description}")
-        _print(f"  Needs {stream.needs}." if stream.needs else "  Runs without Docker or a download.")
+        print_text(
+            f"{stream.name}: {counted(stream.tasks, 'task')} in {counted(len(stream.chains), 'chain')}"
+        )
+        print_text(f"  {stream.description}")
+        print_text(f"  Needs {stream.needs}." if stream.needs else "  Runs without Docker or a download.")
     return FINISHED
 
 
@@ -134,9 +137,9 @@ def _show(args: argparse.Namespace) -> int:
     if args.format == "json":
         about = {"name": listing.name, "description": listing.description, "ready": listing.fetched}
         more = {"chain_history": listing.chain_history, "notes": listing.notes}
-        return _print_json({**about, **more, "tasks": [asdict(task) for task in tasks]})
-    _print(f"{listing.name}: {listing.description}".removesuffix(": "))
-    _print_table(
+        return print_json({**about, **more, "tasks": [asdict(task) for task in tasks]})
+    print_text(f"{listing.name}: {listing.description}".removesuffix(": "))
+    print_table(
         ("#", "chain", "task", "cpus", "memory MB", "agent s", "verifier s"),
         [
             (t.position, t.chain, t.name, t.cpus, t.memory_mb, t.agent_timeout_s, t.verifier_timeout_s)
@@ -147,9 +150,9 @@ def _show(args: argparse.Namespace) -> int:
         *listing.notes,
         *(note for task in tasks for note in (task.unsupported, *task.notes) if note),
     ]:
-        _print(note)
+        print_text(note)
     if not listing.fetched:
-        _print(f"Not downloaded yet. Run: rsitax-tui streams fetch {spec.stream}")
+        print_text(f"Not downloaded yet. Run: rsitax-tui streams fetch {spec.stream}")
     return FINISHED
 
 
@@ -186,7 +189,7 @@ def _check(args: argparse.Namespace) -> int:
     unsolved = sum(not finding.has_solution for finding in findings)
     verdict = f"{len(broken):,} broken: {', '.join(broken)}" if broken else "none broken"
     untried = f" {unsolved:,} had no reference solution." if unsolved else ""
-    _print(f"Checked {counted(len(findings), 'task')} in the {sandbox} sandbox; {verdict}.{untried}")
+    print_text(f"Checked {counted(len(findings), 'task')} in the {sandbox} sandbox; {verdict}.{untried}")
     return FAILED if broken else FINISHED
 
 
@@ -223,9 +226,9 @@ def _fetch(args: argparse.Namespace) -> int:
         fetch_tasks(listing, tell, progress)
         if listing.images and args.chain:
             asyncio.run(images())
-    _print(f"{listing.name} is ready: {counted(len(listing.paths), 'task')} in {listing.root}")
+    print_text(f"{listing.name} is ready: {counted(len(listing.paths), 'task')} in {listing.root}")
     if listing.images and not args.chain:
-        _print(
+        print_text(
             "A run downloads each image when it needs it. To get one chain's now, add --chain with one of: "
             f"{', '.join(listing.chains)}."
         )
@@ -245,8 +248,10 @@ def _make(args: argparse.Namespace) -> int:
         shlex.quote(folder if "/" in folder else f"./{folder}"),
         shlex.quote(f"{folder}/oracle.md"),
     )
-    _print(f"Made {counted(options.tasks, 'task')} in {folder}. To see what knowing its rules is worth, run:")
-    _print(f"  rsitax-tui run --stream {stream} --method static,fixed --state {oracle} --backbone MODEL")
+    print_text(
+        f"Made {counted(options.tasks, 'task')} in {folder}. To see what knowing its rules is worth, run:"
+    )
+    print_text(f"  rsitax-tui run --stream {stream} --method static,fixed --state {oracle} --backbone MODEL")
     return FINISHED
 
 
@@ -267,8 +272,8 @@ def _from_git(args: argparse.Namespace) -> int:
     kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")
     if not kept:
         raise InputError(f"No task came of {commits}, so nothing was written. The reasons are above.")
-    _print(f"Made {counted(kept, 'task')} of {commits}. Read each instruction.md, then run:")
-    _print(f"  rsitax-tui streams check {shlex.quote(options.out)}")
+    print_text(f"Made {counted(kept, 'task')} of {commits}. Read each instruction.md, then run:")
+    print_text(f"  rsitax-tui streams check {shlex.quote(options.out)}")
     return FINISHED
 
 
@@ -293,31 +298,9 @@ def _reporting() -> Iterator[tuple[Callable[[str], None], Callable[[str], None]]
 
     def tell(text: str) -> None:
         progress("")
-        _print(text)
+        print_text(text)
 
     try:
         yield tell, progress
     finally:
         progress("")
-
-
-def _print(text: str) -> None:
-    from rsitax_tui.core.secrets import redact
-    from rsitax_tui.core.text import printable
-
-    print(printable(redact(text)), flush=True)
-
-
-def _print_json(content: dict[str, object]) -> int:
-    import json
-
-    print(json.dumps({"format": 1, **content}, indent=2))
-    return FINISHED
-
-
-def _print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    from rsitax_tui.core.text import one_line
-
-    lines = [header, *([UNDEFINED if cell is None else one_line(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    _print("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))

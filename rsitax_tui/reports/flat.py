@@ -18,7 +18,7 @@ from rsitax_tui.reports.records import (
     run_record,
 )
 
-_RUN_COLUMNS = ("stream", "backbone", "method", "simulated", "seed")
+_RUN_COLUMNS = ("stream", "backbone", "agent", "method", "simulated", "seed")
 # Their keys differ from run to run, so each stays one column.
 _KEPT_WHOLE = ("parameters", "versions")
 _FORMULA = re.compile(r"(^|; ?)(?=\"?[=+@-])")

@@ -8,12 +8,13 @@ from rsitax_tui.ui.symbols import SolidBars
 
 @pytest.fixture(autouse=True)
 def plain_terminal(monkeypatch, home):
-    """Snapshots do not depend on the terminal that runs the tests, the user's Ollama, or the recordings."""
+    """Snapshots do not depend on the terminal, the user's Ollama and agents, or the recordings."""
     monkeypatch.setattr("rsitax_tui.core.folders._RECORDINGS", home.resolve() / "recordings")
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.setattr("locale.getencoding", lambda: "UTF-8")
     monkeypatch.setattr("rsitax_tui.backbones.catalog.local_models", list)
+    monkeypatch.setattr("rsitax_tui.agent.outside.catalog.list_agents", list)
 
 
 @pytest.fixture(autouse=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from rsitax_tui.agent.outside.catalog import AgentSummary
 from rsitax_tui.backbones.catalog import BackboneSummary
 from rsitax_tui.cli import main
 from rsitax_tui.cli.parser import build_parser
@@ -146,6 +147,26 @@ async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
     assert {jobs[0].max_tokens, *(order.spec.max_tokens for order in jobs[0].runs)} == {2_000_000}
 
 
+@pytest.mark.parametrize("size", SIZES)
+async def test_it_says_which_agents_are_installed_and_starts_the_chosen_one(monkeypatch, size):
+    found = [
+        AgentSummary("claude-code", "claude-code", "messages", False, problem="Install it with npm."),
+        AgentSummary("codex", "codex", "responses", True, "1.2.3"),
+    ]
+    monkeypatch.setattr("rsitax_tui.agent.outside.catalog.list_agents", lambda: found)
+    jobs = catch_jobs(monkeypatch)
+    async with using(size) as user:
+        await user.sees(READY, "1 installed")
+        await user.press("tab", "tab", "j")
+        await user.sees("Install it with npm.")
+        await user.press("j")
+        await user.sees("Your codex 1.2.3. It needs an", "--agent", "tokens (assumed)")
+        await user.matches("shell/agent")
+        await user.press("enter")
+        await user.until(lambda: jobs)
+    assert {order.spec.agent for order in jobs[0].runs} == {"codex"}
+
+
 async def test_a_local_model_is_listed_and_needs_no_budget(monkeypatch):
     local = BackboneSummary("ollama_chat/smol", "In your Ollama")
     monkeypatch.setattr("rsitax_tui.backbones.catalog.local_models", lambda: [local])
@@ -186,7 +207,7 @@ async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
         await user.press("enter")
         await user.until(lambda: "line 2" in " ".join(user.text.replace("│", " ").split()))
         await user.type(str(task))
-        await user.press("enter", "tab", "G", "enter")
+        await user.press("enter", "tab", "tab", "G", "enter")
         await user.type("ollama_chat/other")
         await user.press("enter")
         await user.sees("[x] [/oops]", "Race 4 methods")

@@ -3,11 +3,14 @@
 import contextlib
 from dataclasses import dataclass, field
 
+from rsitax_tui.agent.outside import catalog as agents
+from rsitax_tui.agent.outside.names import shipped, source_of
 from rsitax_tui.backbones import catalog as backbones
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import KIRA
 from rsitax_tui.engine.jobs import Start, demo_job
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.loading import open_run
@@ -31,6 +34,8 @@ class Catalog:
     backbones: "dict[str, backbones.BackboneSummary]" = field(default_factory=dict)
     methods: dict[str, MethodSummary] = field(default_factory=dict)
     pays_for: dict[str, list[Category]] = field(default_factory=dict)
+    agents: "dict[str, agents.AgentSummary | None]" = field(default_factory=dict)
+    """None for our own, and for the others until they have been looked for."""
     recorded_model: str = ""
     """The model in the recordings that ship in the package."""
 
@@ -42,6 +47,15 @@ class Catalog:
         backbone = backbones.describe_backbone(_required(given), load_settings())
         self.backbones[backbone.name] = backbone
         return backbone.name
+
+    def add_agent(self, given: str) -> str:
+        if (source := source_of(_required(given))) != KIRA:
+            self.agents[source] = agents.summarize(source)
+        return source
+
+    def look_for_agents(self) -> None:
+        """Blocks for some tenths of a second."""
+        self.agents = self.agents | {agent.source: agent for agent in agents.list_agents()}
 
     def add_method(self, given: str) -> str:
         found = find_method(_required(given))
@@ -83,6 +97,7 @@ def load_catalog() -> Catalog:
         {stream.name: stream for stream in streams.list_streams()},
         {backbone.name: backbone for backbone in backbones.list_backbones(load_settings())},
     )
+    catalog.agents = dict.fromkeys([KIRA, *shipped()])
     for name in BUILT_IN:
         catalog.add_method(name)
     # A recording that cannot be read says so when it is opened.

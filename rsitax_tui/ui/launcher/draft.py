@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rsitax_tui.core.options import OPTIONS as RUN_OPTIONS
 from rsitax_tui.core.options import Option, flag_of
-from rsitax_tui.core.spec import SIMULATED, RunSpec
+from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.methods.registry import gets_state
@@ -15,7 +15,7 @@ from rsitax_tui.ui.budget import spelled
 PACES = {"speeding up": (1, True), "steady": (1, False), "full speed": (None, False)}
 """Each with a job's `speed` and `accelerate`."""
 
-_HAVE_A_PANE = ("stream", "backbone", "method", "parameters")
+_HAVE_A_PANE = ("stream", "agent", "backbone", "method", "parameters")
 _PACE_HELP = "Of the simulated backbone. 'speeding up' is slow until the first update ends."
 
 OPTIONS = {name: option for name, option in RUN_OPTIONS.items() if name not in _HAVE_A_PANE} | {
@@ -33,13 +33,14 @@ class Draft:
     """As typed, and only those that differ from the default."""
     parameters: dict[str, dict[str, str]] = field(default_factory=dict)
     """By method."""
+    agent: str = KIRA
 
     @property
     def simulated(self) -> bool:
         return self.backbone == SIMULATED
 
     def job(self) -> Job:
-        common = {"stream": self.stream, "backbone": self.backbone}
+        common = {"stream": self.stream, "agent": self.agent, "backbone": self.backbone}
         specs = [
             spec_from(self.options).model_copy(
                 update={**common, "method": name, "parameters": self.parameters.get(name, {})}
@@ -63,6 +64,7 @@ class Draft:
         lines = []
         for parameters, names in races.items():
             words = ["rsitax-tui", "run", "--stream", self.stream, "--backbone", self.backbone]
+            words += [] if self.agent == KIRA else ["--agent", self.agent]
             words += ["--method", ",".join(names), *self._flags(names)]
             words += (word for key, value in parameters for word in ("--set", f"{key}={value}"))
             lines.append(shlex.join(words))

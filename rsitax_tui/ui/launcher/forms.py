@@ -69,6 +69,11 @@ def other_form(catalog: Catalog, kind: str) -> FormDialog[str]:
             "A stream.toml or its folder, a folder of Harbor tasks, or one task.",
             catalog.add_stream,
         ),
+        "agent": (
+            "path",
+            "A description in TOML. `rsitax-tui agents show pi` prints one to start from.",
+            catalog.add_agent,
+        ),
         "backbone": (
             "model id",
             "Any litellm id, such as openai/my-model. Your own endpoint goes in the options.",

@@ -6,9 +6,11 @@ from pathlib import PurePath
 
 from textual.content import Content
 
+from rsitax_tui.agent.outside.catalog import AgentSummary
 from rsitax_tui.backbones.catalog import BackboneSummary
 from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.spec import KIRA
 from rsitax_tui.methods.registry import MethodSummary
 from rsitax_tui.streams.catalog import StreamSummary
 from rsitax_tui.ui.budget import price_text, spelled
@@ -34,6 +36,22 @@ def stream_rows(catalog: Catalog, draft: Draft) -> list[Row]:
         for name, stream in catalog.streams.items()
     ]
     return [*rows, _other("a folder or stream.toml…")]
+
+
+def agent_rows(catalog: Catalog, draft: Draft, *, narrow: bool) -> list[Row]:
+    rows = []
+    for source, agent in catalog.agents.items():
+        note = "" if narrow else _presence(source, agent)
+        rows.append(_choice(source, agent.name if agent else source, source == draft.agent, note))
+    return [*rows, _other("your own .toml…")]
+
+
+def _presence(source: str, agent: AgentSummary | None) -> Piece:
+    if agent is None:
+        return "built in" if source == KIRA else "", MUTED
+    if agent.problem:
+        return ("cannot run", WARNING) if agent.installed else ("missing", MUTED)
+    return "installed", GOOD
 
 
 def backbone_rows(catalog: Catalog, draft: Draft) -> list[Row]:
@@ -92,6 +110,15 @@ def about_stream(stream: StreamSummary) -> Content:
     )
     needs = label(f"Needs {stream.needs}.", WARNING) if stream.needs else Content("Needs no Docker.")
     return joined([label(stream.description), chains, needs], " ")
+
+
+def about_agent(source: str, agent: AgentSummary | None) -> Content:
+    if agent is None:
+        return Content("The paper's agent, or a compact one for a small model." if source == KIRA else "")
+    if agent.problem:
+        return label(agent.problem, WARNING)
+    yours = " ".join(filter(None, ["Your", agent.name, agent.version]))
+    return label(f"{yours}. It needs an API key or a local model, and cannot use a subscription.")
 
 
 def about_backbone(backbone: BackboneSummary) -> Content:

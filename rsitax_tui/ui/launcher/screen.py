@@ -102,7 +102,7 @@ class Launcher(Screen[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._panes = {kind: ChoicePane(kind) for kind in ("stream", "backbone", "method")}
+        self._panes = {kind: ChoicePane(kind) for kind in ("stream", "agent", "backbone", "method")}
         self._options, self._parameters = (
             ValuesPane("options", "Options"),
             ValuesPane("parameters", "Parameters"),
@@ -118,7 +118,8 @@ class Launcher(Screen[None]):
         yield Static(Content("\n").join([THE_TAX, formula()]), id="the-tax")
         if self._recordings:
             yield self._invitation
-        yield Container(*self._panes.values(), id="choices")
+        stream, agent, *others = self._panes.values()
+        yield Container(Container(stream, agent, id="stream-and-agent"), *others, id="choices")
         yield Horizontal(self._options, self._parameters, id="values")
         yield self._summary
         yield KeyHints()
@@ -141,15 +142,16 @@ class Launcher(Screen[None]):
         self._loaded = True
         self._invite(self._catalog.recorded_model)
         self._draw()
-        firsts = (self._draft.stream, self._draft.backbone, self._draft.methods[-1])
+        firsts = (self._draft.stream, self._draft.agent, self._draft.backbone, self._draft.methods[-1])
         for pane, key in zip(self._panes.values(), firsts, strict=True):
             pane.choices.select(key)
         self._draw()
         if self._start_when_loaded and self.is_active:
             self.action_start()
         self.on_screen_resume()
-        await asyncio.to_thread(self._catalog.add_local_models)
-        self._draw()
+        for look in (self._catalog.add_local_models, self._catalog.look_for_agents):
+            await asyncio.to_thread(look)
+            self._draw()
 
     def on_screen_resume(self) -> None:
         self._cost.forget_saved_runs()
@@ -174,20 +176,26 @@ class Launcher(Screen[None]):
 
         catalog, draft, app = self._catalog, self._draft, app_of(self)
         self._panes["stream"].choices.show(rows.stream_rows(catalog, draft))
+        self._panes["agent"].choices.show(rows.agent_rows(catalog, draft, narrow=self.has_class("-narrow")))
         self._panes["backbone"].choices.show(rows.backbone_rows(catalog, draft))
         self._panes["method"].choices.show(rows.method_rows(catalog, draft), header=rows.method_columns)
         method = self._cursor("method") or draft.methods[-1]
         abouts = {
             "stream": rows.about_stream(catalog.streams[draft.stream]),
+            "agent": rows.about_agent(draft.agent, catalog.agents[draft.agent]),
             "backbone": rows.about_backbone(catalog.backbones[draft.backbone]),
             "method": rows.about_method(catalog.methods[method]),
         }
+        self.query_one("#stream-and-agent").set_class(self._kind == "agent", "-on-agent")
         for kind, about in abouts.items():
             self._panes[kind].about.update(about)
         for kind, offered in (("stream", catalog.streams), ("backbone", catalog.backbones)):
             # A narrow terminal shows only the chosen one, so it says that there are others.
             others = f"{len(offered) - 1} more" * self.has_class("-narrow")
             self._panes[kind].border_subtitle = Content(others)
+        ready = sum(not agent.problem for agent in catalog.agents.values() if agent)
+        more = f"{ready} installed" if ready else f"{len(catalog.agents) - 1} more"
+        self._panes["agent"].border_subtitle = Content(more)
         # A narrow terminal has no line to spare for the legend.
         self._panes["method"].border_subtitle = formula() if self.has_class("-narrow") else None
         self._options.show(partial(rows.grid, rows.option_values(draft)))
@@ -229,6 +237,7 @@ class Launcher(Screen[None]):
 
         draft = self._draft
         before, draft.stream = draft.stream, self._cursor("stream") or draft.stream
+        draft.agent = self._cursor("agent") or draft.agent
         draft.backbone = self._cursor("backbone") or draft.backbone
         # One stream's rules say nothing about another's tasks.
         if (
