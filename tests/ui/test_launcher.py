@@ -97,6 +97,7 @@ async def test_marks_parameters_and_options_reach_the_job(monkeypatch):
 def test_every_option_of_run_is_offered_with_its_real_default():
     assert set(OPTIONS) - {"pace"} == set(RunSpec.model_fields) - {
         "stream",
+        "agent",
         "backbone",
         "method",
         "parameters",
@@ -229,7 +230,7 @@ async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to
         await user.sees(READY)
         await user.press("tab", "G", "enter")
         await user.type("office")
-        await user.press("enter", "shift+tab", "G", "k", "space")
+        await user.press("enter", "shift+tab", "G", "k", "k", "space")
         await user.sees("The file for Fixed", "oracle.md states this stream's rules")
         oracle = user.app.focused.value
         await user.type("missing.md")

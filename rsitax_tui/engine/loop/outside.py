@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any
 
 from rsitax_tui.agent.outside.workplace import Workplace
@@ -25,6 +26,7 @@ async def run_outside_agent(
     workplace: Workplace, task: str, services: RolloutServices, limit_s: float | None, progress: Progress
 ) -> AgentEnd:
     """An agent that got no reply from its model has not tried the task, so that raises and is no score."""
+    # Its server library is slow to import, and runs of our own agent never need it.
     from rsitax_tui.engine.loop.metering import open_endpoint
 
     agent, context = workplace.agent, services.context
@@ -34,23 +36,21 @@ async def run_outside_agent(
             "or resume with --allow-changes to go on with a warning on record."
         )
     connected = asyncio.Event()
+    async with open_endpoint(services) as endpoint:
 
-    async def work() -> AgentEnd:
-        async with open_endpoint(services) as endpoint:
+        def accept() -> asyncio.Protocol:
+            connected.set()
+            return endpoint.protocol_factory()
 
-            def accept() -> Any:
-                connected.set()
-                return endpoint.protocol_factory()
+        async def work(port: int) -> AgentEnd:
+            values = _placeholders(context.gateway.info("agent"), port, endpoint.token)
+            running = workplace.start(task, values, isolated=context.pool.provider.name != "host")
+            return _ending(await endpoint.during(_unless_silent(running, connected)), endpoint.token)
 
-            async with workplace.sandbox.listening(accept, progress) as port:
-                values = _placeholders(context.gateway.info("agent"), port, endpoint.token)
-                running = workplace.start(task, values, isolated=context.pool.provider.name != "host")
-                exited = await endpoint.during(_unless_silent(running, connected))
-                return _ending(exited, endpoint.token)
-
-    end = await within_limits(services, limit_s, work)
+        async with workplace.sandbox.listening(accept, progress) as port:
+            end = await within_limits(services, limit_s, partial(work, port))
     if not services.tokens and end.ending not in ("refused", "token_limit"):
-        raise _never_began(workplace, services, end)
+        raise _never_began(workplace, services, end, endpoint.server.last_refusal)
     return AgentEnd("completed") if end.ending == "completed" else end
 
 
@@ -89,12 +89,13 @@ def _ending(exited: Completed | None, token: str) -> AgentEnd:
     return AgentEnd("crashed", how + said, how + said)
 
 
-def _never_began(workplace: Workplace, services: RolloutServices, end: AgentEnd) -> Exception:
+def _never_began(workplace: Workplace, services: RolloutServices, end: AgentEnd, refusal: str) -> Exception:
     agent = workplace.agent
     fix = f"`rsitax-tui agents check {agent.source}` tries it for free."
     if _LINKER_FAULT.search(end.detail):
         fix = "This sandbox lacks what it was built for. Use an image with a recent glibc, or another build."
     how = f"It exited.{end.detail}" if end.ending == "completed" else end.detail
+    how += f" The endpoint turned it away: {refusal}" if refusal else ""
     text = f"{agent.name} never got a reply from its model, so nothing was scored. {how}\n{fix}"
     # One that has worked before is worth another try.
     return Outage(text) if services.context.recorder.history.own_spend.tokens else InputError(text)
