@@ -74,6 +74,8 @@ class Description(BaseModel):
     """Without `{task}` in it, the task is the command's standard input."""
     mount: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     """Seen read-only in the sandbox, at the same path. Without any, the program's own files are found."""
+    needs: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    """Programs of this machine that it calls. They go at the end of its PATH."""
     install: str = ""
     """The command that installs it, for the message that says it is missing."""
     instructions: SandboxPath | None = None

@@ -41,6 +41,8 @@ class InstalledAgent:
     version: str
     launch: tuple[Path, ...]
     """The files that start it: its runtime, if it needs one, and then its program."""
+    helpers: tuple[Path, ...]
+    """The programs that the description `needs`."""
     found: tuple[Path, ...]
     """Mounted below MOVED_TO."""
     listed: tuple[Path, ...]
@@ -71,6 +73,9 @@ class InstalledAgent:
         paths = [self._inside(path) if isolated else str(path) for path in self.launch]
         return paths or [self.description.command[0]]
 
+    def helper_folders(self, *, isolated: bool) -> list[str]:
+        return [self._inside(path.parent) if isolated else str(path.parent) for path in self.helpers]
+
     def was_replaced(self) -> bool:
         """Agents update themselves. It reads the disk, so call it in a thread."""
         try:
@@ -79,7 +84,7 @@ class InstalledAgent:
             return True
 
     def refuse_other_systems(self) -> None:
-        for path in self.launch:
+        for path in (*self.launch, *self.helpers):
             if system := _OTHER_SYSTEMS.get(_head(path)[:4]):
                 raise InputError(
                     f"{path} is a program for {system}, and the sandbox runs Linux. Name a Linux build of "
@@ -99,8 +104,10 @@ def find_agent(source: str) -> InstalledAgent:
         version, fingerprint = _identity(description, launch, file.parent)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename} of {description.name}: {error.strerror}.") from None
+    helpers = tuple(_helper(name, description.name) for name in description.needs)
+    found += (path for helper in helpers for path in (helper, *_libraries(helper)))
     found = [path for path in dict.fromkeys(found) if not _within(path, listed)]
-    return InstalledAgent(source, description, version, launch, tuple(found), listed, fingerprint)
+    return InstalledAgent(source, description, version, launch, helpers, tuple(found), listed, fingerprint)
 
 
 def _local_path(typed: str, folder: Path) -> Path:
@@ -152,6 +159,12 @@ def _program_files(
             "the folders of both under 'mount'."
         )
     return (program,), [program]
+
+
+def _helper(name: str, agent: str) -> Path:
+    if not (link := shutil.which(name)):
+        raise InputError(f"The agent {agent} needs `{name}`, and there is none on PATH. Install it.")
+    return Path(link).resolve()
 
 
 def _interpreter(program: Path) -> str | None:

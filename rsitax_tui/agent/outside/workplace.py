@@ -59,6 +59,7 @@ class Workplace:
         values = {**values, "task": task, "home": self.home, "here": str(self.agent.folder)}
         arguments = [fill(word, values) for word in description.command[1:]]
         steps = [f"export HOME={quote(self.home)}"]
+        steps += (f"PATH+=:{quote(folder)}" for folder in self.agent.helper_folders(isolated=isolated))
         # A proxy that the task was given cannot reach the sandbox's own loopback address.
         steps += (f'export {name}="127.0.0.1${{{name}:+,${name}}}"' for name in ("no_proxy", "NO_PROXY"))
         steps += (f"export {name}={quote(fill(value, values))}" for name, value in description.env.items())
