@@ -12,7 +12,7 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.ui.base import WIDE, BaseApp
+from rsitax_tui.ui.base import TALL, WIDE, BaseApp
 from rsitax_tui.ui.keys import VIEWS, bind
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from rsitax_tui.ui.run.screen import RunScreen
 
 _WIDTHS = [(0, "-narrow"), (WIDE, "-wide")]
-_HEIGHTS = [(0, "-tiny"), (20, "-short"), (32, "-tall")]
+_HEIGHTS = [(0, "-tiny"), (20, "-short"), (TALL, "-tall")]
 
 
 class RsitaxApp(BaseApp):

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 WIDE = 100
 """From this many columns on, panes stand side by side."""
+TALL = 32
+"""From this many lines on, a screen shows all of its parts."""
 
 
 class BaseApp(CrashKeepingApp):

@@ -58,7 +58,6 @@ class Compare(Screen[None]):
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "open", "open"),
-        bind("diff", "side_by_side", "side by side"),
         bind("retry", "retry", "retry"),
         bind("pause", "pause", "pause all"),
         bind("pause", "play", "play all"),
@@ -69,6 +68,7 @@ class Compare(Screen[None]):
         bind("back", "to_end", "to the end"),
         bind("faster", "speed(2)", "speed"),
         bind("slower", "speed(0.5)", "speed"),
+        bind("diff", "side_by_side", "side by side"),
         bind("next_pane", "swap", "chart/pairs"),
         bind("previous_pane", "swap", "chart/pairs", show=False),
         bind("previous_task", "skip_task(-1)", "task"),

@@ -21,7 +21,7 @@ from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.pairing import first_to_look_at, paired_tasks
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import TALL, app_of
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.pair.given import Given, given_to
 from rsitax_tui.ui.pair.turns import AlignedTurns, Side
@@ -100,7 +100,7 @@ class SideBySide(Screen[None], inherit_bindings=False):
 
     @property
     def _instruction_lines(self) -> int:
-        return 2 if self.app.size.height >= 32 else 1
+        return 2 if self.app.size.height >= TALL else 1
 
     def _show(self) -> None:
         runs, tasks = (self._baseline, self._run), self._pairs[self._at][::-1]

@@ -1,6 +1,8 @@
 """The saved runs that a run's tax can be set against."""
 
+import asyncio
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,14 +11,59 @@ from rsitax_tui.core.spec import KIRA
 from rsitax_tui.journal.events import RunStarted
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.comparison import baseline_for
+from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.verdict import prepare_verdicts
+from rsitax_tui.ledger.verdict import prepare_verdicts, verdict_of
+from rsitax_tui.reports.verdicts import VerdictText
+from rsitax_tui.ui.base import BaseApp
 
 _MOST_BASELINES = 20
+_FEW_BASELINES = 3
+_REFRESH_S = 5
 
 
-def runs_alike(run: Run, also: list[Path]) -> list[Run]:
+class Baselines:
+    """Those of one run, which its tabs share."""
+
+    def __init__(self) -> None:
+        self.alike: list[Run] | None = None
+        """None until they have been looked for."""
+        self.chosen: Run | None = None
+        self._most, self._sought_at = _FEW_BASELINES, 0.0
+        self._verdict: tuple[object, VerdictText | None] = None, None
+
+    @property
+    def stale(self) -> bool:
+        """In a race the baseline goes on too."""
+        unknown = self.alike is None or bool(self.chosen and self.chosen.active)
+        return unknown and time.monotonic() - self._sought_at > _REFRESH_S
+
+    async def find(self, app: BaseApp, run: Run, *, to_choose_from: bool = False) -> None:
+        """Reading runs takes time, so only a few are read until the user may choose among them."""
+        self._sought_at = time.monotonic()
+        self._most = _MOST_BASELINES if to_choose_from else self._most
+        alike = await asyncio.to_thread(_runs_alike, run, [*app.marked, *app.opened], self._most)
+        kept = next((other for other in alike if self.chosen and other.path == self.chosen.path), None)
+        self.alike, self.chosen = alike, kept or _natural_baseline(run, alike)
+
+    def verdict(self, run: Run) -> VerdictText | None:
+        baseline, key = self.chosen, (run, run.revision, self.chosen)
+        if key != self._verdict[0]:
+            text = baseline and VerdictText(verdict_of([(run, baseline)]), *run_labels([run, baseline]))
+            self._verdict = key, text
+        return self._verdict[1]
+
+
+def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
+    """A fork's parent or a run that learns nothing. Any other is for the user to choose."""
+    other = baseline_for(run, alike)
+    is_parent = other and run.fork and other.id == run.fork.parent
+    return other if other and (is_parent or other.is_plain) else None
+
+
+def _runs_alike(run: Run, also: list[Path], most: int) -> list[Run]:
     """Other runs of its stream, backbone and agent: among `also`, beside its file, or in the library.
 
     Only the likeliest are read whole: those that learn nothing, on the same seed, come first.
@@ -30,13 +77,16 @@ def runs_alike(run: Run, also: list[Path]) -> list[Run]:
     ]
     found.sort(
         key=lambda pair: (
-            pair[1].id != run.started.id,
+            not (run.fork and pair[1].id == run.started.id),
             pair[1].method.learns != "nothing",
             pair[1].spec.seed != run.spec.seed,
+            pair[1].method.name == "fixed",
         )
     )
     runs = []
-    for journal, _ in found[:_MOST_BASELINES]:
+    # A fork's family may be large, and its parent must be among those that are read.
+    family = sum(started.id == run.started.id for _, started in found) if run.fork else 0
+    for journal, _ in found[: min(family + most, _MOST_BASELINES)]:
         with contextlib.suppress(InputError):
             runs.append(load_run(journal))
     if runs:

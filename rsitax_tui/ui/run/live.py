@@ -2,8 +2,10 @@
 
 import contextlib
 from functools import lru_cache, partial
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.style import Style
@@ -13,15 +15,18 @@ from rsitax_tui.engine.remote import ArrivingReply, arriving_reply
 from rsitax_tui.journal.events import CallStarted, StepId
 from rsitax_tui.ledger.parts import Update
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import TALL, app_of
+from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.run.arriving import draw_arriving
+from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.conversations import Conversation, conversation_of, conversations_of
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.meters import Meters
 from rsitax_tui.ui.run.panes import Lines, Pane, Tab
 from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.result import result_page, result_title
 from rsitax_tui.ui.run.state_pane import StateSummary
-from rsitax_tui.ui.run.summaries import final_summary, update_page, update_title
+from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import TranscriptPane, activity_of
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label, spread
@@ -31,14 +36,16 @@ _WATCH_INTERVAL_S = 0.2
 
 
 class Live(Tab):
-    def __init__(self, playback: Playback, states: StateReader) -> None:
+    BINDINGS: ClassVar[list[BindingType]] = [bind("open", "origin", "where it came from")]
+
+    def __init__(self, playback: Playback, states: StateReader, baselines: Baselines) -> None:
         self._trajectory = TranscriptPane(playback, self._draw_trajectory, id="trajectory")
         self._state_pane = Pane("state-pane")
         self._meters = Meters(playback)
         super().__init__(playback, [self._trajectory, self._state_pane], id="live")
         self._meters.can_focus = False
         self._folded_state = Lines(id="folded-state")
-        self._states = states
+        self._states, self._baselines = states, baselines
         self._text = lru_cache(16)(playback.journal.text)
         self._watched: StepId | None = None
         self._version: int | None = None
@@ -47,6 +54,19 @@ class Live(Tab):
 
     def on_mount(self) -> None:
         self.set_interval(_WATCH_INTERVAL_S, self._watch_reply)
+        self.set_interval(_WATCH_INTERVAL_S, self._watch_baseline)
+
+    @property
+    def _shows_result(self) -> bool:
+        return self.playback.playhead is None and self.playback.whole.status == "finished"
+
+    def _watch_baseline(self) -> None:
+        if self.display and self.screen.is_current and self._shows_result and self._baselines.stale:
+            self.run_worker(self._find_baseline, group="baseline", exclusive=True)
+
+    async def _find_baseline(self) -> None:
+        await self._baselines.find(app_of(self), self.playback.latest)
+        self.redraw_later()
 
     def _watch_reply(self) -> None:
         step = self.playback.whole.steps.get(self._watched or 0)
@@ -67,8 +87,10 @@ class Live(Tab):
         yield self._meters
 
     def redraw(self) -> None:
-        self._meters.display = not self.zoomed or self.screen.has_class("-tiny")
-        self._folded_state.display = not (self._state_pane.display or self.zoomed)
+        # The result says what the meters and the folded state would, and a small terminal needs their room.
+        only_result = self._shows_result and self.app.size.height < TALL
+        self._meters.display = not (self.zoomed or only_result) or self.screen.has_class("-tiny")
+        self._folded_state.display = not (self._state_pane.display or self.zoomed or self._shows_result)
         self._meters.redraw(by_category=self.screen.has_class("-tall"), with_forecast=True)
         self._draw_trajectory()
         state = StateSummary(self.playback.run, self._states)
@@ -109,13 +131,22 @@ class Live(Tab):
         run = playback.whole
         if isinstance(stop, Update):
             self._page(("update", stop.number), update_title(run, stop), update_page(playback.run, stop))
-        elif stop is None and run.status == "finished":
-            keys = {name: app_of(self).key_for(name) for name in ("tax", "compare", "replay")}
-            self._page("final_summary", Content("Finished"), final_summary(run, keys))
+        elif self._shows_result:
+            self._draw_result()
         elif step := stop.step if stop else self._current_step():
             self._draw_conversation(conversation_of(run, step))
         else:
             self._page("starting", Content("Trajectory"), [])
+
+    def _draw_result(self) -> None:
+        run, states = self.playback.whole, None if self._state_pane.display else self._states
+        rows = result_page(run, self._baselines, states, app_of(self).key_for, self._trajectory.size.height)
+        self._page("result", result_title(run), rows)
+
+    def on_pane_resized(self) -> None:
+        """The learning curve takes the height that is left."""
+        if self._shows_result:
+            self.redraw_later()
 
     def _current_step(self) -> Step | None:
         """Stays with a rollout to its end, and for as long as the user is reading back in it."""

@@ -42,6 +42,13 @@ class ToArtifact:
     artifact: str
 
 
+@dataclass(frozen=True)
+class ToKey:
+    """Enter does what the key of this action would."""
+
+    action: str
+
+
 Link: TypeAlias = ToCalls | ToStep | ToVersion | ToArtifact
 
 
@@ -74,9 +81,15 @@ class Lines(Widget):
 class Pane(Rows):
     """`quiet` hides the cursor while the pane has no focus."""
 
+    class Resized(Message):
+        pass
+
     def __init__(self, id: str, *, quiet: bool = True) -> None:
         super().__init__(id=id, classes="pane -quiet" if quiet else "pane")
         self._titles = Content(), Content()
+
+    def on_resize(self) -> None:
+        self.post_message(self.Resized())
 
     def set_titles(self, title: Piece, aside: Piece = "") -> None:
         top, bottom = Content.assemble(title), Content.assemble(aside)

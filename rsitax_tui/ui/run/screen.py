@@ -21,11 +21,12 @@ from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.replay import RunReplay
+from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.header import Notice, RunHeader
 from rsitax_tui.ui.run.live import Live
 from rsitax_tui.ui.run.origin import show_origin
-from rsitax_tui.ui.run.panes import Tab, ToArtifact, ToCalls, ToStep, ToVersion
+from rsitax_tui.ui.run.panes import Tab, ToArtifact, ToCalls, ToKey, ToStep, ToVersion
 from rsitax_tui.ui.run.playback import Controls, NoAnswer, Playback
 from rsitax_tui.ui.run.state import StateTab
 from rsitax_tui.ui.run.tasks import Tasks
@@ -65,6 +66,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         bind("previous_update", "update(-1)", "update"),
         bind("next_update", "update(1)", "update"),
         bind("request", "request", "request"),
+        bind("diff", "side_by_side", "side by side", show=False),
         bind("zoom", "zoom", "zoom"),
         bind("fork", "fork", "fork"),
         bind("copy", "copy", "copy"),
@@ -79,9 +81,9 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self.playback = playback = Playback(path)
         playback.move_to(Place.of_task(position) if position else None)
         states = StateReader(playback.journal, playback.latest)
-        self._controls = Controls(playback)
+        self._controls, self._baselines = Controls(playback), Baselines()
         self._live, self._tasks, self._state = (
-            Live(playback, states),
+            Live(playback, states, self._baselines),
             Tasks(playback),
             StateTab(playback, states),
         )
@@ -89,7 +91,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
             "live": self._live,
             "tasks": self._tasks,
             "state": self._state,
-            "tax": Tax(playback),
+            "tax": Tax(playback, self._baselines),
         }
         self._top = TopBar(tab, simulated=playback.latest.simulated, recorded=is_recording(path))
         self._header, self._notice = RunHeader(playback), Notice()
@@ -159,6 +161,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
             self._escape,
             self._can_switch,
             self._shown.is_on_a_line,
+            self.check_action("side_by_side", ()),
             self.check_action("request", ()),
         ]
         if hints != self._hints:
@@ -217,6 +220,8 @@ class RunScreen(Screen[None], inherit_bindings=False):
         link, origin = chosen.row.value, self.tab
         if isinstance(link, StateLine):
             show_origin(app_of(self), lambda: self.playback, link, self.playback.playhead)
+        elif isinstance(link, ToKey):
+            app_of(self).press(app_of(self).keys[link.action][0])
         if not isinstance(link, ToCalls | ToStep | ToVersion | ToArtifact):
             self._draw_header()
             return
@@ -261,6 +266,8 @@ class RunScreen(Screen[None], inherit_bindings=False):
             return action in self._controls.offered
         if action in ("back", "to_now", "to_end", "to_race"):
             return action == self._escape
+        if action == "side_by_side":
+            return self.tab in ("live", "tasks") and bool(self.playback.whole.done)
         if action == "request":
             return bool(self._transcript_pane and self._transcript_pane.call)
         applies = {"watch_rollout": self._can_switch, "update": bool(self.playback.latest.method.stages)}
@@ -302,6 +309,18 @@ class RunScreen(Screen[None], inherit_bindings=False):
     def action_request(self) -> None:
         if self._transcript_pane:
             self._transcript_pane.show_request()
+
+    async def action_side_by_side(self) -> None:
+        app, baselines, run = app_of(self), self._baselines, self.playback.whole
+        if baselines.alike is None or baselines.stale:
+            await baselines.find(app, self.playback.latest)
+        task = self._tasks.task_at_cursor if self.tab == "tasks" else self.playback.at_playhead
+        position, alike = task.position if isinstance(task, Task) else None, baselines.alike or []
+        if other := baselines.chosen or next(iter(alike), None):
+            right, left = (other, run) if run.is_plain and not other.is_plain else (run, other)
+            app.open_pair(right, left, [run, *alike], position)
+        else:
+            self.notify("There is no other run of this stream and backbone.", severity="warning")
 
     def action_copy(self) -> None:
         with self._showing_read_errors():

@@ -32,6 +32,8 @@ class StateSummary:
         learned = [version for version in run.versions if version.chain == self._chain]
         self.version = learned[-1] if learned else run.versions[0]
         updates = [u for u in run.updates if u.chain == self._chain and u.status != "waiting"]
+        if run.status == "finished":
+            updates = [update for update in updates if update.changed] or updates
         self._update: Update | None = updates[-1] if updates else None
 
     @property
@@ -77,11 +79,16 @@ class StateSummary:
         if update is None:
             return [note(label(nothing_learned(self._run)))]
         cost = (tokens(update.spend), MUTED) if update.spend.steps else ""
-        return [heading(update_title(self._run, update), cost), *candidates(self._run, update)]
+        title = update_title(self._run, update)
+        if self._run.status == "finished" and update.changed:
+            title = Content.assemble("Last change of state", (f" · update {update.number}", MUTED))
+        return [heading(title, cost), *candidates(self._run, update)]
 
     def _newest(self) -> HistoryEntry | None:
         """The candidate under test, or else what the latest update made."""
         changes = changes_in(self._run, self._update) if self._update else []
+        if self._run.status == "finished":
+            changes = [change for change in changes if change.version] or changes
         return next(
             (change for change in reversed(changes) if change.state), changes[-1] if changes else None
         )

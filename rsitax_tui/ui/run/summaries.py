@@ -1,21 +1,19 @@
-"""What is said of an update, a candidate or a finished run, wherever it is shown."""
+"""What is said of an update or a candidate, wherever it is shown."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from textual.content import Content
 
-from rsitax_tui.core.figures import counted, dollars, duration, percent
 from rsitax_tui.journal.events import Decided
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.reports.rows import wasted_tax
-from rsitax_tui.reports.wording import cost, tax_rate, tokens
+from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import in_words, verdict_of
 from rsitax_tui.ui.run.conversations import Conversation, conversations_of
 from rsitax_tui.ui.run.history import HistoryEntry, changes_in
-from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToStep, ToVersion, field, heading, note, pair
+from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToStep, ToVersion, heading, note, pair
 from rsitax_tui.ui.symbols import WAITING
 from rsitax_tui.ui.widgets.meter import breakdown
 from rsitax_tui.ui.widgets.rows import Row
@@ -89,41 +87,3 @@ def latest_reruns(run: Run, artifact: Artifact, update: Update | None) -> Conten
         stage = steps[0].started.stage
         stages[stage] = Content.assemble(stages.get(stage, ""), marks, (WAITING * to_come, MUTED))
     return joined((label(in_words(stage), MUTED) + " " + marks for stage, marks in stages.items()), "  ")
-
-
-def final_summary(run: Run, keys: dict[str, str]) -> list[Row]:
-    """`keys` has the key of each view."""
-    spend = run.spend
-    unused = "{} of tax {}".format(*wasted) if (wasted := wasted_tax(run)) else None
-    changed = sum(update.changed for update in run.updates)
-    reruns = sum(len(task.reruns.steps) for task in run.tasks)
-    headline = joined([f"{run.solved}/{run.done} solved", f"tax {tax_rate(run)}", unused])
-    rows = [
-        BLANK,
-        Row(headline.stylize_before("bold")),
-        BLANK,
-        field("Accuracy", percent(run.accuracy)),
-        field("Tokens", joined([tokens(spend), counted(spend.total.calls, "call"), _cost(run)])),
-        field("Time", duration(run.elapsed_s())),
-    ]
-    if run.updates:
-        done = f"{changed} of {len(run.updates)} changed the state"
-        rows.append(field("Updates", joined([done, counted(reruns, "re-run") if reruns else None])))
-    if run.fork:
-        rows.append(field("Inherited", label(f"{tokens(run.inherited)}, paid by run {run.fork.parent}")))
-    if run.simulated:
-        rows.append(field("Simulated", "Shows the accounting. It is no evidence about a method."))
-    hints = {"tax": "explains", "compare": "compares", "replay": "replays"}
-    rows += [
-        BLANK,
-        Row(joined(Content.assemble((keys[k], "bold $primary"), f" {v}") for k, v in hints.items())),
-    ]
-    if notices := [field(notice.kind.title(), label(notice.text, MUTED)) for notice in run.notices]:
-        rows += [BLANK, *notices]
-    return rows
-
-
-def _cost(run: Run) -> str:
-    if run.usd is None:
-        return "" if run.simulated else dollars(None)
-    return cost(run.spend.total)

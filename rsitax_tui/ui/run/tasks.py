@@ -38,6 +38,7 @@ class Tasks(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "open", "open"),
         bind("request", "screen.request", "request"),
+        bind("diff", "screen.side_by_side", "side by side"),
         bind("filter", "filter", "filter"),
         bind("sort", "sort", "sort"),
     ]
@@ -60,6 +61,11 @@ class Tasks(Tab):
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
+
+    @property
+    def task_at_cursor(self) -> Task | None:
+        item = self._list.current.value if self._list.current else None
+        return item if isinstance(item, Task) else None
 
     def show_calls(self, scope: ToCalls | None) -> None:
         self._scope, self._opened = scope, None

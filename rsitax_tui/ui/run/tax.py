@@ -1,7 +1,5 @@
 """The Tax tab: where the tax went, what it bought, and what could have been saved."""
 
-import asyncio
-import time
 from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
@@ -11,20 +9,18 @@ from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
-from rsitax_tui.ledger.comparison import baseline_for
 from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.reports.charts import tax_rate_chart
 from rsitax_tui.reports.rows import wasted_tax
-from rsitax_tui.reports.verdicts import VerdictText, cost_rows
+from rsitax_tui.reports.verdicts import cost_rows
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.labels import nothing_learned
 from rsitax_tui.ui.run import tax_rows
-from rsitax_tui.ui.run.baselines import runs_alike
+from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.meters import Meters
 from rsitax_tui.ui.run.panes import BLANK, Pane, Tab, note
 from rsitax_tui.ui.run.playback import Playback
@@ -41,7 +37,6 @@ _TITLES = {
     "verdict": "Was it worth it",
 }
 _ROOMY_WIDTH = 120
-_BASELINE_REFRESH_S = 5
 
 
 class Tax(Tab):
@@ -51,15 +46,13 @@ class Tax(Tab):
         bind("mark", "choose_baseline", "baseline"),
     ]
 
-    def __init__(self, playback: Playback) -> None:
+    def __init__(self, playback: Playback, baselines: Baselines) -> None:
         self._meters = Meters(playback)
         self._lower = {name: Pane(name) for name in _TITLES}
         super().__init__(playback, [*self._lower.values(), self._meters], id="tax")
         self._on_top = self.active
         self._most_expensive_first = False
-        self._alike: list[Run] | None = None
-        self._baseline: Run | None = None
-        self._found_at = 0.0
+        self._baselines = baselines
 
     def compose(self) -> ComposeResult:
         panes = list(self._lower.values())
@@ -68,7 +61,6 @@ class Tax(Tab):
         yield Horizontal(*panes[2:], classes="group")
 
     def on_show(self) -> None:
-        self._found_at = time.monotonic()
         self.run_worker(self._find_baseline, group="baseline", exclusive=True)
 
     @property
@@ -118,46 +110,38 @@ class Tax(Tab):
         return f"{names.index(name) + 1} of {len(names)} · {app_of(self).key_for('next_pane')} shows the next"
 
     def _verdict(self, run: Run) -> Iterator[Row]:
-        if self._baseline is None:
+        if (verdict := self._baselines.verdict(run)) is None:
             wanting = "A verdict needs a Static run of this stream and backbone."
-            wanting += f" Or choose another with {app_of(self).key_for('mark')}." * bool(self._alike)
-            yield note("Looking for a baseline…" if self._alike is None else wanting)
+            wanting += f" Or choose another with {app_of(self).key_for('mark')}." * bool(
+                self._baselines.alike
+            )
+            yield note("Looking for a baseline…" if self._baselines.alike is None else wanting)
             if not run.is_plain:
                 yield BLANK
                 yield from cost_table(
                     "whole cost", cost_rows(split_of(run), run.spend.estimated, difference=False)
                 )
             return
-        names = run_labels([run, self._baseline])
-        yield from verdict_rows(VerdictText(verdict_of([(run, self._baseline)]), *names))
+        yield from verdict_rows(verdict)
 
     def tick(self) -> None:
-        """In a race the baseline goes on too."""
-        if (
-            self._baseline
-            and self._baseline.active
-            and time.monotonic() - self._found_at > _BASELINE_REFRESH_S
-        ):
+        if self._baselines.stale:
             self.on_show()
 
     async def _find_baseline(self) -> None:
-        app, run = app_of(self), self.playback.latest
-        chosen = self._baseline.path if self._baseline else None
-        self._alike = await asyncio.to_thread(runs_alike, run, [*app.marked, *app.opened])
-        kept = next((other for other in self._alike if other.path == chosen), None)
-        self._baseline = kept or _natural_baseline(run, self._alike)
+        await self._baselines.find(app_of(self), self.playback.latest, to_choose_from=True)
         self.screen.refresh_bindings()
         self.redraw_later()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "choose_baseline" or bool(self._alike)
+        return action != "choose_baseline" or bool(self._baselines.alike)
 
     def action_sort(self) -> None:
         self._most_expensive_first = not self._most_expensive_first
         self.redraw()
 
     def action_choose_baseline(self) -> None:
-        alike = self._alike or []
+        alike = self._baselines.alike or []
         options = {
             str(index): joined(
                 [label(name), (f"{run.solved}/{run.done} solved", MUTED), label(run.id, MUTED)]
@@ -167,14 +151,7 @@ class Tax(Tab):
 
         def chosen(index: str | None) -> None:
             if index is not None:
-                self._baseline = alike[int(index)]
+                self._baselines.chosen = alike[int(index)]
                 self.activate(self._lower["verdict"])
 
         self.app.push_screen(ChoiceDialog("Baseline for the verdict", "", options), chosen)
-
-
-def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
-    """A fork's parent or a run that learns nothing. Any other is for the user to choose."""
-    other = baseline_for(run, alike)
-    is_parent = other and run.fork and other.id == run.fork.parent
-    return other if other and (is_parent or other.is_plain) else None

@@ -110,3 +110,29 @@ async def test_a_file_that_goes_missing_leaves_the_screen_standing(path):
         await user.press("h", "2", "j", "y", "3", "]", "4", "b", "R")
         await user.sees("Cannot read on")
         assert user.app.crash is None
+
+
+async def test_a_run_that_finishes_ends_on_its_result_and_each_offer_leads_there_and_back(path, worker):
+    stories.static(path.with_name("static.rsitax"))
+    with stories.skills_under_way(path) as story:
+        async with using(SMALL, runs=[path]) as user:
+            await user.sees("following")
+            story.close("finished")
+            await user.sees("Finished", "EvoSkill against Static", "Accuracy along the stream", "Open next")
+            assert "update 1, v1" in user.line("Last change of state"), "and not the candidate of update 2"
+            await user.press("j", "j", "enter")
+            await user.sees("Written by update 1", "Read the compressed logs too.")
+            await user.press("escape", "j")
+            await user.sees("Why only EvoSkill solved task 8")
+            await user.press("enter")
+            await user.sees("Task 8 · only EvoSkill solved it", "EvoSkill had skills v1")
+            await user.press("escape", "2", "j", "d")
+            await user.sees("Task 2 · neither solved it", "EvoSkill had nothing")
+
+
+async def test_a_finished_run_with_no_other_beside_it_says_what_a_verdict_needs(path):
+    stories.notes(path)
+    async with using(SMALL, runs=[path]) as user:
+        await user.sees("No verdict", "needs a Static run", "2  Every task")
+        await user.press("d")
+        await user.sees("There is no other run")

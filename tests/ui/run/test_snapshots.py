@@ -58,6 +58,7 @@ async def test_the_tabs_of_a_finished_run(path, size):
     stories.skills(path)
     stories.static(path.with_name("static.rsitax"))
     async with using(size, runs=[path]) as user:
+        await user.sees("EvoSkill against Static")
         await user.matches("run/live-finished")
         await user.press("4")
         await user.matches("run/tax")

@@ -1,0 +1,139 @@
+"""What a finished run ends on: its verdict, its learning curve, its last change, and what to open next."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from textual.content import Content
+
+from rsitax_tui.core.figures import counted, dollars, duration, percent
+from rsitax_tui.ledger.pairing import first_to_look_at, paired_tasks
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.chart_model import Chart
+from rsitax_tui.reports.charts import learning_charts
+from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.verdicts import VerdictText
+from rsitax_tui.reports.wording import cost, tax_rate, tokens
+from rsitax_tui.ui.labels import nothing_learned
+from rsitax_tui.ui.run.baselines import Baselines
+from rsitax_tui.ui.run.diffs import StateReader
+from rsitax_tui.ui.run.panes import BLANK, ToKey, ToVersion, field, note, pair, rule
+from rsitax_tui.ui.widgets.chart import draw_chart
+from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, joined, label
+from rsitax_tui.ui.widgets.verdict import answer
+
+_CHART_LINES = range(5, 14)
+_ROOMY_LINES = 24
+
+
+def result_title(run: Run) -> Content:
+    unused = (
+        "{} of tax {}".format(*wasted) if (wasted := wasted_tax(run)) and wasted[0] != percent(0) else None
+    )
+    return joined(["Finished", f"{run.solved}/{run.done} solved", f"tax {tax_rate(run)}", unused])
+
+
+def result_page(
+    run: Run, baselines: Baselines, states: StateReader | None, key_for: Callable[[str], str], height: int
+) -> list[Row]:
+    """Fills `height` lines, and the figures follow. Without `states` another pane has the last change."""
+    verdict, gap = baselines.verdict(run), [BLANK] * (height >= _ROOMY_LINES)
+    above = [*_verdict(run, verdict, looking=baselines.alike is None), *gap]
+    below = [
+        *([*gap, *_last_change(run, states)] if states else ()),
+        *gap,
+        *_next(run, verdict, key_for, roomy=bool(gap)),
+    ]
+    groups = {verdict.baseline: [verdict.runs[1]], verdict.method: [run]} if verdict else {run.label: [run]}
+    curve = []
+    if charts := learning_charts(groups):
+        title = rule(joined([(charts[0].title, "bold"), (charts[0].key, MUTED)]))
+        draw = partial(_curve, charts[0], [*groups][-1], [*above, title, *below], height)
+        curve = [title, Row(draw)]
+    return [*above, *curve, *below, BLANK, *_figures(run)]
+
+
+def _verdict(run: Run, verdict: VerdictText | None, *, looking: bool) -> Iterator[Row]:
+    # The cursor rests on the first row, so that the pane opens at its top.
+    if verdict:
+        yield pair(answer(verdict), label(verdict.title, MUTED), "verdict", ToKey("tax"))
+        yield Row(label(verdict.reasons))
+        yield from (Row(label(warning, WARNING)) for warning in verdict.warnings)
+        return
+    if run.is_plain:
+        first, rest = nothing_learned(run), "The verdict on a method is given against it."
+    elif looking:
+        first, rest = "Looking for a baseline…", ""
+    else:
+        first, rest = "No verdict", "It needs a Static run of this stream and backbone."
+    yield Row(label(first, "bold"), "verdict")
+    yield note(rest)
+    if run.simulated:
+        yield Row(Content.styled("SIMULATED: this shows the accounting, and is no evidence.", WARNING))
+
+
+def _curve(chart: Chart, chosen: str, around: Sequence[Row], height: int, width: int) -> list[Content]:
+    room = height - sum(len(row.lines(width)) for row in around)
+    return draw_chart(chart, width, min(max(room, _CHART_LINES[0]), _CHART_LINES[-1]), chosen=chosen)
+
+
+def _last_change(run: Run, states: StateReader) -> Iterator[Row]:
+    version = run.versions[-1]
+    if version.base is None:
+        if run.updates:
+            yield note(label(nothing_learned(run)))
+        return
+    difference, link = states.difference(version.base.state, version.state, 0), ToVersion(version.number)
+    where = f"update {version.update}" if version.update else "the fork"
+    title = joined(
+        [("Last change of state", "bold"), (f"{where}, v{version.number}", MUTED), difference.counts]
+    )
+    yield Row(rule(title).draw, link, link)
+    # A skill and a memory open with front matter, and the longest line says the most.
+    if line := max(difference.texts, key=lambda line: len(difference.texts[line]), default=None):
+        yield pair(label(f"+ {difference.texts[line].strip()}", GOOD), "", line, line)
+
+
+def _next(
+    run: Run, verdict: VerdictText | None, key_for: Callable[[str], str], *, roomy: bool
+) -> Iterator[Row]:
+    pairs = paired_tasks(run, verdict.runs[1])[0] if verdict else []
+    offers = {"tasks": "Every task, turn by turn"}
+    if verdict and pairs:
+        ours, theirs = first_to_look_at(pairs)
+        winner = verdict.method if ours.solved else verdict.baseline
+        why = f"Why only {winner} solved" if ours.solved != theirs.solved else "How each of them did"
+        offers = {"diff": f"{why} task {ours.position}, side by side"}
+    if len(run.versions) > 1:
+        offers["state"] = "What it learned" + ", and where each line came from" * roomy
+    if run.spend.tax.tokens:
+        offers["tax"] = "What the tax bought"
+    offers["compare"] = "Other runs"
+    lines = {
+        name: Content.assemble((key_for(name), "bold $primary"), "  ", label(text))
+        for name, text in offers.items()
+    }
+    yield rule(("Open next", "bold"))
+    for name in list(lines)[: None if roomy else 1]:
+        yield pair(lines.pop(name), "", name, ToKey(name))
+    if lines:
+        yield pair(joined(lines.values(), "     "), "")
+
+
+def _figures(run: Run) -> Iterator[Row]:
+    spend = run.spend
+    yield field("Tokens", joined([tokens(spend), counted(spend.total.calls, "call"), _cost(run)]))
+    yield field("Time", duration(run.elapsed_s()))
+    if run.updates:
+        done = f"{sum(update.changed for update in run.updates)} of {len(run.updates)} changed the state"
+        reruns = sum(len(task.reruns.steps) for task in run.tasks)
+        yield field("Updates", joined([done, counted(reruns, "re-run") if reruns else None]))
+    if run.fork:
+        yield field("Inherited", label(f"{tokens(run.inherited)}, paid by run {run.fork.parent}"))
+    yield from (field(notice.kind.title(), label(notice.text, MUTED)) for notice in run.notices)
+
+
+def _cost(run: Run) -> str:
+    if run.usd is None:
+        return "" if run.simulated else dollars(None)
+    return cost(run.spend.total)
