@@ -93,11 +93,11 @@ class Journal:
         """Outline and details alike, to follow or replay a run."""
         return self._entries("seq > ? ORDER BY seq LIMIT ?", after, limit)
 
-    def places(self) -> dict[int, Place]:
+    def places(self, after: int = 0) -> dict[int, Place]:
         """Where each outline event that has a place stands along the stream, by sequence number."""
+        query = "SELECT seq, place FROM events WHERE step IS NULL AND seq > ? AND place IS NOT NULL"
         with self._connection() as database:
-            rows = database.execute("SELECT seq, place FROM events WHERE step IS NULL AND place IS NOT NULL")
-            return {seq: Place(place) for seq, place in rows}
+            return {seq: Place(place) for seq, place in database.execute(query, (after,))}
 
     def last_seq(self) -> int:
         with self._connection() as database:

@@ -2,15 +2,16 @@
 
 import contextlib
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.place import START
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Detail, Entry, StepEnded, StepStarted
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.checkpoints import Checkpoints
 from rsitax_tui.ledger.run import Run
 
 _LATEST_TIME = 2**35
@@ -23,18 +24,24 @@ def open_run(path: Path) -> Run:
 
 def load_run(journal: Journal, until: int | None = None) -> Run:
     """The run as it is now, or as it stood just after the event with sequence number `until`."""
-    return Follower(journal).run if until is None else _fold(journal, journal.outline(), until)
+    return Follower(journal).run if until is None else _fold(journal, _until(journal.outline(), until), until)
 
 
 class Follower:
     """Keeps `run` up to date with a file that another process may be writing."""
 
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, *, rewinds: bool = False) -> None:
+        """With `rewinds`, it prepares for them now. Otherwise the first one takes as long as this."""
         self.journal = journal
         live = journal.live
         last = journal.last_seq()
         self._outline = [entry for entry in journal.outline() if entry.seq <= last]
-        self.run = _fold(journal, self._outline, last)
+        self._checkpoints = Checkpoints()
+        self._places: list[Place] = []
+        self._reached = START
+        self.run = self._fold(self._outline, [], last) if rewinds else _fold(journal, self._outline, last)
+        if rewinds:
+            self._places_so_far()
         if not live:
             self.run.lose_writer(journal.last_words)
 
@@ -52,45 +59,81 @@ class Follower:
 
     def at(self, seq: int) -> Run:
         """As `load_run` with `until`, without reading the outline again."""
-        return _fold(self.journal, self._outline, seq)
+        outline = _until(self._outline, seq)
+        if seq < self.run.rewritten_seq:
+            return _fold(self.journal, outline, seq)
+        return self._fold(outline, [], seq)
 
     def through(self, place: int) -> Run:
         """As if the stream had been run in order up to `place`, whichever task really ended first."""
-        return _fold(self.journal, list(self._up_to(place)), self.run.seq)
+        places = self._places_so_far()
+        cut = next((index for index, each in enumerate(places) if each > place), len(places))
+        later = []
+        for entry, each in zip(self._outline[cut:], places[cut:], strict=True):
+            if each <= place:
+                later.append(entry)
+            elif type(entry.event) is events.RunForked:
+                # The run is a fork wherever the playhead stands, but an edited state comes later.
+                later.append(entry._replace(event=entry.event.model_copy(update={"state": None})))
+        return self._fold(self._outline[: max(cut, 1)], later, self.run.seq)
 
-    def _up_to(self, last: int) -> Iterator[Entry]:
-        places, reached = self.journal.places(), START
-        for entry in self._outline:
-            place = places.get(entry.seq, reached)
+    def _fold(self, start: Sequence[Entry], later: Sequence[Entry], until: int) -> Run:
+        """`start` is the outline's beginning with nothing left out, so that checkpoints hold within it."""
+        unbroken = start[-1].seq
+
+        def passed(run: Run) -> None:
+            if run.seq <= unbroken:
+                self._checkpoints.offer(run, len(self._outline))
+
+        return _fold(self.journal, [*start, *later], until, self._checkpoints.nearest(unbroken), passed)
+
+    def _places_so_far(self) -> list[Place]:
+        """For each event of the outline, the first place of the playhead at which it counts."""
+        new = self._outline[len(self._places) :]
+        stored = self.journal.places(after=new[0].seq - 1) if new else {}
+        for entry in new:
+            place = stored.get(entry.seq, self._reached)
             match event := entry.event:
                 case StepStarted() | events.UpdateStarted():
-                    reached = max(reached, place)
+                    self._reached = max(self._reached, place)
                 case events.ChainEnded():
-                    place = reached
+                    place = self._reached
                 case events.StatusChanged():
-                    place = reached.next
-                case events.RunForked() if last < self.run.fork_places[event.id]:
-                    # The run is a fork wherever the playhead stands, but an edited state comes later.
-                    entry, place = entry._replace(event=event.model_copy(update={"state": None})), START
-                case events.RunForked() | events.RunRenamed() | events.LimitsChanged() | events.Noticed():
+                    place = self._reached.next
+                case events.RunForked():
+                    place = self.run.fork_places[event.id]
+                case events.RunRenamed() | events.LimitsChanged() | events.Noticed():
                     place = START
-            if place <= last:
-                yield entry
+            self._places.append(place)
+        return self._places
 
 
-def _fold(journal: Journal, outline: Sequence[Entry], until: int) -> Run:
-    first, *entries = outline[: max(bisect_right(outline, until, key=_seq), 1)]
+def _until(outline: Sequence[Entry], seq: int) -> Sequence[Entry]:
+    return outline[: max(bisect_right(outline, seq, key=_seq), 1)]
+
+
+def _fold(
+    journal: Journal,
+    outline: Sequence[Entry],
+    until: int,
+    run: Run | None = None,
+    passed: Callable[[Run], None] | None = None,
+) -> Run:
+    """Goes on from `run`, if one is given. `passed` is called after each event."""
+    first, entries = outline[0], list(outline[bisect_right(outline, run.seq, key=_seq) if run else 1 :])
     # Any other step's end carries its subtotal.
-    unfinished = {seq for seq, _, event in entries if isinstance(event, StepStarted)}
-    unfinished -= {e.step for _, _, e in entries if isinstance(e, StepEnded) and not e.abandoned}
+    unfinished = {seq for seq, _, event in entries if type(event) is StepStarted}
+    unfinished -= {e.step for _, _, e in entries if type(e) is StepEnded and not e.abandoned}
     entries += [detail for step in unfinished for detail in journal.details(step, until=until)]
     with consistent(journal):
-        run = Run(journal.path, first)
+        run = run or Run(journal.path, first)
         dated = all(0 <= entry.at < _LATEST_TIME for entry in (first, *entries))
         if not (dated and run.tasks and "agent" in run.started.models):
             raise LookupError
         for entry in sorted(entries, key=_seq):
             run.apply(entry)
+            if passed:
+                passed(run)
     return run
 
 

@@ -37,6 +37,8 @@ class Run:
         self.seq, self.at, self.started_at = first.seq, first.at, first.at
         self.revision = 0
         """Rises with every change."""
+        self.rewritten_seq = 0
+        """The last event that changed a step after its end. Checkpoints share such steps."""
 
         self.tasks = [
             Task(t.position, t.chain, t.name, t.digest, t.instruction, t.rules_change) for t in started.tasks
@@ -165,6 +167,11 @@ class Run:
     @property
     def running_steps(self) -> list[Step]:
         return [step for step in self._open.values() if step.running]
+
+    @property
+    def at_rest(self) -> bool:
+        """Every step that has started has its end on file."""
+        return not self._open
 
     @property
     def spending(self) -> set[Category]:
@@ -300,7 +307,7 @@ class Run:
             # The task is run again, as after an error of its verifier. The earlier try stays on the bill.
             self.done -= 1
             self.solved -= before.outcome.solved
-            before.abandoned = True
+            before.abandoned, self.rewritten_seq = True, self.seq
         task.spend.steps.append(step)
         if task.version is not None:
             return
@@ -351,7 +358,7 @@ class Run:
         self.fork, self.id, self.spec, self.method = fork, fork.id, fork.spec, fork.method
         self.name, self.status, self.cause, self.reason = fork.spec.name, "running", None, ""
         self.started_at, self._clock = entry.at, Clock(entry.at)
-        self.inherited = self.spend.total
+        self.inherited, self.rewritten_seq = self.spend.total, entry.seq
         has_update = any(u.after == fork.after and u.ended for u in self._updates.values())
         self.fork_places[fork.id] = (
             Place.of_task(fork.after + 1) if has_update else Place.of_update(fork.after)

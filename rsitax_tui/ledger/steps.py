@@ -25,6 +25,7 @@ from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.pricing import spend_of
 
 NOTHING = Spend()
+_NO_SUMS: Mapping[Category, Spend] = dict.fromkeys(Category, NOTHING)
 _columns = attrgetter(*(column.name for column in fields(Spend)))
 
 
@@ -113,11 +114,18 @@ def _total(spends: Iterable[Spend]) -> Spend:
 class Tally:
     """Some steps and their sums. `steps` are the evidence behind each figure, and are only appended to."""
 
+    __slots__ = ("_summed", "_sums", "steps")
+
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.steps = list(steps)
         # The first steps, as far as all have ended, are summed once.
         self._summed = 0
-        self._sums = dict.fromkeys(Category, NOTHING)
+        self._sums = _NO_SUMS
+
+    def copy(self) -> "Tally":
+        copy = Tally(self.steps)
+        copy._summed, copy._sums = self._summed, self._sums
+        return copy
 
     @property
     def by_category(self) -> dict[Category, Spend]:

@@ -1,8 +1,10 @@
-"""The run screen in a real terminal: opening, key presses, memory, and an idle live view. Needs Linux.
+"""The interface in a real terminal: opening, key presses, memory, and an idle live view. Needs Linux.
 
-python -m tests.benchmarks.interface [FOLDER]
+python -m tests.benchmarks.interface [FOLDER [PART...]]
 
-The run files take minutes to write, so they are kept in FOLDER if one is given.
+The parts are `1` and `10` (a run of the paper's size, and ten times that), `lists` and `idle`. The run files
+take minutes to write, so they are kept in FOLDER if one is given. Each figure comes on the clock and in
+processor time, which a busy machine disturbs far less.
 """
 
 import contextlib
@@ -16,9 +18,11 @@ import sys
 import tempfile
 import termios
 import time
+from functools import partial
 from pathlib import Path
 from statistics import median
 
+from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.ledger.loading import open_run
 from tests.support.journals import write_paper_sized
 from tests.support.runs import COMMAND
@@ -35,10 +39,18 @@ KEYS = {
     "Tax: playhead": "4hh[[]]",
     "Change of tab": "12341234",
 }
+LIST_KEYS = {
+    "Compare: move": "jjkkjk",
+    "Compare: chart": "ccccc",
+    "Compare: replay": "Rplllllllhhh",
+    "Change of screen": "5n656n56n",
+    "Launcher: move": "kkkjjj",
+}
 
 
 class Terminal:
     def __init__(self, run, home):
+        """`run` is a run file, or a folder of them."""
         self.screen, child = pty.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("HHHH", ROWS, COLUMNS, 0, 0))
         environment = {**os.environ, "TERM": "xterm-256color", "RSITAX_HOME": str(home)}
@@ -91,16 +103,28 @@ def paper_sized(folder, scale):
     return path if path.exists() else write_paper_sized(path, scale)
 
 
+def time_keys(terminal, groups):
+    def figures(seconds):
+        return f"median {median(seconds) * 1000:3.0f} ms, worst {max(seconds) * 1000:4.0f} ms"
+
+    for name, keys in groups.items():
+        waits, cpus = zip(*map(terminal.press, keys), strict=True)
+        print(f"  {name:22} {figures(waits)}    CPU: {figures(cpus)}")
+
+
+def lists(folder):
+    print(f"The {len(recorded_runs())} recorded runs")
+    with contextlib.closing(Terminal(recorded_runs()[0].parent, folder)) as terminal:
+        time_keys(terminal, LIST_KEYS)
+
+
 def saved(folder, scale):
     run = open_run(path := paper_sized(folder, scale))
     rollouts = sum(step.started.kind == "rollout" for step in run.steps.values())
     print(f"{rollouts:,} rollouts, {run.spend.total.calls:,} calls")
     with contextlib.closing(Terminal(path, folder)) as terminal:
         print(f"  launch to first frame  {terminal.opened_s:.2f} s ({terminal.opened_cpu_s:.2f} s of CPU)")
-        for name, keys in KEYS.items():
-            waits, cpus = zip(*map(terminal.press, keys), strict=True)
-            figures = f"median {median(waits) * 1000:.0f} ms, worst {max(waits) * 1000:.0f} ms"
-            print(f"  {name:22} {figures} (median {median(cpus) * 1000:.0f} ms of CPU)")
+        time_keys(terminal, KEYS)
         print(f"  peak memory            {terminal.peak_mb:.0f} MB")
 
 
@@ -137,9 +161,9 @@ class LiveTerminal(Terminal):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
-        saved(folder, 1)
-        idle(folder)
-        saved(folder, 10)
+        parts = {"1": partial(saved, scale=1), "lists": lists, "idle": idle, "10": partial(saved, scale=10)}
+        for part in sys.argv[2:] or parts:
+            parts[part](folder)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from rsitax_tui.journal import events
 from rsitax_tui.journal.events import MethodInfo, PlannedTask, RuleInfo, Spend
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.writer import JournalWriter
+from rsitax_tui.ledger.carrying import measure_carried
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.pricing import spend_of
 
@@ -65,7 +66,9 @@ class RunFile:
         if change_at:
             self.plan[change_at - 1]["rules_change"] = True
         self.position = self.place = self.updates = self._keys = 0
-        self.update_number, self._places = None, {}
+        self.update_number, self._places, self._started = None, {}, {}
+        self.stores_carried = False
+        """As the engine does. Without it, a reader measures each task's carrying from its calls."""
         self.state = State()
         self.writer = JournalWriter.create(path, lambda writer: self._start(writer, model))
 
@@ -112,6 +115,8 @@ class RunFile:
     def say(self, event):
         seq = self.writer.append(event, place=self.place).seq
         self._places[seq] = self.place
+        if isinstance(event, events.StepStarted):
+            self._started[seq] = event
         return seq
 
     def task(self, solved=True, tokens=100, *, carries=(), error=None, **talk):
@@ -234,7 +239,12 @@ class RunFile:
                 answered_tokens=spend.tokens,
                 verifier_log=self.writer.put_text("1 passed" if solved else "1 failed"),
             )
-        ended = events.StepEnded(step=step, spend=spend, outcome=outcome, abandoned=abandoned)
+        started, carried = self._started.pop(step, None), None
+        if self.stores_carried and outcome and started.category is Category.TASK:
+            carried = measure_carried(Journal(self.path), step, started, self.price)
+        ended = events.StepEnded(
+            step=step, spend=spend, outcome=outcome, abandoned=abandoned, carried=carried
+        )
         self.writer.append(ended, place=self._places[step])
 
     def fork(self, path, after, files=None):
@@ -356,6 +366,7 @@ def write_paper_sized(path, scale=1):
         return {"tokens": turns * luck.randint(9_000, 40_000), "solved": luck.random() < 0.7, "turns": turns}
 
     with RunFile(path, (89,) * scale, rules=rules) as file:
+        file.stores_carried = True
         for task in file.plan:
             if not file.position or task["chain"] != file.chain:
                 incumbent = None

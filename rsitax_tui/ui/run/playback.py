@@ -1,9 +1,7 @@
 """One run as the screen sees it (live, rewound to the playhead, or replayed), and the keys that steer it."""
 
 import time
-from collections.abc import Iterator
 from functools import lru_cache
-from itertools import product
 from pathlib import Path
 
 from rsitax_tui.core.folders import is_recording
@@ -17,7 +15,7 @@ from rsitax_tui.ui.live_runs import change_speed
 from rsitax_tui.ui.replay import RaceReplay, Replay, RunReplay
 from rsitax_tui.ui.widgets.strip import has_begun
 
-_REWINDS_KEPT = 6
+_REWINDS_KEPT = 2
 
 
 class Playback:
@@ -28,7 +26,7 @@ class Playback:
         self.replay: Replay | None = None
         self.steering: Steering | None = None
         """What the worker last said about itself."""
-        self._follower = Follower(self.journal)
+        self._follower = Follower(self.journal, rewinds=True)
         self._through = lru_cache(_REWINDS_KEPT)(self._follower.through)
 
     @property
@@ -53,11 +51,6 @@ class Playback:
         if not any(item.place > place and has_begun(item) for item in reversed(whole.timeline)):
             return whole
         return self._through(place)
-
-    def look_ahead(self) -> Iterator[Run]:
-        """Rewinds, one at a time, to where the playhead may go next, so that the key press need not."""
-        for step, kind in product((-1, 1), (Task, Update)):
-            yield self._as_at(self.neighbour(kind, step))
 
     @property
     def at_playhead(self) -> Task | Update | None:

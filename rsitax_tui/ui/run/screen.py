@@ -97,8 +97,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         self._header, self._notice = RunHeader(playback), Notice()
         self._read_error: str | None = None
         self._hints: object = None
-        self._framed_at = self._second = self._moved_at = 0.0
-        self._looking_ahead: Iterator[object] = iter(())
+        self._framed_at = self._second = 0.0
 
     @property
     def _shown(self) -> Tab:
@@ -172,9 +171,6 @@ class RunScreen(Screen[None], inherit_bindings=False):
         now, playback = time.monotonic(), self.playback
         seconds, self._framed_at = min(now - self._framed_at, 5 * _FRAME_S), now
         new_second = now - self._second >= 1
-        if now - self._moved_at > _FRAME_S:
-            with self._showing_read_errors():
-                next(self._looking_ahead, None)
         if not self.is_current or not (playback.latest.active or playback.replay or new_second):
             return
         changed = False
@@ -204,8 +200,6 @@ class RunScreen(Screen[None], inherit_bindings=False):
     def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
         self._redraw()
-        self._looking_ahead = self.playback.look_ahead()
-        self._moved_at = time.monotonic()
 
     def on_tab_moved(self, moved: Tab.Moved) -> None:
         self._move_to(moved.place)
