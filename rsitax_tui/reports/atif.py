@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from rsitax_tui.core.chat import Message, Usage, reasoning_of, text_of, tool_calls_of
 from rsitax_tui.core.text import printable
-from rsitax_tui.journal.events import CallStarted, TextId
+from rsitax_tui.journal.events import SUB_AGENT, CallStarted, TextId
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import Turn, turns_of
+from rsitax_tui.ledger.fixed_prompt import fixed_prompt_of
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
@@ -17,36 +18,63 @@ SCHEMA_VERSION = "ATIF-v1.8"
 
 
 def trajectory(journal: Journal, run: Run, step: Step) -> Record:
-    """Every attempt at a call is an agent step, so that the steps' tokens add up to the rollout's."""
+    """Every attempt at a call is an agent step, so that the steps' tokens add up to the rollout's.
+
+    An outside agent's sub-agents are trajectories within it, and the totals include theirs.
+    """
     turns = turns_of(journal.details(step.id, until=run.seq))
     texts = journal.texts(text for turn in turns for text in _text_ids(turn))
     steps = _Steps(run, step, texts)
+    sub_agents: dict[int, _Steps] = {}
+    session = f"{run.id}-{step.id}"
     for turn in turns:
-        steps.add(turn)
+        if not turn.sub_agent:
+            steps.add(turn)
+            continue
+        if turn.sub_agent not in sub_agents:
+            sub_agents[turn.sub_agent] = _Steps(run, step, texts)
+            steps.refer_to(f"{session}-{turn.sub_agent}")
+        sub_agents[turn.sub_agent].add(turn)
     if not steps.all:
         briefing = journal.message(step.started.briefing) if step.started.briefing else {}
         steps.all.append({"source": "user", "message": str(briefing.get("instruction", ""))})
-    options = next((turn.started.options for turn in turns if turn.started), None)
+    embedded = [
+        _document(journal, run, own, session) | {"trajectory_id": f"{session}-{number}"}
+        for number, own in sub_agents.items()
+    ]
+    fixed = fixed_prompt_of(journal, step) if run.started.agent else None
     return _present(
-        schema_version=SCHEMA_VERSION,
-        session_id=f"{run.id}-{step.id}",
-        agent=_present(
-            name="rsitax-tui",
-            version=run.started.versions.get("rsitax-tui", "unknown"),
-            model_name=run.started.models["agent"].model,
-            tool_definitions=journal.message(options).get("tools") if options else None,
-        ),
-        notes="SIMULATED: a scripted backbone stood in for the model." if run.simulated else None,
-        steps=[{"step_id": number, **fields} for number, fields in enumerate(steps.all, start=1)],
+        **_document(journal, run, steps, session),
         final_metrics=_present(
             total_prompt_tokens=step.spend.input,
             total_completion_tokens=step.spend.output,
             total_cached_tokens=step.spend.cached,
             total_cost_usd=step.spend.usd if run.priced else None,
             total_steps=len(steps.all),
-            extra={"reasoning_tokens": step.spend.reasoning, "estimated_tokens": step.spend.estimated},
+            extra=_present(
+                reasoning_tokens=step.spend.reasoning,
+                estimated_tokens=step.spend.estimated,
+                fixed_prompt_tokens=fixed and fixed.tokens,
+            ),
         ),
         extra=_about(run, step),
+        subagent_trajectories=embedded or None,
+    )
+
+
+def _document(journal: Journal, run: Run, steps: "_Steps", session: str) -> Record:
+    agent = run.started.agent
+    return _present(
+        schema_version=SCHEMA_VERSION,
+        session_id=session,
+        agent=_present(
+            name=agent.name if agent else "rsitax-tui",
+            version=(agent.version if agent else run.started.versions.get("rsitax-tui")) or "unknown",
+            model_name=run.started.models["agent"].model,
+            tool_definitions=journal.message(steps.options).get("tools") if steps.options else None,
+        ),
+        notes="SIMULATED: a scripted backbone stood in for the model." if run.simulated else None,
+        steps=steps.numbered(),
     )
 
 
@@ -86,23 +114,40 @@ def _present(**fields: object) -> Record:
 class _Steps:
     def __init__(self, run: Run, step: Step, texts: Mapping[TextId, str]) -> None:
         self.all: list[Record] = []
+        self.options: TextId | None = None
+        self._last_turn: Record | None = None
+        self._references: list[tuple[Record, str]] = []
         self._run, self._step, self._texts = run, step, texts
         self._lengths: dict[int, int] = {}
         self._unanswered: dict[int, Record] = {}
+
+    def refer_to(self, sub_agent: str) -> None:
+        """Requests do not say which call began a sub-agent, so it goes under the turn before its first."""
+        if self._last_turn:
+            self._references.append((self._last_turn, sub_agent))
+
+    def numbered(self) -> list[Record]:
+        for fields, sub_agent in self._references:
+            results = fields.setdefault("observation", {"results": []})["results"]
+            results.append({"subagent_trajectory_ref": [{"trajectory_id": sub_agent}]})
+        return [{"step_id": number, **fields} for number, fields in enumerate(self.all, start=1)]
 
     def add(self, turn: Turn) -> None:
         if turn.started is None:
             fields: Record = {"source": "agent", "message": "", "llm_call_count": 0}
         else:
+            if not self._lengths or (turn.started.api and not turn.aside):
+                self.options = turn.started.options
             self._add_prompt(turn.call, turn.started)
             if turn.ended is None and self._step.running:
                 return
             fields = self._unanswered[turn.call] = self._call(turn, turn.started)
+            self._last_turn = self._last_turn if turn.aside else fields
         if turn.commands:
             # Replaced by what the model was sent next, if it was sent anything.
             results = [{"content": printable(self._texts[command.output])} for command in turn.commands]
-            typed = [self._texts[command.keystrokes] for command in turn.commands]
             fields["observation"] = {"results": results}
+        if typed := [self._texts[command.keystrokes] for command in turn.commands if command.call is None]:
             fields["extra"] = {**fields.get("extra", {}), "keystrokes": typed}
         fields["timestamp"] = timestamp(turn.at)
         self.all.append(fields)
@@ -115,7 +160,7 @@ class _Steps:
             messages = messages[1:]
             if (
                 messages
-                and started.purpose == "agent"
+                and started.purpose in ("agent", SUB_AGENT)
                 and (asked := self._unanswered.pop(started.base or 0, None))
             ):
                 asked["observation"] = {"results": _results(asked, messages)}

@@ -6,17 +6,17 @@ import openai
 import pytest
 
 from rsitax_tui.backbones.passing import PASSING_PROVIDERS
+from rsitax_tui.core.chat import text_of
 from rsitax_tui.journal.events import CallStarted
 from rsitax_tui.journal.reader import Journal
 from tests.engine.test_providers import events, warnings_in
 from tests.support.billing_server import Raw, Reply, event_stream
-from tests.support.metered import PATHS, SCHEMA, Conversation, bash, metered, two_commands
+from tests.support.metered import BACKBONES, PATHS, SCHEMA, Conversation, bash, metered, two_commands
 from tests.support.model import turn_of
 from tests.support.providers import Anthropic, DeepSeek, Mistral, OpenAI, OpenRouterClaude
 from tests.support.runs import report
 
 PROVIDERS = [DeepSeek, OpenAI, Anthropic, OpenRouterClaude]
-BACKBONES = {"chat": "openai/my-local", "messages": Anthropic.backbone, "responses": OpenAI.backbone}
 IMAGE = "iVBORw0KGgo="
 
 
@@ -39,7 +39,7 @@ async def test_the_ledger_equals_the_bill_of_a_strict_provider(tmp_path, provide
     assert (run["tokens"]["total"], run["tokens"]["estimated"]) == (server.billed(), 0)
     assert run["usd"] == pytest.approx(server.usd(), abs=1e-8)
     assert {request.body["model"] for request in server.requests}.isdisjoint({"the-agents-choice"})
-    assert server.requests[-1].messages[-1]["content"] == "output of echo 2" or provider is OpenRouterClaude
+    assert text_of(server.requests[-1].messages[-1]) == "output of echo 2"
 
 
 @pytest.mark.parametrize("api", PATHS)

@@ -17,6 +17,8 @@ from tests.support.model import served, turn_of, write_stream
 from tests.support.runs import start
 
 PATHS = {"chat": "/v1/chat/completions", "messages": "/v1/messages?beta=true", "responses": "/v1/responses"}
+BACKBONES = {"chat": "openai/my-local", "messages": "anthropic/claude-haiku-5-5", "responses": "gpt-6-luna"}
+"""By the API that each speaks."""
 SYSTEM = "You are an agent from elsewhere. " * 40
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 CACHED = {"cache_control": {"type": "ephemeral"}}
@@ -33,7 +35,7 @@ def two_commands(request, **fields):
 
 @contextlib.contextmanager
 def played_by(agent):
-    """`agent(client)` is awaited for each rollout. The client has `.services` and `.endpoint` too."""
+    """`agent(client)` plays each rollout. The client has `.services`, `.endpoint`, `.task` and `.socket`."""
 
     async def run(source, assignment, services, jail):
         async with open_endpoint(services) as endpoint:
@@ -47,6 +49,7 @@ def played_by(agent):
                     timeout=60,
                 ) as client:
                     client.services, client.endpoint, client.task = services, endpoint, assignment.instruction
+                    client.socket = socket
                     with contextlib.closing(listener):
                         await endpoint.during(agent(client))
         return HarnessEnd("completed")

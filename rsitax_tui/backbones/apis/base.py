@@ -86,6 +86,8 @@ def content_of(given: object) -> str | list[Json]:
 def _part(part: Json) -> Json:
     if isinstance(text := part.get("text", part.get("refusal")), str):
         return {"type": "text", "text": text}
+    if part.get("type") == "tool_reference":
+        return {"type": "text", "text": f"The tool {part.get('tool_name')} can be called now."}
     url, source = part.get("image_url"), part.get("source")
     if isinstance(url, dict):
         url = url.get("url")

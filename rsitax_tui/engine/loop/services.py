@@ -50,7 +50,7 @@ class RolloutServices:
         self.last_reply: Message = {}
         self.answered: list[Answered] = []
         self.on_answer: list[Callable[[Answered], None]] = []
-        self._calls = self._under_way = 0
+        self._calls = self._under_way = self._turns_under_way = 0
         self._remaining_s: float | None = None
         self._last_answer_at = 0.0
         self._seed = self.context.seed_for(self.step.started.key)
@@ -84,7 +84,7 @@ class RolloutServices:
     async def call(self, request: Request, log: RequestLog, caller: failures.Caller) -> Answered:
         """Raises RolloutEnded, TimeoutError, or a ProviderError that is the caller's to deal with."""
         max_turns, is_turn = self.context.spec.max_turns, request.role == "agent"
-        if is_turn and self.turns >= max_turns:
+        if is_turn and self.turns + self._turns_under_way >= max_turns:
             raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
         if self._calls >= CALLS_PER_TURN * max_turns:
             if request.original:
@@ -95,9 +95,20 @@ class RolloutServices:
         request = replace(request, max_output_tokens=limit, task=self.task_name, seed=self._seed)
         insists_on_tools = self.context.spec.tool_protocol != "auto" and not self.edited_harness
         self._calls += 1
-        answered = await self._off_the_clock(
-            Call(self.step, "agent", request, log, caller, ["tools_unsupported"] if insists_on_tools else [])
-        )
+        self._turns_under_way += is_turn
+        try:
+            answered = await self._off_the_clock(
+                Call(
+                    self.step,
+                    "agent",
+                    request,
+                    log,
+                    caller,
+                    ["tools_unsupported"] if insists_on_tools else [],
+                )
+            )
+        finally:
+            self._turns_under_way -= is_turn
         self.turns += is_turn
         self.tokens += answered.tokens
         self.answered.append(replace(answered, original=None))

@@ -22,6 +22,8 @@ _TERMINAL, _INSTRUCTION, _REPEATED = "terminal output", "the instruction", "earl
 def read_trace(journal: Journal, step: StepId, ending: str, instruction: str = "") -> str:
     """Failed attempts at a call are left out, so a provider's faults change nothing that a method sees."""
     turns = turns_of(journal.details(step))
+    if any(turn.started and turn.started.api for turn in turns):
+        return _outside_trace(journal, turns, ending)
     told = dict(_new_messages(turns))
     wanted = [text for messages in told.values() for text in messages]
     for turn in turns:
@@ -42,10 +44,34 @@ def read_trace(journal: Journal, step: StepId, ending: str, instruction: str = "
 
 def read_short_trace(journal: Journal, step: StepId, ending: str) -> str:
     """Only the commands and their output, which is all that a small model can make use of."""
-    uses = [use for turn in turns_of(journal.details(step)) for use in turn.commands]
-    texts = journal.texts(use.output for use in uses)
-    shown = (_PROMPT.sub("", printable(texts[use.output])).strip() for use in uses)
+    turns = turns_of(journal.details(step))
+    uses = [use for turn in turns for use in turn.commands]
+    texts = journal.texts(text for use in uses for text in (use.keystrokes, use.output))
+    # A terminal repeats the command, which a tool's result does not.
+    outputs = (
+        texts[use.output] if use.call is None else f"{texts[use.keystrokes]}\n{texts[use.output]}"
+        for use in uses
+    )
+    shown = (_PROMPT.sub("", printable(output)).strip() for output in outputs)
     return "\n".join(f"$ {text}" for text in shown if text) or ending
+
+
+def _outside_trace(journal: Journal, turns: Sequence[Turn], ending: str) -> str:
+    """Leaves out the agent's own prompt: no method can change it, and every update would pay to read it."""
+    replies = [
+        (turn, reply) for turn in turns if (reply := _reply(turn)) and (turn.sub_agent or not turn.aside)
+    ]
+    # Sub-agents work side by side, so each is told whole, after the agent itself.
+    replies.sort(key=lambda pair: pair[0].sub_agent or 0)
+    outputs = (use.output for turn, _ in replies for use in turn.commands)
+    texts = journal.texts([*outputs, *(reply for _, reply in replies)])
+    lines = []
+    for number, (turn, reply) in enumerate(replies, start=1):
+        lines.append(f"\n## Step {number}" + (f" ({turn.aside})" if turn.aside else ""))
+        lines += _said(json.loads(texts[reply]), typed_later=False)
+        for use in turn.commands:
+            lines += ["Result:", plain_text(texts[use.output]).rstrip()]
+    return printable("\n".join([*lines, f"\n## End\n{ending}"])).strip()
 
 
 def _reply(turn: Turn) -> TextId | None:
@@ -153,7 +179,7 @@ def _lines_of(text: str) -> list[str]:
     return [line.strip() for line in printable(text).split("\n")]
 
 
-def _said(message: Message) -> Iterator[str]:
+def _said(message: Message, *, typed_later: bool = True) -> Iterator[str]:
     if reasoning := reasoning_of(message).strip():
         yield f"Reasoning:\n{reasoning}\nReply:"
     if text := text_of(message).strip():
@@ -164,6 +190,5 @@ def _said(message: Message) -> Iterator[str]:
             continue
         yield f"Called {call.name}"
         for name, value in call.arguments.items():
-            # The commands follow, as they were typed.
-            if value and name != "commands":
+            if value and not (typed_later and name == "commands"):
                 yield f"{name}: {value if isinstance(value, str) else compact_json(value)}"

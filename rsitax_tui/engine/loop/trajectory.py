@@ -42,7 +42,8 @@ class Trajectory:
         key = _key_of(answered.message)
         # Some servers use the same ids again, and then nothing tells which reasoning belongs where.
         self._replies[key] = {} if key in self._replies else answered.message
-        self._awaiting_results[key] = answered
+        if answered.purpose != SIDE_CALL:
+            self._awaiting_results[key] = answered
 
     def add_results(self, messages: Sequence[Message]) -> None:
         """Records what follows the request's last reply, under the call that brought that reply."""

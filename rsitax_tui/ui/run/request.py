@@ -1,4 +1,4 @@
-"""Exactly what one call sent."""
+"""What one call sent: exactly, or for an outside agent as chat messages."""
 
 import json
 from collections.abc import Iterator
@@ -27,7 +27,8 @@ class RequestScreen(Dialog[None]):
         bind("copy", "copy", "copy JSON"),
     ]
 
-    def __init__(self, playback: Playback, call: int) -> None:
+    def __init__(self, playback: Playback, call: int, note: str = "") -> None:
+        self._note = note
         self._request: dict[str, Any] = {"messages": []}
         self._problem = ""
         try:
@@ -54,6 +55,9 @@ class RequestScreen(Dialog[None]):
         self._rows.show(list(rows), empty=self._problem, restart=True)
 
     def _readable(self) -> Iterator[Row]:
+        if self._note:
+            yield from _text_rows(self._note, MUTED)
+            yield BLANK
         for number, message in enumerate(self._request["messages"], start=1):
             yield from _message_rows(number, message)
         for name, value in self._request.items():

@@ -10,9 +10,10 @@ from math import ceil
 from textual.content import Content
 
 from rsitax_tui.core.chat import Usage
-from rsitax_tui.core.figures import counted, duration
+from rsitax_tui.core.figures import counted, duration, percent, short_count
 from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, StepId, Waited
 from rsitax_tui.journal.transcript import Turn, turns_of
+from rsitax_tui.ledger.fixed_prompt import FixedPrompt, fixed_prompt_of
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.steps import Step, Tally
 from rsitax_tui.reports.wording import cost, tokens
@@ -43,6 +44,8 @@ class TranscriptRows:
         self._phrase = phrase
         self._details: dict[StepId, list[Entry]] = {}
         self._complete: set[StepId] = set()
+        self._fixed: dict[StepId, FixedPrompt | None] = {}
+        self._notes: dict[int, tuple[FixedPrompt, Turn]] = {}
         self._toggled: set[Hashable] = set()
         self._rows: dict[Hashable, Row] = {}
 
@@ -66,7 +69,9 @@ class TranscriptRows:
     def turns(self, conversation: Conversation) -> Iterator[Row]:
         number = 0
         for step in conversation.steps:
-            for turn in turns_of(self._details_of(step)):
+            turns = turns_of(self._details_of(step))
+            yield from self._fixed_prompt(step, turns)
+            for turn in turns:
                 if turn.started and not turn.ended and step.running:
                     continue
                 answered = turn.started and turn.ended and turn.ended.reply
@@ -88,6 +93,23 @@ class TranscriptRows:
         elif step.abandoned:
             text = "Interrupted. What it spent stays on the ledger."
             yield Row(partial(hanging, lead("", "ended"), (text, WARNING)))
+
+    def request_note(self, call: int) -> str:
+        if call not in self._notes:
+            return ""
+        fixed, turn = self._notes[call]
+        share = fixed.share_of([turn])
+        return f"{_fixed_tokens(fixed)}, {percent(share)} of this request" if share else ""
+
+    def _fixed_prompt(self, step: Step, turns: list[Turn]) -> Iterator[Row]:
+        if not step.turns or not any(turn.started and turn.started.api for turn in turns):
+            return
+        if step.id not in self._fixed:
+            self._fixed[step.id] = fixed_prompt_of(self._journal, step)
+        if (fixed := self._fixed[step.id]) and (share := fixed.share_of(turns)):
+            self._notes |= {turn.call: (fixed, turn) for turn in turns}
+            text = f"{_fixed_tokens(fixed)}, sent every turn: {percent(share)} of its input"
+            yield Row(partial(hanging, lead("", "fixed"), (text, MUTED)))
 
     def _details_of(self, step: Step) -> list[Entry]:
         details = self._details.setdefault(step.id, [])
@@ -128,6 +150,10 @@ class TranscriptRows:
             words, style, since = "paused", WARNING, ""
         line = lead("", "…") + label(words, style)
         return Row(lambda width: spread(line, (since, MUTED), width))
+
+
+def _fixed_tokens(fixed: FixedPrompt) -> str:
+    return f"~{short_count(fixed.tokens)} tokens of the agent's own prompt and tools"
 
 
 def activity_of(step: Step, now: float) -> tuple[str, str, str]:
@@ -203,7 +229,7 @@ class TranscriptPane(Pane):
 
     def show_request(self) -> None:
         if call := self.call:
-            self.app.push_screen(RequestScreen(self._playback, call))
+            self.app.push_screen(RequestScreen(self._playback, call, self.transcript.request_note(call)))
 
 
 _MOST_CARRIED = 4

@@ -9,6 +9,7 @@ from textual.content import Content
 
 from rsitax_tui.core.chat import Message, ToolCall, Usage, reasoning_of, text_of, tool_calls_of
 from rsitax_tui.core.figures import counted, short_count
+from rsitax_tui.core.shell_tools import command_of
 from rsitax_tui.core.text import printable
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import Turn
@@ -40,22 +41,26 @@ def passages_of(journal: Journal, turn: Turn, *, with_prompt: bool) -> list[Pass
     typed = [text for command in turn.commands for text in (command.keystrokes, command.output)]
     texts = journal.texts([*prompt, *reply, *typed])
     passages = []
-    if started and started.purpose != "agent" and not with_prompt:
-        passages.append(Passage("aside", started.purpose.replace("_", " "), "italic"))
+    if turn.aside and not with_prompt:
+        passages.append(Passage("aside", turn.aside, "italic"))
     for message in (json.loads(texts[text]) for text in prompt):
         if message.get("role") != "assistant":
             verb = "got" if message.get("role") == "tool" else "given"
             passages.append(Passage(verb, text_of(message), MUTED))
     for text in reply:
         ran = {texts[command.keystrokes].strip() for command in turn.commands}
-        passages += _said(json.loads(texts[text]), ran)
+        if started and started.api:
+            results = [(command.tool_call, texts[command.output]) for command in turn.commands]
+            passages += _with_results(json.loads(texts[text]), results)
+        else:
+            passages += _said(json.loads(texts[text]), ran)
     if ended and ended.error:
         passages.append(Passage("error", ended.error, BAD))
     elif started and not ended:
         passages.append(Passage("lost", "No reply came.", WARNING))
     elif ended and ended.finish_reason == "length":
         passages.append(Passage("cut", "The reply reached the output limit.", WARNING))
-    for command in turn.commands:
+    for command in (command for command in turn.commands if command.call is None):
         if keystrokes := texts[command.keystrokes]:
             passages.append(Passage("run", keystrokes, "bold"))
         passages.append(Passage("", _without_echo(texts[command.output], keystrokes)))
@@ -83,6 +88,16 @@ def _said(reply: Message, ran: set[str]) -> Iterator[Passage]:
     )
     for call in tool_calls_of(reply):
         yield from _called(call)
+
+
+def _with_results(reply: Message, results: list[tuple[str | None, str]]) -> Iterator[Passage]:
+    """An outside agent's reply. Each result is known only once the agent has sent it back."""
+    yield Passage("think", reasoning_of(reply), "italic")
+    yield Passage("say", text_of(reply))
+    for call in tool_calls_of(reply):
+        yield from [Passage("run", command, "bold")] if (command := command_of(call)) else _called(call)
+        yield from (Passage("", result) for call_id, result in results if call_id == call.id)
+    yield from (Passage("", result) for call_id, result in results if call_id is None)
 
 
 def _called(call: ToolCall) -> Iterator[Passage]:
