@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from rsitax_tui import __version__
-from rsitax_tui.cli import agents, app, doctor, export, plan, report, run, streams, sweep
+from rsitax_tui.cli import agents, app, doctor, export, methods, plan, report, run, streams, sweep
 from rsitax_tui.core.errors import suggestion
 from rsitax_tui.engine.exits import BAD_INPUT
 
@@ -38,6 +38,6 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.set_defaults(handler=app.launcher)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (run, app, report, export, sweep, plan, streams, agents, doctor):
+    for module in (run, app, report, export, sweep, plan, methods, streams, agents, doctor):
         module.register(commands)
     return parser

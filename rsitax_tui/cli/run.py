@@ -15,16 +15,15 @@ from rsitax_tui.cli.options import (
     order_from,
 )
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.options import Group
 
-# Importing the registry would slow --help down, so a test keeps this list complete.
-_METHODS = "static, fixed, agent-memory, srn, reasoning-bank, evoskill, meta-harness, rrsi, ace, thrift"
 _OUT_HELP = "where the run file goes (default: the data folder); never overwritten"
 
 
 def register(commands: Commands) -> None:
     run = add_command(commands, "run", "start a run and show it live", _run)
-    run.epilog = f"Built-in methods: {_METHODS}."
+    run.epilog = f"Built-in methods: {', '.join(BUILT_IN)}. `methods list` gives their parameters."
     for group in get_args(Group):
         add_options(
             run if group == "run" else run.add_argument_group(group), *options_in(group), new_run=True

@@ -15,8 +15,10 @@ from rsitax_tui.backbones.protocol import Fault, ProviderError
 from rsitax_tui.core.crashlog import report_crash
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.engine.control import Halt
+from rsitax_tui.engine.recorder import Diverged
 from rsitax_tui.journal.events import Cause
 from rsitax_tui.journal.writer import Unwritable
+from rsitax_tui.methods.own import place_in_own_method
 
 
 class Then(Enum):
@@ -96,13 +98,16 @@ def after_exception(error: BaseException) -> tuple[Cause, Then]:
 
 def halt_for(error: BaseException) -> Halt:
     """How a run ends when this reaches the top of its loop."""
+    place = place_in_own_method(error)
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+        place = place_in_own_method(error) or place
     cause, _ = after_exception(error)
     # Outside a rollout, most errors of the system come from a method's own code, and need the traceback.
     if cause != "disk" and not isinstance(error, InputError | Outage):
-        return Halt("failed", "error", report_crash(error))
-    return Halt("failed", cause, describe(error), bad_input=isinstance(error, InputError))
+        return Halt("failed", "error", report_crash(error, place))
+    where = f" It was asked for at {place}." if place and isinstance(error, Diverged) else ""
+    return Halt("failed", cause, describe(error) + where, bad_input=isinstance(error, InputError))
 
 
 def describe(error: BaseException) -> str:

@@ -6,7 +6,7 @@ import hashlib
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
@@ -16,6 +16,8 @@ from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.userfiles import read_text
 from rsitax_tui.methods.interface import Method, Parameters, Rule, Schedule, Stage
+
+_MODULE_PREFIX = "rsitax_own_"
 
 
 def load_own_method(given: str) -> tuple[str, type[Method[Any]], str]:
@@ -40,6 +42,31 @@ def load_own_method(given: str) -> tuple[str, type[Method[Any]], str]:
     if problem := _misdeclared(methods[class_name]):
         raise InputError(f"{path}: {class_name}.{problem}.")
     return f"{path}:{class_name}", methods[class_name], source
+
+
+def place_in_own_method(error: BaseException) -> str | None:
+    """The last line of a user's method, or of a module beside it, that the error passed through."""
+    place, folder = None, None
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        file, module = Path(frame.f_code.co_filename), str(frame.f_globals.get("__name__"))
+        folder = file.parent if module.startswith(_MODULE_PREFIX) else folder
+        # A virtual environment may lie in that folder too, so a module must be where its name says.
+        top = module.partition(".")[0]
+        beside = (
+            folder and top != "rsitax_tui" and (file == folder / f"{top}.py" or folder / top in file.parents)
+        )
+        if beside or module.startswith(_MODULE_PREFIX):
+            place = f"{file}, line {line}, in {frame.f_code.co_name}"
+    return place
+
+
+def check_returned(hook: Callable[..., Any], value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        code = inspect.unwrap(hook).__code__
+        raise TypeError(
+            f"{code.co_filename}, line {code.co_firstlineno}: {hook.__qualname__} must return a "
+            f"{kind.__name__}, not {type(value).__name__}"
+        )
 
 
 def imported_sources(method_file: Path) -> list[str]:
@@ -67,7 +94,7 @@ def _files_imported(tree: ast.Module, file: Path, top: Path) -> Iterator[Path]:
 
 def _execute(path: Path, source: str) -> ModuleType:
     """Compiles the very text that is digested, and leaves no bytecode beside the user's file."""
-    module = ModuleType(f"rsitax_own_{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
+    module = ModuleType(f"{_MODULE_PREFIX}{hashlib.sha256(bytes(path)).hexdigest()[:12]}")
     module.__file__ = str(path)
     # Dataclasses and pydantic look a class's module up by name.
     sys.modules[module.__name__] = module

@@ -12,23 +12,10 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.method_names import BUILT_IN as BUILT_IN
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.methods.interface import Method, Parameters
 from rsitax_tui.methods.own import imported_sources, load_own_method
-
-BUILT_IN = {
-    "static": "static:Static",
-    "srn": "srn.method:SimpleReflection",
-    "reasoning-bank": "reasoning_bank.method:ReasoningBank",
-    "evoskill": "evoskill.method:EvoSkill",
-    "meta-harness": "meta_harness.method:MetaHarness",
-    "rrsi": "rrsi.method:RRSI",
-    "ace": "ace.method:AgenticContextEngineering",
-    "thrift": "thrift.method:Thrift",
-    "fixed": "fixed.method:Fixed",
-    "agent-memory": "agent_memory:AgentMemory",
-}
-"""Each name, in the order to show them, and where its class is. Only the method that runs is imported."""
 
 _SIMULATED = "simulated"
 _LONG_NAMES = {"simplereflectionwithnotes": "srn", "kira": "static"}

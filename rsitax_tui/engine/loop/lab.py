@@ -41,6 +41,7 @@ from rsitax_tui.methods.interface import (
     Vector,
     Verdict,
 )
+from rsitax_tui.methods.own import check_returned
 
 SCORED = Stage("task", Category.TASK)
 
@@ -203,7 +204,9 @@ class ChainLab:
 
     async def briefed(self, slot: TaskSlot, state: State, stage: Stage, **fields: Any) -> Rollout:
         """Has the method brief a task under `state`. `fields` are those of the rollout's StepStarted."""
-        return self.rollout(slot, state, await self.method.brief(slot.view, state, self), stage, **fields)
+        briefing = await self.method.brief(slot.view, state, self)
+        check_returned(self.method.brief, briefing, Briefing)
+        return self.rollout(slot, state, briefing, stage, **fields)
 
     def rollout(
         self, slot: TaskSlot, state: State, briefing: Briefing, stage: Stage, **fields: Any

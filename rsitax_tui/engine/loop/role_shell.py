@@ -7,7 +7,7 @@ from rsitax_tui.core.state import State
 from rsitax_tui.engine.recorder import StepRecorder
 from rsitax_tui.journal.events import Noticed, ValueRecorded
 from rsitax_tui.methods.interface import Files
-from rsitax_tui.sandboxes.jail.shell import NoShell, run_in_jail
+from rsitax_tui.sandboxes.jailed_shell import NoShell, run_in_jail
 
 _NO_SHELL = "A role asked for a shell and got none, since that needs bubblewrap or Docker."
 

@@ -17,6 +17,7 @@ from rsitax_tui.engine.loop.rollout import Rollout, roll_out
 from rsitax_tui.engine.recorder import Diverged
 from rsitax_tui.journal.events import ChainEnded, Noticed, UpdateEnded, UpdateStarted
 from rsitax_tui.methods.interface import Attempt, Briefing, Method, Window
+from rsitax_tui.methods.own import check_returned
 from rsitax_tui.streams.protocol import Stream
 
 DEMO_ACCELERATION = 4
@@ -166,10 +167,7 @@ class StreamLoop:
     async def _run_update(self, number: int, window: Window, lab: ChainLab, state: State) -> State:
         skipped = await self._past_tax_cap(window, lab, state)
         updated = state if skipped else await lab.method.update(window, state, lab)
-        if not isinstance(updated, State):
-            raise TypeError(
-                f"{self._method.__name__}.update must return a State, not {type(updated).__name__}"
-            )
+        check_returned(lab.method.update, updated, State)
         changed = updated.digest != state.digest
         lab.say(UpdateEnded(update=number, state=lab.store(updated), changed=changed, skipped=skipped))
         return updated
