@@ -51,7 +51,9 @@ class Baselines:
     def verdict(self, run: Run) -> VerdictText | None:
         baseline, key = self.chosen, (run, run.revision, self.chosen)
         if key != self._verdict[0]:
-            text = baseline and VerdictText(verdict_of([(run, baseline)]), *run_labels([run, baseline]))
+            text = None
+            if baseline:
+                text = VerdictText(verdict_of([(run, baseline)]), *run_labels([run, baseline]))
             self._verdict = key, text
         return self._verdict[1]
 

@@ -215,7 +215,8 @@ class RunScreen(Screen[None], inherit_bindings=False):
         if isinstance(link, StateLine):
             show_origin(app_of(self), lambda: self.playback, link, self.playback.playhead)
         elif isinstance(link, ToKey):
-            app_of(self).press(app_of(self).keys[link.action][0])
+            # A key that this screen sent itself would stop here, and never reach the bindings.
+            self.app.call_later(app_of(self).press, app_of(self).keys[link.action][0])
         if not isinstance(link, ToCalls | ToStep | ToVersion | ToArtifact):
             self._draw_header()
             return
