@@ -28,7 +28,8 @@ _REPLY_TOKENS_PER_FINDING = 24
 _ADD = re.compile(r"(?:[-*+] +)?\**add\**:\**\s*(.+)|(?:[-*+]|\d+[.)]) +(.+)", re.IGNORECASE)
 _DROP = re.compile(r"(?:[-*+] +)?\**drop\**:?\**\s*(?:lines?\s*)?(\d+(?:\s*(?:,|and)\s*\d+)*)", re.IGNORECASE)
 _NOTHING = re.compile(r"\W*(?:nothing|none)\W*", re.IGNORECASE)
-_RULE = re.compile(r"\bTo \S.*")
+# Up to any remark in brackets.
+_RULE = re.compile(r"\bTo \S.*?(?= \(|$)", re.MULTILINE)
 _SAME_SUBJECT = 0.7
 _QUOTED = 0.8
 
