@@ -16,6 +16,12 @@ def register(commands: "argparse._SubParsersAction[Any]") -> None:
         "--state", metavar="DIR", type=typed_path, help="the state, as `run --state` reads it"
     )
     export.add_argument(
+        "--files",
+        metavar="DIR",
+        type=typed_path,
+        help="the state as AGENTS.md or CLAUDE.md and skills, to commit",
+    )
+    export.add_argument(
         "--at", metavar="NAME", help="a version such as v3, or a candidate (default: the newest)"
     )
     export.set_defaults(handler=_export)
@@ -26,14 +32,15 @@ def _export(args: argparse.Namespace) -> int:
     from rsitax_tui.core.figures import counted
     from rsitax_tui.journal.library import find_run
     from rsitax_tui.ledger.loading import open_run
-    from rsitax_tui.reports.exports import export_atif, export_state, find_state, require_empty
+    from rsitax_tui.reports.exports import export_atif, export_files, export_state, find_state, require_empty
 
-    if args.at and not args.state:
-        raise InputError("--at chooses which state to write. Add --state DIR.")
-    if not args.atif and not args.state:
-        raise InputError("Say what to export: --atif DIR, --state DIR, or both.")
-    if args.atif and args.state and args.atif.resolve().is_relative_to(args.state.resolve()):
-        raise InputError("A state's folder holds nothing else. Give --atif a folder outside it.")
+    if args.at and not (args.state or args.files):
+        raise InputError("--at chooses which state to write. Add --state DIR or --files DIR.")
+    if not (args.atif or args.state or args.files):
+        raise InputError("Say what to export: --atif DIR, --state DIR or --files DIR.")
+    for flag, other in (("--atif", args.atif), ("--files", args.files)):
+        if other and args.state and other.resolve().is_relative_to(args.state.resolve()):
+            raise InputError(f"A state's folder holds nothing else. Give {flag} a folder outside it.")
     run = open_run(find_run(args.run))
     name, state = find_state(run, args.at)
     for folder in filter(None, (args.atif, args.state)):
@@ -43,4 +50,9 @@ def _export(args: argparse.Namespace) -> int:
         say(f"Wrote {trajectories} to {args.atif}.")
     if args.state:
         say(f"Wrote state {name} ({counted(export_state(run, state, args.state), 'file')}) to {args.state}.")
+    if args.files:
+        exported = export_files(run, state, args.files)
+        say("\n  ".join([f"Wrote state {name} to {args.files}, ready to commit:", *sorted(exported.files)]))
+        for remark in exported.remarks:
+            say(remark)
     return 0

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FORMATS = ("table", "json", "csv", "markdown", "latex", "html")
 ROWS = (
     *("runs", "tasks", "calls", "updates", "stages", "categories", "artifacts", "learning_curve"),
-    *("verdicts", "comparisons", "cells", "means"),
+    *("verdicts", "comparisons", "cells", "means", "skills", "parts"),
 )
 _SPELLINGS = {"md": "markdown", "tex": "latex"}
 

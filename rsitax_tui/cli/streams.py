@@ -71,7 +71,9 @@ def _register_make(actions: Commands) -> None:
 def _register_from_git(actions: Commands) -> None:
     parser = add_command(actions, "from-git", "turn a repository's commits into a chain of tasks", _from_git)
     parser.add_argument("repo", metavar="REPO", help="a git repository on this machine")
-    parser.add_argument("--out", metavar="DIR", required=True, help="a new folder for the stream")
+    parser.add_argument(
+        "--out", metavar="DIR", help="a new folder for the stream (in the data folder, where `run` finds it)"
+    )
     which = parser.add_argument_group("commits, along first parents").add_mutually_exclusive_group()
     which.add_argument("--last", metavar="N", help="the last N (20)")
     which.add_argument("--range", metavar="OLD..NEW", help="those after OLD, up to NEW")
@@ -259,14 +261,17 @@ def _from_git(args: argparse.Namespace) -> int:
     import asyncio
     import shlex
 
+    from rsitax_tui.core.folders import repository_of, typed_path
     from rsitax_tui.streams.from_git.building import build_stream
     from rsitax_tui.streams.from_git.options import FromGitOptions
+    from rsitax_tui.streams.from_git.saved import next_stream
 
     def decided(verdict: "CommitVerdict") -> None:
         word, commit = "kept   " if verdict.kept else "dropped", verdict.commit
         tell(f"{word} {commit.id[:8]} {commit.subject[:100]}\n        {verdict.reason}")
 
-    options = order_from(args, FromGitOptions)
+    repo = typed_path(args.repo).resolve()
+    options = order_from(args, FromGitOptions, out=args.out or str(next_stream(repository_of(repo) or repo)))
     with _reporting() as (tell, progress):
         verdicts = asyncio.run(build_stream(options, decided, tell, progress))
     kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")
@@ -274,6 +279,13 @@ def _from_git(args: argparse.Namespace) -> int:
         raise InputError(f"No task came of {commits}, so nothing was written. The reasons are above.")
     print_text(f"Made {counted(kept, 'task')} of {commits}. Read each instruction.md, then run:")
     print_text(f"  rsitax-tui streams check {shlex.quote(options.out)}")
+    if top := repository_of(repo):
+        stream = f" --stream {shlex.quote(options.out)}" * bool(args.out)
+        state = shlex.quote(args.repo if top == repo else str(top))
+        print_text("To see what its AGENTS.md, CLAUDE.md and skills are worth to your agent:")
+        print_text(
+            f"  rsitax-tui run{stream} --agent AGENT --backbone MODEL --method static,fixed --state {state}"
+        )
     return FINISHED
 
 

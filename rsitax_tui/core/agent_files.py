@@ -9,6 +9,8 @@ INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
 PERSONAL_FILES = ("AGENTS.override.md", "CLAUDE.local.md")
 AGENT_FOLDERS = (".agents", ".claude", ".codex", ".gemini", ".opencode", ".pi", ".cursor", ".windsurf")
 SKILL_FILE = "SKILL.md"
+FIXTURE_FOLDERS = ("testdata", "fixtures", "__fixtures__", "test_data", "snapshots")
+"""An agent's file in one of these is an input of a test, and instructs no agent."""
 
 
 @dataclass(frozen=True)

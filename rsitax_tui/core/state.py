@@ -32,6 +32,11 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
+def is_program(path: str, content: bytes) -> bool:
+    """Whether a skill's file is to be executable. A state keeps no modes, and Windows has none to keep."""
+    return content.startswith((b"#!", b"\x7fELF")) or not {"scripts", "bin"}.isdisjoint(path.split("/")[:-1])
+
+
 def is_binary(text: str) -> bool:
     return text.startswith(_BINARY)
 

@@ -98,6 +98,8 @@ class MethodInfo(Record):
     stages: dict[str, Category]
     rules: tuple[RuleInfo, ...] = ()
     experimental: bool = False
+    whole_state: str | None = None
+    """With `--without`: the digest that the state would have had with nothing left out."""
 
 
 class AgentInfo(Record):

@@ -49,8 +49,27 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
         yield Caveat(text, share >= _SERIOUS_SHARE)
     if not run.active and run.status != "finished":
         yield Caveat(f"The run ended early, after {run.done} of {counted(len(run.tasks), 'task')}.")
+    yield from _own_agent_caveats(run)
     if run.method.experimental:
         yield Caveat(f"{run.method.label} is experimental: no real model has shown its benefit yet.")
+
+
+def _own_agent_caveats(run: Run) -> Iterator[Caveat]:
+    steps = [task.step for task in run.tasks if task.step] if run.started.agent else []
+    if unsent := [step.carried.unsent_file for step in steps if step.carried and step.carried.unsent_file]:
+        text = (
+            f"In {len(unsent)} of {counted(run.done, 'task')} the agent never sent {unsent[0]} to its model. "
+            "Check the key 'instructions' in its description."
+        )
+        yield Caveat(text, serious=True)
+    memories = [step.outcome.memory for step in steps if step.outcome and step.outcome.memory]
+    if calls := sum(len(memory.calls) + len(memory.mixed_calls) for memory in memories):
+        mixed = sum(len(memory.mixed_calls) for memory in memories)
+        shared = f", {mixed:,} of which also worked on the task and count by their share" * bool(mixed)
+        yield Caveat(
+            "The total is exact, but its split into work and tax is an estimate. The tax is "
+            f"{counted(calls, 'call')} whose replies wrote to the memory folder{shared}."
+        )
 
 
 def pooled_caveats(labelled: Sequence[tuple[str, Run]]) -> list[Caveat]:

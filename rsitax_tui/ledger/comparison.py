@@ -104,7 +104,12 @@ def with_frontier(lanes: Sequence[Lane]) -> list[Lane]:
 
 
 def baseline_for(run: Run, among: Sequence[Run]) -> Run | None:
-    """A fork's parent, or else the plainest run of the same setting, which may be `run` itself."""
+    """A fork's parent, the whole that it lacks a part of, or else the plainest run of the same setting.
+
+    That may be `run` itself.
+    """
+    if whole := next((other for other in among if other.is_whole_of(run)), None):
+        return whole
     if parent := next((other for other in among if run.fork and other.id == run.fork.parent), None):
         return parent
     alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]

@@ -87,6 +87,14 @@ def sign_flip_test(differences: Sequence[int]) -> float:
     return sum(count for gap, count in ways.items() if abs(gap) >= observed) / (1 << len(sizes))
 
 
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Each p-value, raised so that the chance of any false finding among them all stays at the level."""
+    adjusted, highest = [1.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        adjusted[index] = highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return adjusted
+
+
 def paired_gain(wins: int, losses: int, tasks: int) -> Estimate:
     """For independent pairs of outcomes: Tango's score interval, and McNemar's exact test."""
     gain, p = (wins - losses) / tasks, sign_test(wins, losses)

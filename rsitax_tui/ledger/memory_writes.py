@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Sequence
 
 from rsitax_tui.core.chat import Message, Price, ToolCall, Usage, text_of, tool_calls_of
 from rsitax_tui.journal.events import CallEnded, KeptMemory, Spend, StateRef, StepId
@@ -13,7 +12,9 @@ MEMORY_STAGE = "memory_write"
 
 _WRITING_TOOL = re.compile(r"write|edit|patch|create|replace|insert|delete", re.IGNORECASE)
 _PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: "
-_WRITING_COMMAND = r"(?:>|\b(?:tee|mkdir|touch|rm|mv|cp|sed +-i)\b[^\n;|&<]*?)\s*[\"']?"
+_WRITING_COMMAND = (
+    r"(?:>|\b(?:(?:tee|mkdir|touch|rm|mv) |sed +-i|cp +(?:-\w+ +)*[^-\s]\S* )[^\n;|&<]*?)\s*[\"']?"
+)
 _CODE_THAT_WRITES = re.compile(r"(?<![\d&])>(?! */dev/null)|\b(?:tee|rm|mv|sed +-i)\b|\.write(?:_text)?\(")
 
 
@@ -23,23 +24,23 @@ def memory_key(rollout_key: str) -> str:
 
 
 def kept_memory(
-    journal: Journal, step: StepId, state: StateRef, folders: Sequence[str], price: Price | None
+    journal: Journal, step: StepId, state: StateRef, path: str, price: Price | None
 ) -> KeptMemory:
-    """`folders` are the ways to write the memory's path.
+    """`path` is how the memory folder's path ends, since an agent may write its start in many ways.
 
     A call that only writes memory is a turn that the task did not need, so all of it is tax. One that also
     works on the task was needed anyway, and only the memory's share of its output is.
     """
-    folder = f"(?:{'|'.join(map(re.escape, folders))})(?![\\w.-])"
+    folder = rf"(?<![\w.-])(?:[\w~${{}}./-]{{0,300}}/)?{re.escape(path)}(?![\w.-])"
     ended = [event for _, _, event in journal.details(step) if isinstance(event, CallEnded) and event.reply]
     replies = journal.texts(call.reply for call in ended if call.reply)
     whole, mixed, spend = [], [], Spend()
     for call in ended:
         reply: Message = json.loads(replies[call.reply or 0])
         uses = tool_calls_of(reply)
-        if not (writing := [use for use in uses if _writes(use, folder)]):
+        if not (writing := [use for use in uses if path in use.raw_arguments and _writes(use, folder)]):
             continue
-        if all(re.search(folder, use.raw_arguments) for use in uses):
+        if all(path in use.raw_arguments for use in uses):
             whole.append(call.call)
             spend += spend_of(call.usage, price)
         else:

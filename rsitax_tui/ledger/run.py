@@ -111,6 +111,12 @@ class Run:
         """Its agent is given nothing and learns nothing, so it is the natural baseline."""
         return self.method.learns == "nothing" and self.method.name != "fixed"
 
+    def is_whole_of(self, other: "Run") -> bool:
+        """`other` had the same files but for one part, and the same tasks and luck."""
+        ours, theirs = ((run.stream, run.solver, run.spec.seed, run.spec.shuffle) for run in (self, other))
+        has_all = self.method.name == "fixed" and self.started.state.digest == other.method.whole_state
+        return has_all and ours == theirs and not self.fork
+
     @property
     def label(self) -> str:
         return "Oracle" if self.is_oracle else self.method.label

@@ -35,7 +35,7 @@ def _listing(lines: Sequence[str], name: str, about: str) -> Iterator[str]:
     inside, start = False, about[:_RECOGNISABLE_CHARACTERS]
     for line in lines:
         bare = " ".join(_TAG.sub("", line).split())
-        goes_on = inside and bool(bare and about) and (bare in about or bare.startswith(start))
+        goes_on = inside and bool(line.strip() and about) and (bare in about or bare.startswith(start))
         inside = goes_on or f"/{name}/SKILL.md" in line or bool(entry.match(line))
         if inside:
             yield line

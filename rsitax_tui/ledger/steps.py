@@ -65,6 +65,12 @@ class Step:
     def running(self) -> bool:
         return self.ended_seq is None and not self.abandoned
 
+    def pays_for(self, call: int) -> bool:
+        """Of the calls in a rollout. One that wrote memory beside its work is listed with the work."""
+        outcome = (self.part_of or self).outcome
+        wrote_memory = bool(outcome and outcome.memory and call in outcome.memory.calls)
+        return wrote_memory == bool(self.part_of)
+
     def take_detail(self, entry: Entry, models: Mapping[ModelSlot, BackboneInfo]) -> None:
         event = entry.event
         self.activity = None if self.abandoned else entry

@@ -1,8 +1,9 @@
 """Does a method pay? One verdict for each method and setting, pooled over seeds and paired by task."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 from rsitax_tui.journal.events import Spend
@@ -21,6 +22,7 @@ from rsitax_tui.ledger.steps import Tally
 Finding: TypeAlias = Literal["better", "worse", "cannot_tell"]
 Pair: TypeAlias = tuple[Run, Run]
 """A run and its baseline."""
+_Baselines: TypeAlias = Callable[[Run], Sequence[Run]]
 
 _FINDINGS: dict[int, Finding] = {1: "better", -1: "worse", 0: "cannot_tell"}
 _UNKNOWN = Estimate(0, -1, 1, 1)
@@ -68,20 +70,51 @@ def prepare_verdicts(run: Run) -> None:
 
 
 def verdicts(runs: Sequence[Run]) -> list[Verdict]:
-    """Over the seeds that both a method and its baseline finished, in the order of the runs."""
+    """Over the seeds that both a method and its baseline finished, in the order of the runs.
+
+    After those, each later version of a person's files is judged against the first.
+    """
     variants = dict(zip(runs, variant_labels(runs), strict=True))
-    finished = _distinct_repeats([run for run in runs if run.status == "finished"], variants)
+    judged = [run for run in runs if not is_ablation(run, runs)]
+    return [
+        verdict
+        for baselines in (_baselines, _first_versions)
+        for verdict in _pooled(judged, variants, partial(baselines, among=judged, variants=variants))
+    ]
+
+
+def part_verdicts(runs: Sequence[Run]) -> list[Verdict]:
+    """A person's whole files against each copy that lacks a part, so that a gain is that part's."""
+    variants = dict(zip(runs, variant_labels(runs), strict=True))
+    groups = _grouped(
+        _finished(runs, variants), variants, lambda run: [o for o in runs if o.is_whole_of(run)]
+    )
+    return [verdict_of([(whole, rest) for rest, whole in pairs]) for pairs in groups]
+
+
+def is_ablation(run: Run, among: Sequence[Run]) -> bool:
+    return bool(run.method.whole_state) and any(other.is_whole_of(run) for other in among)
+
+
+def _pooled(runs: Sequence[Run], variants: dict[Run, str], baselines: _Baselines) -> list[Verdict]:
+    finished = _finished(runs, variants)
+    groups = _grouped(finished, variants, baselines)
+    return [verdict_of(pairs, _repeats(pairs[0][1], finished)) for pairs in groups]
+
+
+def _finished(runs: Sequence[Run], variants: dict[Run, str]) -> list[Run]:
+    return _distinct_repeats([run for run in runs if run.status == "finished"], variants)
+
+
+def _grouped(finished: Sequence[Run], variants: dict[Run, str], baselines: _Baselines) -> list[list[Pair]]:
     groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
     for run in finished:
         pairs = groups[variants[run], _setting(run)]
         # A baseline that served twice would make one piece of luck count as two.
         taken = [baseline for _, baseline in pairs]
-        free = [
-            other for other in _baselines(run, runs, variants) if other in finished and other not in taken
-        ]
-        if free:
+        if free := [other for other in baselines(run) if other in finished and other not in taken]:
             pairs.append((run, min(free, key=lambda other: _setting(other) != _setting(run))))
-    return [verdict_of(pairs, _repeats(pairs[0][1], finished)) for pairs in groups.values() if pairs]
+    return [pairs for pairs in groups.values() if pairs]
 
 
 def verdict_of(pairs: Sequence[Pair], repeats: Sequence[Run] = ()) -> Verdict:
@@ -208,6 +241,24 @@ def _baselines(run: Run, among: Sequence[Run], variants: dict[Run, str]) -> list
         other for other in alike if variants[other] == variants[first]
     ]
     return [] if run in baselines else [other for other in baselines if _seed(other) == _seed(run)]
+
+
+def _first_versions(run: Run, among: Sequence[Run], variants: dict[Run, str]) -> list[Run]:
+    """Two files that each beat Static, or each fail to, still have to be told apart."""
+    versions = [
+        other
+        for other in among
+        if other.method.name == "fixed" and not (other.is_oracle or other.fork) and other.solver == run.solver
+        if other.stream == run.stream
+    ]
+    if run not in versions or variants[run] == variants[versions[0]]:
+        return []
+    first = (other for other in versions if variants[other] == variants[versions[0]])
+    return [
+        other
+        for other in first
+        if _seed(other) == _seed(run) and other not in _baselines(run, among, variants)
+    ]
 
 
 def _repeats(baseline: Run, among: Sequence[Run]) -> list[Run]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 
+from rsitax_tui.ledger.ablation import part_worths
 from rsitax_tui.ledger.evidence import Payback
 from rsitax_tui.ledger.inference import Estimate, Spread
 from rsitax_tui.ledger.labels import variant_labels
@@ -10,6 +11,7 @@ from rsitax_tui.ledger.pairing import Pairing, pairings
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study, studies
 from rsitax_tui.ledger.verdict import Verdict, verdict_of, verdicts
+from rsitax_tui.reports.own_files import part_answer
 from rsitax_tui.reports.records import FORMAT, Record, run_record, split_record
 from rsitax_tui.reports.verdicts import VerdictText
 
@@ -107,6 +109,20 @@ def _verdict(verdict: Verdict, labels: Mapping[Run, str]) -> Record:
     }
 
 
+def _parts(runs: Sequence[Run]) -> list[Record]:
+    labels = dict(zip(runs, variant_labels(runs), strict=True))
+    return [
+        {
+            "part": worth.part,
+            "solves": worth.solved,
+            "spends": worth.spent,
+            **_verdict(worth.verdict, labels),
+            "summary": part_answer(worth),
+        }
+        for worth in part_worths(runs)
+    ]
+
+
 def _judgement(verdict: Verdict) -> Record:
     def payback(found: Payback | None) -> Record | None:
         return {**asdict(found), **_estimate("gain", found.gain)} if found else None
@@ -174,6 +190,7 @@ def _spread(spread: Spread | None) -> Record:
 ACROSS_RUNS: dict[str, Callable[[Sequence[Run]], list[Record]]] = {
     "verdicts": _verdicts,
     "comparisons": _comparisons,
+    "parts": _parts,
     "cells": lambda runs: [cell for study in studies(runs) for cell in _cells(study)],
     "means": lambda runs: [means for study in studies(runs) for means in _means(study)],
 }

@@ -10,6 +10,7 @@ from rsitax_tui.ledger.pairing import Pairing, pairings
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Means, Study, studies
 from rsitax_tui.reports.charts import lane_groups
+from rsitax_tui.reports.own_files import parts_table, skills_table
 from rsitax_tui.reports.rows import ScoreRow, progress
 from rsitax_tui.reports.run_tables import learning_tables, report_notes
 from rsitax_tui.reports.tables import FEW_RUNS, Report, Table
@@ -30,7 +31,9 @@ def comparison_report(runs: Sequence[Run], tasks_per_month: int) -> Report:
         _runs(comparison, long),
         monthly_table(monthly_scores(verdicts), tasks_per_month, simulated),
         verdict_table(verdicts),
+        parts_table(runs),
         extra_spend_table(verdicts),
+        skills_table(runs),
         _pairs(paired, simulated),
         *(learning_tables(lane_groups(comparison.lanes)) if comparison.shared_tasks else ()),
         *(table for study in grids for table in _study_tables(study)),

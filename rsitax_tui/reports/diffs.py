@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple, TypeAlias
 
-from rsitax_tui.core.state import HARNESS_FILE, State
+from rsitax_tui.core.state import HARNESS_FILE, State, as_bytes, is_binary
 from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.run import Run
@@ -108,6 +108,8 @@ def diff_file(path: str, old: str | None, new: str | None, *, context: int | Non
 
 
 def _lines(text: str | None) -> list[str]:
+    if text and is_binary(text):
+        return [f"(not text: {len(as_bytes(text)):,} bytes)"]
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
 
 

@@ -1,15 +1,18 @@
 """Writes a run's trajectories, or one of its states, to a folder."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.state import as_bytes, is_program
 from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
+from rsitax_tui.reports.agent_files import AgentFiles, agent_files
 from rsitax_tui.reports.atif import trajectory
 from rsitax_tui.reports.diffs import shown_state
 from rsitax_tui.reports.render import as_json
@@ -32,6 +35,18 @@ def export_state(run: Run, state: StateRef, folder: Path) -> int:
     files = shown_state(Journal(run.path), run, state)
     write_files(folder, files.items())
     return len(files)
+
+
+def export_files(run: Run, state: StateRef, folder: Path) -> AgentFiles:
+    """The folder may be the repository itself, as long as none of the files is there yet."""
+    exported = agent_files(run, state)
+    with _as_input_error(folder):
+        if taken := [name for name in exported.files if os.path.lexists(folder / name)]:
+            raise InputError(
+                f"{folder / taken[0]} exists, and nothing is overwritten. Name a new folder, then merge."
+            )
+    _write(folder, exported.files.items())
+    return exported
 
 
 def find_state(run: Run, name: str | None) -> tuple[str, StateRef]:
@@ -78,12 +93,18 @@ def _slug(name: str) -> str:
 
 def write_files(folder: Path, files: Iterable[tuple[str, str]]) -> None:
     require_empty(folder)
+    _write(folder, files)
+
+
+def _write(folder: Path, files: Iterable[tuple[str, str]]) -> None:
     with _as_input_error(folder):
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            with (folder / name).open("x", encoding="utf-8", newline="") as file:
-                file.write(text)
+            with (folder / name).open("xb") as file:
+                file.write(content := as_bytes(text))
+            if is_program(name, content):
+                (folder / name).chmod(0o755)
 
 
 @contextlib.contextmanager

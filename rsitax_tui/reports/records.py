@@ -20,6 +20,7 @@ from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally, usd_of
 from rsitax_tui.ledger.use import artifact_use, split_by_use
+from rsitax_tui.reports.own_files import skill_records
 
 FORMAT = 1
 _USAGE = ("input", "output", "cached", "cache_written", "reasoning", "estimated")
@@ -75,6 +76,8 @@ def run_record(run: Run) -> Record:
         ],
         "categories": [_category(run, category) for category in Category],
         "artifacts": [_artifact(run, artifact) for artifact in run.artifacts.values()],
+        "skills": skill_records(run),
+        "without": run.spec.without,
         "diagnostics": [_finding(finding) for finding in diagnostics(run)],
         "what_ifs": [_finding(finding) for finding in what_ifs(run)],
         "relief_saves": together.spend.tokens if together else 0,
@@ -102,9 +105,9 @@ def call_records(run: Run) -> Iterator[Record]:
     journal = Journal(run.path)
     for step in run.steps.values():
         started, artifact = step.started, run.artifact_of(step)
-        for turn in turns_of(journal.details(step.id, until=run.seq)):
+        for turn in turns_of(journal.details((step.part_of or step).id, until=run.seq)):
             call, ended = turn.started, turn.ended
-            if call is None or (ended is None and step.running):
+            if call is None or (ended is None and step.running) or not step.pays_for(turn.call):
                 continue
             usage = ended.usage if ended else Usage(input=call.estimate, estimated=True)
             model = run.started.models.get(call.model, run.started.models["agent"])

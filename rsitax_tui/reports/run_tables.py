@@ -13,6 +13,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.use import USE_LABELS, artifact_use, split_by_use
+from rsitax_tui.reports.own_files import skills_table
 from rsitax_tui.reports.rows import (
     ScoreRow,
     TaxRow,
@@ -34,7 +35,9 @@ def run_report(run: Run, tasks_per_month: int) -> Report:
     tables = [
         _result(run),
         monthly_table([(run.label, whole_score(run))], tasks_per_month, run.simulated),
-        *(make(run) for make in (whole_cost_table, _tokens, _stages, _diagnostics, _what_ifs, _forecast)),
+        whole_cost_table(run),
+        skills_table([run]),
+        *(make(run) for make in (_tokens, _stages, _diagnostics, _what_ifs, _forecast)),
         *learning_tables({run.label: [run]}),
         *(make(run) for make in (_tasks, _updates, _artifacts)),
     ]

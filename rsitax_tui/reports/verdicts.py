@@ -14,7 +14,7 @@ from rsitax_tui.ledger.inference import ASSUMED_SPREAD, Estimate
 from rsitax_tui.ledger.labels import run_labels, variant_labels
 from rsitax_tui.ledger.pairing import pairings
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.verdict import Verdict, verdict_of, verdicts
+from rsitax_tui.ledger.verdict import Verdict, is_ablation, verdict_of, verdicts
 from rsitax_tui.reports.wording import about, signed
 
 Tone: TypeAlias = Literal["good", "bad", "unsure"]
@@ -180,6 +180,8 @@ class VerdictText:
         verdict, payback = self.verdict, _payback(self.verdict)
         if not self.finished:
             yield "Wait for both runs to finish: an early lead is often luck."
+        if verdict.pairs[0][0].spec.without:
+            yield "Among many parts one can stand out by luck. The report's table of parts allows for that."
         if verdict.this_run:
             ending = {"pays": ", and it pays", "does_not_pay": ", and it does not pay"}.get(
                 _outcome(verdict), ""
@@ -254,7 +256,7 @@ def verdict_texts(runs: Sequence[Run]) -> list[VerdictText]:
         )
         judged.add((variants[run], setting(run)))
     for run, baseline, _ in pairings(runs):
-        if (variants[run], setting(run)) not in judged:
+        if (variants[run], setting(run)) not in judged and not is_ablation(run, runs):
             texts.append(VerdictText(verdict_of([(run, baseline)]), labels[run], labels[baseline]))
     # An oracle is a yardstick, not something to decide on.
     return sorted(texts, key=lambda text: text.runs[0].is_oracle)

@@ -14,7 +14,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.reports.exports import export_atif, export_state, find_state, require_empty
+from rsitax_tui.reports.exports import export_atif, export_files, export_state, find_state, require_empty
 from rsitax_tui.reports.render import SUFFIXES, render
 from rsitax_tui.ui.base import BaseApp
 from rsitax_tui.ui.dialogs import ChoiceDialog, Field, FormDialog, show_problem
@@ -32,6 +32,7 @@ _REPORTS = {
 _FOLDERS = {
     "atif": ("ATIF", "a folder with a trajectory for each rollout"),
     "state": ("State", "a folder that `run --state` starts from"),
+    "files": ("Files", "the state as instructions and skills, to commit"),
 }
 _Write = Callable[[str], Path]
 """Takes the screen's picture."""
@@ -53,9 +54,9 @@ class _Export:
         if not values["to"]:
             raise InputError("Type a name, or press escape.")
         target = typed_path(values["to"]).absolute()
-        if self.kind in _FOLDERS:
+        if self.kind in ("atif", "state"):
             require_empty(target)
-        elif os.path.lexists(target):
+        elif self.kind != "files" and os.path.lexists(target):
             raise InputError(f"{target} exists, and nothing is overwritten. Choose another name.")
         return partial(self._write, target, values.get("version") or None)
 
@@ -65,6 +66,8 @@ class _Export:
             export_atif(runs[0], target)
         elif self.kind == "state":
             export_state(runs[0], find_state(runs[0], version)[1], target)
+        elif self.kind == "files":
+            export_files(runs[0], find_state(runs[0], version)[1], target)
         else:
             text = picture if self.kind == "svg" else render(runs, self.kind)
             try:
@@ -85,7 +88,7 @@ def ask_to_export(app: BaseApp, paths: Sequence[Path]) -> None:
             fields = [
                 Field("to", "folder" if kind in _FOLDERS else "file", export.usual_name, f"From {Path.cwd()}")
             ]
-            if kind == "state":
+            if kind in ("state", "files"):
                 fields.append(
                     Field("version", "version", "", "Such as v3, or a candidate's name.", "the newest")
                 )

@@ -101,6 +101,8 @@ def uses_of(run: Run, artifact: Artifact) -> Content:
 
 
 def nothing_learned(run: Run) -> str:
+    if run.method.name == "fixed":
+        return "Every task is given these files, and nothing changes them."
     if run.method.learns == "nothing":
         return f"{run.method.label} learns nothing. This is the baseline."
     if run.spec.freeze:

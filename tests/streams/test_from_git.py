@@ -101,12 +101,13 @@ async def test_a_solution_that_breaks_or_weakens_an_older_test_fails(repo, tmp_p
 
 def test_notes_for_coding_agents_are_left_out_unless_they_are_asked_for(repo, tmp_path, capsys):
     notes = ["AGENTS.md", ".claude/skills/a/SKILL.md", ".claude/settings.json", "lib/CLAUDE.md"]
+    notes += ["checks/AGENTS.md", ".claude/skills/checks/data/a.md", "Gemini.md"]
     commit(repo, "Notes", dict.fromkeys([*notes, "docs/agents.md", "checks/data/AGENTS.md"], "old"))
     change_to(repo, "2", files={"AGENTS.md": "new"})
     _, output = streams(
         capsys, "from-git", repo, "--out", tmp_path / "out", "--last", "1", *SCRIPTS, *ON_HOST
     )
-    named = ".claude/, AGENTS.md, lib/CLAUDE.md"
+    named = ".claude/, AGENTS.md, Gemini.md, checks/AGENTS.md, lib/CLAUDE.md"
     said = f"The repository's notes for coding agents are left out of the tasks: {named}."
     assert said in output
     assert load(tmp_path / "out").departures == (said,)
@@ -114,7 +115,9 @@ def test_notes_for_coding_agents_are_left_out_unless_they_are_asked_for(repo, tm
     given = task / "environment/files"
     assert not any((given / name).exists() for name in notes)
     assert [(given / name).exists() for name in ("docs/agents.md", "checks/data/AGENTS.md")] == [True, True]
-    assert not (task / "solution/files/AGENTS.md").exists()
+    assert not any(
+        (task / part / "files" / name).exists() for part in ("solution", "tests") for name in notes
+    )
     given = written(repo, tmp_path / "kept", keep_agent_files=True) / "environment/files"
     assert all((given / name).exists() for name in notes)
 

@@ -9,7 +9,7 @@ from shlex import join
 from rsitax_tui.agent.outside.workplace import Workplace
 from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.errors import Outage
-from rsitax_tui.core.state import as_bytes
+from rsitax_tui.core.state import as_bytes, is_program
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.loop.handover import Handover
 from rsitax_tui.methods.fixed.method import nested_name
@@ -17,7 +17,6 @@ from rsitax_tui.methods.interface import SKILLS_FOLDER
 from rsitax_tui.sandboxes.protocol import Sandbox
 
 _TIMEOUT_S = 300
-_PROGRAM_FOLDERS = {"scripts", "bin"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Giving:
         if skills:
             files = {path: as_bytes(text) for path, text in skills.items()}
             await self.sandbox.upload(files, listed, read_only=True)
-            if programs := [f"{listed}/{path}" for path, data in files.items() if _is_program(path, data)]:
+            if programs := [f"{listed}/{path}" for path, data in files.items() if is_program(path, data)]:
                 await self._run(join(["chmod", "555", *programs]))
         if not (entries := list(self._entries())):
             return
@@ -62,8 +61,8 @@ class Giving:
         for folder in skills:
             yield "skill", folder, ""
             for path in (path for path in files if path.startswith(f"{folder}/")):
-                is_program = _is_program(path.removeprefix(folder), as_bytes(files[path]))
-                yield "program" if is_program else "file", path, files[path]
+                runs = is_program(path.removeprefix(folder), as_bytes(files[path]))
+                yield "program" if runs else "file", path, files[path]
         inside = tuple(f"{folder}/" for folder in skills)
         for path, text in files.items():
             if not path.startswith(inside):
@@ -80,11 +79,6 @@ class Giving:
         done = await self.sandbox.run(script, timeout_s=_TIMEOUT_S, user="root", env=env)
         if done.exit_code != 0:
             raise Outage(f"Could not put the agent's files into the sandbox: {one_line(done.output)}")
-
-
-def _is_program(path: str, content: bytes) -> bool:
-    """A state keeps no modes, and Windows has none to keep."""
-    return content.startswith((b"#!", b"\x7fELF")) or not _PROGRAM_FOLDERS.isdisjoint(path.split("/")[:-1])
 
 
 def _script(name: str) -> str:

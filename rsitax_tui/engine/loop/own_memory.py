@@ -38,9 +38,9 @@ async def keep_memory(context: RunContext, step: OpenStep, giving: Giving) -> Ke
         text = f"What the agent wrote to its memory in task {step.started.position} was not kept: {error}"
         recorder.notice(Noticed(kind="warning", text=f"{text.rstrip('.')}."), step.place)
         state = State(giving.handover.memory)
-    spellings = [folder, *(described.replace(HOME, home) for home in ("~", "$HOME", "${HOME}"))]
+    path = described.removeprefix(f"{HOME}/")
     price = recorder.started.models["agent"].price
-    return kept_memory(recorder.journal, step.id, recorder.writer.put_state(state), spellings, price)
+    return kept_memory(recorder.journal, step.id, recorder.writer.put_state(state), path, price)
 
 
 def left_memory(journal: Journal, rollout_key: str, kept: KeptMemory | None) -> LeftMemory | None:

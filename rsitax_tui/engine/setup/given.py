@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rsitax_tui.agent.outside.description import read_description
 from rsitax_tui.agent.outside.names import source_of
@@ -10,13 +11,21 @@ from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.spec import KIRA, RunSpec
-from rsitax_tui.core.state import State
+from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.setup.statefolder import read_state
 from rsitax_tui.journal.events import MethodInfo
 from rsitax_tui.methods.fixed.parts import without_part
 from rsitax_tui.methods.fixed.reading import read_own_files
 from rsitax_tui.methods.registry import FoundMethod
+
+
+class Given(NamedTuple):
+    state: State
+    without: str | None = None
+    """The whole name of the part that `--without` leaves out."""
+    whole_state: str | None = None
+    """The digest of the state that still had that part."""
 
 
 def places_of(spec: RunSpec) -> AgentPlaces:
@@ -26,7 +35,7 @@ def places_of(spec: RunSpec) -> AgentPlaces:
 
 def check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
     agent = Path(source_of(spec.agent)).stem
-    if method.cls.edits_harness and source_of(spec.agent) != KIRA:
+    if method.cls.edits_harness and not method.cls.harness_optional and source_of(spec.agent) != KIRA:
         raise InputError(
             f"{method.cls.label or method.name} learns by rewriting the code of our own agent, and the code "
             f"of {agent} is not ours to change. Leave out --agent, or choose a method that writes notes or "
@@ -46,19 +55,21 @@ def check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
         raise InputError("--without leaves out a part of the files of the method fixed, and of no other.")
 
 
-def given_state(spec: RunSpec, method: FoundMethod) -> tuple[State, str | None]:
-    """And the whole name of the part that `--without` leaves out."""
+def given_state(spec: RunSpec, method: FoundMethod) -> Given:
     if spec.state is None:
-        return State(), None
+        return Given(State())
     path = typed_path(spec.state)
     if method.name != "fixed":
-        return read_state(path, method.name, method.cls.state_files), None
+        state = read_state(path, method.name, method.cls.state_files)
+        if HARNESS_FILE in state and method.cls.edits_harness and source_of(spec.agent) != KIRA:
+            raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
+        return Given(state)
     places = places_of(spec)
     state = read_own_files(path, places).state
     if not spec.without:
-        return state, None
+        return Given(state)
     name, rest = without_part(state, places, spec.without)
-    return rest, name
+    return Given(rest, name, state.digest)
 
 
 def named_for_its_files(info: MethodInfo, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:

@@ -85,7 +85,7 @@ def _state_tokens(spec: RunSpec, method: FoundMethod) -> int:
     """A harness is run and not sent, and of a skill only a line is."""
     if not spec.state:
         return 0
-    state = given_state(spec, method)[0]
+    state = given_state(spec, method).state
     skills = tuple(f"{folder}/" for folder in skill_folders(state))
     sent = [text for path, text in state.items() if not path.startswith((HARNESS_FILE, *skills))]
     return sum(map(len, [*sent, *descriptions_in(state).values()])) // _CHARACTERS_A_TOKEN

@@ -87,10 +87,11 @@ class Preparation:
             order.spec, order.spec.model_dump(include={*_LIMITS, "state"}), method=method.name
         )
         check_method_fits(spec, method)
-        state, part = given_state(spec, method)
+        state, part, whole = given_state(spec, method)
         spec = spec.model_copy(update={"without": part})
         race = [run.spec for run in self.job.runs if isinstance(run, Start)]
         info = named_for_its_files(method_info(method, spec), spec, race)
+        info = info.model_copy(update={"whole_state": whole})
         resources = await self.cache.resources(spec, method, state, is_new=True)
         _require_prices(spec, resources.models)
         spec = spec.model_copy(update={"stream": resources.stream.source, "agent": source_of(spec.agent)})
@@ -156,7 +157,7 @@ class Preparation:
         spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
         info, state = (
             named_for_its_files(method_info(method, spec), spec),
-            given_state(spec, method)[0] if order.state else None,
+            given_state(spec, method).state if order.state else None,
         )
         resources, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
 

@@ -86,7 +86,7 @@ class ResourceCache:
                 pool.prepare(stream.tasks[0])  # It starts while litellm is being imported.
             self._pools.append(pool)
             clients = await self._clients(spec, stream, method)
-            if method.cls.edits_harness and not harmless:
+            if method.cls.edits_harness and not (harmless or agent):
                 await self._once("jail", lambda: open_jail(required=True))
         except Outage as outage:
             raise InputError(str(outage)) from None

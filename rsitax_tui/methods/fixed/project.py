@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from rsitax_tui.core.agent_files import AGENT_FOLDERS, PERSONAL_FILES, SKILL_FILE
+from rsitax_tui.core.agent_files import AGENT_FOLDERS, FIXTURE_FOLDERS, PERSONAL_FILES, SKILL_FILE
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.core.state import MAX_STATE_BYTES, as_text, is_binary
@@ -25,7 +25,7 @@ _SECRET_NAMES = (
 _PROSE_AND_CODE = (".md", ".py", ".sh", ".js", ".ts")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[\w+/=]{40}")
 _INSTALLED = ("node_modules", "site-packages", "venv")
-_NOT_THE_PROJECTS = ("vendor", "third_party", "testdata", "fixtures")
+_NOT_THE_PROJECTS = ("vendor", "third_party", *FIXTURE_FOLDERS)
 _OTHER_PROJECTS = (".git", "stream.toml", "pyvenv.cfg")
 
 

@@ -114,7 +114,7 @@ class _Reader:
             chosen, others = self._chosen([folder], any_case=False)
             if top and chosen:
                 inside = folder.relative_to(top).as_posix()
-                self._files[f"{inside}/{self._own_name}"] = self._expanded(chosen[0], "in its own folder")
+                self._files[f"{inside}/{self._own_name}"] = self._expanded(chosen[0], "for one folder")
             unread += others
         for path in (path for path in unread if path.resolve() not in self._read):
             project.leave_out(path, "the agent reads only one such file in a folder")
@@ -187,7 +187,7 @@ class _Reader:
         if follows is None:
             names = {(name or path.name).lower(), self._own_name.lower()}
             follows = not self._places.instructions or bool(names & {*_WITH_IMPORTS}) or _CLAUDE in path.parts
-        self._sources[self._project.name(path)] = role
+        self._sources[self._project.name(path.with_name(name or path.name))] = role
         text = self._project.text(path)
         # Where git cannot make links, it writes the target's name into a plain file.
         if text in INSTRUCTION_FILES:
@@ -229,7 +229,7 @@ class _Reader:
             return
         if path.name not in self._names and (text := self._mentioned_text(path)) is not None:
             self._read.add(path.resolve())
-            self._files[name], self._sources[name] = text, "which the instructions mention"
+            self._files[name], self._sources[name] = text, "that the instructions mention"
 
     def _mentioned_text(self, path: Path) -> str | None:
         text = self._project.asset(path)

@@ -9,7 +9,7 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods.fixed.reading import OwnFiles
 
-_MOST_NAMED = 8
+_MOST_NAMED = 12
 
 
 def summary_lines(files: OwnFiles, places: AgentPlaces) -> list[str]:
@@ -21,7 +21,7 @@ def summary_lines(files: OwnFiles, places: AgentPlaces) -> list[str]:
     if skills := by_role.pop("skill", []):
         where = f" in {places.skills}" if places.skills else ""
         lines.append(f"{counted(len(skills), 'skill')}{where}: {_named(map(posixpath.basename, skills))}")
-    lines += (f"{_named(paths)}, {role}" for role, paths in by_role.items())
+    lines += (f"{counted(len(paths), 'file')} {role}: {_named(paths)}" for role, paths in by_role.items())
     return [*lines, *(f"Left out: {_named(paths)} ({why})" for why, paths in by_reason.items())]
 
 

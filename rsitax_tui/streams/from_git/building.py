@@ -29,6 +29,11 @@ from rsitax_tui.streams.manifest import MANIFEST
 _MAX_RESULT_BYTES = 64 * 1024 * 1024
 _SLUG_LENGTH = 32
 _NAMED_AT_MOST = 5
+_USUAL_OPTIONS = {
+    "go.mod": "--image golang:1.24 --setup 'go mod download' --test 'go test {folders}'",
+    "Cargo.toml": "--image rust:1 --setup 'cargo fetch' --test 'cargo test'",
+    "package.json": "--image node:22 --setup 'npm install' --test 'npm test'",
+}
 
 
 @dataclass(frozen=True)
@@ -67,7 +72,7 @@ async def build_stream(
         if not (options.test or has_python_tests(newest_tree)):
             raise InputError(
                 f"{repository.name} has no Python tests, so say how its tests are run. "
-                "For example: --image golang:1.24 --test 'go test {folders}'"
+                f"For example: {_usual_options(newest_tree)}"
             )
         notes = _left_out_note(newest_tree, options)
         provider = await _open_provider(options)
@@ -103,6 +108,14 @@ async def build_stream(
     except GitFailed as failure:
         raise InputError(f"Cannot read {options.repo}: {failure}") from None
     return verdicts
+
+
+def _usual_options(tree: list[TreeEntry]) -> str:
+    """Only an example: the version and the test runner are the project's to choose."""
+    paths = {entry.path for entry in tree}
+    return next(
+        (options for name, options in _USUAL_OPTIONS.items() if name in paths), _USUAL_OPTIONS["go.mod"]
+    )
 
 
 async def _open_provider(options: FromGitOptions) -> Provider:

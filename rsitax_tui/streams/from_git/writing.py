@@ -6,10 +6,12 @@ import shlex
 import shutil
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from rsitax_tui.core.agent_files import AGENT_FOLDERS, FIXTURE_FOLDERS, INSTRUCTION_FILES, PERSONAL_FILES
 from rsitax_tui.streams.from_git.instruction import instruction_for
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.python import pytest_command
@@ -23,8 +25,7 @@ BUILD_TIMEOUT_S = 1800
 _RUNNABLE = ("test_*.py", "tests.py", "*_test.*", "*.test.*", "*.spec.*", "*_spec.rb", "*Test.java")
 _SUPPORTING = ("test/", "tests/", "__tests__/", "testdata/", "/spec/", "/testing/", "conftest.py")
 _AGENT_FILES = (
-    *("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md"),
-    *(".agents", ".claude", ".codex", ".cursor", ".gemini", ".windsurf"),
+    *(*INSTRUCTION_FILES, *PERSONAL_FILES, *AGENT_FOLDERS),
     *(".clinerules", ".cursorrules", ".windsurfrules"),
     *("/.github/copilot-instructions.md", "/.github/instructions", "/.github/skills"),
 )
@@ -65,6 +66,7 @@ def write_task(
         raise Dropped("it changes only tests")
     tree_after, changed = repository.tree(commit.id)[0], {entry.path for entry in changes}
     other_tests = [entry for entry in tree_after if is_test(entry.path) and entry.path not in changed]
+    other_tests = [entry for entry in other_tests if not is_left_out(entry, options)]
     command = options.test or pytest_command(tree_after, older_tests=older_tests)
     command = _with_test_files(command, options, changed_tests, other_tests if older_tests else [])
     if not (instruction := instruction_for(repository, commit, solution)):
@@ -92,8 +94,14 @@ def write_task(
 
 def is_left_out(entry: TreeEntry, options: FromGitOptions) -> bool:
     """Notes for coding agents are learned state already. With them in each task, Static is no control."""
-    is_agent_file = _matcher(_AGENT_FILES)(entry.path)
-    return is_agent_file and not options.keep_agent_files and not _test_matcher(options)(entry.path)
+    # At the top any letter case counts, as it does on macOS. Further down, agents.md is a page of the docs.
+    is_agent_file = _matcher(_AGENT_FILES)(entry.path) or entry.path.lower() in map(
+        str.lower, INSTRUCTION_FILES
+    )
+    # tests/AGENTS.md and a skill named test lie among tests too, but they are notes like any other.
+    above = takewhile(lambda name: name not in AGENT_FOLDERS, entry.path.split("/")[:-1])
+    is_fixture = not {*FIXTURE_FOLDERS, "data"}.isdisjoint(above) and _test_matcher(options)(entry.path)
+    return is_agent_file and not options.keep_agent_files and not is_fixture
 
 
 def _test_matcher(options: FromGitOptions) -> Callable[[str], bool]:

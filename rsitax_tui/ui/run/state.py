@@ -22,6 +22,7 @@ from rsitax_tui.ui.run.diffs import DrawnDiff, StateReader
 from rsitax_tui.ui.run.history import HistoryEntry, history_of
 from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, ToArtifact, ToCalls, ToVersion, field, note
 from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.run.skills import skill_rows
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown
@@ -177,6 +178,7 @@ class StateTab(Tab):
             facts.insert(0, note(label(nothing_learned(run))))
         elif change.state and not body:
             body = [note("The two are the same." if base else "The state is empty.")]
+        facts += skill_rows(run) if change.version else []
         subject = (change.key, title)
         pane.show([*facts, *[BLANK] * bool(facts), *body], restart=subject != self._shown)
         if subject != self._shown:
