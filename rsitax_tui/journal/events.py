@@ -276,13 +276,21 @@ class Outcome(Record):
     ending: Ending
     detail: str = ""
     error: str | None = None
-    """Why the verifier gave no reward."""
+    """Why it is not counted as a plain failure: the verifier gave no reward, or it was `aborted`."""
     turns: int
     answered_tokens: int
     """Leaves out lost replies, so that a provider's bad day does not make a harness look dear."""
     verifier_log: TextId | None = None
     image: str | None = None
     memory: KeptMemory | None = None
+    withheld: bool = False
+    """It was aborted, and methods get no grade for it. Release 0.1.0 showed them a failure."""
+
+    @property
+    def aborted(self) -> bool:
+        """The provider or the agent's own process ended it unsolved, which says nothing of the work."""
+        lost_process = self.ending == "crashed" and self.reward is not None
+        return bool(self.error) and (self.ending == "refused" or lost_process)
 
 
 class CarriedSkill(Record):

@@ -36,9 +36,20 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
     if run.simulated:
         yield Caveat(_SIMULATED, serious=True)
     yield from (Caveat(warning, serious=True) for warning in _warnings(run))
-    if errors := sum(task.status == "error" for task in run.tasks):
-        text = f"The verifier gave no grade for {errors} of {counted(run.done, 'task')}, counted as unsolved."
-        yield Caveat(text, errors >= _SERIOUS_SHARE * run.done)
+    if aborted := sum(task.aborted for task in run.tasks):
+        text = (
+            f"The provider or a crash of the agent aborted {aborted} of {counted(run.done, 'task')}, "
+            "which verdicts leave out and accuracy counts as unsolved."
+        )
+        yield Caveat(text, aborted >= _SERIOUS_SHARE * run.done)
+    errors = [
+        task.outcome for task in run.tasks if task.outcome and task.status == "error" and not task.aborted
+    ]
+    if errors:
+        verifier = all(outcome.reward is None and outcome.ending != "crashed" for outcome in errors)
+        what = "The verifier gave no grade for" if verifier else "An error ended"
+        text = f"{what} {len(errors)} of {counted(run.done, 'task')}, counted as unsolved."
+        yield Caveat(text, len(errors) >= _SERIOUS_SHARE * run.done)
     if estimated := run.spend.total.estimated:
         share = estimated / run.spend.tokens
         text = f"{percent(share)} of the tokens are estimated, since no provider reported them."

@@ -94,8 +94,11 @@ def pairings(runs: Sequence[Run]) -> list[tuple[Run, Run, Pairing]]:
     return [(run, base, pair(run, base)) for run, base in baselines if base and base is not run]
 
 
-def paired_tasks(run: Run, baseline: Run) -> tuple[list[tuple[Task, Task]], Place]:
-    """The tasks that both have ended since they parted ways, and the place where they did."""
+def paired_tasks(run: Run, baseline: Run, *, aborted: bool = False) -> tuple[list[tuple[Task, Task]], Place]:
+    """The tasks that both have ended since they parted ways, and the place where they did.
+
+    A task that was aborted in either run is no evidence for or against one, and comes only with `aborted`.
+    """
     first_place = _first_place_apart(run, baseline)
     theirs = keyed_tasks(baseline)
     pairs = [
@@ -103,7 +106,7 @@ def paired_tasks(run: Run, baseline: Run) -> tuple[list[tuple[Task, Task]], Plac
         for key, task in keyed_tasks(run).items()
         if task.outcome and key in theirs and theirs[key].outcome and task.place >= first_place
     ]
-    return pairs, first_place
+    return [pair for pair in pairs if aborted or not any(task.aborted for task in pair)], first_place
 
 
 def first_to_look_at(pairs: Sequence[tuple[Task, Task]]) -> tuple[Task, Task]:

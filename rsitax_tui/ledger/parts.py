@@ -76,6 +76,10 @@ class Task:
         return bool(self.outcome and self.outcome.solved)
 
     @property
+    def aborted(self) -> bool:
+        return bool(self.outcome and self.outcome.aborted)
+
+    @property
     def status(self) -> Literal["waiting", "running", "solved", "failed", "error"]:
         if outcome := self.outcome:
             return "solved" if outcome.solved else "error" if outcome.error else "failed"

@@ -81,6 +81,7 @@ class Attempt:
     tokens: int
     receipt: str
     _read_trace: Callable[[], str] = field(repr=False, compare=False)
+    _withheld: bool = field(default=False, repr=False, kw_only=True)
     _read_memory: Callable[[], LeftMemory | None] = field(default=lambda: None, repr=False, compare=False)
 
     @property
@@ -97,7 +98,7 @@ class Window:
     tasks_remaining: int
     """Tasks still to come in this chain."""
     attempts: tuple[Attempt, ...]
-    """Scored since the last update, oldest first."""
+    """Scored since the last update, oldest first. Here and below, aborted ones are left out."""
     support: tuple[Attempt, ...]
     """The latest `support` scored attempts, oldest first."""
 

@@ -109,7 +109,7 @@ class RsitaxApp(BaseApp):
         from rsitax_tui.ledger.pairing import paired_tasks
         from rsitax_tui.ui.pair.screen import SideBySide
 
-        if paired_tasks(run, baseline)[0]:
+        if paired_tasks(run, baseline, aborted=True)[0]:
             self.push_screen(SideBySide(run, baseline, among, position))
         else:
             self.notify("No task has ended in both runs.", severity="warning")

@@ -13,7 +13,9 @@ from rsitax_tui.engine.remote import steer
 from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.journal.events import Waited
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.caveats import run_caveats
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.streams.harbor.task import HarborTask
 from tests.support.billing_server import Raw, Reply
 from tests.support.model import (
@@ -88,6 +90,22 @@ async def test_a_refusal_is_shown_as_an_error_and_the_run_goes_on(tmp_path, serv
     assert [(task["solved"], task["error"]) for task in tasks] == [
         (False, "The provider refused to answer."),
         (True, None),
+    ]
+
+
+async def test_a_refusal_is_neither_a_lesson_nor_a_loss(tmp_path, server):
+    spec = served(server, write_stream(tmp_path, 3), parallel=1, window=1)
+    server.queue(Reply(fault="policy"))
+    refused = open_run(await simulate(tmp_path, **spec | {"method": "srn"}))
+    static = open_run(await simulate(tmp_path, **spec | {"method": "static"}))
+
+    assert [update.status for update in refused.updates] == ["skipped", "unchanged"]
+    assert refused.spend.tax.tokens == 0
+    verdict = verdict_of([(refused, static)])
+    assert (verdict.tasks, verdict.solved, verdict.baseline_solved) == (2, 2, 2)
+    assert [caveat.text for caveat in run_caveats(refused) if "unsolved" in caveat.text] == [
+        "The provider or a crash of the agent aborted 1 of 3 tasks, which verdicts leave out and accuracy "
+        "counts as unsolved."
     ]
 
 

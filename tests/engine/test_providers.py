@@ -148,7 +148,8 @@ async def test_a_failure_of_one_request_is_that_tasks_error_and_no_refusal_becom
     server.answer = answer
     path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 4), method="srn", window=3))
     first, second, _, last = report(path)["tasks"]
-    assert not all(map(is_agent, server.requests))
+    [reflection] = [request.text for request in server.requests if not is_agent(request)]
+    assert reflection.count("<attempt ") == 1, "only the task that the agent itself failed is learned from"
     assert "Failed to call a function" in first["error"]
     assert "refused" in second["error"]
     assert (last["solved"], last["error"]) == (True, None)

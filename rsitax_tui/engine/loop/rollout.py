@@ -156,7 +156,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
                 image=task_sandbox.sandbox.image_digest,
             )
     await _refuse_if_edited(rollout.task)
-    return Outcome(
+    outcome = Outcome(
         solved=grade.solved,
         reward=grade.reward,
         ending=end.ending,
@@ -168,6 +168,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         memory=memory,
         image=task_sandbox.sandbox.image_digest,
     )
+    return outcome.model_copy(update={"withheld": outcome.aborted})
 
 
 async def _run_agent(
@@ -236,12 +237,13 @@ def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outco
     return Attempt(
         task=rollout.view,
         solved=outcome.solved,
-        graded=outcome.reward is not None,
+        graded=outcome.reward is not None and not outcome.withheld,
         crashed=outcome.ending == "crashed",
         ending=ending,
         turns=outcome.turns,
         tokens=outcome.answered_tokens,
         receipt=rollout.started.key,
         _read_trace=trace,
+        _withheld=outcome.withheld,
         _read_memory=lambda: left_memory(context.recorder.journal, rollout.started.key, outcome.memory),
     )

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from rsitax_tui.core.figures import percent
@@ -21,6 +22,7 @@ from rsitax_tui.methods.own import check_returned
 from rsitax_tui.streams.protocol import Stream
 
 DEMO_ACCELERATION = 4
+_ALL_ABORTED = "Every task since the last update was aborted, so there is nothing to learn from."
 _MEMORY_LOST = (
     "This release of the method could not retrace what an earlier one did. It goes on from the recorded "
     "state, without its private memory, such as a shortlist or an archive."
@@ -67,7 +69,9 @@ class StreamLoop:
             if batch[-1].update_follows:
                 state = self._enter(Place.of_update(batch[-1].position), lab, state)
                 if not self._phase.spec.freeze:
-                    state = await self._update(self._window(chain, attempts, lab), lab, state)
+                    state = await self._update(
+                        batch[-1].position, self._window(chain, attempts, lab), lab, state
+                    )
             self._speed_up_after_first_window(len(attempts))
         recorder.append_once(ChainEnded(chain=chain[0].chain), Place.of_update(chain[-1].position))
 
@@ -144,16 +148,16 @@ class StreamLoop:
 
     def _window(self, chain: list[TaskSlot], attempts: list[Attempt], lab: ChainLab) -> Window:
         size = 1 if self._method.schedule == "task" else self._context.spec.window
+        usable = (attempt for attempt in reversed(attempts) if not attempt._withheld)
         return Window(
             number=len(attempts) // size,
             updates_in_chain=len(chain) if self._method.schedule == "task" else (len(chain) - 1) // size,
             tasks_remaining=len(chain) - len(attempts),
-            attempts=tuple(attempts[-size:]),
-            support=tuple(attempts[-lab.method.parameters.support :]),
+            attempts=tuple(attempt for attempt in attempts[-size:] if not attempt._withheld),
+            support=tuple(islice(usable, lab.method.parameters.support))[::-1],
         )
 
-    async def _update(self, window: Window, lab: ChainLab, state: State) -> State:
-        after = window.attempts[-1].task.position
+    async def _update(self, after: int, window: Window, lab: ChainLab, state: State) -> State:
         number = self._update_numbers[after]
         lab.at_update(number, after)
         lab.say(UpdateStarted(update=number, after=after, chain=lab.chain))
@@ -165,7 +169,7 @@ class StreamLoop:
         return await self._run_update(number, window, lab, state)
 
     async def _run_update(self, number: int, window: Window, lab: ChainLab, state: State) -> State:
-        skipped = await self._past_tax_cap(window, lab, state)
+        skipped = await self._past_tax_cap(window, lab, state) if window.attempts else _ALL_ABORTED
         updated = state if skipped else await lab.method.update(window, state, lab)
         check_returned(lab.method.update, updated, State)
         changed = updated.digest != state.digest

@@ -63,7 +63,7 @@ class SideBySide(Screen[None], inherit_bindings=False):
         super().__init__()
         self._names = dict(zip(among, run_labels(among), strict=True))
         self._run, self._baseline = run, baseline
-        self._pairs, _ = paired_tasks(run, baseline)
+        self._pairs, _ = paired_tasks(run, baseline, aborted=True)
         wanted = (at for at, (task, _) in enumerate(self._pairs) if task.position == position)
         self._at = next(wanted, self._pairs.index(first_to_look_at(self._pairs)))
         self._journal: Callable[[Run], Journal] = cache(lambda run: Journal(run.path))
@@ -150,7 +150,9 @@ class SideBySide(Screen[None], inherit_bindings=False):
         """The runs that could stand on the right at this task."""
         shown = self._pairs[self._at][1]
         others = (run for run in self._names if run is not self._baseline)
-        paired = ((run, pair) for run in others for pair in paired_tasks(run, self._baseline)[0])
+        paired = (
+            (run, pair) for run in others for pair in paired_tasks(run, self._baseline, aborted=True)[0]
+        )
         return [(run, ours) for run, (ours, theirs) in paired if theirs is shown]
 
     def _draw_heading(self, width: int) -> Content:
@@ -233,7 +235,7 @@ class SideBySide(Screen[None], inherit_bindings=False):
         self._pair(self._baseline, self._pairs[self._at][1], self._run)
 
     def _pair(self, run: Run, task: Task, baseline: Run) -> None:
-        self._run, self._baseline, (self._pairs, _) = run, baseline, paired_tasks(run, baseline)
+        self._run, self._baseline, (self._pairs, _) = run, baseline, paired_tasks(run, baseline, aborted=True)
         self._at = [ours for ours, _ in self._pairs].index(task)
         self._show()
 
