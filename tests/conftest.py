@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from rsitax_tui.agent.outside.catalog import summarize
+from rsitax_tui.agent.outside.names import shipped
 from rsitax_tui.core.secrets import known_secrets
 
 # Where bytecode is turned off, as in many containers, every process that a test starts would compile
@@ -63,6 +65,10 @@ PARTS = {
     ),
     "real_model": ("OLLAMA_API_BASE, with the model `smol`", cache(_ollama_has_smol)),
     "ray": ("the `ray` extra", lambda: find_spec("ray") is not None),
+    **{
+        name.replace("-", "_"): (f"the agent {name}", cache(lambda name=name: not summarize(name).problem))
+        for name in shipped()
+    },
 }
 
 

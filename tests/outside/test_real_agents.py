@@ -1,0 +1,48 @@
+"""The described agents themselves, where they are installed. They run only in sandboxes with no network."""
+
+import pytest
+
+from rsitax_tui.agent.outside.description import read_description
+from rsitax_tui.agent.outside.names import shipped
+from rsitax_tui.cli import main
+from tests.outside.support import ISOLATING, offline_stream
+from tests.support.model import job_of, served
+from tests.support.runs import report, simulate
+
+pytestmark = pytest.mark.slow
+
+AGENTS = [pytest.param(name, marks=getattr(pytest.mark, name.replace("-", "_"))) for name in shipped()]
+SAME_API = {
+    "chat": "deepseek-v4.1-flash",
+    "responses": "gpt-6-luna",
+    "messages": "anthropic/claude-sonnet-4-6",
+}
+RULE = "Tickets here are closed with the verb shelve."
+
+
+@pytest.mark.parametrize("sandbox", ISOLATING)
+@pytest.mark.parametrize("agent", AGENTS)
+async def test_it_finishes_a_stream_on_the_bill_and_has_the_file_only_under_fixed(
+    tmp_path, server, agent, sandbox
+):
+    (tmp_path / "AGENTS.md").write_text(RULE)
+    protocol = read_description(agent).protocol
+    stream = offline_stream(tmp_path, 2, agent_timeout_s=250)
+    spec = served(server, stream, agent=agent, sandbox=sandbox, backbone=SAME_API[protocol])
+
+    for given in ({"method": "static"}, {"method": "fixed", "state": str(tmp_path / "AGENTS.md")}):
+        server.requests.clear()
+        found = report(await simulate(tmp_path, **spec | given))
+
+        assert [(task["solved"], task["turns"]) for task in found["tasks"]] == [(True, 2)] * 2
+        assert (found["calls"], found["tokens"]["total"]) == (len(server.requests), server.billed())
+        assert found["tokens"]["estimated"] == 0
+        seen = {(request.route, job_of(request), RULE in request.text) for request in server.requests}
+        assert seen == {(protocol, job, "state" in given) for job in (1, 2)}
+
+
+@pytest.mark.bubblewrap
+@pytest.mark.parametrize("agent", AGENTS)
+def test_it_passes_its_check(agent, capsys):
+    assert main(["agents", "check", agent, "--sandbox", "bubblewrap"]) == 0
+    assert "ok   runs a command" in capsys.readouterr().out
