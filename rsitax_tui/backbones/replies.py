@@ -135,7 +135,7 @@ def normalised(given: Json, request: Request) -> tuple[Message, bool]:
     offered = {str(at(tool, "function.name")): _text_arguments(tool) for tool in request.tools}
     written: list[Json] = []
     if offered and not calls:
-        text, written = calls_in_text(text, offered)
+        text, written = calls_in_text(text, offered, asked=request.tools_as_text)
     message: Message = {"role": "assistant", "content": text or (None if calls or written else "")}
     if calls or written:
         message["tool_calls"] = _tool_calls(calls or written, list(offered), len(request.messages))

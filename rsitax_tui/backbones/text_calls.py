@@ -15,6 +15,7 @@ from rsitax_tui.core.chat import Message, Tool, text_of, tool_calls_of
 _BEFORE_JSON = re.compile(
     r"<tool_call>|\[TOOL_CALLS\]|\[TOOL_REQUEST\]|<\|python_tag\|>|<\|tool_call\|>|\A\s*(?:```(?:json)?\s*)?(?=[{\[])"
 )
+_FENCE = re.compile(r"^```json\s*(?=[{\[])", re.MULTILINE)
 # What names a call whose arguments follow: Qwen Coder and Llama, DeepSeek and MiniMax, GLM, and Mistral.
 _NAMED = re.compile(
     r"<function=([\w.-]+)>|<[^<>\s]{0,20}\s?invoke name=\"([\w.-]+)\">|<tool_call>\s*([\w.-]+)\s*(?=<)"
@@ -60,20 +61,25 @@ def _with_calls_as_text(message: Message) -> Message:
     return {"role": "assistant", "content": "\n".join([text_of(message), *tagged]).strip()}
 
 
-def calls_in_text(text: str, offered: dict[str, set[str]]) -> tuple[str, list[dict[str, Any]]]:
+def calls_in_text(
+    text: str, offered: dict[str, set[str]], *, asked: bool = False
+) -> tuple[str, list[dict[str, Any]]]:
     """The text before the first call, and the calls.
 
     Only a call of an offered tool counts. Each of those comes with the names of its arguments that are text.
+    A model that was `asked` for calls as text may also put one in a JSON block after a sentence.
     """
-    found = list(_json_calls(text)) or list(_named_calls(text, offered))
+    found = list(_json_calls(_BEFORE_JSON, text)) or list(_named_calls(text, offered))
+    if asked and not found:
+        found = list(_json_calls(_FENCE, text))
     calls = [(start, call) for start, call in found if call["name"] in offered]
     if not calls:
         return text, []
     return _WRAPPER.sub("", text[: calls[0][0]]).strip(), [call for _, call in calls]
 
 
-def _json_calls(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    for mark, rest in _sections(_BEFORE_JSON, text):
+def _json_calls(before: re.Pattern[str], text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for mark, rest in _sections(before, text):
         value = _leading_json(rest)
         for call in value if isinstance(value, list) else [value]:
             if isinstance(call, dict) and isinstance(call.get("name"), str):

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from rsitax_tui.agent.kira import TOOLS
 from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.backbones.replies import MAX_CHARACTERS, ending_of, normalised, usage_in
+from rsitax_tui.backbones.text_calls import calls_in_text
 from rsitax_tui.core.chat import Usage, reasoning_of, text_of, tool_calls_of
 from tests.support.billing_server import Raw, Reply
 
@@ -180,3 +181,10 @@ async def test_a_huge_reply_is_cut_and_keeps_its_usage(server, connect, mebibyte
     completion = await (await connect()).complete(Request(HELLO))
     assert (completion.finish_reason, len(completion.message["content"])) == ("length", MAX_CHARACTERS)
     assert completion.usage.total == server.billed()
+
+
+def test_a_call_in_a_json_block_counts_only_where_calls_were_asked_for_as_text():
+    text = 'Like this:\n\n```json\n{"name": "write", "arguments": {"path": "a"}}\n```\n\nThat makes it.'
+    call = {"name": "write", "arguments": {"path": "a"}}
+    assert calls_in_text(text, {"write": set()}, asked=True) == ("Like this:", [call])
+    assert calls_in_text(text, {"write": set()}) == (text, [])
