@@ -53,6 +53,12 @@ def _in_sandbox(typed: str) -> str:
     return path
 
 
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+-]{0,39}", name):
+        raise ValueError("write up to 40 letters, digits and hyphens")
+    return name
+
+
 def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise ValueError("a variable's name has only letters, digits and '_'")
@@ -68,7 +74,7 @@ Protocol: TypeAlias = Literal["chat", "messages", "responses"]
 class Description(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
-    name: Annotated[str, BeforeValidator(_lowered), Field(pattern=r"^\w[\w .+-]{0,39}$")]
+    name: Annotated[str, BeforeValidator(_lowered), AfterValidator(_plain_name)]
     protocol: Annotated[Protocol, BeforeValidator(_lowered)]
     command: Annotated[tuple[Text, ...], BeforeValidator(_listed), Field(min_length=1)]
     """Without `{task}` in it, the task is the command's standard input."""
