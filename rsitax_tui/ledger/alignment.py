@@ -7,6 +7,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 
 from rsitax_tui.core.chat import Message, ToolCall, text_of, tool_calls_of
+from rsitax_tui.core.shell_tools import command_of
 from rsitax_tui.journal.events import TextId
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import Turn, turns_of
@@ -18,7 +19,7 @@ class Move:
     """A turn in which the agent answered or something was typed."""
 
     number: int | None
-    """As in its transcript. None for commands that followed no reply of the agent's own model."""
+    """As in its transcript. None for a sub-agent's turn, and for commands typed before the first call."""
     turn: Turn
     action: str
     """What it did. Two turns are the same if their actions are, however they were worded."""
@@ -97,11 +98,5 @@ def _action(turn: Turn, texts: Mapping[TextId, str]) -> str:
 
 
 def _called(call: ToolCall) -> str:
-    """A shell tool counts by its command alone, since its other arguments only describe that."""
-    arguments = call.arguments or {}
-    command = arguments.get("command") or arguments.get("cmd")
-    if isinstance(command, list):
-        return " ".join(map(str, command))
-    if isinstance(command, str) and "path" not in arguments:
-        return command
-    return " ".join([call.name, *(f"{name}: {value}" for name, value in sorted(arguments.items()))])
+    """As the engine records a call whose result came back."""
+    return command_of(call) or f"{call.name} {call.raw_arguments}"

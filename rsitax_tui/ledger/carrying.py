@@ -15,7 +15,7 @@ from rsitax_tui.ledger.skill_traces import trace_skills
 _SKILLS_FOLDER = "{skills_folder}"
 _HARNESS_FILE = "harness.py"
 _RECOGNISABLE_CHARACTERS = 80
-_DISTINCT_CHARACTERS = 20
+DISTINCT_CHARACTERS = 20
 
 
 def measure_carried(
@@ -92,7 +92,7 @@ def _lines_in(given: str, request: str) -> list[str]:
     """The lines of `given` that the request holds. A short one may be in a longer line by luck."""
     whole = {line.strip() for line in request.split("\n")}
     lines = filter(None, (line.strip() for line in given.split("\n")))
-    shortest = 0 if given.strip() in request else _DISTINCT_CHARACTERS
+    shortest = 0 if given.strip() in request else DISTINCT_CHARACTERS
     found = [line for line in lines if line in whole or (len(line) >= shortest and line in request)]
     return found if any(character.isalnum() for line in found for character in line) else []
 

@@ -13,6 +13,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.journal.events import CallStarted, StateRef, TextId
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.carrying import DISTINCT_CHARACTERS
 from rsitax_tui.ledger.cost import carrying_of
 from rsitax_tui.ledger.parts import Artifact, Task, Update, Version
 from rsitax_tui.ledger.run import Run
@@ -20,7 +21,7 @@ from rsitax_tui.ledger.steps import Step
 
 # A playbook's bullet is still the same line when only its counts have changed.
 _COUNTS = re.compile(r"\b(helpful|harmful)=\d+")
-_FIELD = re.compile(r"^\w+: +")
+_DESCRIPTION = "description:"
 _STRING_BREAKS = re.compile(r"""["']{3}|"|\\n""")
 _SHORTEST_PHRASE = 12
 
@@ -45,6 +46,10 @@ class Writing:
     update: Update | None
     artifact: Artifact | None
     version: Version | None
+
+    @property
+    def deployed(self) -> bool:
+        return bool(self.version or (self.artifact and self.artifact.verdict == "deployed"))
 
 
 @dataclass(frozen=True)
@@ -146,11 +151,14 @@ def _writings(run: Run) -> list[Writing]:
     versions = {(version.chain, version.state.digest): version for version in reversed(run.versions)}
     updates = {update.number: update for update in run.updates}
     writings, proposed = [], set()
+    earlier: defaultdict[Place, list[StateRef]] = defaultdict(list)
     for artifact in run.artifacts.values():
         if (proposal := artifact.proposal) and artifact.base:
             update, key = updates.get(proposal.update or 0), (artifact.chain, proposal.state.digest)
             place = update.place if update else _briefed_at(artifact)
-            parents = [artifact.base.state, *_tested_in(run, update)]
+            parents = [artifact.base.state, *_tested_in(run, update), *reversed(earlier[place])]
+            # An update may build its state up in steps, each of which is a candidate.
+            earlier[place] += [proposal.state] * (artifact.verdict != "rejected")
             writings.append(
                 Writing(proposal.state, parents, place, artifact.chain, update, artifact, versions.get(key))
             )
@@ -253,7 +261,9 @@ def _carriers(
         stored = journal.texts(filter(None, (step.started.briefing for step in steps.values())))
         briefings = {id: json.loads(text) for id, text in stored.items()}
         sizes = {
-            task: _in_briefing(file.text(holders[task]), f"{given['system']} {given['guidance']}")
+            task: _in_briefing(
+                file.text(holders[task]), "\n".join(filter(None, (given["system"], given["guidance"])))
+            )
             for task, step in steps.items()
             if (given := briefings.get(step.started.briefing or 0))
         }
@@ -263,9 +273,15 @@ def _carriers(
 
 
 def _in_briefing(line: str, briefing: str) -> int:
-    """Characters, with the line's end. Of a skill's `description: …`, the agent is told what follows."""
-    told = next((text for text in (line, _FIELD.sub("", line).strip("'\"")) if text and text in briefing), "")
-    return len(told) + (f"{told}\n" in briefing) if told else 0
+    """Characters, with the line's end. Of a skill, the agent is told the description alone."""
+    if line.startswith(_DESCRIPTION) and line not in briefing:
+        told = line.removeprefix(_DESCRIPTION).strip(" '\"")
+        return len(told) * (told not in ("|", ">") and told in briefing)
+    # A short line may be part of a longer one by luck.
+    is_sent = line in briefing and (
+        len(line) >= DISTINCT_CHARACTERS or line in map(str.strip, briefing.split("\n"))
+    )
+    return len(line) + (f"{line}\n" in briefing) if is_sent else 0
 
 
 def _in_prompt(code: str, opening: str) -> int:

@@ -1,19 +1,21 @@
-"""The tasks that an update learned from, found in the prompts that it sent."""
+"""The call that wrote a line, and the tasks that it was learned from, found in the update's prompts."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.core.chat import text_of
-from rsitax_tui.journal.events import CallStarted, TerminalUsed
+from rsitax_tui.core.chat import text_of, tool_calls_of
+from rsitax_tui.journal.events import CallEnded, CallStarted, TerminalUsed
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.origin import Writing
-from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
 
 _SHORTEST_QUOTE = 12
 _FEWEST_WORDS = 3
+_RECOGNISABLE_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -35,19 +37,55 @@ def sources_of(journal: Journal, run: Run, writing: Writing, line: str) -> list[
         said, got = _rollout(journal, step)
         own[task] = f"{journal.text(task.instruction)}\n{said}"
         seen[task] = f"{own[task]}\n{got}"
-    prompts = _prompts(journal, writing)
     # The old state is in the prompts too, and may hold a command that one of the tasks happened to run.
     known = "\n".join(journal.state(writing.parents[0]).values()) if len(steps) > 1 else ""
 
-    def is_quoted(task: Task) -> bool:
+    def is_quoted(task: Task, prompts: str) -> bool:
         others = [known, *(text for other, text in seen.items() if other is not task)]
         phrases = (
             phrase for phrase in map(str.strip, own[task].split("\n")) if len(phrase) >= _SHORTEST_QUOTE
         )
         return any(phrase in prompts and not any(phrase in text for text in others) for phrase in phrases)
 
-    quoted = [task for task in steps if len(steps) == 1 or is_quoted(task)]
+    quoted = list(steps) if len(steps) == 1 else []
+    # An update may write each line from another task, so the calls nearest to the line speak first.
+    for calls in () if quoted else _nearest_first(writing, writer_of(journal, writing, line)):
+        prompts = _prompts(journal, calls)
+        if quoted := [task for task in steps if is_quoted(task, prompts)]:
+            break
     return [Source(task, steps[task], bool(quoted), _echo(line, seen[task])) for task in quoted or steps]
+
+
+def writer_of(journal: Journal, writing: Writing, line: str) -> Step | None:
+    """The first call whose reply holds the line's end, or else the last that wrote anything down."""
+    asked = [step for step in _asked(writing.artifact or writing.update) if step.place == writing.place]
+    writers = [step for step in asked if step.category is Category.WRITE] or asked
+    ending = line[-_RECOGNISABLE_CHARACTERS:]
+    step = next(
+        (step for step in writers if ending in _replies(journal, step)), writers[-1] if writers else None
+    )
+    return step and (step.part_of or step)
+
+
+def _asked(owner: Artifact | Update | None) -> list[Step]:
+    return [step for step in owner.spend.steps if step.started.kind == "ask"] if owner else []
+
+
+def _replies(journal: Journal, step: Step) -> str:
+    events = (entry.event for entry in journal.details(step.id))
+    stored = journal.texts(event.reply for event in events if isinstance(event, CallEnded) and event.reply)
+    replies = [json.loads(text) for text in stored.values()]
+    calls = (call for reply in replies for call in tool_calls_of(reply))
+    arguments = (str(value) for call in calls for value in (call.arguments or {}).values())
+    return "\n".join([*map(text_of, replies), *arguments])
+
+
+def _nearest_first(writing: Writing, writer: Step | None) -> list[tuple[Step, ...]]:
+    """The writer's conversation, every call for the same candidate, and every call of the update."""
+    own = _asked(writing.artifact or writing.update)
+    thread = writer.started.thread if writer else None
+    talk = [step for step in own if step is writer or (thread and step.started.thread == thread)]
+    return list(dict.fromkeys(map(tuple, (talk, own, _asked(writing.update)))))
 
 
 def _support(run: Run, writing: Writing) -> list[Task]:
@@ -80,9 +118,7 @@ def _rollout(journal: Journal, step: Step) -> tuple[str, str]:
     return "\n".join(texts[text] for text in typed), "\n".join(texts[text] for text in shown)
 
 
-def _prompts(journal: Journal, writing: Writing) -> str:
-    owner = writing.update or writing.artifact
-    asked = [step for step in owner.spend.steps if step.started.kind == "ask"] if owner else []
+def _prompts(journal: Journal, asked: Sequence[Step]) -> str:
     events = (entry.event for step in asked for entry in journal.details(step.id))
     added = [text for event in events if isinstance(event, CallStarted) for text in event.add]
     return "\n".join(text_of(json.loads(message)) for message in journal.texts(added).values())

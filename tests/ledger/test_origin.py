@@ -6,6 +6,7 @@ import pytest
 import rsitax_tui
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
+from rsitax_tui.journal.events import Spend
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.cost import carry, carrying_of
 from rsitax_tui.ledger.loading import open_run
@@ -140,3 +141,23 @@ def test_a_memory_is_carried_only_by_the_tasks_that_retrieved_it():
     assert advice.tokens > 0 and not header.tokens
     (source,) = sources_of(Journal(run.path), run, advice.writing, advice.text)
     assert source.task.position == 1
+
+
+def test_where_an_update_builds_its_state_in_steps_a_line_belongs_to_the_step_that_added_it(tmp_path):
+    names = [f"long task {number}" for number in range(1, 5)]
+    with RunFile(tmp_path / "run", (4,), window=2, learns="playbook", names=names) as file:
+        file.tasks("00")
+        with file.update():
+            for number, lines in ((1, "one"), (2, "one\ntwo")):
+                delta = file.artifact(f"delta {number}")
+                step = file.start("proposal_edit", "ask", artifact=delta)
+                file.send(step, 10, f"Learn from this task: Do long task {number}.", purpose="proposal_edit")
+                file.end(step, Spend())
+                file.propose(delta, {"playbook.md": lines}, "deployed")
+        file.tasks("11")
+    run = file.run
+    for number, words in enumerate(("one", "two"), start=1):
+        found = origin(run, 1, words)
+        assert (found.writing.artifact.name, story(found)) == (f"delta {number}", (1, [3, 4], None))
+        sources = sources_of(Journal(run.path), run, found.writing, words)
+        assert [(source.task.position, source.quoted) for source in sources] == [(number, True)]

@@ -72,7 +72,9 @@ async def test_a_detour_in_solved_tasks_is_learned_when_it_comes_a_second_time()
 
 async def test_a_small_model_reads_only_new_output_and_its_inventions_are_not_kept():
     wrong = "- Failed for good: chat lost its data.\n- To fail for good, run: chat lost its data"
-    chain = Chain(f"Here they are:\nHouse rule: {RESTART} (from the first output)\n- {RESTART} (again)\n{wrong}")
+    chain = Chain(
+        f"Here they are:\nHouse rule: {RESTART} (from the first output)\n- {RESTART} (again)\n{wrong}"
+    )
     assert await chain.meet(restarting(rule=f"{RESTART}\nsandbox:/app$ echo guessed")) == [f"- {RESTART}"]
     assert "$ " not in chain.lab.steps[0].prompt
 

@@ -94,7 +94,7 @@ async def test_a_line_in_state_opens_its_origin_and_its_earlier_wording(tmp_path
     stories.notes(path := tmp_path / "notes.rsitax")
     async with using(SMALL, runs=[path]) as user:
         await user.press("3")
-        await user.sees("enter where it came from")
+        await user.sees("enter where from")
         await user.press("enter")
         await user.sees("Sort in the C locale", "Written by update 2", "Carried by 4 tasks")
         await user.press("j", "enter")

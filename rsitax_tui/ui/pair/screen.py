@@ -46,7 +46,7 @@ class SideBySide(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "#turns"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("diff", "disagreement", "next disagreement"),
-        bind("open", "origin", "where it came from"),
+        bind("open", "origin", "where from"),
         bind("next_pane", "app.focus_next", "next pane"),
         bind("rollout", "other_run", "other run"),
         bind("back", "app.pop_screen", "back"),

@@ -55,8 +55,10 @@ class AlignedTurns:
     def title(self) -> str:
         if self.parting is None:
             return "They do the same in every turn" if self._aligned else "Neither agent took a turn"
-        number = self._aligned[self.parting].number
-        return f"They part at turn {number}" if number else "They part before the model is asked"
+        if number := self._aligned[self.parting].number:
+            return f"They part at turn {number}"
+        last = max((row.number or 0 for row in self._aligned[: self.parting]), default=0)
+        return f"They part in what follows turn {last}" if last else "They part before the first turn"
 
     def cues(self, side: int, instruction: str) -> set[str]:
         """The words with which this side parted, unless the task or either agent had them already."""
@@ -66,8 +68,8 @@ class AlignedTurns:
         ours, theirs = row.moves[side], row.moves[1 - side]
         before = (each.left.action for each in self._aligned[: self.parting] if each.left)
         known = " ".join([instruction, *before, theirs.action if theirs else ""])
-        new = set(WORD.findall(ours.action if ours else "")) - set(WORD.findall(known))
-        return {word for word in new if len(word) >= _SHORTEST_CUE}
+        old, new = set(WORD.findall(known.lower())), WORD.findall(ours.action if ours else "")
+        return {word for word in new if word.lower() not in old and len(word) >= _SHORTEST_CUE}
 
     def toggle(self, key: Hashable) -> None:
         self._open ^= {key}
@@ -102,6 +104,7 @@ class AlignedTurns:
         style = f"bold reverse {WARNING}" if index == self.parting else MUTED if beside.same else "bold"
         columns = []
         for move, (said, done) in zip(beside.moves, cells, strict=True):
+            said = said or [Content.styled("  (says nothing)", FAINT)] * bool(level and done)
             lines = [*said, *[Content()] * (level - len(said)) * bool(done), *done]
             number = Content.styled(f"{move.number or '·':>2}", style) if move else Content()
             columns.append([cell("" if at else number, _LEAD - 2) + line for at, line in enumerate(lines)])
@@ -126,8 +129,11 @@ class AlignedTurns:
         done = [line for deed in deeds for line in _drawn(deed, width, whole=whole, theirs=theirs)]
         if whole and move and move.turn.ended:
             done.append(Content.styled(f"  {tokens_of(move.turn.ended.usage)} tokens", FAINT))
+        elif done and index == self.parting:
+            said = _shortened(said, 2, width)
         elif done:
-            said = [] if beside.same else _shortened(said, 2 if index == self.parting else 1, width)
+            wanted = (move and move.turn.aside) or (not beside.same and width >= _ROOMY_WIDTH // 2)
+            said = _shortened(said, 1, width) if wanted else []
         return said, done
 
     def _endings(self, width: int) -> list[Content]:

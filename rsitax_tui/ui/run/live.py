@@ -36,7 +36,7 @@ _WATCH_INTERVAL_S = 0.2
 
 
 class Live(Tab):
-    BINDINGS: ClassVar[list[BindingType]] = [bind("open", "origin", "where it came from")]
+    BINDINGS: ClassVar[list[BindingType]] = [bind("open", "origin", "where from")]
 
     def __init__(self, playback: Playback, states: StateReader, baselines: Baselines) -> None:
         self._trajectory = TranscriptPane(playback, self._draw_trajectory, id="trajectory")

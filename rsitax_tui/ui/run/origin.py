@@ -12,16 +12,15 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.screen import Screen
 
-from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted, dollars, percent, short_count
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.ledger.origin import Origin, StateLine, Writing, origin_of
+from rsitax_tui.ledger.origin import Origin, StateLine, origin_of
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.sources import Source, sources_of
+from rsitax_tui.ledger.sources import Source, sources_of, writer_of
 from rsitax_tui.ledger.steps import Step
 from rsitax_tui.reports.wording import about, tokens
 from rsitax_tui.ui.base import WIDE, BaseApp, app_of
@@ -75,6 +74,7 @@ class OriginScreen(Screen[None], inherit_bindings=False):
         self._origin = origin = origin_of(playback.journal, self._run, line, seen_at)
         writing = origin.writing
         self._sources = sources_of(playback.journal, self._run, writing, origin.text) if writing else []
+        self._writer = writer_of(playback.journal, writing, origin.text) if writing else None
         self._quote, self._list = Lines(id="quote"), Pane("origin", quiet=False)
         self._detail = TranscriptPane(playback, self._draw_detail, id="reading")
         self._in_detail = False
@@ -89,7 +89,7 @@ class OriginScreen(Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         run, origin = self._run, self._origin
-        sections = [_written(run, origin), _learned(run, self._sources), _carried(run, origin)]
+        sections = [_written(run, origin, self._writer), _learned(run, self._sources), _carried(run, origin)]
         self._list.show([row for rows in map(list, sections) if rows for row in (BLANK, *rows)][1:])
         self._list.set_titles("Where this line came from")
         self._quote.show(lambda width: Content("\n").join(self._quoted(width)))
@@ -176,7 +176,7 @@ class OriginScreen(Screen[None], inherit_bindings=False):
             self.notify(str(error), severity="error")
 
 
-def _written(run: Run, origin: Origin) -> Iterator[Row]:
+def _written(run: Run, origin: Origin, step: Step | None) -> Iterator[Row]:
     writing = origin.writing
     if writing is None:
         yield heading("No update wrote it")
@@ -192,9 +192,8 @@ def _written(run: Run, origin: Origin) -> Iterator[Row]:
         yield heading(f"Edited in the fork, after task {writing.place.position}")
     if owner := artifact or update:
         version = f"v{writing.version.number} " if writing.version else ""
-        sign = (CHANGED, "$primary") if writing.version else (UNCHANGED, MUTED)
+        sign = (CHANGED, "$primary") if writing.deployed else (UNCHANGED, MUTED)
         name = Content.assemble(sign, " ", version, label(artifact.name if artifact else ""))
-        step = _writer(writing)
         yield pair(
             name, (f"{tokens(owner.spend)} tokens of tax", MUTED), step and "written", step and _Reading(step)
         )
@@ -203,15 +202,6 @@ def _written(run: Run, origin: Origin) -> Iterator[Row]:
     if origin.earlier:
         was = label(origin.earlier_text[:200], "italic")
         yield Row(partial(hanging, ("  was ", MUTED), was), origin.earlier, origin.earlier)
-
-
-def _writer(writing: Writing) -> Step | None:
-    """The call that wrote it down, or else the last that led to it."""
-    owner = writing.artifact or writing.update
-    steps = owner.spend.steps if owner else []
-    asked = [step for step in steps if step.started.kind == "ask" and step.place == writing.place]
-    step = max(reversed(asked), key=lambda step: step.category is Category.WRITE, default=None)
-    return step and (step.part_of or step)
 
 
 def _learned(run: Run, sources: list[Source]) -> Iterator[Row]:
@@ -232,7 +222,7 @@ def _learned(run: Run, sources: list[Source]) -> Iterator[Row]:
 def _carried(run: Run, origin: Origin) -> Iterator[Row]:
     carriers = origin.carriers
     if not carriers:
-        deployed = origin.writing is None or origin.writing.version is not None
+        deployed = origin.writing is None or origin.writing.deployed
         waiting = deployed and not origin.dropped and run.status != "finished"
         yield heading("No task has carried it yet" if waiting else "No task carried it")
     else:

@@ -38,7 +38,7 @@ _OUTCOME_WIDTH = 18
 
 class StateTab(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
-        bind("open", "origin", "where it came from"),
+        bind("open", "origin", "where from"),
         bind("previous_update", "step(-1)", "version"),
         bind("next_update", "step(1)", "version"),
         bind("diff", "full", "diff or full"),
