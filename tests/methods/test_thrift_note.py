@@ -120,6 +120,15 @@ async def test_an_idle_line_goes_for_free_once_it_has_cost_its_price_and_can_be_
     assert await chain.meet(restarting()) == [f"- {CLOSE}", f"- {RESTART}"]
 
 
+async def test_a_long_line_stays_while_solved_tasks_now_and_then_hold_its_rare_word():
+    line = "- Items marked vizuzu are drafts, which get no entry anywhere in any ledger."
+    chain = Chain(note=line, patience=3)
+    draft = "Raise a price.", True, "$ cat item\nstatus: vizuzu", 2
+    for _ in range(4):
+        assert await chain.meet(closing(detour=False), closing(detour=False), draft) == [line]
+    assert await chain.meet(*[closing(detour=False)] * 3) == []
+
+
 async def test_the_longest_idle_line_makes_room_for_a_new_one():
     chain = Chain(f"- {RESTART}", note=f"- Water the office plants.\n- {CLOSE}", note_tokens=30)
     assert await chain.meet(closing(detour=False), restarting()) == [f"- {CLOSE}", f"- {RESTART}"]

@@ -1,5 +1,6 @@
 """The note as a list of lines, each with what it has cost and when it last helped."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -20,14 +21,19 @@ class Line:
     idle_tokens: int = 0
     """Both since it last applied to a task that was solved."""
 
+    @property
+    def words(self) -> set[str]:
+        return words_of(self.text) - _GRAMMAR
+
     def applies_to(self, seen: Observation) -> bool:
-        words = words_of(self.text) - _GRAMMAR
-        return 2 * len(words & seen.words) >= len(words)
+        return 2 * len(self.words & seen.words) >= len(self.words)
 
 
 class Note:
     def __init__(self) -> None:
         self.lines: list[Line] = []
+        self._tasks = 0
+        self._tasks_with: Counter[str] = Counter()
 
     @property
     def text(self) -> str:
@@ -41,16 +47,20 @@ class Note:
 
     def charge(self, seen: Observation) -> None:
         """Every turn of the task sent every line."""
+        self._tasks += 1
+        self._tasks_with.update(seen.words)
         for line in self.lines:
+            # Dropping a useful line costs a task, so one rare word in common is enough to keep it.
+            rare = any(2 * self._tasks_with[word] <= self._tasks for word in line.words & seen.words)
             line.carried += (sent := line.tokens * seen.attempt.turns)
-            if seen.attempt.solved and line.applies_to(seen):
+            if seen.attempt.solved and (rare or line.applies_to(seen)):
                 line.idle_tasks = line.idle_tokens = 0
             else:
                 line.idle_tasks += 1
                 line.idle_tokens += sent
 
     def covers(self, seen: Observation) -> bool:
-        return any(line.applies_to(seen) for line in self.lines if words_of(line.text))
+        return any(line.applies_to(seen) for line in self.lines if line.words)
 
     def drop(self, lines: Iterable[Line]) -> None:
         unwanted = set(lines)
