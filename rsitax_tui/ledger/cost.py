@@ -119,7 +119,7 @@ def _tokens_of(characters: int, carried: Carried) -> float:
 
 def _seconds(steps: Sequence[Step]) -> float:
     """A step that was cut short may have been closed days later, so its time is unknown."""
-    return sum(step.ended_at - step.started_at for step in steps if step.ended_at and not step.abandoned)
+    return sum([step.ended_at - step.started_at for step in steps if step.ended_at and not step.abandoned])
 
 
 def carried_by(run: Run, step: Step) -> Carried | None:

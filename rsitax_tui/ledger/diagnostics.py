@@ -1,9 +1,10 @@
 """Diagnostics and what-ifs: sums of the spend that a method itself flagged as unable to matter."""
 
-from collections import defaultdict
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
+from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.journal.events import RuleInfo, StepId
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.run import Run
@@ -37,7 +38,7 @@ def what_ifs(run: Run) -> list[Finding]:
 def all_reliefs(run: Run) -> Finding | None:
     """What they would have saved together, with a step that two of them flag counted once."""
     rules = {rule.name for rule in _rules(run, "relief")}
-    return _finding(run, _by_receipt(run), rules, "relief", "All reliefs together") if rules else None
+    return _finding(run, rules, "relief", "All reliefs together") if rules else None
 
 
 def what_ifs_and_their_sum(run: Run) -> list[Finding]:
@@ -47,7 +48,7 @@ def what_ifs_and_their_sum(run: Run) -> list[Finding]:
 
 def proposal_free(run: Run) -> Tally:
     """The spend of searches that proposed nothing."""
-    return _finding(run, _by_receipt(run), {"proposal_free_search"}, "", "").spend
+    return _finding(run, {"proposal_free_search"}, "", "").spend
 
 
 def _rules(run: Run, kind: Literal["diagnostic", "relief"]) -> list[RuleInfo]:
@@ -55,21 +56,25 @@ def _rules(run: Run, kind: Literal["diagnostic", "relief"]) -> list[RuleInfo]:
 
 
 def _findings(run: Run, kind: Literal["diagnostic", "relief"]) -> list[Finding]:
-    steps = _by_receipt(run)
-    return [_finding(run, steps, {rule.name}, rule.name, rule.label) for rule in _rules(run, kind)]
+    return [_finding(run, {rule.name}, rule.name, rule.label) for rule in _rules(run, kind)]
 
 
-def _by_receipt(run: Run) -> dict[str, list[Step]]:
-    steps = defaultdict(list)
-    for step in run.spend.steps if run.flags else ():
+@lru_cache(1)
+def _by_receipt(run: Run, revision: int) -> dict[str, list[Step]]:
+    """One screen asks several times, so the answer is kept until the run's `revision` changes."""
+    steps: dict[str, list[Step]] = {receipt: [] for flag in run.flags for receipt in flag.receipts}
+    for step in run.spend.steps if steps else ():
         if not step.scored:
-            steps[step.started.key].append(step)
-            if step.started.thread:
-                steps[step.started.thread].append(step)
+            started = step.started
+            if started.key in steps:
+                steps[started.key].append(step)
+            if started.thread and started.thread in steps:
+                steps[started.thread].append(step)
     return steps
 
 
-def _finding(run: Run, steps: dict[str, list[Step]], rules: set[str], name: str, label: str) -> Finding:
+def _finding(run: Run, rules: set[str], name: str, label: str) -> Finding:
+    steps = _by_receipt(run, run.revision)
     settled: set[StepId] = set()
     pending: set[StepId] = set()
     cases = 0
@@ -77,7 +82,7 @@ def _finding(run: Run, steps: dict[str, list[Step]], rules: set[str], name: str,
         if flag.rule not in rules:
             continue
         use = artifact_use(run, run.artifact(flag.unless_used)) if flag.unless_used else "unused"
-        flagged = {step.id for receipt in flag.receipts for step in steps.get(receipt, ())}
+        flagged = {step.id for receipt in flag.receipts for step in steps[receipt]}
         if use == "pending":
             pending |= flagged
         elif use == "unused" and flagged:
@@ -85,5 +90,5 @@ def _finding(run: Run, steps: dict[str, list[Step]], rules: set[str], name: str,
             cases += 1
     spend, waiting = (Tally(run.steps[step] for step in sorted(ids)) for ids in (settled, pending - settled))
     tax = run.spend.tax.tokens
-    rate_without = Tally(step for step in run.spend.steps if step.id not in settled).tax_rate
+    rate_without = run.spend.rate_of(*TAX_CATEGORIES, without=spend)
     return Finding(name, label, spend, waiting, cases, ratio(spend.tokens, tax), rate_without)

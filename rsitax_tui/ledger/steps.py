@@ -26,6 +26,7 @@ from rsitax_tui.ledger.pricing import spend_of
 
 NOTHING = Spend()
 _NO_SUMS: Mapping[Category, Spend] = dict.fromkeys(Category, NOTHING)
+_FEW_STEPS = 8
 _columns = attrgetter(*(column.name for column in fields(Spend)))
 
 
@@ -50,16 +51,15 @@ class Step:
     turns: int = 0
     activity: Entry | None = None
     """The latest detail, while it runs: what it is doing or waiting for, and since when."""
+    category: Category = field(init=False)
+    scored: bool = field(init=False)
     _received: Spend = NOTHING
     _in_flight: dict[int, CallStarted] = field(default_factory=dict)
 
-    @property
-    def category(self) -> Category:
-        return self.started.category
-
-    @property
-    def scored(self) -> bool:
-        return self.started.category is Category.TASK
+    def __post_init__(self) -> None:
+        # Stored, since one redraw of a long run reads them some hundred thousand times.
+        self.category = self.started.category
+        self.scored = self.category is Category.TASK
 
     @property
     def running(self) -> bool:
@@ -108,7 +108,7 @@ def usd_of(spend: Spend) -> float | None:
 def _with_steps(sums: Mapping[Category, Spend], steps: Iterable[Step]) -> dict[Category, Spend]:
     rows: defaultdict[Category, list[Spend]] = defaultdict(list)
     for step in steps:
-        rows[step.started.category].append(step.spend)
+        rows[step.category].append(step.spend)
     return dict(sums) | {category: _total([sums[category], *spends]) for category, spends in rows.items()}
 
 
@@ -129,16 +129,21 @@ class Tally:
         self._sums = _NO_SUMS
 
     def copy(self) -> "Tally":
+        """The copy need not sum a long list of steps again."""
+        if len(self.steps) - self._summed > _FEW_STEPS:
+            self._sum_ended()
         copy = Tally(self.steps)
         copy._summed, copy._sums = self._summed, self._sums
         return copy
 
     @property
     def by_category(self) -> dict[Category, Spend]:
-        if self._summed < len(self.steps):
-            ended = list(takewhile(lambda step: step.ended_seq is not None, self.steps[self._summed :]))
-            self._sums, self._summed = _with_steps(self._sums, ended), self._summed + len(ended)
+        self._sum_ended()
         return _with_steps(self._sums, self.steps[self._summed :])
+
+    def _sum_ended(self) -> None:
+        if ended := list(takewhile(attrgetter("ended_seq"), self.steps[self._summed :])):
+            self._sums, self._summed = _with_steps(self._sums, ended), self._summed + len(ended)
 
     @property
     def task(self) -> Spend:
@@ -154,11 +159,14 @@ class Tally:
 
     @property
     def tokens(self) -> int:
-        return sum(spend.tokens for spend in self.by_category.values())
+        """Most tallies are asked for nothing else, so it does not sum the other columns."""
+        rest = [step.spend.input + step.spend.output for step in self.steps[self._summed :]]
+        return sum(spend.tokens for spend in self._sums.values()) + sum(rest)
 
     @property
     def estimated(self) -> bool:
-        return any(spend.estimated for spend in self.by_category.values())
+        rest = [step for step in self.steps[self._summed :] if step.spend.estimated]
+        return bool(rest) or any(spend.estimated for spend in self._sums.values())
 
     @property
     def usd(self) -> float | None:
@@ -167,24 +175,34 @@ class Tally:
     @property
     def abandoned(self) -> "Tally":
         """The tries that a stop or an outage cut short. They are on the bill, but in no rate."""
-        return Tally(step for step in self.steps if step.abandoned)
+        return Tally([step for step in self.steps if step.abandoned])
 
     @property
     def tax_rate(self) -> float | None:
         return self.rate_of(*TAX_CATEGORIES)
 
-    def rate_of(self, *categories: Category) -> float | None:
-        """Against the work, so that the four kinds of tax add up to the tax rate."""
+    def rate_of(self, *categories: Category, without: "Tally | None" = None) -> float | None:
+        """Against the work, so that the four kinds of tax add up to the tax rate.
+
+        `without` is a part of the tax to leave out.
+        """
         whole, abandoned = self.by_category, self.abandoned.by_category
         kept = {category: whole[category].tokens - abandoned[category].tokens for category in Category}
-        return ratio(sum(kept[category] for category in categories), kept[Category.TASK])
+        spared = without.tokens - without.abandoned.tokens if without else 0
+        return ratio(sum(kept[category] for category in categories) - spared, kept[Category.TASK])
 
     def share_of(self, whole: "Tally") -> float | None:
         return ratio(self.tokens, whole.tokens)
 
     @property
     def all_tax(self) -> "Tally":
-        return Tally(step for step in self.steps if not step.scored)
+        return self.only(*TAX_CATEGORIES)
 
-    def only(self, category: Category) -> "Tally":
-        return Tally(step for step in self.steps if step.started.category is category)
+    def only(self, *categories: Category) -> "Tally":
+        """It takes over the sums of those categories."""
+        self._sum_ended()
+        part = Tally([step for step in self.steps if step.category in categories])
+        rest = [step for step in self.steps[self._summed :] if step.category in categories]
+        part._summed = len(part.steps) - len(rest)
+        part._sums = {**_NO_SUMS, **{category: self._sums[category] for category in categories}}
+        return part

@@ -1,12 +1,15 @@
 """What the tax bought: which of it went to something that a later task was given."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal, TypeAlias, get_args
 
+from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.parts import Artifact
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.steps import Step, Tally
+from rsitax_tui.ledger.steps import Tally
 
 Use: TypeAlias = Literal["used", "pending", "unused"]
 Fate: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_proposal", "no_result"]
@@ -40,29 +43,31 @@ def may_yet_be_used(run: Run, artifact: Artifact) -> bool:
     return run.status != "finished" and artifact.chain not in run.ended_chains
 
 
-def use_of(run: Run, step: Step) -> Use:
+def _last_use(artifact: Artifact) -> Place:
     """Use must come after the spend, so re-validating a harness that is then replaced is unused."""
-    artifact = run.artifact_of(step)
-    return _use(run, artifact, step) if artifact else "used"
+    return artifact.uses[-1].place if artifact.uses else START
 
 
-def _use(run: Run, artifact: Artifact, step: Step) -> Use:
-    if artifact.uses and artifact.uses[-1].place >= step.place:
-        return "used"
+def _idle(run: Run, artifact: Artifact) -> Use:
+    """What an artifact's spend after its last use counts as."""
     return "pending" if may_yet_be_used(run, artifact) else "unused"
 
 
 def artifact_use(run: Run, artifact: Artifact) -> Use:
     """Whether any task was given it, whenever its parts were paid for."""
-    return "used" if artifact.uses else "pending" if may_yet_be_used(run, artifact) else "unused"
+    return "used" if artifact.uses else _idle(run, artifact)
 
 
 def split_by_use(run: Run, spend: Tally | None = None) -> Split:
     """Of the whole tax, or of one stage's, update's or artifact's `spend`."""
     parts: dict[Use, Tally] = {use: Tally() for use in USE_LABELS}
-    for step in (spend or run.spend).steps:
-        if not step.scored:
-            parts[use_of(run, step)].steps.append(step)
+    # Neighbouring steps mostly pay for one artifact, which is then looked at once.
+    for _, group in groupby((spend or run.spend).steps, attrgetter("scored", "started.artifact")):
+        steps = list(group)
+        if artifact := run.artifact_of(steps[0]):
+            last_use = _last_use(artifact)
+            parts["used"].steps += [step for step in steps if step.place <= last_use]
+            parts[_idle(run, artifact)].steps += [step for step in steps if step.place > last_use]
     return Split(parts["used"], parts["pending"], parts["unused"])
 
 
@@ -90,16 +95,19 @@ def split_by_fate(run: Run, proposal_free: Tally) -> dict[Fate, Tally]:
     parts: dict[Fate, Tally] = {fate: Tally() for fate in get_args(Fate)}
     fruitless = set(proposal_free.steps)
     for artifact in run.artifacts.values():
+        last_use, idle = _last_use(artifact), _fate(artifact, _idle(run, artifact))
         for step in artifact.spend.steps:
-            fate = "no_proposal" if step in fruitless else _fate(artifact, _use(run, artifact, step))
+            fate: Fate = "no_proposal" if step in fruitless else "used" if step.place <= last_use else idle
             parts[fate].steps.append(step)
     return parts
 
 
 def most_expensive_unused(run: Run) -> list[tuple[Artifact, Tally]]:
     """Each artifact with its spend that no later task has used so far, the largest first."""
-    idle = [
-        (artifact, Tally(step for step in artifact.spend.steps if _use(run, artifact, step) != "used"))
-        for artifact in run.artifacts.values()
-    ]
-    return sorted((pair for pair in idle if pair[1].tokens), key=lambda pair: -pair[1].tokens)
+    idle = []
+    for artifact in run.artifacts.values():
+        last_use = _last_use(artifact)
+        spend = Tally([step for step in artifact.spend.steps if step.place > last_use])
+        if tokens := spend.tokens:
+            idle.append((tokens, artifact, spend))
+    return [(artifact, spend) for _, artifact, spend in sorted(idle, key=lambda each: -each[0])]

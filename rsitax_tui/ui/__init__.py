@@ -1,9 +1,6 @@
 """The Textual interface. It shows what the ledger computes, and steers runs through the engine's worker."""
 
-import gc
 import os
 
 # A change waits for Textual's next frame, and it paints only when there is one. It reads this on import.
 os.environ.setdefault("TEXTUAL_FPS", "200")
-# By default the collector keeps walking through a long run's events, which stalls a key for 0.3 s.
-gc.set_threshold(20_000)

@@ -4,7 +4,6 @@ Screens and everything behind them are imported when first shown, so that the fi
 """
 
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -12,7 +11,7 @@ from textual.binding import BindingType
 from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.ui.base import TALL, WIDE, BaseApp
+from rsitax_tui.ui.base import TALL, WIDE, BaseApp, in_background
 from rsitax_tui.ui.keys import VIEWS, bind
 
 if TYPE_CHECKING:
@@ -156,7 +155,7 @@ class RsitaxApp(BaseApp):
     def action_save_picture(self) -> None:
         from rsitax_tui.ui.screenshot import save_picture
 
-        self.run_worker(partial(save_picture, self))
+        in_background(self, save_picture, self)
 
     async def action_quit(self) -> None:
         from rsitax_tui.ui.quitting import ask_to_quit

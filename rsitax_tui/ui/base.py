@@ -3,10 +3,11 @@
 import codecs
 import locale
 import os
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, TypeVarTuple, cast
 
 from textual.binding import Binding
 from textual.dom import DOMNode
@@ -28,6 +29,8 @@ from rsitax_tui.ui.themes import install_themes
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
     from rsitax_tui.ui.replay import RaceReplay
+
+Arguments = TypeVarTuple("Arguments")
 
 WIDE = 100
 """From this many columns on, panes stand side by side."""
@@ -141,6 +144,17 @@ class BaseApp(CrashKeepingApp):
 
 def app_of(node: DOMNode) -> BaseApp:
     return cast(BaseApp, node.app)
+
+
+def in_background(
+    owner: DOMNode, work: Callable[[*Arguments], Awaitable[None]], *arguments: *Arguments, replacing: str = ""
+) -> None:
+    """It ends with its owner. With `replacing`, it cancels the owner's earlier work of that name.
+
+    It takes no coroutine: a worker that is cancelled before it starts would leave that unawaited.
+    """
+    call: Callable[[], Any] = partial(work, *arguments)
+    owner.run_worker(call, group=replacing or "default", exclusive=bool(replacing))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from rsitax_tui.core.folders import typed_path
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_atif, export_files, export_state, find_state, require_empty
 from rsitax_tui.reports.render import SUFFIXES, render
-from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.dialogs import ChoiceDialog, Field, FormDialog, show_problem
 from rsitax_tui.ui.screenshot import uncovered_picture
 from rsitax_tui.ui.widgets.text import MUTED, cell
@@ -96,7 +96,7 @@ def ask_to_export(app: BaseApp, paths: Sequence[Path]) -> None:
 
     def accepted(write: _Write | None) -> None:
         if write:
-            app.run_worker(partial(_write_and_report, app, write))
+            in_background(app, _write_and_report, app, write)
 
     options = {
         kind: cell((name, "bold"), 10) + Content.styled(what, MUTED) for kind, (name, what) in kinds.items()

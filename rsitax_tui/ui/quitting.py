@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +13,7 @@ from rsitax_tui.core.folders import runs_folder
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.exits import exit_status
 from rsitax_tui.journal.lock import is_live
-from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ def ask_to_quit(app: BaseApp) -> None:
         if answer == "leave":
             app.exit()
         elif answer == "stop":
-            app.run_worker(partial(_stop_and_exit, app, live))
+            in_background(app, _stop_and_exit, app, live)
 
     them, are = ("it", "is") if len(live) == 1 else ("them", "are")
     options = {

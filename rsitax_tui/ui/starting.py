@@ -17,7 +17,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine import remote
 from rsitax_tui.engine.exits import INTERRUPTED
 from rsitax_tui.engine.jobs import Job, Resume, Start
-from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.budget import budget_form, resume_form
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
 from rsitax_tui.ui.keys import bind
@@ -43,7 +43,7 @@ class Starting(Dialog[list[Path] | InputError]):
         yield Static(self._progress(), id="progress")
 
     def on_mount(self) -> None:
-        self.run_worker(self._launch)
+        in_background(self, self._launch)
 
     def on_click(self, click: events.Click) -> None:
         """A stray click must not cancel a long pull."""

@@ -1,4 +1,3 @@
-import ast
 import json
 import re
 from pathlib import Path
@@ -192,11 +191,7 @@ async def test_an_unexpected_error_leaves_a_log_and_shows_no_local_variable(monk
     assert "sk-CANARY123" not in shown + log.read_text()
 
 
-def test_no_worker_is_handed_a_coroutine():
-    """A worker that is cancelled before it starts never awaits one, and Python then prints a warning."""
-    for path in Path(ui.__file__).parent.rglob("*.py"):
-        for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(call, ast.Call) and getattr(call.func, "attr", "") == "run_worker":
-                work = call.args[0]
-                made = isinstance(work, ast.Call) and ast.unparse(work.func) != "partial"
-                assert not made, f"{path}:{call.lineno}: pass the function, or a partial"
+def test_every_worker_starts_through_in_background():
+    """Handed a coroutine, a worker that is cancelled early makes Python print a warning."""
+    sources = Path(ui.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if "run_worker(" in path.read_text(encoding="utf-8")] == ["base.py"]

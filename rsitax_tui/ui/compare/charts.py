@@ -16,6 +16,7 @@ from rsitax_tui.reports.charts import frontier_charts, lane_groups, learning_cha
 from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
 from rsitax_tui.ui.compare.means import means
 from rsitax_tui.ui.widgets.chart import draw_chart
+from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.text import MUTED
 
 _ROOM_FOR_TWO = 22
@@ -71,7 +72,7 @@ class _ChartPane(Widget):
         return self._drawn
 
 
-class Charts(Vertical):
+class Charts(Backdrop, Vertical):
     DEFAULT_CSS = """
     Charts > _ChartPane { height: 1fr; }
     Charts.-side-by-side { layout: horizontal; }

@@ -10,7 +10,6 @@ from typing import ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal
 from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Static
@@ -24,7 +23,7 @@ from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.verdict import prepare_verdicts
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.compare.charts import Charts
 from rsitax_tui.ui.compare.comparisons import (
     ComparedLane,
@@ -45,6 +44,7 @@ from rsitax_tui.ui.live_runs import RunWatcher, change_speed, pause_or_play, ste
 from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.starting import ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
+from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, label
 
@@ -53,7 +53,7 @@ _REST_PER_WORK = 5
 """A large sweep is looked at less often, so that keys stay quick."""
 
 
-class Compare(Screen[None]):
+class Compare(Backdrop, Screen[None]):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -103,7 +103,7 @@ class Compare(Screen[None]):
         yield self._lanes
         yield Static(id="finding")
         yield Static(id="brief")
-        with Horizontal(id="lower"):
+        with Beside(id="lower"):
             yield self._charts
             yield self._paired
         yield KeyHints()
@@ -127,7 +127,7 @@ class Compare(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self._paused = False
-        self.run_worker(self._follow, group="follow", exclusive=True)
+        in_background(self, self._follow, replacing="follow")
 
     async def _follow(self) -> None:
         app, shown, worked, rest = app_of(self), None, 0.0, 0.0
@@ -381,7 +381,7 @@ class Compare(Screen[None]):
             if run.active:
                 await steer_all([run], "play")
             else:
-                self.app.run_worker(partial(ask_to_resume, app_of(self), run.path))
+                in_background(self.app, ask_to_resume, app_of(self), run.path)
 
     def action_export(self) -> None:
         from rsitax_tui.ui.exporting import ask_to_export

@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from textual.widget import Widget
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.ui.base import in_background
 
 if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
@@ -27,7 +27,7 @@ class ExpectedCost:
         job, text = self._known
         if (job != wanted or self._precedents is None) and not self._working:
             self._working = True
-            self._owner.run_worker(partial(self._work_out, wanted))
+            in_background(self._owner, self._work_out, wanted)
         return text if job == wanted else ""
 
     def forget_saved_runs(self) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
@@ -16,12 +16,13 @@ from textual.widgets import Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.launcher.banner import THE_TAX, banner, formula
 from rsitax_tui.ui.launcher.cost import ExpectedCost
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
+from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
 
@@ -82,7 +83,7 @@ def _load() -> "tuple[Catalog, Draft]":
     return catalog, catalog.first_draft()
 
 
-class Launcher(Screen[None]):
+class Launcher(Backdrop, Screen[None]):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#method Choices"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -120,7 +121,7 @@ class Launcher(Screen[None]):
             yield self._invitation
         stream, agent, *others = self._panes.values()
         yield Container(Container(stream, agent, id="stream-and-agent"), *others, id="choices")
-        yield Horizontal(self._options, self._parameters, id="values")
+        yield Beside(self._options, self._parameters, id="values")
         yield self._summary
         yield KeyHints()
 
@@ -131,7 +132,7 @@ class Launcher(Screen[None]):
 
     def on_mount(self) -> None:
         self._invite()
-        self.call_after_refresh(lambda: self.run_worker(self._fill))
+        self.call_after_refresh(lambda: in_background(self, self._fill))
 
     async def _fill(self) -> None:
         try:

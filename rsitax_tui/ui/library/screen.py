@@ -17,13 +17,14 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.engine.remote import steer
 from rsitax_tui.journal.library import delete_run, rename_run, saved_runs
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.dialogs import Field, FormDialog, confirm, show_problem, text_box
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.library.rows import ORDERS, ListedRun, header, listed, preview, run_line
 from rsitax_tui.ui.live_runs import RunWatcher
 from rsitax_tui.ui.starting import ask_to_repeat, ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
+from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import BAD, label, plain
 
@@ -31,7 +32,7 @@ _POLL_S = 1
 _DRAW_WHILE_READING_S = 0.3
 
 
-class Library(Screen[None]):
+class Library(Backdrop, Screen[None]):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -76,7 +77,7 @@ class Library(Screen[None]):
         return self._current.path if self._current else None
 
     def on_screen_resume(self) -> None:
-        self.run_worker(self._follow, group="follow", exclusive=True)
+        in_background(self, self._follow, replacing="follow")
 
     async def _follow(self) -> None:
         await self._look()
@@ -186,7 +187,7 @@ class Library(Screen[None]):
 
     def action_resume(self) -> None:
         if path := self.run_at_cursor:
-            self.app.run_worker(partial(ask_to_resume, app_of(self), path))
+            in_background(self.app, ask_to_resume, app_of(self), path)
 
     async def action_repeat(self) -> None:
         if path := self.run_at_cursor:

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal
 from textual.content import Content
 from textual.style import Style
 
@@ -15,7 +14,7 @@ from rsitax_tui.engine.remote import ArrivingReply, arriving_reply
 from rsitax_tui.journal.events import CallStarted, StepId
 from rsitax_tui.ledger.parts import Update
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.ui.base import TALL, app_of
+from rsitax_tui.ui.base import TALL, app_of, in_background
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.run.arriving import draw_arriving
 from rsitax_tui.ui.run.baselines import Baselines
@@ -28,6 +27,7 @@ from rsitax_tui.ui.run.result import result_page, result_title
 from rsitax_tui.ui.run.state_pane import StateSummary
 from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import TranscriptPane, activity_of
+from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label, spread
 
@@ -62,7 +62,7 @@ class Live(Tab):
 
     def _watch_baseline(self) -> None:
         if self.display and self.screen.is_current and self._shows_result and self._baselines.stale:
-            self.run_worker(self._find_baseline, group="baseline", exclusive=True)
+            in_background(self, self._find_baseline, replacing="baseline")
 
     async def _find_baseline(self) -> None:
         await self._baselines.find(app_of(self), self.playback.latest)
@@ -72,7 +72,7 @@ class Live(Tab):
         step = self.playback.whole.steps.get(self._watched or 0)
         is_shown = self.display and self.screen.is_current and self.playback.playhead is None
         if is_shown and step and _call_under_way(step) and not self.playback.replay:
-            self.run_worker(partial(self._fetch_reply, step.id), group="arriving", exclusive=True)
+            in_background(self, self._fetch_reply, step.id, replacing="arriving")
 
     async def _fetch_reply(self, step: StepId) -> None:
         arriving = await arriving_reply(self.playback.journal.path, step)
@@ -82,7 +82,7 @@ class Live(Tab):
                 self._draw_trajectory()
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(self._trajectory, self._state_pane, classes="group")
+        yield Beside(self._trajectory, self._state_pane, classes="group")
         yield self._folded_state
         yield self._meters
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 from textual import events
 from textual.content import Content
+from textual.geometry import Size
 from textual.message import Message
 from textual.widget import Widget
 
@@ -15,6 +17,7 @@ from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.base import WIDE
 from rsitax_tui.ui.run.playback import Playback
+from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, Piece, cell, hanging, spread
 
@@ -69,8 +72,8 @@ class Lines(Widget):
         self.auto_links = False
 
     def show(self, draw: Callable[[int], Content]) -> None:
-        self._draw = draw
-        if not draw(self.size.width).is_same(self._shown):
+        self._draw = lru_cache(1)(draw)
+        if not self._draw(self.size.width).is_same(self._shown):
             self.refresh()
 
     def render(self) -> Content:
@@ -87,9 +90,13 @@ class Pane(Rows):
     def __init__(self, id: str, *, quiet: bool = True) -> None:
         super().__init__(id=id, classes="pane -quiet" if quiet else "pane")
         self._titles = Content(), Content()
+        self._last_size = Size()
 
     def on_resize(self) -> None:
-        self.post_message(self.Resized())
+        # Textual also calls this whenever the pane comes back into view.
+        if self.size != self._last_size:
+            self._last_size = self.size
+            self.post_message(self.Resized())
 
     def set_titles(self, title: Piece, aside: Piece = "") -> None:
         top, bottom = Content.assemble(title), Content.assemble(aside)
@@ -103,7 +110,7 @@ class Pane(Rows):
         return "\n".join(lines), "the pane"
 
 
-class Tab(Widget):
+class Tab(Backdrop, Widget):
     @dataclass
     class Moved(Message):
         """Asks for the playhead to stand at this place."""

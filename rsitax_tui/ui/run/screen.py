@@ -17,7 +17,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.engine.remote import Command
 from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.parts import Task, Update
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.replay import RunReplay
@@ -34,13 +34,14 @@ from rsitax_tui.ui.run.tax import Tax
 from rsitax_tui.ui.run.transcript import TranscriptPane
 from rsitax_tui.ui.starting import ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
+from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Rows
 
 _FRAME_S = 0.1
 _STEERING = ("pause", "play", "step", "speed", "retry", "resume", "stop", "replay")
 
 
-class RunScreen(Screen[None], inherit_bindings=False):
+class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
     """Raises InputError for a file that cannot be read. `position` puts the playhead on that task."""
 
     CSS_PATH = "screen.tcss"
@@ -195,7 +196,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
                 self._shown.tick() if group == "look" else self._shown.redraw()
             self._draw_header()
 
-        self.run_worker(steered, group=group, exclusive=group == "look")
+        in_background(self, steered, replacing="look" * (group == "look"))
 
     def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
@@ -354,7 +355,7 @@ class RunScreen(Screen[None], inherit_bindings=False):
         confirm(app_of(self), "Stop the run?", text, "Stop", partial(self._send, "stop"))
 
     def action_resume(self) -> None:
-        self.app.run_worker(partial(ask_to_resume, app_of(self), self.path))
+        in_background(self.app, ask_to_resume, app_of(self), self.path)
 
     def action_replay(self) -> None:
         with self._showing_read_errors():

@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
@@ -26,6 +25,7 @@ from rsitax_tui.ui.run.skills import skill_rows
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown
+from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
@@ -61,7 +61,7 @@ class StateTab(Tab):
 
     def compose(self) -> ComposeResult:
         yield self._selector
-        yield Horizontal(self._history, self._detail)
+        yield Beside(self._history, self._detail)
 
     def on_mount(self) -> None:
         self.forget_link()

@@ -7,7 +7,7 @@ from typing import ClassVar, TypeAlias
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Input
 
@@ -18,13 +18,14 @@ from rsitax_tui.journal.events import StepId
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.reports.wording import tokens
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.run.conversations import Conversation, Query, conversation_of, conversations_of, mentions
 from rsitax_tui.ui.run.panes import Pane, Tab, ToCalls, rule
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import Fold, TranscriptPane, conversation_page, title_of, totals_of
+from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import has_begun, mark
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread
@@ -60,7 +61,7 @@ class Tasks(Tab):
         self._playhead: Place | None = None
 
     def compose(self) -> ComposeResult:
-        yield Horizontal(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
+        yield Beside(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
 
     @property
     def task_at_cursor(self) -> Task | None:
@@ -138,7 +139,7 @@ class Tasks(Tab):
         if (query := Query.parse(changed.value)) != self._query:
             self._query, self._found, self._opened = query, set(), None
             self._searching = bool(query.phrase)
-            self.run_worker(partial(self._search, query), group="search", exclusive=True)
+            in_background(self, self._search, query, replacing="search")
             self.redraw()
 
     def on_input_submitted(self) -> None:

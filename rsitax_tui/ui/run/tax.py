@@ -6,7 +6,6 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal
 from textual.content import Content
 
 from rsitax_tui.ledger.cost import split_of
@@ -15,7 +14,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.charts import tax_rate_chart
 from rsitax_tui.reports.rows import wasted_tax
 from rsitax_tui.reports.verdicts import cost_rows
-from rsitax_tui.ui.base import app_of
+from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.labels import nothing_learned
@@ -25,6 +24,7 @@ from rsitax_tui.ui.run.meters import Meters
 from rsitax_tui.ui.run.panes import BLANK, Pane, Tab, note
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.chart import draw_chart
+from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, joined, label
 from rsitax_tui.ui.widgets.verdict import cost_table, verdict_rows
@@ -53,15 +53,16 @@ class Tax(Tab):
         self._on_top = self.active
         self._most_expensive_first = False
         self._baselines = baselines
+        self._last: tuple[object, object] = None, None
 
     def compose(self) -> ComposeResult:
         panes = list(self._lower.values())
         yield self._meters
-        yield Horizontal(*panes[:2], classes="group")
-        yield Horizontal(*panes[2:], classes="group")
+        yield Beside(*panes[:2], classes="group")
+        yield Beside(*panes[2:], classes="group")
 
     def on_show(self) -> None:
-        self.run_worker(self._find_baseline, group="baseline", exclusive=True)
+        in_background(self, self._find_baseline, replacing="baseline")
 
     @property
     def narrow(self) -> bool:
@@ -75,13 +76,21 @@ class Tax(Tab):
         return pane is self._on_top or not (self.zoomed or self.narrow)
 
     def redraw(self) -> None:
-        run = self.playback.run
-        self._meters.redraw(by_category=True)
+        run, baselines = self.playback.run, self._baselines
+        layout = self.app.size, self.narrow, self.zoomed, [pane.display for pane in self.panes]
+        drawn = run, run.revision, self._most_expensive_first, layout
+        verdict = baselines.chosen, baselines.alike is None, bool(baselines.alike)
+        # Each pane goes through all of the run's steps, which coming back to the tab must not wait for.
+        last_drawn, last_verdict = self._last
+        self._last = None, None
+        if drawn != last_drawn:
+            self._meters.redraw(by_category=True)
         for name, pane in self._lower.items():
-            if pane.display:
+            if pane.display and (drawn != last_drawn or (name == "verdict" and verdict != last_verdict)):
                 empty = nothing_learned(run) if not run.spend.tax.tokens else ""
                 pane.show(self._rows(run, name), empty=label(empty).plain)
                 pane.set_titles(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
+        self._last = drawn, verdict
 
     def _rows(self, run: Run, name: str) -> list[Row]:
         match name:

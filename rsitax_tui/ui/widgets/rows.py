@@ -15,6 +15,7 @@ from textual.widget import Widget
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.widgets.painting import PaintedLines
 from rsitax_tui.ui.widgets.text import BAD, MUTED, label
 
 Draw: TypeAlias = Content | Callable[[int], Content | Sequence[Content]]
@@ -102,7 +103,9 @@ class Rows(Widget, can_focus=True):
         self._lines_after = 0
         self._frame: list[RowLine] | None = None
         self._framed_at = Size()
-        self._thumb_lines = self._rows_in_view = range(0)
+        self._rows_in_view = range(0)
+        self._in_view: list[tuple[Content, bool, bool]] = []
+        self._painted = PaintedLines()
 
     @property
     def current(self) -> Row | None:
@@ -187,28 +190,30 @@ class Rows(Widget, can_focus=True):
         self._scroll(-_WHEEL_LINES)
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._thumb_lines = self._thumb()
-        return super().render_lines(crop)
+        self._in_view = self._lines_in_view()
+        cursor = (self.get_visual_style("rows--cursor"), self.has_focus)
+        keys = [(line.plain, *line.spans, at and cursor, thumb) for line, at, thumb in self._in_view]
+        return self._painted.lines(self, crop, keys, super().render_lines)
 
     def render_line(self, y: int) -> Strip:
-        style, frame, width = self.visual_style, self._places(), self._width
-        y -= len(self._header_lines)
-        marker, line = "", Content()
-        if y < 0:
-            line = self._header_lines[y].stylize_before(MUTED)
-        elif y < len(frame):
-            index, within = frame[y]
-            line = self.rows[index].lines(width)[within]
-            if index == self._cursor and within == 0 and self._shows_cursor:
-                marker, style = "▸", self.get_visual_style("rows--cursor")
-        elif not frame and y < len(message := self._empty.lines(width)):
-            line = message[y]
+        line, at_cursor, thumb = self._in_view[y]
+        width, style = self._width, self.get_visual_style("rows--cursor") if at_cursor else self.visual_style
         whole = Content.assemble(
-            (marker.ljust(GUTTER), "$primary" if self.has_focus else MUTED),
+            ("▸".ljust(GUTTER), "$primary" if self.has_focus else MUTED) if at_cursor else " " * GUTTER,
             line.truncate(width, ellipsis=True, pad=True),
-            (" ▐" if y in self._thumb_lines else "  ", "$foreground 25%"),
+            (" ▐", "$foreground 25%") if thumb else "  ",
         )
         return Strip(whole.render_segments(style)).adjust_cell_length(width + 2 * GUTTER, style.rich_style)
+
+    def _lines_in_view(self) -> list[tuple[Content, bool, bool]]:
+        """Each with whether it has the cursor, and whether the scroll bar passes it."""
+        frame, width, thumb = self._places(), self._width, self._thumb()
+        cursor = (self._cursor, 0) if self._shows_cursor else None
+        body = [self.rows[index].lines(width)[within] for index, within in frame] or self._empty.lines(width)
+        lines = [(line.stylize_before(MUTED), False, False) for line in self._header_lines]
+        lines += [(line, frame[y : y + 1] == [cursor], y in thumb) for y, line in enumerate(body)]
+        height = self.size.height
+        return lines[:height] + [(Content(), False, False)] * (height - len(lines))
 
     @property
     def _width(self) -> int:

@@ -16,7 +16,7 @@ class OneList(App):
 
     @property
     def lines(self):
-        return [self.list.render_line(y).text.strip("▸▐ ") for y in range(self.list.size.height)]
+        return [strip.text.strip("▸▐ ") for strip in self.list.render_lines(self.list.size.region)]
 
 
 def numbered(numbers):
