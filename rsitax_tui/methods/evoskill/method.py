@@ -185,8 +185,8 @@ class EvoSkill(Method[EvoSkillParameters]):
         if not (failures := [attempt for attempt in attempts if not attempt.solved]):
             lab.reassign(rollouts, parent.artifact)
             lab.flag(PROPOSAL_FREE_SEARCH, spent)
-            tried = f"tried {counted(len(attempts), 'recent task')} again with the best skill set"
-            reason = f"No proposal: the agent {tried} ({parent.name}), and had no failure to learn from."
+            tried = counted(len(attempts), "task")
+            reason = f"No proposal: re-run with {parent.name}, the agent failed none of {tried}."
             lab.decide(None, "none", reason)
             return None
         writer = SkillWriter(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
