@@ -22,7 +22,7 @@ async def evolve(updates, replies=(), state=None, *, parameters=(), **passes):
 async def test_a_child_that_ties_with_base_is_deployed():
     frontier, state, lab = await evolve(1, base=2, program_1=2)
     assert (frontier, list(state)) == (["program 1", "base"], ["skill-1/SKILL.md"])
-    assert lab.decisions[0].facts["outcome"] == "kept"
+    assert lab.decisions[0].reason.endswith("It wins the tie, so the agent gets it.")
     assert [step.task.position for step in lab.made("extra_rollout")] == [1, 2]
     assert lab.charged() == {
         ("baseline_validation", "base"),
@@ -48,9 +48,11 @@ async def test_a_frontier_with_room_admits_a_child_whatever_its_score():
 )
 async def test_a_full_frontier_takes_only_a_child_above_its_lowest(child, expected, outcome):
     frontier, _, lab = await evolve(3, base=3, program_1=2, program_2=2, program_3=child)
-    assert (frontier, lab.decisions[-1].facts["outcome"]) == (expected, outcome)
+    assert frontier == expected
     assert len(lab.made("baseline_validation")) == 4
     assert len(lab.made("frontier_refresh")) == 2 * 4 + 3 * 4
+    _, _, lab = await evolve(4, base=3, program_1=2, program_2=2, program_3=child)
+    assert f"## program 3: {outcome}" in lab.made("skill_proposal")[-1].prompt
 
 
 @pytest.mark.parametrize(("tie_break", "best"), [("newer", "program 10"), ("name", "program 9")])

@@ -27,7 +27,18 @@ class Survived:
     estimated: int
 
 
-def survive(folder, method, seed, kills, **options):
+def curious(request, **fields):
+    """The simulated backbone, but a role that has a shell first runs a command whose output never repeats."""
+    if len(request.messages) == 1 and any(
+        tool["function"]["name"] == "run_command" for tool in request.tools
+    ):
+        return Reply(
+            "", [("run_command", {"command": "python3 -c 'import time; print(time.time_ns())'"})], **fields
+        )
+    return simulating(request, **fields)
+
+
+def survive(folder, method, seed, kills, model=curious, **options):
     """Asserts that the run ends as an undisturbed one does, with every token accounted for."""
     dice, calm, rough = random.Random(seed), folder / "calm.rsitax", folder / "rough.rsitax"
     options = {"limit": 3, "window": 2, "sandbox": "auto", "parallel": 2} | options
@@ -36,11 +47,11 @@ def survive(folder, method, seed, kills, **options):
         spec = served(server, "terminal-mini", method=method, embedding_model="openai/text-embedding-3-small")
         return ["resume", path] if path.exists() else ["run", *as_options(spec | options), "--out", path]
 
-    with BillingServer(simulating) as server:
+    with BillingServer(model) as server:
         assert Forked(folder, *command(server, calm)).wait() == 0
         stride = max(len(server.requests) // kills, 4)
 
-    with BillingServer(_failing(random.Random(seed))) as server:
+    with BillingServer(_failing(model, random.Random(seed))) as server:
         killed = 0
         while killed < kills:
             life = Forked(folder, *command(server, rough))
@@ -56,10 +67,10 @@ def survive(folder, method, seed, kills, **options):
     return Survived(killed, len(server.requests), *_check_bill(rough, server.requests))
 
 
-def _failing(dice):
+def _failing(model, dice):
     def answer(request):
         fault = dice.choice(FAULTS) if dice.random() < FAULT_RATE else None
-        return Reply(fault=fault) if fault in REFUSALS else simulating(request, fault=fault)
+        return Reply(fault=fault) if fault in REFUSALS else model(request, fault=fault)
 
     return answer
 

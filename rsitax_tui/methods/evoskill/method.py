@@ -224,7 +224,7 @@ class EvoSkill(Method[EvoSkillParameters]):
         scores = f"Passed {child} against {parent} for {parent.version.name}, which it was made from."
         gain = "" if child.score is None or parent.score is None else f" ({child.score - parent.score:+.2f})"
         self._record(child.version, proposal, outcome, f"{child}, parent {parent}{gain}")
-        facts = {"passed": str(child), "parent_passed": str(parent), "outcome": outcome}
+        facts = {"passed": str(child), "parent_passed": str(parent)}
         if best is child:
             why = "No skill set did better" if outcome == "improved" else "It wins the tie"
             lab.decide(child.version.artifact, "deployed", f"{scores} {why}, so the agent gets it.", **facts)
