@@ -1,4 +1,4 @@
-"""Every built-in method, killed at random moments, ends as it would have, with a ledger that fits the bill."""
+"""Every built-in method, killed at random, ends as it would have, with a ledger that fits the bill."""
 
 import dataclasses
 import types

@@ -95,6 +95,9 @@ _ROLE_BY_SUBMITTED = {
     "edits": "proposer",
 }
 _ROLE_BY_PROMPT = {
+    "You keep the playbook": "playbook_curation",
+    "You review the work of a terminal agent": "playbook_reflection",
+    "<lines>": "note_update",
     "<diff>": "critic",
     "# Memory Item": "extraction",
     '"kind"': "failure_triage",
