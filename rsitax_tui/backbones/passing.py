@@ -9,8 +9,9 @@ from rsitax_tui.backbones.apis import APIS, api_at
 from rsitax_tui.backbones.apis.base import LIMIT_FIELDS
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
-from rsitax_tui.backbones.protocol import Json, Original, OriginalReply, Request, at
+from rsitax_tui.backbones.protocol import Json, Original, OriginalReply, Request, at, objects_in
 from rsitax_tui.backbones.quirks import Quirks
+from rsitax_tui.backbones.streaming import with_fields
 from rsitax_tui.backbones.transport import Exchange
 
 # litellm reaches these through our transport, with a key that neither expires nor signs the body.
@@ -44,6 +45,13 @@ _AGENTS_HEADERS = (
 # With these, another model would answer, or the same one at another price.
 _DROPPED_FIELDS = ("fallbacks", "models", "service_tier", "speed")
 _SAMPLING_FIELDS = ("temperature", "top_p", "reasoning_effort", "reasoning", "thinking")
+_PROVIDERS_TOOLS = (
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_call",
+)
 _LEAST_THINKING_TOKENS = 1024
 
 
@@ -92,7 +100,7 @@ def passed_on(route: Route, request: Request, endpoint: Endpoint, quirks: Quirks
         "POST",
         route.url.copy_add_param("beta", "true") if original.beta else route.url,
         headers=route.headers | {name: value for name, value in own.items() if value.isascii()},
-        content=json.dumps(body, separators=(",", ":")).encode(),
+        content=_written(body, original),
     )
 
 
@@ -102,6 +110,28 @@ def original_reply(original: Original, exchange: Exchange) -> OriginalReply | No
         return None
     body = {} if exchange.streamed and exchange.is_chat else exchange.body
     return OriginalReply(bytes(exchange.content), exchange.streamed, body)
+
+
+def unpriced_part(reply: Json) -> str | None:
+    """What the provider will charge for, beyond the tokens that it reported at their usual rates."""
+    tools, kinds = (
+        at(reply, "usage.server_tool_use"),
+        (item.get("type") for item in objects_in(reply.get("output"))),
+    )
+    if (isinstance(tools, dict) and any(tools.values())) or any(kind in _PROVIDERS_TOOLS for kind in kinds):
+        return "a tool that the provider runs, such as a web search, which also reaches past the sandbox"
+    if at(reply, "usage.cache_creation.ephemeral_1h_input_tokens"):
+        return "a cache that lasts an hour, whose writes cost more"
+    if len(objects_in(at(reply, "usage.iterations"))) > 1:
+        return "further model calls that the provider makes, such as a summary"
+    return None
+
+
+def _written(body: Json, original: Original) -> bytes:
+    """The agent's own bytes, unless a field has changed."""
+    if any(name not in body or body[name] != value for name, value in original.body.items()):
+        return json.dumps(body).encode()
+    return with_fields(original.content, {name: body[name] for name in body if name not in original.body})
 
 
 def _lacks_usage(original: Original) -> bool:

@@ -46,6 +46,8 @@ class Original:
     body: Json
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """With names in lower case."""
+    content: bytes = field(default=b"", repr=False)
+    """The body as it came."""
     beta: bool = False
     """Its address ended in `?beta=true`."""
     rejected: bool = False

@@ -21,7 +21,14 @@ from rsitax_tui.backbones.apis.base import function_tool
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
-from rsitax_tui.backbones.passing import PASSING_PROVIDERS, Route, original_reply, passed_on, routes_like
+from rsitax_tui.backbones.passing import (
+    PASSING_PROVIDERS,
+    Route,
+    original_reply,
+    passed_on,
+    routes_like,
+    unpriced_part,
+)
 from rsitax_tui.backbones.protocol import (
     Completion,
     Embedding,
@@ -99,6 +106,7 @@ def _configured_litellm() -> Any:
     litellm.telemetry = False
     litellm.disable_hf_tokenizer_download = True
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
+    warnings.filterwarnings("ignore", message=".* using the `ReadOnly` qualifier")
     # litellm's own client makes the connection, so that its settings for proxies and certificates hold.
     create_client = AsyncHTTPHandler.create_client
 
@@ -224,7 +232,12 @@ class RealBackbone(_RealModel):
         original = request.original
         if original and original.rejected and self._routes:
             self._routes.pop(original.api, None)
-        warning = TRANSLATED if original and original.rejected else warning
+        if original and original.rejected:
+            warning = TRANSLATED
+        elif route and (part := unpriced_part(exchange.body)):
+            warning = (
+                f"The agent used {part}. The ledger lacks that charge, so the bill for {{name}} is higher."
+            )
         return Completion(
             reply.message,
             reply.finish_reason,

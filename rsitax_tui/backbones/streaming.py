@@ -279,10 +279,15 @@ def _joined(target: Json) -> Json:
 
 def _changed(request: httpx.Request, url: httpx.URL, fields: Json) -> httpx.Request:
     headers = {name: value for name, value in request.headers.items() if name != "content-length"}
-    content = request.content.rstrip()
-    if b'"stream' in content:
-        content = json.dumps(json.loads(content) | fields).encode()
-    elif fields:
-        # A long history takes milliseconds to parse and write again.
-        content = content.removesuffix(b"}") + b"," + json.dumps(fields).encode().removeprefix(b"{")
+    if b'"stream' in request.content:
+        content = json.dumps(json.loads(request.content) | fields).encode()
+    else:
+        content = with_fields(request.content, fields)
     return httpx.Request("POST", url, headers=headers, content=content, extensions=request.extensions)
+
+
+def with_fields(content: bytes, fields: Json) -> bytes:
+    """Adds to a JSON object that lacks them. A long history takes milliseconds to parse and write again."""
+    if not fields:
+        return content
+    return content.rstrip().removesuffix(b"}") + b"," + json.dumps(fields).encode().removeprefix(b"{")

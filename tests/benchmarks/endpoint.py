@@ -1,7 +1,7 @@
 """What the metering endpoint adds to an outside agent's request: python -m tests.benchmarks.endpoint
 
 Each request is sent twice, in turn: straight to a provider in another process, and through the endpoint of a
-real run. It holds 50 kB of tools, 200 kB of history and a new result, and the reply is a stream of 50 events.
+real run. It holds 50 kB of tools and a history that grows past 200 kB. Each reply is a stream of 50 events.
 The processor time is that of this process, which a busy machine changes less than the time on the clock.
 """
 
@@ -25,8 +25,8 @@ from tests.support.billing_server import Received, event_stream
 from tests.support.metered import BACKBONES, PATHS, SCHEMA, Conversation, bash, metered
 from tests.support.runs import report
 
-REQUESTS = 60
-HISTORY_TURNS, RESULT_BYTES, TOOLS = 100, 2000, 25
+REQUESTS = 41
+FIRST_HISTORY_BYTES, RESULT_BYTES, TOOLS = 130_000, 2000, 25
 TEXT = "".join(path.read_text() for path in sorted(Path(rsitax_tui.__file__).parent.rglob("*.py")))
 PAIRS = [*((api, api) for api in PATHS), ("messages", "chat")]
 
@@ -68,7 +68,11 @@ async def measure(api, speaks, address):
     added, sizes = [], []
 
     async def agent(client):
-        talk = Conversation(client, api)
+        talk = Conversation(
+            client, api, model=client.services.context.gateway.info("agent").model.rpartition("/")[2]
+        )
+        results = count(TOOLS)
+        talk.run = lambda command: piece(next(results))
         schemas = [{"name": f"tool_{n}", "description": piece(n)} for n in range(TOOLS)]
         talk.fields["tools"] = [
             {
@@ -78,10 +82,9 @@ async def measure(api, speaks, address):
             }[api]
             for tool in schemas
         ]
-        for number in range(HISTORY_TURNS):
-            said = {"role": "assistant", "content": f"Step {number}."}
-            talk.history += [said, {"role": "user", "content": piece(TOOLS + number)}]
         async with httpx.AsyncClient(base_url=address, trust_env=False) as direct:
+            while len(json.dumps(talk.history)) < FIRST_HISTORY_BYTES:
+                talk.take(await direct.post(PATHS[api]))
             for _ in range(REQUESTS):
                 content = json.dumps(talk.body).encode()
                 _, *straight = await timed(direct, PATHS[speaks], content)

@@ -88,6 +88,18 @@ async def test_an_agent_cannot_choose_another_model_or_pass_the_output_limit(tmp
     assert Journal(path).request(first)["model"] == "the-agents-choice"
 
 
+@pytest.mark.parametrize("api", ["chat", "messages"])
+async def test_a_text_that_was_cut_inside_a_character_is_answered(tmp_path, server, api):
+    server.queue(Raw(200, {"choices": [{"message": {"content": "Hi."}}], "usage": {"total_tokens": 9}}))
+
+    async def agent(client):
+        body = Conversation(client, api, stream=False, task="Cut \ud83d").body
+        assert "Hi." in (await client.post(PATHS[api], content=json.dumps(body))).text
+
+    _, halt = await metered(tmp_path, server, agent)
+    assert halt.status == "finished", halt.reason
+
+
 async def test_usage_is_metered_though_the_agent_asks_for_none(tmp_path, server):
     async def agent(client):
         response = await Conversation(client, stream_options=None).post()
@@ -193,8 +205,8 @@ async def test_openais_own_client_reads_translated_streams(tmp_path, server):
     assert halt.status == "finished", halt.reason
 
 
-async def test_a_paused_turn_of_anthropics_goes_to_the_agent(tmp_path, server):
-    usage = {"input_tokens": 9, "output_tokens": 2}
+async def test_a_search_by_the_provider_is_passed_on_with_a_warning(tmp_path, server):
+    usage = {"input_tokens": 9, "output_tokens": 2, "server_tool_use": {"web_search_requests": 1}}
     server.queue(
         Raw(200, {"content": [{"type": "server_tool_use"}], "stop_reason": "pause_turn", "usage": usage})
     )
@@ -205,6 +217,20 @@ async def test_a_paused_turn_of_anthropics_goes_to_the_agent(tmp_path, server):
 
     path, halt = await metered(tmp_path, server, agent, backbone=Anthropic.backbone)
     assert (halt.status, report(path)["tokens"]["total"]) == ("finished", 11)
+    assert "web search" in "".join(warnings_in(path))
+
+
+@pytest.mark.parametrize("backbone", BACKBONES.values())
+async def test_a_summary_may_be_asked_for_without_the_tools(tmp_path, server, backbone):
+    async def agent(client):
+        talk = Conversation(client, "responses" if "claude" in backbone else "messages")
+        await talk.turn()
+        talk.fields["tools"] = []
+        await talk.turn()
+
+    path, halt = await metered(tmp_path, server, agent, backbone=backbone)
+    assert halt.status == "finished", halt.reason
+    assert [call.purpose for call in events(path, CallStarted)] == ["agent", "side"]
 
 
 async def test_a_key_that_a_provider_repeats_never_reaches_the_agent(tmp_path, server, monkeypatch):

@@ -122,6 +122,10 @@ async def test_each_message_is_stored_once_and_every_request_can_be_rebuilt(tmp_
     assert [len(call.add) for call in events(path, CallStarted)] == [2] * 12
     journal = Journal(path)
     calls = [entry.seq for entry in journal.entries() if isinstance(entry.event, CallStarted)]
+    requests = [journal.request(call) for call in calls]
+    assert [call.estimate for call in events(path, CallStarted)] == [
+        count_messages(request["messages"], request["tools"]) for request in requests
+    ]
     stored = sorted(
         [message["content"] or "" for message in journal.request(call)["messages"]] for call in calls
     )

@@ -71,6 +71,7 @@ class Conversation:
     def __init__(self, client, api="chat", *, stream=True, task=None, headers=None, **fields):
         self.client, self.api, self.stream = client, api, stream
         self.headers, self.fields = headers, fields
+        self.run = lambda command: f"output of {command}"
         self.history = [{"role": "user", "content": task or client.task}]
 
     @property
@@ -117,29 +118,28 @@ class Conversation:
             said = {key: value for key, value in message.items() if value} | {"role": "assistant"}
             self.history.append(said | ({"tool_calls": calls} if calls else {}))
             self.history += [
-                {"role": "tool", "tool_call_id": c["id"], "content": _ran(c["function"]["arguments"])}
+                {"role": "tool", "tool_call_id": c["id"], "content": self._ran(c["function"]["arguments"])}
                 for c in calls
             ]
         elif self.api == "responses":
             calls = [item for item in reply["output"] if item["type"] == "function_call"]
             self.history += reply["output"]
             self.history += [
-                {"type": "function_call_output", "call_id": c["call_id"], "output": _ran(c["arguments"])}
+                {"type": "function_call_output", "call_id": c["call_id"], "output": self._ran(c["arguments"])}
                 for c in calls
             ]
         else:
             calls = [block for block in reply["content"] if block["type"] == "tool_use"]
             results = [
-                {"type": "tool_result", "tool_use_id": c["id"], "content": _ran(json.dumps(c["input"]))}
+                {"type": "tool_result", "tool_use_id": c["id"], "content": self._ran(json.dumps(c["input"]))}
                 for c in calls
             ]
             self.history.append({"role": "assistant", "content": reply["content"]})
             self.history += [{"role": "user", "content": results}] if results else []
         return bool(calls)
 
-
-def _ran(arguments):
-    return f"output of {json.loads(arguments)['command']}"
+    def _ran(self, arguments):
+        return self.run(json.loads(arguments)["command"])
 
 
 def _whole(response):

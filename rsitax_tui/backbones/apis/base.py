@@ -10,6 +10,8 @@ from rsitax_tui.core.chat import ApiName, Message, Tool, Usage, text_of
 
 LIMIT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _LONGEST_NAME = 40
+# json.dumps would build one for each call in the history.
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Api(ABC):
@@ -79,6 +81,8 @@ def content_of(given: object) -> str | list[Json]:
     """Plain text unless it holds an image, so that a message reads the same however it is split."""
     if not isinstance(given, list):
         return given if isinstance(given, str) else ""
+    if len(given) == 1 and isinstance(given[0], dict) and isinstance(text := given[0].get("text"), str):
+        return text
     parts = [_part(part if isinstance(part, dict) else {"text": str(part)}) for part in given]
     return parts if any("image_url" in part for part in parts) else text_of({"content": parts})
 
@@ -106,7 +110,7 @@ def function_tool(name: object, description: object, parameters: object) -> Tool
 
 
 def function_call(call_id: object, name: object, arguments: Any) -> Json:
-    written = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
+    written = arguments if isinstance(arguments, str) else _ENCODER.encode(arguments or {})
     return {"id": str(call_id), "type": "function", "function": {"name": str(name), "arguments": written}}
 
 

@@ -12,7 +12,7 @@ from rsitax_tui.backbones.apis.base import (
     tool_result,
 )
 from rsitax_tui.backbones.protocol import Json, at, objects_in, split_content
-from rsitax_tui.core.chat import Message, Tool, Usage, reasoning_of, text_of, tool_calls_of
+from rsitax_tui.core.chat import Message, Tool, Usage, reasoning_of, text_of
 
 
 class Chat(Api):
@@ -71,4 +71,5 @@ def _message(given: Json) -> Message:
 
 
 def _calls(message: Message) -> list[Json]:
-    return [function_call(call.id, call.name, call.raw_arguments) for call in tool_calls_of(message)]
+    calls = ((call.get("id"), call.get("function")) for call in objects_in(message.get("tool_calls")))
+    return [function_call(id, f.get("name"), f.get("arguments")) for id, f in calls if isinstance(f, dict)]

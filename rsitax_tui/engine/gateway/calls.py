@@ -18,7 +18,7 @@ from rsitax_tui.backbones.protocol import (
     Request,
 )
 from rsitax_tui.backbones.tokens import count_messages, count_text
-from rsitax_tui.core.chat import BackboneInfo, Message, Price, Usage, text_of
+from rsitax_tui.core.chat import BackboneInfo, Message, Price, Tool, Usage, text_of
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import (
@@ -83,6 +83,9 @@ class ModelClient:
 class _Sent:
     call: int
     messages: Sequence[Message]
+    tools: Sequence[Tool]
+    tokens: int
+    """Of its messages and tools, by our count."""
 
 
 class RequestLog:
@@ -96,6 +99,14 @@ class RequestLog:
         # By purpose, so that a side call does not break the run of turns around it.
         self._last: dict[str, _Sent] = {}
         self._options: tuple[dict[str, Any], TextId | None] = {}, None
+
+    def estimate(self, request: Request) -> int:
+        """Its input tokens. Of a request that goes on from the last, only what is new is counted."""
+        last = self._last.get(request.role)
+        if not last or last.tools != list(request.tools):
+            return count_messages(request.messages, request.tools)
+        keep = _shared_start(last.messages, request.messages)
+        return last.tokens - count_messages(last.messages[keep:]) + count_messages(request.messages[keep:])
 
     def reference(self, request: Request) -> dict[str, Any]:
         """The fields of a CallStarted that name what is sent."""
@@ -118,8 +129,8 @@ class RequestLog:
         earlier = (sent.messages[skip:] for sent in self._last.values())
         return any(_shared_start(old, request.messages[skip:]) == len(old) for old in earlier)
 
-    def sent(self, request: Request, call: int) -> None:
-        self._last[request.role] = _Sent(call, list(request.messages))
+    def sent(self, request: Request, call: int, tokens: int) -> None:
+        self._last[request.role] = _Sent(call, list(request.messages), list(request.tools), tokens)
 
 
 def _shared_start(old: Sequence[Message], new: Sequence[Message]) -> int:
@@ -263,11 +274,7 @@ class Gateway:
     async def _attempt(self, call: Call) -> Answered:
         request, info = call.request, self.info(call.slot)
         embeds = call.slot == "embedding"
-        estimate = (
-            count_text(request.messages[0]["content"])
-            if embeds
-            else count_messages(request.messages, request.tools)
-        )
+        estimate = count_text(request.messages[0]["content"]) if embeds else call.log.estimate(request)
         if info.simulated:
             await self._control.pace()
         async with self._reserved(_at_most(info, request, estimate)):
@@ -279,7 +286,7 @@ class Gateway:
                 **call.log.reference(request),
             )
             seq = self._recorder.append(started)
-            call.log.sent(request, seq)
+            call.log.sent(request, seq, estimate)
             clock = asyncio.get_running_loop().time
             began = clock()
             partial = PartialReply()
@@ -349,7 +356,7 @@ class Gateway:
         info = self.info(call.slot)
         if not info.caches or usage.estimated or not started.keep:
             return
-        if count_messages(call.request.messages[: started.keep]) < _SHORTEST_CACHED_TOKENS:
+        if started.estimate - count_messages(call.request.messages[started.keep :]) < _SHORTEST_CACHED_TOKENS:
             return
         seen = self._repeats[call.slot] = self._repeats.get(call.slot, Spend()) + spend_of(usage, None)
         if seen.calls == _REPEATS_BEFORE_WARNING:

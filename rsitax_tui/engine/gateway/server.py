@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from aiohttp import web
+from pydantic_core import from_json
 
 from rsitax_tui.backbones.apis import APIS, api_at
 from rsitax_tui.backbones.apis.base import Api, as_stream
@@ -86,13 +87,14 @@ class EndpointServer:
             return self._refuse(speaks, 404, text)
         async with self._room:
             try:
-                request = api.request(await _read(http, api))
+                request = api.request(original := await _read(http, api))
             except web.HTTPRequestEntityTooLarge:
                 return self._refuse(api, 413, f"A request may have {MAX_REQUEST_BYTES // 2**20} MiB at most.")
             except (ValueError, RecursionError, web.RequestPayloadError) as error:
                 return self._refuse(api, 400, f"The request cannot be read. {error}")
             room = self._model.context_tokens
-            if sum(len(text_of(message)) for message in request.messages) > _MOST_CHARACTERS_A_TOKEN * room:
+            most = _MOST_CHARACTERS_A_TOKEN * room
+            if len(original.content) > most and sum(len(text_of(m)) for m in request.messages) > most:
                 return self._refuse(api, 400, f"The context holds {room:,} tokens.", overflow=True)
             if counted:
                 return web.json_response({"input_tokens": count_messages(request.messages, request.tools)})
@@ -146,11 +148,16 @@ class EndpointServer:
 
 
 async def _read(http: web.Request, api: Api) -> Original:
-    body = json.loads(await http.read())
+    content = await http.read()
+    try:
+        body = from_json(content, cache_strings="keys")
+    except ValueError:
+        # This parser is slower, but takes half a character, which JavaScript leaves where it cuts a text.
+        body = json.loads(content.decode())
     if not isinstance(body, dict):
         raise ValueError("It is no JSON object.")
     headers = {name.lower(): ",".join(http.headers.getall(name)) for name in http.headers}
-    return Original(api.name, body, headers, beta=http.query.get("beta") == "true")
+    return Original(api.name, body, headers, content, beta=http.query.get("beta") == "true")
 
 
 def _written(api: Api, asked: Original, answered: Answered) -> bytes:
