@@ -7,7 +7,7 @@ import pytest
 
 from rsitax_tui.backbones.passing import PASSING_PROVIDERS
 from rsitax_tui.core.chat import text_of
-from rsitax_tui.journal.events import CallStarted
+from rsitax_tui.journal.events import CallStarted, Noticed
 from rsitax_tui.journal.reader import Journal
 from tests.engine.test_providers import events, warnings_in
 from tests.support.billing_server import Raw, Reply, event_stream
@@ -217,7 +217,7 @@ async def test_a_search_by_the_provider_is_passed_on_with_a_warning(tmp_path, se
 
     path, halt = await metered(tmp_path, server, agent, backbone=Anthropic.backbone)
     assert (halt.status, report(path)["tokens"]["total"]) == ("finished", 11)
-    assert "web search" in "".join(warnings_in(path))
+    assert any("web search" in notice.text for notice in events(path, Noticed))
 
 
 @pytest.mark.parametrize("backbone", BACKBONES.values())

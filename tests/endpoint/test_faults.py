@@ -2,14 +2,16 @@
 
 import asyncio
 import contextlib
+import shutil
 import threading
 
 import httpx
 import pytest
 
+from rsitax_tui.engine.control import Halt
 from rsitax_tui.engine.gateway import server as endpoint_server
 from rsitax_tui.engine.loop import metering
-from rsitax_tui.journal.events import StatusChanged
+from rsitax_tui.journal.events import CallStarted, StatusChanged
 from tests.engine.test_providers import events
 from tests.support.billing_server import Reply
 from tests.support.metered import BACKBONES, PATHS, Conversation, bash, metered, played_by, two_commands
@@ -153,6 +155,34 @@ async def test_a_budget_stop_waits_for_the_calls_of_sub_agents(tmp_path, server)
     path, halt = await metered(tmp_path, server, agent, max_tokens=400_000)
     assert (halt.cause, endings(path), len(server.requests)) == ("budget", [], 2)
     assert is_exact(path, server)
+
+
+async def test_no_call_under_way_is_missing_after_a_kill_or_an_interruption(tmp_path, server):
+    killed = tmp_path / "killed.rsitax"
+
+    async def agent(client):
+        server.answer = lambda request: bash("ls", fault="hang")
+        talks = [Conversation(client, task=str(n), headers=SUB_AGENT if n else None) for n in range(3)]
+        calls = asyncio.gather(*(talk.turn() for talk in talks), return_exceptions=True)
+        try:
+            await until(lambda: len(server.requests) == 3)
+            # The file as a kill would leave it.
+            client.services.context.recorder.writer.checkpoint()
+            shutil.copy(client.services.context.recorder.writer.path, killed)
+            client.services.context.control.halt(Halt("interrupted", "signal"))
+            await asyncio.Future()
+        finally:
+            calls.cancel()
+
+    interrupted, _ = await metered(tmp_path, server, agent)
+    server.answer = two_commands
+    for path in (killed, interrupted):
+        before = server.reported()
+        with played_by(finishing):
+            assert (await resume(path)).status == "finished"
+        run, lost = report(path), sum(call.estimate for call in events(path, CallStarted)[:3])
+        assert (run["calls"], run["tokens"]["estimated"]) == (6, lost)
+        assert run["tokens"]["total"] == lost + server.reported() - before
 
 
 async def test_a_call_that_the_agent_leaves_behind_is_billed_exactly(tmp_path, server):

@@ -20,6 +20,8 @@ from tests.support.model import turn_of
 from tests.support.runs import report, start
 from tests.support.screens import using
 
+CODEX_HEADING = "Chunk ID: 1f\nWall time: 0.1 seconds\nProcess exited with code 2\nOutput:\n"
+
 
 def delegating(request):
     if not request.tools:
@@ -32,6 +34,7 @@ def delegating(request):
 async def with_helpers(client):
     """Two sub-agents take turns about, while the agent waits for its first result."""
     main = Conversation(client, "messages")
+    main.run = lambda command: f"{CODEX_HEADING * ('2' in command)}output of {command}"
     await main.turn()
     await Conversation(client, "messages", task="Name it.", tools=[]).turn()
     marked = Conversation(client, "messages", task="Helper A.", headers={"x-claude-code-agent-id": "a"})
@@ -96,12 +99,14 @@ async def test_atif_holds_each_sub_agent_as_a_trajectory(delegated):
 
 
 async def test_the_transcript_and_the_request_show_the_fixed_prompt(delegated):
-    async with using(runs=[delegated[0].path], size=(140, 60)) as user:
+    async with using(runs=[delegated[0].path], size=(140, 70)) as user:
         await user.sees("Finished")
         await user.press("2", "enter")
         await user.sees(
             "aside  sub-agent 2", "run    look Helper B 1", "output of look main 1", "of its input"
         )
+        await user.sees("exited with code 2", "output of look main 2")
+        assert "Chunk ID" not in user.text
         await user.press("v")
         await user.sees("own prompt and tools", "of this request")
 

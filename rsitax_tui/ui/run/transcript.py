@@ -99,7 +99,7 @@ class TranscriptRows:
             return ""
         fixed, turn = self._notes[call]
         share = fixed.share_of([turn])
-        return f"{_fixed_tokens(fixed)}, {percent(share)} of this request" if share else ""
+        return f"{_fixed_tokens(fixed)} · {percent(share)} of this request" if share else ""
 
     def _fixed_prompt(self, step: Step, turns: list[Turn]) -> Iterator[Row]:
         if not step.turns or not any(turn.started and turn.started.api for turn in turns):
@@ -108,7 +108,7 @@ class TranscriptRows:
             self._fixed[step.id] = fixed_prompt_of(self._journal, step)
         if (fixed := self._fixed[step.id]) and (share := fixed.share_of(turns)):
             self._notes |= {turn.call: (fixed, turn) for turn in turns}
-            text = f"{_fixed_tokens(fixed)}, sent every turn: {percent(share)} of its input"
+            text = f"{_fixed_tokens(fixed)} · {percent(share)} of its input"
             yield Row(partial(hanging, lead("", "fixed"), (text, MUTED)))
 
     def _details_of(self, step: Step) -> list[Entry]:
@@ -153,7 +153,7 @@ class TranscriptRows:
 
 
 def _fixed_tokens(fixed: FixedPrompt) -> str:
-    return f"~{short_count(fixed.tokens)} tokens of the agent's own prompt and tools"
+    return f"~{short_count(fixed.tokens)} tokens of its own prompt and tools"
 
 
 def activity_of(step: Step, now: float) -> tuple[str, str, str]:

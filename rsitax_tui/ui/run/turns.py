@@ -23,6 +23,11 @@ _FOLDED_PROSE_LINES = 2
 # More than a folded line can show, however wide the terminal.
 _FOLDED_CHARACTERS = 1000
 _FENCED = re.compile(r"```\w*\n([^`]*)(?:```|\Z)")
+# Codex puts this before a command's output, where it would fill a folded row. A failure's status stays.
+_CODEX_HEADING = re.compile(
+    r"\AChunk ID: .*\nWall time: .*\n(?:Process exited with code 0\n|(Process .*\n))"
+    r"(?:Original .*\n)?Output:\n"
+)
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def passages_of(journal: Journal, turn: Turn, *, with_prompt: bool) -> list[Pass
     for text in reply:
         ran = {texts[command.keystrokes].strip() for command in turn.commands}
         if started and started.api:
-            results = [(command.tool_call, texts[command.output]) for command in turn.commands]
+            results = [(use.tool_call, _CODEX_HEADING.sub(r"\1", texts[use.output])) for use in turn.commands]
             passages += _with_results(json.loads(texts[text]), results)
         else:
             passages += _said(json.loads(texts[text]), ran)
