@@ -8,6 +8,7 @@ BUILT_IN = {
     "meta-harness": "meta_harness.method:MetaHarness",
     "rrsi": "rrsi.method:RRSI",
     "ace": "ace.method:AgenticContextEngineering",
+    "gepa": "gepa.method:GeneticPareto",
     "thrift": "thrift.method:Thrift",
     "fixed": "fixed.method:Fixed",
     "agent-memory": "agent_memory:AgentMemory",

@@ -1,0 +1,1 @@
+"""GEPA, run by its makers' own package."""
