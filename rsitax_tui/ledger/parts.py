@@ -18,6 +18,7 @@ from rsitax_tui.journal.events import (
     StateRef,
     StatusChanged,
     StepEnded,
+    TableShown,
     TextId,
     UpdateEnded,
 )
@@ -135,6 +136,8 @@ class Update:
     artifacts: list[Artifact] = field(default_factory=list)
     """Those that it named."""
     decisions: list[Decided] = field(default_factory=list)
+    tables: dict[str, TableShown] = field(default_factory=dict)
+    """The last that it showed under each title."""
 
     @property
     def place(self) -> Place:

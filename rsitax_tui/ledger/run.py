@@ -63,6 +63,7 @@ class Run:
         self._updates = {n: Update(n, task.position, task.chain) for n, task in enumerate(followed, start=1)}
         self._open: dict[StepId, Step] = {}
         self._moved: dict[str, str] = {}
+        self._updating: Update | None = None
         self._reached = 0
         self._clock = Clock(first.at)
 
@@ -221,7 +222,7 @@ class Run:
             case events.StepEnded():
                 self._end_step(entry, event)
             case events.UpdateStarted():
-                update = self._updates[event.update]
+                update = self._updating = self._updates[event.update]
                 update.started_at, update.base = entry.at, self.version
             case events.UpdateEnded():
                 self._end_update(entry, event)
@@ -269,6 +270,8 @@ class Run:
                     self._updates[event.update].decisions.append(event)
             case events.TableShown():
                 self.tables.setdefault(event.chain, {})[event.title] = event
+                if self._updating and not self._updating.ended:
+                    self._updating.tables[event.title] = event
             case events.SpendFlagged():
                 self.flags.append(event)
 

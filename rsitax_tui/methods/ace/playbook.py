@@ -57,6 +57,15 @@ class Playbook:
         return [*SECTIONS, *(heading for heading in own if _key(heading) not in map(_key, SECTIONS))]
 
     @property
+    def empty_headings(self) -> list[str]:
+        _, *parts = _HEADING.split(self.text)
+        return [
+            f"## {name.strip()}"
+            for name, body in zip(parts[::2], parts[1::2], strict=True)
+            if not body.strip()
+        ]
+
+    @property
     def plain(self) -> str:
         """Without headings, ids or counts, which a small model would pay for and not use."""
         text = _BULLET.sub(lambda found: f"- {_bullet(found).indented}", _HEADING.sub("", self.text))

@@ -1,4 +1,4 @@
-"""All that touches the `gepa` package, which makes every choice of the search. Imported only for an update."""
+"""All that touches the `gepa` package, which makes every choice of the search."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -73,6 +73,8 @@ class Search:
         self._parents_trial: Sequence[Attempt] = ()
         self._rounds = self._children = self._rollouts = 0
         self._receipts: list[str] = []
+        """Of the round under way."""
+        self._fruitless: list[str] = []
         self._needless: list[str] = []
 
     @property
@@ -97,12 +99,14 @@ class Search:
 
     def selected(self, place: int) -> None:
         self._rounds += 1
+        self._receipts = []
         self._parent, self._stage = self.pool[place], PARENT_MINIBATCH
         self._artifact = self._lab.artifact(f"note {self._number}.{self._children + 1}")
 
     def skipped(self) -> None:
         """The parent passed the whole minibatch."""
         self._lab.reassign(self._artifact, self._parent.version.artifact)
+        self._fruitless += self._receipts
 
     async def reflect(self, draft: PromptBuilder, text_in: Callable[[str], str]) -> str:
         """The child's text, or nothing if there is no child."""
@@ -113,6 +117,7 @@ class Search:
         self._spent([conversation.receipt])
         if not (text := text_in(plain_text(reply, lab))):
             lab.decide(artifact, "rejected", f"There is no child, because {why_unusable(reply, 'note')}.")
+            self._fruitless += self._receipts
             return ""
         version = StateVersion(artifact, State({NOTE_FILE: text}))
         self._tested, self._stage = Candidate(version, parent, self._parents_trial), CHILD_MINIBATCH
@@ -148,12 +153,13 @@ class Search:
                 reason = f"In validation it passed {scores} for {rival.version.name}."
                 lab.decide(each.version.artifact, "deployed" if each is best else "rejected", reason)
         if best is seed:
-            why = "no child did better" if self._children else "no round found a failure to learn from"
+            why = "no child did better" if seed.children else "no round led to a child"
             reason = f"{seed.version.name} stays. It passed {_score(seed.validation)}, and {why}."
-            spent = {"rounds": self._rounds, "rollouts": self._rollouts}
-            lab.decide(None, "none", reason, **spent)
+            lab.decide(None, "none", reason, rounds=self._rounds, rollouts=self._rollouts)
         if not seed.children:
-            lab.flag(PROPOSAL_FREE_SEARCH, self._receipts)
+            self._fruitless += receipts_of(seed.validation)
+        if self._fruitless:
+            lab.flag(PROPOSAL_FREE_SEARCH, self._fruitless)
         if self._needless:
             lab.flag(STOP_AT_PERFECT, self._needless)
         self._show()

@@ -12,8 +12,10 @@ from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.methods.ace.playbook import PLAYBOOK_FILE, Playbook
 from rsitax_tui.reports.diffs import FileDiff, Line, diff_file, diff_stored, shown_state
 from rsitax_tui.ui.run.panes import BLANK, pair
+from rsitax_tui.ui.run.playbook import COLUMNS, bullet_in, bullet_lines, without_empty_sections
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, hanging, joined, label, plain
 
@@ -85,8 +87,14 @@ class StateReader:
         return self._drawn([diff_file(path, text, text, context=None) for path, text in files], state, state)
 
     def _drawn(self, diffs: list[FileDiff], old: StateRef, new: StateRef) -> DrawnDiff:
-        rows = [row for diff in diffs for row in (BLANK, *self._file_rows(diff, old, new))]
-        lines = ((_link(diff, line, old, new), line) for diff in diffs for line in diff.lines)
+        shown = [
+            without_empty_sections(diff, self.files(new).get(diff.path, ""))
+            if self._is_playbook(diff)
+            else diff
+            for diff in diffs
+        ]
+        rows = [row for diff in shown for row in (BLANK, *self._file_rows(diff, old, new))]
+        lines = ((_link(diff, line, old, new), line) for diff in shown for line in diff.lines)
         changed = {link: line for link, line in lines if link and (line.change != "same" or old == new)}
         texts = {link: line.text for link, line in changed.items() if line.change != "removed"}
         return DrawnDiff(rows[1:], diffs, next(iter(changed), None), texts)
@@ -94,14 +102,22 @@ class StateReader:
     def _file_rows(self, diff: FileDiff, old: StateRef, new: StateRef) -> Iterator[Row]:
         what = {"added": "new", "removed": "removed"}.get(diff.change, "")
         yield pair(joined([label(diff.path, "bold"), (what, MUTED)]), _counts(diff))
+        if playbook := self._is_playbook(diff):
+            before = {each.id: each for each in Playbook(self.files(old).get(diff.path, "")).bullets}
+            yield Row(COLUMNS)
         for line in diff.lines:
             link = _link(diff, line, old, new)
             if line.change == "gap":
                 yield Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
+            elif playbook and (bullet := bullet_in(line, before)):
+                yield Row(partial(bullet_lines, bullet, before, _SIGNS[line.change]), link, link)
             elif diff.path.endswith(".py"):
                 yield Row(partial(self._code, new if line.new else old, diff.path, line), link, link)
             else:
                 yield Row(partial(_prose, line), link, link)
+
+    def _is_playbook(self, diff: FileDiff) -> bool:
+        return self._run.method.learns == "playbook" and diff.path == PLAYBOOK_FILE
 
     def _highlighted(self, state: StateRef, path: str) -> list[Content]:
         """The whole file is read, since a line's colours depend on whether a string is open."""

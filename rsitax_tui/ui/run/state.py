@@ -22,6 +22,7 @@ from rsitax_tui.ui.run.history import HistoryEntry, history_of
 from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, ToArtifact, ToCalls, ToVersion, field, note
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.skills import skill_rows
+from rsitax_tui.ui.run.state_pane import table_rows
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown
@@ -180,7 +181,11 @@ class StateTab(Tab):
             body = [note("The two are the same." if base else "The state is empty.")]
         facts += skill_rows(run) if change.version else []
         subject = (change.key, title)
-        pane.show([*facts, *[BLANK] * bool(facts), *body], restart=subject != self._shown)
+        tables = map(table_rows, change.update.tables.values() if change.update else ())
+        sections = filter(None, [facts, *map(list, tables), body])
+        pane.show(
+            [row for section in sections for row in (BLANK, *section)][1:], restart=subject != self._shown
+        )
         if subject != self._shown:
             pane.select(difference.first_change, after=_LINES_AFTER_A_CHANGE if base else 0)
         where = f"Update {change.update.number}" if change.update and not change.state else ""
@@ -208,9 +213,9 @@ class StateTab(Tab):
             return DrawnDiff([], [])
         if base is None or base.state is None:
             return self._states.whole(change.state)
-        if self.playback.whole.method.learns == "note":
+        if (learns := self.playback.whole.method.learns) in ("note", "playbook"):
             whole = self._states.difference(base.state, change.state, None)
-            if len(whole.rows) <= _LONGEST_WHOLE_NOTE:
+            if learns == "playbook" or len(whole.rows) <= _LONGEST_WHOLE_NOTE:
                 return whole
         return self._states.difference(base.state, change.state, 3)
 

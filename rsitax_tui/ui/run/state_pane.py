@@ -9,6 +9,7 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.journal.events import TableShown
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.methods.ace.playbook import PLAYBOOK_FILE, Playbook
 from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import fact, in_words, nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.run.diffs import StateReader
@@ -44,6 +45,9 @@ class StateSummary:
         holds = label(learns)
         if learns == "memories":
             holds = Content(counted(len(self._memories()), "memory", "memories"))
+        elif learns == "playbook":
+            playbook = Playbook(self._states.files(self.version.state).get(PLAYBOOK_FILE, ""))
+            holds = Content(counted(len(playbook.bullets), "bullet")) if playbook.bullets else holds
         elif learns == "skills":
             holds = Content(counted(len(self._skills()), "skill"))
         return joined([f"State v{self.version.number}", holds])
@@ -94,7 +98,7 @@ class StateSummary:
         )
 
     def _diff(self) -> list[Row]:
-        change, is_note = self._newest(), self._run.method.learns == "note"
+        change, is_note = self._newest(), self._run.method.learns in ("note", "playbook")
         if change is None or change.state is None or (self._update and self._update.ended and is_note):
             change = HistoryEntry(version=self.version)
         if change.state is None or change.base is None:
