@@ -71,6 +71,8 @@ def checks() -> Iterator[Check]:
         yield Check(agent.name, not agent.problem, agent.problem or found)
     ray = find_spec("ray") is not None
     yield Check("Ray", ray, "installed" if ray else "Only for --ray-address: install the `ray` extra.")
+    gepa = find_spec("gepa") is not None
+    yield Check("gepa", gepa, "installed" if gepa else "Only for --method gepa: install the `gepa` extra.")
     yield _terminal()
 
 

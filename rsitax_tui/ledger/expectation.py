@@ -58,6 +58,8 @@ class PlannedRun:
     update_price: Price | None
     state_tokens: int = 0
     """Of a state that it is given at the start."""
+    update_size: tuple[float, float] | None = None
+    """The least and the most that an update costs, in tasks, if the method says."""
 
 
 @dataclass(frozen=True)
@@ -268,12 +270,19 @@ def _tax(planned: PlannedRun, alike: Sequence[Precedent], work: Range) -> tuple[
     else:
         # An update's cost is counted in tasks, since it mostly reads or re-runs them.
         window = 1 if planned.updates == planned.tasks else _PAPERS_WINDOW
-        tasks = _around(rates).scaled(window).widened(1.25) if rates else _TASKS_AN_UNKNOWN_UPDATE_COSTS
+        if rates:
+            tasks = _around(rates).scaled(window).widened(1.25)
+        elif planned.update_size:
+            least, most = planned.update_size
+            tasks = Range(least, max((least * most) ** 0.5, min(most, 1)), most)
+        else:
+            tasks = _TASKS_AN_UNKNOWN_UPDATE_COSTS
         tax = (work.scaled(1 / max(planned.tasks, 1)) * tasks + _UPDATE_PROMPT_TOKENS).scaled(planned.updates)
+        assumed = f"{tasks.low:g} to {tasks.high:g} tasks"
         source = (
             f"The tax of {METHODS} rests on the paper's tax rates."
             if rates
-            else f"An update of {METHODS} is assumed to cost as much as 0 to {tasks.high:g} tasks."
+            else f"An update of {METHODS} is assumed to cost as much as {assumed}."
         )
     if spec.max_tax is None:
         return tax, source

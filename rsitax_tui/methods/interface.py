@@ -308,3 +308,8 @@ class Method(Generic[ParametersT]):
         if account.update_tokens:
             return max(account.update_tokens[-3:])
         return account.task_tokens // max(account.tasks_scored, 1)
+
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: ParametersT, window: int) -> tuple[float, float] | None:
+        """The least and the most, for the estimate of `--dry-run` while no saved run says better."""
+        return None

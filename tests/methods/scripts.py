@@ -59,6 +59,7 @@ SOUND = {
     "proposer": lambda step: calls(a_change(step), submit(edits=[declared()])),
     "repair": lambda step: calls(a_change(step), submit(edits=[declared()])),
     "critic": ACCEPT,
+    "reflective_mutation": lambda step: f"```\nLessons of {step.artifact}.\n```",
     "playbook_reflection": '{"key_insight": "Look first.", "bullet_tags": []}',
     "playbook_curation": lambda step: adds(f"Lesson of {step.artifact}."),
     "failure_triage": lambda step: json.dumps({"kind": "haste", "tasks": [f"task-{n}" for n in range(400)]}),

@@ -25,6 +25,7 @@ def told(lab):
         ("meta-harness", {}, {"proposal_analysis": CUT}),
         ("meta-harness", {}, {"proposal_analysis": "Some thoughts.", "proposal_other": CUT}),
         ("rrsi", {}, {"proposer": CUT}),
+        ("gepa", {}, {"reflective_mutation": CUT}),
         ("ace", {}, {"playbook_reflection": CUT}),
         ("ace", {}, {"playbook_reflection": "Fine.", "playbook_curation": CUT}),
     ],

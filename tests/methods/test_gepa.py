@@ -8,8 +8,13 @@ import gepa
 import pytest
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.engine.setup import prepare
+from rsitax_tui.engine.setup.planned import planned_runs
+from rsitax_tui.ledger.expectation import expect
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods import State, registry
+from rsitax_tui.methods import State
 from tests.methods.fakes import FakeLab, in_turn, method, run_chain, task, window
 from tests.support.runs import results, resume, simulate, start
 
@@ -76,7 +81,9 @@ async def test_a_search_through_us_asks_and_chooses_as_the_package_does_alone(se
 
     support, minibatch, budget = [(4, 3, 24), (7, 2, 90), (1, 3, 20), (6, 3, 120)][seed % 4]
     solves, write = world()
-    lab = FakeLab({MUTATE: lambda step: write()}, lambda step: solves(step.state["note.md"], step.task.position))
+    lab = FakeLab(
+        {MUTATE: lambda step: write()}, lambda step: solves(step.state["note.md"], step.task.position)
+    )
     learner = method("gepa", rollouts=budget, minibatch=minibatch)
     state = await learner.update(window([0] * support), State({"note.md": "Try."}), lab)
     assert capsys.readouterr() == ("", "")
@@ -95,7 +102,7 @@ async def test_a_search_through_us_asks_and_chooses_as_the_package_does_alone(se
     assert state["note.md"] == result.best_candidate["text"]
     pooled = [lab.proposals[made.artifact]["note.md"] for made in lab.decisions if made.verdict == "kept"]
     assert pooled == [candidate["text"] for candidate in result.candidates[1:]]
-    assert len(lab.steps) - len(lab.made(MUTATE)) <= learner._rollouts(support)[1]
+    assert len(lab.steps) - len(lab.made(MUTATE)) <= learner.parameters.rollout_range(support)[1]
 
 
 async def test_only_a_strictly_better_child_is_validated_and_the_best_is_deployed():
@@ -178,7 +185,16 @@ async def test_a_budget_stops_a_search_and_resume_finishes_it_alike(tmp_path):
 
 
 async def test_without_the_package_a_run_is_refused_before_it_starts(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match="needs the gepa package.*`gepa` extra"):
+    monkeypatch.setattr(prepare, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"needs the gepa package.*`gepa` extra"):
         await start(tmp_path, method="GEPA")
     assert not list(tmp_path.glob("*.rsitax"))
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "tasks"),
+    [("gepa", {}, "24 to 45"), ("gepa", {"rollouts": "100"}, "100 to 159"), ("ace", {}, "0.4 to 24")],
+)
+def test_a_dry_run_follows_the_parameters(name, parameters, tasks):
+    [planned] = planned_runs(Job(runs=(Start(spec=RunSpec(method=name, parameters=parameters)),)))
+    assert any(sentence.endswith(f"as much as {tasks} tasks.") for sentence in expect(planned, []).rests_on)

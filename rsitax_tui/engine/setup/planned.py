@@ -18,7 +18,7 @@ from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.expectation import PlannedRun, Precedent, read_precedents
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.evoskill.skills import descriptions_in
-from rsitax_tui.methods.registry import FoundMethod, find_method
+from rsitax_tui.methods.registry import FoundMethod, find_method, parse_parameters
 from rsitax_tui.streams.catalog import summarize
 from rsitax_tui.streams.listing import find_listing
 
@@ -54,6 +54,7 @@ def _planned(spec: RunSpec, small: dict[str, bool]) -> PlannedRun:
         describe_backbone(name, settings, spec.api_base)
         for name in (spec.backbone, spec.update_backbone or spec.backbone)
     )
+    parameters = parse_parameters(method.cls, spec.parameters, relief=spec.relief)
     lengths: list[int] = []
     for paths in listing.chains.values():
         lengths.append(min(len(paths), (spec.limit or len(listing.paths)) - sum(lengths)))
@@ -70,6 +71,7 @@ def _planned(spec: RunSpec, small: dict[str, bool]) -> PlannedRun:
         price=agent.price,
         update_price=updater.price,
         state_tokens=_state_tokens(spec, method),
+        update_size=method.cls.tasks_an_update_costs(parameters, spec.window),
     )
 
 

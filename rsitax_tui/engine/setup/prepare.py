@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,7 @@ class Preparation:
             order.spec, order.spec.model_dump(include={*_LIMITS, "state"}), method=method.name
         )
         check_method_fits(spec, method)
+        _require_package(method)
         state, part, whole = given_state(spec, method)
         spec = spec.model_copy(update={"without": part})
         race = [run.spec for run in self.job.runs if isinstance(run, Start)]
@@ -188,6 +190,7 @@ class Preparation:
     ) -> tuple[RunResources, list[Noticed]]:
         started = history.started
         _require_prices(spec, started.models)
+        _require_package(method)
         # `auto` must not choose differently half-way through a run.
         same_sandbox = spec.model_copy(update={"sandbox": started.sandbox})
         resources = await self.cache.resources(
@@ -248,6 +251,14 @@ def _notices(spec: RunSpec, resources: RunResources) -> list[Noticed]:
         model.simulated for model in resources.models.values()
     )
     return [*notices, Noticed(kind="warning", text=_NO_ISOLATION)] if exposed else notices
+
+
+def _require_package(method: FoundMethod) -> None:
+    if method.name == "gepa" and find_spec("gepa") is None:
+        raise InputError(
+            "The method gepa needs the gepa package. Install rsitax-tui again with its `gepa` extra, "
+            'as in: pip install ".[gepa]"'
+        )
 
 
 def _require_prices(spec: RunSpec, models: Mapping[ModelSlot, BackboneInfo]) -> None:

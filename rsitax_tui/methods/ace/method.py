@@ -189,6 +189,12 @@ class AgenticContextEngineering(Method[PlaybookParameters]):
             estimate += max(rounds, 1) * reflection + retries * attempt.tokens + call
         return await self._calibration.corrected(estimate, lab)
 
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: PlaybookParameters, window: int) -> tuple[float, float]:
+        # A reflection reads a trace once, which costs from a small part of the rollout to about all of it.
+        rounds = parameters.retries
+        return window * 0.1, window * (max(rounds - parameters.skip_last_retry, 0) + max(rounds, 1))
+
     def _decide(self, training: Training, scored: Attempt, before: Playbook) -> bool:
         """Whether it changed the playbook."""
         lab, after = training.lab, training.playbook

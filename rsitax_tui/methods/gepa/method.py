@@ -66,7 +66,7 @@ class GeneticPareto(Method[SearchParameters]):
     async def forecast(self, window: Window, state: State, lab: Lab) -> int:
         """For the longest search that the budget allows."""
         support, minibatch = window.support, self.parameters.minibatch
-        _, rollouts = self._rollouts(len(support))
+        _, rollouts = self.parameters.rollout_range(len(support))
         reflections = max(ceil((self.parameters.rollouts - len(support)) / (2 * minibatch)), 0)
         traces = sum(lab.count_tokens(attempt.trace) for attempt in support) * minibatch // len(support)
         note = 2 * lab.count_tokens(state.get(NOTE_FILE, ""))
@@ -74,17 +74,8 @@ class GeneticPareto(Method[SearchParameters]):
         estimate = rollouts * rerun_tokens(support) // len(support) + reflections * reflection
         return await self._calibration.corrected(estimate, lab)
 
-    def update_size(self, window: int) -> tuple[float, float]:
-        fewest, most = self._rollouts(self.parameters.support)
-        # Reading a trace costs less than the rollout did, and half of the rollouts are read at most.
-        return fewest, most + self.parameters.rollouts / 2
-
-    def _rollouts(self, tasks: int) -> tuple[int, int]:
-        """The fewest and the most in a search. The package checks its budget only between rounds."""
-        budget = self.parameters.rollouts
-        if budget <= tasks:
-            return tasks, tasks
-        return (
-            tasks if self.parameters.stop_at_perfect else budget,
-            budget - 1 + 2 * self.parameters.minibatch + tasks,
-        )
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: SearchParameters, window: int) -> tuple[float, float]:
+        fewest, most = parameters.rollout_range(parameters.support)
+        # Reading a trace costs less than the rollout did, and at most half of the rollouts are read.
+        return fewest, most + parameters.rollouts / 2

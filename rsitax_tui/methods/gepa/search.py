@@ -27,6 +27,13 @@ class SearchParameters(Parameters):
         default=False, description="Relief: end a search once a candidate passes every task."
     )
 
+    def rollout_range(self, tasks: int) -> tuple[int, int]:
+        """The fewest and the most in a search. The package checks its budget only between rounds."""
+        if self.rollouts <= tasks:
+            return tasks, tasks
+        longest_round = 2 * self.minibatch + tasks
+        return tasks if self.stop_at_perfect else self.rollouts, self.rollouts - 1 + longest_round
+
 
 @dataclass(eq=False)
 class Candidate:
