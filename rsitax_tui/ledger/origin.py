@@ -21,6 +21,7 @@ from rsitax_tui.ledger.steps import Step
 
 # A playbook's bullet is still the same line when only its counts have changed.
 _COUNTS = re.compile(r"\b(helpful|harmful)=\d+")
+_BULLETS_HEAD = re.compile(r"\[\S+\] helpful=\d+ harmful=\d+ :: ")
 _DESCRIPTION = "description:"
 _STRING_BREAKS = re.compile(r"""["']{3}|"|\\n""")
 _SHORTEST_PHRASE = 12
@@ -158,7 +159,8 @@ def _writings(run: Run) -> list[Writing]:
             place = update.place if update else _briefed_at(artifact)
             parents = [artifact.base.state, *_tested_in(run, update), *reversed(earlier[place])]
             # An update may build its state up in steps, each of which is a candidate.
-            earlier[place] += [proposal.state] * (artifact.verdict != "rejected")
+            was_kept = any(made.verdict == "kept" for made in artifact.decisions)
+            earlier[place] += [proposal.state] * (was_kept or artifact.verdict != "rejected")
             writings.append(
                 Writing(proposal.state, parents, place, artifact.chain, update, artifact, versions.get(key))
             )
@@ -277,6 +279,8 @@ def _in_briefing(line: str, briefing: str) -> int:
     if line.startswith(_DESCRIPTION) and line not in briefing:
         told = line.removeprefix(_DESCRIPTION).strip(" '\"")
         return len(told) * (told not in ("|", ">") and told in briefing)
+    if line not in briefing:
+        line = _BULLETS_HEAD.sub("", line)  # A small model gets a playbook's bullets bare.
     # A short line may be part of a longer one by luck.
     is_sent = line in briefing and (
         len(line) >= DISTINCT_CHARACTERS or line in map(str.strip, briefing.split("\n"))

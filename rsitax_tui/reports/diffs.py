@@ -40,7 +40,9 @@ class Line:
 
     @property
     def text(self) -> str:
-        return "".join(span.text for span in self.spans)
+        """Of an edited line, as it now reads."""
+        edited = self.change == "edited"
+        return "".join(span.text for span in self.spans if not (edited and span.change == "removed"))
 
 
 @dataclass(frozen=True)

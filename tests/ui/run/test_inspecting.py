@@ -8,6 +8,7 @@ from rsitax_tui.core.chat import Usage
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
+from rsitax_tui.methods.ace.playbook import Playbook
 from rsitax_tui.ui.run.conversations import Query
 from rsitax_tui.ui.run.turns import draw_passages, passages_of
 from tests.support.journals import HOSTILE, write_hostile
@@ -217,3 +218,22 @@ async def test_on_a_small_terminal_state_opens_on_the_change_and_escape_goes_out
         await user.press("escape", "escape")
         await user.sees("[5 Runs]", "Static", "Meta-Harness")
         assert user.app.screen.run_at_cursor == path != newer
+
+
+async def test_a_playbook_shows_how_its_counts_moved_and_an_update_its_own_table(path):
+    first = Playbook("").added("strategies and insights", "Read [b]all[/b] logs.")
+    second = first.tagged({"sai-00001": "helpful"}).added("others", "Sort first.")
+    with stories.Story(path, (9,), learns="playbook", stages={"curation": "write"}) as story:
+        for playbook in (first, second):
+            story.window("1001")
+            with story.update():
+                story.propose(story.artifact("delta"), {"playbook.md": playbook.text}, "deployed")
+                rows = ({"candidate": f"child of update {story.updates}", "passed": 3},)
+                story.say(events.TableShown(chain="main", title="pool", rows=rows))
+        story.window("1")
+    async with using(SMALL, runs=[path]) as user:
+        await user.press("3")
+        await user.sees("helpful harmful", "0→1       0  Read [b]all[/b] logs.", "Sort first.", "of update 2")
+        assert "FORMULAS" not in user.text
+        await user.press("[")
+        await user.sees("child of update 1")
