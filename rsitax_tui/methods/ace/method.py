@@ -44,6 +44,8 @@ DEPARTURES = (
     "curating, for its statistics.",
     "ACE's reflector works out which bullets were used. In the original the agent names them.",
     "ACE's reflector is told only whether the task passed. By default the original is given the answer.",
+    "ACE's replies are not stopped at 4,096 tokens, an unusable reflection ends a task's retries, and its "
+    "curator sees the task's instruction, but no statistics by section.",
 )
 COMPACT_DEPARTURE = (
     "With a compact model, ACE's reflector writes one line and tags no bullet, its roles do not see the "

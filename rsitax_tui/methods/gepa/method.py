@@ -24,6 +24,8 @@ DEPARTURES = (
     "GEPA searches anew after each window, and the support set is both its training and its validation set. "
     "The original searches once, and validates on other tasks.",
     "GEPA's feedback says only whether a task passed, and how its rollout ended.",
+    "GEPA evolves a note beside the agent's prompt, not the prompt itself, and tests no reply that is empty "
+    "or cut off.",
 )
 
 _PROMPT_AND_REPLY_TOKENS = 800
