@@ -12,12 +12,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import data_folder
-from rsitax_tui.engine.jobs import Job
 from rsitax_tui.journal.lock import read_note
+
+if TYPE_CHECKING:
+    from rsitax_tui.engine.jobs import Job
 
 Command: TypeAlias = Literal["pause", "play", "step", "stop", "speed", "look"]
 """`play` also retries after a backbone or sandbox error. `look` changes nothing."""
@@ -87,7 +89,7 @@ def _take_worker() -> _Worker:
     return _Worker(spare=False)
 
 
-async def launch(job: Job, progress: Callable[[str], None] = lambda line: None) -> list[Path]:
+async def launch(job: "Job", progress: Callable[[str], None] = lambda line: None) -> list[Path]:
     """Starts a worker that outlives this process, and returns its run files once they exist.
 
     Raises InputError, with nothing spent or left behind, if any run cannot start.

@@ -43,7 +43,7 @@ class RsitaxApp(BaseApp):
     ]
 
     def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = (), *, replay: bool = False) -> None:
-        super().__init__()
+        super().__init__(on_launcher=not (job or runs))
         self.run_screen: RunScreen | None = None
         self._last_list = "runs"
         self._first = job, list(runs), replay

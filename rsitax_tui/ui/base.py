@@ -1,6 +1,7 @@
 """What every screen can ask of the application. `app.py` adds the screens, so no screen imports it."""
 
 import codecs
+import contextlib
 import locale
 import os
 from collections.abc import Awaitable, Callable, Sequence
@@ -21,6 +22,7 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.core.text import printable
+from rsitax_tui.core.userfiles import read_toml
 from rsitax_tui.ui.keys import key_label, keymap
 from rsitax_tui.ui.symbols import AsciiOnly, SolidBars
 from rsitax_tui.ui.textual_private import CrashKeepingApp
@@ -39,10 +41,10 @@ TALL = 32
 
 
 class BaseApp(CrashKeepingApp):
-    def __init__(self) -> None:
+    def __init__(self, *, on_launcher: bool) -> None:
         self._own_filters: list[LineFilter] = []
         super().__init__()
-        preferences = load_preferences()
+        preferences = load_preferences(validate=not on_launcher)
         self.keys, self.ascii = preferences.keys, preferences.ascii
         self.marked: list[Path] = []
         """The runs that Compare shows."""
@@ -164,17 +166,29 @@ class Preferences:
     keys: dict[str, list[str]]
 
 
-def load_preferences() -> Preferences:
-    """Raises InputError for a settings file that is wrong."""
+def load_preferences(*, validate: bool) -> Preferences:
+    """Raises InputError for a settings file that is wrong.
+
+    Validation costs a third of the start-up, so the launcher does it after its first frame. Until then the
+    three keys that the frame needs are taken as they stand, provided that validation would leave them so.
+    """
     path = settings_path()
-    if not path.exists():
-        return Preferences(None, _lacks_unicode(), keymap({}, path))
-    # Validation costs a third of the start-up, so only those who have settings pay for it.
+    given = read_toml(path) if path.exists() else {}
+    theme, ascii, keys = given.get("theme", ""), given.get("ascii", False), given.get("keys", {})
+    plain_keys = isinstance(keys, dict) and all(isinstance(key, str) for key in keys.values())
+    if not given or (not validate and isinstance(theme, str) and isinstance(ascii, bool) and plain_keys):
+        with contextlib.suppress(InputError):
+            return _preferences(theme, ascii, keys)
     from rsitax_tui.core.settings import load_settings
 
     settings = load_settings()
-    theme = settings.theme.strip().lower() if settings.theme else None
-    return Preferences(theme, settings.ascii or _lacks_unicode(), keymap(settings.keys, path))
+    return _preferences(settings.theme or "", settings.ascii, settings.keys)
+
+
+def _preferences(theme: str, ascii: bool, keys: dict[str, str]) -> Preferences:
+    return Preferences(
+        theme.strip().lower() or None, ascii or _lacks_unicode(), keymap(keys, settings_path())
+    )
 
 
 def _lacks_unicode() -> bool:

@@ -10,10 +10,14 @@ from rsitax_tui.agent.outside.catalog import AgentSummary
 from rsitax_tui.backbones.catalog import BackboneSummary
 from rsitax_tui.cli import main
 from rsitax_tui.cli.parser import build_parser
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder
+from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import demo_job
+from rsitax_tui.ui.base import load_preferences
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
+from rsitax_tui.ui.main import conclude
 from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
 
@@ -62,7 +66,39 @@ async def test_every_layout_explains_the_tax_and_spells_out_srn(size):
         await user.sees("Simple Reflection with Notes")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'them = "light"',
+        "theme = 3",
+        'ascii = "perhaps"',
+        "keys = 1",
+        "[keys]\nsort = 1",
+        'retry_attempts = 0\n[keys]\nsort = "q"',
+        "[backbones.mine]\nmodle = 1",
+        "theme =",
+    ],
+)
+async def test_wrong_settings_end_the_launcher_with_the_message_of_any_other_command(text):
+    write_settings(text)
+    with pytest.raises(InputError) as expected:
+        load_settings()
+    with pytest.raises(InputError) as raised:
+        async with using(SMALL) as user:
+            await user.until(lambda: user.app.failure)
+        conclude(user.app)
+    assert str(raised.value) == str(expected.value)
+
+
+@pytest.mark.parametrize("text", ['theme = " Light"\nascii = true\n[keys]\nSort = "z"', 'ascii = "yes"'])
+def test_the_first_frame_has_the_preferences_that_validation_gives(text):
+    write_settings(text)
+    assert load_preferences(validate=False) == load_preferences(validate=True)
+    assert load_preferences(validate=False).ascii is True
+
+
 def test_the_first_frame_needs_nothing_slow():
+    write_settings('theme = "light"\n[keys]\nsort = "z"\n[backbones.mine]\nmodel = "ollama_chat/x"')
     program = "import sys, rsitax_tui.ui.main as m, rsitax_tui.ui.launcher.screen; m.RsitaxApp()"
     program += "; print(*sys.modules)"
     loaded = subprocess.run(

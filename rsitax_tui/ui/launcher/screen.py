@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from rsitax_tui.ui.launcher.draft import Draft
 
 
+_SETTLED_S = 0.5
+
+
 class Choices(Rows):
     """Enter starts the run wherever the focus is, so only a click chooses a row."""
 
@@ -135,6 +138,7 @@ class Launcher(Backdrop, Screen[None]):
         self.call_after_refresh(lambda: in_background(self, self._fill))
 
     async def _fill(self) -> None:
+        self._start_spare_worker()
         try:
             self._catalog, self._draft = await asyncio.to_thread(_load)
         except InputError as error:
@@ -149,15 +153,17 @@ class Launcher(Backdrop, Screen[None]):
         self._draw()
         if self._start_when_loaded and self.is_active:
             self.action_start()
-        self.on_screen_resume()
         for look in (self._catalog.add_local_models, self._catalog.look_for_agents):
             await asyncio.to_thread(look)
             self._draw()
 
     def on_screen_resume(self) -> None:
         self._cost.forget_saved_runs()
-        # Only after the lists are filled, so that its imports do not slow the first frames.
-        if self._loaded and self.is_active and not self.app.is_headless:
+        # The launcher also shows for a moment as a run starts, which a new worker's imports would slow.
+        self.set_timer(_SETTLED_S, self._start_spare_worker)
+
+    def _start_spare_worker(self) -> None:
+        if self.is_active and not self.app.is_headless:
             from rsitax_tui.engine.remote import start_spare_worker
 
             start_spare_worker()
