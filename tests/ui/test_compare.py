@@ -6,8 +6,11 @@ from hypothesis import strategies as st
 
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.journal.events import StatusChanged, UpdateStarted
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.parts import Task
 from rsitax_tui.reports.chart_model import Axis, Chart
 from rsitax_tui.ui.widgets.chart import draw_chart, on_rows
+from rsitax_tui.ui.widgets.strip import strip_of
 from tests.support.journals import write_learning_race
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
@@ -60,6 +63,14 @@ async def test_a_race_names_no_leader_while_a_lane_has_ended_nothing():
         async with using(SMALL, runs=[static.path, srn.path]) as user:
             await user.sees("0/16", "Not every run has ended a task yet")
             assert "shared" not in user.text
+
+
+def test_a_task_has_one_column_in_every_lane():
+    runs = [saved(f"run-{n}", "SRN", SRN, window=n, chains=(10, 6)) for n in (0, 1, 3, 4)]
+    strips = [strip_of(open_run(path), 80, aligned=True) for path in runs]
+    columns = {tuple(at for at, item in enumerate(each.items) if isinstance(item, Task)) for each in strips}
+    assert [len(each) for each in columns] == [16]
+    assert strips[-1].line.plain == "✓✗✗✓◆ ✓✓✗✓◇ ✓✗  │ ✓✓✓✓◇ ✗✓"
 
 
 def real_runs(**solved):

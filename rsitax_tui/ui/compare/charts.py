@@ -24,7 +24,7 @@ _ROOM_FOR_TWO = 22
 _TASKS_FOR_A_TREND = 24
 # With fewer rows than that beyond one for each line, a chart keeps to the lane under the cursor.
 _ROWS_TO_SPARE, _LINES_ALWAYS_SHOWN = 3, 4
-_NOT_YET = [Content(), Content.styled("  No task has ended yet.", MUTED)]
+_NOT_YET = [Content(), Content.styled("  Too few tasks have ended to draw this.", MUTED)]
 
 
 @dataclass(frozen=True)
@@ -132,5 +132,6 @@ def _pages(
     if charts := learning_charts(lane_groups(compared.rivals)):
         # Side by side there is room to name the lines only once.
         learning = [picture(charts[0]), picture(charts[1], names=tall)]
-        pages.insert(0 if lane.planned >= _TASKS_FOR_A_TREND and not sweep else len(pages), learning)
+        leads = lane.planned >= _TASKS_FOR_A_TREND and not sweep and charts[0].lines
+        pages.insert(0 if leads else len(pages), learning)
     return pages

@@ -111,9 +111,13 @@ def legend(lanes: Sequence[Lane]) -> Content:
 def heading(comparison: Comparison, runs: Sequence[Run], race: RaceReplay | None, width: int) -> Content:
     if comparison.citation:
         return spread(label(comparison.title, "bold"), badge("PUBLISHED, NOT RUN HERE", "$primary"), width)
+    title = label(comparison.title, "bold")
+    if all(is_recording(run.path) for run in runs) and not comparison.caveats:
+        # A newcomer has no use for the seed, and the notice below names the model.
+        title = label(f"{counted(len(runs[0].tasks), 'task')} of {runs[0].stream}", "bold")
     if race:
         moment = (f"{int(race.progress)} of {counted(race.tasks, 'task')}", MUTED)
-        return spread(label(comparison.title, "bold"), joined([moment, replay_badge(race)], " "), width)
+        return spread(title, joined([moment, replay_badge(race)], " "), width)
     statuses = Counter("queued" if run.status == "paused" and not run.cause else run.status for run in runs)
     progress = ", ".join(f"{count} {status}" for status, count in statuses.items())
     if len(statuses) == 1:
@@ -130,7 +134,7 @@ def heading(comparison: Comparison, runs: Sequence[Run], race: RaceReplay | None
     else:
         basis = "" if comparison.caveats else "same tasks, same order"
     state = badge("PAUSED") if progress == "paused" else Content(progress)
-    return spread(label(comparison.title, "bold"), joined([(basis, MUTED), state]), width)
+    return spread(title, joined([(basis, MUTED), state]), width)
 
 
 def can_retry(run: Run) -> bool:

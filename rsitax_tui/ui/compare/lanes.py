@@ -81,7 +81,7 @@ class LaneTable:
         if lane.run and self.lines_each > 1:
             name = self._name_width(width)
             left = Content.assemble(
-                cell(_doing(lane.run), name), " ", strip_of(lane.run, width - name - 1).line
+                cell(_doing(lane.run), name), " ", strip_of(lane.run, width - name - 1, aligned=True).line
             )
             # A long stream may run on past the 100% line.
             rule_at = figures.cell_length + line_at(room)

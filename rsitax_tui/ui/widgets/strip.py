@@ -1,6 +1,8 @@
 """A run on one line: a mark for each task and update, in stream order."""
 
 from dataclasses import dataclass
+from itertools import groupby
+from operator import attrgetter
 
 from textual.content import Content
 
@@ -10,6 +12,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.symbols import CHANGED, ERROR, FAILED, NOW, SOLVED, UNCHANGED, WAITING
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING
 
+_ALIGNED_GROUP = 4
 MARKS = {
     "solved": (SOLVED, GOOD),
     "failed": (FAILED, BAD),
@@ -38,9 +41,12 @@ class DrawnStrip:
     """What each cell of the line stands for."""
 
 
-def strip_of(run: Run, width: int, playhead: Place | None = None) -> DrawnStrip:
-    """A stream too long for the width is cut around the playhead, or else around the newest work."""
-    cells = _cells(run)
+def strip_of(run: Run, width: int, playhead: Place | None = None, *, aligned: bool = False) -> DrawnStrip:
+    """A stream too long for the width is cut around the playhead, or else around the newest work.
+
+    With `aligned`, a task has the same column in every run, however often its method updates.
+    """
+    cells = _aligned_cells(run) if aligned else _cells(run)
     items = [None if isinstance(cell, str) else cell for cell in cells]
     begun = [index for index, item in enumerate(items) if item and has_begun(item)]
     at = next((index for index in begun if (item := items[index]) and item.place == playhead), None)
@@ -69,6 +75,21 @@ def _cells(run: Run) -> list[Task | Update | str]:
             chain, in_window = item.chain, in_window + 1
         cells.append(item)
     return cells
+
+
+def _aligned_cells(run: Run) -> list[Task | Update | str]:
+    """After every few tasks, one cell stands for their updates: one under way, or else one that changed."""
+    following = {update.after: update for update in run.updates if has_begun(update)}
+    cells: list[Task | Update | str] = []
+    for _, chain in groupby(run.tasks, attrgetter("chain")):
+        tasks = list(chain)
+        cells += "│ " * bool(cells)
+        for start in range(0, len(tasks), _ALIGNED_GROUP):
+            group = tasks[start : start + _ALIGNED_GROUP]
+            updates = [following[task.position] for task in group if task.position in following]
+            updates.sort(key=lambda update: (update.status == "running", update.changed))
+            cells += [*group, updates[-1] if updates else " ", " "]
+    return cells[:-1] if cells[-2] != " " else cells[:-2]
 
 
 def _drawn(cell: Task | Update | str, playhead: Place | None, *, active: bool) -> tuple[str, str]:
