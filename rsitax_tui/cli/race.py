@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from rsitax_tui.cli.messages import say
 from rsitax_tui.core.errors import InputError
@@ -50,7 +51,14 @@ def _with_own_files(whole: RunSpec, path: str, without: str | None, *, ablate: b
 
     places = places_of(whole)
     files = read_own_files(typed_path(path), places)
-    say("\n  ".join([f"From {path}, the agent gets:", *summary_lines(files, places)]))
+    say(
+        "\n  ".join(
+            [
+                f"From {Path.cwd().name if path == '.' else path}, the agent gets:",
+                *summary_lines(files, places),
+            ]
+        )
+    )
     parts = list(without_each_part(files.state, places)) if ablate else [without] if without else []
     if ablate and len(parts) < 2:
         raise InputError(

@@ -100,6 +100,8 @@ class MethodInfo(Record):
     experimental: bool = False
     whole_state: str | None = None
     """With `--without`: the digest that the state would have had with nothing left out."""
+    taken: tuple[str, ...] = ()
+    """For the method fixed: lines that say which of a person's files were taken, and which were not."""
 
 
 class AgentInfo(Record):

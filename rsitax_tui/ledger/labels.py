@@ -20,23 +20,32 @@ _SETTING: tuple[Callable[[Run], str], ...] = (
 def variant_labels(runs: Sequence[Run]) -> list[str]:
     """Each run's method, with the options in which it differs from other runs of that method."""
     options = [_options(run) for run in runs]
+    names = _names(runs)
     seen: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for run, chosen in zip(runs, options, strict=True):
         for name, text in chosen.items():
-            seen[run.label, name].add(text)
+            seen[names[run], name].add(text)
     # A support that only follows the setting, as in the paper's grid, makes no variant of a method.
-    settings = {(run.label, run.stream, run.backbone) for run in runs}
-    supports = {(run.label, run.stream, run.backbone, _options(run).get("set support")) for run in runs}
+    settings = {(names[run], run.stream, run.backbone) for run in runs}
+    supports = {(names[run], run.stream, run.backbone, _options(run).get("set support")) for run in runs}
     if len(supports) == len(settings):
         options = [chosen | {"set support": ""} for chosen in options]
     labels = []
     for run, chosen in zip(runs, options, strict=True):
-        differing = {name: text for name, text in chosen.items() if text and len(seen[run.label, name]) > 1}
+        differing = {name: text for name, text in chosen.items() if text and len(seen[names[run], name]) > 1}
         # The digest is needed only for two states of one name, such as two drafts of AGENTS.md.
-        if len(seen[run.label, "text"]) <= len(seen[run.label, "state"]):
+        if len(seen[names[run], "text"]) <= len(seen[names[run], "state"]):
             differing.pop("text", None)
-        labels.append(one_line(" ".join([run.label, *differing.values()])))
+        labels.append(one_line(" ".join([names[run], *differing.values()])))
     return labels
+
+
+def _names(runs: Sequence[Run]) -> dict[Run, str]:
+    """A file's name has more folders where it raced another of that name, but it is still the same file."""
+    files = {run: (run.method.name, run.spec.state, run.spec.without) for run in runs}
+    fixed = sorted((run for run in runs if run.method.name == "fixed"), key=lambda run: len(run.label))
+    longest = {files[run]: run.label for run in fixed}
+    return {run: longest.get(files[run], run.label) for run in runs}
 
 
 def run_labels(runs: Sequence[Run]) -> list[str]:

@@ -77,7 +77,7 @@ def run_record(run: Run) -> Record:
         "categories": [_category(run, category) for category in Category],
         "artifacts": [_artifact(run, artifact) for artifact in run.artifacts.values()],
         "skills": skill_records(run),
-        "without": run.spec.without,
+        "taken": list(run.method.taken),
         "diagnostics": [_finding(finding) for finding in diagnostics(run)],
         "what_ifs": [_finding(finding) for finding in what_ifs(run)],
         "relief_saves": together.spend.tokens if together else 0,

@@ -137,7 +137,7 @@ def test_an_agent_gets_the_file_of_its_own_name_and_is_told_of_the_other(tmp_pat
 
 
 def test_a_plain_folder_gives_its_prose_or_else_its_skills(tmp_path):
-    notes = write(tmp_path / "notes", {"a.md": "A", "b/c.txt": "C", "run.py": "code"})
+    notes = write(tmp_path / "notes", {"a.md": "A", "b/c.txt": "C"})
     assert read_own_files(notes, OURS).state == {"AGENTS.md": "## a.md\n\nA\n\n## b/c.txt\n\nC\n"}
     skills = write(tmp_path / "mine", {"README.md": "About", "group/zip/SKILL.md": "Zip"})
     assert read_own_files(skills, OURS).state == {"skills/zip/SKILL.md": "Zip"}
@@ -147,12 +147,13 @@ def test_a_plain_folder_gives_its_prose_or_else_its_skills(tmp_path):
     ("files", "given", "cause"),
     [
         ({".git/HEAD": "", "main.py": ""}, ".", "holds no AGENTS.md, CLAUDE.md, GEMINI.md or skill"),
+        ({"README.md": "No git, no notes", "main.py": ""}, ".", "holds no AGENTS.md"),
         ({"AGENTS.md": "->../nowhere"}, ".", "AGENTS.md is left out: it leads outside"),
         ({".env": "KEY=1"}, ".env", "may hold secrets"),
         ({"AGENTS.md": "Tabs".encode("utf-16")}, "AGENTS.md", "not UTF-8"),
         ({"SKILL.md": "A", "big": b"\0" * 33_600_000}, ".", "pass the limit"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_cannot_be_used_is_explained(tmp_path, files, given, cause):
     with pytest.raises(InputError, match=cause):

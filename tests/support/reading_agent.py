@@ -7,7 +7,8 @@ import sys
 import urllib.request
 from pathlib import Path
 
-TOOLS = [{"type": "function", "function": {"name": "bash", "parameters": {"type": "object"}}}]
+COMMAND = {"type": "object", "properties": {"command": {"type": "string"}}}
+TOOLS = [{"type": "function", "function": {"name": "bash", "parameters": COMMAND}}]
 
 
 def system_prompt():

@@ -17,6 +17,7 @@ from rsitax_tui.engine.setup.statefolder import read_state
 from rsitax_tui.journal.events import MethodInfo
 from rsitax_tui.methods.fixed.parts import without_part
 from rsitax_tui.methods.fixed.reading import read_own_files
+from rsitax_tui.methods.fixed.summary import summary_lines
 from rsitax_tui.methods.registry import FoundMethod
 
 
@@ -26,6 +27,7 @@ class Given(NamedTuple):
     """The whole name of the part that `--without` leaves out."""
     whole_state: str | None = None
     """The digest of the state that still had that part."""
+    taken: tuple[str, ...] = ()
 
 
 def places_of(spec: RunSpec) -> AgentPlaces:
@@ -65,11 +67,12 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
             raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
         return Given(state)
     places = places_of(spec)
-    state = read_own_files(path, places).state
+    files = read_own_files(path, places)
+    taken = tuple(summary_lines(files, places))
     if not spec.without:
-        return Given(state)
-    name, rest = without_part(state, places, spec.without)
-    return Given(rest, name, state.digest)
+        return Given(files.state, taken=taken)
+    name, rest = without_part(files.state, places, spec.without)
+    return Given(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
 
 
 def named_for_its_files(info: MethodInfo, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:

@@ -89,11 +89,11 @@ class Preparation:
         )
         check_method_fits(spec, method)
         _require_package(method)
-        state, part, whole = given_state(spec, method)
+        state, part, whole, taken = given_state(spec, method)
         spec = spec.model_copy(update={"without": part})
         race = [run.spec for run in self.job.runs if isinstance(run, Start)]
         info = named_for_its_files(method_info(method, spec), spec, race)
-        info = info.model_copy(update={"whole_state": whole})
+        info = info.model_copy(update={"whole_state": whole, "taken": taken})
         resources = await self.cache.resources(spec, method, state, is_new=True)
         _require_prices(spec, resources.models)
         spec = spec.model_copy(update={"stream": resources.stream.source, "agent": source_of(spec.agent)})
@@ -157,10 +157,8 @@ class Preparation:
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
         spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
-        info, state = (
-            named_for_its_files(method_info(method, spec), spec),
-            given_state(spec, method).state if order.state else None,
-        )
+        info = named_for_its_files(method_info(method, spec), spec)
+        state = given_state(spec, method).state if order.state else None
         resources, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
 
         def fill(writer: JournalWriter) -> None:

@@ -11,11 +11,12 @@ from pathspec import GitIgnoreSpec
 from rsitax_tui.core.agent_files import AGENT_FOLDERS, FIXTURE_FOLDERS, PERSONAL_FILES, SKILL_FILE
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
-from rsitax_tui.core.state import MAX_STATE_BYTES, as_text, is_binary
+from rsitax_tui.core.state import MAX_STATE_BYTES, MAX_STATE_FILES, as_text, is_binary
 from rsitax_tui.core.userfiles import LEFT_BY_OTHER_PROGRAMS, read_text
 
 MAX_FOLDERS = 200_000
 
+_MAX_DEPTH = 100
 _SECRET_NAMES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".mcp.json", ".claude.json"),
     *("*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ed25519*", "id_ecdsa*"),
@@ -39,7 +40,7 @@ class Project:
         self.root = root
         self.left_out: dict[str, str] = {}
         """Why, by path."""
-        self._bytes = 0
+        self._bytes = self._seen = 0
 
     def name(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.root)).as_posix()
@@ -113,6 +114,9 @@ class Project:
             yield folder
             return
         for path in self.children(folder):
+            self._seen += 1
+            if self._seen > MAX_STATE_FILES or len(above) > _MAX_DEPTH:
+                raise InputError(f"{(*above, folder)[0]} is too large or too deep. Name a part of it.")
             is_stray = any(fnmatchcase(path.name, stray) for stray in (*LEFT_BY_OTHER_PROGRAMS, *_INSTALLED))
             if is_stray and not is_private(path):
                 continue

@@ -14,7 +14,7 @@ from rsitax_tui.core.agent_files import (
     AgentPlaces,
 )
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import repository_of
+from rsitax_tui.core.folders import repository_of, typed_path
 from rsitax_tui.core.state import State, is_binary
 from rsitax_tui.methods import SKILLS_FOLDER
 from rsitax_tui.methods.fixed.markdown import with_imports
@@ -94,11 +94,12 @@ class _Reader:
             found = list(project.files_below(folder, skills=True))
             self._take_skills(path for path in found if path.is_dir())
             loose = [path for path in found if path.is_file()]
-            # Beside skills, a README is about them and is not meant for the agent.
-            prose = [path for path in loose if path.suffix.lower() in _PROSE and not self._moved]
-            self.take_instructions(prose)
-            for path in (path for path in loose if path not in prose):
-                project.leave_out(path, "it is in no skill" if self._moved else "it is not Markdown or .txt")
+            # Beside skills or code, a README is about them and is not meant for the agent.
+            if not self._moved and all(path.suffix.lower() in _PROSE for path in loose):
+                self.take_instructions(loose)
+            else:
+                for path in loose if self._moved else ():
+                    project.leave_out(path, "it is in no skill")
 
     def _take_project(self, top: Path | None, agent_folders: Mapping[str, Path]) -> None:
         project = self._project
@@ -202,8 +203,8 @@ class _Reader:
         self._read.add(path.resolve())
 
         def load(name: str) -> str | None:
-            target = Path(os.path.normpath(path.resolve().parent / name))
-            if name.startswith("~/"):
+            target = Path(os.path.normpath(path.resolve().parent / typed_path(name)))
+            if name.startswith("~/") and not target.is_relative_to(project.root):
                 project.left_out[name] = "it leads outside the project"
             elif not os.path.isfile(target):  # noqa: PTH113  It does not raise for a name that is too long.
                 if name.lower().endswith(".md"):

@@ -54,7 +54,7 @@ def fixed_file_form(draft: Draft) -> FormDialog[str]:
     text = (
         "Fixed gives the agent this file as its instructions, and never changes it. No other method gets it."
     )
-    advice = "Such as your AGENTS.md, or a folder of skills."
+    advice = "Such as your AGENTS.md, a folder of skills, or a whole repository."
     if oracle:
         advice = "oracle.md states this stream's rules, so it shows the most that learning them can gain."
     field = Field("state", "file", draft.options.get("state", oracle), advice)

@@ -179,6 +179,7 @@ class StateTab(Tab):
             facts.insert(0, note(label(nothing_learned(run))))
         elif change.state and not body:
             body = [note("The two are the same." if base else "The state is empty.")]
+        facts += [note(label(line)) for line in run.method.taken]
         facts += skill_rows(run) if change.version else []
         subject = (change.key, title)
         tables = map(table_rows, change.update.tables.values() if change.update else ())
