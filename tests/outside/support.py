@@ -26,7 +26,9 @@ def describe(folder, *, env=None, tail="", **keys):
 def offline_stream(folder, tasks, *, tail="", **options):
     stream = write_stream(folder, tasks, **options)
     for path in Path(stream).glob("*/task.toml"):
-        path.write_text(f'{path.read_text()}{tail}\n[environment]\nnetwork_mode = "no-network"\n')
+        path.write_text(
+            f'{path.read_text()}{tail}\n[environment]\nnetwork_mode = "no-network"\nmemory_mb = 1024\n'
+        )
     return stream
 
 
@@ -34,7 +36,11 @@ def running(command, *, forever=False, **fields):
     """A model that runs one command through the agent's own shell tool, and then is done."""
 
     def answer(request):
-        call = shell_call(request.tools, command)
+        tools = [
+            {"function": {"parameters": t["function"].get("input_schema"), **t["function"]}}
+            for t in request.tools
+        ]
+        call = shell_call(tools, command)
         return Reply("", [call], **fields) if call and (forever or turn_of(request) == 1) else Reply("Done.")
 
     return answer

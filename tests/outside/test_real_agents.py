@@ -6,6 +6,7 @@ from rsitax_tui.agent.outside.description import read_description
 from rsitax_tui.agent.outside.names import shipped
 from rsitax_tui.cli import main
 from tests.outside.support import ISOLATING, offline_stream
+from tests.support.billing_server import Reply
 from tests.support.model import job_of, served
 from tests.support.runs import report, simulate
 
@@ -20,12 +21,28 @@ SAME_API = {
 RULE = "Tickets here are closed with the verb shelve."
 
 
+def in_javascript(request):
+    """Under a model's name that it knows, Codex offers only a tool that runs a script."""
+    ran = any(item["type"] == "custom_tool_call_output" for item in request.body["input"])
+    return (
+        Reply("Done.") if ran else Reply("", [("exec", 'await tools.exec_command({cmd: "touch done.txt"})')])
+    )
+
+
+def as_custom_calls(request, body):
+    for item in body["output"]:
+        if item["type"] == "function_call":
+            item.update(type="custom_tool_call", input=item.pop("arguments"))
+
+
 @pytest.mark.parametrize("sandbox", ISOLATING)
 @pytest.mark.parametrize("agent", AGENTS)
 async def test_it_finishes_a_stream_on_the_bill_and_has_the_file_only_under_fixed(
     tmp_path, server, agent, sandbox
 ):
     (tmp_path / "AGENTS.md").write_text(RULE)
+    if agent == "codex":
+        server.answer, server.reshape = in_javascript, as_custom_calls
     protocol = read_description(agent).protocol
     stream = offline_stream(tmp_path, 2, agent_timeout_s=250)
     spec = served(server, stream, agent=agent, sandbox=sandbox, backbone=SAME_API[protocol])
