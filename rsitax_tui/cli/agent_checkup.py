@@ -33,7 +33,7 @@ turns = [{{analysis = "The {route} way will do.", plan = "Make it.", commands = 
 """
 _LESSON = 'lesson = {name = "none", title = "None", when = "never", advice = "Nothing new.", cues = ["new"]}'
 _FILES = {
-    "task/task.toml": "[metadata]\nportable = true\n[agent]\ntimeout_sec = 150\n"
+    "task/task.toml": "[metadata]\nportable = true\n[agent]\ntimeout_sec = 400\n"
     '[environment]\ndocker_image = "python:3.12-slim"\nworkdir = "/app"\nnetwork_mode = "no-network"\n',
     "task/instruction.md": _TASK,
     "task/simulation.toml": _LESSON + _ROUTE.format(route="careless") + _ROUTE.format(route="careful"),

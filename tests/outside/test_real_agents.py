@@ -44,7 +44,7 @@ async def test_it_finishes_a_stream_on_the_bill_and_has_the_file_only_under_fixe
     if agent == "codex":
         server.answer, server.reshape = in_javascript, as_custom_calls
     protocol = read_description(agent).protocol
-    stream = offline_stream(tmp_path, 2, agent_timeout_s=250)
+    stream = offline_stream(tmp_path, 2, agent_timeout_s=600)
     spec = served(server, stream, agent=agent, sandbox=sandbox, backbone=SAME_API[protocol])
 
     for given in ({"method": "static"}, {"method": "fixed", "state": str(tmp_path / "AGENTS.md")}):

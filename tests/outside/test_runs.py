@@ -229,6 +229,8 @@ async def test_what_cannot_work_is_refused_before_it_starts(tmp_path, server):
     spec = options(tmp_path, server)
     with pytest.raises(InputError, match="cannot run on a Ray cluster"):
         await start(tmp_path, **spec, ray_address="127.0.0.1:1")
+    with pytest.raises(InputError, match=r"ANTHROPIC_API_KEY.*subscription login cannot be metered"):
+        await start(tmp_path, **spec | {"backbone": "anthropic/claude-sonnet-4-6", "api_base": None})
     with pytest.raises(InputError, match="Did you mean 'claude-code'"):
         await start(tmp_path, **spec | {"agent": "claude"})
 

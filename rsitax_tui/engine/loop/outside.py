@@ -17,7 +17,7 @@ from rsitax_tui.sandboxes.job_shell import KILLED
 from rsitax_tui.sandboxes.protocol import Completed, Progress
 from rsitax_tui.sandboxes.threads import in_thread
 
-FIRST_CONNECTION_S = 120
+FIRST_CONNECTION_S = 300
 _SHOWN_CHARACTERS = 600
 _LINKER_FAULT = re.compile("required file not found|loading shared librar|GLIBC(XX)?_|Exec format error")
 

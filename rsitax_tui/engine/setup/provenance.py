@@ -63,6 +63,8 @@ def run_started(
         "python": platform.python_version(),
         "system": platform.system(),
     }
+    if resources.agent and resources.agent.version:
+        versions["agent"] = f"{resources.agent.name} {resources.agent.version}"
     harness = seed_source(compact=resources.models["agent"].compact)
     return RunStarted(
         id=run_id,

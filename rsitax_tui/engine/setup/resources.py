@@ -7,8 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rsitax_tui.agent.outside.catalog import NEEDS_KEY
 from rsitax_tui.agent.outside.installed import InstalledAgent, find_agent
 from rsitax_tui.agent.outside.names import source_of
+from rsitax_tui.backbones.catalog import describe_backbone
 from rsitax_tui.backbones.opening import open_backbone, open_embedder, preload
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError, Outage
@@ -113,6 +115,8 @@ class ResourceCache:
                 "An outside agent cannot run on a Ray cluster, whose machines have neither your copy of it "
                 "nor a way to the endpoint. Leave out --ray-address."
             )
+        if not (model := describe_backbone(spec.backbone, self._settings, spec.api_base)).ready:
+            raise InputError(f"{model.name} needs a key: {model.needs}. {NEEDS_KEY}")
         return await self._once(("agent", source), lambda: in_thread(partial(find_agent, source)))
 
     async def _stream(self, spec: RunSpec) -> Stream:
