@@ -12,7 +12,7 @@ from rsitax_tui.engine.control import Halt
 from rsitax_tui.engine.gateway import server as endpoint_server
 from rsitax_tui.engine.loop import metering
 from rsitax_tui.journal.events import CallStarted, StatusChanged
-from tests.engine.test_providers import events
+from tests.engine.test_providers import events, warnings_in
 from tests.support.billing_server import Reply
 from tests.support.metered import BACKBONES, PATHS, Conversation, bash, metered, played_by, two_commands
 from tests.support.runs import report, resume, until
@@ -88,6 +88,17 @@ async def test_an_agent_may_recover_from_a_rejection(tmp_path, server):
 
     path, _ = await metered(tmp_path, server, agent, backbone=BACKBONES["messages"])
     assert endings(path) == [("completed", 1)]
+
+
+async def test_a_rejected_call_of_a_sub_agent_is_a_warning(tmp_path, server):
+    async def agent(client):
+        server.queue(Reply(fault="policy"))
+        assert (await Conversation(client, headers=SUB_AGENT).post()).status_code == 400
+        await finishing(client)
+
+    path, _ = await metered(tmp_path, server, agent)
+    assert endings(path) == [("completed", 3)]
+    assert "In task 'job-01'" in "".join(warnings_in(path))
 
 
 async def test_a_refused_turn_ends_the_task(tmp_path, server):

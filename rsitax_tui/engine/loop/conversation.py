@@ -9,7 +9,8 @@ from rsitax_tui.backbones.protocol import Fault, ProviderError, Request
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool
 from rsitax_tui.core.place import Place
 from rsitax_tui.engine.failures import Caller
-from rsitax_tui.engine.gateway.calls import Call, RequestLog, options_of
+from rsitax_tui.engine.gateway.calls import Call
+from rsitax_tui.engine.gateway.request_log import RequestLog, options_of
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal.events import CallEnded, Entry, ModelSlot, Noticed, StepId, StepStarted

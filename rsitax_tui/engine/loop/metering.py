@@ -14,6 +14,7 @@ from rsitax_tui.engine.gateway.server import EndpointServer, Refused
 from rsitax_tui.engine.loop.services import RolloutServices
 from rsitax_tui.engine.loop.trajectory import Trajectory
 from rsitax_tui.engine.loop.unusable import RequestRejected
+from rsitax_tui.journal.events import Noticed
 
 T = TypeVar("T")
 
@@ -22,6 +23,10 @@ SHORTEST_TIMEOUT_S = 20.0
 _GAVE_UP = (
     "the agent stopped waiting for the model's reply. If the run was not paused and the provider was not "
     "down, raise the agent's own limit on the time of a request."
+)
+_OTHER_CALL_REJECTED = (
+    "In task '{task}' the provider turned down a sub-agent's call or a side call, and the agent had to do "
+    "without it. The task's transcript has the provider's words."
 )
 
 
@@ -167,6 +172,9 @@ class MeteringEndpoint:
             self._services.end_if_refused(error)
             # A history that outgrows the context is the agent's own doing, but a first request is not.
             self._rejection = None if overflow and self._services.turns else str(error)
+        elif not overflow:
+            text = _OTHER_CALL_REJECTED.format(task=self._services.task_name)
+            self._context.recorder.notice(Noticed(kind="warning", text=text), self._services.step.place)
         return Refused(400, str(error), overflow)
 
 

@@ -11,7 +11,8 @@ from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool, text_of, tool_calls_of
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine import failures
-from rsitax_tui.engine.gateway.calls import Answered, Call, RequestLog
+from rsitax_tui.engine.gateway.calls import Answered, Call
+from rsitax_tui.engine.gateway.request_log import RequestLog
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
 from rsitax_tui.engine.recorder import OpenStep

@@ -7,7 +7,8 @@ from dataclasses import replace
 from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 from rsitax_tui.core.shell_tools import command_of
-from rsitax_tui.engine.gateway.calls import Answered, RequestLog
+from rsitax_tui.engine.gateway.calls import Answered
+from rsitax_tui.engine.gateway.request_log import RequestLog
 from rsitax_tui.engine.recorder import StepRecorder
 from rsitax_tui.journal.events import SIDE_CALL, SUB_AGENT, StepId, TerminalUsed
 
