@@ -12,7 +12,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.use import split_by_use
 from tests.support.billing_server import BillingServer, Reply
-from tests.support.methods import METHODS
+from tests.support.methods import METHODS, quick
 from tests.support.model import (
     NEVER_SATISFIED,
     diligent,
@@ -152,7 +152,7 @@ def unreliable(dice, rate):
 @pytest.mark.slow
 async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, method, seed, rate):
     with BillingServer(unreliable(random.Random(seed), rate)) as server:
-        spec = served(server, "terminal-mini", method=method, limit=3, window=2, max_turns=8)
+        spec = served(server, "terminal-mini", **quick(method), limit=3, window=2, max_turns=8)
         path = await simulate(tmp_path, **spec, embedding_model=EMBEDDINGS)
 
     found, used = report(path), split_by_use(open_run(path)).used.tokens
@@ -169,7 +169,7 @@ async def test_any_replies_are_billed_exactly_and_every_split_adds_up(tmp_path, 
 @pytest.mark.parametrize("method", slow_except(METHODS, "evoskill"))
 async def test_only_a_tasks_first_rollout_is_work_and_the_rest_is_tax(tmp_path, server, method):
     server.answer = simulating
-    spec = served(server, "terminal-mini", method=method, limit=3, window=2, embedding_model=EMBEDDINGS)
+    spec = served(server, "terminal-mini", **quick(method), limit=3, window=2, embedding_model=EMBEDDINGS)
     tokens = report(await simulate(tmp_path, **spec, parallel=1))["tokens"]
 
     rollouts, work = Counter(), 0

@@ -42,4 +42,6 @@ def _needs(method, folder):
             "stream": write_stream(folder, len(REMEMBERS)),
             "model": lambda request, **fields: dataclasses.replace(script.answer(request), **fields),
         }
+    if method == "gepa":
+        return {"set": "rollouts=6"}
     return {"set": "cap=400%"} if method == "thrift" else {}

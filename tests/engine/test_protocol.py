@@ -7,7 +7,7 @@ import pytest
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import Reply
-from tests.support.methods import METHODS
+from tests.support.methods import METHODS, quick
 from tests.support.model import (
     NEVER_SATISFIED,
     completing,
@@ -39,7 +39,7 @@ async def test_no_request_holds_a_test_a_solution_verifier_output_or_a_future_ta
     server.answer = snooping
     stream = write_stream(tmp_path, 3)
     await simulate(
-        tmp_path, **served(server, stream, method=method, window=2, sandbox="bubblewrap", parallel=1)
+        tmp_path, **served(server, stream, **quick(method), window=2, sandbox="bubblewrap", parallel=1)
     )
 
     reached = 0

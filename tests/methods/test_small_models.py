@@ -7,7 +7,9 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Preset, Settings
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods import State
+from tests.ledger.test_origin import origin
 from tests.methods.fakes import FakeLab, method, window
 from tests.support.billing_server import BillingServer, Raw, Reply
 from tests.support.runs import report, simulate
@@ -57,6 +59,27 @@ async def test_a_rule_goes_from_an_error_message_through_the_note_to_the_next_ta
     assert report(path)["calls"] == 5
     notices = [entry.event.text for entry in Journal(path).outline() if isinstance(entry.event, Noticed)]
     assert "The agent is the compact one for small models, not the paper's KIRA." in notices
+
+
+@pytest.mark.slow
+async def test_a_rule_goes_through_aces_retry_and_playbook_and_is_traced_to_its_carriers(tmp_path, server):
+    rule = "To close a ticket, run: ./desk"
+
+    def answer(request):
+        last = request.messages[-1]["content"]
+        if last.startswith(("An attempt that failed", "Notes:")):
+            return Reply(f"{rule}\nThis is because")
+        return Reply("```bash\n./desk close T-1" if last.endswith("first command:") else "DONE")
+
+    server.answer = answer
+    model = {"backbone": "openai/tiny", "api_base": server.url, "tool_protocol": "compact"}
+    spec = {"method": "ace", "parameters": {"retries": "1"}, "limit": 2, "window": 1, "sandbox": "host"}
+    path = await simulate(tmp_path, stream="house-rules", **spec, **model)
+    _, _, _, retry, _, _, second, _ = server.requests
+    assert retry.messages[0]["content"].endswith(f"It taught you:\n{rule}")
+    assert second.messages[0]["content"].endswith(f"tasks:\n- {rule}")
+    found = origin(open_run(path), 1, rule)
+    assert found.sent and [carrier.task.position for carrier in found.carriers] == [2]
 
 
 async def test_the_simulated_backbone_refuses_the_compact_agent(tmp_path):

@@ -10,7 +10,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.rrsi.simulated import EXPLORATIONS
 from tests.simulation.bundled import SCRIPTS, TASKS
-from tests.support.methods import LEARNERS
+from tests.support.methods import LEARNERS, quick
 from tests.support.runs import simulate, slow_except
 
 PROSE = {"slips": 1, "slips_again": 1}
@@ -49,7 +49,7 @@ def paid(run):
 @pytest.mark.parametrize("protocol", slow_except(["native", "text"], "native"))
 @pytest.mark.parametrize("method", LEARNERS)
 async def test_a_sound_proposal_turns_a_failure_into_a_success(method, protocol, run):
-    parameters = RICH_THRIFT if method == "thrift" else {}
+    parameters = RICH_THRIFT if method == "thrift" else quick(method)["parameters"]
     assert strip(await run(method, parameters=parameters, tool_protocol=protocol)) == "01"
 
 

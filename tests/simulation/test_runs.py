@@ -9,13 +9,13 @@ import pytest
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from tests.simulation.bundled import SCRIPTS, TASKS
-from tests.support.methods import METHODS
+from tests.support.methods import METHODS, quick
 from tests.support.runs import report, results, simulate, slow_except
 
 
 @pytest.mark.parametrize("method", slow_except(METHODS, "srn", "reasoning-bank"))
 async def test_parallelism_changes_no_outcome_decision_or_token(method, tmp_path):
-    spec = {"method": method, "sandbox": "host", "limit": 3, "window": 2}
+    spec = {**quick(method), "sandbox": "host", "limit": 3, "window": 2}
     serial, parallel = [await simulate(tmp_path, parallel=parallel, **spec) for parallel in (1, 4)]
     assert results(serial) == results(parallel)
     assert report(serial)["tokens"] == report(parallel)["tokens"]

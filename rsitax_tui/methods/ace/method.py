@@ -154,6 +154,7 @@ class AgenticContextEngineering(Method[PlaybookParameters]):
     def __init__(self, parameters: PlaybookParameters) -> None:
         super().__init__(parameters)
         self._deployed: tuple[Artifact, ...] = ()
+        self._trained = 0
         self._calibration = Calibration()
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
@@ -168,11 +169,11 @@ class AgenticContextEngineering(Method[PlaybookParameters]):
             lab.depart(departure)
         given = playbook = playbook_in(state)
         deployed = []
-        done = (window.number - 1) * len(window.attempts)
-        total = done + len(window.attempts) + window.tasks_remaining
-        for number, scored in enumerate(window.attempts, done + 1):
+        total = self._trained + len(window.attempts) + window.tasks_remaining
+        for scored in window.attempts:
+            self._trained += 1
             training = Training(lab, lab.artifact(f"delta {scored.task.position}"), self.parameters, playbook)
-            await training.run(scored, given, f"{number} of {total}")
+            await training.run(scored, given, f"{self._trained} of {total}")
             if self._decide(training, scored, playbook):
                 deployed.append(training.artifact)
             playbook = training.playbook
