@@ -112,9 +112,10 @@ def paired_tasks(run: Run, baseline: Run, *, aborted: bool = False) -> tuple[lis
 def first_to_look_at(pairs: Sequence[tuple[Task, Task]]) -> tuple[Task, Task]:
     """The first on which they disagree, if possible after one has learned: before that it is only luck."""
 
-    def interest(tasks: tuple[Task, Task]) -> tuple[bool, bool]:
+    def interest(tasks: tuple[Task, Task]) -> tuple[bool, bool, bool]:
+        fair = not any(task.outcome and task.outcome.aborted for task in tasks)
         learned = any(task.version and task.version.number for task in tasks)
-        return tasks[0].solved != tasks[1].solved, learned
+        return fair, tasks[0].solved != tasks[1].solved, learned
 
     return max(pairs, key=interest)
 

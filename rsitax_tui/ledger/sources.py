@@ -93,7 +93,8 @@ def _support(run: Run, writing: Writing) -> list[Task]:
     update = writing.update or (run.update(decided[0]) if decided else None)
     if update is None:
         return []
-    earlier = [task for task in run.tasks[: update.after] if task.chain == update.chain]
+    ours = (task for task in run.tasks[: update.after] if task.chain == update.chain)
+    earlier = [task for task in ours if task.outcome and not task.outcome.withheld]
     # A memory is made from the one task that it follows.
     support = (
         1

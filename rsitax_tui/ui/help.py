@@ -31,6 +31,7 @@ _MARKS = (
     ),
     (Content.assemble((symbols.CHANGED, "$primary"), f" {symbols.UNCHANGED}"), "state changed, unchanged"),
     (Content("│"), "the 100% line: tax = work"),
+    (Content.assemble("= ", ("≠", WARNING)), "same commands, or not"),
     (Content("~"), "holds estimated tokens"),
     (symbols.SIM, "scripted model: no evidence"),
 )

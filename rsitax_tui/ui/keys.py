@@ -41,7 +41,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "rollout": Action("o", "next rollout or other run"),
     },
     "Look": {
-        "open": Action("enter", "open, start"),
+        "open": Action("enter", "open, start, trace a line"),
         "back": Action("escape", "back"),
         "filter": Action("/", "filter"),
         "sort": Action("s", "sort"),

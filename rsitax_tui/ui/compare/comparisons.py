@@ -49,7 +49,7 @@ class ComparedLane:
 def lane_to_start_on(comparison: Comparison) -> ComparedLane:
     """The costly method comes last, and is the one worth a look. An oracle is only a yardstick.
 
-    In a recording it is the method that keeps a note, which a newcomer can read at a glance.
+    In a recording it is the first method that keeps a note, which a newcomer can read at a glance.
     """
 
     def interest(lane: Lane) -> int:
@@ -58,7 +58,8 @@ def lane_to_start_on(comparison: Comparison) -> ComparedLane:
             return 2
         return 0 if run and run.is_oracle else 1
 
-    return ComparedLane(comparison, max(reversed(comparison.lanes), key=interest))
+    noted = [lane for lane in comparison.lanes if interest(lane) == 2]
+    return ComparedLane(comparison, noted[0] if noted else max(reversed(comparison.lanes), key=interest))
 
 
 def racing(comparison: Comparison) -> bool:

@@ -49,7 +49,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
         bind("open", "origin", "where from"),
         bind("next_pane", "app.focus_next", "next pane"),
         bind("rollout", "other_run", "other run"),
-        bind("back", "app.pop_screen", "back"),
+        bind("back", "back", "back"),
         bind("previous_task", "task(-1)", "task"),
         bind("next_task", "task(1)", "task"),
         bind("open", "unfold", "unfold"),
@@ -63,7 +63,8 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
         super().__init__()
         self._names = dict(zip(among, run_labels(among), strict=True))
         self._run, self._baseline = run, baseline
-        self._pairs, _ = paired_tasks(run, baseline, aborted=True)
+        self._paired = cache(lambda run, baseline: paired_tasks(run, baseline, aborted=True)[0])
+        self._pairs: list[tuple[Task, Task]] = self._paired(run, baseline)
         wanted = (at for at, (task, _) in enumerate(self._pairs) if task.position == position)
         self._at = next(wanted, self._pairs.index(first_to_look_at(self._pairs)))
         self._journal: Callable[[Run], Journal] = cache(lambda run: Journal(run.path))
@@ -97,6 +98,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._heading.styles.height = 3 + self._instruction_lines
+        self._heading.show(cache(self._draw_heading))
 
     @property
     def _instruction_lines(self) -> int:
@@ -127,7 +129,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
             self._turns.show(aligned.rows(), header=aligned.header, restart=True)
             self._turns.select(aligned.parting)
             self._show_given(given)
-        self._heading.show(self._draw_heading)
+        self._heading.show(cache(self._draw_heading))
         self.refresh_bindings()
 
     def _show_given(self, given: Sequence[Given]) -> None:
@@ -150,9 +152,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
         """The runs that could stand on the right at this task."""
         shown = self._pairs[self._at][1]
         others = (run for run in self._names if run is not self._baseline)
-        paired = (
-            (run, pair) for run in others for pair in paired_tasks(run, self._baseline, aborted=True)[0]
-        )
+        paired = ((run, pair) for run in others for pair in self._paired(run, self._baseline))
         return [(run, ours) for run, (ours, theirs) in paired if theirs is shown]
 
     def _draw_heading(self, width: int) -> Content:
@@ -188,11 +188,12 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
             cells = []
             for at, pair in enumerate(self._pairs[first : first + room], start=first):
                 glyph, style = MARKS[pair[side].status]
-                style = f"bold {style}" if pair[0].solved != pair[1].solved else FAINT
-                cells += [
-                    (" ", ""),
-                    (glyph, f"{MARKS[pair[side].status][1]} reverse" if at == self._at else style),
-                ]
+                if at == self._at:
+                    cells += [(" ", ""), (glyph, f"{style} reverse")]
+                else:
+                    cells.append(
+                        (f" {glyph}", f"bold {style}" if pair[0].solved != pair[1].solved else FAINT)
+                    )
             name = cell(label(self._names[run], "bold"), self._name_width)
             strips.append(spread(Content.assemble(name, " ", *cells), (score, MUTED), width))
         return strips
@@ -235,7 +236,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
         self._pair(self._baseline, self._pairs[self._at][1], self._run)
 
     def _pair(self, run: Run, task: Task, baseline: Run) -> None:
-        self._run, self._baseline, (self._pairs, _) = run, baseline, paired_tasks(run, baseline, aborted=True)
+        self._run, self._baseline, self._pairs = run, baseline, self._paired(run, baseline)
         self._at = [ours for ours, _ in self._pairs].index(task)
         self._show()
 
@@ -254,8 +255,15 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
             self._turns.show(self._aligned.rows(), header=self._aligned.header)
             self._turns.select(chosen.row.key)
 
+    @property
+    def _zoomed(self) -> bool:
+        return self.has_class("-only-turns") or self.has_class("-only-given")
+
+    def action_back(self) -> None:
+        self.action_zoom() if self._zoomed else self.app.pop_screen()
+
     def action_zoom(self) -> None:
-        zoomed = self.has_class("-only-turns") or self.has_class("-only-given")
+        zoomed = self._zoomed
         self.set_class(not zoomed and self._turns.has_focus, "-only-turns")
         self.set_class(not zoomed and not self._turns.has_focus, "-only-given")
 

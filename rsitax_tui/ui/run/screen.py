@@ -306,17 +306,20 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         if self._transcript_pane:
             self._transcript_pane.show_request()
 
-    async def action_side_by_side(self) -> None:
+    def action_side_by_side(self) -> None:
+        task = self._tasks.task_at_cursor if self.tab == "tasks" else self.playback.at_playhead
+        position = task.position if isinstance(task, Task) else None
+        in_background(self, self._open_pair, position, replacing="pair")
+
+    async def _open_pair(self, position: int | None) -> None:
         app, baselines, run = app_of(self), self._baselines, self.playback.whole
         if baselines.alike is None or baselines.stale:
             await baselines.find(app, self.playback.latest)
-        task = self._tasks.task_at_cursor if self.tab == "tasks" else self.playback.at_playhead
-        position, alike = task.position if isinstance(task, Task) else None, baselines.alike or []
-        if other := baselines.chosen or next(iter(alike), None):
-            right, left = (other, run) if run.is_plain and not other.is_plain else (run, other)
-            app.open_pair(right, left, [run, *alike], position)
-        else:
+        if not (other := baselines.chosen or next(iter(baselines.alike or ()), None)):
             self.notify("There is no other run of this stream and backbone.", severity="warning")
+        elif self.is_current:
+            right, left = (other, run) if run.is_plain and not other.is_plain else (run, other)
+            app.open_pair(right, left, [run, *(baselines.alike or ())], position)
 
     def action_copy(self) -> None:
         with self._showing_read_errors():

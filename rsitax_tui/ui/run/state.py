@@ -54,6 +54,7 @@ class StateTab(Tab):
         self._selector = Lines(id="selector")
         self._states = states
         self._full = False
+        self._run = playback.whole
         self._marked: HistoryEntry | None = None
         self._listed: Hashable = None
         self._shown: Hashable = None
@@ -88,6 +89,9 @@ class StateTab(Tab):
     def redraw(self) -> None:
         run, playhead = self.playback.whole, self.playback.playhead
         marked = self._marked.key if self._marked else None
+        if run is not self._run:
+            # A replay has begun or ended, so the latest change is another.
+            self._run, self._playhead = run, START
         if self._listed != (listed := (id(run), run.revision, marked)):
             was_at_end = self._history.current is (self._history.rows[-1] if self._history.rows else None)
             rows = [Row(partial(_line, run, c, c.key == marked), c.key, c) for c in history_of(run)]
