@@ -96,7 +96,7 @@ class StateReader:
         rows = [row for diff in shown for row in (BLANK, *self._file_rows(diff, old, new))]
         lines = ((_link(diff, line, old, new), line) for diff in shown for line in diff.lines)
         changed = {link: line for link, line in lines if link and (line.change != "same" or old == new)}
-        texts = {link: line.text for link, line in changed.items() if line.change != "removed"}
+        texts = {link: self._wording(line) for link, line in changed.items() if line.change != "removed"}
         return DrawnDiff(rows[1:], diffs, next(iter(changed), None), texts)
 
     def _file_rows(self, diff: FileDiff, old: StateRef, new: StateRef) -> Iterator[Row]:
@@ -115,6 +115,11 @@ class StateReader:
                 yield Row(partial(self._code, new if line.new else old, diff.path, line), link, link)
             else:
                 yield Row(partial(_prose, line), link, link)
+
+    def _wording(self, line: Line) -> str:
+        """A playbook's bullet without its id and counts."""
+        bullets = Playbook(line.text).bullets if self._run.method.learns == "playbook" else ()
+        return next((f"- {bullet.text}" for bullet in bullets), line.text)
 
     def _is_playbook(self, diff: FileDiff) -> bool:
         return self._run.method.learns == "playbook" and diff.path == PLAYBOOK_FILE
