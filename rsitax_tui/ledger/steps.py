@@ -120,20 +120,21 @@ def _total(spends: Iterable[Spend]) -> Spend:
 class Tally:
     """Some steps and their sums. `steps` are the evidence behind each figure, and are only appended to."""
 
-    __slots__ = ("_summed", "_sums", "steps")
+    __slots__ = ("_counted", "_summed", "_sums", "steps")
 
     def __init__(self, steps: Iterable[Step] = ()) -> None:
         self.steps = list(steps)
         # The first steps, as far as all have ended, are summed once.
         self._summed = 0
         self._sums = _NO_SUMS
+        self._counted = 0, (0, False)
 
     def copy(self) -> "Tally":
         """The copy need not sum a long list of steps again."""
         if len(self.steps) - self._summed > _FEW_STEPS:
             self._sum_ended()
         copy = Tally(self.steps)
-        copy._summed, copy._sums = self._summed, self._sums
+        copy._summed, copy._sums, copy._counted = self._summed, self._sums, self._counted
         return copy
 
     @property
@@ -159,14 +160,27 @@ class Tally:
 
     @property
     def tokens(self) -> int:
-        """Most tallies are asked for nothing else, so it does not sum the other columns."""
-        rest = [step.spend.input + step.spend.output for step in self.steps[self._summed :]]
-        return sum(spend.tokens for spend in self._sums.values()) + sum(rest)
+        return self._count()[0]
 
     @property
     def estimated(self) -> bool:
-        rest = [step for step in self.steps[self._summed :] if step.spend.estimated]
-        return bool(rest) or any(spend.estimated for spend in self._sums.values())
+        return self._count()[1]
+
+    def _count(self) -> tuple[int, bool]:
+        """Most tallies are asked only for these two, but often. So the other columns are not summed."""
+        if self._counted[0] == len(self.steps):
+            return self._counted[1]
+        tokens, estimated, all_ended = 0, 0, True
+        for spend in self._sums.values():
+            tokens, estimated = tokens + spend.tokens, estimated + spend.estimated
+        for step in self.steps[self._summed :]:
+            spend = step.spend
+            tokens += spend.input + spend.output
+            estimated += spend.estimated
+            all_ended = all_ended and step.ended_seq is not None
+        if all_ended:
+            self._counted = len(self.steps), (tokens, bool(estimated))
+        return tokens, bool(estimated)
 
     @property
     def usd(self) -> float | None:

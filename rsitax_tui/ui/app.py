@@ -28,7 +28,8 @@ class RsitaxApp(BaseApp):
 
     ENABLE_COMMAND_PALETTE = False
     TITLE = "rsitax-tui"
-    CSS_PATH = "app.tcss"
+    # Loading a screen's own sheet parses all the others again, which the first frame must not wait for.
+    CSS_PATH = ["app.tcss", "launcher/screen.tcss"]  # noqa: RUF012
     HORIZONTAL_BREAKPOINTS = _WIDTHS
     VERTICAL_BREAKPOINTS = _HEIGHTS
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -121,6 +122,10 @@ class RsitaxApp(BaseApp):
             self._discard(last)
 
     def _show(self, screen: Screen[Any]) -> None:
+        if not screen.is_mounted:
+            # Textual gives a screen its size classes only after it has styled and laid it out without them.
+            for points, size in zip((_WIDTHS, _HEIGHTS), self.size, strict=True):
+                screen.add_class(max(point for point in points if point[0] <= size)[1])
         while len(self.screen_stack) > 2:
             self.pop_screen()
         if len(self.screen_stack) == 1:

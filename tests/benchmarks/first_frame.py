@@ -1,4 +1,7 @@
-"""Time from launch to the launcher's first frame, against an empty Textual app's, in a real terminal."""
+"""Time from launch to the launcher's first frame, against an empty Textual app's, in a real terminal.
+
+python -m tests.benchmarks.first_frame [ROUNDS]
+"""
 
 import fcntl
 import os
@@ -54,6 +57,7 @@ def time_until_shown(arguments, words, home):
 
 
 def main():
+    count = int(sys.argv[1]) if sys.argv[1:] else ROUNDS
     with tempfile.TemporaryDirectory() as bare, tempfile.TemporaryDirectory() as configured:
         Path(configured, "settings").mkdir()
         Path(configured, "settings", "settings.toml").write_text('theme = "light"\n')
@@ -63,7 +67,7 @@ def main():
             "the same, with a settings file": (["-m", "rsitax_tui"], b"Backbone", configured),
             "launcher, lists filled": (["-m", "rsitax_tui"], b"EvoSkill", bare),
         }
-        rounds = [{name: time_until_shown(*case) for name, case in cases.items()} for _ in range(ROUNDS)]
+        rounds = [{name: time_until_shown(*case) for name, case in cases.items()} for _ in range(count)]
     medians = {name: [statistics.median(r[name][kind] for r in rounds) for kind in (0, 1)] for name in cases}
     empty_clock, empty_cpu = medians["empty Textual app"]
     for name, (clock, cpu) in medians.items():

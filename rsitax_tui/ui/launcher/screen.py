@@ -44,6 +44,10 @@ class Choices(Rows):
     ]
 
 
+class _Grid(Backdrop, Container):
+    """Holds panes."""
+
+
 class ChoicePane(Vertical):
     """A list, and below it a few words on the row under the cursor."""
 
@@ -87,7 +91,6 @@ def _load() -> "tuple[Catalog, Draft]":
 
 
 class Launcher(Backdrop, Screen[None]):
-    CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#method Choices"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "start", "start"),
@@ -123,7 +126,7 @@ class Launcher(Backdrop, Screen[None]):
         if self._recordings:
             yield self._invitation
         stream, agent, *others = self._panes.values()
-        yield Container(Container(stream, agent, id="stream-and-agent"), *others, id="choices")
+        yield _Grid(_Grid(stream, agent, id="stream-and-agent"), *others, id="choices")
         yield Beside(self._options, self._parameters, id="values")
         yield self._summary
         yield KeyHints()
@@ -195,7 +198,7 @@ class Launcher(Backdrop, Screen[None]):
         }
         self.query_one("#stream-and-agent").set_class(self._kind == "agent", "-on-agent")
         for kind, about in abouts.items():
-            self._panes[kind].about.update(about)
+            self._panes[kind].about.update(about, layout=False)
         for kind, offered in (("stream", catalog.streams), ("backbone", catalog.backbones)):
             # A narrow terminal shows only the chosen one, so it says that there are others.
             others = f"{len(offered) - 1} more" * self.has_class("-narrow")
@@ -213,7 +216,9 @@ class Launcher(Backdrop, Screen[None]):
         command = Content.styled("$ ", MUTED) + plain(draft.command().replace("\n", "\n$ "), "$primary")
         focused = abouts[self._kind] if self.has_class("-narrow") else None
         options = None if self.query_one("#values").display else rows.brief_options(draft)
-        self._summary.update(joined([focused, options, command], "\n"))
+        summary = joined([focused, options, command], "\n")
+        # Laying the screen out again would take most of a key press.
+        self._summary.update(summary, layout=summary != self._summary.content)
         self._draw_title()
         self._summary.border_subtitle = Content.styled(
             f" {app.key_for('open')} starts ", "bold reverse $primary"
