@@ -164,7 +164,13 @@ def test_what_an_install_lacks_is_named(user):
 
 @pytest.mark.parametrize(
     ("mount", "cause"),
-    [("~", "whole home"), ("/", "whole home"), ("..", "whole home"), ("gone", "not exist")],
+    [
+        ("~", "whole home"),
+        ("/", "whole home"),
+        ("..", "whole home"),
+        ("gone", "not exist"),
+        ("/usr", "task's own"),
+    ],
 )
 def test_a_mount_must_exist_and_leave_the_home_folder_out(user, mount, cause):
     with pytest.raises(InputError, match=cause):

@@ -10,7 +10,7 @@ from tests.support.billing_server import Reply
 from tests.support.model import job_of, served
 from tests.support.runs import report, simulate
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 AGENTS = [pytest.param(name, marks=getattr(pytest.mark, name.replace("-", "_"))) for name in shipped()]
 SAME_API = {

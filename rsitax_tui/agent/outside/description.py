@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Literal, TypeAlias
 
@@ -26,7 +27,7 @@ def fill(text: str, values: Mapping[str, str]) -> str:
 
 
 def _lowered(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+    return unicodedata.normalize("NFC", value).strip().lower() if isinstance(value, str) else value
 
 
 def _as_text(value: object) -> object:

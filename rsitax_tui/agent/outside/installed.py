@@ -123,6 +123,8 @@ def _listed_mount(typed: str, file: Path) -> Path:
             f"{file}: mounting {path} would show the model your whole home folder, with your keys. "
             "List only the agent's own folders."
         )
+    if any(Path(folder).is_relative_to(path) for folder in _SYSTEM_FOLDERS):
+        raise InputError(f"{file}: mounting {path} would hide the task's own programs. List less.")
     return path
 
 
