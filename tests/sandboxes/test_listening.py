@@ -49,6 +49,13 @@ async def test_the_port_is_not_on_this_machine_and_outlives_all_that_runs_in_the
         assert (await sandbox.run(ask, timeout_s=LONG)).output == "hello\n"
 
 
+@pytest.mark.bubblewrap
+async def test_a_mounted_agent_may_reserve_more_than_the_task_s_memory(open_kind, tmp_path):
+    spec = task_spec(memory_mb=1024, mounts={"/opt/agent": tmp_path})
+    sandbox = await (await open_kind("bubblewrap")).start(spec, quiet)
+    assert (await sandbox.run("ulimit -d", timeout_s=LONG)).output == f"{9 << 20}\n"
+
+
 @pytest.mark.docker
 async def test_losing_the_relay_is_an_outage(open_kind):
     provider = await open_kind("docker")

@@ -42,6 +42,8 @@ _OWN_SETTINGS = {
 }
 _SUPERVISOR_INSIDE = "/run/supervisor.py"
 
+# The limit counts memory that is only reserved, and the runtime of a mounted agent reserves over 6 GB.
+_AGENT_RESERVES_MB = 8192
 _PROBE_TIMEOUT_S = 20
 
 
@@ -77,7 +79,7 @@ class Bubblewrap:
 def _limits(spec: SandboxSpec) -> dict[int, int]:
     limits = {resource.RLIMIT_CORE: 0}
     if spec.memory_mb:
-        limits[resource.RLIMIT_DATA] = spec.memory_mb << 20
+        limits[resource.RLIMIT_DATA] = (spec.memory_mb + (_AGENT_RESERVES_MB if spec.mounts else 0)) << 20
     # Older kernels count all of the user's processes, also those outside the sandbox.
     if [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]] >= [5, 14]:
         limits[resource.RLIMIT_NPROC] = MAX_PROCESSES
