@@ -273,8 +273,8 @@ def _tax(planned: PlannedRun, alike: Sequence[Precedent], work: Range) -> tuple[
         if rates:
             tasks = _around(rates).scaled(window).widened(1.25)
         elif planned.update_size:
-            least, most = planned.update_size
-            tasks = Range(least, max((least * most) ** 0.5, min(most, 1)), most)
+            low, high = planned.update_size
+            tasks = Range(low, max((low * high) ** 0.5, min(high, 1)), high)
         else:
             tasks = _TASKS_AN_UNKNOWN_UPDATE_COSTS
         tax = (work.scaled(1 / max(planned.tasks, 1)) * tasks + _UPDATE_PROMPT_TOKENS).scaled(planned.updates)

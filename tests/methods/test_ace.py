@@ -148,3 +148,8 @@ async def test_a_compact_curator_adds_one_new_line(reply, added):
     lines = (await ace.brief(task(2), state, lab)).guidance.splitlines()[1:]
     assert lines == ["- Read the logs.", "- Do not guess.", *([f"- {added}"] if added else [])]
     assert all(len(step.prompt) < 250 and step.max_output_tokens == 40 for step in lab.steps)
+
+
+def test_pasted_spaces_hide_no_bullet():
+    pasted = MAKERS_FORM.replace("] ", "]\N{NO-BREAK SPACE}").replace("\n", " \n")
+    assert Playbook(pasted).bullets == Playbook(MAKERS_FORM).bullets != []

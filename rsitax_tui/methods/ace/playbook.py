@@ -17,10 +17,11 @@ SECTIONS = {
 }
 """The makers' headings, so that their playbooks and ours can be swapped, and how ids start under each."""
 
-_HEADING = re.compile(r"^## +(\S.*)\n?", re.MULTILINE)
+_GAP = r"[^\S\n]*"
+_HEADING = re.compile(r"^##[^\S\n]+(\S.*)\n?", re.MULTILINE)
 _BULLET = re.compile(
-    r"^(?:[-*] +)?\[(?P<id>[^\]\s]+)\] *helpful *= *(?P<helpful>\d{1,9}) *harmful *= *(?P<harmful>\d{1,9})"
-    r" *:: *(?P<text>.*(?:\n  .*)*)",
+    rf"^(?:[-*]{_GAP})?\[(?P<id>[^\]\s]+)\]{_GAP}helpful{_GAP}={_GAP}(?P<helpful>\d{{1,9}}){_GAP}"
+    rf"harmful{_GAP}={_GAP}(?P<harmful>\d{{1,9}}){_GAP}::{_GAP}(?P<text>.*(?:\n  .*)*)",
     re.MULTILINE | re.IGNORECASE,
 )
 _NUMBER = re.compile(r"-(\d{1,9})$")
@@ -108,7 +109,7 @@ class Playbook:
 
 def _bullet(found: re.Match[str]) -> Bullet:
     first, newline, rest = found["text"].partition("\n")
-    text = first + newline + re.sub(r"(?m)^  ", "", rest)
+    text = first.rstrip() + newline + re.sub(r"(?m)^  ", "", rest)
     return Bullet(found["id"], int(found["helpful"]), int(found["harmful"]), text)
 
 

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import gepa
+from gepa import api
+from gepa.core.adapter import EvaluationBatch
 from gepa.core.callbacks import CandidateRejectedEvent, CandidateSelectedEvent, ValsetEvaluatedEvent
+from gepa.core.result import GEPAResult
 from gepa.strategies.instruction_proposal import InstructionProposalSignature
 
 from rsitax_tui.methods import Attempt, TaskView
@@ -22,7 +24,7 @@ Records = Sequence[Mapping[str, Any]]
 def optimize(search: Search, wait: Wait) -> int:
     """The best candidate's place in the pool."""
     adapter: Any = _Adapter(search, wait)
-    result: gepa.GEPAResult[Any, Any] = gepa.optimize(
+    result: GEPAResult[Any, Any] = api.optimize(
         seed_candidate={COMPONENT: search.pool[0].text},
         trainset=list(search.tasks),
         adapter=adapter,
@@ -66,12 +68,12 @@ class _Adapter:
 
     def evaluate(
         self, batch: list[TaskView], candidate: dict[str, str], capture_traces: bool = False
-    ) -> gepa.EvaluationBatch[Attempt, None]:
+    ) -> EvaluationBatch[Attempt, None]:
         attempts = self.wait(partial(self.search.run, candidate[COMPONENT], batch))
-        return gepa.EvaluationBatch([None] * len(batch), [float(each.solved) for each in attempts], attempts)
+        return EvaluationBatch([None] * len(batch), [float(each.solved) for each in attempts], attempts)
 
     def make_reflective_dataset(
-        self, candidate: dict[str, str], runs: gepa.EvaluationBatch[Attempt, None], components: list[str]
+        self, candidate: dict[str, str], runs: EvaluationBatch[Attempt, None], components: list[str]
     ) -> Mapping[str, Records]:
         # Traces are read from the run file, which belongs to the other thread.
         return {COMPONENT: self._now(lambda: records_of(runs.trajectories or ()))}
