@@ -32,19 +32,32 @@ class Baselines:
         """None until they have been looked for."""
         self.chosen: Run | None = None
         self._most, self._sought_at = _FEW_BASELINES, 0.0
+        self._search: asyncio.Task[None] | None = None
         self._verdict: tuple[object, VerdictText | None] = None, None
 
     @property
     def stale(self) -> bool:
         """In a race the baseline goes on too."""
         unknown = self.alike is None or bool(self.chosen and self.chosen.active)
-        return unknown and time.monotonic() - self._sought_at > _REFRESH_S
+        return unknown and self._search is None and time.monotonic() - self._sought_at > _REFRESH_S
 
     async def find(self, app: BaseApp, run: Run, *, to_choose_from: bool = False) -> None:
-        """Reading runs takes time, so only a few are read until the user may choose among them."""
-        self._sought_at = time.monotonic()
-        self._most = _MOST_BASELINES if to_choose_from else self._most
-        alike = await asyncio.to_thread(_runs_alike, run, [*app.marked, *app.opened], self._most)
+        """Reading runs takes time, so only a few are read until the user may choose among them.
+
+        A thread cannot be cancelled, so a caller joins the search that is under way.
+        """
+        if to_choose_from and self._most < _MOST_BASELINES:
+            if self._search:
+                await asyncio.shield(self._search)
+            self._most = _MOST_BASELINES
+        self._search = self._search or asyncio.create_task(self._read(run, [*app.marked, *app.opened]))
+        await asyncio.shield(self._search)
+
+    async def _read(self, run: Run, also: list[Path]) -> None:
+        try:
+            alike = await asyncio.to_thread(_runs_alike, run, also, self._most)
+        finally:
+            self._search, self._sought_at = None, time.monotonic()
         kept = next((other for other in alike if self.chosen and other.path == self.chosen.path), None)
         self.alike, self.chosen = alike, kept or _natural_baseline(run, alike)
 

@@ -313,8 +313,11 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
 
     async def _open_pair(self, position: int | None) -> None:
         app, baselines, run = app_of(self), self._baselines, self.playback.whole
+        if baselines.alike is None:
+            self.notify("Looking for a baseline…", timeout=1)
         if baselines.alike is None or baselines.stale:
             await baselines.find(app, self.playback.latest)
+            self._redraw()
         if not (other := baselines.chosen or next(iter(baselines.alike or ()), None)):
             self.notify("There is no other run of this stream and backbone.", severity="warning")
         elif self.is_current:

@@ -1,7 +1,9 @@
 """Following a run, steering it, rewinding it and replaying it."""
 
+import threading
+
 from rsitax_tui.journal import events
-from tests.support.screens import LARGE, SMALL, using
+from tests.support.screens import LARGE, PATIENCE_S, SMALL, using
 from tests.ui.run import stories
 
 
@@ -136,3 +138,24 @@ async def test_a_finished_run_with_no_other_beside_it_says_what_a_verdict_needs(
         await user.sees("No verdict", "needs a Static run", "2  Every task")
         await user.press("d")
         await user.sees("There is no other run")
+
+
+async def test_a_slow_search_for_the_baseline_is_joined_and_not_begun_again(path, monkeypatch):
+    stories.skills(path)
+    static, searches, go_on = stories.static(path.with_name("static.rsitax")).run, [], threading.Event()
+
+    def slowly(*arguments):
+        searches.append(arguments)
+        go_on.wait(PATIENCE_S)
+        return [static]
+
+    monkeypatch.setattr("rsitax_tui.ui.run.baselines._runs_alike", slowly)
+    monkeypatch.setattr("rsitax_tui.ui.run.baselines._REFRESH_S", 0)
+    async with using(SMALL, runs=[path]) as user:
+        await user.until(lambda: searches)
+        await user.press("d", "d")
+        go_on.set()
+        await user.sees("d next disagreement")
+        await user.press("escape")
+        await user.sees("EvoSkill against Static")
+    assert len(searches) == 1
