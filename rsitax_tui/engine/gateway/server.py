@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from aiohttp import web
-from pydantic_core import from_json
 
 from rsitax_tui.backbones.apis import APIS, api_at
 from rsitax_tui.backbones.apis.base import Api, as_stream
@@ -149,11 +148,7 @@ class EndpointServer:
 
 async def _read(http: web.Request, api: Api) -> Original:
     content = await http.read()
-    try:
-        body = from_json(content, cache_strings="keys")
-    except ValueError:
-        # This parser is slower, but takes half a character, which JavaScript leaves where it cuts a text.
-        body = json.loads(content.decode())
+    body = json.loads(content.decode())
     if not isinstance(body, dict):
         raise ValueError("It is no JSON object.")
     headers = {name.lower(): ",".join(http.headers.getall(name)) for name in http.headers}
