@@ -129,6 +129,13 @@ def _configured_litellm() -> Any:
     return litellm
 
 
+def rehearse_a_call() -> None:
+    """litellm loads a tokenizer and more at its first call. This one is mocked, so nothing is sent."""
+    litellm = load_litellm()
+    litellm.encoding.encode(".")
+    litellm.completion("openai/gpt-4o", [{"role": "user", "content": "."}], mock_response=".")
+
+
 class _RealModel:
     """Opening one blocks while litellm is imported."""
 

@@ -1,5 +1,6 @@
 """Time from Enter in the launcher to the first request: python -m tests.benchmarks.first_request [SECONDS]
 
+The first round may have to build the tasks' images, which the median leaves out.
 The launcher is open for SECONDS (5) first. It then races its three default methods on terminal-mini, through
 litellm to a server on loopback, in Docker if there is an engine and otherwise in bubblewrap.
 """

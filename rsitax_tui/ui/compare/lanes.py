@@ -133,7 +133,7 @@ def _kind(lane: Lane, wide: bool) -> str:
     if not (lane.run and wide):
         return ""
     learns = lane.run.method.learns
-    return f"(learns {'a ' * (learns in ('note', 'harness'))}{learns})"
+    return f"(learns {'a ' * (learns in ('note', 'harness', 'playbook', 'memory'))}{learns})"
 
 
 def _heading(comparison: Comparison, width: int) -> Content:
