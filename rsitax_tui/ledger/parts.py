@@ -114,6 +114,13 @@ class Artifact:
         return next(reversed(with_verdict or self.decisions), None)
 
     @property
+    def is_starting_point(self) -> bool:
+        """It only names the state that was there already, so that testing that state can be charged."""
+        if not (self.proposal and self.base) or self.proposal.state.digest != self.base.state.digest:
+            return False
+        return all(decision.update != self.proposal.update for decision in self.decisions)
+
+    @property
     def verdict(self) -> Literal["deployed", "kept", "rejected", "none"]:
         return decision.verdict if (decision := self.decision) else "none"
 

@@ -80,11 +80,7 @@ def verdict_of(run: Run, artifact: Artifact) -> Content:
     if any(step.running for step in artifact.spend.steps[-run.spec.parallel * 2 :]):
         return Content.styled("testing" if artifact.proposal else "drafting", WARNING)
     if artifact.verdict == "none":
-        if (
-            artifact.proposal
-            and artifact.base
-            and artifact.proposal.state.digest == artifact.base.state.digest
-        ):
+        if artifact.is_starting_point:
             return Content.styled("starting point", MUTED)
         return Content.styled("proposed" if artifact.proposal else "", MUTED)
     return Content.styled(artifact.verdict, _VERDICT_STYLES[artifact.verdict])

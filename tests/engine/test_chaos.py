@@ -44,4 +44,4 @@ def _needs(method, folder):
         }
     if method == "gepa":
         return {"set": "rollouts=6"}
-    return {"set": "cap=400%"} if method == "thrift" else {}
+    return {"thrift": {"set": "cap=400%"}, "gepa": {"set": "rollouts=8"}}.get(method, {})

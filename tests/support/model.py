@@ -97,6 +97,7 @@ _ROLE_BY_SUBMITTED = {
 _ROLE_BY_PROMPT = {
     "You keep the playbook": "playbook_curation",
     "You review the work of a terminal agent": "playbook_reflection",
+    "I provided an assistant with": "reflective_mutation",
     "<lines>": "note_update",
     "<diff>": "critic",
     "# Memory Item": "extraction",

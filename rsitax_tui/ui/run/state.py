@@ -266,7 +266,7 @@ def _line(run: Run, change: HistoryEntry, marked: bool, width: int) -> Content:
 def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
     artifact, update = change.artifact, change.update
     if artifact and artifact.proposal and artifact.proposal.summary:
-        yield field("Proposal", label(artifact.proposal.summary))
+        yield field("Start" if artifact.is_starting_point else "Proposal", label(artifact.proposal.summary))
     if update and update.skipped:
         yield field("Skipped", label(update.skipped))
     for decision in change.decisions:

@@ -1,11 +1,14 @@
 """The screen against a real worker: steering, resuming and forking."""
 
+import shutil
+
 import pytest
 
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ui.labels import verdict_of
 from tests.support.screens import LARGE, using
 from tests.ui.run import stories
 from tests.ui.scenes import catch_jobs
@@ -63,3 +66,11 @@ async def test_a_stopped_run_offers_to_resume_with_a_higher_budget(path):
     async with using(LARGE, runs=[path]) as user:
         await user.press("r")
         await user.sees("Resume EvoSkill", "600,000")
+
+
+@pytest.mark.parametrize("method", ["evoskill", "meta-harness", "rrsi"])
+def test_what_a_chain_started_with_is_not_called_a_proposal(method, path, pytestconfig):
+    shutil.copy(pytestconfig.rootpath / f"tests/journal/format-1/{method}.rsitax", path)
+    run = open_run(path)
+    [start] = [artifact for artifact in run.artifacts.values() if artifact.is_starting_point]
+    assert (start.name in ("base", "KIRA"), verdict_of(run, start).plain) == (True, "starting point")
