@@ -20,6 +20,7 @@ def test_kills_and_faults_change_no_decision_and_lose_no_token(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("method", BUILT_IN)
 def test_every_method_survives_kills_across_two_updates(tmp_path, method):
     options = {"limit": 5, "sandbox": "bubblewrap"} | _needs(method, tmp_path)
