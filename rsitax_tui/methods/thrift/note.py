@@ -43,7 +43,7 @@ class Note:
         """Takes on the deployed note, which may have come from `--state` or from an earlier release."""
         known = {line.text: line for line in self.lines}
         lines = (line.rstrip() for line in text.splitlines() if line.strip())
-        self.lines = [known.pop(line, None) or Line(line, count_tokens(line)) for line in lines]
+        self.lines = [known.pop(line) if line in known else Line(line, count_tokens(line)) for line in lines]
 
     def charge(self, seen: Observation) -> None:
         """Every turn of the task sent every line."""
