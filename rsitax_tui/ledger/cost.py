@@ -76,13 +76,14 @@ def extra_over(
     run: Run, spend: Tally, baseline: Run, baseline_spend: Tally, tasks: Iterable[tuple[Task, Task]]
 ) -> Extra:
     """`spend` less `baseline_spend`, where both are those of the paired `tasks`."""
-    bare = {ours.position: theirs for ours, theirs in tasks} if baseline.is_plain else {}
+    is_steady = baseline.method.learns == "nothing"
+    bare = {ours.position: theirs for ours, theirs in tasks} if is_steady else {}
     openings = {position: carried_by(baseline, task.step) for position, task in bare.items() if task.step}
     return _split(run, spend, openings).plus(_split(baseline, baseline_spend, {}), times=-1)
 
 
 def _split(run: Run, spend: Tally, bare: Mapping[int, Carried | None]) -> Extra:
-    """`bare` holds, by position, how the same task opened for an agent that was given nothing."""
+    """`bare` holds, by position, how the same task opened for an agent that does not learn."""
     work = [step for step in spend.steps if step.scored]
     tax = [step for step in spend.steps if not step.scored]
     tokens = usd = seconds = 0.0
@@ -105,7 +106,7 @@ def _briefing_tokens(run: Run, carried: Carried, bare: Carried | None) -> float:
         return 0
     if bare and bare.opening_estimated == carried.opening_estimated:
         # Two first requests for one task differ only by the state, and the provider counted both.
-        return carried.opening_tokens - bare.opening_tokens
+        return carried.opening_tokens - bare.opening_tokens + _briefing_tokens(run, bare, None)
     characters = carried.briefing_characters
     first = run.tasks[0].step
     if carried.own_harness and first and (seed := carried_by(run, first)) and not seed.own_harness:

@@ -40,7 +40,7 @@ class AgentMemory(Method[Parameters]):
         if left is None or not (left.calls or left.state.digest != state.digest):
             lab.decide(None, "none", "The agent wrote nothing to its memory.")
             return state
-        change = lab.artifact(f"memory of task {attempt.task.position}")
+        change = lab.artifact(f"memory {attempt.task.position}")
         lab.reassign(Artifact(left.charged_to, ""), change)
         changed = sorted(path for path in {*state, *left.state} if state.get(path) != left.state.get(path))
         if not changed:

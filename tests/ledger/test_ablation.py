@@ -52,7 +52,8 @@ def test_ablation_judges_each_part_against_the_whole(tmp_path, capsys):
     assert [each["label"] for each in found["verdicts"]] == ["Fixed own"]
     parts = [(each["part"], each["gain"], each["solves"]) for each in found["parts"]]
     assert parts == [("section Files", 1, "cannot_tell"), ("section Manners", 0, "cannot_tell")]
-    assert found["parts"][1]["extra_tokens"]["carry"] > 0
+    manners = found["parts"][1]["extra_tokens"]
+    assert manners["carry"] == pytest.approx(manners["total"], abs=3) != 0
 
 
 def test_a_part_must_stand_out_further_the_more_parts_are_tried(tmp_path):

@@ -65,11 +65,15 @@ class TranscriptRows:
             for verb, name in (("system", "system"), ("given", "guidance")):
                 if given.get(name):
                     yield self.folded(verb, partial(str, given[name]), MUTED)
+            if "offered" in given:
+                yield self.folded("files", partial(self._journal.text, given["offered"]), MUTED)
 
     def turns(self, conversation: Conversation) -> Iterator[Row]:
         number = 0
         for step in conversation.steps:
-            turns = turns_of(self._details_of(step))
+            turns = turns_of(self._details_of(step.part_of or step))
+            if step.part_of:
+                turns = [turn for turn in turns if step.pays_for(turn.call)]
             yield from self._fixed_prompt(step, turns)
             for turn in turns:
                 if turn.started and not turn.ended and step.running:
