@@ -19,6 +19,7 @@ from rsitax_tui.reports.records import call_records
 from rsitax_tui.sandboxes.protocol import SandboxSpec
 from rsitax_tui.sandboxes.providers import open_provider
 from tests.methods.test_own_files import PICTURE, write
+from tests.support import reading_agent
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import (
     NEVER_SATISFIED,
@@ -146,6 +147,17 @@ async def test_our_own_agent_is_told_the_files_and_its_skills_are_counted(tmp_pa
         ("idle", []),
         ("zip", [1]),
     ]
+
+
+async def test_a_helper_that_is_sent_the_file_carries_it_too(tmp_path, server):
+    plays(server, f"python3 {reading_agent.__file__} 'Help me.'")
+    works = server.answer
+    server.answer = lambda request: (
+        Reply("No.") if request.messages[1]["content"] == "Help me." else works(request)
+    )
+    spec = served(server, write_stream(tmp_path, 1), agent=describe(tmp_path), method="fixed")
+    run = open_run(await simulate(tmp_path, **spec, state=str(write(tmp_path / "own", OWN_FILES))))
+    assert (run.tasks[0].outcome.turns, run.tasks[0].step.carried.copies) == (2, 3)
 
 
 async def test_an_agent_that_never_reads_its_file_is_found_out(tmp_path, server):

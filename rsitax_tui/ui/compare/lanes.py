@@ -130,7 +130,7 @@ def _kind(lane: Lane, wide: bool) -> str:
     """A few words for someone who does not know the method."""
     if lane.run and lane.run.is_oracle:
         return "(told the rules)"
-    if not (lane.run and wide):
+    if not (lane.run and wide) or lane.method == "fixed":
         return ""
     learns = lane.run.method.learns
     return f"(learns {'a ' * (learns in ('note', 'harness', 'playbook', 'memory'))}{learns})"

@@ -70,11 +70,14 @@ class Conversation:
     def artifact(self) -> str:
         """What it was run for, which its spend may since have been moved away from."""
         named = self.run.artifacts.get(self.first.started.artifact or "")
+        if self.first.part_of:
+            named = self.run.artifact_of(self.first)
         return named.name if named else ""
 
     @property
     def length(self) -> str:
-        return counted(self.first.turns, "turn") if self.is_rollout else counted(len(self.steps), "call")
+        calls = self.first.spend.calls if self.first.part_of else len(self.steps)
+        return counted(self.first.turns, "turn") if self.is_rollout else counted(calls, "call")
 
     def banner(self) -> Content:
         """Says who is paying, and for what."""
