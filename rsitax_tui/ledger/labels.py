@@ -42,7 +42,7 @@ def variant_labels(runs: Sequence[Run]) -> list[str]:
 
 def _names(runs: Sequence[Run]) -> dict[Run, str]:
     """A file's name has more folders where it raced another of that name, but it is still the same file."""
-    files = {run: (run.method.name, run.spec.state, run.spec.without) for run in runs}
+    files = {run: (run.method.name, run.spec.state, run.started.state.digest) for run in runs}
     fixed = sorted((run for run in runs if run.method.name == "fixed"), key=lambda run: len(run.label))
     longest = {files[run]: run.label for run in fixed}
     return {run: longest.get(files[run], run.label) for run in runs}

@@ -150,7 +150,7 @@ async def test_our_own_agent_is_told_the_files_and_its_skills_are_counted(tmp_pa
 
 
 async def test_a_helper_that_is_sent_the_file_carries_it_too(tmp_path, server):
-    plays(server, f"python3 {reading_agent.__file__} 'Help me.'")
+    plays(server, f"ROLE=helper python3 {reading_agent.__file__} 'Help me.'")
     works = server.answer
     server.answer = lambda request: (
         Reply("No.") if request.messages[1]["content"] == "Help me." else works(request)

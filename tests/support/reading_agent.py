@@ -13,7 +13,7 @@ TOOLS = [{"type": "function", "function": {"name": "bash", "parameters": COMMAND
 
 def system_prompt():
     memory = Path.home() / ".toy/memory"
-    parts = [f"You are a toy. Your memory is in {memory}."]
+    parts = [f"You are a {os.environ.get('ROLE', 'toy')}. Your memory is in {memory}."]
     parts += [path.read_text() for path in (Path("TOY.md"), memory / "MEMORY.md") if path.exists()]
     for skill in sorted(Path(".toy/skills").glob("*/SKILL.md")):
         parts.append(
