@@ -44,7 +44,8 @@ def _listing(lines: Sequence[str], name: str, about: str) -> Iterator[str]:
 def _actions(journal: Journal, details: Sequence[Entry]) -> Iterator[str]:
     """What the agent did, one text for each step. What it only said that it would do is left out."""
     events = [event for _, _, event in details]
-    if typed := [event.keystrokes for event in events if isinstance(event, TerminalUsed)]:
+    # An outside agent's commands name the call that they came from, and are read from its reply.
+    if typed := [e.keystrokes for e in events if isinstance(e, TerminalUsed) and e.call is None]:
         texts = journal.texts(typed)
         yield from (texts[keystrokes] for keystrokes in typed)
         return

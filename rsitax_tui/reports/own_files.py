@@ -57,6 +57,7 @@ def skill_records(run: Run) -> list[dict[str, Any]]:
             "opens": use.opens,
             "listing_tokens": round(use.listing_tokens),
             "listing_usd": use.listing_usd and round(use.listing_usd, 10),
+            "estimated": True,
         }
         for use in skill_uses(run)
     ]

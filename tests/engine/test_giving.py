@@ -1,5 +1,6 @@
 """Files, learned state and memory on their way to an outside agent, and what they are seen to cost."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.memory_writes import _writes
 from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.reports.exports import export_files, find_state
+from rsitax_tui.reports.flat import as_csv
 from rsitax_tui.reports.records import call_records
 from rsitax_tui.sandboxes.protocol import SandboxSpec
 from rsitax_tui.sandboxes.providers import open_provider
@@ -150,7 +152,7 @@ async def test_our_own_agent_is_told_the_files_and_its_skills_are_counted(tmp_pa
 
 
 async def test_a_helper_that_is_sent_the_file_carries_it_too(tmp_path, server):
-    plays(server, f"ROLE=helper python3 {reading_agent.__file__} 'Help me.'")
+    plays(server, f"HELPER=1 python3 {reading_agent.__file__} 'Help me.'")
     works = server.answer
     server.answer = lambda request: (
         Reply("No.") if request.messages[1]["content"] == "Help me." else works(request)
@@ -158,6 +160,17 @@ async def test_a_helper_that_is_sent_the_file_carries_it_too(tmp_path, server):
     spec = served(server, write_stream(tmp_path, 1), agent=describe(tmp_path), method="fixed")
     run = open_run(await simulate(tmp_path, **spec, state=str(write(tmp_path / "own", OWN_FILES))))
     assert (run.tasks[0].outcome.turns, run.tasks[0].step.carried.copies) == (2, 3)
+
+
+async def test_a_skill_is_opened_by_the_agents_own_tool_and_not_by_talk_of_it(tmp_path, server):
+    server.queue(Reply("I could read .toy/skills/idle/SKILL.md.", [("Skill", {"skill": "zip"})]))
+    spec = served(server, write_stream(tmp_path, 1), agent=describe(tmp_path), method="fixed")
+    path = await simulate(tmp_path, **spec, state=str(write(tmp_path / "own", OWN_FILES)))
+    rows = csv.DictReader(as_csv([open_run(path)], "skills").splitlines())
+    assert [(row["name"], row["opens"], row["simulated"]) for row in rows] == [
+        ("idle", "0", "false"),
+        ("zip", "1", "false"),
+    ]
 
 
 async def test_an_agent_that_never_reads_its_file_is_found_out(tmp_path, server):

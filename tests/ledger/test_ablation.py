@@ -1,5 +1,6 @@
 """Races of a person's own files: two versions, and the whole against copies that lack a part."""
 
+import csv
 import json
 
 import pytest
@@ -12,6 +13,7 @@ from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.ablation import part_worths
 from rsitax_tui.ledger.inference import holm
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.reports.flat import as_csv
 from rsitax_tui.reports.render import render
 from rsitax_tui.streams.from_git.saved import next_stream
 from tests.methods.test_own_files import write
@@ -52,6 +54,8 @@ def test_ablation_judges_each_part_against_the_whole(tmp_path, capsys):
     assert [each["label"] for each in found["verdicts"]] == ["Fixed own"]
     parts = [(each["part"], each["gain"], each["solves"]) for each in found["parts"]]
     assert parts == [("section Files", 1, "cannot_tell"), ("section Manners", 0, "cannot_tell")]
+    header, *rows = csv.reader(as_csv(runs, "parts").splitlines())
+    assert [len(row) for row in rows] == [len(header)] * 2 and {"simulated", "estimated"} <= set(header)
     manners = found["parts"][1]["extra_tokens"]
     assert manners["carry"] == pytest.approx(manners["total"], abs=3) != 0
 

@@ -78,7 +78,8 @@ def test_a_folder_of_one_run_has_the_shape_of_several(cli, grid, tmp_path):
     assert json.loads(cli("report", tmp_path, "--format", "json")[1])["comparisons"] == []
 
 
-@pytest.mark.parametrize("rows", ROWS)
+# These runs have no skills or parts, whose rows are tested with runs that do.
+@pytest.mark.parametrize("rows", [rows for rows in ROWS if rows not in ("skills", "parts")])
 def test_each_csv_table_is_rectangular_and_says_simulated(cli, grid, rows):
     header, *lines = csv.reader(cli("report", grid, "--format", "csv", "--rows", rows)[1].splitlines())
     assert lines and all(len(line) == len(header) for line in lines)

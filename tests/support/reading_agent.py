@@ -13,7 +13,7 @@ TOOLS = [{"type": "function", "function": {"name": "bash", "parameters": COMMAND
 
 def system_prompt():
     memory = Path.home() / ".toy/memory"
-    parts = [f"You are a {os.environ.get('ROLE', 'toy')}. Your memory is in {memory}."]
+    parts = [f"You are a toy. Your memory is in {memory}."]
     parts += [path.read_text() for path in (Path("TOY.md"), memory / "MEMORY.md") if path.exists()]
     for skill in sorted(Path(".toy/skills").glob("*/SKILL.md")):
         parts.append(
@@ -25,6 +25,8 @@ def system_prompt():
 def converse(task):
     messages = [{"role": "system", "content": system_prompt()}, {"role": "user", "content": task}]
     headers = {"Authorization": f"Bearer {os.environ['KEY']}", "Content-Type": "application/json"}
+    if "HELPER" in os.environ:
+        headers["x-openai-subagent"] = "helper"
     while True:
         body = json.dumps({"model": "toy", "messages": messages, "tools": TOOLS}).encode()
         request = urllib.request.Request(f"{os.environ['URL']}/v1/chat/completions", body, headers)
@@ -33,7 +35,7 @@ def converse(task):
         if not reply.get("tool_calls"):
             return
         for call in reply["tool_calls"]:
-            command = json.loads(call["function"]["arguments"])["command"]
+            command = json.loads(call["function"]["arguments"]).get("command", "true")
             done = subprocess.run(["bash", "-c", command], capture_output=True, text=True)
             messages.append(
                 {"role": "tool", "tool_call_id": call["id"], "content": done.stdout + done.stderr}

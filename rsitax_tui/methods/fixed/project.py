@@ -82,7 +82,7 @@ class Project:
             raise InputError(f"{path}: {error.strerror}.") from None
         if is_binary(text):
             return text
-        if path.suffix.lower() != ".md" and (_PRIVATE_KEY.search(text) or redact(text) != text):
+        if _PRIVATE_KEY.search(text) or redact(text) != text:
             self.leave_out(path, "it holds a key")
             return None
         plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
