@@ -4,7 +4,7 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.comparison import baseline_for, compare
-from rsitax_tui.ledger.labels import run_labels
+from rsitax_tui.ledger.labels import run_labels, variant_labels
 from rsitax_tui.ledger.pairing import pair, pairings
 from rsitax_tui.ledger.study import studies
 from rsitax_tui.reports.comparison_records import ACROSS_RUNS
@@ -230,3 +230,14 @@ def test_a_study_carries_the_caveats_of_its_runs(scored):
 def test_runs_under_two_protocols_are_no_repeats(scored):
     (study,) = studies([scored("10"), scored("11", tool_protocol="text")])
     assert [setting.split(" · ")[-1] for setting in study.cells["Static"]] == ["native", "text"]
+
+
+@pytest.mark.parametrize(
+    ("backbone", "labels"), [("other", ["SRN", "SRN"]), ("one", ["SRN support=4", "SRN support=2"])]
+)
+def test_a_support_that_only_follows_the_setting_makes_no_variant(scored, backbone, labels):
+    runs = [
+        scored("10", method="SRN", backbone=name, method_parameters={"support": support})
+        for name, support in (("one", 4), (backbone, 2))
+    ]
+    assert variant_labels(runs) == labels
