@@ -1,12 +1,13 @@
 """What a run learned, as the instruction file and skills that its agent reads in a repository."""
 
+import contextlib
 import json
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from rsitax_tui.core.agent_files import INSTRUCTION_FILES, skill_folders
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.run import Run
@@ -14,7 +15,7 @@ from rsitax_tui.methods import SKILLS_FOLDER
 from rsitax_tui.methods.toolkit import front_matter
 
 _SHARED_SKILLS = ".agents/skills"
-_PROSE = (".md", ".txt")
+_PROSE = (".md", ".markdown", ".mdc", ".txt")
 
 
 @dataclass(frozen=True)
@@ -28,21 +29,23 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
     journal = Journal(run.path)
     state = journal.state(version)
     described = run.started.agent.description if run.started.agent else {}
-    main, home = (
-        usual if (path := described.get(key) or usual).startswith("{home}") else path
-        for key, usual in (("instructions", INSTRUCTION_FILES[0]), ("skills", _SHARED_SKILLS))
-    )
+    remarks: list[str] = []
+    main = _place(described.get("instructions"), _PROSE, INSTRUCTION_FILES[0], remarks)
+    home = _place(described.get("skills"), ("skills", "skill"), _SHARED_SKILLS, remarks)
     files, rest = {}, dict(state)
     for folder in skill_folders(state):
         for path in [path for path in rest if path.startswith(f"{folder}/")]:
             files[f"{home}/{PurePosixPath(folder).name}{path.removeprefix(folder)}"] = rest.pop(path)
     if run.method.name == "fixed":
-        others = (path for path in state if path in rest and path != described.get("instructions"))
-        files |= {path: rest.pop(path) for path in others if "/" in path or described.get("instructions")}
+        own = described.get("instructions")
+        others = [path for path in rest if path != own and ("/" in path or own)]
+        files |= {path: state[path] for path in others if path.lower().endswith(_PROSE)}
+        rest = {path: text for path, text in rest.items() if path not in others}
+        if programs := [path for path in others if path not in files]:
+            remarks.append(f"Left out, since they may be programs or settings: {', '.join(programs[:8])}.")
     prose = [path for path in rest if path.lower().endswith(_PROSE) or run.method.name == "fixed"]
     texts = (rest.pop(path) for path in prose)
     text = "\n\n".join(filter(None, (front_matter.split(each)[1].strip() for each in texts)))
-    remarks = []
     if len(prose) > 1:
         remarks.append(
             f"{main} joins {len(prose):,} files, and every task will be sent all of them. The run may "
@@ -61,6 +64,20 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
         why = "is code for our own agent" if run.method.learns == "harness" else "holds no notes or skills"
         raise InputError(f"This state {why}, so there is nothing to commit. --state DIR writes it as it is.")
     return AgentFiles(files, remarks)
+
+
+def _place(described: object, endings: tuple[str, ...], usual: str, remarks: list[str]) -> str:
+    """A run file may be a stranger's, so it cannot name a place outside the folder, or one that is run."""
+    path = str(described or usual)
+    if path.startswith("{home}"):
+        return usual
+    with contextlib.suppress(ValueError):
+        if State({path: ""}) and path.lower().endswith(endings):
+            return path
+    remarks.append(
+        f"The agent looks in {path!r}, which is no usual place. If that is right, move {usual} there."
+    )
+    return usual
 
 
 def _last_told(run: Run, journal: Journal, version: StateRef) -> str:

@@ -33,6 +33,7 @@ def export_atif(run: Run, folder: Path) -> int:
 def export_state(run: Run, state: StateRef, folder: Path) -> int:
     """As `run --state` reads it. Returns how many files it holds."""
     files = shown_state(Journal(run.path), run, state)
+    _refuse_gits_own(files)
     write_files(folder, files.items())
     return len(files)
 
@@ -40,6 +41,7 @@ def export_state(run: Run, state: StateRef, folder: Path) -> int:
 def export_files(run: Run, state: StateRef, folder: Path) -> AgentFiles:
     """The folder may be the repository itself, as long as none of the files is there yet."""
     exported = agent_files(run, state)
+    _refuse_gits_own(exported.files)
     with _as_input_error(folder):
         if taken := [name for name in exported.files if os.path.lexists(folder / name)]:
             raise InputError(
@@ -77,6 +79,13 @@ def require_empty(folder: Path) -> None:
             not folder.is_dir() or any(not p.name.startswith(".") for p in folder.iterdir())
         ):
             raise InputError(f"{folder} is not an empty folder, and nothing is overwritten. Name a new one.")
+
+
+def _refuse_gits_own(names: Iterable[str]) -> None:
+    """A model or a stranger may have named the files, and git runs what its hooks and settings say."""
+    for name in names:
+        if ".git" in name.lower().split("/"):
+            raise InputError(f"This state holds {name}, which git would take for its own. It is not written.")
 
 
 def _file_name(run: Run, step: Step) -> str:
