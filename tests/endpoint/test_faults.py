@@ -90,6 +90,20 @@ async def test_an_agent_may_recover_from_a_rejection(tmp_path, server):
     assert endings(path) == [("completed", 1)]
 
 
+@pytest.mark.parametrize("recovers", [False, True])
+async def test_a_turn_that_the_endpoint_cannot_read_is_never_a_score(tmp_path, server, recovers):
+    async def agent(client):
+        talk = Conversation(client, "responses")
+        await talk.turn()
+        assert (await Conversation(client, "responses", previous_response_id="resp_1").post()).is_error
+        if recovers:
+            await talk.finish()
+
+    path, halt = await metered(tmp_path, server, agent)
+    assert endings(path) == [("completed", 3)] * recovers
+    assert ("previous_response_id" in halt.reason) != recovers
+
+
 async def test_a_rejected_call_of_a_sub_agent_is_a_warning(tmp_path, server):
     async def agent(client):
         server.queue(Reply(fault="policy"))

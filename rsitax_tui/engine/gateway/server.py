@@ -49,6 +49,8 @@ class EndpointServer:
         self.token = f"rsitax-{secrets.token_hex(24)}"
         self.last_refusal = ""
         """Why it last turned a request away by itself, which may explain an agent that made no call."""
+        self.unreadable = ""
+        """Why it could not read a request for a reply. Whoever answers the agent's next turn clears it."""
         self._model, self._asking = model, asking
         self._room = asyncio.Semaphore(MAX_OPEN_REQUESTS)
         self._open = False
@@ -90,7 +92,9 @@ class EndpointServer:
             except web.HTTPRequestEntityTooLarge:
                 return self._refuse(api, 413, f"A request may have {MAX_REQUEST_BYTES // 2**20} MiB at most.")
             except (ValueError, RecursionError, web.RequestPayloadError) as error:
-                return self._refuse(api, 400, f"The request cannot be read. {error}")
+                text = f"The request cannot be read. {error}"
+                self.unreadable = self.unreadable if counted else text
+                return self._refuse(api, 400, text)
             room = self._model.context_tokens
             most = _MOST_CHARACTERS_A_TOKEN * room
             if len(original.content) > most and sum(len(text_of(m)) for m in request.messages) > most:

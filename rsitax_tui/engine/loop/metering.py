@@ -101,6 +101,9 @@ class MeteringEndpoint:
     def _raise_if_rejected(self) -> None:
         if self._rejection:
             raise RequestRejected(self._rejection)
+        # One that never got a turn has its own message.
+        if self.server.unreadable and self._services.turns:
+            raise RequestRejected(f"The endpoint turned it away. {self.server.unreadable}")
 
     @contextlib.contextmanager
     def _asking(self, request: Request) -> Iterator["asyncio.Future[Answered | Refused]"]:
@@ -162,7 +165,7 @@ class MeteringEndpoint:
         self._trajectory.add_reply(answered)
         self._context.usable_replies.saw_one()
         if request.role == "agent":
-            self._rejection = None
+            self._rejection, self.server.unreadable = None, ""
         return answered
 
     def _turned_down(self, request: Request, error: ProviderError) -> Refused:

@@ -25,7 +25,7 @@ class NoUsableReply(Exception):
 
 
 class RequestRejected(NoUsableReply):
-    """An outside agent ended after the provider had rejected its last turn."""
+    """An outside agent ended after the provider or the endpoint had rejected its last turn."""
 
     def __init__(self, rejection: str) -> None:
         Exception.__init__(self, f"The agent could not go on, so the task was not scored. {rejection}")
