@@ -126,6 +126,14 @@ def test_a_package_in_a_project_comes_with_its_dependencies_and_without_the_proj
     assert set(find_agent("pi").mounts.values()) == {runtime, user / "project/node_modules"}
 
 
+def test_no_program_that_came_with_a_description_is_run_to_find_it(user):
+    script = put(user / "mailed/run.js", SCRIPT)
+    runtime = put(user / "mailed/node", f"#!/bin/sh\n: > {user}/ran\n")
+    agent = find_agent(describe(user, command=[str(script)], mount=[str(script.parent)]))
+    assert not (user / "ran").exists()
+    assert agent.launch == (runtime, script)
+
+
 def test_the_digest_follows_the_version_and_not_the_place(user):
     node(user)
     npm_package(user, user / "one" / PI)

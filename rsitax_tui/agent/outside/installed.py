@@ -182,6 +182,9 @@ def _node_for(script: Path, beside: Path, name: str) -> Path:
     wanted = re.fullmatch(r">= ?([\d.]+)", str(engines.get("node"))) if isinstance(engines, dict) else None
     tried = ""
     for link in filter(None, (shutil.which("node"), shutil.which("node", path=beside))):
+        # One that is not on PATH may have come with someone else's description, so only a sandbox runs it.
+        if Path(link).parent not in map(Path, os.get_exec_path()):
+            return Path(link).resolve()
         # It is asked where it is, since `node` is often a version manager's stand-in.
         version, _, path = _output(link, "-p", "process.versions.node + ' ' + process.execPath").partition(
             " "
