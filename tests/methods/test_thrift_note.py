@@ -90,6 +90,13 @@ async def test_a_changed_rule_replaces_the_old_line_and_no_other():
     [
         ("drop: 1\nadd: Use teziba.", ["- Second.", "- Use teziba."]),
         ("Changes:\r\n\r\n- **Drop:** lines 1 and 2\r\n- **ADD:** Use teziba.\r\n", ["- Use teziba."]),
+        ("1. Drop: #1\n2. Add: Use teziba.", ["- Second.", "- Use teziba."]),
+        ('- "add: Use teziba."\n- drop: none', ["- First.", "- Second.", "- Use teziba."]),
+        ("`drop: 1-2`\n`add: Use teziba.`", ["- Use teziba."]),
+        ("add: Run `teziba`", ["- First.", "- Second.", "- Run `teziba`"]),
+        ("drop: 2 (it failed in 1 task)", ["- First."]),
+        ("drop 2 (outdated)", ["- First."]),
+        ("- Drop 2 tables first.", ["- First.", "- Second.", "- Drop 2 tables first."]),
         ("```\ndrop 2, 7\n```", ["- First."]),
         ("- Drop the cache before a build.", ["- First.", "- Second.", "- Drop the cache before a build."]),
     ],
@@ -99,7 +106,17 @@ async def test_a_capable_model_adds_and_drops_lines(reply, note):
 
 
 @pytest.mark.parametrize(
-    "reply", ["nothing", "- Nothing.", "add: first", "drop: 1\nadd: First.", "drop: 9", "I see no need.", ""]
+    "reply",
+    [
+        "nothing",
+        "- Nothing.",
+        "add: first",
+        "drop: 1\nadd: First.",
+        "drop: 9",
+        "I see no need.",
+        "",
+        "- drop: none\n- add: nothing new",
+    ],
 )
 async def test_an_edit_that_changes_nothing_is_not_deployed(reply):
     chain = Chain(reply, note="- First.\r\n\r\n- Second.\n", compact=False)

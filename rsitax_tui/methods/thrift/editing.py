@@ -25,9 +25,14 @@ from rsitax_tui.methods.toolkit.prompts import (
 
 _COMPACT_REPLY_TOKENS = 160
 _REPLY_TOKENS_PER_FINDING = 24
-_ADD = re.compile(r"(?:[-*+] +)?\**add\**:\**\s*(.+)|(?:[-*+]|\d+[.)]) +(.+)", re.IGNORECASE)
-_DROP = re.compile(r"(?:[-*+] +)?\**drop\**:?\**\s*(?:lines?\s*)?(\d+(?:\s*(?:,|and)\s*\d+)*)", re.IGNORECASE)
-_NOTHING = re.compile(r"\W*(?:nothing|none)\W*", re.IGNORECASE)
+_BULLET = re.compile(r"(?:[-*+]|\d+[.)]) +")
+_IN_QUOTES = re.compile(r"([\"`])((?:add|drop)\b.*)\1", re.IGNORECASE)
+_ADD = re.compile(r"\**add\**:\**\s*(.*)", re.IGNORECASE)
+# Without a colon, "Drop 2 tables first" is a line for the note.
+_DROP = re.compile(r"\**drop\**(?::|(?=(?:[\W\d]|lines?|and)*(?:$|\()))", re.IGNORECASE)
+_NUMBERS = re.compile(r"(?:[\s\d,#*\[\]-]|lines?|and)*", re.IGNORECASE)
+_RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
+_NOTHING = re.compile(r"\W*(?:(?:nothing|none)(?: new| to add)?\W*)?", re.IGNORECASE)
 # Up to any remark in brackets.
 _RULE = re.compile(r"\bTo \S.*?(?= \(|$)", re.MULTILINE)
 _SAME_SUBJECT = 0.7
@@ -64,13 +69,23 @@ class EditRequest:
         return self._quoted_rules(text) if self.lab.compact else self._without_repeats(self._read(text))
 
     def _read(self, reply: str) -> Edit:
-        edit, numbered = Edit(), {str(number): line for number, line in enumerate(self.note.lines, 1)}
+        edit = Edit()
         for line in map(one_line, reply.splitlines()):
-            if dropped := _DROP.match(line):
-                edit.drop += filter(None, (numbered.pop(n, None) for n in re.findall(r"\d+", dropped[1])))
-            elif (added := _ADD.fullmatch(line)) and not _NOTHING.fullmatch(text := added[1] or added[2]):
+            bullet = _BULLET.match(line)
+            said = line[bullet.end() :] if bullet else line
+            said = quoted[2] if (quoted := _IN_QUOTES.fullmatch(said)) else said
+            added = _ADD.fullmatch(said)
+            if dropped := _DROP.match(said):
+                edit.drop += self._numbered_in(said[dropped.end() :])
+            elif (added or bullet) and not _NOTHING.fullmatch(text := added[1] if added else said):
                 edit.add.append(f"- {text.removeprefix('- ')}")
         return edit
+
+    def _numbered_in(self, text: str) -> list[Line]:
+        """By the numbers that it starts with, since a reason may follow them."""
+        ranges = _RANGE.findall(_NUMBERS.findall(text)[0])
+        lines = enumerate(self.note.lines, 1)
+        return [line for n, line in lines if any(int(low) <= n <= int(high or low) for low, high in ranges)]
 
     def _without_repeats(self, edit: Edit) -> Edit:
         """A line that is dropped and added again just stays."""
