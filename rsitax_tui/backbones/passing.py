@@ -143,9 +143,10 @@ def _lacks_usage(original: Original) -> bool:
 def _limit_output(body: Json, route: Route, request: Request, endpoint: Endpoint) -> None:
     """Lowers the limit to what the model, or what is left of the rollout's allowance, permits."""
     limit, most = request.max_output_tokens, endpoint.info.output_tokens
+    # Budgets set aside only this much for a request without a limit, and the model could write far more.
+    limit = min(limit or most, most) if endpoint.limits_known else limit
     if limit is None:
         return
-    limit = min(limit, most) if endpoint.limits_known else limit
     name = next((name for given in (body, route.body) for name in LIMIT_FIELDS if given.get(name)), None)
     body[name or ("max_output_tokens" if "input" in body else "max_tokens")] = limit
     # Anthropic wants room for an answer after the thinking.

@@ -53,6 +53,7 @@ async def test_a_request_and_its_reply_pass_unchanged(tmp_path, server, monkeypa
 
     async def agent(client):
         talk = Conversation(client, api, stream=stream, headers=headers, temperature=1, unheard_of={"a": [1]})
+        talk.fields["max_output_tokens" if api == "responses" else "max_tokens"] = 4000
         response = await talk.post()
         (received,), (raw,) = server.requests, sent
         assert received.body == talk.body | {"model": received.body["model"]}
@@ -86,6 +87,15 @@ async def test_an_agent_cannot_choose_another_model_or_pass_the_output_limit(tmp
     assert not body.keys() & {"models", "speed"}
     first = next(entry.seq for entry in Journal(path).entries() if isinstance(entry.event, CallStarted))
     assert Journal(path).request(first)["model"] == "the-agents-choice"
+
+
+@pytest.mark.parametrize("limits", [{}, {"max_output_tokens": None}, {"max_output_tokens": 1e6}])
+async def test_a_request_with_no_limit_may_write_no_more_than_a_budget_set_aside(tmp_path, server, limits):
+    path, _ = await metered(
+        tmp_path, server, finishing("responses", **limits), backbone=BACKBONES["responses"]
+    )
+    most = report(path)["models"]["agent"]["output_tokens"]
+    assert [request.body.get("max_output_tokens") for request in server.requests] == [most] * 3
 
 
 @pytest.mark.parametrize("api", ["chat", "messages"])
