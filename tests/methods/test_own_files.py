@@ -185,3 +185,12 @@ def test_each_copy_lacks_exactly_one_part():
     for typed, cause in (("zip", "fits several parts"), ("skill zap", "Did you mean 'skill zip'")):
         with pytest.raises(InputError, match=cause):
             without_part(state, CLAUDE, typed)
+
+
+def test_code_that_the_instructions_mention_is_not_put_into_tasks(tmp_path):
+    """A task may be to write that very file. It would be handed over, and removed before grading."""
+    text = "See @src/cache.py, @docs/style.md and @.agents/check.sh"
+    named = dict.fromkeys(["src/cache.py", "docs/style.md", ".agents/check.sh"], "Text.")
+    found = read_own_files(write(tmp_path, {"AGENTS.md": text, **named}), CODEX)
+    assert list(found.state) == [".agents/check.sh", "AGENTS.md", "docs/style.md"]
+    assert "src/cache.py" in found.left_out

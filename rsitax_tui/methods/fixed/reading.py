@@ -228,7 +228,9 @@ class _Reader:
         in_skill = any(name.startswith(f"{folder}/") for folder in self._moved)
         if in_skill or path.resolve() in self._read or not path.is_file() or not self._project.allows(path):
             return
-        if path.name not in self._names and (text := self._mentioned_text(path)) is not None:
+        if path.suffix.lower() not in _PROSE and name.partition("/")[0] not in AGENT_FOLDERS:
+            self._project.leave_out(path, "it is the project's own code, which a task may be to write")
+        elif path.name not in self._names and (text := self._mentioned_text(path)) is not None:
             self._read.add(path.resolve())
             self._files[name], self._sources[name] = text, "that the instructions mention"
 
