@@ -30,9 +30,9 @@ _REPORTS = {
     "svg": ("SVG", "this screen as a picture"),
 }
 _FOLDERS = {
+    "files": ("Files", "the state as instructions and skills, to commit"),
     "atif": ("ATIF", "a folder with a trajectory for each rollout"),
     "state": ("State", "a folder that `run --state` starts from"),
-    "files": ("Files", "the state as instructions and skills, to commit"),
 }
 _Write = Callable[[str], Path]
 """Takes the screen's picture."""

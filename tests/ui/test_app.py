@@ -124,6 +124,8 @@ async def test_one_run_also_exports_its_state_and_trajectories(monkeypatch, tmp_
         await user.until((tmp_path / "one-state" / "SKILL.md").exists)
         await user.press("e", "G", "k", "enter", "enter")
         await user.until(lambda: len(list(tmp_path.glob("one-atif/*.json"))) == 16)
+        await user.press("e", "G", "k", "k", "enter", "enter")
+        await user.until((tmp_path / "one-files" / "AGENTS.md").exists)
 
 
 async def test_a_job_that_cannot_start_ends_as_its_message(monkeypatch):
