@@ -119,5 +119,7 @@ async def test_a_context_of_8192_tokens_still_lets_every_method_learn(name):
             "trace": "x " * 50_000,
         }
 
-    lab = FakeLab(SOUND, reruns, context_tokens=8_192, output_tokens=2_048, task_tokens=10**7)
-    assert await method(name).update(window([0] * 4, trace="x " * 50_000), State(), lab)
+    replies = SOUND | {"note_update": "- Read the log first."}
+    lab = FakeLab(replies, reruns, context_tokens=8_192, output_tokens=2_048, task_tokens=10**7)
+    failures = window([0] * 4, trace="log " * 25_000, tokens=50_000)
+    assert await method(name).update(failures, State(), lab)
