@@ -62,7 +62,7 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
         yield Caveat(f"The run ended early, after {run.done} of {counted(len(run.tasks), 'task')}.")
     yield from _own_agent_caveats(run)
     if run.method.experimental:
-        yield Caveat(f"{run.method.label} is experimental: no real model has shown its benefit yet.")
+        yield Caveat(f"{run.method.label} is experimental: too few real runs have tested it.")
 
 
 def _own_agent_caveats(run: Run) -> Iterator[Caveat]:
