@@ -26,7 +26,7 @@ WINDOW = st.fixed_dictionaries(
 
 
 def everything_in(value, seen):
-    """Every attribute of every part. Parts are numbered as they are met, so what is shared is compared too."""
+    """Every attribute of every part. Parts are numbered as they are met, so sharing is compared too."""
     if isinstance(value, Tally):
         return everything_in(value.steps, seen), value.tokens, value.by_category
     if isinstance(value, list):
