@@ -111,7 +111,7 @@ def learning_charts(groups: Groups) -> list[Chart]:
     if "oracle" in styles.values():
         note += " The oracle was told the rules, so it shows the most that learning them could give."
     accuracy = Chart(
-        "Accuracy along the stream",
+        "Accuracy per group of tasks",
         x,
         Axis(0, 1, percent, smallest_step=0.01, ceiling=1),
         list(lines(lambda block: block.accuracy)),

@@ -124,8 +124,8 @@ class VerdictText:
             return f"{known}{scope}, but cannot tell yet if it pays" if known else "Cannot tell yet"
         # Someone who needs the tasks solved must not read a saving as all good, nor a cost as all bad.
         if self.tone == "good":
-            return (f"Paid{scope}" if scope else "Pays") + ", but less accurate" * (finding == "worse")
-        return (f"Did not pay{scope}" if scope else "Does not pay") + ", but more accurate" * (
+            return (f"Paid off{scope}" if scope else "Pays") + ", but less accurate" * (finding == "worse")
+        return (f"Did not pay off{scope}" if scope else "Does not pay") + ", but more accurate" * (
             finding == "better"
         )
 
@@ -191,7 +191,7 @@ class VerdictText:
                 f"{ASSUMED_SPREAD * 100:.0f} points, its gain is {_interval(verdict.gain)}{ending}."
             )
         if payback and payback.more and self.finished:
-            yield f"About {self._more(payback.more)} should tell whether it pays."
+            yield f"About {self._more(payback.more)} should tell whether it pays{' in general' * bool(verdict.this_run)}."
             if verdict.more:
                 size, more = f"{verdict.more.effect * 100:.0f}", self._more(verdict.more)
                 yield f"A true difference of {size} points should show after about {more}."

@@ -81,8 +81,9 @@ async def test_a_small_model_reads_only_new_output_and_its_inventions_are_not_ke
 
 async def test_a_changed_rule_replaces_the_old_line_and_no_other():
     changed = RESTART.replace("teziba", "molafu")
-    chain = Chain(f"- {changed}", note=f"- {RESTART}\n- {CLOSE}")
-    assert await chain.meet(restarting(rule=changed)) == [f"- {CLOSE}", f"- {changed}"]
+    alike = RESTART.replace("restart", "stop")
+    chain = Chain(f"- {changed}", note=f"- {RESTART}\n- {alike}")
+    assert await chain.meet(restarting(rule=changed)) == [f"- {alike}", f"- {changed}"]
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,16 @@ async def test_a_crash_after_some_work_is_graded_and_named(tmp_path, server):
     )
 
 
+async def test_an_agent_that_dies_of_a_full_context_has_failed_the_task(tmp_path, server):
+    server.answer = lambda request: (
+        running("ls")(request) if turn_of(request) == 1 else Reply(fault="overflow")
+    )
+    path = await simulate(tmp_path, **options(tmp_path, server))
+
+    (task,) = report(path)["tasks"]
+    assert (endings(path), task["solved"], task["error"]) == (["gave_up"], False, None)
+
+
 def in_the_background(sleeper):
     """In a session of its own, as agents start their tools."""
     return f"python3 -c 'import os; os.setsid(); os.system(\"exec {sleeper.command}\")' &>/dev/null &"

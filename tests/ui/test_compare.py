@@ -111,14 +111,14 @@ async def test_it_says_which_did_best_and_whether_that_is_certain(solved, best, 
 async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
     runs = real_runs(Static=9, SRN=28, ReasoningBank=14, ACE=25, thrift=21, Fixed=33)
     async with using(size, runs=runs) as user:
-        await user.sees("Partly", "told the rules", "Accuracy along the stream")
+        await user.sees("Partly", "told the rules", "Accuracy per group of tasks")
         await user.matches("shell/six-lanes")
 
 
 @pytest.mark.parametrize("size", SIZES)
 async def test_a_long_stream_opens_on_its_learning_curves(size, tmp_path):
     async with using(size, runs=[run.path for run in write_learning_race(tmp_path)]) as user:
-        await user.sees("Accuracy along the stream", "Tokens per task", "Oracle", "rules change")
+        await user.sees("Accuracy per group of tasks", "Tokens per task", "Oracle", "rules change")
         await user.matches("shell/learning")
 
 

@@ -49,6 +49,8 @@ class MeteringEndpoint:
     def __init__(self, services: RolloutServices) -> None:
         self.server = EndpointServer(services.context.gateway.info("agent"), self._asking)
         self.token = self.server.token
+        self.context_is_full = False
+        """The agent's latest turn was turned down for its length."""
         self._services, self._context = services, services.context
         self._trajectory = Trajectory(self._context.recorder, services.step.id)
         self._ending: asyncio.Future[BaseException | None] = asyncio.get_running_loop().create_future()
@@ -165,7 +167,7 @@ class MeteringEndpoint:
         self._trajectory.add_reply(answered)
         self._context.usable_replies.saw_one()
         if request.role == "agent":
-            self._rejection, self.server.unreadable = None, ""
+            self._rejection, self.server.unreadable, self.context_is_full = None, "", False
         return answered
 
     def _turned_down(self, request: Request, error: ProviderError) -> Refused:
@@ -173,6 +175,7 @@ class MeteringEndpoint:
         overflow = error.fault == "context_overflow"
         if request.role == "agent":
             self._services.end_if_refused(error)
+            self.context_is_full = overflow
             # A history that outgrows the context is the agent's own doing, but a first request is not.
             self._rejection = None if overflow and self._services.turns else str(error)
         elif not overflow:

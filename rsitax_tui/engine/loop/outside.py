@@ -51,6 +51,9 @@ async def run_outside_agent(
             end = await within_limits(services, limit_s, partial(work, port))
     if not services.tokens and end.ending not in ("refused", "token_limit"):
         raise _never_began(workplace, services, end, endpoint.server.last_refusal)
+    if end.ending == "crashed" and endpoint.context_is_full:
+        # Left out of verdicts as a crash, this would flatter the long instructions that filled the context.
+        return AgentEnd("gave_up", f"Its history outgrew the model's context. {end.detail}")
     return AgentEnd("completed") if end.ending == "completed" else end
 
 

@@ -35,7 +35,6 @@ _RANGE = re.compile(r"(\d{1,9})(?:-(\d{1,9}))?")
 _NOTHING = re.compile(r"\W*(?:(?:nothing|none)(?: new| to add)?\W*)?", re.IGNORECASE)
 # Up to any remark in brackets.
 _RULE = re.compile(r"\bTo \S.*?(?= \(|$)", re.MULTILINE)
-_SAME_SUBJECT = 0.7
 _QUOTED = 0.8
 
 _prompts = Prompts(__file__)
@@ -131,7 +130,8 @@ def _spelling(text: str) -> tuple[str, ...]:
 
 
 def _same_subject(old: str, new: str) -> bool:
-    return SequenceMatcher(None, _spelling(old), _spelling(new)).ratio() >= _SAME_SUBJECT
+    """Rules begin with what they are for, as in "To close a ticket, run"."""
+    return _spelling(re.split("[,:]", old)[0]) == _spelling(re.split("[,:]", new)[0])
 
 
 def _share_in(line: Sequence[str], words: Sequence[str]) -> float:

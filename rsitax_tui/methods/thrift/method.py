@@ -92,7 +92,11 @@ class Thrift(Method[ThriftParameters]):
         idle = self._note.idle(self.parameters.patience)
         self._note.drop(idle)
         if self._note.lines != before:
-            self._note.drop(self._note.past_limit(self.parameters.note_tokens))
+            over = self._note.past_limit(self.parameters.note_tokens)
+            self._note.drop(over)
+            # A new line that does not fit would only be written and dropped again.
+            for line in (*idle, *(line for line in over if line in before)):
+                self._novelty.forget(line.text)
         if self._note.lines != before:
             return self._deploy_note(choice, state, before, idle)
         trial = HarnessTrial(choice.allowance, self.parameters, choice.window, state)
@@ -132,8 +136,6 @@ class Thrift(Method[ThriftParameters]):
         self, choice: UpdateChoice, state: State, before: Sequence[Line], idle: Sequence[Line]
     ) -> State:
         lab = choice.allowance.lab
-        for line in idle:
-            self._novelty.forget(line.text)
         added = sum(line not in before for line in self._note.lines)
         replaced = len(before) + added - len(self._note.lines) - len(idle)
         changes = [

@@ -14,7 +14,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
 from rsitax_tui.ui.replay import RaceReplay
-from rsitax_tui.ui.symbols import badge, glyph
+from rsitax_tui.ui.symbols import CHANGED, UNCHANGED, badge, glyph
 from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, joined, label, spread
 
 
@@ -102,11 +102,13 @@ def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     )
 
 
-def legend(lanes: Sequence[Lane]) -> Content:
+def legend(lanes: Sequence[Lane], *, with_tasks: bool) -> Content:
     names = {category: category.value for category in TAX_CATEGORIES}
     if any(lane.score.unsplit for lane in lanes):
         names[TAX_CATEGORIES[-1]] = "other or not itemised"
-    return joined((glyph(category) + f" {name}" for category, name in names.items()), "  ")
+    bars = joined((glyph(category) + f" {name}" for category, name in names.items()), "  ")
+    updates = f"{CHANGED} learned something  {UNCHANGED} no change   " * with_tasks
+    return Content(f"{updates}tax: ") + bars
 
 
 def heading(comparison: Comparison, runs: Sequence[Run], race: RaceReplay | None, width: int) -> Content:
@@ -160,8 +162,8 @@ def notice_for(
             lines.append(Content(f"Mark two runs in {key_for('runs')} Runs to compare your own."))
         lines.append(label(f"From {comparison.citation}.", MUTED))
     if run and is_recording(run.path) and not run.simulated:
-        recorded = label(f"A recording of a real model, {run.backbone}.")
-        learned = Content.assemble((key_for("state"), "bold $primary"), " shows what a lane learned.")
+        recorded = label(f"A real model, recorded: {run.backbone}.")
+        learned = Content.assemble("Press ", (key_for("state"), "bold $primary"), " for what it learned.")
         lines.append(recorded + " " + learned)
     if run and not replaying and can_retry(run):
         action = Content.styled(f"{key_for('retry')} {'retries' if run.active else 'resumes'} ", "bold")

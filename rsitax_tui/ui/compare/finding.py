@@ -81,8 +81,8 @@ def _certain(comparison: Comparison, standing: Standing, finished: bool) -> Iter
         first = next(filter(_is_plain, beaten), beaten[0])
         clear = f"Its lead over {_names(beaten)} is more than luck."
         yield f"Partly. {clear} Over {_names(close)} it could be luck."
-        yield f"Partly: it beats {first.label}, but its lead over {close[0].label} could be luck."
-        yield f"Partly: it beats {first.label}, but {close[0].label} could be as good."
+        yield f"Partly: it beats {first.label}. Its lead over {_names(close)} could be luck."
+        yield f"Partly: it beats {first.label}, but {counted(len(close), 'other')} could be as good."
 
 
 def _is_plain(lane: Lane) -> bool:

@@ -147,8 +147,8 @@ def _accuracy(score: ScoreRow, *, interval: bool) -> Content:
 
 
 def _doing(run: Run) -> Content:
-    if run.status == "finished" and (wasted := wasted_tax(run)):
-        return Content.styled("{} tax {}".format(*wasted), MUTED)
+    if run.status == "finished" and (wasted := wasted_tax(run)) and wasted[0] != "0%":
+        return Content.styled(f"{wasted[0]} of tax bought nothing", MUTED)
     category = next(
         (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
     )

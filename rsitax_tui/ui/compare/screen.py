@@ -50,6 +50,7 @@ from rsitax_tui.ui.widgets.text import MUTED, label
 
 _POLL_S = 0.2
 _REST_PER_WORK = 5
+_ROOM_FOR_MARKS = 94
 """A large sweep is looked at less often, so that keys stay quick."""
 
 
@@ -203,7 +204,9 @@ class Compare(Backdrop, Screen[None]):
         if not last or not any(row.key == last.key for row in rows):
             self._lanes.select(lane_to_start_on(self._comparisons[0]).key)
         self._lanes.border_title = table_title(self._comparisons, self._order)
-        self._lanes.border_subtitle = legend(lanes)
+        self._lanes.border_subtitle = legend(
+            lanes, with_tasks=each > 1 and self.size.width >= _ROOM_FOR_MARKS
+        )
         self._draw_finding()
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)
         self.query_one(TopBar).recorded = all(lane.run and is_recording(lane.run.path) for lane in lanes)

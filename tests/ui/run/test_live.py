@@ -120,7 +120,7 @@ async def test_a_run_that_finishes_ends_on_its_result_and_each_offer_leads_there
         async with using(SMALL, runs=[path]) as user:
             await user.sees("following")
             story.close("finished")
-            await user.sees("Finished", "EvoSkill against Static", "Accuracy along the stream", "Open next")
+            await user.sees("Finished", "EvoSkill against Static", "Accuracy per group of tasks", "Open next")
             assert "update 1, v1" in user.line("Last change of state"), "and not the candidate of update 2"
             await user.press("j", "j", "enter")
             await user.sees("Written by update 1", "Read the compressed logs too.")
