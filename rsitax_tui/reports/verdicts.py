@@ -191,7 +191,8 @@ class VerdictText:
                 f"{ASSUMED_SPREAD * 100:.0f} points, its gain is {_interval(verdict.gain)}{ending}."
             )
         if payback and payback.more and self.finished:
-            yield f"About {self._more(payback.more)} should tell whether it pays{' in general' * bool(verdict.this_run)}."
+            scope = " in general" if verdict.this_run else ""
+            yield f"About {self._more(payback.more)} should tell whether it pays{scope}."
             if verdict.more:
                 size, more = f"{verdict.more.effect * 100:.0f}", self._more(verdict.more)
                 yield f"A true difference of {size} points should show after about {more}."
