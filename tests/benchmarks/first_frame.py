@@ -54,6 +54,7 @@ def time_until_shown(arguments, words, home):
         app.wait()
         os.close(ours)
         os.close(theirs)
+        time.sleep(1)  # The launcher's spare worker ends by itself, and must not slow the next launch.
 
 
 def main():
