@@ -70,7 +70,9 @@ class BaseApp(CrashKeepingApp):
         self._theme_problems = install_themes(self, preferences.theme)
 
     def on_mount(self) -> None:
-        self.set_keymap({name: ",".join(keys) for name, keys in self.keys.items()})
+        # Textual applies a keymap anew at every key press.
+        if self.keys != keymap({}, ""):
+            self.set_keymap({name: ",".join(keys) for name, keys in self.keys.items()})
         for problem in self._theme_problems:
             self.notify(problem, title="A theme was skipped", severity="warning", timeout=15)
 
