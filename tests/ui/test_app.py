@@ -80,6 +80,7 @@ async def test_the_screenshot_is_a_whole_picture_and_hostile_text_stays_text(mon
     async with using(runs=runs) as user:
         await user.sees("<script>")
         await user.press("S", "S")
+        await user.until(lambda: len(list(tmp_path.glob("*.svg"))) == 2)
     first, _ = tmp_path.glob("*.svg")
     picture = ElementTree.parse(first).getroot()
     words = "".join(picture.itertext())
