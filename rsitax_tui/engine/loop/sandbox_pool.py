@@ -11,7 +11,7 @@ from rsitax_tui.sandboxes.mounting import WithMounts
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, Terminal
 from rsitax_tui.streams.protocol import Task
 
-_LONGEST_HEAD_START_S = 1.0
+_LONGEST_HEAD_START_S = 3.0
 _TIME_TO_FIRST_REQUEST_S = 0.25
 
 
