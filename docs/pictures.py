@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate
 from pathlib import Path
+from unittest.mock import patch
 
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.folders import recorded_runs
@@ -22,6 +23,7 @@ from rsitax_tui.journal.lock import is_live
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.app import RsitaxApp
+from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.screenshot import picture_of
 
 DOCS = Path(__file__).parent
@@ -81,15 +83,15 @@ def moving_picture(frames: list[tuple[str, float]]) -> str:
 
 
 async def draw_recorded() -> None:
-    app = RsitaxApp(runs=recorded_runs(), replay=True)
-    async with app.run_test(size=RECORDED_SIZE) as pilot:
-        await until(lambda: app.race)
-        race, frames = app.race, []
-        for done in range(race.tasks + 1):
-            # A task for each frame, whatever the time, so that every drawing is the same.
-            race.play = lambda seconds, done=done: race.go_to(done)
-            await pilot.pause(SETTLE_S if done == race.tasks else 1)
-            frames.append((picture_of(app), RESULT_S if done == race.tasks else FRAME_S))
+    app, frames = RsitaxApp(runs=recorded_runs(), replay=True), []
+    # A task for each frame, whatever the time, so that every drawing is the same.
+    with patch.object(RaceReplay, "play", lambda race, seconds: race.go_to(len(frames) + 1)):
+        async with app.run_test(size=RECORDED_SIZE) as pilot:
+            await until(lambda: app.race)
+            while app.race:
+                await until(lambda: not app.race or app.race.progress > len(frames))
+                await pilot.pause(0.3 if app.race else SETTLE_S)
+                frames.append((picture_of(app), FRAME_S if app.race else RESULT_S))
     (DOCS / "recorded.svg").write_text(moving_picture(frames), encoding="utf-8")
 
 

@@ -23,10 +23,6 @@ class Place(int):
         return self // 2
 
     @property
-    def is_update(self) -> bool:
-        return self % 2 == 1
-
-    @property
     def next(self) -> "Place":
         return Place(self + 1)
 
