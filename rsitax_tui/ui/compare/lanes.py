@@ -80,9 +80,8 @@ class LaneTable:
         lines = [figures + rate_bar(taxes, spent.tax_rate, room)]
         if lane.run and self.lines_each > 1:
             name = self._name_width(width)
-            left = Content.assemble(
-                cell(_doing(lane.run), name), " ", strip_of(lane.run, width - name - 1, aligned=True).line
-            )
+            strip = strip_of(lane.run, width - name - 1, aligned=True)
+            left = Content.assemble(cell(_doing(lane.run, name), name), " ", strip.line)
             # A long stream may run on past the 100% line.
             rule_at = figures.cell_length + line_at(room)
             lines.append(cell(left, rule_at) + _RULE if left.cell_length < rule_at else left)
@@ -146,9 +145,10 @@ def _accuracy(score: ScoreRow, *, interval: bool) -> Content:
     return Content.assemble(accuracy, " ", (score.interval, MUTED)) if interval else accuracy
 
 
-def _doing(run: Run) -> Content:
+def _doing(run: Run, width: int) -> Content:
     if run.status == "finished" and (wasted := wasted_tax(run)) and wasted[0] != "0%":
-        return Content.styled(f"{wasted[0]} of tax bought nothing", MUTED)
+        words = f"{wasted[0]} of tax bought nothing"
+        return Content.styled(words if len(words) <= width else f"{wasted[0]} tax unused", MUTED)
     category = next(
         (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
     )
