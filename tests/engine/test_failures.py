@@ -69,6 +69,7 @@ async def test_our_agents_crash_is_an_error_on_one_task_and_stops_the_run_on_a_s
     assert (outcomes(path), halt.status) == (expected, "finished" if True in expected else "failed")
 
 
+@pytest.mark.bubblewrap
 async def test_a_jail_that_has_stopped_working_is_not_blamed_on_an_edited_harness(tmp_path, monkeypatch):
     async def dead_on_arrival(*_):
         return HarnessEnd("crashed", "Creating new namespace failed")
