@@ -23,18 +23,25 @@ MAX_PARALLEL = 256
 Group: TypeAlias = Literal["tasks", "models", "method", "rollouts", "limits", "run"]
 SandboxChoice: TypeAlias = Literal["auto", "docker", "bubblewrap", "host"]
 ToolProtocol: TypeAlias = Literal["auto", "native", "text", "compact"]
+Role: TypeAlias = Literal["setting", "variant", "repeat", "operational"]
+"""What a difference in an option means when runs are compared.
+
+setting: a condition that compared runs must share.
+variant: a part of the method, so each value is judged by itself.
+repeat: other luck in the same experiment, so its values are pooled.
+operational: only where or how far a run goes, so it is ignored.
+"""
 
 
 class Option(NamedTuple):
     group: Group
     """Its heading in `--help`."""
+    role: Role
     metavar: str
     """What stands for its value in `--help`. Empty for a switch."""
     help: str
     unset: str = ""
     """What it means to leave it out, where the default value does not say."""
-    measured: bool = True
-    """False if it says only where or how far a run goes, so that a sweep's cell stays the same run."""
 
     # These follow from the field's type.
     choices: tuple[str, ...] = ()
@@ -115,124 +122,153 @@ Rate: TypeAlias = Annotated[float, Checked(_rate, ge=0, allow_inf_nan=False)]
 class RunOptions(_Fields):
     """In the order of the launcher. `max_turns` is `--max-turns`, and `parameters` is `--set`."""
 
-    stream: Annotated[str, Option("tasks", "S", "A bundled name, a stream.toml, or Harbor tasks.")] = (
-        "terminal-mini"
-    )
-    backbone: Annotated[BackboneName, Option("models", "B", "A preset, or any litellm model id.")] = SIMULATED
+    stream: Annotated[
+        str, Option("tasks", "setting", "S", "A bundled name, a stream.toml, or Harbor tasks.")
+    ] = "terminal-mini"
+    backbone: Annotated[
+        BackboneName, Option("models", "setting", "B", "A preset, or any litellm model id.")
+    ] = SIMULATED
     method: Annotated[
         str,
         Option(
-            "method", "M", "A built-in method or file.py:Class. Several, with commas, race under one budget."
+            "method",
+            "variant",
+            "M",
+            "A built-in method or file.py:Class. Several, with commas, race under one budget.",
         ),
     ] = "srn"
-    parameters: Annotated[dict[str, str], Option("method", "KEY=VALUE", "A method's parameter.", "none")] = {}  # noqa: RUF012
+    parameters: Annotated[
+        dict[str, str], Option("method", "variant", "KEY=VALUE", "A method's parameter.", "none")
+    ] = {}  # noqa: RUF012
 
-    seed: Annotated[int, Option("rollouts", "N", "Methods with one seed meet the same luck.")] = 0
-    limit: Annotated[Positive | None, Option("tasks", "N", "Only the first so many tasks.", "all tasks")] = (
-        None
-    )
-    window: Annotated[Positive, Option("method", "N", "Tasks between two updates.")] = 4
+    seed: Annotated[int, Option("rollouts", "repeat", "N", "Methods with one seed meet the same luck.")] = 0
+    limit: Annotated[
+        Positive | None, Option("tasks", "setting", "N", "Only the first so many tasks.", "all tasks")
+    ] = None
+    window: Annotated[Positive, Option("method", "variant", "N", "Tasks between two updates.")] = 4
     max_tokens: Annotated[
         TokenCount | None,
         Option(
             "limits",
+            "operational",
             "N",
             "Work and tax together, such as 500k or 20M. A race shares it.",
             "no limit",
-            measured=False,
         ),
     ] = None
     max_usd: Annotated[
         Dollars | None,
         Option(
             "limits",
+            "operational",
             "X",
             "In dollars. The model's price must be known. A race shares it.",
             "no limit",
-            measured=False,
         ),
     ] = None
     max_tax: Annotated[
         Rate | None,
-        Option("method", "RATE", "Skip updates that would take the tax past a rate such as 10%.", "no limit"),
+        Option(
+            "method",
+            "variant",
+            "RATE",
+            "Skip updates that would take the tax past a rate such as 10%.",
+            "no limit",
+        ),
     ] = None
     agent: Annotated[
-        str, Option("rollouts", "A", "Who works on the tasks: a name such as claude-code, or a .toml file.")
+        str,
+        Option(
+            "rollouts", "setting", "A", "Who works on the tasks: a name such as claude-code, or a .toml file."
+        ),
     ] = KIRA
     relief: Annotated[
-        bool, Option("method", "", "Save what cannot change a method's decisions. Off is as published.")
+        bool,
+        Option("method", "variant", "", "Save what cannot change a method's decisions. Off is as published."),
     ] = False
     sandbox: Annotated[
         SandboxChoice,
         Checked(_lower),
-        Option("rollouts", "KIND", "Where tasks run. 'host' isolates nothing."),
+        Option("rollouts", "setting", "KIND", "Where tasks run. 'host' isolates nothing."),
     ] = "auto"
-    parallel: Annotated[Parallel, Option("limits", "N", "Rollouts at once.", measured=False)] = 4
-    max_turns: Annotated[Positive, Option("rollouts", "N", "Turns in one rollout.")] = 100
-    chain: Annotated[str | None, Option("tasks", "NAME", "Only the chain of this name.", "all chains")] = None
-    shuffle: Annotated[
-        int | None, Option("tasks", "SEED", "A seed for another order of independent tasks.", "as listed")
+    parallel: Annotated[Parallel, Option("limits", "operational", "N", "Rollouts at once.")] = 4
+    max_turns: Annotated[Positive, Option("rollouts", "setting", "N", "Turns in one rollout.")] = 100
+    chain: Annotated[
+        str | None, Option("tasks", "setting", "NAME", "Only the chain of this name.", "all chains")
     ] = None
-    skip_unsupported: Annotated[bool, Option("tasks", "", "Leave out tasks that cannot run here.")] = False
+    shuffle: Annotated[
+        int | None,
+        Option("tasks", "repeat", "SEED", "A seed for another order of independent tasks.", "as listed"),
+    ] = None
+    skip_unsupported: Annotated[
+        bool, Option("tasks", "setting", "", "Leave out tasks that cannot run here.")
+    ] = False
     allow_env: Annotated[
-        tuple[str, ...], Option("tasks", "NAME", "Environment variables that tasks may have.", "none")
+        tuple[str, ...],
+        Option("tasks", "setting", "NAME", "Environment variables that tasks may have.", "none"),
     ] = ()
     state: Annotated[
         str | None,
         Option(
             "method",
+            "variant",
             "PATH",
             "An exported state to start from. For the method fixed: a file, skills or a repository.",
             "empty",
         ),
     ] = None
     without: Annotated[
-        str | None, Option("method", "PART", "A skill or section that the method fixed leaves out.", "none")
+        str | None,
+        Option("method", "variant", "PART", "A skill or section that the method fixed leaves out.", "none"),
     ] = None
-    freeze: Annotated[bool, Option("method", "", "Make no updates, to test a state on held-out tasks.")] = (
-        False
-    )
+    freeze: Annotated[
+        bool, Option("method", "variant", "", "Make no updates, to test a state on held-out tasks.")
+    ] = False
     update_backbone: Annotated[
         BackboneName | None,
-        Option("models", "B", "Another model for the roles that write and judge state.", "the same"),
+        Option(
+            "models", "variant", "B", "Another model for the roles that write and judge state.", "the same"
+        ),
     ] = None
     embedding_model: Annotated[
-        str | None, Option("models", "M", "For methods that retrieve by embedding.", "the provider's")
+        str | None,
+        Option("models", "variant", "M", "For methods that retrieve by embedding.", "the provider's"),
     ] = None
     api_base: Annotated[
         Endpoint | None,
         Option(
             "models",
+            "operational",
             "URL",
             "A local or proxied endpoint, such as http://localhost:8000/v1.",
             "the provider's",
-            measured=False,
         ),
     ] = None
     tool_protocol: Annotated[
         ToolProtocol,
         Checked(_lower),
-        Option("models", "P", "Function calling, fenced commands, or compact for a small model."),
+        Option("models", "setting", "P", "Function calling, fenced commands, or compact for a small model."),
     ] = "auto"
     ray_address: Annotated[
         str | None,
-        Option("rollouts", "ADDRESS", "Place sandboxes on this Ray cluster.", "this machine", measured=False),
+        Option("rollouts", "operational", "ADDRESS", "Place sandboxes on this Ray cluster.", "this machine"),
     ] = None
     name: Annotated[
         str | None,
         Option(
             "run",
+            "operational",
             "TEXT",
             "A name for lists and reports, which works wherever a run's id does.",
             "none",
-            measured=False,
         ),
     ] = None
 
 
 def _described(name: str, annotation: object) -> Option:
     kind, *_, option = get_args(annotation)
-    assert isinstance(option, Option)
+    if not isinstance(option, Option) or option.role not in get_args(Role):
+        raise TypeError(f"The option {name} needs an Option with one of the roles {get_args(Role)}.")
     default = getattr(RunOptions, name)
     if kind is bool:
         return option._replace(unset="yes" if default else "no", choices=("no", "yes"))

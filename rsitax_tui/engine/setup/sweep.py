@@ -275,7 +275,7 @@ def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool)
 
 def _identity(spec: RunSpec) -> dict[str, Any]:
     fields = spec.model_dump(
-        mode="json", include={name for name, option in OPTIONS.items() if option.measured}
+        mode="json", include={name for name, option in OPTIONS.items() if option.role != "operational"}
     )
     return fields | {"parameters": sorted(spec.parameters.items())}
 
