@@ -1,4 +1,6 @@
+import asyncio
 import signal
+import threading
 
 import pytest
 
@@ -9,7 +11,8 @@ from rsitax_tui.engine.jobs import Start
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import Reply
-from tests.support.model import as_options, diligent, served, write_stream
+from tests.support.metered import Conversation, metered
+from tests.support.model import as_options, diligent, served, turn_of, write_stream
 from tests.support.runs import Forked, carry_out, report, resume, start, wait_until
 
 
@@ -73,6 +76,50 @@ async def test_a_run_that_ends_exactly_on_its_budget_has_finished(tmp_path, serv
     assert halt.status == "finished"
 
 
+@pytest.mark.parametrize("parallel", [4, 8])
+async def test_a_budget_buys_whole_tasks(tmp_path, server, parallel):
+    server.answer = costing_1000
+    spec = served(server, write_stream(tmp_path, 8), max_tokens=10_000, parallel=parallel)
+    path, _ = await start(tmp_path, **spec)
+
+    assert report(path)["scored"] == 3
+    assert open_run(path).spend.abandoned.tokens == 1000
+
+
+async def test_an_ample_budget_holds_no_rollout_back(tmp_path, server):
+    all_four = threading.Barrier(4)
+
+    def answer(request):
+        if turn_of(request) == 1:
+            all_four.wait(timeout=60)
+        return costing_1000(request)
+
+    server.answer = answer
+    await start(tmp_path, **served(server, write_stream(tmp_path, 4), max_tokens="10M"))
+    assert (all_four.broken, server.billed()) == (False, 12_000)
+
+
+@pytest.mark.parametrize(
+    ("asked", "calls"),
+    [({"n": 16}, 0), ({"n": "16"}, 0), ({"best_of": 16.0}, 0), ({"n": 4}, 2), ({"n": 1}, 10)],
+    ids=str,
+)
+async def test_a_budget_is_passed_by_at_most_one_reply_whatever_an_agent_asks_for(
+    tmp_path, server, asked, calls
+):
+    (choices,) = map(int, asked.values())
+    server.answer = lambda request: Reply("Done.", input=10, output=2000 * choices, delay_s=0.05)
+
+    async def agent(client):
+        helpers = [Conversation(client, task=f"Part {n}.", max_tokens=2000, **asked) for n in range(12)]
+        await asyncio.gather(*(helper.turn() for helper in helpers))
+
+    _, halt = await metered(tmp_path, server, agent, max_tokens=20_000)
+
+    assert (halt.cause, len(server.requests)) == ("budget", calls)
+    assert server.billed() <= 20_000 + 2010
+
+
 async def race(folder, server, tasks, **job):
     server.answer = costing_1000
     spec = RunSpec(**served(server, write_stream(folder, tasks), parallel=2))
@@ -87,6 +134,11 @@ async def test_runs_of_one_job_share_its_budget_even_when_resumed_alone(tmp_path
     assert [(await resume(path)).cause for path in halts] == ["budget"] * 3
     assert server.billed() == 8000
     assert (await resume(next(iter(halts)), max_tokens=50_000)).status == "finished"
+
+
+async def test_the_runs_of_a_race_take_turns_at_a_small_budget(tmp_path, server):
+    halts = await race(tmp_path, server, 4, max_tokens=12_000)
+    assert sorted(report(path)["scored"] for path in halts) == [1, 1, 2]
 
 
 async def test_a_run_that_a_shared_budget_never_reached_spends_only_with_a_new_budget(tmp_path, server):

@@ -18,7 +18,7 @@ from rsitax_tui.backbones.protocol import (
     Request,
 )
 from rsitax_tui.backbones.tokens import count_messages, count_text
-from rsitax_tui.core.chat import BackboneInfo, Message, Price, Usage, text_of
+from rsitax_tui.core.chat import BackboneInfo, Message, Usage, text_of
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import (
@@ -32,7 +32,7 @@ from rsitax_tui.engine.failures import (
     after_provider_fault,
     may_pass,
 )
-from rsitax_tui.engine.gateway.budget import Budget
+from rsitax_tui.engine.gateway.budget import NOTHING, Budget, CallCost, RolloutCost, call_cost
 from rsitax_tui.engine.gateway.request_log import RequestLog
 from rsitax_tui.engine.recorder import OpenStep, StepRecorder, lost_call
 from rsitax_tui.journal.events import (
@@ -53,8 +53,6 @@ _SHOWN_CHARACTERS = 2000
 _TRUNCATION_RATIO, _TRUNCATION_TOKENS = 0.5, 3000
 # No provider caches a short prompt, and a few misses mean nothing.
 _SHORTEST_CACHED_TOKENS, _REPEATS_BEFORE_WARNING, _LOW_CACHE_RATE = 5000, 10, 0.05
-# Budgets set this much aside for a call whose cost is known only afterwards.
-_HIGHEST_PRICE = Price(input=20, output=100)
 
 _TRUNCATED = (
     "{name} counted under half of the input that it was sent, so it probably "
@@ -120,6 +118,8 @@ class Gateway:
         self._budget_changes = budget_changes
         self._arriving: dict[tuple[StepId, int], PartialReply] = {}
         self._repeats: dict[ModelSlot, Spend] = {}
+        self._queueing = asyncio.Lock()
+        self.rollout_cost = RolloutCost(self.info("agent"))
 
     def info(self, slot: ModelSlot) -> BackboneInfo:
         """As the run recorded it, so that prices and limits stay the same across a resume."""
@@ -141,10 +141,20 @@ class Gateway:
     def _sent_by(self, step: StepId) -> list[int]:
         return [call for owner, call in self._arriving if owner == step]
 
-    async def until_affordable(self) -> None:
-        """Never returns once a budget is used up, since the run then halts."""
+    @contextlib.asynccontextmanager
+    async def room_for_a_rollout(self) -> AsyncIterator[None]:
+        """Waits until every budget admits one more rollout."""
+        async with contextlib.AsyncExitStack() as admitted:
+            # One of a run's rollouts queues at a time, so that the runs of a race take turns.
+            async with self._queueing:
+                for budget in self._budgets:
+                    await admitted.enter_async_context(budget.admitting(self.rollout_cost))
+            yield
+
+    async def until_affordable(self, further_choices: Spend = NOTHING) -> None:
+        """Halts the run if a budget is used up, and then never returns."""
         for budget in self._budgets:
-            if reason := budget.used_up:
+            if reason := budget.refusal(further_choices):
                 self._control.halt(Halt("stopped", "budget", reason, grace_s=None))
         await self._control.gate(for_call=False)
 
@@ -205,7 +215,7 @@ class Gateway:
         estimate = count_text(request.messages[0]["content"]) if embeds else call.log.estimate(request)
         if info.simulated:
             await self._control.pace()
-        async with self._reserved(_at_most(info, request, estimate)):
+        async with self._reserved(call_cost(info, request, estimate)):
             started = CallStarted(
                 step=call.step.id,
                 purpose=request.role,
@@ -309,33 +319,26 @@ class Gateway:
         self._recorder.notice(Noticed(kind="warning", text=text), call.step.place)
 
     @contextlib.asynccontextmanager
-    async def _reserved(self, at_most: Spend) -> AsyncIterator[None]:
+    async def _reserved(self, cost: CallCost) -> AsyncIterator[None]:
+        further = cost.further_choices
+
         def decided() -> bool:
-            return all(budget.has_room or budget.used_up for budget in self._budgets)
+            return all(budget.has_room(further) or budget.refusal(further) for budget in self._budgets)
 
         while True:
-            await self.until_affordable()
+            await self.until_affordable(further)
             await self._control.gate()
-            if all(budget.has_room for budget in self._budgets):
+            if all(budget.has_room(further) for budget in self._budgets):
                 break
             with self._control.waiting():
                 await self._budget_changes.until(decided)
         try:
             with contextlib.ExitStack() as reservations:
                 for budget in self._budgets:
-                    reservations.enter_context(budget.reserving(at_most))
+                    reservations.enter_context(budget.reserving(cost.whole))
                 yield
         finally:
             self._budget_changes.announce()
-
-
-def _at_most(info: BackboneInfo, request: Request, estimate: int) -> Spend:
-    # A provider's tokenizer may count more than ours, and writing to its cache may cost more than input.
-    most_input = 2 * estimate + 1000
-    most_output = request.max_output_tokens or info.output_tokens
-    usages = (Usage(input=most_input, output=most_output, cache_written=n) for n in (0, most_input))
-    price = info.price or (_HIGHEST_PRICE if info.reports_cost else None)
-    return max((spend_of(usage, price) for usage in usages), key=lambda spend: spend.usd)
 
 
 def _latest_part(text: str) -> str:

@@ -62,8 +62,10 @@ async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
     async with contextlib.AsyncExitStack() as held:
         for slots in context.slots:
             await held.enter_async_context(slots)
+        await held.enter_async_context(context.gateway.room_for_a_rollout())
         held.enter_context(context.control.working())
         step = await _despite_outages(context, rollout)
+        context.gateway.rollout_cost.measured(step.spend)
     context.recorder.writer.checkpoint()
     assert step.outcome is not None
     return _attempt(context, rollout, step.id, step.outcome)
