@@ -18,7 +18,9 @@ def paper_settings() -> tuple[Comparison, ...]:
     return tuple(
         Comparison(
             title=f"{setting['stream']} · {setting['backbone']}",
-            lanes=with_frontier([_lane(method, setting["tasks"]) for method in setting["methods"]]),
+            lanes=with_frontier(
+                [_lane(method, setting["tasks"], data["all_settings"]) for method in setting["methods"]]
+            ),
             baseline=0,
             shared_tasks=setting["tasks"],
             citation=CITATION,
@@ -27,7 +29,16 @@ def paper_settings() -> tuple[Comparison, ...]:
     )
 
 
-def _lane(method: dict[str, Any], tasks: int) -> Lane:
+def _lane(method: dict[str, Any], tasks: int, all_settings: dict[str, dict[str, int]]) -> Lane:
     tokens = {category: method.get(category, 0) for category in Category}
-    score = Score(tasks, method["solved"], tokens, unsplit=method.get("unsplit", 0))
+    if sums := all_settings.get(method["name"]):
+        tokens |= _apportioned(method["tax"], sums)
+    score = Score(tasks, method["solved"], tokens, unsplit=method.get("unsplit", 0), pooled=bool(sums))
     return Lane(method["label"], method["name"], score, score, tasks)
+
+
+def _apportioned(tax: int, sums: dict[str, int]) -> dict[Category, int]:
+    """`tax` in the proportions of `sums`. Verification, the largest part, takes up the rounding."""
+    parts = {Category(name): tax * tokens // sum(sums.values()) for name, tokens in sums.items()}
+    parts[Category.VERIFY] += tax - sum(parts.values())
+    return parts

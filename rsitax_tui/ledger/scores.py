@@ -28,6 +28,8 @@ class Score:
     abandoned_task: int = 0
     abandoned_tax: int = 0
     """These parts of the tokens went to tries that were cut short, and the tax rate leaves them out."""
+    pooled: bool = False
+    """The categories have the proportions that the paper gives for all its settings together."""
 
     @property
     def accuracy(self) -> float | None:
@@ -53,6 +55,10 @@ class Score:
     @property
     def tax_rate(self) -> float | None:
         return ratio(self.tax_tokens - self.abandoned_tax, self.task_tokens - self.abandoned_task)
+
+    def share_of_tax(self, category: Category) -> float | None:
+        """None without a tax, and for the work, which is no part of it."""
+        return ratio(self.tokens[category], self.tax_tokens) if category in TAX_CATEGORIES else None
 
 
 def summed(scores: Sequence[Score]) -> Score:

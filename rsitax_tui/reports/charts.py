@@ -11,11 +11,11 @@ from rsitax_tui.ledger.comparison import Lane, comparable_groups, compare
 from rsitax_tui.ledger.curves import Block, Point, learning_curve, rule_changes, running_totals
 from rsitax_tui.ledger.formulas import frontier
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score
+from rsitax_tui.ledger.scores import Score, summed, whole_score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.study import Study, studies
 from rsitax_tui.reports.chart_model import Axis, Chart, Dot, Line, Style
-from rsitax_tui.reports.wording import about
+from rsitax_tui.reports.wording import about, verification
 
 Groups: TypeAlias = Mapping[str, Sequence[Run]]
 """By the label of a line, the runs that it pools."""
@@ -31,6 +31,7 @@ class TaxBar:
     rates: Mapping[Category, float]
     """Each kind of tax against the work."""
     rate: str
+    verification: str
 
 
 def tax_bars(runs: Sequence[Run]) -> dict[str, list[TaxBar]]:
@@ -43,7 +44,8 @@ def tax_bars(runs: Sequence[Run]) -> dict[str, list[TaxBar]]:
                 if spend.tax_rate:
                     rates = {category: spend.rate_of(category) or 0 for category in TAX_CATEGORIES}
                     rate = about(percent(spend.tax_rate), spend.estimated)
-                    settings.setdefault(setting, []).append(TaxBar(method, rates, rate))
+                    verified = verification(summed([whole_score(run) for run in group]))
+                    settings.setdefault(setting, []).append(TaxBar(method, rates, rate, verified))
     return settings
 
 

@@ -160,7 +160,7 @@ def _draw_tax(axes: Axes, setting: str, bars: Sequence[TaxBar]) -> None:
         axes.annotate(bar.rate, (end, row), (3, 0), textcoords="offset points", va="center", fontsize=7)
     if max(ends) > 0.5:
         axes.axvline(1, color="black", linewidth=0.8, zorder=0)
-    axes.set_yticks(rows, [shortened(bar.label) for bar in bars], fontsize=7)
+    axes.set_yticks(rows, [f"{shortened(bar.label)}\n{bar.verification}".strip() for bar in bars], fontsize=7)
     ticks = Axis(0, 1.2 * max(ends), percent).ticks(6)
     axes.set_xticks(list(ticks), list(ticks.values()), fontsize=7)
     axes.set(

@@ -18,9 +18,11 @@ from rsitax_tui.ledger.inference import wilson_interval
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.steps import Tally, usd_of
 from rsitax_tui.ledger.use import artifact_use, split_by_use
 from rsitax_tui.reports.own_files import skill_records
+from rsitax_tui.reports.rows import update_reason
 
 FORMAT = 1
 _USAGE = ("input", "output", "cached", "cache_written", "reasoning", "estimated")
@@ -49,6 +51,7 @@ def listing_record(run: Run) -> Record:
         "tokens": _tokens(run),
         "abandoned_tokens": run.spend.abandoned.tokens,
         "name": run.name,
+        "verify_share": whole_score(run).share_of_tax(Category.VERIFY),
     }
 
 
@@ -164,6 +167,7 @@ def _category(run: Run, category: Category) -> Record:
         **_by_use(run, run.spend.only(category)),
         **{name: getattr(spend, name) for name in ("input", "output", "cached", "reasoning", "calls")},
         "usd": usd_of(spend) if run.priced else None,
+        "share_of_tax": whole_score(run).share_of_tax(category),
     }
 
 
@@ -201,6 +205,7 @@ def _update(update: Update) -> Record:
         "version": update.version.number,
         "skipped": update.skipped,
         "usd": update.spend.usd if update.spend.tokens else None,
+        "reason": update_reason(update) or None,
     }
 
 

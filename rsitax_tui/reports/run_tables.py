@@ -24,7 +24,7 @@ from rsitax_tui.reports.rows import (
 )
 from rsitax_tui.reports.tables import Report, Table
 from rsitax_tui.reports.verdict_tables import monthly_table, whole_cost_table
-from rsitax_tui.reports.wording import about, cost, exact_tokens, share, tax_rate
+from rsitax_tui.reports.wording import about, cost, exact_tokens, share, share_of_tax, tax_rate
 
 # A curve with more points than this reads better as a chart.
 _MOST_BLOCKS = 10
@@ -118,13 +118,14 @@ def _by_use(run: Run, spend: Tally) -> list[str]:
 
 
 def _tokens(run: Run) -> Table:
-    work = run.spend.only(Category.TASK)
+    work, score = run.spend.only(Category.TASK), whole_score(run)
 
     def row(name: str, spend: Tally, *categories: Category) -> list[str]:
         usd = cost(spend.total) if run.priced else ""
         cached = f"{spend.total.cached:,}" if spend.total.cached else ""
         rate = about(percent(run.spend.rate_of(*categories)), spend.estimated or work.estimated)
-        return [name, exact_tokens(spend), rate if categories else "", *_by_use(run, spend), cached, usd]
+        shares = rate if categories else "", share_of_tax(score, *categories) if len(categories) == 1 else ""
+        return [name, exact_tokens(spend), *shares, *_by_use(run, spend), cached, usd]
 
     rows = [
         row("Task", work, Category.TASK),
@@ -133,7 +134,7 @@ def _tokens(run: Run) -> Table:
         row("Total", run.spend, *Category),
         *([row("of which cut short", abandoned)] if (abandoned := run.spend.abandoned).tokens else []),
     ]
-    header = ("category", "tokens>", "of task>", *_USE_COLUMNS, "cached>", "dollars>")
+    header = ("category", "tokens>", "of task>", "of tax>", *_USE_COLUMNS, "cached>", "dollars>")
     return Table("Tokens", header, rows, " ".join(_token_notes(run)), run.simulated)
 
 

@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from rich.cells import cell_len, set_cell_size
 
@@ -126,7 +127,7 @@ def as_text(report: Report) -> str:
 
 
 def text_table(table: Table) -> str:
-    rows = [[_shortened(cell) if table.header else cell for cell in row] for row in table.rows]
+    rows = [line for row in table.rows for line in _folded(row)] if table.header else table.rows
     widths = [max(map(cell_len, column)) for column in zip(*filter(None, [table.header, *rows]), strict=True)]
 
     def line(cells: Sequence[str]) -> str:
@@ -144,8 +145,10 @@ def _wrapped(text: str) -> str:
     return textwrap.fill(text, _LINE, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
 
 
-def _shortened(cell: str) -> str:
-    return cell if cell_len(cell) <= _WIDEST_CELL else set_cell_size(cell, _WIDEST_CELL - 1) + "…"
+def _folded(row: Sequence[str]) -> list[Sequence[str]]:
+    """The lines of a row, in which a long cell goes on below itself."""
+    cells = (textwrap.wrap(cell, _WIDEST_CELL, break_on_hyphens=False) or [""] for cell in row)
+    return list(zip_longest(*cells, fillvalue=""))
 
 
 def as_markdown(report: Report) -> str:

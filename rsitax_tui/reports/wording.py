@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.inference import Spread
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score
 from rsitax_tui.ledger.steps import Tally
 
 ESTIMATED_NOTE = "~ marks a figure that is partly estimated, since no provider reported it."
@@ -30,6 +32,17 @@ def cost(spend: Spend) -> str:
 
 def share(part: Tally, whole: Tally) -> str:
     return about(percent(part.share_of(whole)), part.estimated or whole.estimated)
+
+
+def share_of_tax(score: Score, category: Category) -> str:
+    """Empty where there is no such share."""
+    fraction = score.share_of_tax(category)
+    return "" if fraction is None else about(percent(fraction), score.estimated and fraction)
+
+
+def verification(score: Score) -> str:
+    """Such as "verify 78% of tax". Empty for a run that has verified nothing."""
+    return f"verify {share_of_tax(score, Category.VERIFY)} of tax" if score.tokens[Category.VERIFY] else ""
 
 
 def tax_rate(run: Run) -> str:

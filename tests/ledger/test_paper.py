@@ -5,6 +5,7 @@ import pytest
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.pairing import pair_lanes
 from rsitax_tui.ledger.paper import paper_settings
+from rsitax_tui.ledger.scores import summed
 from rsitax_tui.ledger.study import Breakdown, Cell, Repeat, Study
 
 # The printed totals are rounded, which moves a rate by up to this many points.
@@ -71,10 +72,18 @@ def test_verification_and_unused_shares(method):
     assert 100 * breakdown.unused_share == pytest.approx(unused_share, abs=ROUNDING)
 
 
-@pytest.mark.parametrize("method", ["ReasoningBank", "EvoSkill", "SRN"])
+@pytest.mark.parametrize("method", ["ReasoningBank", "EvoSkill", "RRSI", "SRN"])
 def test_the_settings_sum_to_the_category_totals(study, method):
     millions = [tokens / 1e6 for tokens in study.breakdown(method).tokens.values()]
     assert millions == pytest.approx(BREAKDOWNS[method][0], abs=0.02)
+
+
+@pytest.mark.parametrize("method", BREAKDOWNS)
+def test_verification_is_the_share_of_the_tax_that_the_paper_prints(method):
+    scores = [lane(setting, method).score for setting in paper_settings()]
+    share = summed(scores).share_of_tax(Category.VERIFY)
+    assert 100 * share == pytest.approx(BREAKDOWNS[method][2], abs=ROUNDING)
+    assert {score.pooled for score in scores} == {method == "RRSI"}
 
 
 def test_the_reference_is_cited_and_claims_no_test_that_it_cannot_make():

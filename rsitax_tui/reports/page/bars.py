@@ -7,6 +7,7 @@ from typing import Any
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.comparison import Lane
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import Score, whole_score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.reports.rows import (
     ScoreRow,
@@ -16,7 +17,7 @@ from rsitax_tui.reports.rows import (
     tax_by_update,
     unused_artifacts,
 )
-from rsitax_tui.reports.wording import tax_rate, tokens
+from rsitax_tui.reports.wording import tax_rate, tokens, verification
 
 _MOST_BARS = 12
 
@@ -47,13 +48,22 @@ def _tax_by_category(spend: Tally) -> dict[Category, int]:
     return {category: spend.by_category[category].tokens for category in TAX_CATEGORIES}
 
 
+def _with_verification(name: str, score: Score) -> str:
+    return " · ".join(filter(None, [name, verification(score)]))
+
+
 def work_and_tax(run: Run) -> Bars:
     work, tax = run.spend.task, run.spend.tax
     scale = max(work.tokens * 1.15, tax.tokens, 1)
     by_category = _tax_by_category(run.spend)
     rows = [
         Bar("work", {"task": work.tokens / scale}, tokens(work), "100%"),
-        Bar("tax", _widths(by_category, scale), tokens(tax), tax_rate(run)),
+        Bar(
+            _with_verification("tax", whole_score(run)),
+            _widths(by_category, scale),
+            tokens(tax),
+            tax_rate(run),
+        ),
     ]
     legend = [Category.TASK, *(category for category, count in by_category.items() if count)]
     return Bars("Work against tax", rows, work.tokens / scale or None, legend)
@@ -87,6 +97,6 @@ def tax_rates(lanes: Sequence[Lane]) -> Bars:
         score, written = lane.whole, ScoreRow.of(lane.whole)
         tax = {category: score.tokens[category] for category in TAX_CATEGORIES}
         parts = _widths(tax, score.task_tokens * scale) if score.task_tokens else {}
-        rows.append(Bar(lane.label, parts, written.tax_rate, written.total))
+        rows.append(Bar(_with_verification(lane.label, score), parts, written.tax_rate, written.total))
     legend = [category for category in TAX_CATEGORIES if any(category in row.parts for row in rows)]
     return Bars("Tax rate and total tokens", rows, 1 / scale, legend)

@@ -1,12 +1,12 @@
 """What Compare shows (one comparison, or one for each setting of a sweep), and its headings and warnings."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from textual.content import Content
 
-from rsitax_tui.core.categories import TAX_CATEGORIES
+from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, comparable_groups, compare
@@ -102,10 +102,17 @@ def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     )
 
 
+def has_verification(lanes: Iterable[Lane]) -> bool:
+    """It goes by the methods, so that no column comes into a race halfway."""
+    return any(not lane.run or Category.VERIFY in lane.run.method.stages.values() for lane in lanes)
+
+
 def legend(lanes: Sequence[Lane], *, with_tasks: bool) -> Content:
     names = {category: category.value for category in TAX_CATEGORIES}
+    if has_verification(lanes):
+        names[Category.VERIFY] += " (% of tax)"
     if any(lane.score.unsplit for lane in lanes):
-        names[TAX_CATEGORIES[-1]] = "other or not itemised"
+        names[TAX_CATEGORIES[-1]] = "not itemised"
     bars = joined((glyph(category) + f" {name}" for category, name in names.items()), "  ")
     updates = f"{CHANGED} learned something  {UNCHANGED} no change   " * with_tasks
     return Content(f"{updates}tax: ") + bars

@@ -11,7 +11,8 @@ from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.reports.rows import ScoreRow, wasted_tax
-from rsitax_tui.ui.compare.comparisons import ComparedLane, shown_score
+from rsitax_tui.reports.wording import share_of_tax
+from rsitax_tui.ui.compare.comparisons import ComparedLane, has_verification, shown_score
 from rsitax_tui.ui.labels import status_of
 from rsitax_tui.ui.symbols import SIM, colour, glyph
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
@@ -58,7 +59,9 @@ class LaneTable:
 
     def header(self, width: int) -> Content:
         accuracy = "accuracy (95%)" if width >= _ROOM_FOR_INTERVALS else "solved"
-        figures = self._figures(width, Content(), "done", Content(accuracy), "tokens", "cost", "tax")
+        figures = self._figures(
+            width, Content(), "done", Content(accuracy), "tokens", "cost", "tax", "verify"
+        )
         return figures + "100%".rjust(line_at(width - figures.cell_length) + 3)
 
     def _lane(self, compared: ComparedLane, width: int) -> list[Content]:
@@ -73,6 +76,9 @@ class LaneTable:
             written.total,
             written.dollars,
             written.tax_rate,
+            share_of_tax(spent, Category.VERIFY) + "*" * spent.pooled
+            if spent.tokens[Category.VERIFY]
+            else "",
         )
         taxes = {category: spent.tokens[category] for category in TAX_CATEGORIES}
         taxes[Category.OTHER] += spent.unsplit
@@ -109,18 +115,28 @@ class LaneTable:
         return min(max(longest, 28 if wide else 16), width // 3)
 
     def _figures(
-        self, width: int, name: Content, done: str, accuracy: Content, total: str, usd: str, tax: str
+        self,
+        width: int,
+        name: Content,
+        done: str,
+        accuracy: Content,
+        total: str,
+        usd: str,
+        tax: str,
+        verify: str,
     ) -> Content:
         wide = width >= _ROOM_FOR_INTERVALS
-        most = max(10, *(lane.planned for comparison in self.comparisons for lane in comparison.lanes))
-        priced = any(lane.whole.usd for comparison in self.comparisons for lane in comparison.lanes)
+        lanes = [lane for comparison in self.comparisons for lane in comparison.lanes]
+        most = max(10, *(lane.planned for lane in lanes))
+        priced = any(lane.whole.usd for lane in lanes)
         return Content.assemble(
             cell(name, self._name_width(width)),
-            cell(done, 2 * len(str(most)) + 2, right=True),
+            cell(done, 2 * len(str(most)) + 2, right=True) if any(lane.run for lane in lanes) else "",
             Content("   ") + cell(accuracy, 14) if wide else cell(accuracy, 7, right=True),
             cell(total, 7 + wide, right=True),
             cell(usd, 9 * priced, right=True),
             cell((tax, "bold"), 6 + wide, right=True),
+            cell((verify, colour(Category.VERIFY)), 7 * has_verification(lanes), right=True),
             "  ",
         )
 
@@ -128,7 +144,7 @@ class LaneTable:
 def _kind(lane: Lane, wide: bool) -> str:
     """A few words for someone who does not know the method."""
     if lane.run and lane.run.is_oracle:
-        return "(told the rules)"
+        return "(ceiling: told the rules)" if wide else "(ceiling)"
     if not (lane.run and wide) or lane.method == "fixed":
         return ""
     learns = lane.run.method.learns

@@ -11,8 +11,9 @@ from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.forecast import Range, forecast
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.reports.verdicts import CostRow, cost_rows
-from rsitax_tui.reports.wording import cost, tax_rate, tokens
+from rsitax_tui.reports.wording import cost, tax_rate, tokens, verification
 from rsitax_tui.ui.run.panes import Pane, ToCalls
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.symbols import colour, glyph
@@ -56,7 +57,7 @@ class Meters(Pane):
             rows.append(Row(partial(_forecast_line, self._playback.whole)))
         if self.styles.height is None or self.styles.height.value != len(rows) + 2:
             self.styles.height = len(rows) + 2
-        self.set_titles(joined(["Tokens", _headline(run)]), _totals(run))
+        self.set_titles(joined(["Tokens", _headline(run), verification(whole_score(run))]), _totals(run))
         self.show(rows)
 
 
