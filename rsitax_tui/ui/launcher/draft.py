@@ -19,7 +19,7 @@ _HAVE_A_PANE = ("stream", "agent", "backbone", "method", "parameters")
 _PACE_HELP = "Of the simulated backbone. 'speeding up' is slow until the first update ends."
 
 OPTIONS = {name: option for name, option in RUN_OPTIONS.items() if name not in _HAVE_A_PANE} | {
-    "pace": Option("run", "PACE", _PACE_HELP, "speeding up", choices=tuple(PACES))
+    "pace": Option("run", "operational", "PACE", _PACE_HELP, "speeding up", choices=tuple(PACES))
 }
 """The options of `run` that have no pane of their own, and the pace, which only the interface has."""
 
