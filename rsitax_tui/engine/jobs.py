@@ -94,6 +94,7 @@ def _in_race(start: Start, race: list[RunSpec]) -> Start:
 
 
 def demo_job() -> Job:
-    """The baseline, the cheap method and a costly one, at the default seed."""
-    runs = tuple(Start(spec=RunSpec(method=method)) for method in ("static", "srn", "evoskill"))
+    """The paper's six methods, at the default seed."""
+    methods = ("static", "srn", "reasoning-bank", "evoskill", "meta-harness", "rrsi")
+    runs = tuple(Start(spec=RunSpec(method=method)) for method in methods)
     return Job(runs=runs, speed=1, accelerate=True)
