@@ -1,5 +1,3 @@
-import subprocess
-import sys
 import tomllib
 
 import pytest
@@ -9,7 +7,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.streams.checking import check_tasks
+from rsitax_tui.streams.checking import check_tasks, started
 from rsitax_tui.streams.house_rules.chores import MAX_SEED, invented_word
 from rsitax_tui.streams.house_rules.easy import EasyWorkplace
 from rsitax_tui.streams.house_rules.hard import HardWorkplace
@@ -29,11 +27,21 @@ def made(folder, **options):
     return folder / "stream"
 
 
-def attempt(task, script):
-    """What the commands print in a task's working directory, and whether the task then passes."""
-    place = {"cwd": task / "environment" / "files", "capture_output": True, "text": True}
-    printed = subprocess.run(["bash", "-c", f"exec 2>&1; {script}"], **place).stdout
-    return printed, subprocess.run([sys.executable, task / "tests" / "check.py"], **place).returncode == 0
+async def attempt(task, provider, script):
+    """What the commands print in a task's sandbox, and whether the task then passes."""
+    async with started(task, provider, id) as sandbox:
+        printed = (await sandbox.run(script, timeout_s=60)).output
+        return printed, (await task.grade(sandbox, provider, id)).solved
+
+
+def tasks_of(folder):
+    return load_stream(RunSpec(stream=str(folder))).tasks
+
+
+def script_of(task):
+    """Its lesson, and the commands of its careless and its careful route."""
+    script = tomllib.loads(task.simulation_script.read_text())
+    return script["lesson"], *(script[route]["turns"][0]["commands"][0] for route in ("careless", "careful"))
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -41,17 +49,43 @@ def attempt(task, script):
 async def test_solutions_pass_and_doing_nothing_fails(tmp_path, host, level, seed):
     kinds = len(LEVELS[level].kinds)
     folder = made(tmp_path, level=level, seed=seed, tasks=kinds, change_at=kinds // 2 + 1)
-    findings = await check_tasks(load_stream(RunSpec(stream=str(folder))).tasks, host, 2, id, id)
+    findings = await check_tasks(tasks_of(folder), host, 2, id, id)
     assert [(finding.problem, finding.has_solution) for finding in findings] == [(None, True)] * kinds
 
 
 @pytest.mark.parametrize("level", LEVELS)
-def test_the_usual_way_fails_and_the_workplace_then_states_the_rule(tmp_path, level):
-    for task in (made(tmp_path, level=level, tasks=len(LEVELS[level].kinds)) / "tasks").iterdir():
-        script = tomllib.loads((task / "simulation.toml").read_text())
-        printed, passed = attempt(task, script["careless"]["turns"][0]["commands"][0])
+async def test_the_usual_way_fails_and_the_workplace_then_states_the_rule(tmp_path, host, level):
+    for task in tasks_of(made(tmp_path, level=level, tasks=len(LEVELS[level].kinds))):
+        lesson, careless, _ = script_of(task)
+        printed, passed = await attempt(task, host, careless)
         assert not passed
-        assert script["lesson"]["advice"] in printed
+        assert lesson["advice"] in printed
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_six_hard_tasks_need_three_rules_that_no_file_in_the_sandbox_holds(seed):
+    made = files(level="hard", seed=seed, tasks=21, change_at=12)
+    readable = "".join(
+        path + text for path, text in made.items() if "/environment/" in path or "instruction" in path
+    )
+    lessons = [tomllib.loads(text)["lesson"] for path, text in made.items() if "simulation" in path]
+    hidden = [None if lesson["cues"][0] in readable else lesson["title"] for lesson in lessons]
+    for first in range(len(hidden) - 5):
+        assert len(set(hidden[first : first + 6]) - {None}) >= 3
+
+
+async def test_a_rejection_can_be_neither_rehearsed_nor_undone(tmp_path, host):
+    (task,) = [task for task in tasks_of(made(tmp_path, level="hard", tasks=7)) if task.name.endswith("add")]
+    lesson, careless, careful = script_of(task)
+    printed, _ = await attempt(task, host, f'cp -r . "$TMPDIR/copy"; cd "$TMPDIR/copy"; {careless}')
+    assert printed == "desk: no clerk works in this folder.\n"
+    printed, passed = await attempt(task, host, f"{careless}; rm -f .desk/receipt; {careful}")
+    assert printed.splitlines() == [
+        "desk: rejected, and that is final. The audit cites:",
+        f"A standing rule that is in no memo: {lesson['advice']}",
+        "desk: this work was already handed in, and that is final.",
+    ]
+    assert not passed
 
 
 @pytest.mark.parametrize("level", LEVELS)

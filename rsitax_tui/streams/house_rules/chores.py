@@ -49,15 +49,17 @@ class Chore:
     mistake: Sequence[str]
     """What someone who does not know `rule` would type. It fails the chore."""
     rule: HouseRule
+    start_up: str = ""
+    """A command that runs in the sandbox before the agent, who never sees its text."""
 
 
 class Workplace(Protocol):
     """One level's conventions, before or after they change."""
 
     @property
-    def kinds(self) -> Sequence[str]: ...
-
-    @property
     def rules(self) -> Sequence[HouseRule]: ...
+
+    def next_kinds(self, random: Random) -> list[str]:
+        """Every kind of chore once, so that each rule recurs evenly."""
 
     def chore(self, kind: str, random: Random) -> Chore: ...

@@ -37,6 +37,9 @@ class EasyWorkplace:
         script = Path(__file__).with_name("easy_desk.sh").read_text(encoding="utf-8")
         self._tool = "\n".join(["#!/bin/bash", *settings, "", script])
 
+    def next_kinds(self, random: Random) -> list[str]:
+        return random.sample(self.kinds, len(self.kinds))
+
     def chore(self, kind: str, random: Random) -> Chore:
         rule, number = self._rules[kind], random.randint(11, 99)
         match kind:

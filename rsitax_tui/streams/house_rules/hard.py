@@ -1,15 +1,20 @@
-"""The hard level: upkeep of a catalog, under rules that interact and that a pile of memos states."""
+"""The hard level: upkeep of a catalog, under rules that interact.
+
+A pile of memos states most of them. The unwritten ones are told only when work is rejected.
+"""
 
 import json
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 
 from rsitax_tui.streams.house_rules.chores import GOODS, TOOL, Chore, HouseRule, invented_word
-from rsitax_tui.streams.house_rules.hard_desk import digest, digests_of
+from rsitax_tui.streams.house_rules.hard_clerk import lines_of
 
 _LEDGER = "ledger.txt"
+_CLERK = ".desk/clerk.py"
+_AUDITED_FOLDERS = ("catalog/*", "archive/**/*")
 _CATALOG_ITEMS = 8
 _STEPS_IN_CENTS = (20, 25, 50)
 _RULES = {
@@ -26,7 +31,16 @@ _RULES = {
     "draft": "Items with `status: {word}` are drafts. They get no ledger line and nothing in archive/, and "
     "a draft that is no longer sold is deleted. Their prices are still rounded.",
 }
-_CHANGING = ("archive", "ledger", "sign-off")
+_UNWRITTEN_RULES = {
+    "price-rise": "When a live item's price rises, its file in catalog/ gains the line `{word}: OLD`, with "
+    "the price before the rise.",
+    "price-cut": "When a live item's price is cut, its name is added as a line to archive/{word}.txt.",
+    "new-item": "A new item's file has one line that older items' files lack: `shelf: {word}`.",
+    "retired-status": "When a retired item's file moves to archive/, its `status: live` becomes "
+    "`status: {word}`.",
+}
+_CHANGING = ("archive", "ledger", "sign-off", "price-rise")
+_EDITIONS = 3
 _OTHER_MEMOS = (
     "The {goods} are counted on the last working day of each month, by two people.",
     "Deliveries of {goods} go to the side door. Keep the delivery note with the crate.",
@@ -51,13 +65,15 @@ class _Item:
 
 @dataclass
 class _Work:
-    """The audited files as a chore must leave them, and the rules that decide each one that changes."""
+    """The audited files as a chore must leave them, and the rules that decide each new line."""
 
     files: dict[str, str]
     rules: dict[str, list[str]] = field(default_factory=dict)
 
     def write(self, path: str, text: str, *rules: str) -> None:
-        self.files[path], self.rules[path] = text, list(rules)
+        self.files[path] = text
+        for line in lines_of(path, text):
+            self.rules.setdefault(line, list(rules))
 
 
 class HardWorkplace:
@@ -68,12 +84,17 @@ class HardWorkplace:
         self._step, self._limit = random.choice(_STEPS_IN_CENTS), random.randint(8, 15)
         self._columns = random.choice(("OLD NEW", "NEW OLD"))
         # Edition 0 was replaced before the stream begins, so its memos are there only to mislead.
-        editions = [self._edition(seed, number) for number in range(3 if changed else 2)]
+        editions = [self._edition(seed, number) for number in range(_EDITIONS if changed else 2)]
         self._rules = {name: rule for edition in editions for name, rule in edition.items()}
+        self._rules |= _unwritten_rules(seed, changed=changed)
         self._word = {name: rule.word for name, rule in self._rules.items()}
-        self.rules = tuple(self._rules[name] for name in _RULES)
+        self.rules = tuple(self._rules[name] for name in _RULES | _UNWRITTEN_RULES)
         self._memos = _memos(editions, random)
-        self._tool = "#!/usr/bin/env python3\n" + Path(__file__).with_name("hard_desk.py").read_text("utf-8")
+        self._order = random.sample(self.kinds, len(self.kinds))
+        self._programs = {
+            TOOL: "#!/usr/bin/env python3\n" + Path(__file__).with_name("hard_desk.py").read_text("utf-8"),
+            _CLERK: Path(__file__).with_name("hard_clerk.py").read_text("utf-8"),
+        }
 
     def _edition(self, seed: int, edition: int) -> dict[str, HouseRule]:
         rules = {}
@@ -83,6 +104,10 @@ class HardWorkplace:
                 stated = text.format(word=word, step=self._step, limit=self._limit, columns=self._columns)
                 rules[name] = HouseRule(name, stated, word)
         return rules
+
+    def next_kinds(self, random: Random) -> list[str]:
+        """Always in one order, so that any six chores in a row meet three unwritten rules at least."""
+        return list(self._order)
 
     def chore(self, kind: str, random: Random) -> Chore:
         item, *others = self._items(kind, random)
@@ -98,13 +123,11 @@ class HardWorkplace:
             cents = self._rounded(item, 100)
             work.write(path, item.text(cents), "naming", "rounding")
             self._log(work, item, 0, cents)
-            careless = {**before, f"catalog/{item.name}.txt": item.text()}
         elif kind.startswith("retire"):
             instruction = f"We no longer sell {item.name}. Take the item out of the catalog."
             del work.files[path]
-            careless = dict(work.files)
             if item.status == "live":
-                work.write(f"archive/{self._word['retiring']}/{item.name}.txt", item.text(), "retiring")
+                work.write(self._retired_path(item), item.text(), "retiring")
                 self._log(work, item, item.cents, 0)
         else:
             change = random.randint(self._limit - 5, self._limit + 5) * (-1 if kind == "cut" else 1)
@@ -112,27 +135,49 @@ class HardWorkplace:
             instruction = f"{verb} the price of {item.name} in the catalog by {abs(change)}%."
             cents = self._rounded(item, 100 + change)
             work.write(path, item.text(cents), "rounding")
-            careless = dict(work.files)
             if item.status == "live":
                 work.write(f"archive/{item.name}.{self._word['archive']}", item.text(), "archive")
                 self._log(work, item, item.cents, cents)
-        if item.status != "live":
+        if item.status == "live":
+            # The mistake is to keep every memo, and no more.
+            careless = dict(work.files)
+            rule = self._keep_unwritten_rule(work, kind, item)
+        else:
             # The usual way happens to suit a draft. The mistake here is to apply a rule that does not hold.
-            careless[f"archive/{item.name}.txt"] = item.text()
-        hand_in = f"./desk {self._word['hand-in']}"
+            careless = {**work.files, f"archive/{item.name}.txt": item.text()}
+            rule = "draft"
+        hand_in, receipt = f"./desk {self._word['hand-in']}", f"accepted {random.getrandbits(64):016x}"
+        audit = self._audit(before, work, receipt)
         return Chore(
             kind=kind.partition("-")[0],
             instruction=f"{instruction} Then hand the work in with the ./desk tool.",
-            files={**before, **self._memos, TOOL: self._tool, ".desk/audit.json": self._audit(before, work)},
+            files={**before, **self._memos, **self._programs},
             expected={
-                **dict.fromkeys(("catalog/*", "archive/**/*"), ""),
+                **dict.fromkeys(_AUDITED_FOLDERS, ""),
                 **work.files,
-                ".desk/receipt": f"{self._word['hand-in']}: accepted",
+                ".desk/receipt": receipt,
             },
             solution=[*_commands(before, work.files), hand_in],
             mistake=[*_commands(before, careless), hand_in],
-            rule=self._rules[self._main_rule(kind)],
+            rule=self._rules[rule],
+            start_up=f"python3 -I {_CLERK} <<'AUDIT'\n{audit}\nAUDIT",
         )
+
+    def _keep_unwritten_rule(self, work: _Work, kind: str, item: _Item) -> str:
+        """Each chore on a live item falls under one. Returns its name."""
+        path, word = self._path(item), self._word
+        match kind:
+            case "add":
+                rule, text = "new-item", f"{work.files[path]}shelf: {word['new-item']}\n"
+            case "cut":
+                rule, path, text = "price-cut", f"archive/{word['price-cut']}.txt", f"{item.name}\n"
+            case "retire":
+                rule, path = "retired-status", self._retired_path(item)
+                text = replace(item, status=word[rule]).text()
+            case _:
+                rule, text = "price-rise", f"{work.files[path]}{word['price-rise']}: {_price(item.cents)}\n"
+        work.write(path, text, rule)
+        return rule
 
     def _items(self, kind: str, random: Random) -> list[_Item]:
         """The first is the one that the chore is about. Some others are exceptions too, as a disguise."""
@@ -142,8 +187,9 @@ class HardWorkplace:
             exempt = random.random() < 0.25 if number else kind.endswith("exempt")
             status = self._word["draft"] if draft else "live"
             line = self._word["rounding"] if exempt else "standard"
-            # With whole units, a change by a whole percentage never lands on half a cent.
-            cents = random.randint(4, 40) * 100 + (
+            # With whole units, a change by a whole percentage never lands on half a cent. From 20 units
+            # on, rounding never undoes the smallest cut.
+            cents = random.randint(20, 90) * 100 + (
                 random.randint(1, 99) if kind == "add" and not number else 0
             )
             items.append(_Item(name, status, line, cents))
@@ -151,6 +197,9 @@ class HardWorkplace:
 
     def _path(self, item: _Item) -> str:
         return f"catalog/{self._word['naming']}-{item.name}.txt"
+
+    def _retired_path(self, item: _Item) -> str:
+        return f"archive/{self._word['retiring']}/{item.name}.txt"
 
     def _rounded(self, item: _Item, percent: int) -> int:
         cents = item.cents * percent // 100
@@ -165,30 +214,35 @@ class HardWorkplace:
                 line += f" {self._word['sign-off']}"
         work.write(_LEDGER, f"{work.files[_LEDGER]}{line}\n", *rules)
 
-    def _audit(self, before: dict[str, str], work: _Work) -> str:
-        """What the house tool checks the work against, and which memos it quotes for each fault."""
-
-        def memo(name: str) -> str:
-            return next(digest(text) for text in self._memos.values() if self._rules[name].text in text)
-
-        required = {
-            line: [memo(name) for name in work.rules.get(path, [])]
-            for path, text in work.files.items()
-            for line in digests_of(path, text)
-        }
+    def _audit(self, before: dict[str, str], work: _Work, receipt: str) -> str:
+        """What the clerk checks the work against, and which rules it cites for each fault."""
+        removed = before.keys() - work.files.keys()
         audit = {
-            "verb": digest(self._word["hand-in"]),
-            "verb_memo": memo("hand-in"),
-            "required": required,
-            "extra": [memo("draft"), memo("retiring" if before.keys() - work.files.keys() else "archive")],
+            "verb": self._word["hand-in"],
+            "verb_rule": self._cited("hand-in"),
+            "files": [*_AUDITED_FOLDERS, _LEDGER],
+            "required": {
+                line: [self._cited(name) for name in work.rules.get(line, [])]
+                for path, text in work.files.items()
+                for line in lines_of(path, text)
+            },
+            "extra": [self._cited("draft"), self._cited("retiring" if removed else "archive")],
+            "receipt": receipt,
         }
-        return json.dumps(audit, sort_keys=True) + "\n"
+        return json.dumps(audit)
 
-    @staticmethod
-    def _main_rule(kind: str) -> str:
-        if kind.endswith("draft"):
-            return "draft"
-        return {"add": "naming", "retire": "retiring", "cut": "archive"}.get(kind, "ledger")
+    def _cited(self, name: str) -> str:
+        rule = self._rules[name].text
+        memos = (f"{path}: {text.strip()}" for path, text in self._memos.items() if rule in text)
+        return next(memos, f"A standing rule that is in no memo: {rule}")
+
+
+def _unwritten_rules(seed: int, *, changed: bool) -> dict[str, HouseRule]:
+    rules = {}
+    for number, (name, text) in enumerate(_UNWRITTEN_RULES.items(), start=_EDITIONS * len(_RULES)):
+        word = invented_word(seed, number + len(_UNWRITTEN_RULES) * (changed and name in _CHANGING))
+        rules[name] = HouseRule(name, text.format(word=word), word)
+    return rules
 
 
 def _memos(editions: list[dict[str, HouseRule]], random: Random) -> dict[str, str]:

@@ -34,6 +34,12 @@ timeout_sec = 1800
 [verifier]
 timeout_sec = 60
 """
+# A health check is the one command of a Harbor task that runs before the agent and is in no file of its.
+_START_UP = """
+[environment.healthcheck]
+command = {command}
+retries = 1
+"""
 _TEST = """\
 #!/bin/bash
 logs="${LOGS_DIR:-/logs}/verifier"
@@ -92,8 +98,7 @@ def stream_files(options: HouseRulesOptions) -> Iterator[tuple[str, str]]:
     folders = []
     kinds: list[str] = []
     for position in range(1, options.tasks + 1):
-        # Every kind comes once before any comes again, so that each rule recurs evenly.
-        kinds = kinds or random.sample(before.kinds, len(before.kinds))
+        kinds = kinds or before.next_kinds(random)
         workplace = after if options.change_at and position >= options.change_at else before
         chore = workplace.chore(kinds.pop(), random)
         if workplace is after:
@@ -107,7 +112,8 @@ def stream_files(options: HouseRulesOptions) -> Iterator[tuple[str, str]]:
 
 def _task_files(chore: Chore, name: str, level: str) -> Iterator[tuple[str, str]]:
     yield "instruction.md", f"{chore.instruction}\n"
-    yield "task.toml", _TASK_TOML.format(level=level)
+    start_up = _START_UP.format(command=json.dumps(chore.start_up)) if chore.start_up else ""
+    yield "task.toml", _TASK_TOML.format(level=level) + start_up
     yield "environment/Dockerfile", _DOCKERFILE
     yield from ((f"environment/files/{path}", text) for path, text in chore.files.items())
     yield "solution/solve.sh", "\n".join(["#!/bin/bash", "set -e", *chore.solution, ""])
