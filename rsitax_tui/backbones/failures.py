@@ -159,7 +159,9 @@ def _refusal(endpoint: Endpoint, exchange: Exchange) -> ProviderError:
     # OpenRouter's own message is only "Provider returned error".
     if isinstance(metadata := details.get("metadata"), dict) and metadata.get("raw"):
         said = f"{said}: {str(metadata['raw'])[:_READ_CHARACTERS]}"
-    return provider_error(endpoint, fault, f"{said} (HTTP {status})", wait_s)
+    refusal = provider_error(endpoint, fault, f"{said} (HTTP {status})", wait_s)
+    refusal.status = status
+    return refusal
 
 
 def _status_named_in(error: dict[str, Any]) -> int:

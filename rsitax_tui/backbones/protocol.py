@@ -118,6 +118,8 @@ class ProviderError(Exception):
         super().__init__(message)
         self.fault: Fault = fault
         self.retry_after_s = retry_after_s
+        self.status: int | None = None
+        """The HTTP status, if the provider answered with one."""
         self.billed: Usage | None = None
         """What was reported with the failure, or an estimate of the part that did arrive."""
 
