@@ -24,17 +24,17 @@ class _SuspendableLoop(asyncio.SelectorEventLoop):
     """Its clock stands still while the process is suspended, so Ctrl-Z uses up no task's time."""
 
     def __init__(self) -> None:
-        self._suspended_s, self._last_seen = 0.0, time.monotonic()
+        self.suspended_s, self._last_seen = 0.0, time.monotonic()
         super().__init__()
         self._tick()
 
     def time(self) -> float:
         self._last_seen = time.monotonic()
-        return self._last_seen - self._suspended_s
+        return self._last_seen - self.suspended_s
 
     def continued(self, *_: object) -> None:
         now = time.monotonic()
-        self._suspended_s, self._last_seen = self._suspended_s + now - self._last_seen, now
+        self.suspended_s, self._last_seen = self.suspended_s + now - self._last_seen, now
 
     def _tick(self) -> None:
         """A process is not told when it is stopped, so it has to know when it last ran."""
