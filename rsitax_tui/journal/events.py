@@ -278,7 +278,7 @@ class Outcome(Record):
     ending: Ending
     detail: str = ""
     error: str | None = None
-    """Why it is not counted as a plain failure: the verifier gave no reward, or it was `aborted`."""
+    """Why it is no plain failure: it was `aborted`, or the model or the verifier could not do its part."""
     turns: int
     answered_tokens: int
     """Leaves out lost replies, so that a provider's bad day does not make a harness look dear."""
@@ -286,13 +286,12 @@ class Outcome(Record):
     image: str | None = None
     memory: KeptMemory | None = None
     withheld: bool = False
-    """It was aborted, and methods get no grade for it. Release 0.1.0 showed them a failure."""
+    """Methods are not shown it. That is the same as `aborted`, except in files of earlier releases."""
 
     @property
     def aborted(self) -> bool:
-        """The provider or the agent's own process ended it unsolved, which says nothing of the work."""
-        lost_process = self.ending == "crashed" and self.reward is not None
-        return bool(self.error) and (self.ending == "refused" or lost_process)
+        """It is not scored, since the agent was denied an answer by something other than its own limits."""
+        return self.ending == "refused" and bool(self.error)
 
 
 class CarriedSkill(Record):
