@@ -12,6 +12,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import accumulate
+from math import ceil
 from pathlib import Path
 from unittest.mock import patch
 
@@ -28,9 +29,10 @@ from rsitax_tui.ui.screenshot import picture_of
 
 DOCS = Path(__file__).parent
 SIZE = (120, 36)
-RECORDED_SIZE = (130, 40)
+RECORDED_SIZE = (140, 42)
 SETTLE_S = 3
-FRAME_S, RESULT_S = 0.6, 10
+FRAME_S, RESULT_S = 0.6, 20
+FRAMES = 20
 
 
 async def until(condition: Callable[[], object]) -> None:
@@ -84,12 +86,16 @@ def moving_picture(frames: list[tuple[str, float]]) -> str:
 
 async def draw_recorded() -> None:
     app, frames = RsitaxApp(runs=recorded_runs(), replay=True), []
-    # A task for each frame, whatever the time, so that every drawing is the same.
-    with patch.object(RaceReplay, "play", lambda race, seconds: race.go_to(len(frames) + 1)):
+
+    def next_moment(race: RaceReplay) -> int:
+        return (len(frames) + 1) * ceil(race.tasks / FRAMES)
+
+    # So many tasks for each frame, whatever the time, so that every drawing is the same.
+    with patch.object(RaceReplay, "play", lambda race, seconds: race.go_to(next_moment(race))):
         async with app.run_test(size=RECORDED_SIZE) as pilot:
             await until(lambda: app.race)
             while app.race:
-                await until(lambda: not app.race or app.race.progress > len(frames))
+                await until(lambda: not app.race or app.race.progress >= next_moment(app.race))
                 await pilot.pause(0.3 if app.race else SETTLE_S)
                 frames.append((picture_of(app), FRAME_S if app.race else RESULT_S))
     (DOCS / "recorded.svg").write_text(moving_picture(frames), encoding="utf-8")

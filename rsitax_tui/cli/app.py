@@ -2,13 +2,16 @@
 
 import argparse
 import sys
+import textwrap
 
 from rsitax_tui.cli.options import RUN_HELP, Commands, add_command
 from rsitax_tui.core.errors import InputError
 
+_LINE = 80
+
 
 def register(commands: Commands) -> None:
-    demo = add_command(commands, "demo", "race three methods on the simulated backbone", _demo)
+    demo = add_command(commands, "demo", "race the paper's six methods on the simulated backbone", _demo)
     demo.add_argument(
         "--recorded", action="store_true", help="replay a real model's recorded race instead; needs no key"
     )
@@ -45,10 +48,13 @@ def _recorded_demo(*, headless: bool) -> int:
     from rsitax_tui.cli.messages import say
     from rsitax_tui.ledger.loading import open_run
     from rsitax_tui.reports.render import render
+    from rsitax_tui.reports.story import as_sentence, story_of
 
     runs = [open_run(path) for path in paths]
     say(f"A recording of a real model, {runs[0].backbone}. Nothing is run, and nothing is spent.")
     print(render(runs, "table"), end="")
+    if sentence := as_sentence(story_of(runs)):
+        print(f"\n{textwrap.fill(sentence, _LINE, break_on_hyphens=False)}")
     return 0
 
 

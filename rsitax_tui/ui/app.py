@@ -76,13 +76,15 @@ class RsitaxApp(BaseApp):
         else:
             self.show_view("runs")
 
-    def open_run(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
+    def open_run(
+        self, path: Path, tab: str = "live", *, position: int | None = None, artifact: str | None = None
+    ) -> None:
         from rsitax_tui.ui.run.screen import RunScreen
 
         last = screen = self.run_screen
-        if screen is None or screen.path != path.resolve() or position is not None:
+        if screen is None or screen.path != path.resolve() or position is not None or artifact:
             try:
-                screen = self.run_screen = RunScreen(path, tab, position=position)
+                screen = self.run_screen = RunScreen(path, tab, position=position, artifact=artifact)
             except InputError as error:
                 if self.view:
                     from rsitax_tui.ui.dialogs import show_problem

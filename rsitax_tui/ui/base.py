@@ -80,8 +80,10 @@ class BaseApp(CrashKeepingApp):
         """`new`, `runs`, `compare`, or a tab of the run last opened."""
         raise NotImplementedError
 
-    def open_run(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
-        """`position` puts the playhead on that task."""
+    def open_run(
+        self, path: Path, tab: str = "live", *, position: int | None = None, artifact: str | None = None
+    ) -> None:
+        """`position` puts the playhead on that task, and `artifact` puts State on that change."""
         raise NotImplementedError
 
     def open_pair(

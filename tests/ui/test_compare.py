@@ -111,7 +111,7 @@ async def test_it_says_which_did_best_and_whether_that_is_certain(solved, best, 
 async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
     runs = real_runs(Static=9, SRN=28, ReasoningBank=14, ACE=25, thrift=21, Fixed=33)
     async with using(size, runs=runs) as user:
-        await user.sees("Partly", "told the rules", "Accuracy per group of tasks")
+        await user.sees("Partly", "(ceiling", "Accuracy per group of tasks")
         await user.matches("shell/six-lanes")
 
 
@@ -203,6 +203,8 @@ async def test_with_nothing_marked_it_shows_the_paper_and_says_so(size):
     async with using(size) as user:
         await user.press("6")
         await user.sees("Mark two runs in 5 Runs", "arXiv:2611.13524", "PUBLISHED, NOT RUN HERE")
+        await user.sees("109–393%", "RRSI's 93.6% is over all four settings")
+        assert "94%*  ▚▚" in user.line("▸ RRSI")
         await user.matches("shell/paper")
         await user.press("enter", "e", "y", "p", "x", "r", "c", "space", "G")
         await user.sees("[6 Compare]", "Terminal-Bench 2.1 · GPT-6 Luna")
@@ -215,6 +217,17 @@ async def test_the_paper_opens_from_the_palette_and_the_marks_stay():
         assert "SIMULATED" not in user.text
         await user.press("6")
         await user.sees("SIMULATED", "same tasks, same order")
+
+
+async def test_the_launcher_leads_to_the_paper_by_a_key_and_a_click():
+    async with using(SMALL) as user:
+        await user.sees("c  See the paper's results")
+        await user.press("c")
+        await user.sees("PUBLISHED", "109–393%")
+        await user.press("n")
+        await user.click("See the paper's results")
+        await user.sees("PUBLISHED")
+        assert "Mark two runs" not in user.text
 
 
 async def test_a_run_that_vanishes_is_named_and_the_others_stay():

@@ -21,7 +21,7 @@ from rsitax_tui.ui.main import conclude
 from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
 
-READY = "Race 3 methods"
+READY = "Race 6 methods"
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -111,7 +111,7 @@ async def test_marks_parameters_and_options_reach_the_job(monkeypatch):
     jobs = catch_jobs(monkeypatch)
     async with using() as user:
         await user.sees(READY)
-        await user.press("space", "g", "space", "j", "space")
+        await user.press(*("space", "k") * 4, "g", "space", "j", "space")
         await user.sees("Run SRN", "A run needs a method")
         await user.press("P")
         parameter = user.app.focused.name
@@ -247,7 +247,7 @@ async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
         await user.press("enter", "tab", "tab", "G", "enter")
         await user.type("ollama_chat/other")
         await user.press("enter")
-        await user.sees("[x] [/oops]", "Race 4 methods")
+        await user.sees("[x] [/oops]", "Race 7 methods")
         await user.press("enter")
         await user.until(lambda: jobs)
     own = RunSpec(
@@ -274,7 +274,7 @@ async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to
         await user.sees("There is no file or folder missing.md")
         await user.type(oracle)
         await user.press("enter")
-        await user.sees("[x] Fixed oracle.md", "Race 4 methods")
+        await user.sees("[x] Fixed oracle.md", "Race 7 methods")
         await user.press("enter")
         await user.sees("Nothing was spent")
         await user.press("escape", "tab", "g", "enter")
@@ -283,8 +283,8 @@ async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to
         await user.press("enter", "shift+tab", "space", "enter")
         await user.until(lambda: len(jobs) == 2)
     assert Path(oracle).samefile("office/oracle.md")
-    assert [order.spec.state for order in jobs[0].runs] == [None, None, None, oracle]
-    assert [order.spec.state for order in jobs[1].runs] == [None, None, None]
+    assert [order.spec.state for order in jobs[0].runs] == [*[None] * 6, oracle]
+    assert [order.spec.state for order in jobs[1].runs] == [None] * 6
 
 
 async def test_a_preset_from_the_settings_is_listed_as_text():
@@ -324,4 +324,4 @@ async def test_a_refused_start_keeps_the_choices_and_hides_the_key(monkeypatch):
         await user.press("space", "enter")
         await user.sees("Refused [/oops] <redacted>", "Nothing was spent")
         await user.press("escape")
-        await user.sees("Race 2 methods")
+        await user.sees("Race 5 methods")

@@ -166,7 +166,7 @@ async def test_a_file_that_goes_missing_ends_the_replay(frozen):
 @pytest.mark.parametrize("size", SIZES)
 async def test_the_launcher_offers_the_recorded_race(recordings, frozen, size):
     async with using(size) as user:
-        await user.sees("Race 3 methods")
+        await user.sees("Race 6 methods")
         await user.matches("shell/launcher-recorded")
         await (user.press("R") if size == SMALL else user.click("Watch a real model"))
         await user.sees("REPLAY 1×")
@@ -224,7 +224,7 @@ def test_a_copy_without_recordings_says_so(capsys):
 
 def test_the_shipped_recordings_are_small_whole_runs_of_one_real_model_that_replay():
     assert sorted(SHIPPED[0].parent.glob("*.rsitax*")) == SHIPPED, "no log or lock lies beside them"
-    assert sum(path.stat().st_size for path in SHIPPED) <= 2_000_000
+    assert sum(path.stat().st_size for path in SHIPPED) <= 4_000_000
     race = race_of(SHIPPED)
     while not race.ended:
         race.play(1)

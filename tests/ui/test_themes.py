@@ -118,7 +118,7 @@ async def test_no_color_leaves_no_colour_and_a_heavy_border_carries_the_focus(mo
         assert all(not c or c.is_default for style in styles for c in (style.color, style.bgcolor))
 
 
-@pytest.mark.parametrize(("no_color", "bar", "key"), [("", "▇▇▇│▇", "▇ write"), ("1", "▚▚▚│▚", "≡ write")])
+@pytest.mark.parametrize(("no_color", "bar", "key"), [("", "▇▇▇│▇", "▇ write"), ("1", "▚▚▚│░", "≡ write")])
 async def test_bars_are_solid_in_colour_and_other_text_keeps_its_signs(
     solid_bars, monkeypatch, no_color, bar, key
 ):

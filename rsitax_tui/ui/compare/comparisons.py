@@ -12,10 +12,13 @@ from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, comparable_groups, compare
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
+from rsitax_tui.reports.story import paper_headline
 from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
 from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED, badge, glyph
 from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, joined, label, spread
+
+_ROOM_FOR_SHARES = 70
 
 
 @dataclass(frozen=True)
@@ -97,19 +100,22 @@ def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     else:
         name = "Race" if racing(comparisons[0]) else "Runs"
     title = Content(name if order == "as given" else f"{name}, by {order}")
-    return title + Content.styled(
-        " · tax = tokens spent on improving / tokens spent on tasks", f"not bold {MUTED}"
-    )
+    aside = "tax = tokens spent on improving / tokens spent on tasks"
+    if pooled := next((lane for lane in comparisons[0].lanes if lane.score.pooled), None):
+        share = pooled.score.share_of_tax(Category.VERIFY)
+        aside = f"* {pooled.label}'s {share:.1%} is over all four settings"
+    return title + Content.styled(f" · {aside}", f"not bold {MUTED}")
 
 
-def has_verification(lanes: Iterable[Lane]) -> bool:
+def shows_verification(lanes: Iterable[Lane], width: int) -> bool:
     """It goes by the methods, so that no column comes into a race halfway."""
-    return any(not lane.run or Category.VERIFY in lane.run.method.stages.values() for lane in lanes)
+    verifies = any(not lane.run or Category.VERIFY in lane.run.method.stages.values() for lane in lanes)
+    return verifies and width >= _ROOM_FOR_SHARES
 
 
-def legend(lanes: Sequence[Lane], *, with_tasks: bool) -> Content:
+def legend(lanes: Sequence[Lane], width: int, *, with_tasks: bool) -> Content:
     names = {category: category.value for category in TAX_CATEGORIES}
-    if has_verification(lanes):
+    if shows_verification(lanes, width):
         names[Category.VERIFY] += " (% of tax)"
     if any(lane.score.unsplit for lane in lanes):
         names[TAX_CATEGORIES[-1]] = "not itemised"
@@ -160,15 +166,19 @@ def notice_for(
     *,
     asked: bool,
     replaying: bool,
+    told: bool,
 ) -> Content:
-    """`asked` says that the user asked for the paper, and does not see it for want of marked runs."""
+    """`asked` says that the user asked for the paper, and does not see it for want of marked runs.
+
+    `told` says that the story is on screen, which names the model and offers its own keys.
+    """
     comparison, run = compared.comparison, compared.lane.run
     lines = [label(problem, BAD) for problem in problems[:1]]
     if comparison.citation:
         if not asked:
             lines.append(Content(f"Mark two runs in {key_for('runs')} Runs to compare your own."))
-        lines.append(label(f"From {comparison.citation}.", MUTED))
-    if run and is_recording(run.path) and not run.simulated:
+        lines.append(label(paper_headline(), "bold") + " " + label(comparison.citation, MUTED))
+    if run and is_recording(run.path) and not (run.simulated or told):
         recorded = label(f"A real model, recorded: {run.backbone}.")
         learned = Content.assemble("Press ", (key_for("state"), "bold $primary"), " for what it learned.")
         lines.append(recorded + " " + learned)

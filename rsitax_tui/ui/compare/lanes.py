@@ -12,7 +12,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.reports.rows import ScoreRow, wasted_tax
 from rsitax_tui.reports.wording import share_of_tax
-from rsitax_tui.ui.compare.comparisons import ComparedLane, has_verification, shown_score
+from rsitax_tui.ui.compare.comparisons import ComparedLane, shown_score, shows_verification
 from rsitax_tui.ui.labels import status_of
 from rsitax_tui.ui.symbols import SIM, colour, glyph
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
@@ -136,7 +136,7 @@ class LaneTable:
             cell(total, 7 + wide, right=True),
             cell(usd, 9 * priced, right=True),
             cell((tax, "bold"), 6 + wide, right=True),
-            cell((verify, colour(Category.VERIFY)), 7 * has_verification(lanes), right=True),
+            cell((verify, colour(Category.VERIFY)), 7 * shows_verification(lanes, width), right=True),
             "  ",
         )
 

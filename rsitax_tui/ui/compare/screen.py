@@ -38,6 +38,7 @@ from rsitax_tui.ui.compare.comparisons import (
 from rsitax_tui.ui.compare.finding import finding, has_finding
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
 from rsitax_tui.ui.compare.paired import PairedLanes, PooledVerdicts
+from rsitax_tui.ui.compare.story import StoryPane
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.live_runs import RunWatcher, change_speed, pause_or_play, steer_all
@@ -45,7 +46,7 @@ from rsitax_tui.ui.replay import RaceReplay
 from rsitax_tui.ui.starting import ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.painting import Backdrop, Beside
-from rsitax_tui.ui.widgets.rows import Row, Rows
+from rsitax_tui.ui.widgets.rows import Row, Rows, row_width
 from rsitax_tui.ui.widgets.text import MUTED, label
 
 _POLL_S = 0.2
@@ -59,6 +60,8 @@ class Compare(Backdrop, Screen[None]):
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "open", "open"),
+        bind("next_update", "exhibit('next_update')", "harness diff"),
+        bind("previous_update", "exhibit('previous_update')", "first note"),
         bind("retry", "retry", "retry"),
         bind("pause", "pause", "pause all"),
         bind("pause", "play", "play all"),
@@ -66,6 +69,7 @@ class Compare(Backdrop, Screen[None]):
         bind("pause", "replay", "replay", show=False),
         bind("step", "step", "step every lane", show=False),
         bind("back", "unzoom", "back", show=False),
+        bind("back", "to_story", "summary"),
         bind("back", "to_end", "to the end"),
         bind("faster", "speed(2)", "speed"),
         bind("slower", "speed(0.5)", "speed"),
@@ -91,10 +95,10 @@ class Compare(Backdrop, Screen[None]):
         self._order = next(iter(ORDERS))
         self._baseline: str | None = None
         self._unfolded: set[Quadrant] = {"only_run", "only_baseline"}
-        self._paused = self._zoomed = False
+        self._paused = self._zoomed = self._story_set_aside = False
         self._lanes = Rows(id="lanes", classes="pane")
         self._paired = Rows(id="paired", classes="pane")
-        self._pooled = PooledVerdicts()
+        self._pooled, self._story = PooledVerdicts(), StoryPane()
         self._charts = Charts(id="charts")
 
     def compose(self) -> ComposeResult:
@@ -102,6 +106,7 @@ class Compare(Backdrop, Screen[None]):
         yield Static(id="heading")
         yield Static(id="notice")
         yield self._lanes
+        yield self._story
         yield Static(id="finding")
         yield Static(id="brief")
         with Beside(id="lower"):
@@ -195,6 +200,10 @@ class Compare(Backdrop, Screen[None]):
             return
         lanes = [lane for comparison in self._comparisons for lane in comparison.lanes]
         room = self.size.height - 4 if self._zoomed or self.has_class("-tiny") else self.size.height * 9 // 20
+        self._draw_story()
+        if self._story.display:
+            # The lanes can be scrolled, so they give way to a long story.
+            room = max(min(room, self.size.height - 3 - self._story.height_at(self.size.width)), 4)
         headings = len(self._comparisons) * (len(self._comparisons) > 1)
         each = min(max((room - 3 - headings) // len(lanes), 1), (2 + (len(lanes) < 4)) if self._runs else 1)
         table = LaneTable(self._comparisons, self._order, self._baseline, each)
@@ -205,15 +214,33 @@ class Compare(Backdrop, Screen[None]):
             self._lanes.select(lane_to_start_on(self._comparisons[0]).key)
         self._lanes.border_title = table_title(self._comparisons, self._order)
         self._lanes.border_subtitle = legend(
-            lanes, with_tasks=each > 1 and self.size.width >= _ROOM_FOR_MARKS
+            lanes, row_width(self.size.width), with_tasks=each > 1 and self.size.width >= _ROOM_FOR_MARKS
         )
         self._draw_finding()
         self.query_one(TopBar).simulated = any(lane.simulated for lane in lanes)
         self.query_one(TopBar).recorded = all(lane.run and is_recording(lane.run.path) for lane in lanes)
         self._draw_selected()
 
+    def _draw_story(self) -> None:
+        story = self._story
+        story.tell(() if self._race else self._runs)
+        self._story_set_aside &= bool(story.rows) and not self.has_class("-tall")
+        story.display = bool(story.rows) and not (
+            self._zoomed or self._story_set_aside or self.has_class("-tiny")
+        )
+        story.styles.height = story.height_at(self.size.width) if self.has_class("-tall") else "1fr"
+        self.set_class(story.display, "-story")
+
+    def _uncover_charts(self) -> bool:
+        """A short screen has room for the story or for the charts. True if the story was in their place."""
+        covered = self._story.display and not self.has_class("-tall")
+        if covered:
+            self._story_set_aside = True
+            self._draw()
+        return covered
+
     def _draw_finding(self) -> None:
-        shown = has_finding(self._comparisons) and not self._zoomed
+        shown = has_finding(self._comparisons) and not (self._zoomed or self._story.display)
         text = finding(self._comparisons[0], self.size.width - 2) if shown else Content()
         lines = self.query_one("#finding", Static)
         lines.set_class(not text, "-hidden")
@@ -227,7 +254,14 @@ class Compare(Backdrop, Screen[None]):
         self._say(heading(compared.comparison, self._runs, self._race, self.size.width - 2))
         problems = [str(problem) for problem in self._seen.values() if isinstance(problem, InputError)]
         notice = self.query_one("#notice", Static)
-        text = notice_for(compared, problems, app.key_for, asked=app.shows_paper, replaying=bool(self._race))
+        text = notice_for(
+            compared,
+            problems,
+            app.key_for,
+            asked=app.shows_paper,
+            replaying=bool(self._race),
+            told=self._story.display,
+        )
         if notice.content != text:
             notice.update(text)
         notice.display = bool(text)
@@ -244,6 +278,7 @@ class Compare(Backdrop, Screen[None]):
             )
             title, rows, brief = paired.title, paired.rows(self._unfolded), paired.one_line
         self.query_one("#brief", Static).update(brief, layout=False)
+        self.set_class(bool(compared.comparison.citation), "-paper")
         self._paired.border_title = label(title)
         self._paired.show(rows)
         self.refresh_bindings()
@@ -269,12 +304,24 @@ class Compare(Backdrop, Screen[None]):
             "export": bool(run),
             "copy": bool(run),
             "unzoom": self._zoomed,
+            "to_story": self._story_set_aside,
+            "exhibit": any(self._story.exhibits.get(str(key)) for key in parameters),
         }.get(action, True)
 
     @on(Rows.Chosen, "#lanes")
     def action_open(self) -> None:
         if path := self.run_at_cursor:
             app_of(self).open_run(path)
+
+    def action_exhibit(self, key: str) -> None:
+        if exhibit := self._story.exhibits.get(key):
+            app_of(self).open_run(exhibit.run.path, "state", artifact=exhibit.artifact.id)
+
+    def action_to_story(self) -> None:
+        self._story_set_aside = False
+        self.remove_class("-paired")
+        self._lanes.focus()
+        self._draw()
 
     @on(Rows.Chosen, "#paired")
     def _follow_pair(self, chosen: Rows.Chosen) -> None:
@@ -308,6 +355,8 @@ class Compare(Backdrop, Screen[None]):
         self._draw()
 
     def action_chart(self) -> None:
+        if self._uncover_charts():
+            return
         if self.has_class("-narrow") and self.has_class("-paired"):
             self.action_swap()
         else:
@@ -315,6 +364,8 @@ class Compare(Backdrop, Screen[None]):
 
     def action_swap(self) -> None:
         """Lanes over the chart, lanes over the pairs, and then into the pairs."""
+        if self._uncover_charts():
+            return
         if self.has_class("-paired") and self._lanes.has_focus and self._paired.current:
             self._paired.focus()
         else:

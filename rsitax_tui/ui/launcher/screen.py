@@ -96,6 +96,7 @@ class Launcher(Backdrop, Screen[None]):
         bind("open", "start", "start"),
         bind("replay", "recorded", "recorded race"),
         bind("mark", "mark", "mark"),
+        bind("chart", "paper", "the paper's results", show=False),
         bind("next_pane", "app.focus_next", "pane"),
         bind("options", "options", "options"),
         bind("parameters", "parameters", "parameters"),
@@ -116,6 +117,7 @@ class Launcher(Backdrop, Screen[None]):
         )
         self._summary = Static(id="start", classes="pane")
         self._recordings, self._invitation = recorded_runs(), Static(id="recorded")
+        self._paper = Static(id="paper")
         self._loaded = self._start_when_loaded = False
         self._cost = ExpectedCost(self, self._draw_title)
 
@@ -125,6 +127,7 @@ class Launcher(Backdrop, Screen[None]):
         yield Static(Content("\n").join([THE_TAX, formula()]), id="the-tax")
         if self._recordings:
             yield self._invitation
+        yield self._paper
         stream, agent, *others = self._panes.values()
         yield _Grid(_Grid(stream, agent, id="stream-and-agent"), *others, id="choices")
         yield Beside(self._options, self._parameters, id="values")
@@ -138,6 +141,9 @@ class Launcher(Backdrop, Screen[None]):
 
     def on_mount(self) -> None:
         self._invite()
+        key = badge(app_of(self).key_for("chart"), "$primary")
+        what = Content.styled(" See the paper's results", "bold $primary")
+        self._paper.update(joined([key + what, ("six methods on two benchmarks", MUTED)]), layout=False)
         self.call_after_refresh(lambda: in_background(self, self._fill))
 
     async def _fill(self) -> None:
@@ -241,6 +247,8 @@ class Launcher(Backdrop, Screen[None]):
     def on_click(self, click: events.Click) -> None:
         if self._recordings and click.screen_y == self._invitation.region.y:
             self.action_recorded()
+        elif self._paper.display and click.screen_y == self._paper.region.y:
+            self.action_paper()
         elif click.screen_y == self._summary.region.bottom - 1:
             self._start()
 
@@ -275,6 +283,9 @@ class Launcher(Backdrop, Screen[None]):
 
     def action_recorded(self) -> None:
         app_of(self).open_runs(self._recordings, replay=True)
+
+    def action_paper(self) -> None:
+        app_of(self).show_paper()
 
     def action_start(self) -> None:
         if self._loaded and not self._cursor(self._kind):

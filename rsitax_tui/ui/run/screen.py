@@ -42,7 +42,10 @@ _STEERING = ("pause", "play", "step", "speed", "retry", "resume", "stop", "repla
 
 
 class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
-    """Raises InputError for a file that cannot be read. `position` puts the playhead on that task."""
+    """Raises InputError for a file that cannot be read.
+
+    `position` puts the playhead on that task. `artifact` is a change that Compare links to in State.
+    """
 
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = ""
@@ -76,9 +79,11 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         bind("previous_pane", "turn(-1)", "previous pane", show=False),
     ]
 
-    def __init__(self, path: Path, tab: str = "live", *, position: int | None = None) -> None:
+    def __init__(
+        self, path: Path, tab: str = "live", *, position: int | None = None, artifact: str | None = None
+    ) -> None:
         super().__init__()
-        self.path, self.tab = path, tab
+        self.path, self.tab, self._linked = path, tab, artifact
         self.playback = playback = Playback(path)
         playback.move_to(Place.of_task(position) if position else None)
         states = StateReader(playback.journal, playback.latest)
@@ -112,6 +117,14 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
     def on_mount(self) -> None:
         self.set_interval(_FRAME_S, self._frame)
         self.call_later(self._enter, self.tab)
+        if self._linked:
+            self.call_later(self._show_linked, ToArtifact(self._linked))
+
+    def _show_linked(self, link: ToArtifact) -> None:
+        self._state.origin = "compare"
+        with self._showing_read_errors():
+            self._state.show_change(link)
+        self._draw_header()
 
     def on_resize(self) -> None:
         self.call_later(self._enter, self.tab)
@@ -209,7 +222,10 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         self._redraw()
 
     def on_tab_returned(self, returned: Tab.Returned) -> None:
-        self._enter(returned.tab)
+        if returned.tab in self._tabs:
+            self._enter(returned.tab)
+        else:
+            app_of(self).show_view(returned.tab)
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         link, origin = chosen.row.value, self.tab
@@ -234,7 +250,7 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
                 )
         if self.tab != origin:
             self._shown.origin = origin
-        self._draw_header()
+        self._redraw()
 
     @property
     def _escape(self) -> str | None:

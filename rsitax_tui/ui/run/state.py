@@ -230,7 +230,8 @@ class StateTab(Tab):
         name = Content.assemble(
             ("◂ ", MUTED), where, _mark(change), " ", label(change.name, "bold"), (" ▸", MUTED)
         )
-        hint = f"{keys.index(change.key) + 1} of {len(keys)} · {app_of(self).key_for('back')} lists"
+        back = f"{app_of(self).key_for('back')} {'returns' if self.origin else 'lists'}"
+        hint = f"{keys.index(change.key) + 1} of {len(keys)} · {back}"
         return spread(name, (hint, MUTED), width)
 
 

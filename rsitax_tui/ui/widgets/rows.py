@@ -27,6 +27,11 @@ GUTTER = 2
 _WHEEL_LINES = 3
 
 
+def row_width(pane_width: int) -> int:
+    """What is left for a row within the border and the gutters."""
+    return max(pane_width - 2 - 2 * GUTTER, 1)
+
+
 @dataclass(eq=False)
 class Row:
     """The cursor stops only on rows with a `key`, and keeps to its key when the rows are replaced."""
