@@ -11,6 +11,7 @@ from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.sandboxes.providers import open_provider
 from tests.simulation.bundled import GIT_TASKS, SCRIPTS, STREAMS, TASKS
+from tests.streams.support import graded
 from tests.support.runs import simulate, slow_except
 
 
@@ -36,6 +37,24 @@ async def test_nothing_scores_0_and_the_solution_1(name, host):
         rewards.append((await task.grade(sandbox, host, ignore)).reward)
         await sandbox.close()
     assert rewards == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "script"),
+    [
+        ("tally-split", "touch unittest.py"),
+        ("tally-split", "echo 'import os; os._exit(0)' | tee argparse.py tally/__init__.py"),
+        ("tally-split", "echo 'import unittest; raise unittest.SkipTest' > tally/__init__.py"),
+        ("add-error-code", "echo 'raise SystemExit' > client/errors.py"),
+    ],
+)
+async def test_a_task_is_not_solved_by_keeping_its_tests_from_running(name, script, host):
+    assert (await graded(TASKS[name], host, script)).reward == 0
+
+
+def test_tasks_keep_the_digests_that_stored_runs_know_them_by():
+    released = {"tally-split": "9136f02991f4e1c3", "add-error-code": "220599bdab1eb708"}
+    assert {name: TASKS[name].digest for name in released} == released
 
 
 @pytest.mark.parametrize("stream", slow_except(STREAMS, "terminal-mini"))

@@ -27,6 +27,7 @@ from rsitax_tui.streams.harbor.grading import (
     deliver_artifacts,
     run_tests,
 )
+from rsitax_tui.streams.harbor.revised import script_fingerprint
 from rsitax_tui.streams.listing import TASK_FILE
 from rsitax_tui.streams.protocol import Grade, Unsupported
 
@@ -147,7 +148,7 @@ class HarborTask:
 
     def _fingerprint(self, file: Path) -> bytes:
         if file == self._tests.get("test.sh"):
-            return hashlib.sha256(read_script(file)).digest()
+            return script_fingerprint(read_script(file))
         if file.is_symlink() and not file.is_relative_to(self._folder / "tests"):
             return bytes(file.readlink())
         try:
