@@ -33,6 +33,19 @@ def test_xpasses(): pass
 def test_teardown(bad_teardown): pass
 """
 
+SUBTESTS_FILE = """\
+import unittest
+class TestIt(unittest.TestCase):
+    def test_passes(self):
+        with self.subTest(): pass
+    def test_bare(self):
+        with self.subTest(): assert 0
+    def test_odd_parameters(self):
+        with self.subTest(text="a) - b::c"): assert 0
+    def test_two_lines(self):
+        with self.subTest("two\\nlines"): assert 0
+"""
+
 
 def having(status, log):
     return {name for name, found in read_statuses(log).items() if found is status}
@@ -74,6 +87,16 @@ def test_real_pytest_output(tmp_path, options):
     assert "t.py::test_xfails" in having(Status.SKIPPED, log)
     if options == "-rA":
         assert passed_by_awk(log) == having(Status.PASSED, log)
+
+
+def test_a_test_with_a_failed_subtest_has_failed(tmp_path):
+    write_files(tmp_path, {"t.py": SUBTESTS_FILE})
+    log = subprocess.run(
+        f"{PYTEST} t.py -rA", shell=True, cwd=tmp_path, capture_output=True, text=True
+    ).stdout
+    assert having(Status.PASSED, log) == passed_by_awk(log) == {"t.py::TestIt::test_passes"}
+    older_plugin = "PASSED t.py::a\nPASSED t.py::b\n[why] (i=1) SUBFAIL t.py::a - assert 0\n"
+    assert having(Status.PASSED, older_plugin) == passed_by_awk(older_plugin) == {"t.py::b"}
 
 
 def test_lines_of_parallel_workers_and_windows_line_ends():

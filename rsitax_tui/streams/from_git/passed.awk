@@ -1,15 +1,26 @@
 # Prints the tests that pytest's summary or `go test -v` reports as passed, and nowhere as failed.
-{ gsub(/\033\[[0-9;]*m|\r/, "") }
-
-/^PASSED .*::/ { passed[substr($0, 8)] = 1 }
 
 # A message may follow the id, and ` - ` may also be part of it.
-/^(FAILED|ERROR) .*::/ {
-    parts = split(substr($0, length($1) + 2), part, / - /)
+function fail(text,    parts, part, name, i) {
+    parts = split(text, part, / - /)
     for (i = 1; i <= parts && i <= 20; i++) {
         name = i == 1 ? part[1] : name " - " part[i]
         failed[name] = 1
     }
+}
+
+{ gsub(/\033\[[0-9;]*m|\r/, "") }
+
+/^PASSED .*::/ { passed[substr($0, 8)] = 1 }
+
+/^(FAILED|ERROR) .*::/ { fail(substr($0, length($1) + 2)) }
+
+# pytest calls a test passed although its subtests failed. Each of those is listed with the test's id,
+# after a description in brackets that may take several lines.
+/(^| )SUBFAIL/ { in_subtest = 1 }
+in_subtest && /::/ {
+    for (rest = $0; match(rest, /(\]|\)|SUBFAIL) /); fail(rest)) rest = substr(rest, RSTART + RLENGTH)
+    in_subtest = 0
 }
 
 match($0, /--- (PASS|FAIL): [^ ]+ \([0-9.]+s\)$/) {

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from enum import IntEnum
+from itertools import islice
 
 
 class Status(IntEnum):
@@ -25,6 +26,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _GO = re.compile(rf"--- ({'|'.join(_GO_WORDS)}): (\S+) \([0-9.]+s\)")
 _STATUS_FIRST = re.compile(rf"(?:\[gw\d+\] (?:\[[ \d%/]+\] )?)?{_PYTEST_WORD} (.+)")
 _STATUS_LAST = re.compile(rf" {_PYTEST_WORD}(?= |$)")
+_DESCRIPTION_END = re.compile(r"(?:\]|\)|SUBFAIL) ")
+_MAX_DESCRIPTION_ENDS = 200
 # In an id, pytest writes the escape character as four characters; what was published kept any part of that.
 _COLOUR_IN_ID = re.compile(r"(?:\\x1b)?\[[0-9;]+m|\\x1b")
 
@@ -32,10 +35,22 @@ _COLOUR_IN_ID = re.compile(r"(?:\\x1b)?\[[0-9;]+m|\\x1b")
 def read_statuses(log: str) -> dict[str, Status]:
     """A test that appears more than once gets its worst status."""
     statuses: dict[str, Status] = {}
-    for line in _COLOUR.sub("", log).split("\n"):
+    lines = _COLOUR.sub("", log).split("\n")
+    for line in lines:
         for name, word in _results(line.strip()):
             statuses[name] = max(_WORDS[word], statuses.get(name, Status.PASSED))
-    return statuses
+    return statuses | {name: Status.FAILED for name in _with_failed_subtests(lines) if name in statuses}
+
+
+def _with_failed_subtests(lines: list[str]) -> Iterator[str]:
+    """pytest calls these tests passed. Each possible end of a subtest's description is tried."""
+    in_subtest = False
+    for line in lines:
+        in_subtest = in_subtest or line.startswith("SUBFAIL") or " SUBFAIL" in line
+        if in_subtest and "::" in line:
+            for end in islice(_DESCRIPTION_END.finditer(line), _MAX_DESCRIPTION_ENDS):
+                yield _without_message(line[end.end() :].strip())
+            in_subtest = False
 
 
 def _results(line: str) -> Iterator[tuple[str, str]]:
