@@ -24,8 +24,8 @@ class WithMounts:
     async def has_gpus(self) -> bool:
         return await self.provider.has_gpus()
 
-    async def unenforced_limits(self) -> list[str]:
-        return await self.provider.unenforced_limits()
+    async def departures(self) -> list[str]:
+        return await self.provider.departures()
 
     async def has_image(self, image: str) -> bool:
         return await self.provider.has_image(image)

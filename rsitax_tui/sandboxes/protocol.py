@@ -132,8 +132,8 @@ class Provider(Protocol):
 
     async def has_gpus(self) -> bool: ...
 
-    async def unenforced_limits(self) -> list[str]:
-        """The limits, `CPU` and `memory`, that a Docker engine says it cannot enforce."""
+    async def departures(self) -> list[str]:
+        """Sentences on what a Docker engine, as it is set up, does not give the tasks."""
 
     async def has_image(self, image: str) -> bool: ...
 

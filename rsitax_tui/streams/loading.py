@@ -71,11 +71,7 @@ async def fit_to_provider(stream: Stream, spec: RunSpec, provider: Provider) -> 
         stream = load_stream(spec, has_gpus=False)
     if provider.name != "docker":
         return stream
-    unenforced = [
-        f"This Docker engine cannot limit {limit}, so the tasks run without their {limit} limit."
-        for limit in await provider.unenforced_limits()
-    ]
-    return replace(stream, departures=(*stream.departures, TERMINAL_DEPARTURE, *unenforced))
+    return replace(stream, departures=(*stream.departures, TERMINAL_DEPARTURE, *await provider.departures()))
 
 
 def open_tasks(

@@ -12,9 +12,10 @@ import pytest
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.sandboxes.docker.provider import without_idle_part
+from rsitax_tui.sandboxes.docker.proxies import LOGIN_WITHHELD
 from rsitax_tui.sandboxes.jail.container import ContainerJail
 from rsitax_tui.streams.loading import TERMINAL_DEPARTURE, fit_to_provider, load_stream
-from tests.sandboxes.support import quiet, task_spec
+from tests.sandboxes.support import IMAGE, quiet, task_spec
 
 FULL = "write /var/lib/docker/tmp/layer: no space left on device"
 
@@ -126,6 +127,35 @@ async def test_proxies_reach_a_container_that_has_a_network(engine, created):
     with pytest.raises(InputError, match="'proxies' in Docker's config"):
         await created()
     engine.configure({})
+
+
+@pytest.mark.parametrize(
+    ("address", "given"),
+    [
+        ("http://me:hunter2@proxy.test:1/", "http://proxy.test:1/"),
+        ("socks5h://me:hun/te@r#2@[::1]:1", "socks5h://[::1]:1"),
+        ("me:hun://ter2@proxy.test:1", "proxy.test:1"),
+        ("HTTPS://hunter2@proxy.test", "HTTPS://proxy.test"),
+    ],
+)
+async def test_a_proxy_is_given_without_its_login(engine, created, open_kind, address, given):
+    engine.configure({"proxies": {"default": {"httpProxy": address}}})
+    assert (await created(network=True))["Env"] == [f"http_proxy={given}", f"HTTP_PROXY={given}"]
+    assert await (await open_kind("docker")).departures() == [LOGIN_WITHHELD]
+
+
+@pytest.mark.docker
+async def test_a_build_cannot_keep_a_proxys_login(open_kind, tmp_path, monkeypatch):
+    settings = {"proxies": {"default": {"httpProxy": "http://me:hunter2@127.0.0.1:1"}}}
+    (tmp_path / "config.json").write_text(json.dumps(settings))
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    (context := tmp_path / "task").mkdir()
+    # Docker's cache ignores these variables, so the folder's name keeps an earlier test's layer out.
+    (context / "Dockerfile").write_text(
+        f"FROM {IMAGE}\nRUN : {tmp_path}; echo $http_proxy $HTTP_PROXY >/kept"
+    )
+    sandbox = await (await open_kind("docker")).start(task_spec(image=None, build_context=context), quiet)
+    assert await sandbox.download("/kept", 100) == b"http://127.0.0.1:1 http://127.0.0.1:1\n"
 
 
 @pytest.mark.filterwarnings("ignore:docker-credential")

@@ -59,7 +59,7 @@ async def test_a_sandbox_waits_until_a_node_has_its_cpus_and_memory(open_on):
     with pytest.raises(InputError, match="No Ray node has"):
         await provider.start(task_spec(memory_mb=NODE_MEMORY_MB + 1), quiet)
     assert not await provider.has_gpus()
-    assert await provider.unenforced_limits() == []
+    assert await provider.departures() == []
 
 
 @pytest.mark.docker

@@ -114,6 +114,7 @@ async def test_tests_that_cannot_be_read_on_this_machine_are_an_outage(task, hos
         NO_CURL,
         "echo \"W: Temporary failure resolving 'packages.test'\"; curl-absent",
         "echo 'WARNING: Retrying (Retry(total=0, connect=None))'; echo 'python3: No module named pytest'",
+        "echo 'curl: (56) CONNECT tunnel failed, response 407'; uv-absent",
         "echo 'error: Failed to fetch: `https://packages.test/simple/pytest/`'",
     ],
 )

@@ -13,11 +13,11 @@ from docker.constants import DEFAULT_UNIX_SOCKET
 from docker.context import ContextAPI
 from docker.errors import APIError, DockerException
 from docker.utils import kwargs_from_env, parse_host
-from docker.utils.config import load_general_config
 from urllib3.exceptions import HTTPError
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
+from rsitax_tui.sandboxes.docker.proxies import read_proxies
 from rsitax_tui.sandboxes.machine import READ_BYTES, Channel
 from rsitax_tui.sandboxes.threads import in_thread
 
@@ -28,7 +28,6 @@ Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 _PROBE_TIMEOUT_S = 15
 _CALL_TIMEOUT_S = 180
-_PROXY_KEYS = ("http", "https", "ftp", "no", "all")
 
 STDERR = 2
 _FIRST_BYTES = 200
@@ -56,7 +55,7 @@ class DockerEngine:
         except (DockerException, ValueError, OSError) as error:
             raise InputError(f"Docker's settings are not usable: {error}. Check DOCKER_HOST.") from None
         self.endpoint = (self._settings.get("base_url") or DEFAULT_UNIX_SOCKET).removeprefix("http+")
-        self.proxy_variables = _proxy_variables(self.endpoint)
+        self.proxies = read_proxies(self.endpoint)
         if self._url.startswith("ssh://"):
             raise InputError(
                 f"Docker over SSH ({self.endpoint}) is not supported. Forward the engine's socket with "
@@ -163,19 +162,6 @@ class DockerEngine:
             else "Start Docker, or set DOCKER_HOST to its socket (`docker context ls` lists the known ones)."
         )
         return f"No Docker engine answers at {self.endpoint} ({cause}). {fix}"
-
-
-def _proxy_variables(endpoint: str) -> dict[str, str]:
-    """What the `docker` command would give a container, from `proxies` in its config.json."""
-    try:
-        proxies = load_general_config().get("proxies") or {}
-        chosen = proxies.get(endpoint, proxies.get("default")) or {}
-        given = {
-            f"{key}_proxy": str(chosen[f"{key}Proxy"]) for key in _PROXY_KEYS if chosen.get(f"{key}Proxy")
-        }
-    except AttributeError:
-        raise InputError("'proxies' in Docker's config.json must hold one table for each engine.") from None
-    return {**given, **{name.upper(): value for name, value in given.items()}}
 
 
 def _root_cause(error: BaseException) -> str:

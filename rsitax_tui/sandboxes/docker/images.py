@@ -25,6 +25,7 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import digest, folder_entries, write_folder
 from rsitax_tui.sandboxes.docker.container import OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import Api, EngineRefused
+from rsitax_tui.sandboxes.docker.proxies import LOGIN_WITHHELD
 from rsitax_tui.sandboxes.output import failure, mentions_full_disk
 from rsitax_tui.sandboxes.owner import remove_tree
 from rsitax_tui.sandboxes.protocol import Progress
@@ -101,13 +102,17 @@ class Images:
         async def get(tell: Progress) -> Image:
             if image := await self.find(tag):
                 return image
+            proxies = self._engine.proxies
+            arguments = [*proxies.build_options, *options, "--tag", tag]
             try:
-                await _build(context, [*options, "--tag", tag], self._scratch, timeout_s, tell)
-            except InputError:
+                await _build(context, arguments, self._scratch, timeout_s, tell)
+            except InputError as error:
                 # The folder may be corrected next, and its image must not get the tag of what failed.
                 self._tags.pop(context, None)
                 # Raises Outage if it was the engine that failed.
                 await self._engine.call(lambda api: api.ping())
+                if proxies.had_login:
+                    raise InputError(f"{error}\n{LOGIN_WITHHELD}") from None
                 raise
             return await self._just_made(tag)
 

@@ -16,6 +16,7 @@ from rsitax_tui.sandboxes.docker.container import PYTHON_IMAGE, Container, Owned
 from rsitax_tui.sandboxes.docker.engine import EngineRefused, FramedChannel, TerminalChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
 from rsitax_tui.sandboxes.docker.listening import listening_in
+from rsitax_tui.sandboxes.docker.proxies import LOGIN_WITHHELD
 from rsitax_tui.sandboxes.machine import GIT_EMAIL, GIT_NAME, Channel, Paths
 from rsitax_tui.sandboxes.output import Markers, mentions_full_disk
 from rsitax_tui.sandboxes.protocol import LOG_FOLDERS, MAX_PROCESSES, Progress, ProtocolFactory, SandboxSpec
@@ -64,9 +65,14 @@ class DockerProvider:
     async def has_gpus(self) -> bool:
         return self._containers.engine.has_gpus
 
-    async def unenforced_limits(self) -> list[str]:
+    async def departures(self) -> list[str]:
         engine = self._containers.engine
-        return [*([] if engine.limits_cpu else ["CPU"]), *([] if engine.limits_memory else ["memory"])]
+        unenforced = [
+            f"This Docker engine cannot limit {limit}, so the tasks run without their {limit} limit."
+            for limit, enforced in (("CPU", engine.limits_cpu), ("memory", engine.limits_memory))
+            if not enforced
+        ]
+        return [*unenforced, *([LOGIN_WITHHELD] if engine.proxies.had_login else [])]
 
     async def has_image(self, image: str) -> bool:
         return await self._images.find(image) is not None
@@ -247,7 +253,7 @@ class DockerMachine:
         here = self._markers.printing("here")
         idle = ["bash", "-c", f"trap '' HUP INT QUIT TERM; {here}; while read -r _; do {here}; done"]
         spec = self._spec
-        env = {**(self._engine.proxy_variables if spec.network else {}), **spec.env}
+        env = {**(self._engine.proxies.variables if spec.network else {}), **spec.env}
         return {
             "Image": self._image.id,
             **(

@@ -82,7 +82,7 @@ class LocalProvider:
     async def has_gpus(self) -> bool:
         return False
 
-    async def unenforced_limits(self) -> list[str]:
+    async def departures(self) -> list[str]:
         return []
 
     async def has_image(self, image: str) -> bool:

@@ -77,9 +77,9 @@ class RayProvider:
         with_gpus = [member for member in await in_thread(placement.members) if member.resources.get("GPU")]
         return any([await (await self._node(member)).call("ask", "has_gpus") for member in with_gpus])
 
-    async def unenforced_limits(self) -> list[str]:
-        by_node = [await node.call("ask", "unenforced_limits") for node in await self._all_nodes()]
-        return sorted({limit for limits in by_node for limit in limits})
+    async def departures(self) -> list[str]:
+        by_node = [await node.call("ask", "departures") for node in await self._all_nodes()]
+        return sorted({sentence for sentences in by_node for sentence in sentences})
 
     async def has_image(self, image: str) -> bool:
         return all([await node.call("ask", "has_image", image) for node in await self._all_nodes()])

@@ -25,10 +25,11 @@ _ARCHIVE = "rsitax-artifacts.tar"
 _COPY_TIMEOUT_S = 600
 _STDOUT_FILE = "test-stdout.txt"
 
-# What apt, pip, npm and curl print when they cannot reach a server, and what follows from that.
+# What apt, pip, npm and curl print when a server or a proxy shuts them out, and what follows from that.
 _DOWNLOAD_FAILED = re.compile(
     r"Temporary failure resolving '|E: Failed to fetch http|WARNING: Retrying \(Retry\(total=0"
     r"|npm (?:ERR!|error) (?:network|code EAI_AGAIN)|curl: \((?:6|7|28|35)\) "
+    r"|407 +Proxy Authentication Required|curl: \(\d+\) .* 407\b"
 )
 _TOOL_MISSING = re.compile(r": (?:command )?not found|No module named '?pytest")
 # uvx downloads a tool and runs it in one step.
