@@ -1,7 +1,7 @@
 """What each kind of failure leads to.
 
-Only the agent's own work may lower its score. Any other fault is retried if it may pass. If it lasts, the
-run pauses where someone can be asked, and otherwise stops. Either way it names the cause and can be resumed.
+A fault is retried if it may pass. If it lasts, the run pauses where someone can be asked, and otherwise
+stops. Either way it names the cause and can be resumed. `loop/scoring.py` says which rollouts are scored.
 """
 
 import errno

@@ -62,7 +62,7 @@ class Block:
     last: int
     planned: int = 0
     tasks: int = 0
-    """Those that have ended. The figures below are theirs."""
+    """Those that were scored. The figures below are theirs."""
     solved: int = 0
     tokens: int = 0
     """Spent on the tasks themselves, so without the tax."""
@@ -89,7 +89,7 @@ def learning_curve(runs: Sequence[Run], beside: Sequence[Run] = ()) -> list[Bloc
         for number, task in _numbered_in_chain(run):
             block = blocks[bisect_right(starts, number) - 1]
             block.planned += 1
-            if task.outcome and task.step:
+            if task.outcome and task.step and not task.aborted:
                 block.tasks += 1
                 block.solved += task.solved
                 block.tokens += task.step.spend.tokens

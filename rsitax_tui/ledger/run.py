@@ -57,7 +57,8 @@ class Run:
         self.tables: dict[str, dict[str, events.TableShown]] = {}
         """By chain, then by title."""
         self.ended_chains: set[str] = set()
-        self.done = self.solved = 0
+        self.done = self.scored = self.solved = 0
+        """Tasks that have ended, those of them that were not aborted, and those that were solved."""
 
         followed = [task for task in started.tasks if task.update_follows]
         self._updates = {n: Update(n, task.position, task.chain) for n, task in enumerate(followed, start=1)}
@@ -132,7 +133,7 @@ class Run:
 
     @property
     def accuracy(self) -> float | None:
-        return ratio(self.solved, self.done)
+        return ratio(self.solved, self.scored)
 
     @property
     def tax_rate(self) -> float | None:
@@ -315,6 +316,7 @@ class Run:
         if (before := task.step) and before.outcome:
             # The task is run again, as after an error of its verifier. The earlier try stays on the bill.
             self.done -= 1
+            self.scored -= not before.outcome.aborted
             self.solved -= before.outcome.solved
             before.abandoned, self.rewritten_seq = True, self.seq
         task.spend.steps.append(step)
@@ -335,6 +337,7 @@ class Run:
         step.end(entry, ended)
         if step.scored and ended.outcome:
             self.done += 1
+            self.scored += not ended.outcome.aborted
             self.solved += ended.outcome.solved
             if (memory := ended.outcome.memory) and memory.spend.tokens:
                 self._tax_memory(entry, step, memory.spend)

@@ -3,7 +3,7 @@
 import pytest
 
 from rsitax_tui.ledger.loading import open_run
-from tests.support.billing_server import BillingServer, Reply
+from tests.support.billing_server import BillingServer, Raw, Reply
 from tests.support.model import completing, diligent, job_of, served, turn_of, typing, write_stream
 from tests.support.runs import report, resume, simulate, start
 
@@ -59,7 +59,7 @@ async def test_a_task_that_does_not_fit_the_context_is_an_error(tmp_path, server
 @pytest.mark.parametrize(
     ("summary", "why"),
     [
-        (Reply(fault="bad_request"), "The provider said"),
+        (Reply(fault="overflow"), "The provider said"),
         (Reply(" ", output=3), "held no text"),
         (Reply("So."), None),
     ],
@@ -76,3 +76,30 @@ async def test_a_summary_that_fails_is_a_warning(tmp_path, server, summary, why)
     warnings = [notice.text for notice in run.notices if "a summary failed" in notice.text]
     assert [why in text and "job-01" in text for text in warnings] == [True] * bool(why)
     assert run.solved == 1
+
+
+async def test_a_task_whose_summary_is_rejected_is_not_scored(tmp_path, server):
+    server.queue(typing("touch done.txt\n", input=260_000))
+    server.answer = lambda request: Reply(fault="bad_request")
+    (task,) = open_run(await simulate(tmp_path, **served(server, write_stream(tmp_path, 1)))).tasks
+    assert (task.aborted, task.solved) == (True, False)
+
+
+@pytest.mark.parametrize("parallel", [1, 2])
+async def test_a_proxy_that_refuses_every_size_scores_nothing(tmp_path, server, parallel):
+    server.answer = lambda request: Raw(413, b"<html>Request Entity Too Large</html>")
+    path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), parallel=parallel))
+    assert (halt.status, outcomes(path), "HTTP 413" in halt.reason) == ("failed", [], True)
+
+    server.answer = diligent
+    await resume(path)
+    assert outcomes(path) == [True, True]
+
+
+async def test_a_first_task_that_does_not_fit_the_context_stops_the_run_only_once(tmp_path, server):
+    server.answer = lambda request: Reply(fault="overflow") if job_of(request) == 1 else diligent(request)
+    path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), parallel=1))
+    assert (halt.status, outcomes(path)) == ("failed", [])
+
+    await resume(path)
+    assert (outcomes(path), report(path)["accuracy"]) == (["error", True], 0.5)

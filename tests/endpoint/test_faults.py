@@ -1,7 +1,6 @@
 """Budgets, limits, pauses and a provider's faults, as they reach an outside agent."""
 
 import asyncio
-import contextlib
 import shutil
 import threading
 
@@ -10,7 +9,6 @@ import pytest
 
 from rsitax_tui.engine.control import Halt
 from rsitax_tui.engine.gateway import server as endpoint_server
-from rsitax_tui.engine.loop import metering
 from rsitax_tui.journal.events import CallStarted, StatusChanged
 from tests.engine.test_providers import events, warnings_in
 from tests.support.billing_server import Reply
@@ -99,20 +97,9 @@ async def test_a_turn_that_the_endpoint_cannot_read_is_never_a_score(tmp_path, s
         if recovers:
             await talk.finish()
 
-    path, halt = await metered(tmp_path, server, agent)
-    assert endings(path) == [("completed", 3)] * recovers
-    assert ("previous_response_id" in halt.reason) != recovers
-
-
-async def test_a_rejected_call_of_a_sub_agent_is_a_warning(tmp_path, server):
-    async def agent(client):
-        server.queue(Reply(fault="policy"))
-        assert (await Conversation(client, headers=SUB_AGENT).post()).status_code == 400
-        await finishing(client)
-
     path, _ = await metered(tmp_path, server, agent)
-    assert endings(path) == [("completed", 3)]
-    assert "In task 'job-01'" in "".join(warnings_in(path))
+    assert endings(path) == [("completed", 3) if recovers else ("refused", 1)]
+    assert "previous_response_id" in "".join(warnings_in(path))
 
 
 async def test_a_refused_turn_ends_the_task(tmp_path, server):
@@ -255,7 +242,7 @@ async def test_a_request_that_is_sent_again_after_a_timeout_is_paid_once(tmp_pat
         first = asyncio.create_task(talk.post())
         await until(lambda: server.requests)
         first.cancel()
-        await until(lambda: client.endpoint._abandoned)
+        await until(lambda: client.endpoint._undelivered[0].left)
         rest.set()
         # As Claude Code does, which asks for no stream the second time.
         talk.stream = False
@@ -264,24 +251,4 @@ async def test_a_request_that_is_sent_again_after_a_timeout_is_paid_once(tmp_pat
 
     path, halt = await metered(tmp_path, server, agent, backbone=backbone)
     assert (halt.status, len(server.requests)) == ("finished", 1), halt.reason
-    assert is_exact(path, server)
-
-
-async def test_an_agent_that_gives_up_waiting_is_run_again(tmp_path, server, monkeypatch):
-    monkeypatch.setattr(metering, "SHORTEST_TIMEOUT_S", 0.05)
-    tries = []
-
-    async def agent(client):
-        tries.append(client)
-        if len(tries) > 1:
-            return await finishing(client)
-        control = client.services.context.control
-        control.pause()
-        with contextlib.suppress(httpx.TimeoutException):
-            await Conversation(client).post(timeout=0.5)
-        asyncio.get_running_loop().call_later(0.5, control.play)
-        return None
-
-    path, _ = await metered(tmp_path, server, agent)
-    assert (endings(path), len(tries)) == ([("completed", 3)], 2)
     assert is_exact(path, server)

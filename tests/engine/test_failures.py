@@ -1,4 +1,4 @@
-"""A fault of the disk, the machine or our own agent never lowers a score."""
+"""A fault of the disk or the machine never lowers a score."""
 
 import errno
 from typing import get_args
@@ -55,18 +55,18 @@ async def test_a_lasting_fault_stops_the_run_with_its_cause_and_it_resumes(
     assert outcomes(path) == [True]
 
 
-@pytest.mark.parametrize(("jobs", "expected"), [("01", ["error", True]), ("0", ["error"])])
-async def test_our_agents_crash_is_an_error_on_one_task_and_stops_the_run_on_a_second(
-    tmp_path, server, monkeypatch, jobs, expected
+@pytest.mark.parametrize(("crashes", "expected"), [(1, [True, True]), (4, [False, True])])
+async def test_our_agent_is_started_again_after_a_crash_and_scored_if_it_keeps_crashing(
+    tmp_path, server, monkeypatch, crashes, expected
 ):
-    async def crashing(source, assignment, *more, run=harness.run_harness):
-        if f"job-{jobs}" in assignment.instruction:
-            return HarnessEnd("crashed", "KeyError")
-        return await run(source, assignment, *more)
+    left = [HarnessEnd("crashed", "KeyError")] * crashes
+
+    async def crashing(*arguments, run=harness.run_harness):
+        return left.pop() if left else await run(*arguments)
 
     monkeypatch.setattr(harness, "run_harness", crashing)
-    path, halt = await start(tmp_path, **served(server, write_stream(tmp_path, 2), parallel=1))
-    assert (outcomes(path), halt.status) == (expected, "finished" if True in expected else "failed")
+    path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 2), parallel=1))
+    assert outcomes(path) == expected
 
 
 @pytest.mark.bubblewrap

@@ -85,6 +85,8 @@ class Call:
     caller: Caller
     stops_on: Sequence[Fault] = ()
     """Faults that would go back to this kind of caller, but here mean a wrong setting."""
+    on_delay: Callable[[], None] = lambda: None
+    """Called whenever the request is held back, or an attempt fails and is not the caller's to deal with."""
 
 
 @dataclass(frozen=True)
@@ -163,19 +165,21 @@ class Gateway:
         attempt, attempts = 1, backoff.most_attempts
         garbled = doubtful = 0
         while True:
-            await self._back_off(call.step, backoff, attempt, attempts)
+            await self._back_off(call, backoff, attempt, attempts)
             try:
                 return await self._attempt(call)
             except ProviderError as error:
                 if error.fault in DOUBTFUL_FAULTS and backoff.has_answered:
                     doubtful += 1
                     if doubtful < DOUBTFUL_ATTEMPTS:
+                        call.on_delay()
                         backoff.failed(error, doubtful)
                         continue
                 then = after_provider_fault(error.fault, call.caller)
                 garbled += then is RETRY_THEN_RETURN
                 if garbled == FEW_ATTEMPTS or (then is RETURN and error.fault not in call.stops_on):
                     raise
+                call.on_delay()
                 # There is nothing to wait for, and each adjustment is made only once.
                 if then is RETRY_THEN_RETURN or error.fault == "adjusted":
                     continue
@@ -195,11 +199,12 @@ class Gateway:
             bad_input=error.fault == "unknown_model" and not self._recorder.history.own_spend.tokens,
         )
 
-    async def _back_off(self, step: OpenStep, backoff: Backoff, attempt: int, attempts: int) -> None:
+    async def _back_off(self, call: Call, backoff: Backoff, attempt: int, attempts: int) -> None:
         while seconds := backoff.wait_s():
+            call.on_delay()
             self._recorder.append(
                 Waited(
-                    step=step.id,
+                    step=call.step.id,
                     reason=backoff.reason,
                     attempt=attempt,
                     attempts=attempts,
@@ -215,7 +220,7 @@ class Gateway:
         estimate = count_text(request.messages[0]["content"]) if embeds else call.log.estimate(request)
         if info.simulated:
             await self._control.pace()
-        async with self._reserved(call_cost(info, request, estimate)):
+        async with self._reserved(call_cost(info, request, estimate), call.on_delay):
             started = CallStarted(
                 step=call.step.id,
                 purpose=request.role,
@@ -319,16 +324,21 @@ class Gateway:
         self._recorder.notice(Noticed(kind="warning", text=text), call.step.place)
 
     @contextlib.asynccontextmanager
-    async def _reserved(self, cost: CallCost) -> AsyncIterator[None]:
+    async def _reserved(self, cost: CallCost, on_delay: Callable[[], None]) -> AsyncIterator[None]:
         further = cost.further_choices
+
+        def has_room() -> bool:
+            return all(budget.has_room(further) for budget in self._budgets)
 
         def decided() -> bool:
             return all(budget.has_room(further) or budget.refusal(further) for budget in self._budgets)
 
+        if self._control.paused or self._control.halted or not has_room():
+            on_delay()
         while True:
             await self.until_affordable(further)
             await self._control.gate()
-            if all(budget.has_room(further) for budget in self._budgets):
+            if has_room():
                 break
             with self._control.waiting():
                 await self._budget_changes.until(decided)

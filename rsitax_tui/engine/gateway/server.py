@@ -45,13 +45,12 @@ Asking: TypeAlias = Callable[[Request], AbstractContextManager["asyncio.Future[A
 
 
 class EndpointServer:
-    def __init__(self, model: BackboneInfo, asking: Asking) -> None:
+    def __init__(self, model: BackboneInfo, asking: Asking, on_refusal: Callable[[str], None]) -> None:
+        """`on_refusal` hears why a request for an answer was turned away. Only a POST is one."""
         self.token = f"rsitax-{secrets.token_hex(24)}"
         self.last_refusal = ""
         """Why it last turned a request away by itself, which may explain an agent that made no call."""
-        self.unreadable = ""
-        """Why it could not read a request for a reply. Whoever answers the agent's next turn clears it."""
-        self._model, self._asking = model, asking
+        self._model, self._asking, self._on_refusal = model, asking, on_refusal
         self._room = asyncio.Semaphore(MAX_OPEN_REQUESTS)
         self._open = False
 
@@ -77,28 +76,26 @@ class EndpointServer:
         api = counted or api_at(path)
         speaks = api or APIS["messages" if "anthropic-version" in http.headers else "chat"]
         if not self._has_token(http):
-            return self._refuse(
-                speaks, 401, "The request does not carry this rollout's token as its API key."
-            )
+            text = "The request does not carry this rollout's token as its API key."
+            return self._refuse(http, speaks, 401, text)
         if http.method == "GET" and "models" in path.split("/"):
             return web.json_response(self._listing() if path.endswith("/models") else self._entry())
         if http.method != "POST" or not api:
             served = ", ".join(f"/v1{known.path}" for known in APIS.values())
             text = f"{http.method} {path[:_SHOWN_CHARACTERS]} cannot be metered. These can: POST {served}."
-            return self._refuse(speaks, 404, text)
+            return self._refuse(http, speaks, 404, text)
         async with self._room:
             try:
                 request = api.request(original := await _read(http, api))
             except web.HTTPRequestEntityTooLarge:
-                return self._refuse(api, 413, f"A request may have {MAX_REQUEST_BYTES // 2**20} MiB at most.")
+                text = f"A request may have {MAX_REQUEST_BYTES // 2**20} MiB at most."
+                return self._refuse(http, api, 413, text)
             except (ValueError, RecursionError, web.RequestPayloadError) as error:
-                text = f"The request cannot be read. {error}"
-                self.unreadable = self.unreadable if counted else text
-                return self._refuse(api, 400, text)
+                return self._refuse(http, api, 400, f"The request cannot be read. {error}")
             room = self._model.context_tokens
             most = _MOST_CHARACTERS_A_TOKEN * room
             if len(original.content) > most and sum(len(text_of(m)) for m in request.messages) > most:
-                return self._refuse(api, 400, f"The context holds {room:,} tokens.", overflow=True)
+                return self._refuse(http, api, 400, f"The context holds {room:,} tokens.", overflow=True)
             if counted:
                 return web.json_response({"input_tokens": count_messages(request.messages, request.tools)})
             return await self._answer(http, api, request)
@@ -135,8 +132,13 @@ class EndpointServer:
         keys = (value.rpartition(" ")[2].encode(errors="replace") for value in given)
         return self._open and any(secrets.compare_digest(key, self.token.encode()) for key in keys)
 
-    def _refuse(self, api: Api, status: int, text: str, *, overflow: bool = False) -> web.Response:
+    def _refuse(
+        self, http: web.Request, api: Api, status: int, text: str, *, overflow: bool = False
+    ) -> web.Response:
         self.last_refusal = text
+        # The model's context is a limit of the agent's own.
+        if http.method == "POST" and not overflow:
+            self._on_refusal(text)
         return web.json_response(api.error(status, text, overflow=overflow), status=status)
 
     def _entry(self) -> Json:

@@ -11,8 +11,6 @@ from rsitax_tui.journal.events import Ending
 class AgentEnd(NamedTuple):
     ending: Ending
     detail: str = ""
-    error: str | None = None
-    """Why a failure of the task would not be the model's."""
 
 
 async def within_limits(
@@ -24,7 +22,7 @@ async def within_limits(
             clock.reschedule(asyncio.get_running_loop().time() + limit_s if limit_s else None)
             return await work()
     except RolloutEnded as ended:
-        return AgentEnd(ended.ending, str(ended), str(ended) if ended.ending == "refused" else None)
+        return AgentEnd(ended.ending, str(ended))
     except TimeoutError:
         deadline = services.clock.when()
         # Any other timeout, such as a socket's, is an outside fault.

@@ -11,8 +11,8 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.control import RunControl
 from rsitax_tui.engine.gateway.calls import Gateway
+from rsitax_tui.engine.loop.early_stop import EarlyStop
 from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
-from rsitax_tui.engine.loop.unusable import UsableReplies
 from rsitax_tui.engine.recorder import StepRecorder, digest_of
 from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal.events import Noticed
@@ -64,12 +64,11 @@ class RunContext:
     agent: InstalledAgent | None = None
     """None for our own, which `seed_harness` is then the source of."""
     method_was_answered: bool = False
-    agent_has_crashed: bool = False
     task_has_filled_disk: bool = False
     _jail: Jail | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
-        self.usable_replies = UsableReplies(self.recorder.history)
+        self.early_stop = EarlyStop(self.recorder.history, self.control)
 
     def seed_for(self, key: str) -> int:
         return int(digest_of([self.spec.seed, key]), 16)

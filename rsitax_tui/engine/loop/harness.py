@@ -3,9 +3,8 @@
 from rsitax_tui.agent.host import Assignment, run_harness
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.engine.loop.agent_end import AgentEnd, within_limits
-from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.early_stop import NoUsableReply
 from rsitax_tui.engine.loop.services import RolloutServices
-from rsitax_tui.engine.loop.unusable import NoUsableReply
 from rsitax_tui.engine.release import is_our_harness
 
 
@@ -30,31 +29,13 @@ async def run_our_agent(
 
     end = await within_limits(services, limit_s, work)
     if end.ending == "crashed":
-        return end._replace(error=await _after_crash(context, source, end.detail, last_try=last_try))
-    if end.ending == "gave_up" and not services.edited_harness:
-        return end._replace(error=await _after_giving_up(services, end.detail))
-    if end.ending == "completed":
-        context.usable_replies.saw_one()
+        await context.check_that_harnesses_start(source)
+        # Our own code is more likely to have lost its process than to have failed.
+        if is_our_harness(source) and not last_try:
+            raise Outage(f"the agent's process ended unexpectedly. {end.detail}")
+    if end.ending == "completed" and services.turns:
+        context.early_stop.saw_usable_reply()
+    had_no_use_for_replies = end.ending == "gave_up" and services.turns and not services.edited_harness
+    if had_no_use_for_replies and not await context.early_stop.any_usable_reply():
+        raise NoUsableReply(end.detail, services.last_reply)
     return end
-
-
-async def _after_crash(context: RunContext, source: str, detail: str, *, last_try: bool) -> str | None:
-    """The task's error, or None if an edited harness is itself to blame. Raises Outage to try again."""
-    await context.check_that_harnesses_start(source)
-    if not is_our_harness(source):
-        return None
-    # Our own agent's crash is never the model's failure. On a second task it is not about one task either.
-    if not last_try or context.agent_has_crashed:
-        raise Outage(f"the agent's process ended unexpectedly. {detail}")
-    context.agent_has_crashed = True
-    return f"The agent's process kept ending unexpectedly. {detail}"
-
-
-async def _after_giving_up(services: RolloutServices, detail: str) -> str | None:
-    """The task's error, or None if the model is to blame. Raises NoUsableReply if the setup may be."""
-    if not services.turns:
-        return detail  # The model never saw the task, which did not fit its context.
-    with services.context.control.waiting():
-        if not await services.context.usable_replies.any():
-            raise NoUsableReply(detail, services.last_reply)
-    return None

@@ -25,7 +25,7 @@ _LINKER_FAULT = re.compile("required file not found|loading shared librar|GLIBC(
 async def run_outside_agent(
     workplace: Workplace, task: str, services: RolloutServices, limit_s: float | None, progress: Progress
 ) -> AgentEnd:
-    """An agent that got no reply from its model has not tried the task, so that raises and is no score."""
+    """An agent that never reached its model may have been unable to, so that raises and is no score."""
     # Its server library is slow to import, and runs of our own agent never need it.
     from rsitax_tui.engine.loop.metering import open_endpoint
 
@@ -49,11 +49,8 @@ async def run_outside_agent(
 
         async with workplace.sandbox.listening(accept, progress) as port:
             end = await within_limits(services, limit_s, partial(work, port))
-    if not services.tokens and end.ending not in ("refused", "token_limit"):
+    if not endpoint.was_asked:
         raise _never_began(workplace, services, end, endpoint.server.last_refusal)
-    if end.ending == "crashed" and endpoint.context_is_full:
-        # Left out of verdicts as a crash, this would flatter the long instructions that filled the context.
-        return AgentEnd("gave_up", f"Its history outgrew the model's context. {end.detail}")
     return AgentEnd("completed") if end.ending == "completed" else end
 
 
@@ -89,7 +86,7 @@ def _ending(exited: Completed | None, token: str) -> AgentEnd:
     how = f"It exited with status {exited.exit_code}."
     if exited.exit_code == KILLED:
         how = "It was killed, perhaps for passing the task's memory limit."
-    return AgentEnd("crashed", how + said, how + said)
+    return AgentEnd("crashed", how + said)
 
 
 def _never_began(workplace: Workplace, services: RolloutServices, end: AgentEnd, refusal: str) -> Exception:

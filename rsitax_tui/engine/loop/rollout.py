@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from rsitax_tui.agent.outside.workplace import Workplace
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.engine import failures
@@ -18,13 +19,14 @@ from rsitax_tui.engine.loop.harness import run_our_agent
 from rsitax_tui.engine.loop.outside import run_outside_agent
 from rsitax_tui.engine.loop.own_memory import keep_memory, left_memory
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
+from rsitax_tui.engine.loop.scoring import NotScored
 from rsitax_tui.engine.loop.services import RolloutServices
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
-from rsitax_tui.engine.loop.unusable import NoUsableReply
 from rsitax_tui.engine.recorder import OpenStep
 from rsitax_tui.journal.events import (
     GRADING,
     Cause,
+    KeptMemory,
     Outcome,
     Progressed,
     StepId,
@@ -64,6 +66,7 @@ async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
             await held.enter_async_context(slots)
         await held.enter_async_context(context.gateway.room_for_a_rollout())
         held.enter_context(context.control.working())
+        await context.early_stop.before_rollout()
         step = await _despite_outages(context, rollout)
         context.gateway.rollout_cost.measured(step.spend)
     context.recorder.writer.checkpoint()
@@ -78,20 +81,22 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
         bad_input = False
         with context.recorder.step(rollout.started, rollout.place) as step:
             try:
-                with context.usable_replies.rollout():
-                    step.finish(await _run_and_grade(context, rollout, step, last_try=not waits))
+                with context.early_stop.rollout():
+                    step.finish(outcome := await _run_and_grade(context, rollout, step, last_try=not waits))
+                    if rollout.started.category is Category.TASK:
+                        context.early_stop.task_ended(outcome)
                 return step
-            except NoUsableReply as error:
+            except NotScored as error:
                 cause: Cause = "backbone"
-                reason = f"Task '{rollout.task.name}': {error}"
+                then, reason = error.then, f"Task '{rollout.task.name}': {error}"
             except (Outage, OSError, InputError) as error:
                 cause, then = failures.after_exception(error)
                 reason = f"Task '{rollout.task.name}': {failures.describe(error)}"
-                context.recorder.append(Progressed(step=step.id, text=reason))
-                if waits and then is failures.RETRY:
-                    await _wait_for_sandbox(context, step, waits)
-                    continue
                 bad_input = isinstance(error, InputError) and not context.recorder.history.own_spend.tokens
+            context.recorder.append(Progressed(step=step.id, text=reason))
+            if waits and then is failures.RETRY:
+                await _wait_for_next_try(context, step, cause, waits)
+                continue
         if cause == "backbone":
             # A budget that is spent as well is the first thing to put right.
             await context.gateway.until_affordable()
@@ -101,12 +106,12 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
         waits = list(failures.SANDBOX_RETRY_WAITS_S)
 
 
-async def _wait_for_sandbox(context: RunContext, step: OpenStep, waits: list[int]) -> None:
+async def _wait_for_next_try(context: RunContext, step: OpenStep, cause: Cause, waits: list[int]) -> None:
     seconds, attempts = waits.pop(0), len(failures.SANDBOX_RETRY_WAITS_S) + 1
     context.recorder.append(
         Waited(
             step=step.id,
-            reason="sandbox lost",
+            reason="agent stopped waiting" if cause == "backbone" else "sandbox lost",
             attempt=attempts - len(waits),
             attempts=attempts,
             seconds=seconds,
@@ -138,7 +143,10 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
             giving = Giving(rollout.handover, task_sandbox.sandbox, workplace)
             await giving.place(rollout.briefing.skills)
             end = await _run_agent(rollout, source, services, workplace, progress, last_try=last_try)
+            denied = await _why_not_scored(services, end)
             memory = await keep_memory(context, step, giving)
+            if denied:
+                return _outcome(services, AgentEnd("refused", denied), error=denied, memory=memory)
             await giving.take_back()
             context.recorder.append(Progressed(step=step.id, text=GRADING))
             grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
@@ -147,30 +155,45 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
             if not began_with_room or await _has_room(task_sandbox) or context.task_has_filled_disk:
                 raise
             context.task_has_filled_disk = True
-            return Outcome(
-                solved=False,
-                reward=None,
-                ending="crashed",
-                detail=_FILLED_DISK,
-                error=_FILLED_DISK,
-                turns=services.turns,
-                answered_tokens=services.tokens,
-                image=task_sandbox.sandbox.image_digest,
-            )
+            return _outcome(services, AgentEnd("crashed", _FILLED_DISK), error=_FILLED_DISK)
     await _refuse_if_edited(rollout.task)
-    outcome = Outcome(
-        solved=grade.solved,
-        reward=grade.reward,
+    # The model never saw a task that does not fit its context.
+    unseen = None if services.turns or services.edited_harness else services.rejection or None
+    graded = {
+        "solved": grade.solved,
+        "reward": grade.reward,
+        "verifier_log": context.recorder.writer.put_text(grade.log),
+    }
+    error = None if grade.solved else grade.error or unseen
+    return _outcome(services, end, error=error, memory=memory).model_copy(update=graded)
+
+
+async def _why_not_scored(services: RolloutServices, end: AgentEnd) -> str | None:
+    """None if the rollout is scored. Raises NotScored if it is to be run again."""
+    denial = services.denials.standing(end.ending)
+    if denial and denial.then is not failures.RETURN:
+        raise NotScored(f"The task was not scored. {denial.reason}", denial.then)
+    if services.rejection and not (services.turns or services.edited_harness or (denial and denial.final)):
+        await services.context.early_stop.first_turn_rejected(services.step.started.key, services.rejection)
+    return denial.reason if denial else None
+
+
+def _outcome(
+    services: RolloutServices, end: AgentEnd, *, error: str | None, memory: KeptMemory | None = None
+) -> Outcome:
+    """Of a rollout that has no grade."""
+    return Outcome(
+        solved=False,
+        reward=None,
         ending=end.ending,
         detail=end.detail,
-        error=None if grade.solved else grade.error or end.error,
+        error=error,
         turns=services.turns,
         answered_tokens=services.tokens,
-        verifier_log=context.recorder.writer.put_text(grade.log),
         memory=memory,
-        image=task_sandbox.sandbox.image_digest,
+        image=services.task_sandbox.sandbox.image_digest,
+        withheld=end.ending == "refused",
     )
-    return outcome.model_copy(update={"withheld": outcome.aborted})
 
 
 async def _run_agent(

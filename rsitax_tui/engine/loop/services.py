@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from rsitax_tui.agent.host import Answer, ToolsUnsupported
@@ -15,6 +15,7 @@ from rsitax_tui.engine.gateway.calls import Answered, Call
 from rsitax_tui.engine.gateway.request_log import RequestLog
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
+from rsitax_tui.engine.loop.scoring import REFUSED, Denial, Denials, Need, denial_by_provider
 from rsitax_tui.engine.recorder import OpenStep
 from rsitax_tui.journal.events import (
     Ending,
@@ -26,7 +27,6 @@ from rsitax_tui.sandboxes.protocol import TerminalOutput
 # A turn of KIRA makes at most three summary calls or one image call beside its own.
 CALLS_PER_TURN = 5
 _MAX_PURPOSE_CHARACTERS = 40
-_REFUSED = "The provider refused to answer."
 
 
 class RolloutEnded(Exception):
@@ -51,6 +51,9 @@ class RolloutServices:
         self.last_reply: Message = {}
         self.answered: list[Answered] = []
         self.on_answer: list[Callable[[Answered], None]] = []
+        self.denials = Denials()
+        self.rejection = ""
+        """The provider's words, if it turned down the latest turn."""
         self._calls = self._under_way = self._turns_under_way = 0
         self._remaining_s: float | None = None
         self._last_answer_at = 0.0
@@ -82,9 +85,17 @@ class RolloutServices:
             self._warn_of_failed_summary("The reply held no text.")
         return Answer(answered.message, answered.finish_reason, answered.tokens)
 
-    async def call(self, request: Request, log: RequestLog, caller: failures.Caller) -> Answered:
+    async def call(
+        self,
+        request: Request,
+        log: RequestLog,
+        caller: failures.Caller,
+        on_delay: Callable[[], None] = lambda: None,
+    ) -> Answered:
         """Raises RolloutEnded, TimeoutError, or a ProviderError that is the caller's to deal with."""
         max_turns, is_turn = self.context.spec.max_turns, request.role == "agent"
+        if is_turn:
+            self.denials.went_on()
         if is_turn and self.turns + self._turns_under_way >= max_turns:
             raise RolloutEnded("turn_limit", f"It reached the limit of {max_turns} turns.")
         if self._calls >= CALLS_PER_TURN * max_turns:
@@ -97,6 +108,7 @@ class RolloutServices:
         insists_on_tools = self.context.spec.tool_protocol != "auto" and not self.edited_harness
         self._calls += 1
         self._turns_under_way += is_turn
+        asker = log, request.role
         try:
             answered = await self._off_the_clock(
                 Call(
@@ -106,24 +118,26 @@ class RolloutServices:
                     log,
                     caller,
                     ["tools_unsupported"] if insists_on_tools else [],
+                    on_delay,
                 )
             )
+        except ProviderError as error:
+            self.rejection = str(error) if is_turn else self.rejection
+            self._deny(asker, denial_by_provider(error, request.role, edited_harness=self.edited_harness))
+            raise
         finally:
             self._turns_under_way -= is_turn
+        self.denials.answered(asker)
         self.turns += is_turn
         self.tokens += answered.tokens
         self.answered.append(replace(answered, original=None))
         for listener in self.on_answer:
             listener(answered)
         if is_turn and answered.finish_reason == "content_filter":
-            raise RolloutEnded("refused", _REFUSED)
+            self._deny(asker, Denial(REFUSED, Need.WORK, final=True))
         if is_turn:
-            self.last_reply = answered.message
+            self.last_reply, self.rejection = answered.message, ""
         return answered
-
-    def end_if_refused(self, error: ProviderError) -> None:
-        if error.fault in ("content_refused", "garbled"):
-            raise RolloutEnded("refused", str(error) if error.fault == "garbled" else _REFUSED)
 
     def stop_clock(self) -> None:
         """For when the agent has ended, though calls of its own may still be under way."""
@@ -132,7 +146,7 @@ class RolloutServices:
             self.clock.reschedule(None)
 
     async def send(self, keystrokes: str, duration_s: float) -> TerminalOutput:
-        self.context.usable_replies.saw_one()
+        self.context.early_stop.saw_usable_reply()
         output = await self.task_sandbox.terminal.send(keystrokes, duration_s)
         recorder = self.context.recorder
         typed, shown = recorder.writer.put_text(keystrokes), recorder.writer.put_text(output.styled)
@@ -147,6 +161,15 @@ class RolloutServices:
 
     async def count_tokens(self, messages: Sequence[Message]) -> int:
         return count_messages(messages)
+
+    def _deny(self, asker: Hashable, denial: Denial | None) -> None:
+        if not denial:
+            return
+        if denial.final:
+            # Filed by itself, so that no reply which is still under way can settle it.
+            self.denials.add(denial, denial)
+            raise RolloutEnded("refused", denial.reason)
+        self.denials.add(asker, denial)
 
     def _warn_of_failed_summary(self, why: str) -> None:
         text = f"In task '{self.task_name}' a summary failed, so the agent went on without its history. {why}"
@@ -191,5 +214,4 @@ class RolloutServices:
             raise ToolsUnsupported(str(error))
         if purpose != "agent":
             return Answer({"role": "assistant", "content": ""}, "refused", 0)
-        self.end_if_refused(error)
         raise RolloutEnded("crashed", "The provider rejected the harness's request as malformed.")
