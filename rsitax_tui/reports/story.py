@@ -50,9 +50,9 @@ def as_sentence(clauses: Iterable[Clause]) -> str:
 def paper_headline() -> str:
     costly, note = published_figures({"evoskill", "meta-harness", "rrsi"}), published_figures({"srn"})
     return (
-        f"EvoSkill, Meta-Harness and RRSI paid a tax of {_percents(costly.tax_rates)}, "
-        f"{_percents(costly.verify_shares)} of it to verify, for {_points(costly.gains)} over Static. "
-        f"SRN's one note paid {_percents(note.tax_rates)} for {_points(note.gains)}."
+        f"Over four settings, EvoSkill, Meta-Harness and RRSI paid a tax of {_percents(costly.tax_rates)}, "
+        f"{_percents(costly.verify_shares)} of it to verify, and gained {_points(costly.gains)} points. "
+        f"SRN paid {_percents(note.tax_rates)} and gained {_points(note.gains)}."
     )
 
 
@@ -88,7 +88,7 @@ def _paid_and_gained(kind: Sequence[Return]) -> str:
 
 def _gained(gains: Sequence[float]) -> str:
     if min(gains) != max(gains):
-        return f"gained {_points(gains)}"
+        return f"gained {_points(gains)} points"
     if not gains[0]:
         return "gained nothing"
     return f"{'gained' if gains[0] > 0 else 'lost'} {points(abs(gains[0]))} points"
@@ -109,7 +109,7 @@ def _published(figures: Figures) -> list[str]:
     if not figures.gains:
         return []
     verified = [f"{_percents(figures.verify_shares)} to verify"] if any(figures.verify_shares) else []
-    return [f"{_percents(figures.tax_rates)} tax", *verified, _points(figures.gains)]
+    return [f"{_percents(figures.tax_rates)} tax", *verified, f"{_points(figures.gains)} points"]
 
 
 def _percents(fractions: Sequence[float]) -> str:
@@ -118,7 +118,7 @@ def _percents(fractions: Sequence[float]) -> str:
 
 
 def _points(gains: Sequence[float]) -> str:
-    return " to ".join(dict.fromkeys(signed(gain, points) for gain in (min(gains), max(gains)))) + " points"
+    return " to ".join(dict.fromkeys(signed(gain, points) for gain in (min(gains), max(gains))))
 
 
 def _listed(names: Iterable[str]) -> str:

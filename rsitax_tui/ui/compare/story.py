@@ -1,5 +1,6 @@
 """The pane that the recorded race ends on: its one sentence, with the paper's figures beside each clause."""
 
+import re
 from collections.abc import Sequence
 from functools import partial
 from itertools import zip_longest
@@ -9,7 +10,7 @@ from textual.content import Content
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.ledger.exhibits import Exhibit, first_note, harness_edit
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.story import story_of
+from rsitax_tui.reports.story import Clause, story_of
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.widgets.rows import Row, Rows, row_width
 from rsitax_tui.ui.widgets.text import MUTED, cell, joined, label
@@ -33,7 +34,7 @@ class StoryPane(Rows):
             return
         self._runs, clauses = runs, story_of(runs) if runs else []
         rows = [
-            Row(partial(_lines, clause.text + clause.end, clause.paper if number else ["In the paper:"]))
+            Row(partial(_lines, _text(clause, runs), clause.paper if number else ["In the paper:"]))
             for number, clause in enumerate(clauses)
         ]
         self.show(rows, restart=True)
@@ -58,10 +59,16 @@ class StoryPane(Rows):
         return sum(len(row.lines(row_width(width))) for row in self.rows) + 2
 
 
-def _lines(text: str, paper: Sequence[str], width: int) -> list[Content]:
+def _text(clause: Clause, runs: Sequence[Run]) -> Content:
+    """The methods' names stand out, so that the eye finds where each clause begins."""
+    names = "|".join(re.escape(run.label) for run in runs)
+    return label(clause.text + clause.end).highlight_regex(f"(?:{names})(?!')", style="bold $primary")
+
+
+def _lines(text: Content, paper: Sequence[str], width: int) -> list[Content]:
     room = min(_PAPER_WIDTH, width // 3)
     left = min(width - room - len(_GAP), _WIDEST_TEXT)
     return [
         cell(ours, left) + _GAP + label(theirs, MUTED)
-        for ours, theirs in zip_longest(label(text).wrap(max(left, 1)), paper, fillvalue="")
+        for ours, theirs in zip_longest(text.wrap(max(left, 1)), paper, fillvalue="")
     ]
