@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -33,6 +33,11 @@ _RATES = {
     "cached": "cache_read_input_token_cost",
     "cache_write": "cache_creation_input_token_cost",
 }
+# Anthropic's longer cache lasts an hour, and OpenAI's twelve.
+_LONG_CACHE_RATES = (
+    "cache_creation_input_token_cost_above_1hr",
+    "cache_creation_input_token_cost_above_12hr",
+)
 
 
 @dataclass(frozen=True)
@@ -89,10 +94,25 @@ def backbone_endpoint(
         sampling=preset.model_dump(include={"temperature", "top_p", "reasoning_effort"}, exclude_none=True),
         price=price_set_for(settings, name, model) or preset.price or listed_price(listed),
     )
-    limits_known = bool(context or preset.context_tokens or preset.output_tokens)
+    # Anthropic demands a limit, and litellm would choose one above what budgets set aside.
+    limits_known = any((context, preset.context_tokens, preset.output_tokens, model.startswith("anthropic/")))
     return Endpoint(
         info, api_base, key, foreign_key(model), settings.reply_timeout_s, limits_known, preset.stream
     )
+
+
+def endpoint_beside(backbone: Endpoint, name: str, settings: Settings) -> Endpoint | None:
+    """Another chat model of a backbone's provider, at its address. None unless its price is known."""
+    model = f"{provider_of(backbone.info.model)}/{name}"
+    if provider_of(model) in ("", *OLLAMA_PROVIDERS) or not (
+        table_entry(model) or price_set_for(settings, model)
+    ):
+        return None
+    try:
+        endpoint = backbone_endpoint(model, backbone.api_base, "auto", settings)
+    except InputError:
+        return None
+    return replace(endpoint, stream=backbone.stream) if endpoint.info.priced else None
 
 
 def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> Endpoint:
@@ -169,7 +189,8 @@ def listed_price(entry: dict[str, Any]) -> Price | None:
 
 
 def _rates(entry: dict[str, Any], suffix: str = "") -> dict[str, float]:
-    return {name: round(rate * 1e6, 9) for name, key in _RATES.items() if (rate := entry.get(key + suffix))}
+    keys = (*_RATES.items(), *(("cache_write_long", key) for key in _LONG_CACHE_RATES))
+    return {name: round(rate * 1e6, 9) for name, key in keys if (rate := entry.get(key + suffix))}
 
 
 def _periods(window: dict[str, Any]) -> list[str]:

@@ -32,6 +32,10 @@ _SENTENCES: dict[Fault, str] = {
     "content_refused": "The provider of {name} refused the request: {said}",
     "bad_request": "The provider of {name} rejected the request: {said}",
 }
+_REDIRECTED = (
+    "The server of {name} at {place} redirects to {target}. No key is sent after a redirect. "
+    "If you trust that address, give it as --api-base."
+)
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -107,6 +111,10 @@ def failure_in(endpoint: Endpoint, exchange: Exchange) -> ProviderError | None:
     """Why the exchange brought no whole reply, if it did not."""
     assert exchange.url
     place = exchange.url.netloc.decode()
+    if 300 <= exchange.status < 400:
+        target = one_line(redact(exchange.headers.get("location", "another address").partition("?")[0]))
+        name, target = endpoint.info.name, target[:_SHOWN_CHARACTERS]
+        return ProviderError("unknown_model", _REDIRECTED.format(name=name, place=place, target=target))
     if exchange.status >= 300 or exchange.body.get("error"):
         return _refusal(endpoint, exchange)
     if exchange.whole:
@@ -121,7 +129,7 @@ def failure_in(endpoint: Endpoint, exchange: Exchange) -> ProviderError | None:
     elif "html" in exchange.headers.get("content-type", ""):
         return provider_error(endpoint, "unavailable", "it answered with a web page. Check --api-base")
     else:
-        said = "its stream ended early" if exchange.streamed else "it was not whole JSON"
+        said = "its stream ended early" if exchange.events else "it was not whole JSON"
     return provider_error(endpoint, "lost", said)
 
 

@@ -66,9 +66,11 @@ def _ask(url: str, body: object, timeout_s: float) -> dict[str, Any]:
     from urllib.request import Request, urlopen
 
     key = os.environ.get("OLLAMA_API_KEY", "").strip()
-    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
     try:
-        request = Request(url, json.dumps(body).encode() if body else None, headers)
+        request = Request(url, json.dumps(body).encode() if body else None)
+        request.add_header("Content-Type", "application/json")
+        if key:
+            request.add_unredirected_header("Authorization", f"Bearer {key}")
         with urlopen(request, timeout=timeout_s) as reply:
             return dict(json.load(reply))
     except (HTTPException, ValueError, TypeError):

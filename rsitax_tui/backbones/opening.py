@@ -25,7 +25,7 @@ EMBEDDING_MODELS = {
 def preload(backbone: str = "") -> None:
     """Does the slow part of a run's start ahead of time. It blocks, so call it in a thread."""
     if backbone.strip().lower() != SIMULATED:
-        from rsitax_tui.backbones.real import load_litellm
+        from rsitax_tui.backbones.litellm_setup import load_litellm
 
         load_litellm()
     warm_up()
@@ -53,7 +53,7 @@ async def open_backbone(
     from rsitax_tui.backbones.real import RealBackbone
 
     return await asyncio.to_thread(
-        lambda: RealBackbone(backbone_endpoint(name, api_base, tool_protocol, settings))
+        lambda: RealBackbone(backbone_endpoint(name, api_base, tool_protocol, settings), settings)
     )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
-from rsitax_tui.core.chat import ApiName, BackboneInfo, Message, Tool, Usage
+from rsitax_tui.core.chat import ApiName, BackboneInfo, Message, Price, Tool, Usage
 
 Json: TypeAlias = dict[str, Any]
 REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
+SIGNED_FIELDS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 
 Fault: TypeAlias = Literal[
     "rate_limit",  # wait and try again
@@ -50,8 +51,6 @@ class Original:
     """The body as it came."""
     beta: bool = False
     """Its address ended in `?beta=true`."""
-    rejected: bool = False
-    """The provider did not take it in this form, so the next attempt is translated."""
 
     @property
     def streams(self) -> bool:
@@ -83,6 +82,12 @@ class Request:
     """Sent in place of the messages and tools, if the backbone speaks its API."""
     tools_as_text: bool = False
     """The model has no function calling, so the tools are described in its prompt."""
+    offline: bool = False
+    """Its task has no network, so the provider must neither run nor fetch anything for it."""
+    named_model: str | None = None
+    """A model other than its usual one that an outside agent asks for, as for a cheaper sub-agent."""
+    price: Price | None = None
+    """The backbone's rates as the run recorded them, which a resumed run keeps."""
 
     # Only the simulated backbone reads the rest; none of it is sent to a provider.
     role: str = "agent"
@@ -103,6 +108,8 @@ class Completion:
     warning: str = ""
     """Something that the user should hear of once."""
     original: OriginalReply | None = None
+    departures: tuple[str, ...] = ()
+    """Sentences on how the call differed from what was asked for."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +143,9 @@ class Backbone(Protocol):
     def info(self) -> BackboneInfo: ...
 
     async def complete(self, request: Request) -> Completion: ...
+
+    def other_model(self, name: str) -> BackboneInfo | None:
+        """The model of the same provider that answers a request with this `named_model`, if one does."""
 
 
 class Embedder(Protocol):

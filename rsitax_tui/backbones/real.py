@@ -1,34 +1,22 @@
 """A chat model and an embedding model behind litellm. Each call is exactly one attempt."""
 
 import asyncio
-import copy
-import gc
-import hashlib
-import logging
-import os
 import re
-import threading
-import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
 from typing import Any
 
 import httpx
 
-from rsitax_tui.backbones.apis.base import function_tool
+from rsitax_tui.backbones.apis import APIS
+from rsitax_tui.backbones.billing import Bill
 from rsitax_tui.backbones.catalog import provider_of
-from rsitax_tui.backbones.endpoints import Endpoint, table_entry
+from rsitax_tui.backbones.endpoints import Endpoint, endpoint_beside
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
-from rsitax_tui.backbones.passing import (
-    PASSING_PROVIDERS,
-    Route,
-    original_reply,
-    passed_on,
-    routes_like,
-    unpriced_part,
-)
+from rsitax_tui.backbones.litellm_setup import load_litellm
+from rsitax_tui.backbones.offline import SEARCHING_MODELS
+from rsitax_tui.backbones.passing import Passing, original_reply
 from rsitax_tui.backbones.protocol import (
     Completion,
     Embedding,
@@ -38,13 +26,16 @@ from rsitax_tui.backbones.protocol import (
     at,
 )
 from rsitax_tui.backbones.quirks import Quirks
-from rsitax_tui.backbones.replies import estimate, read_reply, usage_in
-from rsitax_tui.backbones.text_calls import with_tools_as_text
+from rsitax_tui.backbones.replies import Reply, estimate, read_reply
+from rsitax_tui.backbones.routes import PROVIDERS, address_of, is_makers_own
 from rsitax_tui.backbones.tokens import count_text, truncate
-from rsitax_tui.backbones.transport import Exchange, ExchangeEnded, Transport, current_exchange
-from rsitax_tui.core.chat import BackboneInfo, Usage, text_of
+from rsitax_tui.backbones.translating import Translating
+from rsitax_tui.backbones.transport import Exchange, ExchangeEnded, current_exchange
+from rsitax_tui.core.chat import BackboneInfo, Usage
 from rsitax_tui.core.errors import InputError, suggestion
+from rsitax_tui.core.settings import Settings
 from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.pricing import spend_of
 
 CONNECT_TIMEOUT_S = 20.0
 UNSEEN_REPLY = (
@@ -55,85 +46,20 @@ CALLS_AS_TEXT = (
     "The server of {name} sends tool calls as plain text. They were read from the text. "
     "Its tool-call parser probably does not match the model."
 )
-TRANSLATED = (
-    "The server of {name} rejected the agent's requests as they were written, so they are translated. "
-    "That drops the agent's own settings, other than temperature, stop words and the output limit."
+CALLS_LEFT_AS_TEXT = (
+    "The server of {name} sends tool calls as plain text, and the agent got them as that. Its tool-call "
+    "parser probably does not match the model. With --tool-protocol text they are read from the text."
+)
+UNPRICED = (
+    "The provider of {name} charges for {what}. No rate for that is known, so its bill differs from the "
+    "ledger."
 )
 
-_ENVIRONMENT = {
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-    # Any other mode loads a .env file from above the installed package.
-    "LITELLM_MODE": "PRODUCTION",
-    "LITELLM_DROP_PARAMS": "false",
-    # With these two, a chat request goes through the client that litellm is given.
-    "LITELLM_RUST": "false",
-    "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "True",
-}
-_LOGGERS = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
+_MOST_NAMED = 12
 _EMBEDDING_OPTIONS = {"gemini": {"task_type": "RETRIEVAL_DOCUMENT"}, "openai": {"encoding_format": "float"}}
 # The others go through OpenAI's SDK or a client of litellm's own, and those have our transport already.
 _EMBEDDERS_THAT_TAKE_A_CLIENT = ("hosted_vllm", "lm_studio", "openrouter", "voyage")
 _OUTPUT_LIMIT = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
-# Every server of chat completions has fields that it rejects, and a proxy may lack the route to Responses.
-_TRANSLATION_MAY_HELP = {"chat": ("bad_request",), "responses": ("unknown_model",)}
-_loading = threading.Lock()
-
-
-def load_litellm() -> Any:
-    """Imports litellm so that it downloads nothing, prints nothing and sends through our transport."""
-    with _loading:
-        return _configured_litellm()
-
-
-@cache
-def _configured_litellm() -> Any:
-    os.environ.update(_ENVIRONMENT)
-    # Routers drop a connection that stays silent while a model thinks.
-    os.environ.setdefault("AIOHTTP_SO_KEEPALIVE", "true")
-    for name in _LOGGERS:
-        logging.getLogger(name).disabled = True
-    # The import makes a million objects that live for ever. Frozen, no later collection walks them.
-    gc.disable()
-    try:
-        import litellm
-        from litellm.integrations.custom_logger import CustomLogger
-        from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
-    finally:
-        gc.freeze()
-        gc.enable()
-    litellm.suppress_debug_info = True
-    litellm.telemetry = False
-    litellm.disable_hf_tokenizer_download = True
-    warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
-    warnings.filterwarnings("ignore", message=".* using the `ReadOnly` qualifier")
-    # litellm's own client makes the connection, so that its settings for proxies and certificates hold.
-    create_client = AsyncHTTPHandler.create_client
-
-    def create_watched_client(*arguments: Any, **options: Any) -> httpx.AsyncClient:
-        network = create_client(*arguments, **options)
-        return httpx.AsyncClient(transport=Transport(network), timeout=network.timeout)
-
-    # Some routes, such as Cohere's and Gemini's embeddings, ignore the client that they are given.
-    AsyncHTTPHandler.create_client = create_watched_client
-    litellm.aclient_session = AsyncHTTPHandler().create_client(timeout=None, event_hooks=None)
-    litellm.module_level_aclient = AsyncHTTPHandler(client=litellm.aclient_session)
-
-    class KeepClient(CustomLogger):  # type: ignore[misc]
-        """litellm forgets the client when it turns a chat request into one for OpenAI's Responses."""
-
-        async def async_pre_call_deployment_hook(self, kwargs: dict[str, Any], call_type: Any) -> Any:
-            return kwargs | {"client": litellm.module_level_aclient} if call_type == "aresponses" else None
-
-    litellm.callbacks = [KeepClient()]
-    return litellm
-
-
-def rehearse_a_call() -> None:
-    """litellm loads a tokenizer and more at its first call. This one is mocked, so nothing is sent."""
-    litellm = load_litellm()
-    litellm.encoding.encode(".")
-    litellm.completion("openai/gpt-4o", [{"role": "user", "content": "."}], mock_response=".")
 
 
 class _RealModel:
@@ -151,6 +77,12 @@ class _RealModel:
                 f"Unknown provider '{self._provider}' in '{typed}'. "
                 f"{hint if hint.startswith('Did') else 'Write provider/model, such as openai/gpt-4.1.'} "
                 f"For a model on the server at --api-base, write openai/{typed}."
+            )
+        # litellm would send the requests, with that server's key, to OpenAI.
+        if address_of(endpoint) == "":
+            variable = PROVIDERS[self._provider].address_variables[0]
+            raise InputError(
+                f"{self.info.model} needs its server's address. Give --api-base, or set {variable}."
             )
 
     @property
@@ -187,39 +119,79 @@ class _RealModel:
 
 
 class RealBackbone(_RealModel):
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         super().__init__(endpoint)
-        self._options = self.info.sampling | self._route_options()
-        sampling = self.info.sampling
-        if objection := self._objection_to(sampling):
-            raise InputError(
-                f"The preset '{self.info.name}' has a setting that {self.info.model} does not take. "
-                f"Remove it in settings.toml. {objection}"
-            )
-        # Most models reject a temperature while they reason, and litellm does not know of them all.
-        reasons_only = "reasoning_effort" in sampling and "temperature" not in sampling
-        self._takes_temperature = not reasons_only and not self._objection_to(sampling | {"temperature": 0})
-        self._takes_stop = not self._objection_to({"stop": ["."]})
+        self._settings = settings
+        self._translating = Translating(endpoint, self._litellm)
+        self._passing = Passing(endpoint, self._translating.sampling)
         self._quirks = Quirks.of(self.info.model, stream=endpoint.stream)
         self._streams_usage = False
-        self._routes: dict[str, Route] | None = None
+        self._others: dict[str, RealBackbone | None] = {self.info.model.rpartition("/")[2]: self}
+
+    def other_model(self, name: str) -> BackboneInfo | None:
+        other = self._other(name)
+        return other.info if other else None
 
     async def complete(self, request: Request) -> Completion:
+        name = request.named_model
+        other = (
+            self._other(name) if name and not (request.offline and SEARCHING_MODELS.search(name)) else None
+        )
+        if name is None or other is self:
+            return await self._complete(request)
+        if other:
+            return await self._have_answered_by(other, name, request)
+        completion = await self._complete(request)
+        said = f"The agent asked for {_listed({name})} in some calls, but {self.info.name} answered them."
+        return replace(completion, departures=(*completion.departures, said))
+
+    def _other(self, name: str) -> "RealBackbone | None":
+        if name not in self._others:
+            endpoint = is_makers_own(self._endpoint) and endpoint_beside(self._endpoint, name, self._settings)
+            self._others[name] = RealBackbone(endpoint, self._settings) if endpoint else None
+        return self._others[name]
+
+    async def _have_answered_by(self, other: "RealBackbone", name: str, request: Request) -> Completion:
+        """The run records only the backbone's rates, so each such call carries its own cost."""
+
+        def priced(usage: Usage | None) -> Usage:
+            usage = usage or estimate(request, {}, request.partial or PartialReply())
+            spend = spend_of(usage, other.info.price)
+            return usage.model_copy(
+                update={"model": other.info.name, "usd": None if spend.unpriced else spend.usd}
+            )
+
+        try:
+            completion = await other._complete(replace(request, price=None))
+        except ProviderError as error:
+            error.billed = priced(error.billed) if error.costs else error.billed
+            if error.fault not in ("unknown_model", "auth"):
+                raise
+            # A proxy may lack the model, or the key may not be allowed to use it.
+            self._others[name] = None
+            raise provider_error(self._endpoint, "adjusted", str(error)) from None
+        usage = completion.usage or estimate(request, completion.message, PartialReply())
+        said = f"{other.info.name} answered the calls for which the agent chose it, at its own price."
+        return replace(completion, usage=priced(usage), departures=(*completion.departures, said))
+
+    async def _complete(self, request: Request) -> Completion:
         quirks, began = self._quirks, now()
         partial = request.partial or PartialReply()
-        exchange = Exchange(self._endpoint.foreign_key, quirks.stream, quirks.ask_for_usage, partial)
-        if route := await self._route_for(request):
-            exchange.as_written = True
-            passed = passed_on(route, request, self._endpoint, quirks)
+        passes = self._passing.takes(request)
+        exchange = Exchange(self._endpoint.foreign_key, quirks.stream, quirks.ask_for_usage, partial, passes)
+        if passes:
+            passed, lost = self._passing.written(request, quirks)
             parsed, failure = await self._send(self._post, exchange, {"request": passed})
         else:
-            parsed, failure = await self._send(
-                self._litellm.acompletion, exchange, self._options_for(request)
-            )
+            options, lost = self._translating.options_for(request, quirks)
+            parsed, failure = await self._send(self._litellm.acompletion, exchange, options)
         reply = read_reply(exchange, parsed, request)
+        price, host = request.price or self.info.price, exchange.url.host if exchange.url else ""
+        bill = Bill(self.info, price, host, exchange.format.charges_in(exchange.body), self.other_model)
         usage = reply.usage
-        if usage and (price := self.info.price) and price.off_peak and price.off_peak.covers(began):
+        if usage and price and price.off_peak and price.off_peak.covers(began):
             usage = usage.model_copy(update={"off_peak": True})
+        usage = usage and bill.applied_to(usage)
         if exchange.status == 400 and _OUTPUT_LIMIT.search(words_of(exchange)):
             return Completion(reply.message, "length", usage)
         if failure:
@@ -230,116 +202,61 @@ class RealBackbone(_RealModel):
             was_written = partial.joined() or reply.message["content"] or failure.fault == "garbled"
             failure.billed = usage or (estimate(request, reply.message, partial) if was_written else None)
             raise failure
-        # Exact counts matter more than watching, so a server that streams no usage stops streaming.
-        self._streams_usage |= exchange.streamed and usage is not None
-        if exchange.streamed and not self._streams_usage:
+        self._passing.was_answered(request, passed=passes)
+        # Exact counts matter more than watching, so a server that streams none stops streaming.
+        self._streams_usage |= bool(exchange.events and usage and not usage.estimated)
+        if exchange.events and not self._streams_usage:
             self._quirks = replace(self._quirks, stream=False)
-        misparsed = reply.calls_as_text and not request.tools_as_text
-        warning = UNSEEN_REPLY if exchange.url is None else CALLS_AS_TEXT if misparsed else ""
-        original = request.original
-        if original and original.rejected and self._routes:
-            self._routes.pop(original.api, None)
-        if original and original.rejected:
-            warning = TRANSLATED
-        elif route and (part := unpriced_part(exchange.body)):
-            warning = (
-                f"The agent used {part}. The ledger lacks that charge, so the bill for {{name}} is higher."
-            )
         return Completion(
             reply.message,
             reply.finish_reason,
             usage,
-            warning.format(name=self.info.name),
-            original_reply(original, exchange) if original and route and not misparsed else None,
+            self._warning(request, exchange, reply, bill),
+            original_reply(request.original, exchange) if request.original and passes else None,
+            tuple(self._departures(request, lost, passed=passes)),
         )
-
-    async def _route_for(self, request: Request) -> Route | None:
-        """None unless this is an outside agent's request that can be passed on as it is."""
-        original = request.original
-        if not original or original.rejected or request.tools_as_text:
-            return None
-        if self._routes is None:
-            unsent: list[httpx.Request] = []
-            if self._provider in PASSING_PROVIDERS:
-                # litellm knows each provider's address and headers. A tool can change which API it picks.
-                sample = Request([{"role": "user", "content": "."}], [function_tool("sample", "", None)])
-                exchange = Exchange(self._endpoint.foreign_key, unsent=unsent)
-                await self._send(self._litellm.acompletion, exchange, self._options_for(sample))
-            self._routes = routes_like(unsent[0], self._endpoint) if unsent else {}
-        return self._routes.get(original.api)
 
     async def _post(self, request: httpx.Request, timeout: httpx.Timeout, **_: Any) -> None:
         request.extensions["timeout"] = timeout.as_dict()
         await self._litellm.aclient_session.send(request)
 
-    def _options_for(self, request: Request) -> dict[str, Any]:
-        if request.tools_as_text:
-            request = replace(request, messages=with_tools_as_text(request.messages, request.tools), tools=())
-        options = self._options | {"messages": self._quirks.messages_for(request)}
-        if request.tools:
-            options["tools"] = copy.deepcopy(list(request.tools))
-        limit = min(request.max_output_tokens or self.info.output_tokens, self.info.output_tokens)
-        if self._endpoint.limits_known or limit < self.info.output_tokens:
-            options["max_tokens"] = limit
-        if request.temperature is not None and self._takes_temperature:
-            options["temperature"] = request.temperature
-        if request.stop and self._takes_stop:
-            options["stop"] = list(request.stop)
-        if self._provider == "mistral":
-            # Mistral looks in its cache by a key that the turns of one conversation share.
-            opening = next((text_of(m) for m in request.messages if m.get("role") == "user"), "")
-            options["extra_body"] = {
-                "prompt_cache_key": hashlib.sha256(ascii(opening).encode()).hexdigest()[:32]
-            }
-        # Azure goes through OpenAI's SDK, which has our transport already.
-        if self._provider != "azure":
-            options["client"] = self._litellm.module_level_aclient
-        return options
+    def _warning(self, request: Request, exchange: Exchange, reply: Reply, bill: Bill) -> str:
+        name = self.info.name
+        if exchange.url is None:
+            return UNSEEN_REPLY.format(name=name)
+        if reply.calls_as_text and not request.tools_as_text:
+            return (CALLS_LEFT_AS_TEXT if exchange.as_written else CALLS_AS_TEXT).format(name=name)
+        is_reported = reply.usage and reply.usage.usd is not None
+        gaps = set() if is_reported else set(bill.gaps())
+        return UNPRICED.format(name=name, what=_listed(gaps)) if gaps else ""
+
+    def _departures(self, request: Request, lost: set[str], *, passed: bool) -> Iterator[str]:
+        name = self.info.name
+        if request.original and not passed:
+            yield f"The agent's requests in {APIS[request.original.api].title} are translated for {name}."
+        if lost and passed:
+            yield f"In tasks without a network, the provider was not asked for: {_listed(lost)}."
+        elif lost:
+            yield f"Requests reach {name} without: {_listed(lost)}."
 
     def _adjusted_to(
         self, failure: ProviderError, exchange: Exchange, request: Request, used: Quirks
     ) -> ProviderError:
         """The same failure, unless another form of the request should get past it."""
-        words = words_of(exchange)
-        if exchange.as_written and request.original:
-            if failure.fault not in _TRANSLATION_MAY_HELP.get(request.original.api, ()):
-                return failure
-            request.original.rejected = True
-            return provider_error(
-                self._endpoint, "adjusted", str(at(exchange.body, "error.message") or words)
-            )
+        words, passed = words_of(exchange), exchange.as_written
         is_about_form = failure.fault in ("bad_request", "tools_unsupported", "unavailable")
-        if not is_about_form or exchange.partial.joined() or used.after_rejection(request, words) == used:
+        mended = used.after_rejection(request, words)
+        helps = is_about_form and not exchange.partial.joined() and mended != used
+        if helps and passed:
+            # Most quirks leave an agent's own request alone, since the agent knows best how to mend it.
+            before, after = (self._passing.written(request, quirks)[0].content for quirks in (used, mended))
+            helps = before != after
+        if helps:
+            # Other calls may have changed the quirks since this one was sent.
+            self._quirks = self._quirks.after_rejection(request, words)
+        elif not self._passing.tries_translation_after(request, failure.fault, passed=passed):
             return failure
-        # Other calls may have changed the quirks since this one was sent.
-        self._quirks = self._quirks.after_rejection(request, words)
         return provider_error(self._endpoint, "adjusted", str(at(exchange.body, "error.message") or words))
-
-    def _route_options(self) -> dict[str, Any]:
-        if self._provider == "ollama_chat":
-            # By default Ollama cuts a long prompt, and says nothing.
-            return {"num_ctx": self.info.context_tokens, "extra_body": {"truncate": False}}
-        if self.info.model.startswith("openai/responses/"):
-            # Nothing is kept at the provider, so the reasoning travels with the history.
-            return {"store": False, "extra_body": {"include": ["reasoning.encrypted_content"]}}
-        if self._provider == "openai" and not table_entry(self.info.model):
-            return {"allowed_openai_params": ["reasoning_effort"]}
-        return {}
-
-    def _objection_to(self, sampling: dict[str, Any]) -> str | None:
-        """Why litellm would not send these settings, if it would not."""
-        if not sampling or not self._provider:
-            return None
-        try:
-            self._litellm.get_optional_params(
-                model=self.info.model.partition("/")[2].removeprefix("responses/"),
-                custom_llm_provider=self._provider,
-                allowed_openai_params=self._options.get("allowed_openai_params"),
-                **sampling,
-            )
-        except Exception as error:
-            return one_line(str(error)).removeprefix("litellm.").partition(" To drop")[0][:400]
-        return None
 
 
 class RealEmbedder(_RealModel):
@@ -351,7 +268,8 @@ class RealEmbedder(_RealModel):
             options["client"] = self._litellm.module_level_aclient
         exchange = Exchange(self._endpoint.foreign_key)
         parsed, failure = await self._send(self._litellm.aembedding, exchange, options)
-        usage = usage_in(exchange.body, lambda: Usage(input=count_text(text)), has_output=False)
+        fields = exchange.format.usage_fields
+        usage = fields.read(exchange.body, lambda: Usage(input=count_text(text)), has_output=False)
         if not failure:
             try:
                 return Embedding([float(number) for number in parsed.data[0]["embedding"]], usage)
@@ -359,6 +277,12 @@ class RealEmbedder(_RealModel):
                 failure = provider_error(self._endpoint, "lost", "it held no vector")
         failure.billed = usage
         raise failure
+
+
+def _listed(names: set[str]) -> str:
+    """An agent chooses these names, so there may be any number of them."""
+    listed = one_line(", ".join(name[:80] for name in sorted(names)[:_MOST_NAMED]))
+    return f"{listed} and more" if len(names) > _MOST_NAMED else listed
 
 
 def now() -> datetime:

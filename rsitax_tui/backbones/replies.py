@@ -1,15 +1,15 @@
 """Turns a reply, in whichever shape a server sent it, into one kind of message and one count of tokens."""
 
-import hashlib
 import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from rsitax_tui.backbones.apis import APIS
+from rsitax_tui.backbones.history import PORTABLE_ID, PROVIDERS_ID, ids_in, new_id
 from rsitax_tui.backbones.protocol import (
     REASONING_FIELDS,
+    SIGNED_FIELDS,
     Fault,
     Json,
     PartialReply,
@@ -23,10 +23,8 @@ from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.backbones.transport import Exchange
 from rsitax_tui.core.chat import Message, Tool, Usage
 
-SIGNED_FIELDS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 # Several times what the largest output limit allows.
 MAX_CHARACTERS = 2_000_000
-_MOST_TOKENS = 10**9
 
 _REASONING_TAGS = {
     "<think>": "</think>",
@@ -36,25 +34,6 @@ _REASONING_TAGS = {
     "◁think▷": "◁/think▷",
     "<|channel|>analysis<|message|>": "<|channel|>final<|message|>",
 }
-_ENDINGS = {
-    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded repetition",
-    "content_filter": "content_filter content_filtered refusal sensitive safety image_safety recitation "
-    "language blocklist prohibited_content spii guardrail_intervened",
-    "unavailable": "error error_limit abort aborted cancelled failed timeout network_error other load unload "
-    "insufficient_system_resource engine_overloaded in_progress queued pause_turn",
-    "garbled": "malformed_function_call malformed_tool_use malformed_model_output unexpected_tool_call",
-}
-_ENDING_OF = {reason: ending for ending, reasons in _ENDINGS.items() for reason in reasons.split()}
-_REASON_PATHS = (
-    "choices.0.finish_reason",
-    "done_reason",  # Ollama
-    "stop_reason",  # Anthropic
-    "stopReason",  # Bedrock
-    "finish_reason",  # Cohere
-    "candidates.0.finishReason",  # Gemini
-    "incomplete_details.reason",  # Responses
-    "status",
-)
 
 
 @dataclass(frozen=True)
@@ -70,18 +49,16 @@ class Reply:
 def read_reply(exchange: Exchange, parsed: Any, request: Request) -> Reply:
     """`parsed` is litellm's translation into the chat format, where the provider has another."""
     translated = {} if parsed is None else parsed.model_dump(warnings=False)
-    chat = exchange.body if exchange.is_chat else translated
-    given = at(chat, "choices.0.message") or chat.get("message")
-    if exchange.as_written and request.original:
-        given = APIS[request.original.api].message_in(exchange.body)
-    message, calls_as_text = normalised(given if isinstance(given, dict) else {}, request)
-    usage = usage_in(exchange.body, lambda: estimate(request, message, exchange.partial))
-    if usage and exchange.streamed and not exchange.whole and usage.usd is None:
-        # What a broken stream reported is a running total, which may stop short of what arrived.
+    api, chat = exchange.format, APIS["chat"]
+    given = chat.message_in(translated) if exchange.needs_litellm else api.message_in(exchange.body)
+    message, calls_as_text = normalised(given or {}, request, as_written=exchange.as_written)
+    usage = api.usage_in(exchange.body, lambda: estimate(request, message, exchange.partial))
+    if usage and exchange.events and not exchange.events.usage_is_final and usage.usd is None:
+        # It is a running total, which stops short of what arrived.
         output = max(usage.output, estimate(request, message, exchange.partial).output)
         usage = usage.model_copy(update={"output": output, "estimated": True})
 
-    reason, ending = ending_of(exchange.body if exchange.url else translated)
+    reason, ending = api.ending_of(exchange.body) if exchange.url else chat.ending_of(translated)
     if exchange.as_written and reason == "pause_turn":
         ending = "stop"  # The agent asked for one of the provider's own tools, and knows how to go on.
     is_empty = not (message["content"] or message.keys() & {"tool_calls", "reasoning_content"})
@@ -89,7 +66,7 @@ def read_reply(exchange: Exchange, parsed: Any, request: Request) -> Reply:
     if ending in ("unavailable", "garbled"):
         said = f"its reply ended with '{reason}'. {at(exchange.body, 'choices.0.error.message') or ''}"
         fault = "garbled" if ending == "garbled" else "unavailable", said
-    elif ending == "stop" and not isinstance(given, dict):
+    elif ending == "stop" and given is None:
         cause = str(exchange.error or "").partition("Traceback")[0]
         fault = "unavailable" if "choices" in exchange.body else "lost", f"its reply held no message. {cause}"
     elif reason in ("tool_calls", "tool_use") and "tool_calls" not in message:
@@ -108,26 +85,14 @@ def estimate(request: Request, message: Message, partial: PartialReply) -> Usage
     return Usage(input=count_messages(request.messages, request.tools), output=output, estimated=True)
 
 
-def ending_of(body: Json) -> tuple[str, str]:
-    """The provider's word for how the reply ended, and ours: a finish reason, or a kind of fault."""
-    parts = (part for item in objects_in(body.get("output")) for part in objects_in(item.get("content")))
-    is_refusal = any(part.get("type") == "refusal" for part in parts)
-    if is_refusal or at(body, "promptFeedback.blockReason") or at(body, "choices.0.message.refusal"):
-        return "refusal", "content_filter"
-    if body.get("done") is False:
-        return "not done", "unavailable"
-    reason = str(next(filter(None, (at(body, path) for path in _REASON_PATHS)), "stop")).lower()
-    # OpenRouter calls some failures a stop, and gives the real word beside it.
-    native = str(at(body, "choices.0.native_finish_reason")).lower()
-    reason = native if _ENDING_OF.get(native) == "garbled" else reason
-    return reason, _ENDING_OF.get(reason, "stop")
+def normalised(given: Json, request: Request, *, as_written: bool = False) -> tuple[Message, bool]:
+    """The message as everything after this expects it, and whether it has tool calls written as text.
 
-
-def normalised(given: Json, request: Request) -> tuple[Message, bool]:
-    """The message as everything after this expects it, and whether its tool calls were written as text."""
+    With `as_written` an agent gets the provider's own reply, so the text stays as that agent sees it.
+    """
     text, reasoning = split_content(given.get("content") or given.get("refusal"))
     field = next((name for name in REASONING_FIELDS if given.get(name) and isinstance(given[name], str)), "")
-    text, tagged = _split_tags(text)
+    text, tagged = (text, "") if as_written else _split_tags(text)
     reasoning = "\n".join(filter(None, (given.get(field), reasoning, tagged)))
     calls = objects_in(given.get("tool_calls"))
     if not calls and isinstance(given.get("function_call"), dict):
@@ -135,10 +100,12 @@ def normalised(given: Json, request: Request) -> tuple[Message, bool]:
     offered = {str(at(tool, "function.name")): _text_arguments(tool) for tool in request.tools}
     written: list[Json] = []
     if offered and not calls:
-        text, written = calls_in_text(text, offered, asked=request.tools_as_text)
-    message: Message = {"role": "assistant", "content": text or (None if calls or written else "")}
-    if calls or written:
-        message["tool_calls"] = _tool_calls(calls or written, list(offered), len(request.messages))
+        rest, written = calls_in_text(text, offered, asked=request.tools_as_text)
+        if not as_written:
+            text, calls = rest, written
+    message: Message = {"role": "assistant", "content": text or (None if calls else "")}
+    if calls:
+        message["tool_calls"] = _tool_calls(calls, list(offered), request, as_written=as_written)
     if reasoning:
         message["reasoning_content"] = reasoning
         if field == "reasoning":
@@ -190,22 +157,25 @@ def _text_arguments(tool: Tool) -> set[str]:
     )
 
 
-def _tool_calls(calls: list[Json], offered: list[str], turn: int) -> list[Json]:
-    tidy: dict[str, Json] = {}
+def _tool_calls(calls: list[Json], offered: list[str], request: Request, *, as_written: bool) -> list[Json]:
+    """Each with an id that no other call of the conversation has, unless the agent gets the provider's."""
+    tidy: list[Json] = []
+    taken = set() if as_written else ids_in(request.messages)
     for number, call in enumerate(calls):
         function = call["function"] if isinstance(call.get("function"), dict) else call
         name = _tool_name(str(function.get("name") or ""), offered)
         arguments = _arguments(function.get("arguments"))
+        own = {key: call[key] for key in ("extra_content", "provider_specific_fields") if call.get(key)}
         call_id = str(call.get("id") or "")
-        if not call_id or call_id in tidy:
-            # Nine letters and digits are all that Mistral's models take.
-            call_id = hashlib.sha256(ascii((turn, number, name, arguments)).encode()).hexdigest()[:9]
-        signatures = {
-            key: call[key] for key in ("extra_content", "provider_specific_fields") if call.get(key)
-        }
-        function = {"name": name, "arguments": arguments}
-        tidy[call_id] = {"id": call_id, "type": "function", "function": function} | signatures
-    return list(tidy.values())
+        if call_id and request.original and not as_written and not PORTABLE_ID.fullmatch(call_id):
+            own[PROVIDERS_ID], call_id = call_id, ""
+        if not call_id or call_id in taken:
+            call_id = new_id(taken, len(request.messages), number, name, arguments)
+        taken.add(call_id)
+        tidy.append(
+            {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}} | own
+        )
+    return tidy
 
 
 def _tool_name(given: str, offered: list[str]) -> str:
@@ -225,111 +195,3 @@ def _arguments(given: object) -> str:
         except ValueError:
             return given
     return "{}" if given.strip() in ("", "null") else given
-
-
-def usage_in(body: Json, estimate: Callable[[], Usage], *, has_output: bool = True) -> Usage | None:
-    """The provider's own figures. `estimate` fills in a missing half, and the result is then marked."""
-
-    def count(*paths: str) -> int | None:
-        """The first that is there, so that two names for one figure are never added."""
-        return next((int(found) for path in paths if (found := _number(body, path)) is not None), None)
-
-    def part(*paths: str) -> int:
-        return max(count(path) or 0 for path in paths)
-
-    given, output, total = count(*_INPUT), count(*_OUTPUT) if has_output else 0, count(*_TOTAL)
-    cached, written, reasoning = part(*_CACHED), part(*_CACHE_WRITTEN), part(*_REASONING)
-    if given is not None and count("usage.prompt_tokens", "usage.input_tokens_details.cached_tokens") is None:
-        given += sum(part(path) for path in _CACHE_BESIDE_INPUT)
-    if given is None and count("timings.prompt_n") is not None:
-        given = part("timings.prompt_n") + part("timings.cache_n")
-    if not given and total and output is not None:
-        given = max(total - output, 0)
-    if not (given or output or total):
-        return None
-    estimated = not given or (output is None and not total)
-    given = given or min(max(estimate().input, cached + written), total or _MOST_TOKENS)
-    if output is None and not total:
-        output = max(estimate().output, reasoning)
-    # Gemini and some others count reasoning beside the output, which their total shows.
-    output = max(output or 0, (total or 0) - given) if has_output else 0
-    if not total and not estimated and (reasoning > output or "usageMetadata" in body):
-        output += reasoning
-    cached = min(cached, given)
-    return Usage(
-        input=given,
-        output=output,
-        cached=cached,
-        cache_written=min(written, given - cached),
-        reasoning=min(reasoning, output),
-        estimated=estimated,
-        usd=_reported_usd(body),
-    )
-
-
-def _reported_usd(body: Json) -> float | None:
-    if ticks := _number(body, "usage.cost_in_usd_ticks", most=10**15):  # xAI
-        return ticks / 1e10
-    cost = _number(body, "usage.cost")
-    is_byok = at(body, "usage.is_byok")
-    # With the user's own key at OpenRouter, `cost` is only OpenRouter's fee.
-    if cost is not None and is_byok:
-        return cost + (_number(body, "usage.cost_details.upstream_inference_cost") or 0)
-    # Proxies write 0 for a price that they do not know. OpenRouter's 0 is a free model.
-    return cost if cost or is_byok is False else None
-
-
-def _number(body: Json, path: str, most: int = _MOST_TOKENS) -> float | None:
-    found = at(body, path)
-    is_number = isinstance(found, int | float) and not isinstance(found, bool)
-    return float(found) if is_number and 0 <= found < most else None
-
-
-_INPUT = (
-    "usage.prompt_tokens",  # chat completions
-    "usage.input_tokens",  # Responses, Anthropic
-    "usage.inputTokens",  # Bedrock
-    "usage.billed_units.input_tokens",  # Cohere
-    "usageMetadata.promptTokenCount",  # Gemini
-    "prompt_eval_count",  # Ollama
-)
-_OUTPUT = (
-    "usage.completion_tokens",
-    "usage.output_tokens",
-    "usage.outputTokens",
-    "usage.billed_units.output_tokens",
-    "usageMetadata.candidatesTokenCount",
-    "eval_count",
-    "timings.predicted_n",  # llama.cpp
-)
-_TOTAL = ("usage.total_tokens", "usage.totalTokens", "usageMetadata.totalTokenCount")
-_CACHE_BESIDE_INPUT = (
-    "usage.cache_read_input_tokens",
-    "usage.cache_creation_input_tokens",
-    "usage.cacheReadInputTokens",
-    "usage.cacheWriteInputTokens",
-)
-_CACHED = (
-    "usage.prompt_tokens_details.cached_tokens",
-    "usage.input_tokens_details.cached_tokens",
-    "usage.prompt_cache_hit_tokens",
-    "usage.cached_tokens",
-    "usage.cache_read_input_tokens",
-    "usage.cacheReadInputTokens",
-    "usageMetadata.cachedContentTokenCount",
-    "prompt_eval_cached_count",
-    "timings.cache_n",
-)
-_CACHE_WRITTEN = (
-    "usage.prompt_tokens_details.cache_write_tokens",
-    "usage.input_tokens_details.cache_write_tokens",
-    "usage.cache_creation_input_tokens",
-    "usage.cacheWriteInputTokens",
-)
-_REASONING = (
-    "usage.completion_tokens_details.reasoning_tokens",
-    "usage.output_tokens_details.reasoning_tokens",
-    "usage.output_tokens_details.thinking_tokens",
-    "usage.reasoning_tokens",
-    "usageMetadata.thoughtsTokenCount",
-)

@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 
 from rsitax_tui.backbones.catalog import describe_backbone
 from rsitax_tui.backbones.opening import open_backbone
-from rsitax_tui.backbones.protocol import Backbone, Completion, PartialReply, ProviderError, Request
-from rsitax_tui.backbones.replies import SIGNED_FIELDS
+from rsitax_tui.backbones.protocol import (
+    SIGNED_FIELDS,
+    Backbone,
+    Completion,
+    PartialReply,
+    ProviderError,
+    Request,
+)
 from rsitax_tui.cli.checkup import Check
 from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage, text_of, tool_calls_of
 from rsitax_tui.core.errors import InputError

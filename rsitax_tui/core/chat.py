@@ -28,11 +28,15 @@ class Usage(BaseModel):
     output: int = 0
     cached: int = 0
     cache_written: int = 0
+    cache_written_long: int = 0
+    """The part of `cache_written` that is kept for longer, at a higher rate."""
     reasoning: int = 0
     estimated: bool = False
     usd: float | None = None
-    """What the provider said that it charged, which counts instead of any price."""
+    """What the call cost, if the provider said so or charged other rates than the run's."""
     off_peak: bool = False
+    model: str | None = None
+    """The model that answered, if it was not the run's own."""
 
     @property
     def total(self) -> int:
@@ -48,6 +52,8 @@ class Rates(BaseModel):
     output: float = Field(ge=0)
     cached: float | None = Field(default=None, ge=0)
     cache_write: float | None = Field(default=None, ge=0)
+    cache_write_long: float | None = Field(default=None, ge=0)
+    """For the cache that lasts longer. Unset, it is twice the input rate, as at Anthropic."""
 
 
 class Tier(Rates):

@@ -24,10 +24,12 @@ def spend_of(usage: Usage, price: Price | None) -> Spend:
 def _usd(usage: Usage, price: Rates) -> float:
     read = min(usage.cached, usage.input)
     written = min(usage.cache_written, usage.input - read)
+    written_long = min(usage.cache_written_long, written)
     per_million = (
         (usage.input - read - written) * price.input
         + read * (price.input if price.cached is None else price.cached)
-        + written * (price.input if price.cache_write is None else price.cache_write)
+        + (written - written_long) * (price.input if price.cache_write is None else price.cache_write)
+        + written_long * (2 * price.input if price.cache_write_long is None else price.cache_write_long)
         + usage.output * price.output
     )
     return per_million / 1e6

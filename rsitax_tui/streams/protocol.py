@@ -49,6 +49,10 @@ class Task(Protocol):
     def gpus(self) -> int: ...
 
     @property
+    def network(self) -> bool:
+        """Whether the agent may reach one."""
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Sentences on what in its files has no effect here."""
 

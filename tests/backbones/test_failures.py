@@ -89,11 +89,11 @@ async def test_https_to_a_plain_server_is_not_taken_for_a_paid_reply(server, con
     assert (await failure_of(backbone)).fault == "unavailable"
 
 
-async def test_a_rejected_field_is_not_dropped_and_sent_again(server, connect):
+async def test_litellm_does_not_drop_a_rejected_field_and_send_again(server, connect):
     server.answer = lambda request: Raw(422, {"detail": [{"loc": ["body", "temperature"], "msg": "Extra"}]})
     with pytest.raises(ProviderError) as caught:
         await (await connect()).complete(Request(HELLO.messages, temperature=0))
-    assert (caught.value.fault, len(server.requests)) == ("bad_request", 1)
+    assert (caught.value.fault, len(server.requests)) == ("adjusted", 1)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from rsitax_tui.backbones.catalog import PRESETS
 from rsitax_tui.backbones.endpoints import listed_price, model_table
-from rsitax_tui.backbones.real import load_litellm
+from rsitax_tui.backbones.litellm_setup import load_litellm
 from rsitax_tui.core.chat import OffPeak, Price, Usage
 from rsitax_tui.ledger.pricing import spend_of
 

@@ -1,6 +1,6 @@
 from unittest import mock
 
-from rsitax_tui.backbones.real import rehearse_a_call
+from rsitax_tui.backbones.litellm_setup import rehearse_a_call
 
 
 def test_the_rehearsal_of_a_call_opens_no_connection_even_with_a_key(monkeypatch):

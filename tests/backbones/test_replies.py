@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsitax_tui.agent.kira import TOOLS
+from rsitax_tui.backbones.apis import APIS, format_at
 from rsitax_tui.backbones.protocol import ProviderError, Request
-from rsitax_tui.backbones.replies import MAX_CHARACTERS, ending_of, normalised, usage_in
+from rsitax_tui.backbones.replies import MAX_CHARACTERS, normalised
 from rsitax_tui.backbones.text_calls import calls_in_text
 from rsitax_tui.core.chat import Usage, reasoning_of, text_of, tool_calls_of
 from tests.support.billing_server import Raw, Reply
@@ -124,14 +125,16 @@ ANY_JSON = st.recursive(
 def test_any_json_gives_a_sound_message_and_sound_counts(body):
     message = read(**body)
     assert isinstance(message["content"], str) or message["tool_calls"]
-    assert ending_of(body)[1] in ("stop", "length", "content_filter", "unavailable", "garbled")
-    usage = usage_in({"usage": body}, lambda: Usage(input=5, output=5))
-    assert usage is None or (usage.cached <= usage.input and usage.reasoning <= usage.output)
+    for api in (*APIS.values(), *map(format_at, (":generateContent", "/api/chat", "/any/other"))):
+        assert api.ending_of(body)[1] in ("stop", "length", "content_filter", "unavailable", "garbled")
+        assert api.charges_in({"usage": body}).searches >= 0
+        usage = api.usage_in({"usage": body}, lambda: Usage(input=5, output=5))
+        assert usage is None or (usage.cached <= usage.input and usage.reasoning <= usage.output)
 
 
 def test_llama_cpps_timings_stand_in_for_missing_usage():
     timings = {"prompt_n": 10, "cache_n": 90, "predicted_n": 7}
-    assert usage_in({"timings": timings}, Usage) == Usage(input=100, cached=90, output=7)
+    assert APIS["chat"].usage_in({"timings": timings}, Usage) == Usage(input=100, cached=90, output=7)
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ from email.utils import formatdate
 
 import pytest
 
+from rsitax_tui.backbones.apis import format_at
 from rsitax_tui.backbones.failures import classify, retry_after_s
-from rsitax_tui.backbones.replies import usage_in
 from rsitax_tui.core.chat import Usage
 
 WORDINGS = {
@@ -160,4 +160,5 @@ def test_retry_after_as_a_date(monkeypatch):
     ],
 )
 def test_usage_in_each_providers_shape(usage, expected):
-    assert usage_in({"usage": usage}, lambda: Usage(input=70, output=7)) == expected
+    api = format_at("/converse" if "inputTokens" in usage else "/chat/completions")
+    assert api.usage_in({"usage": usage}, lambda: Usage(input=70, output=7)) == expected

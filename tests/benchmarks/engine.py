@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
-from rsitax_tui.backbones.real import load_litellm
+from rsitax_tui.backbones.litellm_setup import load_litellm
 from tests.benchmarks.interface import LiveTerminal
 from tests.support.billing_server import BillingServer
 from tests.support.methods import METHODS

@@ -5,16 +5,25 @@ import json
 import openai
 import pytest
 
-from rsitax_tui.backbones.passing import PASSING_PROVIDERS
+from rsitax_tui.backbones.routes import PROVIDERS as PASSING_PROVIDERS
 from rsitax_tui.core.chat import text_of
-from rsitax_tui.journal.events import CallStarted, Noticed
+from rsitax_tui.journal.events import CallStarted
 from rsitax_tui.journal.reader import Journal
 from tests.engine.test_providers import events, warnings_in
-from tests.support.billing_server import Raw, Reply, event_stream
-from tests.support.metered import BACKBONES, PATHS, SCHEMA, Conversation, bash, metered, two_commands
-from tests.support.model import turn_of
+from tests.support.billing_server import BillingServer, Raw, Reply, event_stream
+from tests.support.metered import (
+    BACKBONES,
+    PATHS,
+    SCHEMA,
+    Conversation,
+    bash,
+    metered,
+    played_by,
+    two_commands,
+)
+from tests.support.model import served, turn_of, write_stream
 from tests.support.providers import Anthropic, DeepSeek, Mistral, OpenAI, OpenRouterClaude
-from tests.support.runs import report
+from tests.support.runs import report, start
 
 PROVIDERS = [DeepSeek, OpenAI, Anthropic, OpenRouterClaude]
 IMAGE = "iVBORw0KGgo="
@@ -70,8 +79,9 @@ async def test_a_request_and_its_reply_pass_unchanged(tmp_path, server, monkeypa
 
 
 @pytest.mark.parametrize("provider", sorted(set(PASSING_PROVIDERS) - {"anthropic"}))
-async def test_finding_a_providers_address_sends_nothing(tmp_path, server, provider):
+async def test_each_provider_of_chat_completions_gets_the_agents_own_fields(tmp_path, server, provider):
     agent = finishing("chat", unheard_of=1)
+    server.reshape = lambda request, body: body.update(usage_unasked=provider == "mistral")
     path, _ = await metered(tmp_path, server, agent, backbone=f"{provider}/some-model")
     assert [request.body.get("unheard_of") for request in server.requests] == [1, 1, 1]
     assert report(path)["tokens"]["total"] == server.billed()
@@ -114,7 +124,7 @@ async def test_usage_is_metered_though_the_agent_asks_for_none(tmp_path, server)
     async def agent(client):
         response = await Conversation(client, stream_options=None).post()
         assert "echo 1" in response.text
-        assert "usage" not in response.text
+        assert "prompt_tokens" not in response.text
 
     path, halt = await metered(tmp_path, server, agent)
     assert (halt.status, report(path)["tokens"]["estimated"]) == ("finished", 0)
@@ -122,11 +132,12 @@ async def test_usage_is_metered_though_the_agent_asks_for_none(tmp_path, server)
 
 
 async def test_requests_that_a_server_rejects_as_written_are_translated(tmp_path):
+    agent = finishing("chat", max_completion_tokens=900)
     with Mistral(two_commands) as server:
-        path, halt = await metered(tmp_path, server, finishing("chat"), backbone=Mistral.backbone)
+        path, halt = await metered(tmp_path, server, agent, backbone=Mistral.backbone)
     assert (halt.status, len(server.rejected)) == ("finished", 1)
     assert report(path)["tokens"]["total"] == server.billed()
-    assert "translated" in "".join(warnings_in(path))
+    assert f"are translated for {Mistral.backbone}" in "".join(report(path)["departures"])
 
 
 @pytest.mark.parametrize("known", [True, False])
@@ -176,7 +187,7 @@ async def test_custom_and_grouped_tools_are_translated_both_ways(tmp_path, serve
     names = ["apply_patch", "team__ask"]
     assert [tool["function"]["name"] for tool in request.tools] == names
     assert "start: X" in request.tools[0]["function"]["description"]
-    assert [call["function"]["name"] for call in request.messages[-2]["tool_calls"]] == names
+    assert [call["function"]["name"] for call in request.messages[-3]["tool_calls"]] == names
 
 
 async def test_an_image_in_a_result_is_translated_and_an_address_is_not_fetched(tmp_path, server):
@@ -215,7 +226,7 @@ async def test_openais_own_client_reads_translated_streams(tmp_path, server):
     assert halt.status == "finished", halt.reason
 
 
-async def test_a_search_by_the_provider_is_passed_on_with_a_warning(tmp_path, server):
+async def test_a_task_with_a_network_pays_for_the_providers_searches(tmp_path, server):
     usage = {"input_tokens": 9, "output_tokens": 2, "server_tool_use": {"web_search_requests": 1}}
     server.queue(
         Raw(200, {"content": [{"type": "server_tool_use"}], "stop_reason": "pause_turn", "usage": usage})
@@ -227,7 +238,53 @@ async def test_a_search_by_the_provider_is_passed_on_with_a_warning(tmp_path, se
 
     path, halt = await metered(tmp_path, server, agent, backbone=Anthropic.backbone)
     assert (halt.status, report(path)["tokens"]["total"]) == ("finished", 11)
-    assert any("web search" in notice.text for notice in events(path, Noticed))
+    assert (report(path)["usd"], warnings_in(path)) == (pytest.approx(0.01, abs=1e-5), [])
+
+
+@pytest.mark.parametrize("api", PATHS)
+@pytest.mark.parametrize("network", ["public", "no-network"])
+async def test_a_task_without_a_network_gets_no_tool_that_the_provider_runs(tmp_path, server, api, network):
+    stream = write_stream(tmp_path, 1)
+    with (tmp_path / "toy/job-01/task.toml").open("a") as config:
+        config.write(f'[environment]\nnetwork_mode = "{network}"\n')
+
+    async def agent(client):
+        talk = Conversation(client, api)
+        talk.fields["tools"] = [*talk.body["tools"], {"type": "web_search"}]
+        await talk.finish()
+
+    with played_by(agent):
+        path, halt = await start(tmp_path, **served(server, stream, backbone=BACKBONES[api]))
+    assert halt.status == "finished", halt.reason
+    assert [len(request.tools) for request in server.requests] == [2 if network == "public" else 1] * 3
+    assert ("web_search" in "".join(report(path)["departures"])) == (network == "no-network")
+
+
+async def test_a_sub_agent_is_served_and_priced_as_the_model_that_it_names(tmp_path):
+    async def agent(client):
+        own = Conversation(client, "messages", model="claude-opus-4-7")
+        await own.turn()
+        headers = {"x-claude-code-agent-id": "a"}
+        for model in ("claude-haiku-5-5", "claude-opus-4-7"):
+            await Conversation(client, "messages", task=model, headers=headers, model=model).turn()
+
+    with BillingServer(lambda request: Reply("Hi", input=10_000, cached=0, output=1000)) as server:
+        path, _ = await metered(tmp_path, server, agent, backbone="anthropic/claude-sonnet-4-6")
+    served_by = [request.body["model"].split("-")[1] for request in server.requests]
+    assert served_by == ["sonnet", "haiku", "sonnet"]
+    assert (report(path)["usd"], warnings_in(path)) == (pytest.approx(2 * 0.045 + 0.0015), [])
+
+
+async def test_a_provider_gets_back_the_ids_that_an_agent_could_not_be_given(tmp_path, server):
+    def reshape(request, body):
+        for call in body["choices"][0]["message"].get("tool_calls", ()):
+            call["id"] = f"functions.bash:{turn_of(request)}"
+
+    server.reshape = reshape
+    await metered(tmp_path, server, finishing("messages"))
+    results = [message for message in server.requests[-1].messages if message["role"] == "tool"]
+    assert [result["tool_call_id"] for result in results] == ["functions.bash:1", "functions.bash:2"]
+    assert "provider_id" not in server.requests[-1].text
 
 
 @pytest.mark.parametrize("backbone", BACKBONES.values())

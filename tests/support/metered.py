@@ -7,10 +7,11 @@ import tempfile
 from unittest import mock
 
 import httpx
+from httpx_sse import EventSource
 
 from rsitax_tui.agent.host import HarnessEnd
+from rsitax_tui.backbones.apis import api_at
 from rsitax_tui.backbones.protocol import PartialReply
-from rsitax_tui.backbones.streaming import stream_for
 from rsitax_tui.engine.loop.metering import open_endpoint
 from tests.support.billing_server import Reply
 from tests.support.model import served, turn_of, write_stream
@@ -144,8 +145,8 @@ class Conversation:
 
 def _whole(response):
     assert response.headers["content-type"] == "text/event-stream"
-    stream = stream_for(response.url, PartialReply())
-    for line in response.content.split(b"\n"):
-        stream.read_line(line)
-    assert stream.whole, response.text
+    stream = api_at(response.url.path).stream(PartialReply())
+    for event in EventSource(response).iter_sse():
+        stream.read(event.data, event.event)
+    assert stream.whole and stream.closed, response.text
     return stream.body()

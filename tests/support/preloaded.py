@@ -2,7 +2,7 @@
 
 import importlib
 
-from rsitax_tui.backbones.real import load_litellm
+from rsitax_tui.backbones.litellm_setup import load_litellm
 from rsitax_tui.backbones.tokens import count_text
 
 load_litellm()

@@ -1,23 +1,95 @@
 """What each API must say for itself, and the parts of chat messages that all of them build."""
 
 import json
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from rsitax_tui.backbones.protocol import Json, Original, Request
+from rsitax_tui.backbones.apis.stream import Stream
+from rsitax_tui.backbones.apis.usage import Charges, UsageFields
+from rsitax_tui.backbones.protocol import Fault, Json, Original, Request, objects_in
+from rsitax_tui.backbones.quirks import Quirks
 from rsitax_tui.core.chat import ApiName, Message, Tool, Usage, text_of
 
 LIMIT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+# Translation carries these over, or they make no difference to the reply.
+_CARRIED_FIELDS = (
+    *LIMIT_FIELDS,
+    *("model", "messages", "input", "system", "instructions", "tools", "temperature", "stop"),
+    *("stop_sequences", "stream", "stream_options", "store", "include", "user", "metadata"),
+    *("client_metadata", "cache_control", "prompt_cache_key", "safety_identifier"),
+)
+_DEFAULT_SETTINGS = {"tool_choice": ("auto", {"type": "auto"}), "parallel_tool_calls": (True,), "n": (1,)}
+# These are read into chat messages, though not as content.
+_STRUCTURE_PARTS = ("tool_use", "tool_result", "thinking", "redacted_thinking", "reasoning")
 _LONGEST_NAME = 40
 # json.dumps would build one for each call in the history.
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
+_ENDINGS = {
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded repetition",
+    "content_filter": "content_filter content_filtered refusal sensitive safety image_safety recitation "
+    "language blocklist prohibited_content spii guardrail_intervened",
+    "unavailable": "error error_limit abort aborted cancelled failed timeout network_error other load unload "
+    "insufficient_system_resource engine_overloaded in_progress queued pause_turn",
+    "garbled": "malformed_function_call malformed_tool_use malformed_model_output unexpected_tool_call",
+}
+ENDING_OF = {reason: ending for ending, reasons in _ENDINGS.items() for reason in reasons.split()}
+_SOUNDS_CUT_SHORT = re.compile("length|limit|max|exceed|deadline|incomplete|truncat|interrupt")
 
-class Api(ABC):
-    name: ApiName
+
+class Format(ABC):
+    """How a provider's replies are read in one API."""
+
     path: str
+    """How the address of a request ends."""
+    stream: type[Stream] | None = None
+    usage_fields: UsageFields
+    holds_chat_message = False
+    """Its replies need no translation by litellm."""
+    whole_reasons: tuple[str, ...] = ()
+    """Its words for a reply that the model finished. Empty if each server has words of its own."""
+
+    @abstractmethod
+    def reason_in(self, reply: Json) -> object:
+        """The provider's word for how the reply ended, if it gave one."""
+
+    def ending_of(self, reply: Json) -> tuple[str, str]:
+        """The provider's word for how the reply ended, and ours: a finish reason, or a kind of fault.
+
+        A word that is not known here means that the reply was cut short, wherever the API lists the others.
+        """
+        reason = str(self.reason_in(reply) or "stop").lower()
+        if reason in ENDING_OF:
+            return reason, ENDING_OF[reason]
+        if self.whole_reasons:
+            return reason, "stop" if reason in ("stop", *self.whole_reasons) else "length"
+        return reason, "length" if _SOUNDS_CUT_SHORT.search(reason) else "stop"
+
+    def message_in(self, reply: Json) -> Message | None:
+        """A provider's reply as a chat message, if it can be read without litellm."""
+        return None
+
+    def usage_in(self, reply: Json, estimate: Callable[[], Usage]) -> Usage | None:
+        return self.usage_fields.read(reply, estimate)
+
+    def charges_in(self, reply: Json) -> Charges:
+        return Charges(tier=str(reply.get("service_tier") or ""))
+
+
+class Api(Format):
+    """An API in which an outside agent may speak too."""
+
+    name: ApiName
+    title: str
     history_field = "messages"
+    limit_field = "max_tokens"
+    text_part = "text"
+    reaching_fields: tuple[str, ...]
+    """The fields beside `tools` with which a request has the provider run or fetch something."""
+    translation_may_mend: tuple[Fault, ...] = ()
+    """Faults which suggest that a server does not speak this API as the agent does."""
     keep_alive: bytes
     """What a stream may carry before the reply begins."""
 
@@ -47,8 +119,33 @@ class Api(ABC):
     def tools(self, body: Json) -> list[Tool]: ...
 
     @abstractmethod
-    def message_in(self, reply: Json) -> Message | None:
-        """A provider's reply as a chat message."""
+    def translates(self, tool: Json) -> bool:
+        """Whether a tool of a request can be offered as a plain function."""
+
+    @abstractmethod
+    def agent_runs(self, tool: Json) -> bool:
+        """Whether a tool of a request is known to stay with the agent. The provider may run any other."""
+
+    def lost_in_translation(self, body: Json) -> set[str]:
+        """The names of the settings, tools and kinds of content that `request` does not carry over."""
+        settings = (
+            name
+            for name, value in body.items()
+            if name not in _CARRIED_FIELDS and value not in (None, [], {}, *_DEFAULT_SETTINGS.get(name, ()))
+        )
+        tools = (tool.get("type") for tool in objects_in(body.get("tools")) if not self.translates(tool))
+        parts = (
+            part.get("type")
+            for part in _parts_in(body[self.history_field])
+            if part.get("type") not in _STRUCTURE_PARTS and _part(part) == left_out(part)
+        )
+        return {short_name(name) for name in (*settings, *tools, *parts)}
+
+    def mended(self, body: Json, request: Request, quirks: Quirks) -> Json:
+        """A request that is passed on, with the changes that its server is known to need."""
+        if body.get("stream") is not True or quirks.stream:
+            return body
+        return {name: value for name, value in body.items() if name != "stream_options"} | {"stream": False}
 
     @abstractmethod
     def reply(self, asked: Json, message: Message, finish_reason: str, usage: Usage, tag: str) -> Json:
@@ -100,7 +197,23 @@ def _part(part: Json) -> Json:
     # litellm would fetch any other address itself, from outside the sandbox.
     if isinstance(url, str) and url.startswith("data:"):
         return {"type": "image_url", "image_url": {"url": url}}
-    return {"type": "text", "text": f"[{str(part.get('type'))[:_LONGEST_NAME]} left out]"}
+    return left_out(part)
+
+
+def left_out(part: Json) -> Json:
+    return {"type": "text", "text": f"[{short_name(part.get('type'))} left out]"}
+
+
+def short_name(given: object) -> str:
+    return str(given)[:_LONGEST_NAME]
+
+
+def _parts_in(items: object) -> Iterator[Json]:
+    """The parts of each item's content, and those of the tool results among them."""
+    for item in objects_in(items):
+        parts = objects_in(item.get("content")) + objects_in(item.get("output"))
+        yield from parts
+        yield from _parts_in([part for part in parts if part.get("type") == "tool_result"])
 
 
 def function_tool(name: object, description: object, parameters: object) -> Tool:

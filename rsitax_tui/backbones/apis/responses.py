@@ -13,7 +13,9 @@ from rsitax_tui.backbones.apis.base import (
     function_tool,
     tool_result,
 )
-from rsitax_tui.backbones.protocol import Json, at, objects_in, split_content
+from rsitax_tui.backbones.apis.stream import Stream
+from rsitax_tui.backbones.apis.usage import Charges, UsageFields
+from rsitax_tui.backbones.protocol import Json, PartialReply, at, objects_in, split_content
 from rsitax_tui.core.chat import Message, Tool, ToolCall, Usage, text_of, tool_calls_of
 
 _CALLS = ("function_call", "custom_tool_call")
@@ -22,13 +24,68 @@ _CUT_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _BEFORE_DELTAS: dict[str, Json] = {"message": {"content": []}, "function_call": {"arguments": ""}}
 # A custom tool takes free text. As a function, it takes that text as its one argument.
 _FREE_TEXT = {"type": "object", "properties": {"input": {"type": "string"}}, "required": ["input"]}
+_FUNCTIONS = ("function", "custom", "namespace")
+# OpenAI defines these, but the agent carries them out. A search for tools looks only among the agent's.
+_AGENTS_TOOLS = ("local_shell", "apply_patch", "computer", "computer_use_preview", "tool_search")
+_UNPRICED_CALLS = ("file_search_call", "code_interpreter_call", "image_generation_call")
+
+
+class ResponsesStream(Stream):
+    """The last event holds the whole reply."""
+
+    def __init__(self, partial: PartialReply) -> None:
+        super().__init__(partial)
+        self._items: list[Json] = []
+
+    def _add(self, event: Json) -> None:
+        kind = event.get("type", "")
+        if kind.endswith(".delta"):
+            pieces = self.partial.arguments if "arguments" in kind else self.partial.text
+            (self.partial.reasoning if "reasoning" in kind else pieces).append(str(event["delta"]))
+        elif kind == "response.output_item.done":
+            self._items.append(event["item"])
+        elif kind in ("response.completed", "response.incomplete", "response.failed"):
+            reply = {key: value for key, value in event["response"].items() if key != "error" or value}
+            reply.setdefault("status", kind.removeprefix("response."))
+            self._end_with(reply | {"output": reply.get("output") or self._items})
 
 
 class Responses(Api):
-    name, path = "responses", "/responses"
-    history_field = "input"
+    name, title, path = "responses", "Responses", "/responses"
+    stream = ResponsesStream
+    history_field, limit_field, text_part = "input", "max_output_tokens", "input_text"
+    # A stored prompt can bring tools of its own.
+    reaching_fields = ("prompt",)
+    # A proxy may lack the route.
+    translation_may_mend = ("unknown_model",)
+    whole_reasons = ("completed",)
+    usage_fields = UsageFields(
+        input=("usage.input_tokens",),
+        output=("usage.output_tokens",),
+        total=("usage.total_tokens",),
+        cached=("usage.input_tokens_details.cached_tokens",),
+        cache_written=("usage.input_tokens_details.cache_write_tokens",),
+        cache_written_long=("usage.input_tokens_details.cache_write_tokens_details.ttl_12h_tokens",),
+        reasoning=("usage.output_tokens_details.reasoning_tokens",),
+    )
     # A comment would not do, since Codex times the gaps between events.
     keep_alive = as_stream([{"type": "keepalive"}])
+
+    def reason_in(self, reply: Json) -> object:
+        parts = (part for item in objects_in(reply.get("output")) for part in objects_in(item.get("content")))
+        if any(part.get("type") == "refusal" for part in parts):
+            return "refusal"
+        return at(reply, "incomplete_details.reason") or reply.get("status")
+
+    def charges_in(self, reply: Json) -> Charges:
+        items = objects_in(reply.get("output"))
+        # Opening a page or looking within one is not charged.
+        actions = [at(item, "action.type") for item in items if item.get("type") == "web_search_call"]
+        return Charges(
+            tier=str(reply.get("service_tier") or ""),
+            searches=sum(action in (None, "search") for action in actions),
+            other_tools=any(item.get("type") in _UNPRICED_CALLS for item in items),
+        )
 
     def messages(self, body: Json) -> list[Message]:
         if body.get("background") or body.get("previous_response_id") or body.get("conversation"):
@@ -47,6 +104,14 @@ class Responses(Api):
     def tools(self, body: Json) -> list[Tool]:
         return [_as_function(name, tool) for name, tool in _offered(body).items()]
 
+    def translates(self, tool: Json) -> bool:
+        return tool.get("type") in _FUNCTIONS
+
+    def agent_runs(self, tool: Json) -> bool:
+        if tool.get("type") == "shell":
+            return at(tool, "environment.type") in (None, "local")
+        return tool.get("type") in (*_FUNCTIONS, *_AGENTS_TOOLS)
+
     def message_in(self, reply: Json) -> Message | None:
         return _said(objects_in(reply["output"])) if isinstance(reply.get("output"), list) else None
 
@@ -59,15 +124,16 @@ class Responses(Api):
         for number, call in enumerate(tool_calls_of(message)):
             output.append({"id": f"fc_{tag}_{number}"} | _call_item(call, offered.get(call.name, {})))
         cut_short = _CUT_SHORT.get(finish_reason)
+        status = "incomplete" if cut_short else "completed"
         return {
             "id": f"resp_{tag}",
             "object": "response",
             "created_at": int(time.time()),
             "model": asked.get("model"),
-            "status": "incomplete" if cut_short else "completed",
+            "status": status,
             "incomplete_details": cut_short and {"reason": cut_short},
             "error": None,
-            "output": [item | {"status": "completed"} for item in output],
+            "output": [item | {"status": status} for item in output],
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],

@@ -49,6 +49,9 @@ class SimulatedBackbone:
         self._scripts = ScriptLibrary(scripts)
         self._roles = roles
 
+    def other_model(self, name: str) -> None:
+        """It plays every model."""
+
     async def complete(self, request: Request) -> Completion:
         input_tokens = count_messages(request.messages, request.tools)
         if input_tokens > self.info.context_tokens:

@@ -130,10 +130,14 @@ def call_cost(model: BackboneInfo, request: Request, estimate: int) -> CallCost:
     choices = max(1, *(_count(body.get(name)) for name in _CHOICE_FIELDS))
     # A provider's tokenizer may count more than ours, and writing to its cache may cost more than input.
     most_input = 2 * estimate + 1000
+    long_writes = most_input if request.original and b'"ttl"' in request.original.content else 0
     price = model.price or (_HIGHEST_PRICE if model.reports_cost else None)
 
     def dearest(output: int) -> Spend:
-        usages = (Usage(input=most_input, output=output, cache_written=n) for n in (0, most_input))
+        usages = (
+            Usage(input=most_input, output=output, cache_written=written, cache_written_long=long_writes)
+            for written in (0, most_input)
+        )
         return max((spend_of(usage, price) for usage in usages), key=lambda spend: spend.usd)
 
     whole = dearest(choices * reply)

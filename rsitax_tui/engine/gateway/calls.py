@@ -220,7 +220,7 @@ class Gateway:
         estimate = count_text(request.messages[0]["content"]) if embeds else call.log.estimate(request)
         if info.simulated:
             await self._control.pace()
-        async with self._reserved(call_cost(info, request, estimate), call.on_delay):
+        async with self._reserved(self._cost_of(call, estimate), call.on_delay):
             started = CallStarted(
                 step=call.step.id,
                 purpose=request.role,
@@ -235,7 +235,9 @@ class Gateway:
             partial = PartialReply()
             self._arriving[call.step.id, seq] = partial
             try:
-                completion = await self._sender(call.slot)(replace(request, partial=partial))
+                completion = await self._sender(call.slot)(
+                    replace(request, partial=partial, price=info.price)
+                )
                 _raise_if_refused(request, completion, estimate)
             except BaseException as error:
                 ended = _failed_call(call.step, seq, started, error, partial)
@@ -244,6 +246,14 @@ class Gateway:
             finally:
                 del self._arriving[call.step.id, seq]
             return self._received(call, seq, started, completion, clock() - began)
+
+    def _cost_of(self, call: Call, estimate: int) -> CallCost:
+        """A model that the agent chooses may be dearer than the backbone, which may also stand in for it."""
+        models, name = [self.info(call.slot)], call.request.named_model
+        if name and (other := cast(Backbone, self._clients[call.slot].model).other_model(name)):
+            models.append(other)
+        costs = (call_cost(model, call.request, estimate) for model in models)
+        return max(costs, key=lambda cost: cost.whole.usd)
 
     def _sender(self, slot: ModelSlot) -> Callable[[Request], Awaitable[Completion]]:
         model = self._clients[slot].model
@@ -280,6 +290,8 @@ class Gateway:
             self._warn(call, _TRUNCATED.format(name=self.info(call.slot).name))
         if completion.warning:
             self._warn(call, completion.warning)
+        for text in completion.departures:
+            self._recorder.notice(Noticed(kind="departure", text=text), call.step.place)
         self._check_cache(call, started, usage)
         self._check_cost(call, usage)
         return Answered(

@@ -19,6 +19,7 @@ _TIME_TO_FIRST_REQUEST_S = 0.25
 class TaskSandbox:
     sandbox: Sandbox
     terminal: Terminal
+    network: bool
 
 
 class HeadStart:
@@ -70,7 +71,8 @@ class _PendingSandbox:
     async def _prepare(self, task: Task, provider: Provider, head_start: HeadStart | None) -> TaskSandbox:
         async with head_start.turn() if head_start else contextlib.nullcontext():
             self._sandbox = await task.start(provider, self._progress)
-            return TaskSandbox(self._sandbox, await self._sandbox.open_terminal(task.agent_user))
+            terminal = await self._sandbox.open_terminal(task.agent_user)
+            return TaskSandbox(self._sandbox, terminal, task.network)
 
 
 class SandboxPool:

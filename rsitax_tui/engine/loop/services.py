@@ -105,6 +105,7 @@ class RolloutServices:
         limits = request.max_output_tokens, self._output_allowed(request.messages, request.tools)
         limit = min(filter(None, limits), default=None)
         request = replace(request, max_output_tokens=limit, task=self.task_name, seed=self._seed)
+        request = replace(request, offline=not self.task_sandbox.network)
         insists_on_tools = self.context.spec.tool_protocol != "auto" and not self.edited_harness
         self._calls += 1
         self._turns_under_way += is_turn

@@ -27,9 +27,10 @@ class Trajectory:
         self._awaiting_results: dict[Hashable, Answered] = {}
 
     def understood(self, request: Request) -> Request:
-        """With its purpose, and with the reasoning that the agent's API had no place for."""
+        """With its purpose, its choice of model, and the reasoning that the agent's API had no place for."""
         messages = [self._restored(m) if m["role"] == "assistant" else m for m in request.messages]
-        return replace(request, messages=messages, role=self._purpose_of(request))
+        role = self._purpose_of(request)
+        return replace(request, messages=messages, role=role, named_model=self._model_chosen_in(request))
 
     def log_for(self, request: Request) -> RequestLog:
         """Each conversation has its own, so that those which run side by side are stored once each."""
@@ -79,6 +80,13 @@ class Trajectory:
         # The agent itself may load more tools or reword its prompt, but seldom both at once.
         is_other = request.messages[0] != self._first.messages[0] and request.tools != self._first.tools
         return SUB_AGENT if is_other and not self._main_log.is_continued_by(request, skip=1) else "agent"
+
+    def _model_chosen_in(self, request: Request) -> str | None:
+        """Whatever name the first turn gives stands for the backbone, and any other is a choice."""
+        if not (self._first and self._first.original and request.original):
+            return None
+        name = request.original.body.get("model")
+        return name if isinstance(name, str) and name != self._first.original.body.get("model") else None
 
     def _restored(self, message: Message) -> Message:
         """Providers want their reasoning and its signatures back, on the message and on its calls."""

@@ -55,7 +55,7 @@ async def _serve(job: Job, parent: _Parent, log: Path | None) -> None:
 
 def _load_ahead() -> None:
     """All that a start may need and that does not depend on the job."""
-    from rsitax_tui.backbones.real import rehearse_a_call
+    from rsitax_tui.backbones.litellm_setup import rehearse_a_call
 
     preload()
     import_module("rsitax_tui.sandboxes.docker.provider")

@@ -52,6 +52,7 @@ class HarborTask:
         self.instruction = read_instruction(folder)
         self.portable = config.metadata.portable
         self.gpus = config.environment.gpus or config.verifier_environment.gpus or 0
+        self.network = config.agent_network == "public"
         self.agent_timeout_s = config.agent.timeout_sec
         self.agent_user = config.agent.user
         ignored = ", ".join(ignored_keys(config))
@@ -86,7 +87,7 @@ class HarborTask:
         return False
 
     async def start(self, provider: Provider, progress: Progress) -> Sandbox:
-        spec = self._spec(self._config.environment, network=self._config.agent_network == "public")
+        spec = self._spec(self._config.environment, network=self.network)
         sandbox = await provider.start(self._with_compose(spec), progress)
         try:
             await self._copy_task_files(sandbox, provider)

@@ -27,6 +27,7 @@ There is no network. When you finish, your changes to the repository are graded 
 class SweTask:
     portable = False
     gpus = 0
+    network = False
     agent_timeout_s = AGENT_TIMEOUT_S
     agent_user = "root"
     simulation_script = None
