@@ -111,6 +111,26 @@ def test_a_native_installer_s_copy_is_one_file(user):
     assert agent.program(isolated=False) == [str(program)]
 
 
+@pytest.mark.parametrize("shared", [False, True])
+def test_codex_from_its_own_installer_comes_with_the_programs_that_it_runs(user, shared):
+    release = user / ".codex/packages/standalone/releases/0.177.4"
+    program = put(release / "bin/codex", BINARY, linked_as=user / "bin/codex")
+    host = put(release / "bin/codex-code-mode-host", BINARY)
+    for name in ("codex-package.json", "codex-path/rg", *["diary.txt"] * shared):
+        put(release / name)
+
+    assert set(find_agent("codex").mounts.values()) == ({program, host} if shared else {release})
+
+
+def test_a_lone_codex_executable_is_refused_since_it_could_run_no_command(user):
+    program = put(user / "bin/codex", BINARY)
+    with pytest.raises(InputError, match="without codex-code-mode-host in the same folder"):
+        find_agent("codex")
+
+    host = put(user / "bin/codex-code-mode-host", BINARY)
+    assert set(find_agent("codex").mounts.values()) == {program, host}
+
+
 def test_a_global_npm_package_comes_with_its_node_and_without_its_neighbours(user):
     runtime, script = node(user), npm_package(user, user / "lib" / PI)
     put(user / "lib" / PI / "node_modules/a/index.js")

@@ -83,6 +83,8 @@ class Description(BaseModel):
     """Seen read-only in the sandbox, at the same path. Without any, the program's own files are found."""
     needs: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     """Programs of this machine that it calls. They go at the end of its PATH."""
+    beside: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    """Files that it runs from its own folder, when it is installed as an executable."""
     install: str = ""
     """The command that installs it, for the message that says it is missing."""
     instructions: SandboxPath | None = None

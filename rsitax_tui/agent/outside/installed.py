@@ -65,7 +65,7 @@ class InstalledAgent:
     @property
     def digest(self) -> str:
         """Follows what the agent is, and not where it is installed."""
-        described = self.description.model_dump_json(exclude={"install"}, exclude_defaults=True)
+        described = self.description.model_dump_json(exclude={"install", "beside"}, exclude_defaults=True)
         return hashlib.sha256(f"{described}{self.version}{self.fingerprint}".encode()).hexdigest()[:16]
 
     def program(self, *, isolated: bool) -> list[str]:
@@ -118,7 +118,7 @@ def _listed_mount(typed: str, file: Path) -> Path:
     path = _local_path(typed, file.parent)
     if not typed.strip() or not path.exists():
         raise NotInstalled(f"{file}: 'mount' lists '{typed}', which does not exist.")
-    if Path.home().resolve().is_relative_to(path.resolve()):
+    if _holds_home(path):
         raise InputError(
             f"{file}: mounting {path} would show the model your whole home folder, with your keys. "
             "List only the agent's own folders."
@@ -151,7 +151,7 @@ def _program_files(
         )
     interpreter = _interpreter(program)
     if interpreter is None:
-        return (program,), [program, *_libraries(program)]
+        return (program,), [*_executable_files(description, program), *_libraries(program)]
     if Path(interpreter).name == "node":
         node = _node_for(program, Path(link).parent, description.name)
         return (node, program), [node, *_libraries(node), _node_files(program)]
@@ -161,6 +161,27 @@ def _program_files(
             "the folders of both under 'mount'."
         )
     return (program,), [program]
+
+
+def _executable_files(description: Description, program: Path) -> list[Path]:
+    """Its whole folder if an installer made that for it alone, and otherwise only what it is known to run."""
+    beside = [program.parent / Path(name).name for name in description.beside]
+    if missing := next((path for path in beside if not path.is_file()), None):
+        fix = f"Install it with `{description.install}`" if description.install else "Install it again"
+        raise NotInstalled(
+            f"{program} cannot run commands without {missing.name} in the same folder. "
+            f"{fix}, or put that file there."
+        )
+    package = program.parent.parent
+    # Codex's installer marks its folder in this way, and keeps the search tool that Codex calls in it.
+    is_marked = (package / f"{program.name}-package.json").is_file()
+    # Unpacked into a folder such as ~/.local, it lies among the user's other files.
+    is_alone = is_marked and all(path.name.startswith((program.name, "bin")) for path in package.iterdir())
+    return [package] if is_alone and not _holds_home(package) else [program, *beside]
+
+
+def _holds_home(path: Path) -> bool:
+    return Path.home().resolve().is_relative_to(path.resolve())
 
 
 def _helper(name: str, agent: str) -> Path:
