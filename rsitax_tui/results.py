@@ -1,7 +1,7 @@
 """Saved runs as plain rows, for a notebook. docs/reports.md lists the columns.
 
 >>> results = load("sweep/")
->>> pandas.DataFrame(results.tasks).groupby("label").solved.mean()
+>>> pandas.DataFrame(results.tasks).query("scored").groupby("label").solved.mean()
 """
 
 import os

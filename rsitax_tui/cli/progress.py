@@ -40,9 +40,7 @@ class _Narrator:
         match event:
             case events.StepEnded(outcome=events.Outcome() as outcome) if run.steps[event.step].scored:
                 task = run.task(run.steps[event.step].started.position or 0)
-                verdict = (
-                    f"error: {outcome.error}" if outcome.error else "solved" if outcome.solved else "failed"
-                )
+                verdict = _verdict(outcome)
                 cost = f"{counted(outcome.turns, 'turn')}, {short_count(event.spend.tokens)} tokens"
                 return f"[{run.done}/{len(run.tasks)}] {task.name}: {verdict} ({cost}{_mark([run])})"
             case events.UpdateEnded():
@@ -118,6 +116,14 @@ def _totals(runs: Sequence[Run]) -> str:
     if len(runs) == 1:
         figures.append(f"tax {percent(runs[0].tax_rate)}")
     return ", ".join(figures) + _mark(runs)
+
+
+def _verdict(outcome: events.Outcome) -> str:
+    if outcome.error:
+        return f"{'not scored' if outcome.aborted else 'error'}: {outcome.error}"
+    if outcome.solved:
+        return "solved"
+    return f"failed: {outcome.detail}" if outcome.ending == "crashed" else "failed"
 
 
 def _mark(runs: Sequence[Run]) -> str:

@@ -81,7 +81,7 @@ def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
 
 
 def _result(run: Run) -> Table:
-    total, errors = run.spend.total, sum(task.status == "error" for task in run.tasks)
+    total, errors = run.spend.total, sum(task.status == "error" and not task.aborted for task in run.tasks)
     partial = (
         "" if run.status == "finished" else f", partial: {run.done} of {counted(len(run.tasks), 'task')}"
     )
@@ -89,6 +89,7 @@ def _result(run: Run) -> Table:
     usd_rate = about(percent(run.usd_tax_rate), total.estimated)
     in_dollars = f" of tokens, {usd_rate} of dollars" * bool(run.usd_tax_rate)
     ungraded = f"; {errors} without a grade" if errors else ""
+    ungraded += f"; {run.done - run.scored} more not scored" if run.done > run.scored else ""
     rows = [
         ("run", f"{run.id} · {run.status}{partial} · {duration(run.elapsed_s())}"),
         ("because", run.reason),

@@ -46,7 +46,7 @@ def _summary(playback: Playback, width: int) -> Content:
     run, latest = playback.run, playback.latest
     begun = sum(update.status != "waiting" for update in run.updates)
     figures: list[Piece] = [
-        f"{run.solved}/{run.done} solved",
+        f"{run.solved}/{run.scored} solved",
         Content.assemble("tax ", (tax_rate(run), "bold")),
     ]
     if run.active and run.updates:

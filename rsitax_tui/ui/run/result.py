@@ -30,7 +30,7 @@ def result_title(run: Run) -> Content:
     unused = (
         "{} of tax {}".format(*wasted) if (wasted := wasted_tax(run)) and wasted[0] != percent(0) else None
     )
-    return joined(["Finished", f"{run.solved}/{run.done} solved", f"tax {tax_rate(run)}", unused])
+    return joined(["Finished", f"{run.solved}/{run.scored} solved", f"tax {tax_rate(run)}", unused])
 
 
 def result_page(

@@ -153,7 +153,7 @@ class Tax(Tab):
         alike = self._baselines.alike or []
         options = {
             str(index): joined(
-                [label(name), (f"{run.solved}/{run.done} solved", MUTED), label(run.id, MUTED)]
+                [label(name), (f"{run.solved}/{run.scored} solved", MUTED), label(run.id, MUTED)]
             )
             for index, (run, name) in enumerate(zip(alike, run_labels(alike), strict=True))
         }
