@@ -97,7 +97,7 @@ def describe_backbone(name: str, settings: Settings, api_base: str | None = None
         name,
         preset.description or preset.model,
         needs=f"set {variable}" if variable else "",
-        paid=bool(price.input or price.output) if price else not _runs_locally(preset.model),
+        paid=not is_free(preset.model, price),
         price=price,
     )
 
@@ -123,6 +123,11 @@ def find_preset(name: str, settings: Settings) -> tuple[str, Preset]:
 def price_set_for(settings: Settings, *names: str) -> Price | None:
     prices = {name.strip().lower(): price for name, price in settings.prices.items()}
     return next((prices[name.lower()] for name in names if name.lower() in prices), None)
+
+
+def is_free(model: str, price: Price | None) -> bool:
+    """Whether a real model is known to cost nothing."""
+    return not (price.input or price.output) if price else _runs_locally(model)
 
 
 def _runs_locally(model: str) -> bool:

@@ -14,6 +14,7 @@ from rsitax_tui.engine.exits import BAD_INPUT, exit_status
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.engine.worker.process import run_loop
+from rsitax_tui.journal.library import shared_reference
 from rsitax_tui.ledger.loading import open_run
 
 _NAMED_RUNS = 6
@@ -28,29 +29,43 @@ def run_in_foreground(job: Job) -> int:
 
         with contextlib.suppress(OSError):
             print(render(list(map(open_run, saved)), "table"), end="", flush=True)
-    _say_what_next(saved, halts)
+    _say_what_next(saved, halts, is_sweep=job.folder is not None)
     return BAD_INPUT if any(halt.bad_input for halt in halts.values()) else exit_status(halts.values())
 
 
 async def _host(job: Job) -> tuple[list[Path], dict[Path, Halt]]:
-    async with hosting(job, attended=False) as hosted, show_progress([run.path for run in hosted.runners]):
-        return hosted.paths, await hosted.run()
+    async with hosting(job, attended=False) as hosted:
+        if hosted.default_budget:
+            say(hosted.default_budget)
+        async with show_progress([run.path for run in hosted.runners]):
+            return hosted.paths, await hosted.run()
 
 
-def _say_what_next(saved: Sequence[Path], halts: Mapping[Path, Halt]) -> None:
+def _say_what_next(saved: Sequence[Path], halts: Mapping[Path, Halt], *, is_sweep: bool) -> None:
     for reason in dict.fromkeys(halt.reason for halt in halts.values() if halt.reason):
         say(f"rsitax-tui: {reason}")
     unfinished = [path for path in saved if path in halts and halts[path].status != "finished"]
+    more = (
+        " with a higher --max-tokens or --max-usd" if any(h.cause == "budget" for h in halts.values()) else ""
+    )
+    together = None if is_sweep else shared_reference(saved)
     if len(saved) > _NAMED_RUNS:
-        again = " Run the same command again to finish the rest." if unfinished else ""
-        say(f"Saved in {saved[0].parent}.{again}")
-        return
-    for path in saved:
-        if path in unfinished:
-            more = " with a higher --max-tokens or --max-usd" if halts[path].cause == "budget" else ""
-            say(f"Go on{more}: rsitax-tui resume {shlex.quote(str(path))}")
-        else:
-            say(f"{'Saved' if path in halts else 'Already finished'}: {path}")
-            if errors := sum(bool(task.outcome and task.outcome.error) for task in open_run(path).tasks):
-                again = f"rsitax-tui resume {shlex.quote(str(path))} --redo-errors"
-                say(f"{counted(errors, 'task')} ended in an error. To try again: {again}")
+        say(f"Saved in {saved[0].parent}.")
+    else:
+        for path in saved:
+            if together or is_sweep or path not in unfinished:
+                _say_where_it_is(path, was_run=path in halts)
+    if is_sweep and unfinished:
+        say(f"To finish the rest, run the same command again{more}.")
+    elif together and not unfinished:
+        say(f"See the race again: rsitax-tui report {shlex.quote(together)}")
+    else:
+        for reference in [together] if together else map(str, unfinished):
+            say(f"Go on{more}: rsitax-tui resume {shlex.quote(reference)}")
+
+
+def _say_where_it_is(path: Path, *, was_run: bool) -> None:
+    say(f"{'Saved' if was_run else 'Already finished'}: {path}")
+    if errors := sum(bool(task.outcome and task.outcome.error) for task in open_run(path).tasks):
+        again = f"rsitax-tui resume {shlex.quote(str(path))} --redo-errors"
+        say(f"{counted(errors, 'task')} ended in an error. To try again: {again}")

@@ -62,6 +62,14 @@ def add_allow_changes(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="let a run from elsewhere run the code that it names, and send your key where it says",
+    )
+
+
 def order_from(args: argparse.Namespace, kind: type[Order], **fields: object) -> Order:
     """Fills `kind` from the options of the same names."""
     from rsitax_tui.core.userfiles import validated

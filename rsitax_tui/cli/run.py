@@ -11,6 +11,7 @@ from rsitax_tui.cli.options import (
     add_headless,
     add_limits,
     add_options,
+    add_trust,
     options_in,
     order_from,
 )
@@ -37,8 +38,8 @@ def register(commands: Commands) -> None:
     )
     add_headless(run)
 
-    resume = add_command(commands, "resume", "go on with a stopped, failed or killed run", _resume)
-    resume.add_argument("run", metavar="RUN", help=RUN_HELP)
+    resume = add_command(commands, "resume", "go on with a stopped, failed or killed run or race", _resume)
+    resume.add_argument("run", metavar="RUN", help=f"{RUN_HELP}; or a race's name, or a folder of runs")
     resume.add_argument(
         "--redo-errors",
         action="store_true",
@@ -46,6 +47,7 @@ def register(commands: Commands) -> None:
     )
     _add_addresses(resume)
     add_allow_changes(resume)
+    add_trust(resume)
     add_limits(resume)
 
     fork = add_command(commands, "fork", "start a new run that shares another's first tasks", _fork)
@@ -54,6 +56,7 @@ def register(commands: Commands) -> None:
     fork.add_argument("--out", metavar="FILE", help=_OUT_HELP)
     _add_addresses(fork)
     add_allow_changes(fork)
+    add_trust(fork)
     add_options(fork, "name")
     differs = fork.add_argument_group("what differs from there on")
     add_options(differs, "parameters", "state", "freeze", "relief", "max_tax")
@@ -92,9 +95,13 @@ def _run(args: argparse.Namespace) -> int:
 def _resume(args: argparse.Namespace) -> int:
     from rsitax_tui.cli.carry import carry_out
     from rsitax_tui.engine.jobs import Job, Resume
-    from rsitax_tui.journal.library import find_run
+    from rsitax_tui.engine.setup.races import resumed_race
+    from rsitax_tui.journal.library import find_runs
 
-    return carry_out(Job(runs=(order_from(args, Resume, path=find_run(args.run)),)), headless=args.headless)
+    paths = find_runs([args.run])
+    order = order_from(args, Resume, path=paths[0])
+    job = resumed_race(paths, order) if len(paths) > 1 else Job(runs=(order,))
+    return carry_out(job, headless=args.headless)
 
 
 def _fork(args: argparse.Namespace) -> int:

@@ -10,6 +10,7 @@ from rsitax_tui.cli.options import (
     add_command,
     add_limits,
     add_options,
+    add_trust,
     order_from,
 )
 from rsitax_tui.core.errors import InputError
@@ -28,6 +29,7 @@ def register(commands: Commands) -> None:
     )
     add_options(sweep, "ray_address")
     add_allow_changes(sweep)
+    add_trust(sweep)
     add_limits(sweep)
 
 
@@ -41,7 +43,7 @@ def _sweep(args: argparse.Namespace) -> int:
         raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
     grid = read_grid(typed_path(args.file), order_from(args, SweepLimits))
     cells = place_cells(grid, typed_path(args.out) if args.out else None, allow_changes=args.allow_changes)
-    job = sweep_job(cells, grid.whole, allow_changes=args.allow_changes)
+    job = sweep_job(cells, grid.whole, allow_changes=args.allow_changes, trust=args.trust)
     if not args.dry_run:
         return carry_out(job, headless=args.headless, pace=None)
     from rsitax_tui.cli.dry_run import dry_run

@@ -7,7 +7,18 @@ This module does not import pydantic, so that `--help` is instant.
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, TypeAlias, get_args, get_origin
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Final,
+    Literal,
+    NamedTuple,
+    TypeAlias,
+    TypeVar,
+    get_args,
+    get_origin,
+)
 from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
@@ -19,6 +30,11 @@ else:
 SIMULATED = "simulated"
 KIRA = "kira"
 MAX_PARALLEL = 256
+CAPS = ("max_tokens", "max_usd")
+NO_CAP: Final = "none"
+"""As the value of a cap, it lifts the default budget."""
+
+Number = TypeVar("Number", int, float)
 
 Group: TypeAlias = Literal["tasks", "models", "method", "rollouts", "limits", "run"]
 SandboxChoice: TypeAlias = Literal["auto", "docker", "bubblewrap", "host"]
@@ -58,6 +74,27 @@ class Checked:
         from pydantic import BeforeValidator, Field
 
         return handler.generate_schema(Annotated[kind, Field(**self._limits), BeforeValidator(self._read)])
+
+
+class Liftable:
+    """Reads a cap of this kind, or the word that lifts it."""
+
+    def __init__(self, kind: Any) -> None:
+        self._kind = kind
+
+    def __get_pydantic_core_schema__(self, kind: Any, handler: "GetCoreSchemaHandler") -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_wrap_validator_function(
+            lambda value, read: NO_CAP if _lower(value) == NO_CAP else read(value),
+            handler.generate_schema(self._kind),
+            serialization=core_schema.plain_serializer_function_ser_schema(lambda value: value),
+        )
+
+
+def cap_of(given: Number | Literal["none"] | None) -> Number | None:
+    """The limit that a value of `--max-tokens` or `--max-usd` sets, if it sets one."""
+    return None if isinstance(given, str) else given
 
 
 _COUNT = re.compile(r"(\d{1,3}(?:,\d{3})+|\d+(?:\.\d+)?(?:e\d\d?)?)\s*([kmb]?)")
@@ -116,6 +153,8 @@ BackboneName: TypeAlias = Annotated[str, Checked(_backbone)]
 Endpoint: TypeAlias = Annotated[str, Checked(_plain_url)]
 TokenCount: TypeAlias = Annotated[int, Checked(_count, gt=0)]
 Dollars: TypeAlias = Annotated[float, Checked(_dollars, gt=0, allow_inf_nan=False)]
+TokenCap: TypeAlias = Annotated[int | Literal["none"], Liftable(TokenCount)]
+DollarCap: TypeAlias = Annotated[float | Literal["none"], Liftable(Dollars)]
 Rate: TypeAlias = Annotated[float, Checked(_rate, ge=0, allow_inf_nan=False)]
 
 
@@ -147,22 +186,22 @@ class RunOptions(_Fields):
     ] = None
     window: Annotated[Positive, Option("method", "variant", "N", "Tasks between two updates.")] = 4
     max_tokens: Annotated[
-        TokenCount | None,
+        TokenCap | None,
         Option(
             "limits",
             "operational",
             "N",
-            "Work and tax together, such as 500k or 20M. A race shares it.",
+            "Work and tax together, such as 500k or 20M, or none. A race shares it.",
             "no limit",
         ),
     ] = None
     max_usd: Annotated[
-        Dollars | None,
+        DollarCap | None,
         Option(
             "limits",
             "operational",
             "X",
-            "In dollars. The model's price must be known. A race shares it.",
+            "In dollars, or none. The model's price must be known. A race shares it.",
             "no limit",
         ),
     ] = None

@@ -4,6 +4,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rsitax_tui.core.chat import Price
 from rsitax_tui.core.folders import settings_path
+from rsitax_tui.core.options import DollarCap, TokenCap
 from rsitax_tui.core.userfiles import read_toml, validated
 
 
@@ -34,6 +35,8 @@ class Settings(BaseModel):
     keys: dict[str, str] = {}
     embedding_model: str | None = None
     allow_env: tuple[str, ...] = ()
+    default_max_usd: DollarCap = 10
+    default_max_tokens: TokenCap = 20_000_000
     retry_attempts: int = Field(default=10, ge=1, le=1000)
     reply_timeout_s: float = Field(default=1800, gt=0, allow_inf_nan=False)
     backbones: dict[str, Preset] = {}

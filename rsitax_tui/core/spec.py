@@ -10,6 +10,7 @@ from rsitax_tui.core.options import (
     RunOptions,
     SandboxChoice,
     ToolProtocol,
+    cap_of,
 )
 
 __all__ = ["KIRA", "MAX_PARALLEL", "SIMULATED", "Rate", "RunSpec", "SandboxChoice", "ToolProtocol"]
@@ -19,3 +20,16 @@ class RunSpec(RunOptions, BaseModel):
     """Its fields are declared in `options.py`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @property
+    def has_budget(self) -> bool:
+        """Whether a cap is given or lifted. If neither is, a paid model gets the default budget."""
+        return self.max_tokens is not None or self.max_usd is not None
+
+    @property
+    def token_cap(self) -> int | None:
+        return cap_of(self.max_tokens)
+
+    @property
+    def usd_cap(self) -> float | None:
+        return cap_of(self.max_usd)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from rsitax_tui.core.options import Dollars, Endpoint, Parallel, Rate, TokenCount
+from rsitax_tui.core.options import DollarCap, Endpoint, Parallel, Rate, TokenCap
 from rsitax_tui.core.spec import RunSpec
 
 
@@ -26,10 +26,12 @@ class Resume(_Order):
     path: Path
     allow_changes: bool = False
     """Go on although the stream, the method or the model's settings have changed since."""
+    trust: bool = False
+    """Go on although the run is from elsewhere."""
     redo_errors: bool = False
     """Run the tasks that ended in an error again, even if the run has finished."""
-    max_tokens: TokenCount | None = None
-    max_usd: Dollars | None = None
+    max_tokens: TokenCap | None = None
+    max_usd: DollarCap | None = None
     parallel: Parallel | None = None
     api_base: Endpoint | None = None
     ray_address: str | None = None
@@ -45,6 +47,7 @@ class Fork(_Order):
     out: Path | None = None
     name: str | None = None
     allow_changes: bool = False
+    trust: bool = False
     parameters: dict[str, str] = {}
     state: str | None = None
     """A folder with an edited state."""
@@ -53,8 +56,8 @@ class Fork(_Order):
     max_tax: Rate | None = None
     api_base: Endpoint | None = None
     ray_address: str | None = None
-    max_tokens: TokenCount | None = None
-    max_usd: Dollars | None = None
+    max_tokens: TokenCap | None = None
+    max_usd: DollarCap | None = None
     parallel: Parallel | None = None
 
 
@@ -65,8 +68,8 @@ class Job(_Order):
     """Runs that one worker hosts side by side. The limits here hold for all of them together."""
 
     runs: tuple[RunOrder, ...]
-    max_tokens: TokenCount | None = None
-    max_usd: Dollars | None = None
+    max_tokens: TokenCap | None = None
+    max_usd: DollarCap | None = None
     parallel: Parallel | None = None
     folder: Path | None = None
     """A sweep's. What any run in it has spent counts against the budget."""

@@ -153,8 +153,8 @@ class RunRenamed(Event):
 
 
 class LimitsChanged(Event):
-    max_tokens: int | None
-    max_usd: float | None
+    max_tokens: int | Literal["none"] | None
+    max_usd: float | Literal["none"] | None
     parallel: int
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
@@ -16,6 +17,10 @@ from rsitax_tui.journal.writer import JournalWriter, Unwritable
 
 def new_run_id() -> str:
     return secrets.token_hex(5)
+
+
+def new_race_name() -> str:
+    return f"race-{secrets.token_hex(3)}"
 
 
 def library_path(run_id: str) -> Path:
@@ -75,6 +80,19 @@ def find_runs(references: list[str]) -> list[Path]:
         in_folder = sorted(saved_runs(folder.resolve())) if reference and folder.is_dir() else []
         paths += in_folder or ([] if folder.is_file() else _named(reference)) or [find_run(reference)]
     return list(dict.fromkeys(paths))
+
+
+def shared_reference(paths: Sequence[Path]) -> str | None:
+    """The one word that stands for all of these runs in a command: their race's name, or their folder."""
+    folders = {path.parent for path in paths}
+    if len(paths) < 2 or len(folders) > 1:
+        return None
+    if (folder := folders.pop()) != runs_folder().resolve():
+        return str(folder)
+    with contextlib.suppress(InputError):
+        if (name := Journal(paths[0]).name()) and set(paths) <= {run.resolve() for run in find_runs([name])}:
+            return name
+    return None
 
 
 def rename_run(path: Path, name: str | None) -> None:

@@ -85,8 +85,8 @@ def forecast(run: Run) -> Forecast | None:
         usd=usd,
         seconds_left=_seconds_left(run, tokens),
         open_ended=updates_left > 0 and not any(updates),
-        over_budget=_passes(tokens, run.inherited.tokens, run.spec.max_tokens)
-        or _passes(usd, run.inherited.usd, run.spec.max_usd),
+        over_budget=_passes(tokens, run.inherited.tokens, run.spec.token_cap)
+        or _passes(usd, run.inherited.usd, run.spec.usd_cap),
     )
 
 

@@ -1,13 +1,15 @@
 """A run's options as fields of a form, and the forms that ask for a budget before a start or a resume."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rsitax_tui.backbones.catalog import BackboneSummary, describe_backbone
 from rsitax_tui.core.chat import Price
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.figures import counted, dollars
-from rsitax_tui.core.options import OPTIONS, Option
+from rsitax_tui.core.figures import counted, dollars, short_count
+from rsitax_tui.core.options import CAPS, NO_CAP, OPTIONS, DollarCap, Option, TokenCap, cap_of
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.userfiles import validated
@@ -17,9 +19,6 @@ from rsitax_tui.ui.dialogs import YES_NO, Field, FormDialog
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
-
-_USUAL_BUDGET = 5_000_000
-_NO_LIMIT = "none"
 
 
 def spelled(name: str) -> str:
@@ -40,23 +39,28 @@ def budget_form(job: Job, *, trust_given: bool, cost: str = "") -> FormDialog[Jo
     """None if nothing needs confirming. Raises InputError for a key that is missing."""
     specs = [order.spec for order in job.runs if isinstance(order, Start)]
     paid = _paid_backbones(specs)
-    given = job.max_tokens or job.max_usd or all(spec.max_tokens or spec.max_usd for spec in specs)
+    given = job.max_tokens or job.max_usd or all(spec.has_budget for spec in specs)
     if not paid or (given and trust_given):
         return None
-    usd = job.max_usd or specs[0].max_usd
-    tokens = job.max_tokens or specs[0].max_tokens or (None if usd else _USUAL_BUDGET)
 
     def accept(values: dict[str, str]) -> Job:
-        if not any(values.values()):
-            raise InputError(f"Give a budget, or type '{_NO_LIMIT}' to run without one.")
-        limits = {name: value for name, value in values.items() if value.lower() not in ("", _NO_LIMIT)}
+        limits = {name: value for name, value in values.items() if value}
         return _with_limits(job, validated(RunSpec, limits, "Budget", spelled))
 
     models = "\n".join(f"{backbone.name} is a paid model: {price_text(backbone.price)}." for backbone in paid)
     who = "The run stops at its" if len(job.runs) == 1 else f"The {len(job.runs)} runs stop at one shared"
     expected = f"Expect {cost}.\n" if cost else ""
     text = f"{models}\n{expected}{who} budget, and can be resumed with a higher one."
-    return FormDialog("Confirm a budget", limit_fields(tokens, usd), accept, text)
+    fields = limit_fields(job.max_tokens or specs[0].max_tokens, job.max_usd or specs[0].max_usd)
+    return FormDialog("Confirm a budget", fields, accept, f"{text}\n{_default_budget()}")
+
+
+def _default_budget() -> str:
+    settings = load_settings()
+    usd, count = cap_of(settings.default_max_usd), cap_of(settings.default_max_tokens)
+    priced = dollars(usd) if usd else "unlimited"
+    unpriced = f"{short_count(count)} tokens" if count else "unlimited"
+    return f"Left empty, it is {priced}, or {unpriced} where a price is unknown."
 
 
 def _paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
@@ -82,18 +86,32 @@ def _with_limits(job: Job, chosen: RunSpec) -> Job:
     return job.model_copy(update={"runs": orders, **limits})
 
 
-def limit_fields(tokens: int | None, usd: float | None) -> list[Field]:
-    return [
-        option_field("max_tokens", f"{tokens:,}" if tokens else ""),
-        option_field("max_usd", f"{usd:.10g}" if usd else ""),
-    ]
+def limit_fields(tokens: TokenCap | None, usd: DollarCap | None) -> list[Field]:
+    typed = {
+        "max_tokens": f"{tokens:,}" if isinstance(tokens, int) else tokens,
+        "max_usd": f"{usd:.10g}" if isinstance(usd, int | float) else usd,
+    }
+    return [replace(option_field(name, value or ""), placeholder="") for name, value in typed.items()]
 
 
-def resume_form(run: "Run") -> FormDialog[Resume]:
-    """After a budget stop it offers twice the budget."""
+def changed_values(values: dict[str, str], spec: RunSpec) -> dict[str, str]:
+    """A form's values, without the empty ones and the caps that are as `spec` has them. Raises InputError."""
+    kept = {field.name: field.value for field in limit_fields(spec.max_tokens, spec.max_usd)}
+    for name in CAPS:
+        if kept[name] and not values[name]:
+            raise InputError(f"Give {spelled(name)}, or type '{NO_CAP}' to go on without that cap.")
+    return {name: value for name, value in values.items() if value and value != kept.get(name)}
+
+
+def resume_form(run: "Run", race: Sequence[Path] = ()) -> FormDialog[Job]:
+    """After a budget stop it offers twice the budget. `race` is the run's, if more of it is unfinished."""
     spec, more = run.spec, 2 if run.cause == "budget" else 1
+    raised = limit_fields(
+        more * spec.token_cap if spec.token_cap else spec.max_tokens,
+        more * spec.usd_cap if spec.usd_cap else spec.max_usd,
+    )
     fields = [
-        *limit_fields(spec.max_tokens and more * spec.max_tokens, spec.max_usd and more * spec.max_usd),
+        *raised,
         option_field("parallel", str(spec.parallel)),
         Field(
             "allow_changes",
@@ -102,13 +120,16 @@ def resume_form(run: "Run") -> FormDialog[Resume]:
             choices=YES_NO,
         ),
     ]
+    if race:
+        explanation = "Resume every unfinished run of the race, under one budget."
+        fields.append(Field("whole_race", "whole race", "yes", explanation, choices=YES_NO))
 
-    def accept(values: dict[str, str]) -> Resume:
-        for name in ("max_tokens", "max_usd"):
-            if getattr(spec, name) and not values[name]:
-                raise InputError(f"A budget cannot be taken away. Raise {spelled(name)} instead.")
-        given = {name: value for name, value in values.items() if value}
-        return validated(Resume, {"path": run.path, **given}, "Resume", spelled)
+    def accept(values: dict[str, str]) -> Job:
+        from rsitax_tui.engine.setup.races import resumed_race
+
+        whole_race = values.pop("whole_race", "no") == "yes"
+        order = validated(Resume, {"path": run.path, **changed_values(values, spec)}, "Resume", spelled)
+        return resumed_race(race, order) if whole_race else Job(runs=(order,))
 
     spent = f"{tokens(run.own)} tokens"
     if run.usd is not None:

@@ -76,22 +76,28 @@ def print_exit_summary(started: Sequence[Path], opened: Sequence[Path]) -> int:
 
 
 def _summary_lines(runs: "Sequence[Run]") -> list[str]:
+    from rsitax_tui.journal.library import shared_reference
     from rsitax_tui.ui.labels import name_of, status_of
 
     lines = []
+    unfinished = [run for run in runs if not run.active and run.status != "finished"]
+    race = shared_reference([run.path for run in runs])
     for run in runs[-_MOST_LISTED:]:
         facts = [status_of(run).plain, f"{run.solved}/{run.done} solved", f"tax {percent(run.tax_rate)}"]
         lines.append(f"{name_of(run)}{' (SIMULATED)' * run.simulated}: {', '.join(facts)}")
         lines.append(f"  {one_line(str(run.path))}")
-        if not run.active and run.status != "finished":
+        if run in unfinished and not race:
             lines.append(f"  Resume: rsitax-tui resume {reference(run.path)}")
     if len(runs) > _MOST_LISTED:
         lines.append(f"And {len(runs) - _MOST_LISTED} more.")
+    if race and unfinished:
+        lines.append(f"Resume: rsitax-tui resume {shlex.quote(one_line(race))}")
     if runs:
         live = [run for run in runs if run.active]
         paths = [run.path for run in live or runs]
         folders = dict.fromkeys(path.parent for path in paths)
         words = " ".join(map(reference, folders if len(paths) > _MOST_LISTED else paths))
+        words = shlex.quote(one_line(race)) if race else words
         lines.append(f"{'Attach' if live else 'Open'}: rsitax-tui open {words}")
     return lines
 

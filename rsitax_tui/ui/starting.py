@@ -1,6 +1,7 @@
 """From a job to its live runs: the budget question, the progress, and what went wrong."""
 
 import asyncio
+import contextlib
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -16,11 +17,12 @@ from textual.widgets import Static
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine import remote
 from rsitax_tui.engine.exits import INTERRUPTED
-from rsitax_tui.engine.jobs import Job, Resume, Start
+from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.budget import budget_form, resume_form
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.trust import trust_question, trusting
 from rsitax_tui.ui.widgets.text import MUTED, label
 
 if TYPE_CHECKING:
@@ -68,8 +70,14 @@ class Starting(Dialog[list[Path] | InputError]):
         return Content("\n").join(lines)
 
 
-def start(app: BaseApp, job: Job, *, from_command: bool = False, cost: str = "") -> None:
-    """A job from the command line has no screen to go back to, and a budget given there is confirmed."""
+def start(
+    app: BaseApp, job: Job, *, from_command: bool = False, cost: str = "", copied_from: Path | None = None
+) -> None:
+    """Asks whatever the job needs to have asked, and then launches it.
+
+    A job from the command line has no screen to go back to, and a budget given there is confirmed.
+    `copied_from` is the run whose options a new run repeats.
+    """
 
     def ended(outcome: list[Path] | InputError | None) -> None:
         if isinstance(outcome, list):
@@ -99,20 +107,54 @@ def start(app: BaseApp, job: Job, *, from_command: bool = False, cost: str = "")
         else:
             ended(None)
 
-    try:
-        form = budget_form(job, trust_given=from_command, cost=cost)
-    except InputError as error:
-        ended(error)
-        return
-    if form:
-        app.push_screen(form, later(launch))
+    def ask_for_budget(trusted: Job | None) -> None:
+        try:
+            form = trusted and budget_form(trusted, trust_given=from_command, cost=cost)
+        except InputError as error:
+            ended(error)
+            return
+        if form:
+            app.push_screen(form, later(launch))
+        else:
+            launch(trusted)
+
+    async def ask_for_trust() -> None:
+        try:
+            question = await asyncio.to_thread(trust_question, job, copied_from)
+        except InputError as error:
+            ended(error)
+            return
+        if question:
+            dialog = ChoiceDialog("A run from elsewhere", question, {"no": "Cancel", "yes": "Trust it"})
+            app.push_screen(
+                dialog, later(lambda answer: ask_for_budget(trusting(job) if answer == "yes" else None))
+            )
+        else:
+            ask_for_budget(job)
+
+    if copied_from or not all(isinstance(order, Start) for order in job.runs):
+        in_background(app, ask_for_trust)
     else:
-        launch(job)
+        ask_for_budget(job)
 
 
 async def ask_to_resume(app: BaseApp, path: Path) -> None:
     if run := await _read(app, path):
-        app.push_screen(resume_form(run), partial(_start_like, app, run))
+        race = await asyncio.to_thread(_race_of, run)
+        app.push_screen(resume_form(run, race), partial(_start_like, app, run))
+
+
+def _race_of(run: "Run") -> list[Path]:
+    """The runs that share its name, if another of them can be resumed too."""
+    from rsitax_tui.journal.library import find_runs
+    from rsitax_tui.ledger.loading import open_run
+
+    with contextlib.suppress(InputError):
+        race = [open_run(path) for path in find_runs([run.name] if run.name else [])]
+        stopped = {other.path for other in race if not other.active and other.status != "finished"}
+        if stopped > {run.path}:
+            return [other.path for other in race]
+    return []
 
 
 async def ask_to_repeat(app: BaseApp, path: Path) -> None:
@@ -121,7 +163,8 @@ async def ask_to_repeat(app: BaseApp, path: Path) -> None:
 
     def answered(seed: str | None) -> None:
         if seed:
-            _start_like(app, run, Start(spec=run.spec.model_copy(update={"seed": int(seed)})))
+            again = Start(spec=run.spec.model_copy(update={"seed": int(seed)}))
+            _start_like(app, run, Job(runs=(again,)), copied_from=path)
 
     same = run.spec.seed
     seeds = {f"{same}": f"With the same seed, {same}", f"{same + 1}": f"With the next seed, {same + 1}"}
@@ -139,6 +182,7 @@ async def _read(app: BaseApp, path: Path) -> "Run | None":
         return None
 
 
-def _start_like(app: BaseApp, run: "Run", order: Start | Resume | None) -> None:
-    if order:
-        app.call_later(start, app, Job(runs=(order,), speed=1, accelerate=run.simulated))
+def _start_like(app: BaseApp, run: "Run", job: Job | None, copied_from: Path | None = None) -> None:
+    if job:
+        paced = job.model_copy(update={"speed": 1, "accelerate": run.simulated})
+        app.call_later(start, app, paced, copied_from=copied_from)

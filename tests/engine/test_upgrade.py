@@ -58,7 +58,7 @@ def upgrade(monkeypatch):
 async def test_a_stored_run_resumes_where_it_stopped(stored, tmp_path):
     path = Path(shutil.copy(stored, tmp_path))
     before, last = report(path), finished_steps(path)[-1]
-    halt = await resume(path)
+    halt = await resume(path, trust=True)
 
     assert halt.status == "finished", halt.reason
     assert_goes_on_from(path, before)
@@ -75,7 +75,7 @@ async def test_a_stored_run_resumes_where_it_stopped(stored, tmp_path):
 async def test_a_harness_edit_from_old_replies_still_applies(name, tmp_path):
     path = copy_of(name, tmp_path)
     last = Journal(path).last_seq()
-    await resume(path, max_tokens=1 + report(path)["tokens"]["total"] + 20_000)
+    await resume(path, trust=True, max_tokens=1 + report(path)["tokens"]["total"] + 20_000)
 
     journal = Journal(path)
     proposal = next(e for _, _, e in journal.outline(last) if isinstance(e, events.ArtifactProposed))
@@ -88,7 +88,7 @@ async def test_a_killed_run_resumes(tmp_path, server):
     server.answer = simulating
     path = copy_of("killed", tmp_path)
     before = report(path)
-    await resume(path, api_base=server.url)
+    await resume(path, api_base=server.url, trust=True)
     assert_goes_on_from(path, before)
 
 

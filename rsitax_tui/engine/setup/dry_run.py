@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
@@ -10,8 +10,10 @@ from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.setup.planned import count_updates, planned_runs
-from rsitax_tui.engine.setup.prepare import Preparation, PreparedRun
+from rsitax_tui.engine.setup.prepare import Preparation
+from rsitax_tui.engine.setup.prepared import PreparedRun
 from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
+from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.ledger.expectation import PlannedRun
 from rsitax_tui.methods.registry import FoundMethod
 
@@ -24,21 +26,28 @@ class _WithoutSandboxes(ResourceCache):
         return await super().resources(spec, method, state, is_new=False)
 
 
-async def check(job: Job) -> tuple[list[PlannedRun], list[str]]:
-    """What would run, and the warnings that it would get. Raises the InputError that a real start would."""
+@dataclass(frozen=True)
+class CheckedJob:
+    planned: list[PlannedRun]
+    warnings: list[str]
+    default_budget: SharedBudget | None
+
+
+async def check(job: Job) -> CheckedJob:
+    """What would run, and under which budget. Raises the InputError that a real start would."""
     async with contextlib.AsyncExitStack() as stack:
         cache = _WithoutSandboxes(lambda line: None)
         stack.push_async_callback(cache.close)
         preparation = Preparation(job, cache, stack.enter_context(contextlib.ExitStack()))
-        prepared = [await preparation.of(order) for order in job.runs]
-        await cache.until_loaded()
-    planned, warnings = [], []
+        prepared = await preparation.all()
+    planned, warnings, default = [], [], None
     for ready, rough in zip(prepared, planned_runs(job), strict=True):
         if isinstance(ready, PreparedRun):
             _require_room_for(ready.path)
             planned.append(_exactly(rough, ready))
             warnings += [notice.text for notice in ready.notices if notice.kind == "warning"]
-    return planned, list(dict.fromkeys(warnings))
+            default = ready.budget if ready.budget.is_default else default
+    return CheckedJob(planned, list(dict.fromkeys(warnings)), default)
 
 
 def _exactly(rough: PlannedRun, ready: PreparedRun) -> PlannedRun:

@@ -3,16 +3,16 @@
 import contextlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from rsitax_tui.agent.outside.names import source_of
-from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import settings_path, typed_path
+from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.options import CAPS
 from rsitax_tui.core.place import START, Place
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
@@ -20,7 +20,9 @@ from rsitax_tui.core.text import plain_key
 from rsitax_tui.engine.history import REDO, RELEASE, History
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.release import release_digest
+from rsitax_tui.engine.setup.budgets import require_prices, with_budgets
 from rsitax_tui.engine.setup.given import check_method_fits, given_state, named_for_its_files
+from rsitax_tui.engine.setup.prepared import AlreadyFinished, PreparedRun
 from rsitax_tui.engine.setup.provenance import (
     changed_models,
     changes_since,
@@ -30,42 +32,24 @@ from rsitax_tui.engine.setup.provenance import (
 )
 from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
 from rsitax_tui.engine.setup.shared_budget import SharedBudget
+from rsitax_tui.engine.setup.trust import is_own, needs_trust, reach_of
 from rsitax_tui.journal.events import (
     Event,
-    LimitsChanged,
-    ModelSlot,
     Noticed,
     RunForked,
     ValueRecorded,
 )
-from rsitax_tui.journal.library import library_path, new_run_id
+from rsitax_tui.journal.library import library_path, new_race_name, new_run_id
 from rsitax_tui.journal.reader import LOG_MISSING, Journal
 from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.methods.registry import FoundMethod, find_method
+from rsitax_tui.sandboxes.jail import open_jail
 
-_LIMITS = {"max_tokens", "max_usd", "parallel"}
 _NO_ISOLATION = (
     "The host sandbox isolates nothing: the model's commands run as you, "
     "and can reach your files, your network and the hidden tests."
 )
-
-
-@dataclass(frozen=True)
-class PreparedRun:
-    path: Path
-    spec: RunSpec
-    resources: RunResources
-    open: Callable[[Sequence[Event]], JournalWriter]
-    """Opens the run file, with these events added."""
-    is_new: bool
-    notices: Sequence[Noticed] = ()
-    budget: SharedBudget = field(default_factory=SharedBudget)
-
-
-@dataclass(frozen=True)
-class AlreadyFinished:
-    path: Path
 
 
 @dataclass
@@ -75,7 +59,21 @@ class Preparation:
     writers: contextlib.ExitStack
     """Closes every run file that was opened, whether or not the job goes ahead."""
 
-    async def of(self, order: Start | Resume | Fork) -> PreparedRun | AlreadyFinished:
+    def __post_init__(self) -> None:
+        starts = sum(isinstance(order, Start) for order in self.job.runs)
+        # A race is resumed by its name, as a sweep is by its folder.
+        self._race_name = new_race_name() if starts > 1 and not self.job.folder else None
+
+    async def all(self) -> list[PreparedRun | AlreadyFinished]:
+        """One for each of the job's orders. Raises InputError."""
+        prepared = [await self._of(order) for order in self.job.runs]
+        await self.cache.until_loaded()
+        ready = [run for run in prepared if isinstance(run, PreparedRun)]
+        finished = [run.path for run in prepared if isinstance(run, AlreadyFinished)]
+        budgeted = {run.path: run for run in with_budgets(self.job, ready, finished)}
+        return [budgeted.get(run.path, run) for run in prepared]
+
+    async def _of(self, order: Start | Resume | Fork) -> PreparedRun | AlreadyFinished:
         if isinstance(order, Start):
             return await self._start(order)
         return await (self._resume(order) if isinstance(order, Resume) else self._fork(order))
@@ -84,9 +82,8 @@ class Preparation:
         run_id = new_run_id()
         path = _new_path(order.out, run_id)
         method = find_method(order.spec.method)
-        spec = self._changed(
-            order.spec, order.spec.model_dump(include={*_LIMITS, "state"}), method=method.name
-        )
+        given = order.spec.model_dump(include={*CAPS, "state"})
+        spec = self._changed(order.spec, given, method=method.name, name=order.spec.name or self._race_name)
         check_method_fits(spec, method)
         _require_package(method)
         state, part, whole, taken = given_state(spec, method)
@@ -95,15 +92,14 @@ class Preparation:
         info = named_for_its_files(method_info(method, spec), spec, race)
         info = info.model_copy(update={"whole_state": whole, "taken": taken})
         resources = await self.cache.resources(spec, method, state, is_new=True)
-        _require_prices(spec, resources.models)
+        require_prices(spec, resources.models.values())
         spec = spec.model_copy(update={"stream": resources.stream.source, "agent": source_of(spec.agent)})
 
         def fill(writer: JournalWriter) -> None:
             writer.append(run_started(writer, run_id, spec, resources, info, state), place=START)
 
-        return PreparedRun(
-            path, spec, resources, partial(self._created, path, fill), True, _notices(spec, resources)
-        )
+        create, notices = partial(self._created, path, fill), _notices(spec, resources)
+        return PreparedRun(path, spec, resources, resources.models, create, is_new=True, notices=notices)
 
     async def _resume(self, order: Resume) -> PreparedRun | AlreadyFinished:
         journal = Journal(order.path)
@@ -114,13 +110,13 @@ class Preparation:
         notices = (
             [Noticed(kind="warning", text=LOG_MISSING)] if load_run(journal).reason == LOG_MISSING else []
         )
+        trusted = self._is_trusted(History(journal), order)
         writer = self._closed_later(JournalWriter.reopen(journal.path))
         history = History(journal)
-        spec = self._changed(history.spec, order.model_dump(include=set(RunSpec.model_fields)))
+        changes = order.model_dump(include=set(RunSpec.model_fields))
+        spec = self._changed(_without_default_budget(history.spec, history), changes)
         budget = self._budget_left_shared(history, spec)
-        resources, warnings = await self._as_before(
-            history, spec, find_method(spec.method), order.allow_changes
-        )
+        resources, warnings = await self._as_before(history, spec, order.allow_changes, trusted=trusted)
         redone = (
             history.errors_to_redo(told_later=resources.stream.chain_history) if order.redo_errors else []
         )
@@ -128,23 +124,46 @@ class Preparation:
             return AlreadyFinished(journal.path)
 
         def reopen(events: Sequence[Event]) -> JournalWriter:
-            if (limits := spec.model_dump(include=_LIMITS)) != history.spec.model_dump(include=_LIMITS):
-                writer.append(LimitsChanged(**limits))
             for event in events:
                 writer.append(event)
             for position in redone:
                 writer.append(ValueRecorded(key=REDO, value=position), place=Place.of_task(position))
             return writer
 
-        return PreparedRun(journal.path, spec, resources, reopen, False, notices + warnings, budget)
+        return PreparedRun(
+            journal.path,
+            spec,
+            resources,
+            history.started.models,
+            reopen,
+            is_new=False,
+            is_trusted=trusted,
+            notices=notices + warnings,
+            budget=budget,
+        )
+
+    def _is_trusted(self, history: History, order: Resume | Fork) -> bool:
+        """Raises InputError if the run is from elsewhere, and could do harm."""
+        if order.trust or is_own(history):
+            return True
+        if needs_trust(history):
+            heading = f"{history.journal.path} is from elsewhere. It would run with:"
+            listing = "\n  ".join([heading, *reach_of(history, order.model_dump())])
+            raise InputError(f"{listing}\nIf you trust all of that, add --trust.")
+        return False
 
     def _budget_left_shared(self, history: History, spec: RunSpec) -> SharedBudget:
-        """A cap that is given anew is the run's own, and no longer shared."""
-        if self.job.max_tokens or self.job.max_usd:
-            return SharedBudget()
-        given = [cap for cap in ("max_tokens", "max_usd") if getattr(spec, cap) != getattr(history.spec, cap)]
-        budget = SharedBudget.of(history).model_copy(update=dict.fromkeys(given))
-        budget.check_that_all_exist(history.journal.path)
+        """A cap that is given anew is no longer shared as it was, and it takes the place of the default."""
+        budget = SharedBudget.of(history)
+        if budget.is_default and spec.has_budget:
+            return SharedBudget(runs=budget.runs, folder=budget.folder)
+        given = [
+            cap for cap in CAPS if getattr(self.job, cap) or getattr(spec, cap) != getattr(history.spec, cap)
+        ]
+        if not budget.is_default:
+            budget = budget.model_copy(update=dict.fromkeys(given))
+        if not self.job.folder:
+            budget.check_that_all_exist(history.journal.path)
         return budget
 
     async def _fork(self, order: Fork) -> PreparedRun:
@@ -152,14 +171,15 @@ class Preparation:
         path = _new_path(order.out, run_id)
         parent = History(Journal(order.parent))
         parent.journal.check()
+        trusted = self._is_trusted(parent, order)
         place = parent.fork_place(order.after)
-        before = parent.spec_at(place)
-        changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes"})
+        before = _without_default_budget(parent.spec_at(place), parent)
+        changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes", "trust"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
         spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
         info = named_for_its_files(method_info(method, spec), spec)
         state = given_state(spec, method).state if order.state else None
-        resources, warnings = await self._as_before(parent, spec, method, order.allow_changes, state)
+        resources, warnings = await self._as_before(parent, spec, order.allow_changes, state, trusted=trusted)
 
         def fill(writer: JournalWriter) -> None:
             writer.inherit(parent.journal.path, place)
@@ -173,24 +193,30 @@ class Preparation:
             path,
             spec,
             resources,
+            parent.started.models,
             partial(self._created, path, fill),
-            True,
-            _notices(spec, resources) + warnings,
+            is_new=True,
+            is_trusted=trusted,
+            notices=_notices(spec, resources) + warnings,
         )
 
     async def _as_before(
         self,
         history: History,
         spec: RunSpec,
-        method: FoundMethod,
         allow_changes: bool,
         state: State | None = None,
+        *,
+        trusted: bool,
     ) -> tuple[RunResources, list[Noticed]]:
-        started = history.started
-        _require_prices(spec, started.models)
+        started, method = history.started, find_method(spec.method)
+        require_prices(spec, started.models.values())
         _require_package(method)
         # `auto` must not choose differently half-way through a run.
-        same_sandbox = spec.model_copy(update={"sandbox": started.sandbox})
+        sandbox = started.sandbox
+        if method.cls.edits_harness and not trusted:
+            sandbox = await _isolating(sandbox)
+        same_sandbox = spec.model_copy(update={"sandbox": sandbox})
         resources = await self.cache.resources(
             same_sandbox, method, state or history.journal.state(started.state), is_new=False
         )
@@ -211,7 +237,7 @@ class Preparation:
 
     def _changed(self, spec: RunSpec, changes: Mapping[str, Any], **more: Any) -> RunSpec:
         """A run keeps the job's budget as its own, so that resuming it alone is never uncapped."""
-        shared = self.job.model_dump(include={"max_tokens", "max_usd"}, exclude_none=True)
+        shared = self.job.model_dump(include=set(CAPS), exclude_none=True)
         given = {name: value for name, value in changes.items() if value is not None}
         if state := given.get("state"):
             # A link keeps its own name, as CLAUDE.md does for AGENTS.md.
@@ -259,10 +285,15 @@ def _require_package(method: FoundMethod) -> None:
         )
 
 
-def _require_prices(spec: RunSpec, models: Mapping[ModelSlot, BackboneInfo]) -> None:
-    unpriced = [model.name for model in models.values() if not model.priced]
-    if spec.max_usd is not None and unpriced:
-        raise InputError(
-            f"A dollar budget cannot be enforced, because the price of {unpriced[0]} is unknown. "
-            f"Use --max-tokens, or give a new run its price under [prices] in {settings_path()}."
-        )
+def _without_default_budget(spec: RunSpec, history: History) -> RunSpec:
+    """The default is worked out anew each time, from the settings."""
+    return spec.model_copy(update=dict.fromkeys(CAPS)) if SharedBudget.of(history).is_default else spec
+
+
+async def _isolating(sandbox: str) -> str:
+    """The sandbox for a harness from elsewhere. It needs a jail, and must not type commands on the host."""
+    try:
+        jail = await open_jail(required=True)
+    except InputError as error:
+        raise InputError(f"{error}\nThe run is from elsewhere. If you trust it, add --trust.") from None
+    return jail.name if sandbox == "host" else sandbox

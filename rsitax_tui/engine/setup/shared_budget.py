@@ -12,6 +12,8 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.figures import dollars, short_count
+from rsitax_tui.core.options import CAPS
 from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.history import History
 from rsitax_tui.journal.events import Event, Spend, ValueRecorded
@@ -31,6 +33,8 @@ class SharedBudget(BaseModel):
     runs: frozenset[Path] = frozenset()
     folder: Path | None = None
     """A sweep's. Every run in it counts, also those of earlier and later sweeps."""
+    is_default: bool = False
+    """Nobody asked for it, so it follows the settings, and any cap that is given takes its place."""
 
     @classmethod
     def of(cls, history: History) -> "SharedBudget":
@@ -44,10 +48,24 @@ class SharedBudget(BaseModel):
     def has_cap(self) -> bool:
         return self.max_tokens is not None or self.max_usd is not None
 
+    @property
+    def announcement(self) -> str | None:
+        """What a user who gave no budget is told at the start."""
+        if not (self.is_default and self.has_cap):
+            return None
+        caps = {"--max-usd": dollars(self.max_usd)} if self.max_usd else {}
+        caps |= {"--max-tokens": f"{short_count(self.max_tokens)} tokens"} if self.max_tokens else {}
+        shared = " for all the runs together" if len(self.runs) > 1 else ""
+        flag = next(iter(caps))
+        return (
+            f"The default budget is {' and '.join(caps.values())}{shared}. "
+            f"Change it with {flag}, or lift it with {flag} none."
+        )
+
     def events_for(self, path: Path) -> list[Event]:
         """Paths are stored from the run's own folder, so that the runs can be moved together."""
         others = sorted(os.path.relpath(other, path.parent) for other in self.runs - {path})
-        stored = self.model_dump(include={"max_tokens", "max_usd"})
+        stored = self.model_dump(include={*CAPS, "is_default"})
         stored |= {"runs": others, "folder": self.folder and "."}
         return [ValueRecorded(key=_KEY, value=stored)] if self.runs else []
 
@@ -66,7 +84,8 @@ class SharedBudget(BaseModel):
             here = (history.own_spend for path, history in hosted.items() if path in self.runs)
             return sum(here, elsewhere.total())
 
-        return Budget(spent, self.max_tokens, self.max_usd, whose="The shared")
+        whose = "The default" if self.is_default else "The shared"
+        return Budget(spent, self.max_tokens, self.max_usd, whose)
 
 
 class _SpendOnFile:

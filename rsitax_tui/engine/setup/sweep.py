@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.folders import typed_path
-from rsitax_tui.core.options import OPTIONS, Dollars, Parallel, TokenCount
+from rsitax_tui.core.options import OPTIONS, DollarCap, Parallel, TokenCap
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.text import plain_key
 from rsitax_tui.core.userfiles import read_toml, validated
@@ -39,8 +39,8 @@ class SweepLimits(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    max_tokens: TokenCount | None = None
-    max_usd: Dollars | None = None
+    max_tokens: TokenCap | None = None
+    max_usd: DollarCap | None = None
     parallel: Parallel = RunSpec().parallel
     ray_address: str | None = None
 
@@ -257,13 +257,14 @@ def place_cells(grid: Grid, folder: Path | None, *, allow_changes: bool = False)
     return list(cells.values())
 
 
-def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool) -> Job:
+def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool, trust: bool = False) -> Job:
     def order(cell: Cell) -> Start | Resume:
         if cell.status == NEW:
             return Start(spec=cell.spec, out=cell.path)
         return Resume(
             path=cell.path,
             allow_changes=allow_changes,
+            trust=trust,
             parallel=whole.parallel,
             api_base=cell.spec.api_base,
             ray_address=whole.ray_address or "",

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, Outage
@@ -12,9 +12,10 @@ from rsitax_tui.engine.control import Halt, RunControl
 from rsitax_tui.engine.failures import describe
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.remote import Command
-from rsitax_tui.engine.setup.prepare import Preparation, PreparedRun
+from rsitax_tui.engine.setup.budgets import announcement_for
+from rsitax_tui.engine.setup.prepare import Preparation
+from rsitax_tui.engine.setup.prepared import PreparedRun
 from rsitax_tui.engine.setup.resources import ResourceCache
-from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.engine.worker.process import allow_many_open_files, interrupting_on_signals
 from rsitax_tui.engine.worker.runner import JobShared, Runner
 from rsitax_tui.journal.writer import Unwritable
@@ -30,6 +31,8 @@ class HostedJob:
     paths: list[Path]
     """One for each order, in the job's order."""
     runners: Sequence[Runner]
+    default_budget: str | None
+    """A sentence on it, if any run has it."""
 
     async def run(self) -> dict[Path, Halt]:
         """How each run ended. One that had finished already is left out."""
@@ -56,25 +59,19 @@ async def hosting(
         cache = ResourceCache(progress)
         stack.push_async_callback(cache.close)
         preparation = Preparation(job, cache, stack.enter_context(contextlib.ExitStack()))
-        prepared = [await preparation.of(order) for order in job.runs]
-        await cache.until_loaded()
-        paths = [run.path for run in prepared]
-        budget = None
-        if (job.max_tokens or job.max_usd) and (job.folder or len(paths) > 1):
-            caps = job.model_dump(include={"max_tokens", "max_usd", "folder"})
-            budget = SharedBudget(**caps, runs=frozenset(paths))
+        prepared = await preparation.all()
+        ready = [run for run in prepared if isinstance(run, PreparedRun)]
         runners: list[Runner] = []
         shared = JobShared(job, attended)
         try:
-            for ready in prepared:
-                if isinstance(ready, PreparedRun):
-                    runners.append(Runner(replace(ready, budget=budget or ready.budget), shared))
+            for run in ready:
+                runners.append(Runner(run, shared))
             await stack.enter_async_context(taking_commands(runners, log))
         except (InputError, Unwritable, Outage, OSError) as error:
             for runner in runners:
                 runner.discard_if_unspent()
             raise InputError(describe(error)) from None
-        yield HostedJob(paths, runners)
+        yield HostedJob([run.path for run in prepared], runners, announcement_for(ready))
 
 
 @contextlib.asynccontextmanager

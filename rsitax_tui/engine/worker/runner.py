@@ -14,9 +14,10 @@ from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.stream import StreamLoop
 from rsitax_tui.engine.recorder import StepRecorder
-from rsitax_tui.engine.setup.prepare import PreparedRun
+from rsitax_tui.engine.setup.prepared import PreparedRun
 from rsitax_tui.engine.setup.shared_budget import SharedBudget
-from rsitax_tui.journal.events import StatusChanged
+from rsitax_tui.engine.setup.trust import signatures
+from rsitax_tui.journal.events import LimitsChanged, StatusChanged
 from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.registry import BUILT_IN
@@ -51,8 +52,13 @@ class Runner:
         self.control.speed = shared.job.speed
         self._ready, self._shared = ready, shared
         spec, resources, started = ready.spec, ready.resources, recorder.started
+        if signed := signatures(recorder.history, trusted=ready.is_trusted):
+            recorder.append(signed)
+        limits = set(LimitsChanged.model_fields)
+        if spec.model_dump(include=limits) != recorder.history.spec.model_dump(include=limits):
+            recorder.append(LimitsChanged(**spec.model_dump(include=limits)))
         recorder.expects_other_inputs = resources.method.name in BUILT_IN
-        own_budget = Budget(lambda: recorder.history.own_spend, spec.max_tokens, spec.max_usd)
+        own_budget = Budget(lambda: recorder.history.own_spend, spec.token_cap, spec.usd_cap)
         budgets = [shared.budget(ready.budget), own_budget]
         own_harness = "" if resources.agent else seed_source(compact=started.models["agent"].compact)
         self.gateway = Gateway(recorder, self.control, resources.clients, budgets, shared.budget_changes)

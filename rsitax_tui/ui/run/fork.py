@@ -20,7 +20,7 @@ from rsitax_tui.methods.registry import BUILT_IN, describe_method, find_method, 
 from rsitax_tui.reports.diffs import shown_state
 from rsitax_tui.reports.exports import write_files
 from rsitax_tui.ui.base import BaseApp
-from rsitax_tui.ui.budget import limit_fields, option_field, spelled
+from rsitax_tui.ui.budget import changed_values, limit_fields, option_field, spelled
 from rsitax_tui.ui.dialogs import YES_NO, Dialog, Field, FormDialog, show_problem
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.starting import start
@@ -97,7 +97,7 @@ class ForkDialogs:
 
     def _accept(self, values: dict[str, str]) -> tuple[Fork, str | None]:
         edit = values.pop("edit")
-        given = {name: value for name, value in values.items() if value}
+        given = changed_values(values, self._run.spec)
         parameters = {
             name.removeprefix(_PARAMETER): given.pop(name)
             for name in list(given)
@@ -105,9 +105,6 @@ class ForkDialogs:
         }
         if edit != _AS_IT_WAS and "state" in given:
             raise InputError("Edit a file here or give a state folder, not both.")
-        for name in ("max_tokens", "max_usd"):
-            if getattr(self._run.spec, name) and name not in given:
-                raise InputError(f"A fork of a run with a budget needs one too. Give {spelled(name)}.")
         if self._method:
             parse_parameters(self._method, self._parameters | parameters, relief=False)
         order = {"parent": self._run.path, "after": self._after, "parameters": parameters, **given}

@@ -124,8 +124,8 @@ def _headline(run: Run) -> str:
 def _totals(run: Run) -> Content:
     spec, own, total = run.spec, run.own, run.spend.total
     budgets = [
-        f"{tokens(own)} / {short_count(spec.max_tokens)}" if spec.max_tokens else "",
-        f"{cost(own)} / {dollars(spec.max_usd)}" if spec.max_usd else "",
+        f"{tokens(own)} / {short_count(spec.token_cap)}" if spec.token_cap else "",
+        f"{cost(own)} / {dollars(spec.usd_cap)}" if spec.usd_cap else "",
     ]
     return joined(
         [
@@ -134,7 +134,7 @@ def _totals(run: Run) -> Content:
             f"{tokens(run.inherited)} inherited" if run.fork else "",
             f"cache {percent(total.cached / total.input)}" if total.input and _caches(run) else "",
             f"budget {joined(budgets)}" if any(budgets) else f"total {tokens(total)}",
-            "" if spec.max_usd or (run.usd is None and run.simulated) else _total_cost(run),
+            "" if spec.usd_cap or (run.usd is None and run.simulated) else _total_cost(run),
         ]
     )
 
