@@ -57,9 +57,11 @@ def paper_headline() -> str:
 
 
 def _opening(runs: Sequence[Run], baseline: Run) -> str:
-    against = f"{baseline.label}'s {baseline.solved:,} of {counted(baseline.done, 'task')}"
+    against = f"{baseline.label}'s {baseline.solved:,} of {counted(baseline.scored, 'task')}"
     if oracle := next((run for run in runs if run.is_oracle and run.done), None):
-        against += f" (oracle: {oracle.solved:,}{f' of {oracle.done:,}' * (oracle.done != baseline.done)})"
+        against += (
+            f" (oracle: {oracle.solved:,}{f' of {oracle.scored:,}' * (oracle.scored != baseline.scored)})"
+        )
     simulated = any(run.simulated for run in runs)
     return one_line(
         f"{'In a simulation, which is no evidence, against' if simulated else 'Against'} {against}"
