@@ -35,18 +35,40 @@ OPENING = "Task: {instruction}\nYour first command:"
 # DONE is offered only after a command has run. Offered at the start, it is all that a small model says.
 NEXT = "Output:\n{output}\n\nIf the task is done, reply only DONE. If not, your next bash block:"
 NO_COMMAND = "Reply with one command in a bash block:"
+NO_NEXT_COMMAND = "That held no command. If the task is done, reply only DONE. If not, your next bash block:"
 TOO_LONG = "That was too long, so it did not run. Reply with one short command in a bash block:"
 
 BLOCK = re.compile(
     r"^ *```(?:bash|sh|shell|console)? *(?:\d+ *)?\n(.*?)(?:^ *```|\Z)", re.DOTALL | re.MULTILINE
 )
 PROMPT = re.compile(r"sandbox:\S*\$ \Z")
+# Alone on a line, a lowercase `done` ends a loop, and a `DONE` may end a here-document.
+DONE_LINE = re.compile(r"(DONE|Done|TASK_COMPLETE)[.!]?")
+DONE_ENDS_DOCUMENT = re.compile(r"<<-?\s*['\"]?DONE")
 DONE = re.compile(r"\b(DONE|TASK_COMPLETE)\b|\A\W*(?i:done)\W*\Z")
 
 
 def command_in(text: str) -> str:
-    block = BLOCK.search(text.replace("\r\n", "\n"))
-    return block[1].strip().removeprefix("$ ") if block else ""
+    """The first block, without the comments and the DONE that a small model writes around its command."""
+    if not (block := BLOCK.search(text.replace("\r\n", "\n"))):
+        return ""
+    lines = block[1].strip().split("\n")
+    while lines and is_remark(lines[0]):
+        del lines[0]
+    while lines and is_remark(lines[-1]) and not DONE_ENDS_DOCUMENT.search(block[1]):
+        del lines[-1]
+    command = "\n".join(lines).strip().removeprefix("$ ")
+    return "" if DONE.fullmatch(command) else command
+
+
+def is_remark(line: str) -> bool:
+    line = line.strip()
+    return not line or line.startswith("#") or bool(DONE_LINE.fullmatch(line))
+
+
+def says_done(text: str) -> bool:
+    block = BLOCK.search(text)
+    return bool(DONE.search(text) or (block and DONE.search(block[1])))
 
 
 def shortened(text: str) -> str:
@@ -78,7 +100,8 @@ class AgentHarness:
                 return "The task does not fit the model's context."
             text = reply["message"]["content"] or ""
             command = command_in(text)
-            if seen and (DONE.fullmatch(command) if command else DONE.search(text)):
+            # A new command still runs, since DONE counts only once its output has been seen.
+            if seen and says_done(text) and command in ("", seen[-1][0]):
                 return None
             if command and reply["finish_reason"] != "length":
                 output = self.type_command(command)
@@ -87,7 +110,8 @@ class AgentHarness:
                 self.remember(f"```bash\n{command}\n```", NEXT.format(output=output))
             else:
                 wasted += 1
-                self.remember(shortened(text) or "(no reply)", TOO_LONG if command else NO_COMMAND)
+                no_command = NO_NEXT_COMMAND if seen else NO_COMMAND
+                self.remember(shortened(text) or "(no reply)", TOO_LONG if command else no_command)
         return f"{MAX_WASTED_TURNS} turns in a row held no command, or only repeated an earlier one."
 
     def ask(self) -> Json | None:

@@ -33,6 +33,11 @@ def typed(services):
         ("Sure.\r\n```sh\r\n$ ls -a\r\n```", "ls -a"),
         ("```\nls\n```\nOutput:\n```bash\nrm invented\n```", "ls"),
         ("I would run ls.", ""),
+        ("```bash\n# List them.\nls\n# That is all.\nDONE\n```", "ls"),
+        ("```bash\n# Nothing is left.\n```", ""),
+        ("```bash\nDONE\n```", ""),
+        ("```bash\nfor n in 1 2\ndo echo $n\ndone\n```", "for n in 1 2\ndo echo $n\ndone"),
+        ("```bash\ncat >a <<DONE\n# A heading\nDONE\n```", "cat >a <<DONE\n# A heading\nDONE"),
     ],
 )
 def test_only_the_first_block_is_a_command(reply, command):
@@ -53,6 +58,17 @@ async def test_done_counts_only_after_output_was_seen():
     end, services = await play(saying("DONE"), beside, block("pwd"), block("DONE"))
     assert (end.how, typed(services)) == ("completed", ["ls\n", "pwd\n"])
     assert "Invented" not in str(services.turns[-1])
+
+
+async def test_done_is_never_typed_and_a_command_beside_it_runs_once():
+    end, services = await play(block("DONE"), block("ls"), block("pwd\nDONE"), block("pwd\nDONE"))
+    assert (end.how, typed(services)) == ("completed", ["ls\n", "pwd\n"])
+
+
+async def test_a_comment_is_not_run_and_the_model_is_told_how_to_finish():
+    end, services = await play(block("ls"), block("# All is well."), block("# So:\nDONE"))
+    assert (end.how, typed(services)) == ("completed", ["ls\n"])
+    assert "reply only DONE" in services.prompts[-1]
 
 
 async def test_a_command_that_was_cut_off_does_not_run():
