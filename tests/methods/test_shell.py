@@ -117,3 +117,18 @@ async def test_with_no_jail_the_host_is_not_used_and_the_run_says_so(tmp_path, m
     path, halt = await looking(tmp_path)
     assert (halt.status, report(path)["updates"][0]["changed"]) == ("finished", False)
     assert any("got none" in notice.text for notice in open_run(path).notices if notice.kind == "departure")
+
+
+async def test_the_file_tools_and_the_shell_agree_on_paths_and_share_scratch(jail):
+    workspace = Workspace({"harness.py": "old"}, page_characters=1000, check_write=only_the_harness)
+    tools = {tool.name: tool for tool in workspace.tools()}
+
+    async def use(name, **arguments):
+        return await tools[name].use(tools[name].form.read(arguments))
+
+    printed = (await run(workspace, "echo one >scratch/a && realpath harness.py")).splitlines()[0]
+    await use("edit_file", path=printed, old="old", new="new")
+    await use("write_file", path="scratch/b", content="two")
+    assert await run(workspace, "cat scratch/a scratch/b harness.py") == "one\ntwonew"
+    assert await use("list_files", path="/workspace") == "harness.py\nscratch/a\nscratch/b"
+    assert workspace.written == {"harness.py": "new"}

@@ -17,6 +17,8 @@ MAX_FILE_CHARACTERS = 500_000
 _MATCH_CONTEXT_CHARACTERS = 120
 _MAX_COMMAND_CHARACTERS = 30_000
 _SCRATCH = "scratch/"
+_SHELLS_FOLDER = "/workspace"
+"""Where the shell has these files, and so how it and its tracebacks name them."""
 
 
 class _List(JsonForm):
@@ -124,19 +126,17 @@ class Workspace:
     async def _run(self, lab: Lab, conversation: Conversation, call: _Command) -> str:
         if len(call.command) > _MAX_COMMAND_CHARACTERS or "\0" in call.command:
             raise Refused(f"a command has at most {_MAX_COMMAND_CHARACTERS:,} characters, and no NUL.")
-        output, changed = await lab.run_command(conversation, call.command, self._files)
+        # A shell is given files and no folders, so this one makes scratch/ exist.
+        files = {f"{_SCRATCH}.keep": "", **self._files}
+        output, changed = await lab.run_command(conversation, call.command, files)
         notes = [self._keep(path, text) for path, text in changed.items()]
         return "\n".join([clipped(output, self._page) or "[no output]", *notes])
 
     def _keep(self, path: str, text: str) -> str:
         try:
-            if not path.startswith(_SCRATCH):
-                return self._store(path, text)
-            self._check_room(path, text)
+            return self._store(path, text)
         except Refused as refusal:
             return f"[The change to {path} was dropped: {refusal}]"
-        self._files[path] = text
-        return f"Saved {path}."
 
     def _check_room(self, path: str, text: str) -> None:
         if len(text) > MAX_FILE_CHARACTERS:
@@ -147,6 +147,10 @@ class Workspace:
             raise Refused(f"{error}.") from None
 
     def _store(self, path: str, text: str) -> str:
+        if path.startswith(_SCRATCH):
+            self._check_room(path, text)
+            self._files[path] = text
+            return f"Saved {path}."
         if self._check_write is None:
             raise Refused("you may only read.")
         self._check_write(path)
@@ -184,4 +188,5 @@ class Workspace:
 
 
 def _normal(path: str) -> str:
-    return posixpath.normpath(f"/{path.strip()}").lstrip("/")
+    absolute = posixpath.normpath(posixpath.join(_SHELLS_FOLDER, path.strip()))
+    return f"{absolute}/".removeprefix(f"{_SHELLS_FOLDER}/").strip("/")
