@@ -2,7 +2,7 @@
 
 BUILT_IN = {
     "static": "static:Static",
-    "srn": "srn.method:SimpleReflection",
+    "srn": "srn.method:SRN",
     "reasoning-bank": "reasoning_bank.method:ReasoningBank",
     "evoskill": "evoskill.method:EvoSkill",
     "meta-harness": "meta_harness.method:MetaHarness",

@@ -12,7 +12,7 @@ from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.srn.method import NOTE_UPDATE, SimpleReflection
+from rsitax_tui.methods.srn.method import NOTE_UPDATE, SRN
 from tests.support.model import own_method, simulating, stopped_midway
 from tests.support.runs import carry_out, report, resume
 
@@ -114,7 +114,7 @@ async def test_a_finished_update_stands_if_the_method_now_works_otherwise(tmp_pa
         lab.decide(artifact, "deployed", "In new words.")
         return state.with_files({"note.md": (await lab.ask(NOTE_UPDATE, artifact, "Write a note.")).text})
 
-    monkeypatch.setattr(SimpleReflection, "update", update)
+    monkeypatch.setattr(SRN, "update", update)
     path = copy_of("stopped-srn", tmp_path)
     before, decisions = report(path), open_run(path).update(1).decisions
     assert (await resume(path, max_tokens=before["tokens"]["total"] + 1)).cause == "budget"

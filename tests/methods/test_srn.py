@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from rsitax_tui.backbones.tokens import count_text, truncate
@@ -81,3 +84,19 @@ async def test_a_forecast_learns_from_a_bill_that_was_higher():
     assert lab.tax <= first <= 2 * lab.tax
     lab.update_tokens = [5 * first]
     assert await srn.forecast(window([0]), OLD, lab) == 5 * first
+
+
+async def test_the_manuals_variant_changes_one_step_and_keeps_the_prompt(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/own-method.md").read_text(encoding="utf-8")
+    (tmp_path / "variant.py").write_text(re.search(r"(?s)from SRN\n.*?```python\n(.*?)```", manual)[1])
+    plain = FakeLab(SOUND)
+    await method("srn").update(window([1, 0, 1, 0]), OLD, plain)
+    for passes, verdict in [(True, "deployed"), (False, "rejected")]:
+        lab, variant = (
+            FakeLab(SOUND, lambda step, passes=passes: passes),
+            method(str(tmp_path / "variant.py")),
+        )
+        state = await variant.update(window([1, 0, 1, 0]), OLD, lab)
+        assert lab.steps[0].prompt == plain.steps[0].prompt
+        assert ([decision.verdict for decision in lab.decisions], state != OLD) == ([verdict], passes)
+    assert variant.label == "TestedNote"

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
 
 from pydantic import Field
 
@@ -12,10 +13,10 @@ from rsitax_tui.methods import (
     Attempt,
     Briefing,
     Category,
-    Conversation,
     Lab,
     Method,
     Parameters,
+    Reply,
     Stage,
     State,
     TaskView,
@@ -53,12 +54,8 @@ class NoteParameters(Parameters):
     trace_tail: int = Field(default=10_000, ge=0, description="Characters kept from a long trace's end.")
 
 
-def failures_in(window: Window) -> list[Attempt]:
-    return [attempt for attempt in window.support if not attempt.solved]
-
-
 def guidance_from(state: State, lab: Lab) -> str:
-    note = state.get(NOTE_FILE, "").strip()
+    note = _note_in(state)
     return _prompts("guidance_compact" if lab.compact else "guidance", note=note) if note else ""
 
 
@@ -79,80 +76,20 @@ def within_limit(note: str, limit: int, lab: Lab) -> str:
     return shortened
 
 
-@dataclass(frozen=True)
-class Revision:
-    """One rewrite of the note in `state` from `failures`."""
+class SRN(Method[NoteParameters]):
+    """To change one step, subclass it and replace `evidence`, `prompt`, `accepts` or `brief`."""
 
-    lab: Lab
-    state: State
-    failures: Sequence[Attempt]
-    parameters: NoteParameters
-
-    def estimate(self) -> int:
-        prompt = min(self.lab.count_tokens(self._draft(str)), input_room(self.lab))
-        return prompt + min(prompt // 2, self.parameters.note_tokens)
-
-    async def run(self, conversation: Conversation, artifact: Artifact) -> State | None:
-        """The state with the new note, or None if the old one stays."""
-        lab = self.lab
-        output_tokens = COMPACT_REPLY_TOKENS if lab.compact else None
-        reply = await ask_fitted(lab, conversation, self._draft, output_tokens=output_tokens)
-        limit, written = self.parameters.note_tokens, unwrapped(plain_text(reply, lab))
-        if lab.compact:
-            # A small model repeats itself, and every later call would pay for the repeats.
-            written = "\n".join(dict.fromkeys(line.rstrip() for line in written.splitlines()))
-        if not written:
-            cause = why_unusable(reply, "note").capitalize()
-            tokens = lab.count_tokens(self.state.get(NOTE_FILE, ""))
-            lab.decide(artifact, "rejected", f"{cause}, so the old note stays.", tokens=tokens, limit=limit)
-            return None
-        note = within_limit(written, limit, lab)
-        revised = self.state.with_files({NOTE_FILE: note})
-        source = counted(len(self.failures), "failed task")
-        lab.propose(artifact, revised, f"Written from {source}.")
-        if revised.digest == self.state.digest:
-            reason = f"Read {source}, and left the note as it was."
-        else:
-            reason = f"Rewritten from {source}{'' if note == written else ', and cut to the limit'}."
-        if reply and reply.cut_off:
-            reason += " The reply was cut off, so its unfinished end was dropped."
-        lab.decide(
-            artifact,
-            "deployed",
-            reason,
-            tokens=lab.count_tokens(note),
-            limit=limit,
-            failures=len(self.failures),
-        )
-        return revised
-
-    def _draft(self, cut: Shorten) -> str:
-        head = scaled(self.parameters.trace_head, self.lab)
-        tail = scaled(self.parameters.trace_tail, self.lab)
-        note = cut(self.state.get(NOTE_FILE, "").strip())
-        if self.lab.compact:
-            # Shown the instructions, a small model answers them with the very commands that failed.
-            failures = "\n\n".join(cut(excerpt(failure.trace, head, tail)) for failure in self.failures)
-            return _prompts("revise_compact" if note else "update_compact", note=note, failures=failures)
-        blocks = [
-            attempt_block(failure, cut(failure.task.instruction), cut(excerpt(failure.trace, head, tail)))
-            for failure in self.failures
-        ]
-        return _prompts(
-            "update",
-            limit=f"{self.parameters.note_tokens:,}",
-            note=note,
-            failures="\n\n".join(blocks),
-        )
-
-
-class SimpleReflection(Method[NoteParameters]):
     label = "SRN"
     summary = "Rewrites one short note from the latest failures, and tests nothing."
     learns = "note"
     state_files = (NOTE_FILE,)
-    stages = (NOTE_UPDATE,)
+    stages: ClassVar[Sequence[Stage]] = (NOTE_UPDATE,)
     parameters_type = NoteParameters
+
+    def __init_subclass__(cls) -> None:
+        """Keeps a variant's results from passing for those of SRN."""
+        super().__init_subclass__()
+        cls.label, cls.summary = vars(cls).get("label", cls.__name__), vars(cls).get("summary", "")
 
     def __init__(self, parameters: NoteParameters) -> None:
         super().__init__(parameters)
@@ -162,21 +99,82 @@ class SimpleReflection(Method[NoteParameters]):
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
         return Briefing(guidance=guidance_from(state, lab), artifacts=self._deployed)
 
+    def evidence(self, window: Window) -> Sequence[Attempt]:
+        """The attempts to learn from. With none, there is no update."""
+        return [attempt for attempt in window.support if not attempt.solved]
+
+    def prompt(self, note: str, evidence: Sequence[Attempt], lab: Lab, cut: Shorten) -> str:
+        """The request for a new note. `cut` shortens a text when the whole would not fit the context."""
+        head, tail = scaled(self.parameters.trace_head, lab), scaled(self.parameters.trace_tail, lab)
+        traces = [cut(excerpt(attempt.trace, head, tail)) for attempt in evidence]
+        if lab.compact:
+            # Shown the instructions, a small model answers them with the very commands that failed.
+            template = "revise_compact" if note else "update_compact"
+            return _prompts(template, note=cut(note), failures="\n\n".join(traces))
+        blocks = [
+            attempt_block(attempt, cut(attempt.task.instruction), trace)
+            for attempt, trace in zip(evidence, traces, strict=True)
+        ]
+        limit = f"{self.parameters.note_tokens:,}"
+        return _prompts("update", limit=limit, note=cut(note), failures="\n\n".join(blocks))
+
+    async def accepts(self, candidate: State, artifact: Artifact, window: Window, lab: Lab) -> bool:
+        """Whether the new note replaces the old one."""
+        return True
+
     async def update(self, window: Window, state: State, lab: Lab) -> State:
-        if not (failures := failures_in(window)):
+        if not (evidence := self.evidence(window)):
             lab.decide(None, "none", "No support task failed, so there is nothing to reflect on.")
             return state
         self._calibration.spend()
-        note = lab.artifact(f"note {window.number}")
-        revision = Revision(lab, state, failures, self.parameters)
-        if (revised := await revision.run(lab.conversation(NOTE_UPDATE, note), note)) is None:
+        artifact, limit = lab.artifact(f"note {window.number}"), self.parameters.note_tokens
+        reply = await ask_fitted(
+            lab,
+            lab.conversation(NOTE_UPDATE, artifact),
+            partial(self.prompt, _note_in(state), evidence, lab),
+            output_tokens=COMPACT_REPLY_TOKENS if lab.compact else None,
+        )
+        if not (written := _note_from(reply, lab)):
+            self._keep_old_note(artifact, why_unusable(reply, "note").capitalize(), state, lab)
             return state
-        self._deployed = (note,)
+        note = within_limit(written, limit, lab)
+        revised = state.with_files({NOTE_FILE: note})
+        failures = sum(not attempt.solved for attempt in evidence)
+        source = counted(len(evidence), "failed task" if failures == len(evidence) else "task")
+        lab.propose(artifact, revised, f"Written from {source}.")
+        if not await self.accepts(revised, artifact, window, lab):
+            self._keep_old_note(artifact, "The new note was not accepted", state, lab)
+            return state
+        if revised.digest == state.digest:
+            reason = f"Read {source}, and left the note as it was."
+        else:
+            reason = f"Rewritten from {source}{'' if note == written else ', and cut to the limit'}."
+        if reply and reply.cut_off:
+            reason += " The reply was cut off, so its unfinished end was dropped."
+        lab.decide(
+            artifact, "deployed", reason, tokens=lab.count_tokens(note), limit=limit, failures=failures
+        )
+        self._deployed = (artifact,)
         return revised
 
     async def forecast(self, window: Window, state: State, lab: Lab) -> int:
-        if not (failures := failures_in(window)):
+        if not (evidence := self.evidence(window)):
             return 0
-        return await self._calibration.corrected(
-            Revision(lab, state, failures, self.parameters).estimate(), lab
-        )
+        prompt = min(lab.count_tokens(self.prompt(_note_in(state), evidence, lab, str)), input_room(lab))
+        return await self._calibration.corrected(prompt + min(prompt // 2, self.parameters.note_tokens), lab)
+
+    def _keep_old_note(self, artifact: Artifact, cause: str, state: State, lab: Lab) -> None:
+        tokens, limit = lab.count_tokens(state.get(NOTE_FILE, "")), self.parameters.note_tokens
+        lab.decide(artifact, "rejected", f"{cause}, so the old note stays.", tokens=tokens, limit=limit)
+
+
+def _note_in(state: State) -> str:
+    return state.get(NOTE_FILE, "").strip()
+
+
+def _note_from(reply: Reply | None, lab: Lab) -> str:
+    written = unwrapped(plain_text(reply, lab))
+    if not lab.compact:
+        return written
+    # A small model repeats itself, and every later call would pay for the repeats.
+    return "\n".join(dict.fromkeys(line.rstrip() for line in written.splitlines()))
