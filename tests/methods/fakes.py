@@ -31,7 +31,8 @@ def task(position, instruction=None):
 
 def attempt(view, solved, *, trace=None, tokens=100, graded=True, crashed=False, receipt="scored"):
     text = f"Trace of {view.name}." if trace is None else trace
-    return Attempt(view, bool(solved), graded, crashed, "It ended.", 3, tokens, receipt, lambda: text)
+    ending = "KeyError: 'oops'" if crashed else "It ended."
+    return Attempt(view, bool(solved), graded, crashed, ending, 3, tokens, receipt, lambda: text)
 
 
 def window(outcomes, number=1, *, remaining=20, updates=5, **fields):

@@ -110,9 +110,19 @@ async def test_a_round_with_no_change_is_proposal_free():
     assert lab.flagged("proposal_free_search") == lab.tax
 
 
-async def test_a_harness_that_does_not_compile_or_crashes_fails_its_smoke():
+async def test_code_that_does_not_parse_goes_back_to_the_proposer_and_never_to_the_critic():
     broken = calls(edit("class AgentHarness:", "class ("), submit(edits=[declared()]))
-    assert (await update(replies={"proposer": broken}))[2] == ["smoke_fail"]
+    _, lab, outcomes = await update(replies={"proposer": broken})
+    assert (outcomes, lab.made("critic")) == (["no_proposal"], [])
+    assert "failed the import check (invalid syntax" in lab.decisions[0].reason
+
+    mended = calls(edit("class (", "class AgentHarness:  # Mended."), submit(edits=[declared()]))
+    _, lab, outcomes = await update(replies={"proposer": in_turn(broken, mended)})
+    assert "invalid syntax" in lab.made("proposer")[1].told
+    assert (outcomes, len(lab.made("critic")), lab.made("repair")) == (["ACCEPTED"], 1, [])
+
+
+async def test_a_harness_that_crashes_fails_its_smoke():
     _, lab, outcomes = await update(lambda step: {"solved": True, "crashed": step.stage == "candidate_smoke"})
     assert (outcomes, lab.made("candidate_validation")) == (["smoke_fail"], [])
 

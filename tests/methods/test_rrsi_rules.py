@@ -11,6 +11,12 @@ from tests.methods.scripts import declared
 PUBLISHED = RRSIParameters()
 
 
+def against_1000_tokens(score, cost):
+    """A cost of None is that of a run without a grade."""
+    run = attempt(task(1), 0, tokens=cost or 0, graded=cost is not None)
+    return Measure(score, Measure.of([run], [attempt(task(1), 0, tokens=1_000)]).cost_change)
+
+
 @pytest.mark.parametrize(
     ("score", "cost", "novelty", "admissible"),
     [
@@ -27,8 +33,8 @@ PUBLISHED = RRSIParameters()
     ],
 )
 def test_the_selection_rule_against_half_the_tasks_at_1000_tokens(score, cost, novelty, admissible):
-    bar = AdmissionRule(PUBLISHED, Measure(0.5, 1_000), floor=0.5, runs=4)
-    assert (bar.objection(Measure(score, cost), novelty) is None) is admissible
+    bar = AdmissionRule(PUBLISHED, 0.5, floor=0.5, runs=4)
+    assert (bar.objection(against_1000_tokens(score, cost), novelty) is None) is admissible
 
 
 @pytest.mark.parametrize("parameters", [PUBLISHED, RRSIParameters(beta1=44.5)])
@@ -45,22 +51,24 @@ def test_the_selection_rule_against_half_the_tasks_at_1000_tokens(score, cost, n
     ],
 )
 def test_on_its_makers_178_runs_the_rule_is_theirs(parameters, passes, cost, novelty, admissible):
-    bar = AdmissionRule(parameters, Measure(100 / 178, 1_000), floor=100 / 178, runs=178)
-    assert (bar.objection(Measure(passes / 178, cost), novelty) is None) is admissible
+    bar = AdmissionRule(parameters, 100 / 178, floor=100 / 178, runs=178)
+    assert (bar.objection(against_1000_tokens(passes / 178, cost), novelty) is None) is admissible
 
 
 def test_a_run_that_stored_a_beta1_goes_on_with_it():
     assert RRSIParameters(beta1=44.5).allowed_rise(0.25, 4) == pytest.approx(11.225)
 
 
-def test_crashed_and_ungraded_runs_are_left_out_of_the_cost():
+def test_crashed_and_ungraded_runs_are_left_out_of_the_cost_on_both_sides():
     runs = [
         attempt(task(1), 1, tokens=300),
         attempt(task(2), 0, graded=False),
         attempt(task(3), 0, crashed=True),
     ]
-    assert Measure.of(runs) == Measure(1 / 3, 300)
-    assert Measure.of(runs[1:]) == Measure(0, None)
+    others = [attempt(task(n), 1, tokens=tokens) for n, tokens in enumerate([200, 5_000, 9_000], 1)]
+    assert Measure.of(runs, others) == Measure(1 / 3, 0.5)
+    assert Measure.of(others, runs) == Measure(1, -1 / 3)
+    assert Measure.of(runs[1:], others[1:]) == Measure(0, 0)
 
 
 def test_the_edit_budget_falls_along_a_cosine():

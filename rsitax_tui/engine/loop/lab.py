@@ -108,7 +108,11 @@ class ChainLab:
 
     def artifact(self, name: str) -> Artifact:
         name = one_line(name)
-        artifact = Artifact(self._numbered(f"{self.chain}/{name}").removesuffix("#1"), name)
+        key = self._numbered(f"{self.chain}/{name}").removesuffix("#1")
+        # Step keys hold this name for whichever agent a run starts with.
+        if name == "KIRA" and self._context.gateway.info("agent").compact:
+            name = "the compact agent"
+        artifact = Artifact(key, name)
         self.say(events.ArtifactNamed(artifact=artifact.id, name=name, chain=self.chain, update=self._update))
         return artifact
 

@@ -53,7 +53,8 @@ def read_short_trace(journal: Journal, step: StepId, ending: str) -> str:
         for use in uses
     )
     shown = (_PROMPT.sub("", printable(output)).strip() for output in outputs)
-    return "\n".join(f"$ {text}" for text in shown if text) or ending
+    # A small model often repeats a command, and would take the repeats for what matters.
+    return "\n".join(f"$ {text}" for text in dict.fromkeys(shown) if text) or ending
 
 
 def _outside_trace(journal: Journal, turns: Sequence[Turn], ending: str) -> str:

@@ -22,6 +22,7 @@ from rsitax_tui.methods import (
     TaskView,
     Window,
 )
+from rsitax_tui.methods.evoskill.compact import CompactSkillWriter
 from rsitax_tui.methods.evoskill.roles import (
     SKILL_MATERIALIZATION,
     SKILL_PROPOSAL,
@@ -134,7 +135,8 @@ class EvoSkill(Method[EvoSkillParameters]):
             f"- {name}: {description} ({SKILLS_FOLDER}/{path_of(name)})"
             for name, description in descriptions_in(state).items()
         ]
-        guidance = _prompts("guidance", skills="\n".join(lines)) if lines else ""
+        template = "guidance_compact" if lab.compact else "guidance"
+        guidance = _prompts(template, skills="\n".join(lines)) if lines else ""
         return Briefing(guidance=guidance, skills=state, artifacts=carried(self._deployed, state))
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
@@ -189,7 +191,8 @@ class EvoSkill(Method[EvoSkillParameters]):
             reason = f"No proposal: re-run with {parent.name}, the agent failed none of {tried}."
             lab.decide(None, "none", reason)
             return None
-        writer = SkillWriter(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
+        kind = CompactSkillWriter if lab.compact else SkillWriter
+        writer = kind(lab, self.parameters, parent.state, lab.artifact(f"program {window.number}"))
         if (proposal := await writer.propose(failures, self._log)) is None:
             lab.reassign(rollouts, parent.artifact)
             lab.flag(PROPOSAL_FREE_SEARCH, spent + writer.receipts)

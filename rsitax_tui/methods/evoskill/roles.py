@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
+from rsitax_tui.methods import Artifact, Attempt, Category, Conversation, Lab, Stage, State
 from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of, repaired
 from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
 from rsitax_tui.methods.toolkit.prompts import (
@@ -167,12 +167,16 @@ class SkillWriter:
     def _role(
         self, stage: Stage, prompt: PromptBuilder, form: type[FormT], workspace: Workspace
     ) -> Role[FormT]:
-        conversation, limits = self.lab.conversation(stage, self.child), self.parameters
-        self.receipts.append(conversation.receipt)
+        conversation, limits = self._conversation(stage), self.parameters
         tools = workspace.tools_with_shell(self.lab, conversation)
         return Role(
             conversation, prompt, form, tools, limits.role_turns, limits.unusable_replies, limits.role_seconds
         )
+
+    def _conversation(self, stage: Stage) -> Conversation:
+        conversation = self.lab.conversation(stage, self.child)
+        self.receipts.append(conversation.receipt)
+        return conversation
 
 
 def _ever_less(failures: Sequence[Attempt], log: Sequence[str]) -> Iterator[_Evidence]:

@@ -7,6 +7,7 @@ from pydantic import Field
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Artifact, Attempt, Briefing, Lab, Method, Rule, State, TaskView, Window
+from rsitax_tui.methods.meta_harness.compact import CompactProposer
 from rsitax_tui.methods.meta_harness.proposer import (
     PROPOSAL_ANALYSIS,
     PROPOSAL_EDIT,
@@ -21,9 +22,11 @@ from rsitax_tui.methods.toolkit.harnesses import (
     INCUMBENT_VALIDATION,
     by_trace_path,
     first_incumbent,
+    new_crash,
     results_table,
     source_of,
     trace_files,
+    with_crashes,
 )
 from rsitax_tui.methods.toolkit.prompts import slug
 from rsitax_tui.methods.toolkit.validation import (
@@ -112,7 +115,8 @@ class MetaHarness(Method[MetaHarnessParameters]):
             "traces/incumbent", incumbent.attempts
         )
         history = f"{self._archive.history()}\nThe incumbent is {incumbent.version.name}."
-        proposer = Proposer(lab, self.parameters, source_of(state, lab), traces, self._archive.files, history)
+        kind = CompactProposer if lab.compact else Proposer
+        proposer = kind(lab, self.parameters, source_of(state, lab), traces, self._archive.files, history)
         conversations = [
             lab.conversation(stage, artifact) for stage in (PROPOSAL_ANALYSIS, PROPOSAL_OTHER, PROPOSAL_EDIT)
         ]
@@ -148,6 +152,9 @@ class MetaHarness(Method[MetaHarnessParameters]):
         if not (smoke.crashed or self.parameters.stop_early):
             await validation.run_all()
         wins = not smoke.crashed and await reaches(validation, incumbent.passes + 1)
+        if wins:
+            # Any run that is left could still show a crash.
+            await validation.look(validation.unseen)
         validation.flag_unseen(STOP_EARLY)
         for rule in (DECISION_INVARIANT, SKIP_HOPELESS) if hopeless else ():
             lab.flag(rule, receipts_of(validation.attempts))
@@ -155,8 +162,12 @@ class MetaHarness(Method[MetaHarnessParameters]):
         if smoke.crashed:
             self._reject(candidate.artifact, "crashed", f"It crashed in the smoke run. {smoke.ending}", lab)
             return False
+        if crash := new_crash(validation.attempts, incumbent.attempts):
+            self._reject(candidate.artifact, "crashed", crash, lab)
+            return False
         reason = f"Passed {validation} against {incumbent} for {incumbent.version.name}"
         reason += "." if wins else ", and had to pass more."
+        reason = with_crashes(reason, validation.attempts, incumbent.attempts)
         self._archive.conclude(
             candidate.name, f"{'won' if wins else 'lost'}, {validation} against {incumbent}", reason
         )
@@ -165,7 +176,7 @@ class MetaHarness(Method[MetaHarnessParameters]):
         return wins
 
     def _reject(self, artifact: Artifact, result: str, reason: str, lab: Lab) -> None:
-        self._archive.conclude(artifact.name, result, reason)
+        self._archive.conclude(artifact.name, result, reason, error=reason)
         lab.decide(artifact, "rejected", reason)
 
 
@@ -180,21 +191,22 @@ class Archive:
         if source is not None:
             self.files[f"{_folder(name)}/{HARNESS_FILE}"] = source
         self.files[f"{_folder(name)}/summary.md"] = f"# {name}\n\n{account or idea}\n"
-        self._rows.append({"harness": name, "result": "", "idea": one_line(idea)[:_SUMMARY_CHARACTERS]})
+        self._rows.append({"harness": name, "idea": one_line(idea)[:_SUMMARY_CHARACTERS]})
 
     def add_runs(self, name: str, update: int, attempts: Sequence[Attempt]) -> None:
         traces = by_trace_path(f"{_folder(name)}/update-{update}", attempts)
         self.files |= trace_files(traces)
         self._append(name, f"## Runs in update {update}\n\n{results_table(traces.items()) or 'None.'}")
 
-    def conclude(self, name: str, result: str, reason: str) -> None:
-        """For the attempt that was added last."""
-        self._rows[-1]["result"] = result
+    def conclude(self, name: str, result: str, reason: str, *, error: str = "") -> None:
+        """For the attempt that was added last. The next proposer is told an `error` without asking."""
+        self._rows[-1] |= {"result": result, "error": one_line(error)}
         self._append(name, f"## Verdict\n\n{reason}")
 
     def history(self) -> str:
         return "\n".join(
-            f"- {_folder(row['harness'])}/: {row['result']}. {row['idea']}" for row in self._rows
+            f"- {_folder(row['harness'])}/: {row['result']}. {row['idea']} {row['error']}".rstrip()
+            for row in self._rows
         )
 
     def show(self, lab: Lab) -> None:

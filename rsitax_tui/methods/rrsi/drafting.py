@@ -10,7 +10,7 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
 from rsitax_tui.methods.rrsi.analysis import AnalystReport
-from rsitax_tui.methods.rrsi.critic import declarations, review, screened_out
+from rsitax_tui.methods.rrsi.critic import Review, declarations, review, screened_out
 from rsitax_tui.methods.rrsi.edits import Component, DeclaredEdit, EditHistory, HarnessDiff, Outcome
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
 from rsitax_tui.methods.toolkit.forms import JsonForm, Refused
@@ -111,13 +111,16 @@ class Drafter:
         change = HarnessDiff(source_of(self.incumbent, self.lab), candidate.version.state[HARNESS_FILE])
         if objections := screened_out(change, self.task_names):
             return objections
-        verdict = await review(self.lab, self.parameters, candidate.version.artifact, change, candidate.edits)
+        verdict = await self._review(candidate, change)
         if verdict.verdict == "reject":
             return verdict.reasons or ["The critic rejected it, and gave no reason."]
         candidate.edits, candidate.risks = change.retagged(candidate.edits), verdict.risk_notes
         if directives.met_by(candidate.edits):
             return []
         return [f"The diff shows no real change to any of: {', '.join(directives.required)}."]
+
+    async def _review(self, candidate: Candidate, change: HarnessDiff) -> Review:
+        return await review(self.lab, self.parameters, candidate.version.artifact, change, candidate.edits)
 
     async def _edit(
         self, stage: Stage, candidate: Candidate, directives: Directives, objections: Sequence[str] = ()
@@ -138,13 +141,18 @@ class Drafter:
             said = {"edits": cut(declarations(candidate.edits)), "objections": cut("\n".join(objections))}
             return f"{self._prompt(directives, cut)}\n\n{_prompts('repair', **said)}"
 
-        def check(submission: _Edits) -> None:
+        problems: list[str] = []
+
+        async def check(submission: _Edits) -> None:
             untouched = stage is PROPOSER and workspace.text(HARNESS_FILE) == source
             if untouched and not submission.edits:
                 return
             if untouched:
                 raise Refused(f"{HARNESS_FILE} is unchanged. Make the edits, then declare them.")
             self._check(submission.edits, directives)
+            if problem := await lab.check_harness(workspace.text(HARNESS_FILE)):
+                problems.append(problem)
+                raise Refused(f"{HARNESS_FILE} failed the import check. Mend it, and submit again. {problem}")
 
         conversation = lab.conversation(stage, artifact)
         candidate.receipts.append(conversation.receipt)
@@ -153,13 +161,18 @@ class Drafter:
         )
         role.check = check
         submission = await role.run(lab)
-        if submission and not submission.edits:
+        if submission is None:
+            failed = f", and its code failed the import check ({one_line(problems[-1])})" if problems else ""
+            return role.ending + failed
+        if not submission.edits:
             return "made no edit"
-        if submission:
-            state = self.incumbent.with_files({HARNESS_FILE: workspace.text(HARNESS_FILE)})
-            candidate.version, candidate.edits = StateVersion(artifact, state), submission.edits
-            lab.propose(artifact, state, one_line("; ".join(edit.hypothesis for edit in submission.edits)))
-        return role.ending
+        self._adopt(candidate, workspace.text(HARNESS_FILE), submission.edits)
+        return ""
+
+    def _adopt(self, candidate: Candidate, source: str, edits: Sequence[DeclaredEdit]) -> None:
+        artifact, state = candidate.version.artifact, self.incumbent.with_files({HARNESS_FILE: source})
+        candidate.version, candidate.edits = StateVersion(artifact, state), edits
+        self.lab.propose(artifact, state, one_line("; ".join(edit.hypothesis for edit in edits)))
 
     def _check(self, edits: Sequence[DeclaredEdit], directives: Directives) -> None:
         if not edits:

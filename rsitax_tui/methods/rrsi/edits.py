@@ -46,7 +46,7 @@ _SIGNS: dict[Component, str] = {
 }
 
 Outcome: TypeAlias = Literal[
-    "ACCEPTED", "LOST", "REJECTED", "no_proposal", "critic_reject", "smoke_fail", "eval_invalid"
+    "ACCEPTED", "LOST", "REJECTED", "no_proposal", "critic_reject", "smoke_fail", "crashed", "eval_invalid"
 ]
 MEASURED: tuple[Outcome, ...] = ("ACCEPTED", "LOST", "REJECTED")
 
@@ -119,6 +119,8 @@ class EditRecord:
     outcome: Outcome
     score_change: float | None = None
     cost_change: float | None = None
+    reason: str = ""
+    """Why it was not measured."""
 
 
 def edit_budget(t: int, rounds: int, parameters: RRSIParameters) -> int:

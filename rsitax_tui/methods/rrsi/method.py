@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Briefing, Lab, Method, State, TaskView, Window
 from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, AnalystReport
+from rsitax_tui.methods.rrsi.compact import CompactAnalysis, CompactDrafter
 from rsitax_tui.methods.rrsi.critic import CRITIC
 from rsitax_tui.methods.rrsi.drafting import PROPOSER, REPAIR, Candidate, Directives, Drafter
 from rsitax_tui.methods.rrsi.edits import MEASURED, EditHistory, EditRecord, edit_budget
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.rrsi.selection import AdmissionRule, Measure, Selection, evaluate
+from rsitax_tui.methods.rrsi.selection import AdmissionRule, Selection, evaluate
 from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
 from rsitax_tui.methods.toolkit.harnesses import (
     CANDIDATE_SMOKE,
@@ -75,14 +76,15 @@ class RRSI(Method[RRSIParameters]):
         shared = lab.artifact(f"round {window.number}")
         selection = await self._measure_incumbent(window, StateVersion(shared, state), lab)
         attempts = selection.incumbent.attempts
-        analysis = Analysis(lab, self.parameters, shared, attempts)
+        analysis = (CompactAnalysis if lab.compact else Analysis)(lab, self.parameters, shared, attempts)
         report = await analysis.run(self._report)
         self._report = report or self._report
         traces, names = by_trace_path("traces/incumbent", attempts), list(self._task_names)
         evidence = (traces, report, analysis.digests, self._history)
-        drafter = Drafter(lab, self.parameters, state, *evidence, names, str(selection.rule))
+        kind = CompactDrafter if lab.compact else Drafter
+        drafter = kind(lab, self.parameters, state, *evidence, names, str(selection.rule))
         candidates = []
-        for name, directives in self._assignments(window):
+        for name, directives in self._assignments(window, lab):
             candidates.append(candidate := await drafter.draft(lab.artifact(name), directives))
             if candidate.outcome is None:
                 await selection.enter(candidate, self._history.novelty(candidate.edits))
@@ -110,15 +112,16 @@ class RRSI(Method[RRSIParameters]):
         tasks = [attempt.task for attempt in window.support] * self.parameters.trials
         validation = Validation(lab, INCUMBENT_VALIDATION, charged, tasks)
         await evaluate(validation, self.parameters)
-        measure = Measure.of(validation.attempts)
-        self._best_score = max(self._best_score, measure.score)
-        floor = self._best_score if self.parameters.floor == "best" else measure.score
-        return Selection(validation, AdmissionRule(self.parameters, measure, floor, len(tasks)))
+        score = validation.passes / len(tasks)
+        self._best_score = max(self._best_score, score)
+        floor = self._best_score if self.parameters.floor == "best" else score
+        return Selection(validation, AdmissionRule(self.parameters, score, floor, len(tasks)))
 
-    def _assignments(self, window: Window) -> Iterator[tuple[str, Directives]]:
+    def _assignments(self, window: Window, lab: Lab) -> Iterator[tuple[str, Directives]]:
         parameters, history, t = self.parameters, self._history, window.number - 1
         budget = edit_budget(t, parameters.rounds or window.updates_in_chain, parameters)
-        untried = history.never_measured() if history.stalled(t, parameters) else []
+        # A small model edits only the prompt, so it cannot be sent to another component.
+        untried = history.never_measured() if history.stalled(t, parameters) and not lab.compact else []
         for number in range(1, parameters.candidates + 1):
             name = f"harness {window.number}" + (f".{number}" if parameters.candidates > 1 else "")
             reserved = number > parameters.candidates - parameters.m_draft
@@ -128,17 +131,18 @@ class RRSI(Method[RRSIParameters]):
         history, outcome = self._history, candidate.outcome
         assert outcome is not None
         gain, cost_change = selection.changes(candidate)
+        reason = "" if outcome in MEASURED else candidate.reason
         history.rows += [
-            EditRecord(t, edit.component, edit.hypothesis, outcome, gain, cost_change)
+            EditRecord(t, edit.component, edit.hypothesis, outcome, gain, cost_change, reason)
             for edit in candidate.edits
-        ] or [EditRecord(t, None, "", outcome)]
+        ] or [EditRecord(t, None, "", outcome, reason=reason)]
         if outcome in MEASURED and candidate.validation:
             history.check_predictions(
                 t, candidate.edits, selection.incumbent.attempts, candidate.validation.attempts
             )
         if candidate is selection.winner and gain is not None:
             history.gains[t] = gain
-            self._best_score = max(self._best_score, selection.rule.incumbent.score + gain)
+            self._best_score = max(self._best_score, selection.rule.incumbent_score + gain)
         facts = {
             "outcome": outcome,
             "components": ", ".join(dict.fromkeys(edit.component for edit in candidate.edits)) or None,

@@ -4,25 +4,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Attempt
 from rsitax_tui.methods.rrsi.drafting import Candidate
 from rsitax_tui.methods.rrsi.edits import MEASURED
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
-from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_SMOKE, CANDIDATE_VALIDATION
+from rsitax_tui.methods.toolkit.harnesses import (
+    CANDIDATE_SMOKE,
+    CANDIDATE_VALIDATION,
+    new_crash,
+    with_crashes,
+)
 from rsitax_tui.methods.toolkit.validation import STOP_EARLY, Validation, receipts_of
 
 
 @dataclass(frozen=True)
 class Measure:
     score: float
-    cost: float | None
-    """Mean tokens of a run."""
+    cost_change: float = 0.0
+    """In relation to the incumbent's tokens on the same tasks."""
 
     @classmethod
-    def of(cls, attempts: Sequence[Attempt]) -> "Measure":
-        costs = _costs(attempts)
-        return cls(fmean(attempt.solved for attempt in attempts), fmean(costs) if costs else None)
+    def of(cls, attempts: Sequence[Attempt], incumbent: Sequence[Attempt]) -> "Measure":
+        """The two lists hold runs of the same tasks, in the same order."""
+        after, before = _paired_costs(attempts, incumbent)
+        return cls(fmean(attempt.solved for attempt in attempts), _change(after, before))
 
 
 @dataclass(frozen=True)
@@ -30,21 +35,15 @@ class AdmissionRule:
     """What a candidate must clear in one round."""
 
     parameters: RRSIParameters
-    incumbent: Measure
+    incumbent_score: float
     floor: float
     runs: int
     """In a validation."""
 
-    def changes(self, candidate: Measure) -> tuple[float, float]:
-        """Of the score, and of the cost in relation to the incumbent's."""
-        before, after = self.incumbent.cost, candidate.cost
-        cost_change = (after - before) / before if before and after is not None else 0.0
-        return candidate.score - self.incumbent.score, cost_change
-
     def objection(self, candidate: Measure, novelty: int) -> str | None:
         """None if it is admissible."""
         weights = self.parameters
-        gain, cost_change = self.changes(candidate)
+        gain, cost_change = candidate.score - self.incumbent_score, candidate.cost_change
         if candidate.score < self.floor - weights.delta:
             return "its score is too low"
         if gain > weights.delta:
@@ -55,10 +54,11 @@ class AdmissionRule:
 
     def __str__(self) -> str:
         """As the proposer is told it."""
-        weights, score = self.parameters, self.incumbent.score
+        weights, score = self.parameters, self.incumbent_score
         lines = [
             f"- The present harness scores {score:.2f}: the share of its {self.runs} runs that passed.",
             f"- A candidate that scores under {max(self.floor - weights.delta, 0):.3f} is rejected.",
+            "- So is one that crashes on a task where the present harness did not.",
         ]
         if 1 - score > weights.delta:
             rise = weights.allowed_rise(1 / self.runs, self.runs) - weights.beta0
@@ -72,11 +72,15 @@ class AdmissionRule:
         )
         return "\n".join(lines)
 
-    def within_reach(self, validation: Validation, novelty: int, score_to_beat: float) -> bool:
+    def within_reach(
+        self, validation: Validation, incumbent: Sequence[Attempt], novelty: int, score_to_beat: float
+    ) -> bool:
         """Whether the runs still open could make it the winner, were they to cost nothing."""
+        if new_crash(validation.seen, incumbent):
+            return False
         open_runs = validation.unseen + sum(map(_lost, validation.seen))
-        costs = _costs(validation.seen)
-        cheapest = sum(costs) / max(len(costs) + open_runs, 1)
+        spent, _ = _paired_costs(validation.seen, incumbent)
+        cheapest = _change(spent, sum(attempt.tokens for attempt in incumbent if _has_cost(attempt)))
         scores = [(validation.least + passes) / len(validation.tasks) for passes in range(open_runs + 1)]
         return any(
             score > score_to_beat and self.objection(Measure(score, cheapest), novelty) is None
@@ -114,8 +118,18 @@ def _lost(attempt: Attempt) -> bool:
     return not attempt.graded and not attempt.crashed
 
 
-def _costs(attempts: Sequence[Attempt]) -> list[int]:
-    return [attempt.tokens for attempt in attempts if attempt.graded and not attempt.crashed]
+def _has_cost(attempt: Attempt) -> bool:
+    return attempt.graded and not attempt.crashed
+
+
+def _paired_costs(attempts: Sequence[Attempt], incumbent: Sequence[Attempt]) -> tuple[int, int]:
+    """The tokens of each side, over the tasks that both of them ran to the end."""
+    pairs = [pair for pair in zip(attempts, incumbent, strict=False) if all(map(_has_cost, pair))]
+    return sum(new.tokens for new, _ in pairs), sum(old.tokens for _, old in pairs)
+
+
+def _change(after: int, before: int) -> float:
+    return (after - before) / before if before else 0.0
 
 
 @dataclass
@@ -134,21 +148,25 @@ class Selection:
         candidate.validation = validation
 
         def can_win() -> bool:
-            return self.rule.within_reach(validation, novelty, self._winning_score)
+            return self.rule.within_reach(validation, incumbent.attempts, novelty, self._winning_score)
 
         await evaluate(validation, parameters, can_win, stop_early=parameters.stop_early)
+        if crash := new_crash(validation.attempts, incumbent.attempts):
+            return candidate.end("crashed", crash)
         scores = f"Passed {validation} against {incumbent} for the incumbent"
         if validation.score is None:
             return candidate.end("REJECTED", f"{scores}, and was stopped when it could no longer win.")
         if too_many_lost(validation, parameters):
             return candidate.end("eval_invalid", "Too many of its runs got no grade, so it was not judged.")
         if all(attempt.crashed for attempt in validation.attempts):
-            return candidate.end("eval_invalid", f"Every run crashed. {validation.attempts[0].ending}")
-        measure = Measure.of(validation.attempts)
-        scores += f", with {self.rule.changes(measure)[1]:+.1%} tokens"
-        if objection := self.rule.objection(measure, novelty):
-            return candidate.end("REJECTED", f"{scores}: {objection}.")
-        candidate.end("ACCEPTED", f"{scores}.")
+            return candidate.end("crashed", f"Every run crashed. {validation.attempts[0].ending}")
+        measure = Measure.of(validation.attempts, incumbent.attempts)
+        objection = self.rule.objection(measure, novelty)
+        scores += f", with {measure.cost_change:+.1%} tokens" + (f": {objection}." if objection else ".")
+        reason = with_crashes(scores, validation.attempts, incumbent.attempts)
+        if objection:
+            return candidate.end("REJECTED", reason)
+        candidate.end("ACCEPTED", reason)
         loser: Candidate | None = candidate
         if measure.score > self._winning_score:
             loser, self.winner, self._winning_score = self.winner, candidate, measure.score
@@ -161,13 +179,11 @@ class Selection:
         validation = candidate.validation
         if candidate.outcome not in MEASURED or validation is None or validation.score is None:
             return None, None
-        gain, cost_change = self.rule.changes(Measure.of(validation.attempts))
-        return gain, round(cost_change, 4)
+        measure = Measure.of(validation.attempts, self.incumbent.attempts)
+        return measure.score - self.rule.incumbent_score, round(measure.cost_change, 4)
 
     async def _smoke(self, candidate: Candidate) -> str | None:
         lab, version, parameters = self.incumbent.lab, candidate.version, self.rule.parameters
-        if problem := await lab.check_harness(version.state[HARNESS_FILE]):
-            return f"It failed the import check. {problem}"
         newest = list(dict.fromkeys(reversed(self.incumbent.tasks)))[: parameters.smoke_tasks]
         attempts = await lab.rerun(CANDIDATE_SMOKE, version.artifact, version.state, newest[::-1])
         return next((f"It crashed in the smoke run. {run.ending}" for run in attempts if run.crashed), None)

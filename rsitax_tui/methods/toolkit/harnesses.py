@@ -7,6 +7,7 @@ from functools import partial
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.state import HARNESS_FILE, State
+from rsitax_tui.core.text import one_line
 from rsitax_tui.methods.interface import Attempt, Files, Lab, Stage
 from rsitax_tui.methods.toolkit.forms import Refused
 from rsitax_tui.methods.toolkit.prompts import Prompts, attempt_block, outcome_of, slug
@@ -64,6 +65,31 @@ def trace_text(attempt: Attempt) -> str:
 def results_table(rows: Iterable[tuple[str, Attempt]]) -> str:
     return "\n".join(
         f"- {label}: {outcome_of(attempt)}, {counted(attempt.turns, 'turn')}, {attempt.tokens:,} tokens"
-        + (", the harness crashed" if attempt.crashed else "" if attempt.graded else ", not graded")
+        + _mishap(attempt)
         for label, attempt in rows
     )
+
+
+def _mishap(attempt: Attempt) -> str:
+    if attempt.crashed:
+        return f", the harness crashed: {one_line(attempt.ending)}"
+    return "" if attempt.graded else ", not graded"
+
+
+def new_crash(candidate: Iterable[Attempt], incumbent: Iterable[Attempt]) -> str:
+    """A sentence on the first task that crashed the candidate and not the incumbent, or else nothing."""
+    excused = {attempt.task.position for attempt in incumbent if attempt.crashed}
+    return crash_in(attempt for attempt in candidate if attempt.task.position not in excused)
+
+
+def crash_in(attempts: Iterable[Attempt], harness: str = "It") -> str:
+    """A sentence on the first of these runs that crashed, or else nothing."""
+    for attempt in attempts:
+        if attempt.crashed:
+            return f"{harness} crashed on {attempt.task.name}. {attempt.ending}"
+    return ""
+
+
+def with_crashes(reason: str, candidate: Iterable[Attempt], incumbent: Iterable[Attempt]) -> str:
+    """Adds the crashes that did not decide the matter, which would otherwise pass for plain failures."""
+    return " ".join(filter(None, [reason, crash_in(candidate), crash_in(incumbent, "The incumbent")]))
