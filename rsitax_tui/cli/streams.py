@@ -62,7 +62,8 @@ def _register_make(actions: Commands) -> None:
         help="which stream to generate",
     )
     parser.add_argument("--out", metavar="DIR", required=True, help="a new folder for the stream")
-    parser.add_argument("--tasks", metavar="N", help="how many tasks (48)")
+    parser.add_argument("--tasks", metavar="N", help="how many tasks in a chain (48)")
+    parser.add_argument("--chains", metavar="N", help="how many chains, each with its own rules (1)")
     parser.add_argument("--level", help="easy (default) for small models, or hard for strong ones")
     parser.add_argument("--seed", metavar="N", help="draws the rules and the tasks (0)")
     parser.add_argument("--change-at", metavar="N", help="change some of the rules from task N on")
@@ -240,6 +241,7 @@ def _fetch(args: argparse.Namespace) -> int:
 def _make(args: argparse.Namespace) -> int:
     import shlex
 
+    from rsitax_tui.core.state import EACH_CHAIN
     from rsitax_tui.streams.house_rules.making import HouseRulesOptions, make_stream
 
     options = order_from(args, HouseRulesOptions)
@@ -248,11 +250,10 @@ def _make(args: argparse.Namespace) -> int:
     # A bare name could be a bundled stream's, which would win over the folder.
     stream, oracle = (
         shlex.quote(folder if "/" in folder else f"./{folder}"),
-        shlex.quote(f"{folder}/oracle.md"),
+        shlex.quote(f"{folder}/{EACH_CHAIN}/oracle.md" if options.chains > 1 else f"{folder}/oracle.md"),
     )
-    print_text(
-        f"Made {counted(options.tasks, 'task')} in {folder}. To see what knowing its rules is worth, run:"
-    )
+    tasks = counted(options.chains * options.tasks, "task")
+    print_text(f"Made {tasks} in {folder}. To see what knowing its rules is worth, run:")
     print_text(f"  rsitax-tui run --stream {stream} --method static,fixed --state {oracle} --backbone MODEL")
     return FINISHED
 

@@ -12,6 +12,8 @@ MAX_STATE_FILES = 20_000
 _MAX_NAME_BYTES = 255
 
 HARNESS_FILE = "harness.py"
+EACH_CHAIN = "{chain}"
+"""In `--state`, it stands for a chain's name. A state read that way has a folder of this name."""
 _BINARY = "\0base64:"
 
 
@@ -80,3 +82,10 @@ class State(Mapping[str, str]):
 
     def with_files(self, files: Mapping[str, str]) -> "State":
         return State({**self._files, **files})
+
+    def for_chain(self, chain: str) -> "State":
+        """The files that this chain starts with: its own, where each chain was given some, or else all."""
+        if not any(path.startswith(f"{EACH_CHAIN}/") for path in self._files):
+            return self
+        folder = f"{EACH_CHAIN}/{chain}/"
+        return State({path.removeprefix(folder): self[path] for path in self if path.startswith(folder)})

@@ -61,7 +61,7 @@ class StreamLoop:
     async def _run_chain(self, chain: list[TaskSlot]) -> None:
         recorder = self._context.recorder
         lab = ChainLab(self._context, chain, self._new_method(), chain_history=self._stream.chain_history)
-        state = recorder.journal.state(recorder.started.state)
+        state = recorder.journal.state(recorder.started.state).for_chain(lab.chain)
         attempts: list[Attempt] = []
         for batch in self._batches(chain):
             state = self._enter(Place.of_task(batch[0].position), lab, state)
@@ -94,7 +94,7 @@ class StreamLoop:
             lab.method.parameters = self._new_method().parameters
             if self._phase.state:
                 # What the method remembers is about the state that was replaced.
-                state = self._context.recorder.journal.state(self._phase.state)
+                state = self._context.recorder.journal.state(self._phase.state).for_chain(lab.chain)
                 lab.method = self._new_method()
         lab.max_tax, lab.frozen = self._phase.spec.max_tax, self._phase.spec.freeze
         return state

@@ -1,6 +1,8 @@
 """The state that a run starts from, and whether its method can work with its agent."""
 
+import glob
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +13,7 @@ from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.spec import KIRA, RunSpec
-from rsitax_tui.core.state import HARNESS_FILE, State
+from rsitax_tui.core.state import EACH_CHAIN, HARNESS_FILE, State
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.setup.statefolder import read_state
 from rsitax_tui.journal.events import MethodInfo
@@ -67,12 +69,35 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
             raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
         return Given(state)
     places = places_of(spec)
+    if EACH_CHAIN in spec.state:
+        return _given_to_each_chain(path, spec, places)
     files = read_own_files(path, places)
     taken = tuple(summary_lines(files, places))
     if not spec.without:
         return Given(files.state, taken=taken)
     name, rest = without_part(files.state, places, spec.without)
     return Given(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
+
+
+def _given_to_each_chain(pattern: Path, spec: RunSpec, places: AgentPlaces) -> Given:
+    """Reads the files of every chain for which `pattern` names something."""
+    if spec.without:
+        raise InputError(f"--without needs one set of files, but --state has {EACH_CHAIN} in it.")
+    pieces = str(pattern).split(EACH_CHAIN)
+    names = re.compile("([^/]+)".join(map(re.escape, pieces)))
+    files: dict[str, str] = {}
+    taken: list[str] = []
+    for path in sorted(glob.glob("*".join(map(glob.escape, pieces)))):  # noqa: PTH207  It is absolute.
+        if match := names.fullmatch(path):
+            own = read_own_files(Path(path), places)
+            files |= {f"{EACH_CHAIN}/{match[1]}/{name}": text for name, text in own.state.items()}
+            taken += [f"{match[1]}: {line}" for line in summary_lines(own, places)]
+    if not files:
+        raise InputError(f"{pattern}: no such file or folder, for any chain.")
+    try:
+        return Given(State(files), taken=tuple(taken))
+    except ValueError as error:
+        raise InputError(f"{pattern}: {error}.") from None
 
 
 def named_for_its_files(info: MethodInfo, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:

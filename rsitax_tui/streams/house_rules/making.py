@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -61,7 +61,18 @@ class HouseRulesOptions(BaseModel):
     tasks: int = Field(default=48, gt=0, le=MAX_TASKS)
     level: Annotated[Literal["easy", "hard"], BeforeValidator(lowered)] = "easy"
     seed: int = Field(default=0, ge=0, le=MAX_SEED)
+    chains: int = Field(default=1, gt=0)
     change_at: int | None = None
+
+    @model_validator(mode="after")
+    def _chains_fit(self) -> Self:
+        if self.chains * self.tasks > MAX_TASKS:
+            raise ValueError(f"--chains times --tasks must be at most {MAX_TASKS:,}")
+        if self.seed + self.chains - 1 > MAX_SEED:
+            raise ValueError(f"each chain takes the next seed, and the last seed is {MAX_SEED:,}")
+        if self.chains > 1 and self.change_at is not None:
+            raise ValueError("--change-at needs a stream of one chain")
+        return self
 
     @model_validator(mode="after")
     def _change_is_inside(self) -> Self:
@@ -92,9 +103,21 @@ def make_stream(options: HouseRulesOptions, out: str) -> None:
 
 def stream_files(options: HouseRulesOptions) -> Iterator[tuple[str, str]]:
     """Each file's path and text."""
+    chains = {}
+    for seed in range(options.seed, options.seed + options.chains):
+        chain = f"seed-{seed}" if options.chains > 1 else "main"
+        chains[chain] = yield from _chain_files(options, seed, chain)
+    yield MANIFEST, _manifest(options, chains)
+
+
+def _chain_files(
+    options: HouseRulesOptions, seed: int, chain: str
+) -> Generator[tuple[str, str], None, list[str]]:
+    """Yields the files of one workplace, and returns the folders of its tasks."""
     level = EasyWorkplace if options.level == "easy" else HardWorkplace
-    before, after = level(options.seed, changed=False), level(options.seed, changed=True)
-    random = Random(f"house-rules/{options.level}/{options.seed}")
+    before, after = level(seed, changed=False), level(seed, changed=True)
+    random = Random(f"house-rules/{options.level}/{seed}")
+    home, prefix = (f"{chain}/", f"s{seed}-") if options.chains > 1 else ("", "")
     folders = []
     kinds: list[str] = []
     for position in range(1, options.tasks + 1):
@@ -103,11 +126,11 @@ def stream_files(options: HouseRulesOptions) -> Iterator[tuple[str, str]]:
         chore = workplace.chore(kinds.pop(), random)
         if workplace is after:
             chore = replace(chore, files={**chore.files, CHANGE_NOTICE: "Some house rules have changed.\n"})
-        name = f"{position:0{len(str(options.tasks))}}-{chore.kind}"
-        folders.append(f"tasks/{name}")
-        yield from ((f"tasks/{name}/{path}", text) for path, text in _task_files(chore, name, options.level))
-    yield "oracle.md", _oracle(before, after, options.change_at)
-    yield MANIFEST, _manifest(options, folders)
+        name = f"{prefix}{position:0{len(str(options.tasks))}}-{chore.kind}"
+        folders.append(folder := f"{home}tasks/{name}")
+        yield from ((f"{folder}/{path}", text) for path, text in _task_files(chore, name, options.level))
+    yield f"{home}oracle.md", _oracle(before, after, options.change_at)
+    return folders
 
 
 def _task_files(chore: Chore, name: str, level: str) -> Iterator[tuple[str, str]]:
@@ -163,17 +186,16 @@ def _oracle(before: Workplace, after: Workplace, change_at: int | None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _manifest(options: HouseRulesOptions, folders: list[str]) -> str:
+def _manifest(options: HouseRulesOptions, chains: Mapping[str, list[str]]) -> str:
     change = f"-change-{options.change_at}" if options.change_at else ""
+    last_seed = f"-to-{options.seed + options.chains - 1}" if options.chains > 1 else ""
     lines = [
-        f'name = "house-rules-{options.level}-{options.seed}{change}"',
+        f'name = "house-rules-{options.level}-{options.seed}{last_seed}{change}"',
         f'description = "{_DESCRIPTIONS[options.level]}"',
         *([f"rules_change_at = {options.change_at}"] if options.change_at else []),
-        "",
-        "[[chain]]",
-        'name = "main"',
-        "tasks = [",
-        *(f'    "{folder}",' for folder in folders),
-        "]",
     ]
+    for chain, folders in chains.items():
+        lines += ["", "[[chain]]", f'name = "{chain}"', "tasks = ["]
+        lines += [f'    "{folder}",' for folder in folders]
+        lines.append("]")
     return "\n".join(lines) + "\n"
