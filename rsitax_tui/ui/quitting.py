@@ -83,7 +83,7 @@ def _summary_lines(runs: "Sequence[Run]") -> list[str]:
     unfinished = [run for run in runs if not run.active and run.status != "finished"]
     race = shared_reference([run.path for run in runs])
     for run in runs[-_MOST_LISTED:]:
-        facts = [status_of(run).plain, f"{run.solved}/{run.done} solved", f"tax {percent(run.tax_rate)}"]
+        facts = [status_of(run).plain, f"{run.solved}/{run.scored} solved", f"tax {percent(run.tax_rate)}"]
         lines.append(f"{name_of(run)}{' (SIMULATED)' * run.simulated}: {', '.join(facts)}")
         lines.append(f"  {one_line(str(run.path))}")
         if run in unfinished and not race:
