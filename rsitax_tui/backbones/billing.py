@@ -8,7 +8,6 @@ from rsitax_tui.backbones.apis.usage import Charges
 from rsitax_tui.backbones.endpoints import listed_price, table_entry
 from rsitax_tui.backbones.protocol import Json, at
 from rsitax_tui.core.chat import BackboneInfo, Price, Usage
-from rsitax_tui.ledger.pricing import spend_of
 
 # How litellm's table names the tiers that have rates of their own. OpenAI has two words for one of them.
 _TIERS = {"flex": "flex", "priority": "priority", "fast": "priority", "ultrafast": "ultrafast"}
@@ -33,11 +32,11 @@ class Bill:
         if usage.usd is not None or self.price is None:
             return usage
         entry = table_entry(self.info.model)
-        usd = sum(self._usd_of(call) for call in self.charges.calls or [usage])
+        usd = sum(self._usd_of(call, self.price) for call in self.charges.calls or [usage])
         usd += self.charges.searches * (
             at(entry, "search_context_cost_per_query.search_context_size_medium") or _USD_A_SEARCH
         )
-        return usage if usd == spend_of(usage, self.price).usd else usage.model_copy(update={"usd": usd})
+        return usage if usd == self.price.usd_for(usage) else usage.model_copy(update={"usd": usd})
 
     def gaps(self) -> Iterator[str]:
         """What the provider will charge for at rates that are not known here."""
@@ -49,12 +48,12 @@ class Bill:
             if call.model and not self.other_model(call.model):
                 yield f"calls to {call.model}"
 
-    def _usd_of(self, call: Usage) -> float:
-        info, price = self.info, self.price
-        if call.model and (other := self.other_model(call.model)) and other.model != info.model:
+    def _usd_of(self, call: Usage, price: Price) -> float:
+        info, other = self.info, self.other_model(call.model) if call.model else None
+        if other and other.price and other.model != info.model:
             info, price = other, other.price
         entry = table_entry(info.model)
-        return spend_of(call, price).usd * (self._tier_factor(entry, call) or 1) * self._region_factor(entry)
+        return price.usd_for(call) * (self._tier_factor(entry, call) or 1) * self._region_factor(entry)
 
     def _tier_factor(self, entry: Json, call: Usage) -> float | None:
         """A factor, so that it also holds for a price of the user's. None if the table lacks the tier."""
@@ -64,8 +63,10 @@ class Bill:
             return float(factor)
         suffix = f"_{tier}"
         in_tier = {key.removesuffix(suffix): rate for key, rate in entry.items() if key.endswith(suffix)}
-        usual, served = (spend_of(call, listed_price(rates)).usd for rates in (entry, entry | in_tier))
-        return served / usual if in_tier and usual else None
+        usual, served = listed_price(entry), listed_price(entry | in_tier)
+        if not (in_tier and usual and served):
+            return None
+        return served.usd_for(call) / usual.usd_for(call) if usual.usd_for(call) else 1
 
     def _region_factor(self, entry: Json) -> float:
         region = found[1] if (found := _REGIONAL_HOST.fullmatch(self.host)) else self.charges.region

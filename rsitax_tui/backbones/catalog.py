@@ -38,7 +38,7 @@ PRESETS = {
         output_tokens=65_536,
         reasoning_effort="high",
         native_tools=True,
-        price=Price(input=0.10, cached=0.01, cache_write=0.125, output=0.50),
+        price=Price(input=0.10, cached=0.01, cache_write=0.125, cache_write_long=0.25, output=0.50),
     ),
 }
 

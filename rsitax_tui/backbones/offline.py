@@ -7,6 +7,7 @@ from rsitax_tui.backbones.apis.base import Api, left_out, short_name
 from rsitax_tui.backbones.protocol import Json, at, objects_in
 
 _LINK_PATHS = ("image_url", "image_url.url", "source.url", "file_url", "file.file_data", "video_url.url")
+_LINK_KEYS = {path.partition(".")[0] for path in _LINK_PATHS}
 _LINK = re.compile(r"\s*https?:", re.IGNORECASE)
 SEARCHING_MODELS = re.compile(r"search|sonar|compound|:online", re.IGNORECASE)
 
@@ -43,8 +44,10 @@ def kept_offline(api: Api, body: Json) -> tuple[Json, set[str]]:
 
 
 def _is_link(part: Json) -> bool:
+    if "type" not in part or _LINK_KEYS.isdisjoint(part):
+        return False
     addresses = (at(part, path) for path in _LINK_PATHS)
-    return "type" in part and any(isinstance(url, str) and _LINK.match(url) for url in addresses)
+    return any(isinstance(url, str) and _LINK.match(url) for url in addresses)
 
 
 def _choice_can_be_met(body: Json) -> bool:

@@ -35,7 +35,6 @@ from rsitax_tui.core.chat import BackboneInfo, Usage
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.settings import Settings
 from rsitax_tui.core.text import one_line
-from rsitax_tui.ledger.pricing import spend_of
 
 CONNECT_TIMEOUT_S = 20.0
 UNSEEN_REPLY = (
@@ -156,10 +155,9 @@ class RealBackbone(_RealModel):
 
         def priced(usage: Usage | None) -> Usage:
             usage = usage or estimate(request, {}, request.partial or PartialReply())
-            spend = spend_of(usage, other.info.price)
-            return usage.model_copy(
-                update={"model": other.info.name, "usd": None if spend.unpriced else spend.usd}
-            )
+            price = other.info.price
+            usd = price.usd_for(usage) if price and usage.usd is None else usage.usd
+            return usage.model_copy(update={"model": other.info.name, "usd": usd})
 
         try:
             completion = await other._complete(replace(request, price=None))

@@ -98,6 +98,21 @@ class Price(Rates):
             return max(passed, key=lambda tier: tier.above)
         return self.off_peak if self.off_peak and usage.off_peak else self
 
+    def usd_for(self, usage: Usage) -> float:
+        """What these tokens cost at this price, whatever the call says that it cost."""
+        rates = self.rates_for(usage)
+        read = min(usage.cached, usage.input)
+        written = min(usage.cache_written, usage.input - read)
+        written_long = min(usage.cache_written_long, written)
+        per_million = (
+            (usage.input - read - written) * rates.input
+            + read * (rates.input if rates.cached is None else rates.cached)
+            + (written - written_long) * (rates.input if rates.cache_write is None else rates.cache_write)
+            + written_long * (2 * rates.input if rates.cache_write_long is None else rates.cache_write_long)
+            + usage.output * rates.output
+        )
+        return per_million / 1e6
+
 
 def _read_period(period: str) -> tuple[list[int], int, int]:
     """Its weekdays, its first minute of the day, and its length in minutes."""

@@ -173,7 +173,7 @@ class _Steps:
         usage = ended.usage if ended else Usage(input=started.estimate, estimated=True)
         return _present(
             source="agent",
-            model_name=model.model,
+            model_name=usage.model or model.model,
             message=text_of(reply),
             reasoning_content=reasoning_of(reply) or None,
             tool_calls=_tool_calls(reply, turn.call) or None,

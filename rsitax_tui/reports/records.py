@@ -124,7 +124,7 @@ def call_records(run: Run) -> Iterator[Record]:
                 "category": started.category.value,
                 "artifact": artifact.id if artifact else None,
                 "purpose": call.purpose,
-                "model": model.name,
+                "model": usage.model or model.name,
                 "tokens": usage.total,
                 **{name: getattr(usage, name) for name in _USAGE},
                 "usd": usd_of(spend_of(usage, model.price)),

@@ -54,6 +54,14 @@ async def test_an_embedding_follows_no_redirect(server, elsewhere, model):
     assert elsewhere.requests == []
 
 
+async def test_the_key_stays_behind_on_the_route_that_litellm_keeps_to_itself(server, elsewhere, connect):
+    redirect(server, elsewhere, 307)
+    with pytest.raises(ProviderError):
+        await (await connect("aiohttp_openai/a")).complete(Request(HELLO))
+    assert KEY in str(server.requests[0].headers)
+    assert KEY not in str(elsewhere.requests)
+
+
 def test_ollamas_key_stays_behind_when_its_models_are_listed(server, elsewhere):
     redirect(server, elsewhere, 302)
     assert ollama.model_names(server.url) == []
