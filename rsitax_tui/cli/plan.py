@@ -9,9 +9,11 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 
 _SMALLEST_GAIN = 0.001
-_ASSUMPTIONS = """Each seed is one run of the method and one of Static. This assumes that two
-runs disagree on {disagreement:g}% of the tasks (--disagreement), and that a learning
-method's gain differs by {spread:g} points from chain to chain (--spread).
+_MOST_ARMS = 1000
+_ASSUMPTIONS = """Each seed is one run of each method and of Static. Repeats of a task count as
+one task, so seeds only thin out luck. This assumes that two runs disagree on
+{disagreement:g}% of the tasks (--disagreement), and that a learning method's gain
+differs by {spread:g} points from chain to chain (--spread).
 To see what one seed would cost, use run --dry-run."""
 
 
@@ -19,6 +21,9 @@ def register(commands: Commands) -> None:
     plan = add_command(commands, "plan", "say how many tasks and seeds it takes to show a gain", _plan)
     plan.add_argument("--gain", required=True, help="the gain in accuracy to detect, such as 0.05 or 5%%")
     plan.add_argument("--stream", help="the stream to count seeds for (default: one chain of 100 tasks)")
+    plan.add_argument(
+        "--arms", metavar="N", type=int, default=1, help="how many methods or files race Static (default: 1)"
+    )
     plan.add_argument("--power", help="the chance of detecting it (default: 80%%)")
     plan.add_argument(
         "--disagreement",
@@ -34,30 +39,39 @@ def register(commands: Commands) -> None:
 
 
 def _plan(args: argparse.Namespace) -> int:
-    from rsitax_tui.ledger.inference import ASSUMED_SPREAD, NOISE_LEVEL
-    from rsitax_tui.ledger.power import DISAGREEMENT, POWER, chains_needed, tasks_needed
+    from rsitax_tui.ledger.inference import NOISE_LEVEL
+    from rsitax_tui.ledger.power import DISAGREEMENT, MOST_SEEDS, POWER, SPREAD, Goal
 
     gain = _share(args.gain, "--gain", _SMALLEST_GAIN, 1)
     power = _share(args.power or POWER, "--power", 0.5, 0.999)
     disagreement = _share(args.disagreement or max(DISAGREEMENT, gain), "--disagreement", gain, 1)
-    spread = _share(args.spread or ASSUMED_SPREAD, "--spread", 0, 1)
+    spread = _share(args.spread or SPREAD, "--spread", 0, 1)
+    if not 1 <= args.arms <= _MOST_ARMS:
+        raise InputError(f"--arms takes a number from 1 to {_MOST_ARMS:,}, not {args.arms}.")
     name, length, chains = _shape(args.stream)
 
-    tasks = tasks_needed(gain, disagreement, power)
-    learning_chains = chains_needed(gain, length / chains, spread, disagreement, power)
-    seeds, learning_seeds = ceil(tasks / length), ceil(learning_chains / chains)
+    goal = Goal(gain, disagreement, power, args.arms)
+    tasks, seeds, learning_chains = goal.tasks(), goal.seeds(length), goal.chains(length / chains, spread)
+    learning_seeds = seeds and max(seeds, ceil(learning_chains / chains))
     if args.format == "json":
-        assumed = {"level": NOISE_LEVEL, "disagreement": disagreement, "spread": spread}
-        learning = {"chains": learning_chains, "seeds": learning_seeds, "tasks": learning_seeds * length}
+        assumed = {"level": NOISE_LEVEL, "arms": args.arms, "disagreement": disagreement, "spread": spread}
+        learning_tasks = (learning_seeds or ceil(learning_chains / chains)) * length
+        learning = {"chains": learning_chains, "seeds": learning_seeds, "tasks": learning_tasks}
         stream = {"name": name, "tasks": length, "chains": chains}
         found = {"tasks": tasks, "seeds": seeds, "learning": learning, "stream": stream}
         print(json.dumps({"format": 1, "gain": gain, "power": power, **found, **assumed}, indent=2))
         return 0
     shape = f"{name or 'a stream'} of {counted(length, 'task')} in {counted(chains, 'chain')}"
-    fixed = f"{counted(tasks, 'paired task')}, which is {counted(seeds, 'seed')}"
-    learner = f"{counted(learning_chains, 'chain')}, which is {counted(learning_seeds, 'seed')}"
     print(f"To show a gain of {gain * 100:g} points {power * 100:g}% of the time, on {shape}:\n")
-    print(f"  A fixed file or frozen state needs {fixed}.\n  A learning method needs {learner}.\n")
+    fixed, learner = f"{counted(tasks, 'different task')}", counted(learning_chains, "chain")
+    if seeds and learning_seeds:
+        fixed += f", or {seeds} seeds of these" if seeds > 1 else ", so one seed will do"
+        learner += f", and on this stream {counted(learning_seeds, 'seed')}"
+    print(f"  A fixed file or frozen state needs {fixed}.\n  A learning method needs {learner}.")
+    if not seeds:
+        fewest = counted(goal.tasks(MOST_SEEDS), "different task")
+        print(f"  This stream is too short: even {MOST_SEEDS} seeds need {fewest}.")
+    print()
     print(_ASSUMPTIONS.format(disagreement=disagreement * 100, spread=spread * 100))
     return 0
 

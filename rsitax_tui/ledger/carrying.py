@@ -25,13 +25,12 @@ def measure_carried(
     details = journal.details(step)
     times = {seq: at for seq, at, _ in details}
     calls = {seq: event for seq, _, event in details if isinstance(event, CallStarted)}
-    billed = [
+    answered = [
         (event, max(at - times[event.call], 0))
         for _, at, event in details
-        if isinstance(event, CallEnded) and event.usage.input
+        if isinstance(event, CallEnded) and event.usage.input and event.reply is not None
     ]
-    answered = (ended for ended, _ in billed if ended.reply is not None)
-    first = next((ended for ended in answered if calls[ended.call].purpose == "agent"), None)
+    first = next((ended for ended, _ in answered if calls[ended.call].purpose == "agent"), None)
     if first is None or started.briefing is None or started.state is None:
         return None
     stored = journal.texts([started.briefing, started.state.files])
@@ -53,7 +52,7 @@ def measure_carried(
     holders = _holders(journal, calls, max(found, key=len)) if found else set()
 
     copies = usd = seconds = 0.0
-    for ended, duration in billed:
+    for ended, duration in answered:
         if ended.call in taxed or not (calls[ended.call].purpose == "agent" or ended.call in holders):
             continue
         usage, opening = ended.usage, first.usage.input

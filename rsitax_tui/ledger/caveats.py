@@ -2,22 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rsitax_tui.core.figures import counted, percent
+from rsitax_tui.core.options import flag_of
 from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.identity import model_settings, option_values
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import keyed_tasks
 
-_MUST_MATCH: dict[str, Callable[[Run], object]] = {
-    "streams": lambda run: run.stream,
-    "backbones": lambda run: run.backbone,
-    "agents": lambda run: run.agent_build,
-    "seeds": lambda run: run.spec.seed,
-    "turn limits": lambda run: run.spec.max_turns,
-    "sandboxes": lambda run: run.started.sandbox,
+_NOUNS = {
+    "stream": "streams",
+    "backbone": "backbones",
+    "agent": "agents",
+    "seed": "seeds",
+    "max_turns": "turn limits",
+    "sandbox": "sandboxes",
+    "tool_protocol": "tool protocols",
 }
+# Runs store a warning as its text, so these words are part of the stored format.
+_VOIDING_WARNINGS = ("truncated the prompt", "Part-way through the run there were changes")
 _SIMULATED = "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
 _MOST_NAMED = 4
 # A fault in this share of the tasks or tokens is as large as the gains and savings that people look for.
@@ -35,7 +40,7 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
     """What a reader of this one run's figures should know."""
     if run.simulated:
         yield Caveat(_SIMULATED, serious=True)
-    yield from (Caveat(warning, serious=True) for warning in _warnings(run))
+    yield from (Caveat(warning, serious=_voids(warning)) for warning in _warnings(run))
     if aborted := sum(task.aborted for task in run.tasks):
         text = (
             f"The provider or a crash of the agent aborted {aborted} of {counted(run.done, 'task')}, "
@@ -53,11 +58,9 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
     if estimated := run.spend.total.estimated:
         share = estimated / run.spend.tokens
         text = f"{percent(share)} of the tokens are estimated, since no provider reported them."
-        yield Caveat(text, share >= _SERIOUS_SHARE)
-    if abandoned := run.spend.abandoned.tokens:
-        share = abandoned / run.spend.tokens
-        text = f"{percent(share)} of the tokens went to tries that a stop or an outage cut short."
-        yield Caveat(text, share >= _SERIOUS_SHARE)
+        # Lost replies and abandoned tries are estimated too, but they are in no comparison.
+        lost = sum(step.spend.estimated if step.abandoned else step.lost_tokens for step in run.spend.steps)
+        yield Caveat(text, estimated - lost >= _SERIOUS_SHARE * run.spend.tokens)
     if not run.active and run.status != "finished":
         yield Caveat(f"The run ended early, after {run.done} of {counted(len(run.tasks), 'task')}.")
     yield from _own_agent_caveats(run)
@@ -106,22 +109,34 @@ def pooled_caveats(labelled: Sequence[tuple[str, Run]]) -> list[Caveat]:
 
 
 def caveats(runs: Sequence[Run]) -> list[str]:
-    """What differs between these runs beside their methods. Runs with no difference are comparable."""
+    """Why these runs are not comparable: their differences, and harm that only some of them came to."""
+    voiding = {run: [text for text in _warnings(run) if _voids(text)] for run in runs}
+    shared = set.intersection(*map(set, voiding.values()))
+    harm = [f"{run.label}: {text}" for run in runs for text in voiding[run] if text not in shared]
+    return [one_line(text) for text in dict.fromkeys([*differences(runs), *harm])]
+
+
+def differences(runs: Sequence[Run]) -> list[str]:
+    """What differs between these runs beside their methods."""
     found = []
     if len({run.simulated for run in runs}) > 1:
         found.append("Simulated and real runs are mixed.")
-    for what, value_of in _MUST_MATCH.items():
-        values = [str(value_of(run)) for run in runs]
-        if len(set(values)) > 1:
-            found.append(f"The {what} differ: {_named(values)}.")
-    if len({run.backbone for run in runs}) == 1 and not _same_model_settings(runs):
-        found.append("The backbone's sampling settings, limits or tool protocol differ.")
+    options = [option_values(run, "setting") | {"seed": run.spec.seed} for run in runs]
+    one_backbone = len({run.backbone for run in runs}) == 1
+    for name in options[0]:
+        values = ["none" if each[name] is None else str(each[name]) for each in options]
+        if len(set(values)) > 1 and (one_backbone or name != "tool_protocol"):
+            found.append(f"The {_NOUNS.get(name, f'values of {flag_of(name)}')} differ: {_named(values)}.")
+    if one_backbone and len(set(map(model_settings, runs))) > 1:
+        found.append("The backbone's sampling settings or limits differ.")
     if len({run.stream for run in runs}) == 1:
         found += _task_caveats(runs)
-    # A warning that every run has favours none of them.
-    shared = set.intersection(*(set(_warnings(run)) for run in runs))
-    found += (f"{run.label}: {text}" for run in runs for text in _warnings(run) if text not in shared)
-    return [one_line(text) for text in dict.fromkeys(found)]
+    return found
+
+
+def _voids(warning: str) -> bool:
+    """The agent did not get its whole task, or the experiment changed while it ran."""
+    return any(words in warning for words in _VOIDING_WARNINGS)
 
 
 def _warnings(run: Run) -> list[str]:
@@ -131,11 +146,6 @@ def _warnings(run: Run) -> list[str]:
 def _named(values: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(values))
     return ", ".join(distinct[:_MOST_NAMED]) + " and more" * (len(distinct) > _MOST_NAMED)
-
-
-def _same_model_settings(runs: Sequence[Run]) -> bool:
-    first, *others = (run.started.models["agent"].model_dump(exclude={"price"}) for run in runs)
-    return all(other == first for other in others)
 
 
 def _task_caveats(runs: Sequence[Run]) -> list[str]:

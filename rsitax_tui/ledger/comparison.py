@@ -1,14 +1,17 @@
 """Runs side by side: their scores on the same tasks, and the frontier."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from rsitax_tui.core.spec import KIRA
 from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.fair_spend import score_on, shared_prices
 from rsitax_tui.ledger.formulas import frontier
 from rsitax_tui.ledger.labels import run_labels
+from rsitax_tui.ledger.pairing import Pairing, pair
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score, TaskKey, keyed_tasks, score_on, whole_score
+from rsitax_tui.ledger.scores import Score, TaskKey, keyed_tasks, whole_score
+from rsitax_tui.ledger.study import Study
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Comparison:
     caveats: Sequence[str] = ()
     citation: str | None = None
     """Set when the figures are the paper's and not measured here."""
+    study: Study | None = None
+    """None for the paper's figures."""
 
     @property
     def simulated(self) -> bool:
@@ -53,31 +58,22 @@ class Comparison:
 
 def compare(runs: Sequence[Run]) -> Comparison:
     labels = dict(zip(runs, run_labels(runs), strict=True))
-    groups = comparable_groups(runs)
+    study = Study(runs)
+    groups = study.groups
     lanes = {lane.run: lane for group in groups for lane in _lanes(group, labels)}
     counts = {lane.score.tasks for lane in lanes.values()}
     return Comparison(
         title=_title(runs),
         lanes=[lanes[run] for run in runs],
-        baseline=runs.index(_plainest(runs)),
+        baseline=runs.index(min(runs, key=lambda run: (run.fork is not None, not run.is_plain))),
         shared_tasks=max(counts) if len(groups) == 1 and _common_tasks(runs) else None,
         caveats=caveats(runs),
+        study=study,
     )
 
 
-def comparable_groups(runs: Sequence[Run]) -> list[list[Run]]:
-    """Runs that are scored on the same tasks and share a frontier. In a grid, each seed is a group."""
-    grid = _grouped(runs, lambda run: (run.stream, run.solver, run.spec.seed, run.spec.shuffle))
-    if sum(len(group) > 1 for group in grid) > 1:
-        return grid
-    return _grouped(runs, lambda run: (run.stream, run.simulated))
-
-
-def _grouped(runs: Sequence[Run], key: Callable[[Run], object]) -> list[list[Run]]:
-    groups: dict[object, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
-    return list(groups.values())
+def pair_lanes(lane: Lane, baseline: Lane) -> Pairing:
+    return pair(lane.run, baseline.run) if lane.run and baseline.run else Pairing(lane.score, baseline.score)
 
 
 def _common_tasks(runs: Sequence[Run]) -> set[TaskKey]:
@@ -89,10 +85,10 @@ def _lanes(runs: Sequence[Run], labels: Mapping[Run, str]) -> list[Lane]:
     common = _common_tasks(runs) if len(runs) > 1 else set()
     # A run that has not ended a task yet, as one waiting for its turn, would leave all without a score.
     ended = [key for key in common if all(keyed[run][key].outcome for run in runs if run.done)]
-    lanes = []
+    prices, lanes = shared_prices(runs), []
     for run in runs:
         whole = whole_score(run)
-        score = score_on(run, [keyed[run][key] for key in ended if run.done]) if common else whole
+        score = score_on(run, [keyed[run][key] for key in ended if run.done], prices) if common else whole
         lanes.append(Lane(labels[run], run.method.name, score, whole, len(run.tasks), run))
     return with_frontier(lanes) if common else lanes
 
@@ -101,25 +97,6 @@ def with_frontier(lanes: Sequence[Lane]) -> list[Lane]:
     scored = [(lane.score.accuracy or 0, lane.score.total) for lane in lanes if lane.score.tasks]
     best = frontier(scored)
     return [replace(lane, on_frontier=(lane.score.accuracy, lane.score.total) in best) for lane in lanes]
-
-
-def baseline_for(run: Run, among: Sequence[Run]) -> Run | None:
-    """A fork's parent, the whole that it lacks a part of, or else the plainest run of the same setting.
-
-    That may be `run` itself.
-    """
-    if whole := next((other for other in among if other.is_whole_of(run)), None):
-        return whole
-    if parent := next((other for other in among if run.fork and other.id == run.fork.parent), None):
-        return parent
-    alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
-    same_seed = [o for o in alike if (o.spec.seed, o.spec.shuffle) == (run.spec.seed, run.spec.shuffle)]
-    candidates = next((group for group in (same_seed, alike) if any(o is not run for o in group)), among)
-    return _plainest(candidates) if candidates else None
-
-
-def _plainest(runs: Sequence[Run]) -> Run:
-    return min(runs, key=lambda run: (run.fork is not None, not run.is_plain))
 
 
 def _title(runs: Sequence[Run]) -> str:

@@ -91,7 +91,7 @@ def _split(run: Run, spend: Tally, bare: Mapping[int, Carried | None]) -> Extra:
         if carried := carried_by(run, step):
             size = _briefing_tokens(run, carried, bare.get(step.started.position or 0))
             tokens += size * carried.copies
-            usd += size * carried.usd_per_token
+            usd += size * carried.usd_per_token * step.rate_factor
             seconds += size * carried.seconds_per_token
     return Extra(
         Split(spend.tax.tokens, round(tokens), spend.task.tokens - round(tokens)),

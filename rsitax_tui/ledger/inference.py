@@ -4,24 +4,21 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from math import hypot, sqrt
+from math import exp, inf, isfinite, log, log1p, sqrt
 from statistics import NormalDist, fmean, stdev
 from types import ModuleType
-from typing import Literal, TypeAlias
 
 NOISE_LEVEL = 0.05
 Z = NormalDist().inv_cdf(1 - NOISE_LEVEL / 2)
-ASSUMED_SPREAD = 0.10
-"""How much one chain of a learning method is taken to differ from the next, until that can be measured.
-
-It is a standard deviation: 10 points of accuracy, and 10% of the cost.
-"""
-FEWEST_CHAINS = 3
-"""From this many on, the spread between chains is measured."""
+WATCHED_LEVEL = 0.01
+"""The error that all looks at an unfinished race may have together, since its final verdict adds its own."""
+FEWEST_CHAINS = 5
+"""With fewer, a method that learns all or nothing too often has the same luck in every chain."""
 _GRID = 10**7
-
-Basis: TypeAlias = Literal["tasks", "few_chains", "chains"]
-"""What counts as one independent observation: a task, or a chain with an assumed or a measured spread."""
+_BETS = (0.1, 0.22, 0.34, 0.46, 0.58, 0.7)
+_BETTING_GRID = 1000
+# Counting every way to flip more groups is slow, and the normal curve is then as good.
+_MOST_FLIPPED = 150
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,27 @@ class Estimate:
 
     def within(self, least: float, most: float) -> "Estimate":
         return Estimate(self.value, max(self.low, least), min(self.high, most), self.p)
+
+    @property
+    def bounded(self) -> bool:
+        return isfinite(self.low) and isfinite(self.high)
+
+    def no_surer_than(self, p: float) -> "Estimate":
+        """With this p-value if it is larger. The interval then reaches zero unless the test can tell."""
+        p = max(self.p, p)
+        if p < NOISE_LEVEL:
+            return Estimate(self.value, self.low, self.high, p)
+        return Estimate(self.value, min(self.low, 0.0), max(self.high, 0.0), p)
+
+    def widened(self, other: "Estimate") -> "Estimate":
+        """It claims only what `other` claims too."""
+        p = max(self.p, other.p) if self.value * other.value > 0 else 1.0
+        return Estimate(self.value, min(self.low, other.low), max(self.high, other.high), p)
+
+
+def untested(value: float) -> Estimate:
+    """A figure of which nothing is claimed."""
+    return Estimate(value, -inf, inf, 1.0)
 
 
 def distributions() -> ModuleType:
@@ -72,18 +90,20 @@ def sign_test(wins: int, losses: int) -> float:
 
 
 def sign_flip_test(differences: Sequence[int]) -> float:
-    """Two-sided and exact: how often swapping the two runs within whole groups gives so large a gap."""
+    """Two-sided: how often swapping the two runs within whole groups gives so large a gap."""
     sizes = [abs(difference) for difference in differences if difference]
     if len(set(sizes)) <= 1:
         wins = sum(difference > 0 for difference in differences)
         return sign_test(wins, len(sizes) - wins)
+    observed = abs(sum(differences))
+    if len(sizes) > _MOST_FLIPPED:
+        return min(1.0, 2 * NormalDist().cdf((1 - observed) / sqrt(sum(size**2 for size in sizes))))
     ways = Counter({0: 1})
     for size in sizes:
         before, ways = ways, Counter()
         for gap, count in before.items():
             ways[gap + size] += count
             ways[gap - size] += count
-    observed = abs(sum(differences))
     return sum(count for gap, count in ways.items() if abs(gap) >= observed) / (1 << len(sizes))
 
 
@@ -99,10 +119,7 @@ def paired_gain(wins: int, losses: int, tasks: int) -> Estimate:
     """For independent pairs of outcomes: Tango's score interval, and McNemar's exact test."""
     gain, p = (wins - losses) / tasks, sign_test(wins, losses)
     low, high = _lowest_gain(wins, losses, tasks), -_lowest_gain(losses, wins, tasks)
-    if p >= NOISE_LEVEL:
-        # The exact test is the stricter of the two, and the interval must not claim more than it does.
-        low, high = min(low, 0.0), max(high, 0.0)
-    return Estimate(gain, min(low, gain), max(high, gain), p)
+    return Estimate(gain, min(low, gain), max(high, gain), p).no_surer_than(p)
 
 
 def _lowest_gain(wins: int, losses: int, tasks: int) -> float:
@@ -114,6 +131,42 @@ def _lowest_gain(wins: int, losses: int, tasks: int) -> float:
         return wins - losses - tasks * gain <= Z * sqrt(max(tasks * (2 * loss + gain * (1 - gain)), 0))
 
     return bisect_left(range(-_GRID, _GRID), True, key=plausible) / _GRID - 1
+
+
+def watched_gain(differences: Sequence[float]) -> Estimate:
+    """The mean of independent values from -1 to 1, valid however often it is looked at.
+
+    This is Waudby-Smith and Ramdas's betting: a gambler who bets against the true mean seldom gets rich.
+    """
+    mean = fmean(differences)
+    for_gain, for_loss = Counter(differences), Counter(-each for each in differences)
+    wealth = _log_wealth(for_gain if mean > 0 else for_loss, 0)
+    low, high = _lowest_watched(for_gain), -_lowest_watched(for_loss)
+    p = _watched_p(wealth - log(2))
+    return Estimate(mean, min(low, mean), max(high, mean), p).no_surer_than(p)
+
+
+def _log_wealth(counts: Counter[float], mean: float) -> float:
+    """Of one unit, split between the bets that each value is above `mean`."""
+    logs = [
+        sum(count * log1p(bet * (value - mean) / (1 + mean)) for value, count in counts.items())
+        for bet in _BETS
+    ]
+    most = max(logs)
+    return most + log(fmean(exp(each - most) for each in logs))
+
+
+def _lowest_watched(counts: Counter[float]) -> float:
+    def plausible(step: int) -> bool:
+        return _log_wealth(counts, step / _BETTING_GRID) < log(2 / WATCHED_LEVEL)
+
+    steps = range(1 - _BETTING_GRID, _BETTING_GRID)
+    return bisect_left(steps, True, key=plausible) / _BETTING_GRID - 1
+
+
+def _watched_p(log_evidence: float) -> float:
+    """Scaled so that it falls below the usual level just when the evidence meets the stricter one."""
+    return min(1.0, exp(-max(log_evidence, 0)) * NOISE_LEVEL / WATCHED_LEVEL)
 
 
 def variance_of(values: Sequence[float]) -> float:
@@ -134,47 +187,56 @@ def _student(mean: float, error: float, freedom: float) -> Estimate:
     return Estimate(mean, mean - radius, mean + radius, p)
 
 
-class Chains:
-    """Says which tasks depend on each other, because they shared one history of learned state."""
+def _watched_student(mean: float, error: float, count: float) -> Estimate:
+    """Lai's confidence sequence for Student's t, which is valid however often it is looked at."""
+    freedom = count - 1
+    needed = (sqrt(1 + count) / WATCHED_LEVEL) ** (2 / count)
+    if needed >= 1 + count:
+        return untested(mean)
+    radius = error * sqrt(freedom * (needed - 1) / (1 - needed / (1 + count)))
+    noise = freedom * error**2
+    ratio = (noise + mean**2) / (noise + mean**2 / (1 + count)) if mean else 1
+    p = _watched_p(count / 2 * log(ratio) - log(1 + count) / 2)
+    return Estimate(mean, mean - radius, mean + radius, p)
 
-    def __init__(self, of_each_task: Sequence[Hashable]) -> None:
-        self._of_each_task = of_each_task
-        sizes = Counter(of_each_task).values()
-        self.count = len(sizes)
-        self.effective = len(of_each_task) ** 2 / sum(size**2 for size in sizes)
-        """How many chains of equal length would tell as much."""
-        self.basis: Basis = "chains" if round(self.effective) >= FEWEST_CHAINS else "few_chains"
 
-    def widened(self, by_task: Estimate, values: Sequence[float], assumed: float) -> Estimate:
-        """The mean of `values` over all the chains that the method might have run.
+class Groups:
+    """Says which values depend on each other: the repeats of a task, or the tasks of a learning chain."""
 
-        It is never surer than `by_task`, which takes the states that these chains reached as given.
-        """
-        mean = by_task.value
-        if self.basis == "chains":
-            by_chain = _student(mean, sqrt(self._variance_of_mean(values)), self.effective - 1)
-            low, high = min(by_task.low, by_chain.low), max(by_task.high, by_chain.high)
-            return Estimate(mean, low, high, max(by_task.p, by_chain.p))
-        added = Z * self.spread(values, assumed) / sqrt(self.effective)
-        below, above = hypot(mean - by_task.low, added), hypot(by_task.high - mean, added)
-        towards_zero = below if mean > 0 else above
-        p = 2 * NormalDist().cdf(-Z * abs(mean) / towards_zero) if towards_zero else 0
-        return Estimate(mean, mean - below, mean + above, max(by_task.p, p))
+    def __init__(self, of_each_value: Sequence[Hashable]) -> None:
+        self._of_each_value = of_each_value
+        self._sizes = Counter(of_each_value)
+        self.count = len(self._sizes)
+        self.effective = len(of_each_value) ** 2 / sum(size**2 for size in self._sizes.values())
+        """How many groups of equal size would tell as much."""
 
-    def spread(self, values: Sequence[float], assumed: float) -> float:
-        """How much chains differ beyond the luck of their tasks; at least `assumed` while they are few."""
-        beyond_luck = self._variance_of_mean(values) - variance_of(values) / len(values)
-        return max(sqrt(max(beyond_luck, 0) * self.effective), assumed if self.basis == "few_chains" else 0)
+    def sums(self, values: Sequence[float]) -> list[float]:
+        sums: defaultdict[Hashable, float] = defaultdict(float)
+        for group, value in zip(self._of_each_value, values, strict=True):
+            sums[group] += value
+        return list(sums.values())
 
-    def _variance_of_mean(self, values: Sequence[float]) -> float:
+    def means(self, values: Sequence[float]) -> list[float]:
+        return [total / size for total, size in zip(self.sums(values), self._sizes.values(), strict=True)]
+
+    def mean(self, values: Sequence[float], *, watched: bool, least_error: float = 0) -> Estimate:
+        """Student's t, with each group as one observation."""
+        mean = fmean(values)
+        if round(self.effective) < 2:
+            return untested(mean)
+        # Rounding must not turn two equal bills into a certain difference.
+        error = max(sqrt(self.variance_of_mean(values)), least_error, 1e-9)
+        if watched:
+            return _watched_student(mean, error, self.effective)
+        return _student(mean, error, self.effective - 1)
+
+    def variance_of_mean(self, values: Sequence[float]) -> float:
         if self.count == 1:
             return 0
         mean = fmean(values)
-        residuals: defaultdict[Hashable, float] = defaultdict(float)
-        for chain, value in zip(self._of_each_task, values, strict=True):
-            residuals[chain] += value - mean
+        residuals = self.sums([value - mean for value in values])
         correction = self.effective / (self.effective - 1)
-        return correction * sum(residual**2 for residual in residuals.values()) / len(values) ** 2
+        return correction * sum(residual**2 for residual in residuals) / len(values) ** 2
 
 
 @dataclass(frozen=True)

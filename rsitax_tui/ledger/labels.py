@@ -1,56 +1,68 @@
-"""Names that tell runs apart by no more than what differs between them."""
+"""Names that tell runs apart by no more than what differs between them. Nothing is grouped by them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import PurePath
 
-from rsitax_tui.core.figures import percent
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.identity import option_values, setting_of, variants_of
 from rsitax_tui.ledger.run import Run
 
-_SETTING: tuple[Callable[[Run], str], ...] = (
-    lambda run: run.stream,
-    lambda run: run.agent,
-    lambda run: run.backbone,
-    lambda run: f"seed {run.spec.seed}",
-    lambda run: "" if run.spec.shuffle is None else f"order {run.spec.shuffle}",
-)
+# A method's own label says which it is and what it leaves out, and its parameters are named one by one.
+_NAMED_ELSEWHERE = ("method", "parameters", "without")
 
 
 def variant_labels(runs: Sequence[Run]) -> list[str]:
-    """Each run's method, with the options in which it differs from other runs of that method."""
-    options = [_options(run) for run in runs]
-    names = _names(runs)
+    """Each run's method, with the options in which it differs from other variants of that method."""
+    variants = variants_of(runs)
+    # A file's name has more folders where it raced another of that name, and the fullest name is kept.
+    by_length = sorted(zip(variants, runs, strict=True), key=lambda entry: len(entry[1].label))
+    fullest = dict(by_length)
+    options = {variant: _variant_options(fullest[variant]) for variant in variants}
     seen: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-    for run, chosen in zip(runs, options, strict=True):
+    for variant, chosen in options.items():
         for name, text in chosen.items():
-            seen[names[run], name].add(text)
-    # A support that only follows the setting, as in the paper's grid, makes no variant of a method.
-    settings = {(names[run], run.stream, run.backbone) for run in runs}
-    supports = {(names[run], run.stream, run.backbone, _options(run).get("set support")) for run in runs}
-    if len(supports) == len(settings):
-        options = [chosen | {"set support": ""} for chosen in options]
-    labels = []
-    for run, chosen in zip(runs, options, strict=True):
-        differing = {name: text for name, text in chosen.items() if text and len(seen[names[run], name]) > 1}
+            seen[fullest[variant].label, name].add(text)
+    labels = {}
+    for variant, chosen in options.items():
+        method = fullest[variant].label
+        differing = {name: text for name, text in chosen.items() if text and len(seen[method, name]) > 1}
         # The digest is needed only for two states of one name, such as two drafts of AGENTS.md.
-        if len(seen[names[run], "text"]) <= len(seen[names[run], "state"]):
+        if len(seen[method, "text"]) <= len(seen[method, "state"]):
             differing.pop("text", None)
-        labels.append(one_line(" ".join([names[run], *differing.values()])))
-    return labels
+        labels[variant] = one_line(" ".join([method, *differing.values()]))
+    return _numbered(labels, variants)
 
 
-def _names(runs: Sequence[Run]) -> dict[Run, str]:
-    """A file's name has more folders where it raced another of that name, but it is still the same file."""
-    files = {run: (run.method.name, run.spec.state, run.started.state.digest) for run in runs}
-    fixed = sorted((run for run in runs if run.method.name == "fixed"), key=lambda run: len(run.label))
-    longest = {files[run]: run.label for run in fixed}
-    return {run: longest.get(files[run], run.label) for run in runs}
+def setting_labels(runs: Sequence[Run]) -> list[str]:
+    """Each run's stream and solver, with whatever tells it from other settings of those."""
+    settings = [setting_of(run) for run in runs]
+    examples = dict(zip(settings, runs, strict=True))
+    labels = {}
+    for setting, run in examples.items():
+        alike = [other for other in examples.values() if _place(other) == _place(run)]
+        others = [_setting_options(other) for other in alike]
+        differing = [
+            text
+            for name, text in _setting_options(run).items()
+            if text and any(other[name] != text for other in others)
+        ]
+        labels[setting] = one_line(" · ".join([run.stream, run.solver, *differing]))
+    return _numbered(labels, settings)
 
 
 def run_labels(runs: Sequence[Run]) -> list[str]:
     """No two are alike, unless they are copies of one run."""
-    differing = [describe for describe in _SETTING if len({describe(run) for run in runs}) > 1]
+    describers: list[Callable[[Run], str]] = [
+        lambda run: run.stream,
+        lambda run: run.agent,
+        lambda run: run.backbone,
+        lambda run: f"seed {run.spec.seed}",
+        lambda run: "" if run.spec.shuffle is None else f"order {run.spec.shuffle}",
+    ]
+    differing = [describe for describe in describers if len({describe(run) for run in runs}) > 1]
     labels = [
         one_line(" · ".join(filter(None, [variant, *(describe(run) for describe in differing)])))
         for run, variant in zip(runs, variant_labels(runs), strict=True)
@@ -68,20 +80,47 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def _options(run: Run) -> dict[str, str]:
-    spec, updater = run.spec, run.started.models.get("update")
-    return {
-        "code": f"code {run.method.digest[:6]}",
+def _numbered(labels: dict[Hashable, str], keys: Iterable[Hashable]) -> list[str]:
+    """The label of each key. Different keys that read alike get a number."""
+    counts: Counter[str] = Counter()
+    unique = {}
+    for key, label in labels.items():
+        counts[label] += 1
+        unique[key] = f"{label} #{counts[label]}" if counts[label] > 1 else label
+    return [unique[key] for key in keys]
+
+
+def _place(run: Run) -> Hashable:
+    return run.stream, run.solver
+
+
+def _worded(values: dict[str, Hashable]) -> dict[str, str]:
+    return {name: f"{name.replace('_', '-')} {value}" if value else "" for name, value in values.items()}
+
+
+def _setting_options(run: Run) -> dict[str, str]:
+    return _worded(option_values(run, "setting")) | {
+        "limit": counted(len(run.tasks), "task"),
+        "max_turns": counted(run.spec.max_turns, "turn"),
+        "tool_protocol": run.protocol,
+        "sandbox": run.started.sandbox,
+    }
+
+
+def _variant_options(run: Run) -> dict[str, str]:
+    spec, values = run.spec, option_values(run, "variant")
+    worded = {
+        "code": "" if run.method.name in BUILT_IN else f"code {run.method.digest[:6]}",
         "fork": f"fork after {run.fork.after}" if run.fork else "",
         "relief": "relief" if spec.relief else "",
         "freeze": "frozen" if spec.freeze else "",
         "state": f"from {PurePath(spec.state).name}" if spec.state else "",
         "text": f"text {run.started.state.digest[:6]}" if spec.state else "",
-        "cap": "" if spec.max_tax is None else f"cap {percent(spec.max_tax)}",
-        "window": f"window {spec.window}",
-        "updater": f"by {updater.name}" if updater and updater.name != run.backbone else "",
-        **{f"set {name}": _parameter(run, name) for name in run.method.parameters},
+        "max_tax": "" if spec.max_tax is None else f"cap {spec.max_tax * 100:g}%",
+        "update_backbone": f"by {values['update_backbone']}" if values["update_backbone"] else "",
     }
+    rest = {name: value for name, value in values.items() if name not in (*worded, *_NAMED_ELSEWHERE)}
+    return worded | _worded(rest) | {f"set {name}": _parameter(run, name) for name in run.method.parameters}
 
 
 def _parameter(run: Run, name: str) -> str:

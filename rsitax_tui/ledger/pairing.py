@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias
 
 from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.caveats import caveats
-from rsitax_tui.ledger.comparison import Lane, baseline_for
+from rsitax_tui.ledger.fair_spend import score_on, shared_prices
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.inference import NOISE_LEVEL, sign_flip_test, sign_test
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score, keyed_tasks, score_on
+from rsitax_tui.ledger.scores import Score, keyed_tasks
 
 Quadrant: TypeAlias = Literal["only_run", "only_baseline", "both", "neither"]
 
@@ -84,16 +84,6 @@ class Pairing:
         return sign_flip_test(list(self.gain_by_chain.values())) if len(self.gain_by_chain) > 1 else None
 
 
-def pair_lanes(lane: Lane, baseline: Lane) -> Pairing:
-    return pair(lane.run, baseline.run) if lane.run and baseline.run else Pairing(lane.score, baseline.score)
-
-
-def pairings(runs: Sequence[Run]) -> list[tuple[Run, Run, Pairing]]:
-    """Each run that is not its own baseline, with that baseline."""
-    baselines = [(run, baseline_for(run, runs)) for run in runs]
-    return [(run, base, pair(run, base)) for run, base in baselines if base and base is not run]
-
-
 def paired_tasks(run: Run, baseline: Run, *, aborted: bool = False) -> tuple[list[tuple[Task, Task]], Place]:
     """The tasks that both have ended since they parted ways, and the place where they did.
 
@@ -127,9 +117,10 @@ def pair(run: Run, baseline: Run) -> Pairing:
     for ours, other in pairs:
         quadrants[_QUADRANTS[ours.solved, other.solved]].append((ours, other))
         gains[ours.chain] += ours.solved - other.solved
+    prices = shared_prices([run, baseline])
     return Pairing(
-        score=score_on(run, [ours for ours, _ in pairs], first_place),
-        baseline=score_on(baseline, [other for _, other in pairs], first_place),
+        score=score_on(run, [ours for ours, _ in pairs], prices, first_place),
+        baseline=score_on(baseline, [other for _, other in pairs], prices, first_place),
         tasks=quadrants,
         gain_by_chain=dict(gains),
         since=first_place.previous.position,

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.ledger.pairing import pair, pair_lanes
+from rsitax_tui.ledger.comparison import pair_lanes
+from rsitax_tui.ledger.evidence import Finding
+from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, summed, whole_score
-from rsitax_tui.ledger.verdict import Finding, verdicts
+from rsitax_tui.ledger.study import Study
 
 Certainty: TypeAlias = Finding | Literal["unfinished", "not_comparable"]
 
@@ -44,7 +46,7 @@ class Figures:
 
 def returns_by_kind(runs: Sequence[Run], baseline: Run) -> list[list[Return]]:
     """The finished methods that verify their changes are one kind, and every other run is its own."""
-    findings = {pair: verdict.finding for verdict in verdicts(runs) for pair in verdict.pairs}
+    findings = {pair: verdict.finding for verdict in Study(runs).verdicts for pair in verdict.pairs}
     kinds: dict[object, list[Return]] = {}
     for run in runs:
         if run is not baseline and not run.is_oracle:

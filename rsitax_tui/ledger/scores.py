@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.inference import wilson_interval
 from rsitax_tui.ledger.parts import Task
@@ -67,6 +66,7 @@ def summed(scores: Sequence[Score]) -> Score:
     return Score(
         tokens={category: sum(score.tokens[category] for score in scores) for category in Category},
         usd=sum(prices) if len(prices) == len(scores) else None,
+        pooled=any(score.pooled for score in scores),
         **{name: sum(getattr(score, name) for score in scores) for name in counts},
     )
 
@@ -83,25 +83,10 @@ def keyed_tasks(run: Run) -> dict[TaskKey, Task]:
 
 def whole_score(run: Run) -> Score:
     """With all that it has spent, on unfinished work too."""
-    return _score(run, run.done, run.solved, run.spend)
+    return score_of(run, run.done, run.solved, run.spend)
 
 
-def score_on(run: Run, tasks: Sequence[Task], first_place: Place = START) -> Score:
-    return _score(run, len(tasks), sum(task.solved for task in tasks), spend_on(run, tasks, first_place))
-
-
-def spend_on(run: Run, tasks: Sequence[Task], first_place: Place = START) -> Tally:
-    """These ended tasks, and the tax paid from `first_place` up to the last of them."""
-    if run.status == "finished" and len(tasks) == len(run.tasks) and not first_place:
-        return run.spend
-    last = max((task.position for task in tasks), default=0)
-    ends_chain = last > 0 and (last == len(run.tasks) or run.task(last + 1).chain != run.task(last).chain)
-    places = range(first_place, (Place.of_update(last) if ends_chain else Place.of_task(last)).next)
-    work = {task.place for task in tasks}
-    return Tally(step for step in run.spend.steps if step.place in (work if step.scored else places))
-
-
-def _score(run: Run, tasks: int, solved: int, spend: Tally) -> Score:
+def score_of(run: Run, tasks: int, solved: int, spend: Tally) -> Score:
     tokens = {category: part.tokens for category, part in spend.by_category.items()}
     usd = None if run.usd is None else spend.usd
     cut = spend.abandoned

@@ -43,6 +43,10 @@ class Step:
     ended_at: float | None = None
     abandoned: bool = False
     """It was cut short, and its spend stays on the ledger."""
+    lost_tokens: int = 0
+    """The part of its spend that was charged for replies that never came."""
+    rate_factor: float = 1
+    """Its dollars over those on the bill, in a copy that was priced again for a comparison."""
     inherited: bool = False
     outcome: Outcome | None = None
     carried: Carried | None = None
@@ -91,7 +95,7 @@ class Step:
     def end(self, entry: Entry, ended: StepEnded) -> None:
         self.ended_seq, self.ended_at, self.activity = entry.seq, entry.at, None
         self.spend, self.abandoned, self.outcome = ended.spend, ended.abandoned, ended.outcome
-        self.carried = ended.carried
+        self.carried, self.lost_tokens = ended.carried, ended.lost_tokens
         if ended.outcome:
             self.turns = ended.outcome.turns
 

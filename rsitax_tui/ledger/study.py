@@ -1,208 +1,234 @@
-"""A grid of finished runs, summed as the paper sums its own, with the spread over repeats."""
+"""Which runs belong together. Verdicts, lanes, standings, ablations and means are all views of a Study.
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+An *arm* is one variant of a method in one setting, and its runs are its repeats. A *race* is the arms
+that ran under the same conditions, and its verdicts share one 5%.
+"""
 
-from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.core.figures import counted
-from rsitax_tui.core.text import one_line
-from rsitax_tui.ledger.caveats import caveats
-from rsitax_tui.ledger.formulas import mean_gain, mean_saving, ratio
-from rsitax_tui.ledger.inference import Spread, spread_of
-from rsitax_tui.ledger.labels import variant_labels
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from rsitax_tui.ledger.caveats import differences
+from rsitax_tui.ledger.identity import conditions_of, option_values, repeat_of, setting_of, variants_of
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score, keyed_tasks, whole_score
-from rsitax_tui.ledger.use import split_by_use
+from rsitax_tui.ledger.verdict import Contest, Pair, Verdict, judge, verdict_of
 
-SeedAndOrder: TypeAlias = tuple[int, int | None]
+_Item = TypeVar("_Item")
 
-
-@dataclass(frozen=True)
-class Repeat:
-    score: Score
-    seed: SeedAndOrder = (0, None)
-    unused: Mapping[Category, int] = field(default_factory=dict)
-    stages: Mapping[tuple[str, Category], int] = field(default_factory=dict)
-    run: Run | None = None
+_COUNTED_ONCE = "another run of the same method and seed has the same results"
+_NO_PARTNER = "no run of the other arm with the same seed and setting is left to pair with"
 
 
-@dataclass(frozen=True)
-class Cell:
-    """One method in one setting."""
-
-    repeats: Sequence[Repeat]
-
-    def spread(self, figure: Callable[[Score], float | None]) -> Spread | None:
-        return spread_of([figure(repeat.score) for repeat in self.repeats])
-
-    @property
-    def seeds(self) -> frozenset[SeedAndOrder]:
-        return frozenset(repeat.seed for repeat in self.repeats)
-
-    def on(self, seeds: frozenset[SeedAndOrder]) -> "Cell":
-        return Cell([repeat for repeat in self.repeats if repeat.seed in seeds])
-
-    def stage(self, stage: tuple[str, Category]) -> Spread | None:
-        return spread_of([repeat.stages.get(stage, 0) for repeat in self.repeats])
-
-    def mean(self, figure: Callable[[Repeat], float]) -> float:
-        return sum(map(figure, self.repeats)) / len(self.repeats)
-
-    @property
-    def estimated(self) -> bool:
-        return any(repeat.score.estimated for repeat in self.repeats)
+class _Race(NamedTuple):
+    conditions: Hashable
+    of_parts: bool
 
 
-@dataclass(frozen=True)
-class Breakdown:
-    """A method's tax: each setting's mean over its repeats, summed over the settings."""
-
-    tokens: Mapping[Category, float]
-    unused: Mapping[Category, float]
-
-    @property
-    def tax(self) -> float:
-        return sum(self.tokens.values())
-
-    @property
-    def used(self) -> dict[Category, float]:
-        return {category: tokens - self.unused[category] for category, tokens in self.tokens.items()}
-
-    @property
-    def unused_share(self) -> float | None:
-        return self.share_of(self.unused.values())
-
-    def share_of(self, parts: Iterable[float]) -> float | None:
-        return ratio(sum(parts), self.tax)
-
-
-@dataclass(frozen=True)
-class Means:
-    """A method against a reference, over the settings that have both."""
-
-    settings: int
-    accuracy_gain: Spread | None
-    token_saving: Spread | None
-
-
-@dataclass(frozen=True)
 class Study:
-    cells: Mapping[str, Mapping[str, Cell]]
-    """By method, then by setting."""
-    simulated: bool = False
+    """Some runs as they stand now. With a `baseline`, all the others are set against that run's arm."""
+
+    def __init__(self, runs: Sequence[Run], baseline: Run | None = None) -> None:
+        self.runs, self._chosen = runs, baseline
+        self._variant = dict(zip(runs, variants_of(runs), strict=True))
+        self._conditions = {run: conditions_of(run) for run in runs}
+        self._repeat = {run: repeat_of(run) for run in runs}
+        self._judged: dict[_Race, list[Verdict]] = {}
+        self._against: dict[Hashable, Study] = {}
+
+    @cached_property
+    def arms(self) -> list[list[Run]]:
+        return _grouped(self._counted, lambda run: (self._variant[run], setting_of(run)))
+
+    @cached_property
+    def groups(self) -> list[list[Run]]:
+        """Runs that are scored on the same tasks and share a frontier. In a grid, each seed is a group."""
+        grid = _grouped(self.runs, lambda run: (self._conditions[run], self._repeat[run]))
+        if sum(len(group) > 1 for group in grid) > 1:
+            return grid
+        return _grouped(self.runs, lambda run: (run.stream, run.simulated))
 
     @property
-    def settings(self) -> list[str]:
-        return list(dict.fromkeys(setting for row in self.cells.values() for setting in row))
-
-    def runs_in(self, setting: str) -> dict[str, list[Run]]:
-        """By method."""
-        cells = {method: row[setting] for method, row in self.cells.items() if setting in row}
-        return {method: [each.run for each in cell.repeats if each.run] for method, cell in cells.items()}
-
-    def estimated(self, method: str) -> bool:
-        return any(cell.estimated for cell in self.cells[method].values())
-
-    def stages(self, method: str) -> list[tuple[str, Category]]:
-        repeats = (repeat for cell in self.cells[method].values() for repeat in cell.repeats)
-        return list(dict.fromkeys(stage for repeat in repeats for stage in repeat.stages))
-
-    def breakdown(self, method: str) -> Breakdown:
-        tokens, unused = dict.fromkeys(TAX_CATEGORIES, 0.0), dict.fromkeys(TAX_CATEGORIES, 0.0)
-        for cell in self.cells[method].values():
-            for repeat in cell.repeats:
-                for category in TAX_CATEGORIES:
-                    tokens[category] += repeat.score.tokens[category] / len(cell.repeats)
-                    unused[category] += repeat.unused.get(category, 0) / len(cell.repeats)
-        return Breakdown(tokens, unused)
-
-    def means(self, method: str, reference: str) -> Means:
-        """Only on the seeds that both finished. The spread is over seeds, if all settings have the same."""
-        ours, theirs = self.cells[method], self.cells[reference]
-        shared = {name: ours[name].seeds & theirs[name].seeds for name in ours if name in theirs}
-        shared = {name: seeds for name, seeds in shared.items() if seeds}
-        rounds = [shared]
-        if len(alike := set(shared.values())) == 1:
-            rounds = [dict.fromkeys(shared, frozenset([seed])) for seed in alike.pop()]
-        gains, savings = [], []
-        for seeds_of in rounds:
-            one, other = ([row[name].on(seeds) for name, seeds in seeds_of.items()] for row in (ours, theirs))
-            gains.append(mean_gain(_accuracies(one), _accuracies(other)))
-            savings.append(mean_saving(_totals(one), _totals(other)))
-        return Means(len(shared), spread_of(gains), spread_of(savings))
+    def verdicts(self) -> list[Verdict]:
+        """Each arm against its baseline, and each later version of a person's files against the first."""
+        return [verdict for race in self._races if not race.of_parts for verdict in self._verdicts_in(race)]
 
     @property
-    def caveats(self) -> list[str]:
-        """What keeps the methods' figures from being set side by side as they stand."""
-        found = []
-        for setting in self.settings:
-            cells = [row[setting] for row in self.cells.values() if setting in row]
-            seeds = {cell.seeds for cell in cells}
-            if len(seeds) > 1:
-                found.append(f"On {setting} the methods finished different seeds, so compare them in pairs.")
-            for seed in sorted(frozenset().union(*seeds), key=str):
-                runs = [each.run for cell in cells for each in cell.repeats if each.run and each.seed == seed]
-                found += caveats(runs) if runs else ()
-        return list(dict.fromkeys(found))
+    def part_verdicts(self) -> list[Verdict]:
+        """A person's whole files against each copy that lacks a part, so that a gain is that part's."""
+        return [verdict for race in self._races if race.of_parts for verdict in self._verdicts_in(race)]
+
+    @property
+    def pairs(self) -> list[Pair]:
+        """Each run that is not its own baseline, with that baseline."""
+        pairs = [(run, self.baseline_of(run)) for run in self.runs]
+        return [(run, baseline) for run, baseline in pairs if baseline is not run]
+
+    @property
+    def left_out(self) -> dict[Run, str]:
+        """The runs that are in no verdict, where there are verdicts, and why."""
+        contests = [contest for race in self._races.values() for contest in race]
+        judged = {run for contest in contests for pair in contest.pairs for run in pair}
+        counted = set(self._counted)
+        return {
+            run: _NO_PARTNER if run in counted else _COUNTED_ONCE
+            for run in self.runs
+            if run not in judged and (contests or run not in counted)
+        }
+
+    def baseline_of(self, run: Run) -> Run:
+        """A fork's parent, the whole that it lacks a part of, or the plainest method. It may be `run`."""
+        return self._partners.get(run) or self._closest_first(run, self._baselines(run, self.runs))[0]
+
+    def verdict_on(self, run: Run, baseline: Run) -> Verdict:
+        """The verdict that holds this pair, whether or not `baseline` is the usual one."""
+        pair = run, baseline
+        if verdict := self._holding(pair):
+            return verdict
+        variant = self._variant[baseline]
+        if variant not in self._against:
+            self._against[variant] = Study(self.runs, baseline)
+        rivals = {
+            self._variant[each] for each in self.runs if self._conditions[each] == self._conditions[run]
+        }
+        return self._against[variant]._holding(pair) or verdict_of([pair], len(rivals) - 1)
+
+    def _holding(self, pair: Pair) -> Verdict | None:
+        for race, contests in self._races.items():
+            for number, contest in enumerate(contests):
+                if pair in contest.pairs:
+                    return self._verdicts_in(race)[number]
+        return None
+
+    def _verdicts_in(self, race: _Race) -> list[Verdict]:
+        if race not in self._judged:
+            contests = self._races[race]
+            # A part is asked about both accuracy and cost, and all those answers share the one level.
+            self._judged[race] = judge(contests, 2 * len(contests) if race.of_parts else 0)
+        return self._judged[race]
+
+    @cached_property
+    def _counted(self) -> list[Run]:
+        """A second run with the same seed is a repeat only if it could, and did, come out differently."""
+        distinct: dict[Hashable, Run] = {}
+        for copies in _grouped(_furthest_first(self.runs), lambda run: run.id):
+            run = copies[0]
+            results = None if run.simulated else _results(run)
+            distinct.setdefault((self._variant[run], setting_of(run), self._repeat[run], results), run)
+        kept = set(distinct.values())
+        return [run for run in dict.fromkeys(self.runs) if run in kept]
+
+    @cached_property
+    def _matches(self) -> list[list[Pair]]:
+        """For each arm that has a baseline, its runs with theirs."""
+        matches = []
+        for arm in self.arms:
+            baselines = self._baselines(arm[0], self._counted)
+            if arm[0] not in baselines:
+                pairs = self._paired(arm, lambda run: self._baselines(run, self._counted))
+                # With no fit baseline it meets the closest, and its verdict says how the two differ.
+                pairs = pairs or [(arm[0], self._closest_first(arm[0], baselines)[0])]
+                matches += _grouped(pairs, lambda pair: pair[1].is_plain or self._variant[pair[1]])
+        return matches
+
+    @cached_property
+    def _partners(self) -> dict[Run, Run]:
+        return {run: baseline for pairs in self._matches for run, baseline in pairs}
+
+    @cached_property
+    def _races(self) -> dict[_Race, list[Contest]]:
+        races: defaultdict[_Race, list[Contest]] = defaultdict(list)
+        versions = (self._paired(arm, self._first_versions) for arm in self.arms)
+        for pairs in [*self._matches, *filter(None, versions)]:
+            run, baseline = pairs[0]
+            if baseline.is_whole_of(run) and not self._chosen:
+                contest = Contest([(whole, rest) for rest, whole in pairs])
+                races[_Race(self._conditions[run], of_parts=True)].append(contest)
+            else:
+                repeats = next(arm for arm in self.arms if baseline in arm)
+                contest = Contest(pairs, [each for each in repeats if each.status == "finished"])
+                races[_Race(self._conditions[run], of_parts=False)].append(contest)
+        return dict(races)
+
+    def _paired(self, arm: Sequence[Run], baselines: Callable[[Run], Sequence[Run]]) -> list[Pair]:
+        """A baseline serves an arm only once, or one piece of luck would count as two."""
+        partners: dict[Run, Run] = {}
+        for run in _furthest_first(arm):
+            free = [
+                other
+                for other in _furthest_first(baselines(run))
+                if self._repeat[other] == self._repeat[run] and other not in (run, *partners.values())
+                if self._conditions[other] == self._conditions[run] and not differences([run, other])
+            ]
+            if free:
+                partners[run] = self._closest_first(run, free)[0]
+        return [(run, partners[run]) for run in arm if run in partners]
+
+    def _baselines(self, run: Run, among: Sequence[Run]) -> list[Run]:
+        """The runs of the method that `run` is set against. A run of that very method is among them."""
+        if self._chosen:
+            return [other for other in among if self._variant[other] == self._variant[self._chosen]]
+        if run.method.whole_state and (wholes := [other for other in among if other.is_whole_of(run)]):
+            return wholes
+        if parents := [other for other in among if run.fork and other.id == run.fork.parent]:
+            return parents
+
+        def rank(other: Run) -> tuple[bool, ...]:
+            elsewhere = self._conditions[other] != self._conditions[run]
+            return other.fork is not None, not other.is_plain, other.method.name != "static", elsewhere
+
+        alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
+        if all(self._variant[other] == self._variant[run] for other in alike):
+            alike = list(among)
+        first = min(alike, key=rank)
+        if first.is_plain and not first.fork:
+            # No option changes a method that learns nothing, so all its runs will do.
+            return [other for other in alike if other.method.name == first.method.name and not other.fork]
+        return [other for other in alike if self._variant[other] == self._variant[first]]
+
+    def _first_versions(self, run: Run) -> list[Run]:
+        """Two files that each beat Static, or each fail to, still have to be told apart."""
+        if self._chosen or not self._is_version(run):
+            return []
+        conditions = self._conditions[run]
+        versions = [
+            each for each in self._counted if self._conditions[each] == conditions and self._is_version(each)
+        ]
+        first = self._variant[versions[0]]
+        if first in (self._variant[run], self._variant[self.baseline_of(run)]):
+            return []
+        return [other for other in versions if self._variant[other] == first]
+
+    def _is_version(self, run: Run) -> bool:
+        is_own = run.method.name == "fixed" and not (run.is_oracle or run.fork)
+        return is_own and not self.baseline_of(run).is_whole_of(run)
+
+    def _closest_first(self, run: Run, others: Sequence[Run]) -> list[Run]:
+        ours = option_values(run, "variant").items()
+
+        def distance(other: Run) -> tuple[int, ...]:
+            return (
+                self._conditions[other] != self._conditions[run],
+                self._repeat[other] != self._repeat[run],
+                other.status != "finished",
+                len(other.tasks) != len(run.tasks),
+                len(ours - option_values(other, "variant").items()),
+            )
+
+        return sorted(others, key=distance)
 
 
-def _accuracies(cells: Sequence[Cell]) -> list[float]:
-    return [cell.mean(lambda repeat: repeat.score.accuracy or 0) for cell in cells]
+def _grouped(items: Iterable[_Item], key: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+    groups: defaultdict[Hashable, list[_Item]] = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
 
 
-def _totals(cells: Sequence[Cell]) -> list[float]:
-    return [cell.mean(lambda repeat: repeat.score.total) for cell in cells]
+def _furthest_first(runs: Iterable[Run]) -> list[Run]:
+    """Then the oldest, so that the order in which runs are named does not decide which are paired."""
+    return sorted(runs, key=lambda run: (run.status != "finished", -run.done, run.started_at, run.id))
 
 
-def studies(runs: Sequence[Run]) -> list[Study]:
-    """Of the finished runs: one for the real and one for the simulated, which are never averaged together."""
-    finished = {run.id: run for run in runs if run.status == "finished"}.values()
-    groups = ([run for run in finished if run.simulated == simulated] for simulated in (False, True))
-    return [_study(group) for group in groups if group]
-
-
-def _study(runs: Sequence[Run]) -> Study:
-    repeats: defaultdict[str, defaultdict[str, list[Repeat]]] = defaultdict(lambda: defaultdict(list))
-    labelled = zip(runs, variant_labels(runs), _setting_labels(runs), strict=True)
-    for run, method, setting in sorted(labelled, key=lambda entry: not entry[0].is_plain):
-        cell, repeat = repeats[method][setting], _repeat(run)
-        # The simulation gives the same result for the same seed, so a second run of it adds nothing.
-        if not (run.simulated and any(other.seed == repeat.seed for other in cell)):
-            cell.append(repeat)
-    cells = {method: {name: Cell(cell) for name, cell in row.items()} for method, row in repeats.items()}
-    return Study(cells, runs[0].simulated)
-
-
-def _repeat(run: Run) -> Repeat:
-    unused = {category: spend.tokens for category, spend in split_by_use(run).unused.by_category.items()}
-    stages = {(stage.name, stage.category): stage.spend.tokens for stage in run.stages.values()}
-    return Repeat(whole_score(run), (run.spec.seed, run.spec.shuffle), unused, stages, run)
-
-
-def _setting_labels(runs: Sequence[Run]) -> list[str]:
-    """Runs on other tasks, or with another limit, protocol or agent, are another setting and not a repeat."""
-    keys = [
-        (
-            run.stream,
-            run.solver,
-            frozenset(keyed_tasks(run)),
-            run.spec.max_turns,
-            run.protocol,
-            run.agent_build,
-        )
-        for run in runs
-    ]
-    variants = Counter(key[:2] for key in {key[:4] for key in keys})
-    labels: dict[object, str] = {}
-    for key in dict.fromkeys(keys):
-        stream, solver, tasks, turns, protocol, _ = key
-        label = one_line(f"{stream} · {solver}")
-        if variants[stream, solver] > 1:
-            label += f" ({counted(len(tasks), 'task')}, {counted(turns, 'turn')})"
-        if len({other[4] for other in keys if other[:2] == key[:2]}) > 1:
-            label += f" · {protocol}"
-        alike = sum(other.startswith(label) for other in labels.values()) if label in labels.values() else 0
-        labels[key] = f"{label} #{alike + 1}" if alike else label
-    return [labels[key] for key in keys]
+def _results(run: Run) -> Hashable:
+    return tuple((task.outcome.solved, task.outcome.answered_tokens) for task in run.tasks if task.outcome)

@@ -1,55 +1,61 @@
-"""Does a method pay? One verdict for each method and setting, pooled over seeds and paired by task."""
+"""Does a method pay? The verdicts on the arms of one race, each pooled over its seeds and paired by task."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.cost import Extra, extra_over, read_ahead
-from rsitax_tui.ledger.evidence import Costs, Evidence, More, PairedTask, Payback
-from rsitax_tui.ledger.inference import Basis, Estimate, distributions
-from rsitax_tui.ledger.labels import variant_labels
+from rsitax_tui.ledger.evidence import Basis, Costs, Evidence, Findings, PairedTask, shared_tests, withheld
+from rsitax_tui.ledger.fair_spend import Prices, shared_prices, spend_on
+from rsitax_tui.ledger.inference import Estimate, distributions
 from rsitax_tui.ledger.pairing import paired_tasks
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.retries import Rival, Try, Unit, retry_rival
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import keyed_tasks, spend_on
+from rsitax_tui.ledger.scores import keyed_tasks
 from rsitax_tui.ledger.steps import Tally
 
-Finding: TypeAlias = Literal["better", "worse", "cannot_tell"]
 Pair: TypeAlias = tuple[Run, Run]
 """A run and its baseline."""
-_Baselines: TypeAlias = Callable[[Run], Sequence[Run]]
 
-_FINDINGS: dict[int, Finding] = {1: "better", -1: "worse", 0: "cannot_tell"}
 _UNKNOWN = Estimate(0, -1, 1, 1)
+_UNITS: tuple[Unit, ...] = ("tokens", "usd")
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """A claim about these tasks: what running both again, with other seeds, would show on average."""
+class Contest(NamedTuple):
+    """One arm against its baseline."""
+
+    pairs: Sequence[Pair]
+    """One for each repeat."""
+    baseline_repeats: Sequence[Run] = ()
+    """They tell what a retry buys, even on seeds where the method did not run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Findings):
+    """What running both again, on tasks like these, would show on average."""
 
     pairs: Sequence[Pair]
     tasks: int
     chains: int
     """Both are counted over all seeds."""
+    distinct_tasks: int
     solved: int
     baseline_solved: int
+    wins: int
+    losses: int
     extra: Extra
+    estimated: bool
+    finished: bool
+    """Until all its runs are, it is judged by stricter tests, which allow for looking again and again."""
     caveats: Sequence[str]
-    """What makes the runs not comparable."""
-    wins: int = 0
-    losses: int = 0
+    """What makes the runs not comparable. Nothing is then claimed."""
+    arms: int = 1
+    """How many verdicts share its 5%."""
     basis: Basis = "tasks"
-    gain: Estimate = _UNKNOWN
-    more: More | None = None
-    saving: Estimate | None = None
-    usd_saving: Estimate | None = None
-    payback: Payback | None = None
-    usd_payback: Payback | None = None
     rival: Rival | None = None
     this_run: "Verdict | None" = None
     """With too few chains to speak for the method: the verdict on the states that they did reach."""
@@ -58,114 +64,84 @@ class Verdict:
     def seeds(self) -> int:
         return len(self.pairs)
 
-    @property
-    def finding(self) -> Finding:
-        return _FINDINGS[self.gain.sign]
-
 
 def prepare_verdicts(run: Run) -> None:
     """Does the slow part of a first verdict on this run. The interface calls it in a thread."""
     distributions()
     read_ahead(run)
+    spend_on(run, [task for task in run.tasks if task.outcome], shared_prices([run]))
 
 
-def verdicts(runs: Sequence[Run]) -> list[Verdict]:
-    """Over the seeds that both a method and its baseline finished, in the order of the runs.
+def judge(race: Sequence[Contest], shares: int = 0) -> list[Verdict]:
+    """The verdict on each contest. They share one 5%, with others that are not given if `shares` is more."""
+    measured = [_measured(contest) for contest in race]
+    comparable = [(counted, evidence) for counted, evidence in measured if not counted.caveats]
+    arms = max(len(comparable), shares, 1)
+    tested = [evidence for _, evidence in comparable if evidence]
+    shared = dict(zip(tested, shared_tests(tested, arms), strict=True))
 
-    After those, each later version of a person's files is judged against the first.
-    """
-    variants = dict(zip(runs, variant_labels(runs), strict=True))
-    judged = [run for run in runs if not is_ablation(run, runs)]
-    return [
-        verdict
-        for baselines in (_baselines, _first_versions)
-        for verdict in _pooled(judged, variants, partial(baselines, among=judged, variants=variants))
-    ]
-
-
-def part_verdicts(runs: Sequence[Run]) -> list[Verdict]:
-    """A person's whole files against each copy that lacks a part, so that a gain is that part's."""
-    variants = dict(zip(runs, variant_labels(runs), strict=True))
-    groups = _grouped(
-        _finished(runs, variants), variants, lambda run: [o for o in runs if o.is_whole_of(run)]
-    )
-    return [verdict_of([(whole, rest) for rest, whole in pairs]) for pairs in groups]
-
-
-def is_ablation(run: Run, among: Sequence[Run]) -> bool:
-    return bool(run.method.whole_state) and any(other.is_whole_of(run) for other in among)
+    verdicts = []
+    for counted, evidence in measured:
+        verdict = replace(counted, arms=arms)
+        if evidence and evidence not in shared:
+            verdict = replace(verdict, **vars(evidence.findings(withheld(evidence.tests()), arms)))
+        elif evidence:
+            verdict = replace(verdict, **vars(evidence.findings(shared[evidence], arms)))
+            if evidence.basis == "few_chains":
+                of_method = evidence.findings(withheld(shared[evidence]), arms)
+                this_run = replace(verdict, basis="tasks")
+                verdict = replace(verdict, **vars(of_method), this_run=this_run)
+        verdicts.append(verdict)
+    return verdicts
 
 
-def _pooled(runs: Sequence[Run], variants: dict[Run, str], baselines: _Baselines) -> list[Verdict]:
-    finished = _finished(runs, variants)
-    groups = _grouped(finished, variants, baselines)
-    return [verdict_of(pairs, _repeats(pairs[0][1], finished)) for pairs in groups]
+def verdict_of(pairs: Sequence[Pair], shares: int = 0) -> Verdict:
+    """On one arm alone. For an arm of a race, ask its `Study`."""
+    return judge([Contest(pairs)], shares)[0]
 
 
-def _finished(runs: Sequence[Run], variants: dict[Run, str]) -> list[Run]:
-    return _distinct_repeats([run for run in runs if run.status == "finished"], variants)
-
-
-def _grouped(finished: Sequence[Run], variants: dict[Run, str], baselines: _Baselines) -> list[list[Pair]]:
-    groups: defaultdict[Hashable, list[Pair]] = defaultdict(list)
-    for run in finished:
-        pairs = groups[variants[run], _setting(run)]
-        # A baseline that served twice would make one piece of luck count as two.
-        taken = [baseline for _, baseline in pairs]
-        if free := [other for other in baselines(run) if other in finished and other not in taken]:
-            pairs.append((run, min(free, key=lambda other: _setting(other) != _setting(run))))
-    return [pairs for pairs in groups.values() if pairs]
-
-
-def verdict_of(pairs: Sequence[Pair], repeats: Sequence[Run] = ()) -> Verdict:
-    """On the tasks that both runs of each pair have ended. `repeats` of the baseline give the rival."""
+def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
+    """Its counts, on the tasks that both runs of each pair have ended, and the evidence if there are any."""
+    runs = [run for pair in contest.pairs for run in pair]
+    prices = shared_prices(runs)
     tasks: list[PairedTask] = []
-    costs: dict[Unit, tuple[list[float], list[float]]] = {"tokens": ([], []), "usd": ([], [])}
-    extra = Extra()
-    for seed, (run, baseline) in enumerate(pairs):
+    costs: dict[Unit, tuple[list[float], list[float]]] = {unit: ([], []) for unit in _UNITS}
+    extra, estimated = Extra(), False
+    for repeat, (run, baseline) in enumerate(contest.pairs):
         paired, first_place = paired_tasks(run, baseline)
-        tasks += (PairedTask(seed, a.chain, a.position, a.solved, b.solved) for a, b in paired)
+        for ours, theirs in paired:
+            task, chain = (ours.name, ours.digest), (repeat, ours.chain)
+            tasks.append(PairedTask(task, chain, ours.position, ours.solved, theirs.solved))
         spends = []
         for side, each in enumerate((run, baseline)):
             own = [pair[side] for pair in paired]
-            spends.append(spend_on(each, own, first_place))
+            spends.append(spend_on(each, own, prices, first_place))
             for unit, lists in costs.items():
                 lists[side].extend(_task_costs(own, spends[side], unit))
         extra = extra.plus(extra_over(run, spends[0], baseline, spends[1], paired))
+        estimated = estimated or any(spend.estimated for spend in spends)
 
     counted = Verdict(
-        pairs,
+        pairs=contest.pairs,
         tasks=len(tasks),
-        chains=len({(task.seed, task.chain) for task in tasks}),
+        chains=len({task.chain for task in tasks}),
+        distinct_tasks=len({task.task for task in tasks}),
         solved=sum(task.solved for task in tasks),
         baseline_solved=sum(task.baseline_solved for task in tasks),
+        wins=sum(task.solved > task.baseline_solved for task in tasks),
+        losses=sum(task.solved < task.baseline_solved for task in tasks),
         extra=extra,
-        caveats=list(dict.fromkeys(text for pair in pairs for text in caveats(pair))),
+        estimated=estimated,
+        finished=all(run.status == "finished" for run in runs),
+        caveats=list(dict.fromkeys(text for pair in contest.pairs for text in caveats(pair))),
+        gain=_UNKNOWN,
     )
     if not tasks:
-        return counted
-    counted = replace(counted, rival=_rival(counted, repeats or [baseline for _, baseline in pairs]))
-    tokens, usd = Costs(*costs["tokens"]), Costs(*costs["usd"]) if extra.usd else None
-    learns = any(_learns(run) for pair in pairs for run in pair)
-    verdict = _judged(counted, Evidence(tasks, learns=learns), tokens, usd)
-    if verdict.basis != "few_chains":
-        return verdict
-    return replace(verdict, this_run=_judged(counted, Evidence(tasks, learns=False), tokens, usd))
-
-
-def _judged(counted: Verdict, evidence: Evidence, tokens: Costs, usd: Costs | None) -> Verdict:
-    return replace(
-        counted,
-        wins=evidence.wins,
-        losses=evidence.losses,
-        basis=evidence.basis,
-        gain=evidence.gain,
-        more=evidence.more,
-        saving=evidence.saving(tokens),
-        payback=evidence.payback(tokens),
-        usd_saving=evidence.saving(usd) if usd else None,
-        usd_payback=evidence.payback(usd) if usd else None,
-    )
+        return counted, None
+    known = {unit: Costs(*lists) for unit, lists in costs.items() if unit == "tokens" or extra.usd}
+    evidence = Evidence(tasks, known, learns=any(map(_learns, runs)), watched=not counted.finished)
+    rival = _rival(counted, contest.baseline_repeats, prices)
+    return replace(counted, basis=evidence.basis, rival=rival), evidence
 
 
 def _learns(run: Run) -> bool:
@@ -176,92 +152,31 @@ def _amount(spend: Spend, unit: Unit) -> float:
     return spend.usd if unit == "usd" else spend.tokens
 
 
+def _work_by_position(spend: Tally, unit: Unit) -> dict[int | None, float]:
+    return {step.started.position: _amount(step.spend, unit) for step in spend.steps if step.scored}
+
+
 def _task_costs(tasks: Sequence[Task], spend: Tally, unit: Unit) -> Iterator[float]:
     """The tax recurs, so each task bears an even share of its chain's."""
     lengths = Counter(task.chain for task in tasks)
+    works = _work_by_position(spend, unit)
     taxes: defaultdict[str | None, float] = defaultdict(float)
-    works: defaultdict[int | None, float] = defaultdict(float)
     for step in spend.steps:
-        if step.scored:
-            works[step.started.position] += _amount(step.spend, unit)
-        else:
+        if not step.scored:
             taxes[step.started.chain if step.started.chain in lengths else None] += _amount(step.spend, unit)
     for task in tasks:
         yield works[task.position] + taxes[task.chain] / lengths[task.chain] + taxes[None] / len(tasks)
 
 
-def _rival(verdict: Verdict, repeats: Sequence[Run]) -> Rival | None:
+def _rival(verdict: Verdict, repeats: Sequence[Run], prices: Prices) -> Rival | None:
     if len(repeats) < 2 or not all(run.is_plain for run in repeats):
         return None
     unit: Unit = "usd" if verdict.extra.usd and verdict.extra.usd.total else "tokens"
     extra = verdict.extra.usd if verdict.extra.usd and unit == "usd" else verdict.extra.tokens
-    keyed = [keyed_tasks(run) for run in repeats]
-    tasks = [
-        [Try(each[key].solved, _amount(each[key].spend.total, unit)) for each in keyed]
-        for key in keyed_tasks(verdict.pairs[0][0])
-        if all(key in each and each[key].outcome for each in keyed)
-    ]
-    return retry_rival(tasks, extra.total / verdict.tasks, unit)
-
-
-def _setting(run: Run) -> Hashable:
-    tasks = frozenset(keyed_tasks(run))
-    return (
-        run.stream,
-        run.backbone,
-        run.agent_build,
-        run.simulated,
-        tasks,
-        run.spec.max_turns,
-        run.protocol,
-        run.started.sandbox,
-    )
-
-
-def _seed(run: Run) -> Hashable:
-    return run.spec.seed, run.spec.shuffle
-
-
-def _distinct_repeats(runs: Sequence[Run], variants: dict[Run, str]) -> list[Run]:
-    """A second run with the same seed is a repeat only if it could, and did, come out differently."""
-    distinct: dict[Hashable, Run] = {}
-    for run in runs:
-        result = None if run.simulated else (run.spend.tokens, tuple(task.solved for task in run.tasks))
-        distinct.setdefault((variants[run], _setting(run), _seed(run), result), run)
-    return list(distinct.values())
-
-
-def _baselines(run: Run, among: Sequence[Run], variants: dict[Run, str]) -> list[Run]:
-    """A fork's parent; or else the runs with its seed of Static, or with no Static of the first method."""
-    if parents := [other for other in among if run.fork and other.id == run.fork.parent]:
-        return parents
-    alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
-    first = min(alike, key=lambda other: other.fork is not None)
-    baselines = [other for other in alike if other.is_plain and not other.fork] or [
-        other for other in alike if variants[other] == variants[first]
-    ]
-    return [] if run in baselines else [other for other in baselines if _seed(other) == _seed(run)]
-
-
-def _first_versions(run: Run, among: Sequence[Run], variants: dict[Run, str]) -> list[Run]:
-    """Two files that each beat Static, or each fail to, still have to be told apart."""
-    versions = [
-        other
-        for other in among
-        if other.method.name == "fixed" and not (other.is_oracle or other.fork) and other.solver == run.solver
-        if other.stream == run.stream
-    ]
-    if run not in versions or variants[run] == variants[versions[0]]:
-        return []
-    first = (other for other in versions if variants[other] == variants[versions[0]])
-    return [
-        other
-        for other in first
-        if _seed(other) == _seed(run) and other not in _baselines(run, among, variants)
-    ]
-
-
-def _repeats(baseline: Run, among: Sequence[Run]) -> list[Run]:
-    """Static on other seeds tells what a retry buys, even where the method did not run."""
-    alike = (run for run in among if run.is_plain and not run.fork and _setting(run) == _setting(baseline))
-    return list(alike) if baseline.is_plain else []
+    tries = []
+    for run in repeats:
+        scored = {key: task for key, task in keyed_tasks(run).items() if task.outcome and not task.aborted}
+        works = _work_by_position(spend_on(run, list(scored.values()), prices), unit)
+        tries.append({key: Try(task.solved, works[task.position]) for key, task in scored.items()})
+    keys = [key for key in keyed_tasks(verdict.pairs[0][0]) if all(key in each for each in tries)]
+    return retry_rival([[each[key] for each in tries] for key in keys], extra.total / verdict.tasks, unit)

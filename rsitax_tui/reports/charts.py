@@ -7,13 +7,14 @@ from typing import TypeAlias
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted, dollars, percent, short_count
-from rsitax_tui.ledger.comparison import Lane, comparable_groups, compare
+from rsitax_tui.ledger.comparison import Lane, compare
 from rsitax_tui.ledger.curves import Block, Point, learning_curve, rule_changes, running_totals
 from rsitax_tui.ledger.formulas import frontier
+from rsitax_tui.ledger.grid import Grid, grids
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, summed, whole_score
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ledger.study import Study, studies
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.chart_model import Axis, Chart, Dot, Line, Style
 from rsitax_tui.reports.wording import about, verification
 
@@ -37,9 +38,9 @@ class TaxBar:
 def tax_bars(runs: Sequence[Run]) -> dict[str, list[TaxBar]]:
     """By setting, a bar for each method that paid a tax, over the seeds that it finished."""
     settings: dict[str, list[TaxBar]] = {}
-    for study in studies(runs):
-        for setting in study.settings:
-            for method, group in study.runs_in(setting).items():
+    for grid in grids(Study(runs)):
+        for setting in grid.settings:
+            for method, group in grid.runs_in(setting).items():
                 spend = Tally(step for run in group for step in run.spend.steps)
                 if spend.tax_rate:
                     rates = {category: spend.rate_of(category) or 0 for category in TAX_CATEGORIES}
@@ -51,18 +52,18 @@ def tax_bars(runs: Sequence[Run]) -> dict[str, list[TaxBar]]:
 
 def report_charts(runs: Sequence[Run]) -> list[Chart]:
     """Those of a report on `runs` that have something to show."""
-    groups = [group for group in comparable_groups(runs) if len(group) > 1]
+    groups = [group for group in Study(runs).groups if len(group) > 1]
     charts: list[Chart] = []
     if len(runs) == 1:
         charts += learning_charts({runs[0].label: runs})
         charts += [work_and_tax_chart(runs[0]), tax_rate_chart(runs[0])] * (runs[0].done > 1)
     elif len(groups) > 1:
-        for study in studies(runs):
-            for setting in study.settings:
-                learning = learning_charts(study.runs_in(setting))
+        for grid in grids(Study(runs)):
+            for setting in grid.settings:
+                learning = learning_charts(grid.runs_in(setting))
                 name = setting.removesuffix(" · simulated")
                 charts += [replace(chart, title=f"{chart.title}: {name}") for chart in learning]
-                charts += study_charts(study, setting)
+                charts += grid_charts(grid, setting)
     elif groups:
         comparison = compare(groups[0])
         charts += learning_charts(lane_groups(comparison.lanes))
@@ -202,8 +203,8 @@ def frontier_charts(lanes: Sequence[Lane]) -> Iterator[Chart]:
         yield _scatter(f"Accuracy against total {unit}", unit, dots, "95% interval", note)
 
 
-def study_charts(study: Study, setting: str) -> Iterator[Chart]:
-    cells = {method: row[setting] for method, row in study.cells.items() if setting in row}
+def grid_charts(grid: Grid, setting: str) -> Iterator[Chart]:
+    cells = {method: row[setting] for method, row in grid.cells.items() if setting in row}
     for unit, cost in _units([each.score for cell in cells.values() for each in cell.repeats]).items():
         dots = []
         for method, cell in cells.items():

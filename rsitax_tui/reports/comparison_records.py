@@ -1,17 +1,18 @@
 """A report on several runs as plain data. Key names here are promised to scripts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import asdict
 
-from rsitax_tui.ledger.ablation import part_worths
 from rsitax_tui.ledger.evidence import Payback
+from rsitax_tui.ledger.grid import Grid, grids
+from rsitax_tui.ledger.identity import repeat_of
 from rsitax_tui.ledger.inference import Estimate, Spread
 from rsitax_tui.ledger.labels import variant_labels
-from rsitax_tui.ledger.pairing import Pairing, pairings
+from rsitax_tui.ledger.pairing import Pairing, pair
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.study import Study, studies
-from rsitax_tui.ledger.verdict import Verdict, verdict_of, verdicts
-from rsitax_tui.reports.own_files import part_answer
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.ledger.verdict import Verdict
+from rsitax_tui.reports.own_files import part_answer, part_effects, part_of
 from rsitax_tui.reports.records import FORMAT, Record, run_record, split_record
 from rsitax_tui.reports.verdicts import VerdictText
 
@@ -19,20 +20,36 @@ from rsitax_tui.reports.verdicts import VerdictText
 def report_record(runs: Sequence[Run], *, several: bool) -> Record:
     if not several:
         return run_record(runs[0])
-    across = {key: make(runs) for key, make in ACROSS_RUNS.items()}
-    return {"format": FORMAT, "runs": [run_record(run) for run in runs], **across}
+    study = Study(runs)
+    across = {key: make(study) for key, make in ACROSS_RUNS.items()}
+    return {
+        "format": FORMAT,
+        "runs": [run_record(run) for run in runs],
+        **across,
+        "left_out": _left_out(study),
+    }
 
 
-def _comparisons(runs: Sequence[Run]) -> list[Record]:
-    labels = dict(zip(runs, variant_labels(runs), strict=True))
-    return [
-        {**_comparison(run, baseline, pairing), "label": labels[run], "baseline_label": labels[baseline]}
-        for run, baseline, pairing in pairings(runs)
-    ]
+def _labels(study: Study) -> dict[Run, str]:
+    return dict(zip(study.runs, variant_labels(study.runs), strict=True))
 
 
-def _comparison(run: Run, baseline: Run, pairing: Pairing) -> Record:
-    verdict = verdict_of([(run, baseline)])
+def _comparisons(study: Study) -> list[Record]:
+    """Each seed by itself, as if it had been the whole race."""
+    labels, records = _labels(study), []
+    races: dict[frozenset[Hashable], Study] = {}
+    for run, baseline in study.pairs:
+        repeats = frozenset([repeat_of(run), repeat_of(baseline)])
+        if repeats not in races:
+            races[repeats] = Study([each for each in study.runs if repeat_of(each) in repeats])
+        verdict = races[repeats].verdict_on(run, baseline)
+        names = {"label": labels[run], "baseline_label": labels[baseline]}
+        records.append(_comparison(run, baseline, verdict) | names)
+    return records
+
+
+def _comparison(run: Run, baseline: Run, verdict: Verdict) -> Record:
+    pairing = pair(run, baseline)
     return {
         "run": run.id,
         "baseline": baseline.id,
@@ -73,9 +90,9 @@ def _released_break_even(verdict: Verdict, pairing: Pairing) -> Record:
     return {"outcome": "reached" if payback.outcome == "pays" else "never", "tasks": payback.after}
 
 
-def _verdicts(runs: Sequence[Run]) -> list[Record]:
-    labels = dict(zip(runs, variant_labels(runs), strict=True))
-    return [_verdict(verdict, labels) for verdict in verdicts(runs)]
+def _verdicts(study: Study) -> list[Record]:
+    labels = _labels(study)
+    return [_verdict(verdict, labels) for verdict in study.verdicts]
 
 
 def _verdict(verdict: Verdict, labels: Mapping[Run, str]) -> Record:
@@ -98,7 +115,10 @@ def _verdict(verdict: Verdict, labels: Mapping[Run, str]) -> Record:
         **{
             name: getattr(verdict, name) for name in ("seeds", "chains", "tasks", "solved", "baseline_solved")
         },
-        **{name: getattr(verdict, name) for name in ("wins", "losses", "basis")},
+        **{
+            name: getattr(verdict, name)
+            for name in ("distinct_tasks", "wins", "losses", "basis", "arms", "finished")
+        },
         **_judgement(verdict),
         **split_record("extra", verdict.extra),
         "this_run": verdict.this_run and _judgement(verdict.this_run),
@@ -109,18 +129,22 @@ def _verdict(verdict: Verdict, labels: Mapping[Run, str]) -> Record:
     }
 
 
-def _parts(runs: Sequence[Run]) -> list[Record]:
-    labels = dict(zip(runs, variant_labels(runs), strict=True))
+def _parts(study: Study) -> list[Record]:
+    labels = _labels(study)
     return [
         {
-            "part": worth.part,
-            "solves": worth.solved,
-            "spends": worth.spent,
-            **_verdict(worth.verdict, labels),
-            "summary": part_answer(worth),
+            "part": part_of(verdict),
+            **part_effects(verdict),
+            **_verdict(verdict, labels),
+            "summary": part_answer(verdict),
         }
-        for worth in part_worths(runs)
+        for verdict in study.part_verdicts
     ]
+
+
+def _left_out(study: Study) -> list[Record]:
+    labels = _labels(study)
+    return [{"run": run.id, "label": labels[run], "reason": why} for run, why in study.left_out.items()]
 
 
 def _judgement(verdict: Verdict) -> Record:
@@ -140,16 +164,17 @@ def _judgement(verdict: Verdict) -> Record:
 
 
 def _estimate(name: str, estimate: Estimate | None) -> Record:
-    return {name: estimate and estimate.value, f"{name}_interval": estimate and estimate.interval}
+    interval = estimate.interval if estimate and estimate.bounded else None
+    return {name: estimate and estimate.value, f"{name}_interval": interval}
 
 
-def _cells(study: Study) -> list[Record]:
-    caveats = study.caveats
+def _cells(grid: Grid) -> list[Record]:
+    caveats = grid.caveats
     return [
         {
             "method": method,
             "setting": setting,
-            "simulated": study.simulated,
+            "simulated": grid.simulated,
             "estimated": cell.estimated,
             "repeats": len(cell.repeats),
             "accuracy": _spread(cell.spread(lambda score: score.accuracy)),
@@ -159,27 +184,27 @@ def _cells(study: Study) -> list[Record]:
             "tax_rate": _spread(cell.spread(lambda score: score.tax_rate)),
             "caveats": caveats,
         }
-        for method, row in study.cells.items()
+        for method, row in grid.cells.items()
         for setting, cell in row.items()
     ]
 
 
-def _means(study: Study) -> list[Record]:
-    caveats = study.caveats
+def _means(grid: Grid) -> list[Record]:
+    caveats = grid.caveats
     return [
         {
             "method": method,
             "reference": reference,
-            "simulated": study.simulated,
-            "estimated": study.estimated(method) or study.estimated(reference),
+            "simulated": grid.simulated,
+            "estimated": grid.estimated(method) or grid.estimated(reference),
             "settings": means.settings,
             "accuracy_gain": _spread(means.accuracy_gain),
             "token_saving": _spread(means.token_saving),
             "caveats": caveats,
         }
-        for method in study.cells
-        for reference in study.cells
-        if method != reference and (means := study.means(method, reference)).settings
+        for method in grid.cells
+        for reference in grid.cells
+        if method != reference and (means := grid.means(method, reference)).settings
     ]
 
 
@@ -187,11 +212,11 @@ def _spread(spread: Spread | None) -> Record:
     return {"mean": spread.mean if spread else None, "sd": spread.sd if spread else None}
 
 
-ACROSS_RUNS: dict[str, Callable[[Sequence[Run]], list[Record]]] = {
+ACROSS_RUNS: dict[str, Callable[[Study], list[Record]]] = {
     "verdicts": _verdicts,
     "comparisons": _comparisons,
     "parts": _parts,
-    "cells": lambda runs: [cell for study in studies(runs) for cell in _cells(study)],
-    "means": lambda runs: [means for study in studies(runs) for means in _means(study)],
+    "cells": lambda study: [cell for grid in grids(study) for cell in _cells(grid)],
+    "means": lambda study: [means for grid in grids(study) for means in _means(grid)],
 }
 """The lists that a report on several runs has beside the runs."""

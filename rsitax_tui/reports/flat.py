@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.labels import variant_labels
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.comparison_records import ACROSS_RUNS
 from rsitax_tui.reports.records import (
     Record,
@@ -31,7 +32,7 @@ def flat_rows(runs: Sequence[Run], kind: str) -> list[Record]:
 
 def _records(runs: Sequence[Run], kind: str) -> Iterator[Record]:
     if kind in ACROSS_RUNS:
-        yield from ACROSS_RUNS[kind](runs)
+        yield from ACROSS_RUNS[kind](Study(runs))
         return
     for label, run in zip(variant_labels(runs), runs, strict=True):
         listed = listing_record(run)

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from rsitax_tui.core.figures import UNDEFINED, dollars, short_count
-from rsitax_tui.ledger.ablation import PartWorth, part_worths
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.skills import SkillUse, skill_uses
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.ledger.verdict import Verdict
 from rsitax_tui.reports.tables import Table
 from rsitax_tui.reports.verdicts import VerdictText, with_interval
 from rsitax_tui.reports.wording import about, signed
 
+_EFFECTS = {1: "more", -1: "less", 0: "cannot_tell"}
 _SKILLS_NOTE = (
     "Listing is what a skill's name and description cost over all requests, whether or not it was opened. "
     "It is a part of carrying. Reading a skill is own work."
@@ -19,7 +21,7 @@ _SKILLS_NOTE = (
 _PARTS_NOTE = (
     "Each row is the whole against a copy without that part, so it shows what the part adds to the rest. "
     "Two parts that say the same thing both look useless. Gains are in points of accuracy, and brackets hold "
-    "95% intervals for one part alone. The verdict is stricter, because it allows for trying many parts. "
+    "95% intervals. The verdicts allow for trying many parts. "
     '"Cannot tell" does not mean that a part is useless.'
 )
 
@@ -63,33 +65,46 @@ def skill_records(run: Run) -> list[dict[str, Any]]:
     ]
 
 
-def parts_table(runs: Sequence[Run]) -> Table:
-    worths, labels = part_worths(runs), dict(zip(runs, run_labels(runs), strict=True))
-    wholes = {labels[worth.verdict.pairs[0][0]] for worth in worths}
+def parts_table(study: Study) -> Table:
+    runs, verdicts = study.runs, study.part_verdicts
+    labels = dict(zip(runs, run_labels(runs), strict=True))
+    wholes = {labels[verdict.pairs[0][0]] for verdict in verdicts}
     rows = []
-    for worth in worths:
-        verdict, text = worth.verdict, VerdictText(worth.verdict, "", "")
+    for verdict in verdicts:
+        text = VerdictText(verdict, "", "")
         tested = bool(verdict.tasks and not verdict.caveats)
         carry = signed(verdict.extra.tokens.carry / max(verdict.tasks, 1), short_count, text.estimated)
         rows.append(
             [
                 labels[verdict.pairs[0][0]] * (len(wholes) > 1),
-                worth.part,
+                part_of(verdict),
                 f"{verdict.solved}/{verdict.tasks}",
                 f"{verdict.baseline_solved}/{verdict.tasks}",
                 *((with_interval(verdict.gain), text.spend_change, carry) if tested else [UNDEFINED] * 3),
-                part_answer(worth),
+                part_answer(verdict),
             ]
         )
     header = ("of", "part", "with>", "without>", "gain>", "spend>", "carrying a task>", "verdict")
     return Table("What each part is worth", header, rows, _PARTS_NOTE, any(run.simulated for run in runs))
 
 
-def part_answer(worth: PartWorth) -> str:
-    if worth.verdict.caveats:
+def part_of(verdict: Verdict) -> str:
+    """What its runs have and its baselines lack."""
+    return verdict.pairs[0][1].spec.without or ""
+
+
+def part_effects(verdict: Verdict) -> dict[str, str]:
+    """Whether the agent solves and spends more or less with the part."""
+    saving = verdict.usd_saving or verdict.saving
+    return {"solves": _EFFECTS[verdict.gain.sign], "spends": _EFFECTS[-saving.sign if saving else 0]}
+
+
+def part_answer(verdict: Verdict) -> str:
+    if verdict.caveats:
         return "Not comparable"
-    solved = {"more": "helps", "less": "hurts"}.get(worth.solved)
-    spent = {"more": "costs more", "less": "saves"}.get(worth.spent)
+    effects = part_effects(verdict)
+    solved = {"more": "helps", "less": "hurts"}.get(effects["solves"])
+    spent = {"more": "costs more", "less": "saves"}.get(effects["spends"])
     if spent and not solved:
         return f"{spent}; accuracy unclear".capitalize()
     return ", ".join(filter(None, [solved, spent])).capitalize() or "Cannot tell"

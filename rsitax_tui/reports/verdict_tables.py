@@ -20,26 +20,15 @@ def verdict_table(texts: Sequence[VerdictText]) -> Table:
         figures = (
             with_interval(seen.gain),
             p_text(seen.gain.p),
-            with_interval(verdict.gain) if verdict.this_run else "",
             text.spend_change,
         )
         names = text.method, text.baseline, text.setting
         counts = str(verdict.seeds), str(verdict.tasks)
         rows.append([*names, *counts, *(figure * tested for figure in figures), text.answer])
-    header = (
-        "method",
-        "against",
-        "setting",
-        "seeds>",
-        "tasks>",
-        "gain>",
-        "p>",
-        "gain if repeated>",
-        "spend>",
-    )
+    header = ("method", "against", "setting", "seeds>", "tasks>", "gain>", "p>", "spend>")
     note = "Gains are in points of accuracy. Brackets hold 95% intervals."
-    if any(text.verdict.this_run for text in texts):
-        note += " The gain if repeated allows for an assumed spread between runs of a method that learns."
+    if any(text.verdict.arms > 1 for text in texts):
+        note += " Each p is corrected for the number of comparisons in its race."
     return Table("Verdicts", (*header, "verdict"), rows, note, _simulated(texts), long=True)
 
 

@@ -10,11 +10,11 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.caveats import Caveat, pooled_caveats
 from rsitax_tui.ledger.cost import Extra
 from rsitax_tui.ledger.evidence import More, Payback
-from rsitax_tui.ledger.inference import ASSUMED_SPREAD, Estimate
-from rsitax_tui.ledger.labels import run_labels, variant_labels
-from rsitax_tui.ledger.pairing import pairings
+from rsitax_tui.ledger.inference import FEWEST_CHAINS, Estimate
+from rsitax_tui.ledger.labels import run_labels, setting_labels, variant_labels
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.verdict import Verdict, is_ablation, verdict_of, verdicts
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.ledger.verdict import Verdict
 from rsitax_tui.reports.wording import about, signed
 
 Tone: TypeAlias = Literal["good", "bad", "unsure"]
@@ -60,7 +60,8 @@ def cost_rows(extra: Extra, estimated: bool, *, difference: bool) -> list[CostRo
 
 def with_interval(estimate: Estimate, unit: str = "") -> str:
     """In hundredths: +31 (+17 to +45)."""
-    return f"{_hundredths(estimate.value)}{unit} ({_interval(estimate)})"
+    value = f"{_hundredths(estimate.value)}{unit}"
+    return f"{value} ({_interval(estimate)})" if estimate.bounded else value
 
 
 def _hundredths(fraction: float) -> str:
@@ -95,16 +96,12 @@ class VerdictText:
         return [run for pair in self.verdict.pairs for run in pair]
 
     @property
-    def finished(self) -> bool:
-        return all(run.status == "finished" for run in self.runs)
-
-    @cached_property
     def estimated(self) -> bool:
-        return any(run.spend.estimated for run in self.runs)
+        return self.verdict.estimated
 
     @property
     def seen(self) -> Verdict:
-        """What the runs themselves show. A chain or two speak for their own states, not for the method."""
+        """What the runs themselves show. A few chains speak for their own states, not for the method."""
         return self.verdict.this_run or self.verdict
 
     @property
@@ -131,7 +128,7 @@ class VerdictText:
 
     @property
     def _scope(self) -> str:
-        if not self.finished:
+        if not self.verdict.finished:
             return " so far"
         if self.verdict.this_run:
             return " in this run" if self.verdict.seeds == 1 else " in these runs"
@@ -139,11 +136,19 @@ class VerdictText:
 
     @property
     def reasons(self) -> str:
-        """A sentence on the tasks solved, and one on the cost."""
+        """A sentence on the tasks solved, one on the cost, and one if they do not speak for the method."""
+        if self.verdict.this_run and (self.seen.gain.sign or self.tone != "unsure"):
+            return f"{self._figures} A claim about the method needs {FEWEST_CHAINS} chains."
+        return self._figures
+
+    @property
+    def _figures(self) -> str:
         seen = self.seen
         if not seen.tasks:
             return "No task has ended in both runs."
         solved = f"{self.method} solved {seen.solved:,} of {counted(seen.tasks, 'task')}"
+        if seen.distinct_tasks < seen.tasks:
+            solved += f" ({seen.distinct_tasks:,} different ones)"
         solved += f" and {self.baseline} {seen.baseline_solved:,}"
         if not self.verdict.caveats:
             gain = f"{_hundredths(seen.gain.value)} points" + ", which could be luck" * (not seen.gain.sign)
@@ -178,22 +183,14 @@ class VerdictText:
 
     def _details(self) -> Iterator[str]:
         verdict, payback = self.verdict, _payback(self.verdict)
-        if not self.finished:
-            yield "Wait for both runs to finish: an early lead is often luck."
-        if verdict.pairs[0][0].spec.without:
-            yield "Among many parts one can stand out by luck. The report's table of parts allows for that."
-        if verdict.this_run:
-            ending = {"pays": ", and it pays", "does_not_pay": ", and it does not pay"}.get(
-                _outcome(verdict), ""
-            )
-            yield (
-                f"A method learns something else in each run. Assuming that runs differ by about "
-                f"{ASSUMED_SPREAD * 100:.0f} points, its gain is {_interval(verdict.gain)}{ending}."
-            )
-        if payback and payback.more and self.finished:
+        if not self.verdict.finished:
+            yield "Until the runs finish, the tests are stricter, so that it is safe to look at any time."
+        if verdict.arms > 1:
+            yield f"It allows for the {verdict.arms} comparisons of this race."
+        if payback and payback.more and self.verdict.finished:
             scope = " in general" if verdict.this_run else ""
             yield f"About {self._more(payback.more)} should tell whether it pays{scope}."
-            if verdict.more:
+            if verdict.more and self._more(verdict.more) != self._more(payback.more):
                 size, more = f"{verdict.more.effect * 100:.0f}", self._more(verdict.more)
                 yield f"A true difference of {size} points should show after about {more}."
         if rival := verdict.rival:
@@ -203,9 +200,8 @@ class VerdictText:
             )
 
     def _more(self, more: More) -> str:
-        if self.verdict.basis == "tasks":
-            return counted(more.tasks, "more task")
-        return counted(more.seeds, "more seed")
+        needs = ((more.seeds, "more seed"), (more.new_tasks, "new task"))
+        return " and ".join(counted(count, noun) for count, noun in needs if count)
 
     @property
     def extra_spend(self) -> str:
@@ -239,25 +235,31 @@ def _outcome(verdict: Verdict) -> str:
     return payback.outcome if (payback := _payback(verdict)) else "cannot_tell"
 
 
-def verdict_texts(runs: Sequence[Run]) -> list[VerdictText]:
-    """One for each method and setting. A method with no finished seed is judged on what it has so far."""
-    variants = dict(zip(runs, variant_labels(runs), strict=True))
+def verdict_texts(study: Study) -> list[VerdictText]:
+    """One for each arm. An oracle is a yardstick, not something to decide on, so it comes last."""
+    texts = in_words(study, study.verdicts)
+    return sorted(texts, key=lambda text: text.runs[0].is_oracle)
+
+
+def in_words(study: Study, verdicts: Sequence[Verdict]) -> list[VerdictText]:
+    """Each with the names that tell its runs from the others of the study."""
+    runs = study.runs
     labels = dict(zip(runs, run_labels(runs), strict=True))
-
-    def setting(run: Run) -> str:
-        return one_line(f"{run.stream} · {run.solver}")
-
-    several = len(set(map(setting, runs))) > 1
-    texts, judged = [], set()
-    for verdict in verdicts(runs):
+    variants = dict(zip(runs, variant_labels(runs), strict=True))
+    settings = dict(zip(runs, setting_labels(runs), strict=True))
+    several = len(set(settings.values())) > 1
+    texts = []
+    for verdict in verdicts:
         run, baseline = verdict.pairs[0]
         names = labels if verdict.seeds == 1 else variants
-        texts.append(
-            VerdictText(verdict, names[run], names[baseline], setting(run) * (several and names is variants))
-        )
-        judged.add((variants[run], setting(run)))
-    for run, baseline, _ in pairings(runs):
-        if (variants[run], setting(run)) not in judged and not is_ablation(run, runs):
-            texts.append(VerdictText(verdict_of([(run, baseline)]), labels[run], labels[baseline]))
-    # An oracle is a yardstick, not something to decide on.
-    return sorted(texts, key=lambda text: text.runs[0].is_oracle)
+        setting = settings[run] if several and verdict.seeds > 1 else ""
+        texts.append(VerdictText(verdict, names[run], names[baseline], setting))
+    return texts
+
+
+def left_out_notes(study: Study) -> list[str]:
+    labels = dict(zip(study.runs, run_labels(study.runs), strict=True))
+    by_reason: dict[str, list[str]] = {}
+    for run, reason in study.left_out.items():
+        by_reason.setdefault(reason, []).append(labels[run])
+    return [f"In no verdict, because {reason}: {', '.join(names)}." for reason, names in by_reason.items()]

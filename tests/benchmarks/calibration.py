@@ -4,56 +4,63 @@ python -m tests.benchmarks.calibration [RACES]
 """
 
 import sys
+from dataclasses import replace
 
-from rsitax_tui.ledger.inference import ASSUMED_SPREAD
-from rsitax_tui.ledger.power import chains_needed, tasks_needed
-from tests.support.trials import ACCURACY, Design, power, rates
+from rsitax_tui.ledger.power import SPREAD, Goal
+from tests.support.trials import Design, power, rates
 
-GAIN = 0.10
-DESIGNS = [
-    (24, 1, 0, False),
-    (89, 1, 0, False),
-    (16, 4, 0, False),
-    (24, 1, 0, True),
-    (24, 1, 0.10, True),
-    (89, 1, 0.05, True),
-    (89, 1, 0.10, True),
-    (89, 1, 0.20, True),
-    (48, 2, 0.10, True),
-    (48, 3, 0.10, True),
-    (48, 3, 0.20, True),
-    (16, 4, 0.10, True),
-    (15, 7, 0, True),
-    (15, 7, 0.10, True),
-    (15, 7, 0.20, True),
-]
+_ALL_OR_NOTHING = Design(89, seeds=5, learns=True, spread=0.15, all_or_nothing=True)
+ALIKE = {
+    "A file, 24 tasks": Design(24),
+    "A file, 100 tasks": Design(100),
+    "Six identical arms, 100 tasks": Design(100, arms=6),
+    "A look after each of 100 tasks": Design(100, watched=True),
+    "10 tasks over 8 seeds, gains differing by 14 points between tasks": Design(
+        10, seeds=8, task_spread=0.14
+    ),
+    "The same, by 25 points": Design(10, seeds=8, task_spread=0.25),
+    "Learning, 5 chains of 12, differing by 10 points": Design(12, 5, learns=True, spread=0.1),
+    "The same, six arms": Design(12, 5, arms=6, learns=True, spread=0.1),
+    "Learning, 7 chains of 15, differing by 20 points": Design(15, 7, learns=True, spread=0.2),
+    "All or nothing (15 points either way), 3 chains of 89": replace(_ALL_OR_NOTHING, seeds=3),
+    "The same, 5 chains": _ALL_OR_NOTHING,
+    "The same, 8 chains": replace(_ALL_OR_NOTHING, seeds=8),
+    "Six such arms, 5 chains of 12": replace(_ALL_OR_NOTHING, length=12, chains=5, seeds=1, arms=6),
+    "The same, 25 points either way": Design(12, 5, arms=6, learns=True, spread=0.25, all_or_nothing=True),
+    "20 tasks, heavy-tailed costs in both arms": Design(20, cost_noise=(1.5, 1.5)),
+    "The same, in one arm": Design(20, cost_noise=(1.5, 0.4)),
+    "20 tasks, one rollout in 20 of one arm costs tenfold": Design(20, runaways=0.05),
+    "The same, 60 tasks": Design(60, runaways=0.05),
+}
+
+
+def planned(gain):
+    """Each design that `plan` advises for this gain, with its description."""
+    goal = Goal(gain)
+    yield f"{goal.tasks()} tasks", Design(goal.tasks(), gain=gain)
+    tasks = goal.tasks(seeds=3)
+    yield f"{tasks} tasks over 3 seeds", Design(tasks, seeds=3, gain=gain, fixes_tasks=True)
+    for length in (15, 89):
+        chains = goal.chains(length)
+        yield f"{chains} chains of {length}", Design(length, chains, learns=True, gain=gain, spread=SPREAD)
 
 
 def main(count):
-    print(f"{count} races a figure. Coverage is for a true gain of {GAIN:.0%} that just pays for itself.")
-    print("| Learns | Chains | Spread | Different | Pays | Pays if even | Gain covered | Saving covered |")
-    for seed, (length, chains, spread, learns) in enumerate(DESIGNS):
-        alike = rates(Design(length, chains, 0, spread, learns), count, 2 * seed)
-        even = rates(Design(length, chains, GAIN, spread, learns, 1 + GAIN / ACCURACY), count, 2 * seed + 1)
-        shares = (
-            alike["different"],
-            alike["pays"],
-            even["pays"],
-            even["gain covered"],
-            even["saving covered"],
-        )
-        design = f"{'yes' if learns else 'no'} | {chains} of {length} | {spread * 100:.0f}"
-        print(f"| {design} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+    print(f"{count} races a row, in which every arm is on average the same as its baseline.")
+    print("| Race | Gain claimed | Cost claimed | Pays |")
+    for seed, (name, design) in enumerate(ALIKE.items()):
+        seen = rates(design, count, seed)
+        print(f"| {name} | {seen['gain']:.1%} | {seen['cost']:.1%} | {seen['pays']:.1%} |", flush=True)
+
+    print("\n| True saving | Tasks | Found |")
+    for saving, tasks in ((0.5, 20), (0.5, 40), (0.2, 60), (0.2, 250)):
+        found = rates(Design(tasks, cost=1 - saving), count // 2)["cost"]
+        print(f"| {saving:.0%} | {tasks} | {found:.1%} |", flush=True)
 
     print("\n| Gain | Planned | Power |")
     for gain in (0.05, 0.10, 0.20):
-        tasks = tasks_needed(gain)
-        found = power(Design(tasks, gain=gain, learns=False), count // 2)
-        print(f"| {gain:.0%} | {tasks} tasks, no learning | {found:.1%} |")
-        for length in (15, 89):
-            chains = chains_needed(gain, length, ASSUMED_SPREAD)
-            found = power(Design(length, chains, gain, ASSUMED_SPREAD), count // 2)
-            print(f"| {gain:.0%} | {chains} chains of {length} | {found:.1%} |", flush=True)
+        for name, design in planned(gain):
+            print(f"| {gain * 100:.0f} points | {name} | {power(design, count // 2):.1%} |", flush=True)
 
 
 if __name__ == "__main__":

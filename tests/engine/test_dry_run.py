@@ -91,9 +91,19 @@ def test_plan_counts_tasks_and_seeds(capsys, gain):
         0.05,
         0.8,
         823,
-        8,
+        None,
     )
-    assert plan["learning"] == {"chains": 89, "seeds": 13, "tasks": 1365}
+    assert plan["learning"] == {"chains": 89, "seeds": None, "tasks": 1365}
+
+
+def test_plan_offers_seeds_only_where_they_can_stand_in_for_tasks(capsys):
+    def planned(*options):
+        assert main(["plan", "--stream", "swe-chain-evo", *options]) == 0
+        return capsys.readouterr().out
+
+    assert "too short: even 20 seeds need 226 different tasks" in planned("--gain", "5%")
+    assert "needs 99 different tasks, so one seed will do" in planned("--gain", "15%")
+    assert "needs 145 different tasks, or 4 seeds of these" in planned("--gain", "15%", "--arms", "6")
 
 
 @pytest.mark.parametrize("options", ["5", "0", "nan", "much", "0.1 --power 1", "0.5 --disagreement 0.2"])

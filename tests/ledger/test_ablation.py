@@ -10,9 +10,8 @@ from rsitax_tui.cli.race import own_stream, race_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.journal.library import saved_runs
-from rsitax_tui.ledger.ablation import part_worths
-from rsitax_tui.ledger.inference import holm
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.flat import as_csv
 from rsitax_tui.reports.render import render
 from rsitax_tui.streams.from_git.saved import next_stream
@@ -64,6 +63,7 @@ def test_a_part_must_stand_out_further_the_more_parts_are_tried(tmp_path):
     def scored(name, outcomes, whole=None):
         run = write_scored(tmp_path / f"{name}.rsitax", outcomes, method="Fixed")
         if whole:
+            run.spec = run.spec.model_copy(update={"without": name})
             run.method = run.method.model_copy(
                 update={"label": name, "whole_state": whole.started.state.digest}
             )
@@ -75,10 +75,9 @@ def test_a_part_must_stand_out_further_the_more_parts_are_tried(tmp_path):
     whole = scored("whole", "1" * 12)
     slight, clear = scored("slight", "1" * 5 + "0" * 7, whole), scored("clear", "0" * 12, whole)
     useless = [scored(f"useless{number}", "1" * 12, whole) for number in range(3)]
-    assert [worth.solved for worth in part_worths([whole, slight])] == ["more"]
-    among_many = part_worths([whole, slight, clear, *useless])
-    assert [worth.solved for worth in among_many] == ["cannot_tell", "more", *["cannot_tell"] * 3]
-    assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+    assert [verdict.finding for verdict in Study([whole, slight]).part_verdicts] == ["better"]
+    among_many = Study([whole, slight, clear, *useless]).part_verdicts
+    assert [verdict.finding for verdict in among_many] == ["cannot_tell", "better", *["cannot_tell"] * 3]
 
 
 @pytest.mark.parametrize(

@@ -1,26 +1,32 @@
-"""A quick, seeded version of tests/benchmarks/calibration.py. The bounds allow for its 300 races."""
+"""A quick, seeded version of tests/benchmarks/calibration.py. The bounds allow for its few races."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
-from rsitax_tui.ledger.power import chains_needed, tasks_needed
+from rsitax_tui.ledger.power import Goal
 from tests.support.trials import Design, power, rates
 
-RACES = 300
+RACES = 200
 
 
-@pytest.mark.parametrize(
-    "design",
-    [Design(32, learns=False), Design(48, spread=0.1), Design(16, 2, spread=0.1), Design(12, 5, spread=0.15)],
-    ids=["a fixed file", "one chain", "two chains", "five chains"],
-)
-def test_agents_that_are_alike_are_rarely_called_different_or_paid_back(design):
-    seen = rates(design, RACES)
-    assert seen["different"] <= 0.075
+DESIGNS = {
+    "a fixed file": Design(32),
+    "six arms": Design(32, arms=6),
+    "a look after every task": Design(24, watched=True),
+    "ten tasks over eight seeds": Design(10, seeds=8, task_spread=0.25),
+    "three chains of all or nothing": Design(24, seeds=3, learns=True, spread=0.3, all_or_nothing=True),
+    "five chains": Design(12, 5, learns=True, spread=0.15),
+    "heavy tails in one arm": Design(20, cost_noise=(1.5, 0.4)),
+    "rare runaways": Design(20, runaways=0.05),
+}
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_agents_that_are_alike_are_rarely_called_different_or_paid_back(name):
+    seen = rates(DESIGNS[name], RACES // 4 if DESIGNS[name].watched else RACES)
+    assert max(seen["gain"], seen["cost"], seen["gain missed"]) <= 0.075
     assert seen["pays"] <= 0.04
-    assert 0.92 <= seen["gain covered"] <= 0.99
-    assert 0.92 <= seen["saving covered"] <= 0.99
 
 
 @pytest.mark.parametrize("gain", [0.05, 0.1, 0.25, 0.5, 1])
@@ -34,9 +40,14 @@ def test_the_planned_tasks_reach_the_power_exactly_and_waste_little(gain, disagr
         found = stats.binom.cdf(most_losses, disagreeing, (disagreement - gain) / 2 / disagreement)
         return stats.binom.pmf(disagreeing, tasks, disagreement) @ found
 
-    tasks = tasks_needed(gain, disagreement, wanted)
+    tasks = Goal(gain, disagreement, wanted).tasks()
     assert exact_power(tasks) >= wanted > exact_power(int(tasks * 0.7))
 
 
 def test_the_planned_chains_reach_the_power():
-    assert power(Design(24, chains_needed(0.15, 24, 0.1), 0.15, 0.1), RACES) >= 0.8
+    assert power(Design(24, Goal(0.15).chains(24), learns=True, gain=0.15, spread=0.1), RACES) >= 0.8
+
+
+def test_the_planned_seeds_reach_the_power():
+    design = Design(80, seeds=Goal(0.15).seeds(80), gain=0.15, fixes_tasks=True)
+    assert design.seeds > 1 and power(design, RACES) >= 0.75

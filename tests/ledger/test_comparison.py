@@ -3,10 +3,11 @@ import pytest
 from rsitax_tui.core.categories import Category
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.ledger.caveats import caveats
-from rsitax_tui.ledger.comparison import baseline_for, compare
+from rsitax_tui.ledger.comparison import compare
+from rsitax_tui.ledger.grid import grids
 from rsitax_tui.ledger.labels import run_labels, variant_labels
-from rsitax_tui.ledger.pairing import pair, pairings
-from rsitax_tui.ledger.study import studies
+from rsitax_tui.ledger.pairing import pair
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.comparison_records import ACROSS_RUNS
 from tests.support.journals import RunFile, write_scored
 
@@ -17,9 +18,13 @@ def scored(tmp_path):
     return lambda outcomes, **options: write_scored(next(paths), outcomes, **options)
 
 
+def grids_of(runs):
+    return grids(Study(runs))
+
+
 def comparison_of(run, baseline):
     """As the JSON report has it."""
-    found = ACROSS_RUNS["comparisons"]([baseline, run])
+    found = ACROSS_RUNS["comparisons"](Study([baseline, run]))
     return next(each for each in found if each["run"] == run.id)
 
 
@@ -50,9 +55,10 @@ def test_a_gain_inside_one_chain_is_one_observation(scored):
 @pytest.mark.parametrize(
     ("outcomes", "tax", "baseline", "expected"),
     [
-        ("1" * 16, 10, "1000" * 4, {"outcome": "reached", "tasks": 1}),
+        ("1" * 40, 10, "1000" * 10, {"outcome": "reached", "tasks": 1}),
+        ("1" * 16, 10, "1000" * 4, {"outcome": "undefined", "tasks": None}),
         ("11111100", 100, "11110000", {"outcome": "undefined", "tasks": None}),
-        ("1100" * 4, 2000, "1100" * 4, {"outcome": "never", "tasks": None}),
+        ("1100" * 10, 2000, "1100" * 10, {"outcome": "never", "tasks": None}),
         ("11111100", 0, "11110000", {"outcome": "no_tax", "tasks": None}),
         ("10000000", 100, "00000000", {"outcome": "undefined", "tasks": None}),
     ],
@@ -60,7 +66,9 @@ def test_a_gain_inside_one_chain_is_one_observation(scored):
 def test_a_break_even_is_given_only_where_the_evidence_supports_one(
     scored, outcomes, tax, baseline, expected
 ):
-    assert comparison_of(scored(outcomes, tax=tax), scored(baseline))["break_even"] == expected
+    chains = (8,) * (len(outcomes) // 8)
+    runs = scored(outcomes, tax=tax, chains=chains), scored(baseline, chains=chains)
+    assert comparison_of(*runs)["break_even"] == expected
 
 
 def test_a_race_is_scored_on_the_tasks_that_all_have_ended(scored):
@@ -92,7 +100,8 @@ def test_the_frontier_keeps_ties_and_never_mixes_simulated_with_real(scored):
         ({"backbone": "other"}, "The backbones differ: simulated, other."),
         ({"stream": "other"}, "The streams differ: terminal-mini, other."),
         ({"max_turns": 6}, "The turn limits differ: 100, 6."),
-        ({"tool_protocol": "text"}, "The backbone's sampling settings"),
+        ({"tool_protocol": "text"}, "The tool protocols differ: native, text."),
+        ({"allow_env": ("HF_TOKEN",)}, "The values of --allow-env differ: none, HF_TOKEN."),
         ({"sandbox": "docker"}, "The sandboxes differ: host, docker."),
         ({"names": ["task-2", "task-1"]}, "The tasks come in different orders."),
         ({"names": ["task-1", "edited"]}, "The tasks differ"),
@@ -130,7 +139,7 @@ def test_a_fork_is_paired_with_its_family_from_the_fork_on(scored, tmp_path):
     with parent.fork(tmp_path / "late.rsitax", 6) as late:
         late.tasks("11")
     runs = [scored("1" * 8), early.run, parent.run]
-    assert baseline_for(runs[1], runs) is runs[2]
+    assert Study(runs).baseline_of(runs[1]) is runs[2]
     pairing = pair(early.run, parent.run)
     assert (pairing.since, pairing.extra_solved, pairing.score.total, pairing.baseline.total) == (
         4,
@@ -154,17 +163,17 @@ def test_labels_name_only_what_differs(scored):
 
 
 def test_an_edited_method_is_not_a_repeat_of_itself(scored):
-    before, after = scored("1"), scored("1")
+    before, after = scored("1", method="Mine"), scored("1", method="Mine")
     after.method = after.method.model_copy(update={"digest": "edited"})
-    assert list(studies([before, after])[0].cells) == ["Static code m", "Static code edited"]
+    assert list(grids_of([before, after])[0].cells) == ["Mine code m", "Mine code edited"]
 
 
 def test_two_drafts_of_one_file_are_not_repeats_of_each_other(scored):
     first, second = (scored("1", method="Fixed", state=f"{draft}/AGENTS.md") for draft in "ab")
-    assert len(studies([first, second])[0].cells) == 1
+    assert len(grids_of([first, second])[0].cells) == 1
     edited = second.started.state.model_copy(update={"digest": "edited"})
     second.started = second.started.model_copy(update={"state": edited})
-    assert list(studies([first, second])[0].cells)[1] == "Fixed text edited"
+    assert list(grids_of([first, second])[0].cells)[1] == "Fixed text edited"
 
 
 def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
@@ -177,59 +186,59 @@ def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
             scored("11000", tokens=tokens, stream=stream, seed=seed),
         )
     ]
-    assert [(runs.index(run), runs.index(base)) for run, base, _ in pairings(runs)] == [
+    assert [(runs.index(run), runs.index(base)) for run, base in Study(runs).pairs] == [
         (0, 1),
         (2, 3),
         (4, 5),
         (6, 7),
     ]
-    (study,) = studies([*runs, scored("1", chains=(5,), stream="small")])
-    assert (list(study.cells), study.settings) == (
+    (grid,) = grids_of([*runs, scored("1", chains=(5,), stream="small")])
+    assert (list(grid.cells), grid.settings) == (
         ["Static", "SRN"],
         ["small · simulated", "large · simulated"],
     )
-    accuracy = study.cells["SRN"]["small · simulated"].spread(lambda score: score.accuracy)
+    accuracy = grid.cells["SRN"]["small · simulated"].spread(lambda score: score.accuracy)
     assert (accuracy.mean, accuracy.sd, accuracy.repeats) == (0.8, pytest.approx(0.08**0.5), 2)
-    means = study.means("SRN", "Static")
+    means = grid.means("SRN", "Static")
     assert (means.accuracy_gain.mean, means.accuracy_gain.sd) == pytest.approx((0.4, 0.08**0.5))
     assert means.token_saving.mean == pytest.approx(-(0.5 + 0.05) / 2)
-    assert study.breakdown("SRN").used[Category.WRITE] == 100
+    assert grid.breakdown("SRN").used[Category.WRITE] == 100
 
 
-def test_other_tasks_are_another_setting_and_simulated_runs_another_study(scored):
-    real, simulated = studies([scored("11"), scored("111"), scored("11", simulated=False)])
+def test_other_tasks_are_another_setting_and_simulated_runs_another_grid(scored):
+    real, simulated = grids_of([scored("11"), scored("111"), scored("11", simulated=False)])
     assert (real.simulated, len(real.settings)) == (False, 1)
-    assert [setting.partition("(")[2] for setting in simulated.settings] == [
-        "2 tasks, 100 turns)",
-        "3 tasks, 100 turns)",
-    ]
+    assert [setting.split(" · ")[-1] for setting in simulated.settings] == ["2 tasks", "3 tasks"]
 
 
 def test_means_use_only_the_seeds_that_both_methods_finished(scored):
     static = [scored("11110000", seed=0), scored("11111100", seed=1)]
     ties = [scored("11110000", tax=1, seed=0), scored("11111100", tax=1, seed=1, method="Other")]
-    (study,) = studies([*static, *ties])
-    assert [study.means(method, "Static").accuracy_gain.mean for method in ("SRN", "Other")] == [0, 0]
-    assert study.means("SRN", "Other").settings == 0
-    assert "finished different seeds" in study.caveats[0]
+    (grid,) = grids_of([*static, *ties])
+    assert [grid.means(method, "Static").accuracy_gain.mean for method in ("SRN", "Other")] == [0, 0]
+    assert grid.means("SRN", "Other").settings == 0
+    assert "finished different seeds" in grid.caveats[0]
 
 
 def test_a_simulated_seed_that_ran_twice_is_one_repeat(scored):
-    real, simulated = studies([scored("10", simulated=kind) for kind in (True, True, False, False)])
-    assert [len(cell.repeats) for study in (real, simulated) for cell in study.cells["Static"].values()] == [
+    real, simulated = grids_of(
+        [scored(marks, simulated=kind) for kind in (True, False) for marks in ("10", "01")]
+    )
+    assert [len(cell.repeats) for grid in (real, simulated) for cell in grid.cells["Static"].values()] == [
         2,
         1,
     ]
 
 
-def test_a_study_carries_the_caveats_of_its_runs(scored):
-    (study,) = studies([scored("10"), scored("10", tax=1, sandbox="docker")])
-    assert study.caveats == ["The sandboxes differ: host, docker."]
+def test_runs_in_two_sandboxes_are_not_averaged(scored):
+    (grid,) = grids_of([scored("10", seed=0), scored("11", seed=1, sandbox="bubblewrap")])
+    found = {setting.split(" · ")[-1]: len(cell.repeats) for setting, cell in grid.cells["Static"].items()}
+    assert found == {"host": 1, "bubblewrap": 1}
 
 
 def test_runs_under_two_protocols_are_no_repeats(scored):
-    (study,) = studies([scored("10"), scored("11", tool_protocol="text")])
-    assert [setting.split(" · ")[-1] for setting in study.cells["Static"]] == ["native", "text"]
+    (grid,) = grids_of([scored("10"), scored("11", tool_protocol="text")])
+    assert [setting.split(" · ")[-1] for setting in grid.cells["Static"]] == ["native", "text"]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from rsitax_tui.core.chat import Usage
 from rsitax_tui.ledger.cost import carry, split_of
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.verdict import verdict_of
 from tests.support.billing_server import BillingServer
 from tests.support.model import diligent, served, turn_of, write_stream
@@ -33,6 +35,7 @@ async def test_a_frozen_file_has_no_tax_and_its_carrying_is_the_servers_count(tm
             await simulate(tmp_path, **spec | {"method": "fixed", "state": str(tmp_path / "AGENTS.md")})
         )
     extra = verdict_of([(run, static)]).extra
+    price = run.started.models["agent"].price
     copies = sum(request.text.count(RULES) for request in server.requests)
 
     assert (extra.tokens.tax, extra.usd.tax, extra.seconds.tax) == (0, 0, 0)
@@ -40,7 +43,12 @@ async def test_a_frozen_file_has_no_tax_and_its_carrying_is_the_servers_count(tm
     assert carry(run) == pytest.approx(copies * size, rel=0.1)
     assert extra.tokens.total == run.spend.tokens - static.spend.tokens
     assert abs(extra.tokens.work) < 0.01 * extra.tokens.total
-    assert extra.usd.total == pytest.approx(run.usd - static.usd)
+    # In this model's cheap hours the bills are lower, but the comparison is at the standard rate.
+    standard = [
+        spend_of(Usage(input=each.input, output=each.output, cached=each.cached), price).usd
+        for each in (run.spend.total, static.spend.total)
+    ]
+    assert extra.usd.total == pytest.approx(standard[0] - standard[1])
     assert extra.usd.carry == pytest.approx(extra.usd.total, rel=0.02)
     assert 0 < extra.seconds.carry < split_of(run).seconds.total
     assert carry(static) == 0

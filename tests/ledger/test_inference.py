@@ -6,12 +6,15 @@ import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
+from rsitax_tui.ledger.evidence import Evidence, PairedTask, shared_tests
 from rsitax_tui.ledger.inference import (
-    Chains,
+    Groups,
+    holm,
     paired_gain,
     sign_flip_test,
     sign_test,
     spread_of,
+    watched_gain,
     wilson_interval,
 )
 
@@ -65,28 +68,62 @@ def test_the_gains_interval_ends_where_the_score_test_rejects(wins, losses, task
     assert gain.high == 1 if wins == tasks else score(gain.high) == pytest.approx(-1.96, abs=1e-3)
 
 
-def test_an_interval_holds_zero_exactly_when_the_test_cannot_tell():
-    for wins, losses in itertools.product(range(13), repeat=2):
-        by_task = paired_gain(wins, losses, 24)
-        values = [1] * wins + [0] * (24 - wins - losses) + [-1] * losses
-        widened = [
-            Chains([n % count for n in range(24)]).widened(by_task, values, 0.1) for count in (1, 2, 4)
-        ]
-        for gain in (by_task, *widened):
-            assert (gain.low <= 0 <= gain.high) == (gain.sign == 0)
-            assert gain.low <= by_task.low <= by_task.value <= by_task.high <= gain.high
+def evidence_of(differences, tasks, chains, **options):
+    rows = enumerate(zip(differences, tasks, chains, strict=True))
+    paired = [PairedTask(task, chain, n, d > 0, d < 0) for n, (d, task, chain) in rows]
+    return Evidence(paired, {}, **options)
 
 
-def test_chains_that_differ_are_judged_by_students_t_on_their_means():
+@pytest.mark.parametrize("watched", [False, True])
+@pytest.mark.parametrize(("tasks", "chains", "arms"), [(24, 1, 1), (24, 1, 6), (8, 1, 1), (24, 6, 2)])
+def test_an_interval_holds_zero_exactly_when_the_test_cannot_tell(tasks, chains, arms, watched):
+    for wins, losses in itertools.product(range(21), range(5)):
+        differences = [1] * wins + [0] * (24 - wins - losses) + [-1] * losses
+        groups = ([n % count for n in range(24)] for count in (tasks, chains))
+        evidence = evidence_of(differences, *groups, learns=chains > 1, watched=watched)
+        gain = evidence.findings(shared_tests([evidence], arms)[0], arms).gain
+        assert (gain.low <= 0 <= gain.high) == (gain.sign == 0)
+        assert gain.low <= gain.value == (wins - losses) / 24 <= gain.high
+        assert gain.p >= sign_test(wins, losses)
+
+
+def test_groups_are_judged_by_students_t_on_their_means():
     chains = [[1] * wins + [0] * (10 - wins) for wins in (9, 0, 1, 8)]
-    values, expected = np.ravel(chains).tolist(), stats.ttest_1samp(np.mean(chains, axis=1), 0)
-    gain = Chains([n // 10 for n in range(40)]).widened(paired_gain(18, 0, 40), values, 0.1)
+    expected = stats.ttest_1samp(np.mean(chains, axis=1), 0)
+    gain = Groups([n // 10 for n in range(40)]).mean(np.ravel(chains).tolist(), watched=False)
     assert (gain.p, *gain.interval) == pytest.approx((expected.pvalue, *expected.confidence_interval()))
 
 
-def test_one_long_chain_and_two_short_ones_are_still_few():
-    assert Chains("a" * 40 + "bc").basis == "few_chains"
-    assert Chains("abc" * 14).basis == "chains"
+def test_a_watched_mean_is_judged_by_the_likelihood_ratio_of_its_t_statistic():
+    values = np.random.default_rng(0).normal(0.9, 1, 30)
+    t, found = stats.ttest_1samp(values, 0).statistic, Groups(range(30)).mean(values.tolist(), watched=True)
+    # With a standard normal prior on the effect, t is Student's t stretched by the root of 1 + n.
+    evidence = stats.t.pdf(t, 29, scale=np.sqrt(31)) / stats.t.pdf(t, 29)
+    assert found.p == pytest.approx(5 / evidence)
+    at_the_edge = Groups(range(30)).mean((values - found.low).tolist(), watched=True)
+    assert at_the_edge.p == pytest.approx(0.05)
+
+
+def test_a_watched_gain_takes_more_wins_than_a_final_one():
+    assert [watched_gain([1] * wins).sign for wins in (6, 12, 13)] == [0, 0, 1]
+    assert watched_gain([-1] * 13).sign == -1
+
+
+def test_very_many_repeated_tasks_are_judged_by_the_normal_curve():
+    differences = [2] * 60 + [1] * 40 + [-2] * 38 + [-1] * 12
+    assert sign_flip_test([*differences, 1]) == pytest.approx(sign_flip_test(differences), rel=0.25)
+
+
+def test_holm_raises_the_smallest_p_value_most():
+    assert holm([0.04, 0.01, 0.03, 0.9]) == pytest.approx([0.09, 0.04, 0.09, 0.9])
+
+
+@pytest.mark.parametrize(
+    ("chains", "basis"),
+    [("abcd" * 10, "few_chains"), ("a" * 36 + "bcde", "few_chains"), ("abcde" * 8, "chains")],
+)
+def test_a_method_needs_five_chains_of_like_length(chains, basis):
+    assert evidence_of([1] * 40, range(40), chains, learns=True).basis == basis
 
 
 def test_the_statistics_load_without_scipy():

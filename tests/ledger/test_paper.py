@@ -3,10 +3,10 @@
 import pytest
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.ledger.pairing import pair_lanes
+from rsitax_tui.ledger.comparison import pair_lanes
+from rsitax_tui.ledger.grid import Breakdown, Cell, Grid, Repeat
 from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.scores import summed
-from rsitax_tui.ledger.study import Breakdown, Cell, Repeat, Study
 
 # The printed totals are rounded, which moves a rate by up to this many points.
 ROUNDING = 0.03
@@ -34,8 +34,8 @@ def lane(setting, method):
 
 
 @pytest.fixture
-def study():
-    return Study(
+def grid():
+    return Grid(
         {
             method: {it.title: Cell([Repeat(lane(it, method).score)]) for it in paper_settings()}
             for method in TAX_RATES
@@ -53,13 +53,13 @@ def test_tax_rates(method):
     ("reference", "saving"),
     [("Meta-Harness", 65.588), ("EvoSkill", 70.994), ("RRSI", 68.242), ("Static", -3.616)],
 )
-def test_what_srn_saves(study, reference, saving):
-    assert 100 * study.means("SRN", reference).token_saving.mean == pytest.approx(saving, abs=0.005)
+def test_what_srn_saves(grid, reference, saving):
+    assert 100 * grid.means("SRN", reference).token_saving.mean == pytest.approx(saving, abs=0.005)
 
 
 @pytest.mark.parametrize(("reference", "gain"), [("Static", 4.714), ("RRSI", 4.238)])
-def test_what_srn_gains(study, reference, gain):
-    assert 100 * study.means("SRN", reference).accuracy_gain.mean == pytest.approx(gain, abs=0.005)
+def test_what_srn_gains(grid, reference, gain):
+    assert 100 * grid.means("SRN", reference).accuracy_gain.mean == pytest.approx(gain, abs=0.005)
 
 
 @pytest.mark.parametrize("method", BREAKDOWNS)
@@ -73,8 +73,8 @@ def test_verification_and_unused_shares(method):
 
 
 @pytest.mark.parametrize("method", ["ReasoningBank", "EvoSkill", "RRSI", "SRN"])
-def test_the_settings_sum_to_the_category_totals(study, method):
-    millions = [tokens / 1e6 for tokens in study.breakdown(method).tokens.values()]
+def test_the_settings_sum_to_the_category_totals(grid, method):
+    millions = [tokens / 1e6 for tokens in grid.breakdown(method).tokens.values()]
     assert millions == pytest.approx(BREAKDOWNS[method][0], abs=0.02)
 
 

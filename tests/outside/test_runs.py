@@ -13,7 +13,7 @@ from rsitax_tui.engine.setup.sweep import SweepLimits, read_grid
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.ledger.verdict import verdicts
+from rsitax_tui.ledger.study import Study
 from tests.outside.support import ISOLATING, describe, offline_stream, printed, running
 from tests.sandboxes.support import KEY, Sleeper, containers_of, docker, eventually
 from tests.support.billing_server import Reply
@@ -263,7 +263,7 @@ async def test_a_method_is_judged_against_static_under_its_own_agent(tmp_path, s
     runs = [open_run(await simulate(tmp_path, **spec | each)) for each in chosen]
 
     assert run_labels(runs) == ["Static · kira", "Static · tiny", "SRN · tiny"]
-    assert [verdict.pairs for verdict in verdicts(runs)] == [[(runs[2], runs[1])]]
+    assert [verdict.pairs for verdict in Study(runs).verdicts] == [[(runs[2], runs[1])]]
     assert caveats(runs[:2])[0].startswith("The agents differ: kira, tiny (")
     assert caveats(runs[1:]) == []
 

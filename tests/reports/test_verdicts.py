@@ -8,6 +8,7 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.figures import dollars
 from rsitax_tui.journal.events import Noticed
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.render import render
 from rsitax_tui.reports.rows import tax_by_fate, wasted_tax
 from rsitax_tui.reports.verdicts import verdict_texts
@@ -24,12 +25,12 @@ def scored(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def four_seeds(tmp_path_factory):
-    """SRN wins three tasks and loses none on each seed. Static alone also ran a fifth."""
+def five_seeds(tmp_path_factory):
+    """SRN wins six tasks and loses none on each of five seeds. Static alone also ran a sixth."""
     folder = tmp_path_factory.mktemp("seeds")
     options = {**REAL, "price": Price(input=1000, output=1000)}
-    static = ["10001000", "01000100", "00100010", "00010001", "11111111"]
-    srn = ["11111000", "11110100", "11110010", "11110001"]
+    static = [marks * 2 for marks in ("10001000", "01000100", "00100010", "00010001", "10001000", "11111111")]
+    srn = [marks * 2 for marks in ("11111000", "11110100", "11110010", "11110001", "10001111")]
     return [
         write_scored(folder / f"{tax}-{seed}.rsitax", outcomes, tax=tax, seed=seed, **options)
         for tax, runs in ((0, static), (40, srn))
@@ -41,33 +42,39 @@ def test_a_difference_that_rounds_to_nothing_has_no_sign():
     assert (signed(0.3 - 0.1 - 0.2, dollars), signed(-0.2), signed(-1200)) == ("$0.00", "0", "−1.2k")
 
 
-def test_seeds_are_pooled_into_one_verdict(four_seeds):
-    (verdict,) = json.loads(render(four_seeds, "json"))["verdicts"]
-    promised = {"method": "srn", "baseline": "static", "seeds": 4, "tasks": 32, "gain": 0.375}
+def test_seeds_are_pooled_into_one_verdict(five_seeds):
+    (verdict,) = json.loads(render(five_seeds, "json"))["verdicts"]
+    promised = {"method": "srn", "baseline": "static", "seeds": 5, "tasks": 80, "gain": 0.375}
     assert verdict.items() >= promised.items()
     assert 0 < verdict["gain_interval"][0] < 0.375 < verdict["gain_interval"][1] and verdict["p"] < 0.05
-    assert verdict["extra_tokens"] == {"tax": 160, "carry": 0, "work": 0, "total": 160}
-    assert verdict["extra_usd"]["total"] == pytest.approx(0.16)
-    assert verdict["retries"]["repeats"] == 5
+    assert verdict["extra_tokens"] == {"tax": 600, "carry": 0, "work": 0, "total": 600}
+    assert verdict["extra_usd"]["total"] == pytest.approx(0.6)
+    assert verdict["retries"]["repeats"] == 6
 
 
 @pytest.mark.parametrize("format", ["table", "markdown", "latex", "html"])
-def test_every_report_gives_the_verdict_and_the_whole_cost(four_seeds, format):
-    text = " ".join(render(four_seeds, format).split())
-    for expected in ("Pays", "solved 20 of 32 tasks and Static 8", "5.0", "carrying", "retrying Static"):
+def test_every_report_gives_the_verdict_and_the_whole_cost(five_seeds, format):
+    text = " ".join(render(five_seeds, format).split())
+    for expected in (
+        "Pays",
+        "solved 50 of 80 tasks (16 different ones) and Static 20",
+        "7.5",
+        "carrying",
+        "retrying Static",
+    ):
         assert expected in text
     assert "within noise" not in text.lower()
 
 
-def test_the_page_goes_from_the_verdict_to_the_costs_to_the_text_that_was_tested(four_seeds):
-    page = render(four_seeds, "html", tasks_per_month=2000)
-    # SRN's four seeds cost $3.36 for 32 tasks, of which it solved 20.
+def test_the_page_goes_from_the_verdict_to_the_costs_to_the_text_that_was_tested(five_seeds):
+    page = render(five_seeds, "html", tasks_per_month=2000)
+    # SRN's five seeds cost $8.60 for 80 tasks, of which it solved 50.
     parts = (
         ">Pays<",
         "per solved task",
         "a month of 2,000 tasks",
         ">$0.17<",
-        ">$210.00<",
+        ">$215.00<",
         "Check the output 1",
     )
     places = [page.index(part) for part in parts]
@@ -82,29 +89,31 @@ def test_the_page_goes_from_the_verdict_to_the_costs_to_the_text_that_was_tested
         ("1100" * 4, {"tax": 2000}, "1100" * 4, "Did not pay off in this run"),
         ("1" * 16, {"tax": 20_000}, "1100" * 4, "Did not pay off in this run, but more accurate"),
         ("1100" * 4, {"method": "Fixed", "tokens": 5}, "1" * 16, "Pays, but less accurate"),
-        ("1" * 12, {"tax": 10, "chains": (16,)}, "1000" * 4, "Paid off so far"),
+        ("1" * 12, {"tax": 10, "chains": (16,)}, "1000" * 4, "Cannot tell yet"),
+        ("1" * 36, {"tax": 10, "chains": (40,)}, "1000" * 10, "Paid off so far"),
         ("1" * 16, {"tax": 10, "seed": 1}, "1000" * 4, "Not comparable"),
         ("", {"tax": 10, "chains": (4,)}, "1000", "No tasks to compare yet"),
     ],
 )
 def test_the_answer_claims_no_more_than_the_runs_show(scored, outcomes, options, baseline, answer):
-    (text,) = verdict_texts([scored(baseline), scored(outcomes, **options)])
+    (text,) = verdict_texts(Study([scored(baseline), scored(outcomes, **options)]))
     assert text.answer == answer
-    assert ("more seeds should tell" in " ".join(text.details)) == (answer == "Cannot tell yet")
+    speaks_of_a_run = "in this run" in answer or "so far" in answer
+    assert text.reasons.endswith("A claim about the method needs 5 chains.") == speaks_of_a_run
 
 
 def test_a_caveat_that_could_overturn_the_verdict_is_named_in_it(tmp_path):
     runs = []
     for method, window in (("Static", 0), ("SRN", 4)):
         with RunFile(tmp_path / f"{method}.rsitax", (2,), method=method, window=window, **REAL) as file:
-            file.say(Noticed(kind="warning", text="The server truncated a prompt."))
+            file.say(Noticed(kind="warning", text="The server truncated the prompt."))
             file.task(False, error="No reward." if window else None)
             file.task()
         runs.append(file.run)
-    (text,) = verdict_texts(runs)
+    (text,) = verdict_texts(Study(runs))
     assert text.answer == "Cannot tell yet"
     assert text.warnings == [
-        "The server truncated a prompt.",
+        "The server truncated the prompt.",
         "SRN: The verifier gave no grade for 1 of 2 tasks, counted as unsolved.",
     ]
     page = render(runs, "html")

@@ -227,7 +227,7 @@ class RunFile:
             spend += spend_of(usage, self.price)
         return spend
 
-    def end(self, step, spend, *, solved=None, error=None, turns=1, abandoned=False):
+    def end(self, step, spend, *, solved=None, error=None, turns=1, abandoned=False, lost_tokens=0):
         outcome = None
         if solved is not None:
             outcome = events.Outcome(
@@ -236,14 +236,19 @@ class RunFile:
                 ending="completed",
                 error=error,
                 turns=turns,
-                answered_tokens=spend.tokens,
+                answered_tokens=spend.tokens - lost_tokens,
                 verifier_log=self.writer.put_text("1 passed" if solved else "1 failed"),
             )
         started, carried = self._started.pop(step, None), None
         if self.stores_carried and outcome and started.category is Category.TASK:
             carried = measure_carried(Journal(self.path), step, started, self.price)
         ended = events.StepEnded(
-            step=step, spend=spend, outcome=outcome, abandoned=abandoned, carried=carried
+            step=step,
+            spend=spend,
+            outcome=outcome,
+            abandoned=abandoned,
+            lost_tokens=lost_tokens,
+            carried=carried,
         )
         self.writer.append(ended, place=self._places[step])
 

@@ -1,27 +1,42 @@
 """Made-up races whose truth is known, for checking that verdicts are as sure as they claim to be.
 
 Tasks differ in difficulty and in cost. A chain of a learning method draws one shift in its chance of
-solving and one factor on its cost, which all of its tasks share. The draws are vectorised; each race is then
-judged by the product's own code.
+solving and one factor on its cost, which all of its tasks share. The product's own code judges each race.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from rsitax_tui.ledger.evidence import Costs, Evidence, PairedTask
+from rsitax_tui.ledger.evidence import Costs, Evidence, PairedTask, shared_tests, withheld
 
 
 @dataclass(frozen=True)
 class Design:
     length: int
     chains: int = 1
+    """In one seed. Each has its own tasks."""
+    seeds: int = 1
+    arms: int = 1
+    """They all meet the same run of the baseline."""
+    learns: bool = False
     gain: float = 0
-    spread: float = 0
-    """The standard deviation between chains, of the gain and of the logarithm of the cost."""
-    learns: bool = True
     cost: float = 1
     """The method's expected cost over the baseline's."""
+    spread: float = 0
+    """The standard deviation between chains, of the gain and of the logarithm of the cost."""
+    all_or_nothing: bool = False
+    """A chain's gain is `spread` above or below the mean, at the toss of a coin."""
+    task_spread: float = 0
+    """The standard deviation of the gain between tasks, which every seed meets again."""
+    fixes_tasks: bool = False
+    """The gain comes from tasks that the method always solves and the baseline never does."""
+    cost_noise: tuple[float, float] = (0.4, 0.4)
+    """The standard deviation of the logarithm of a rollout's cost, for the method and the baseline."""
+    runaways: float = 0
+    """The share of the method's rollouts that cost ten times as much as its others."""
+    watched: bool = False
+    """It is judged after every task, and any claim counts."""
 
 
 # Half of the tasks are open, so two runs disagree on a quarter. The rest are always or never solved.
@@ -29,47 +44,78 @@ ACCURACY = 0.5
 _OPEN = 0.5
 
 
-def races(design, count, seed=0):
-    """Each as its paired tasks and their costs."""
-    luck = np.random.default_rng(seed)
-    shape, per_chain = (count, design.chains, design.length), (count, design.chains, 1)
-    is_open = luck.random(shape) < _OPEN
-    chance = np.where(is_open, 0.5, luck.random(shape) < 0.5)
-    shift = design.gain + design.spread * luck.standard_normal(per_chain)
-    # A shift moves the open tasks first. What does not fit there moves the others, so the mean is exact.
-    on_open = np.clip(shift / _OPEN, -0.5, 0.5)
-    on_rest = (shift - _OPEN * on_open) / (1 - _OPEN) * 2
-    ours = luck.random(shape) < chance + np.where(is_open, on_open, on_rest)
-    theirs = luck.random(shape) < chance
+def race(design, luck):
+    """Each arm's paired tasks and their costs."""
+    stream = (design.chains, design.length)
+    shape, per_chain = (design.seeds, *stream), (design.seeds, design.chains, 1)
+    fixed = luck.random(stream) < design.gain * design.fixes_tasks
+    open_share = (_OPEN - 2 * design.gain) / (1 - design.gain) if design.fixes_tasks else _OPEN
+    is_open = luck.random(stream) < open_share
+    chance = np.where(is_open, 0.5, luck.random(stream) < 0.5)
+    theirs = (luck.random(shape) < chance) & ~fixed
+    size = luck.lognormal(0, 0.6, stream)
+    their_costs = size * _skewed(luck, design.cost_noise[1], shape)
+    places = list(np.ndindex(shape))
 
-    size = luck.lognormal(0, 0.6, shape)
-    factor = design.cost * luck.lognormal(-(design.spread**2) / 2, design.spread, per_chain)
-    our_costs, their_costs = (size * luck.lognormal(0, 0.4, shape) * scale for scale in (factor, 1))
+    for _ in range(design.arms):
+        draws = luck.choice([-1, 1], per_chain) if design.all_or_nothing else luck.standard_normal(per_chain)
+        shift = design.gain * (not design.fixes_tasks) + design.spread * draws
+        shift = shift + design.task_spread * luck.standard_normal(stream)
+        # A shift moves the open tasks first. What does not fit there moves the others, so the mean is exact.
+        on_open = np.clip(shift / _OPEN, -0.5, 0.5)
+        on_rest = (shift - _OPEN * on_open) / (1 - _OPEN) * 2
+        ours = (luck.random(shape) < chance + np.where(is_open, on_open, on_rest)) | fixed
 
-    places = [(chain, 0, position) for chain in range(design.chains) for position in range(design.length)]
-    columns = (array.reshape(count, -1) for array in (ours, theirs, our_costs, their_costs))
-    for solved, baseline_solved, *costs in zip(*columns, strict=True):
-        rows = zip(places, solved.tolist(), baseline_solved.tolist(), strict=True)
-        yield [PairedTask(*place, a, b) for place, a, b in rows], Costs(*(each.tolist() for each in costs))
+        runaway = np.where(luck.random(shape) < design.runaways, 10, 1) / (1 + 9 * design.runaways)
+        factor = design.cost * _skewed(luck, design.spread, per_chain) * runaway
+        our_costs = size * _skewed(luck, design.cost_noise[0], shape) * factor
+
+        rows = zip(places, ours.ravel().tolist(), theirs.ravel().tolist(), strict=True)
+        tasks = [PairedTask((chain, n), (seed, chain), n, a, b) for (seed, chain, n), a, b in rows]
+        yield tasks, Costs(our_costs.ravel().tolist(), their_costs.ravel().tolist())
+
+
+def _skewed(luck, deviation, shape):
+    """Log-normal, with a mean of one."""
+    return luck.lognormal(-(deviation**2) / 2, deviation, shape)
+
+
+def claims(design, luck, *, with_costs=True):
+    """The findings on each arm of one race, at each look."""
+    arms = list(race(design, luck))
+    count = len(arms[0][0])
+    for ended in range(1, count + 1) if design.watched else [count]:
+        evidence = [
+            Evidence(
+                tasks[:ended],
+                {"tokens": Costs(costs.ours[:ended], costs.baseline[:ended])} if with_costs else {},
+                learns=design.learns,
+                watched=ended < count,
+            )
+            for tasks, costs in arms
+        ]
+        for each, tests in zip(evidence, shared_tests(evidence, design.arms), strict=True):
+            yield each.findings(withheld(tests) if each.basis == "few_chains" else tests, design.arms)
 
 
 def rates(design, count, seed=0):
-    """How often each thing happened."""
-    rows = []
-    for tasks, costs in races(design, count, seed):
-        evidence = Evidence(tasks, learns=design.learns)
-        gain, saving = evidence.gain, evidence.saving(costs)
+    """The share of races in which each thing happened at least once."""
+    luck, rows = np.random.default_rng(seed), []
+    for _ in range(count):
+        found = list(claims(design, luck))
         rows.append(
             {
-                "different": gain.sign != 0,
-                "pays": evidence.payback(costs).outcome == "pays",
-                "gain covered": gain.low <= design.gain <= gain.high,
-                "saving covered": saving.low <= 1 - design.cost <= saving.high,
+                "gain": any(each.gain.sign for each in found),
+                "cost": any(each.saving.sign for each in found),
+                "pays": any(each.payback.outcome == "pays" for each in found),
+                "gain missed": not found[-1].gain.low <= design.gain <= found[-1].gain.high,
             }
         )
     return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 
 def power(design, count, seed=0):
-    found = [Evidence(tasks, learns=design.learns).gain.sign > 0 for tasks, _ in races(design, count, seed)]
+    """How often the last arm is found to be better."""
+    luck = np.random.default_rng(seed)
+    found = [list(claims(design, luck, with_costs=False))[-1].gain.sign > 0 for _ in range(count)]
     return float(np.mean(found))

@@ -73,12 +73,17 @@ def test_a_task_has_one_column_in_every_lane():
     assert strips[-1].line.plain == "✓✗✗✓◆ ✓✓✗✓◇ ✓✗  │ ✓✓✓✓◇ ✗✓"
 
 
-def real_runs(**solved):
-    """Each solves the first so many of 40 tasks."""
+def evenly(solved):
+    """The outcomes of 40 tasks, with the solved ones shared among five runs of eight."""
+    return "".join("1" if 5 * (task % 8) + task // 8 < solved else "0" for task in range(40))
+
+
+def real_runs(chains=5, **solved):
+    """Each solves so many of 40 tasks."""
     shared = {"tasks": 40, "simulated": False, "backbone": "small-3b"}
     own = {"Fixed": {"state": "oracle.md", "window": 0}}
     return [
-        saved(name, name, "1" * n + "0" * (40 - n), **shared, **own.get(name, {}))
+        saved(name, name, evenly(n), chains=(40 // chains,) * chains, **shared, **own.get(name, {}))
         for name, n in solved.items()
     ]
 
@@ -91,6 +96,7 @@ def real_runs(**solved):
             "SRN solved 35 of 40 tasks. Static, which learns nothing, solved 5.",
             "Yes",
         ),
+        ({"chains": 4, "Static": 5, "SRN": 35}, "SRN solved 35 of 40", "needs 5 chains"),
         ({"Static": 19, "SRN": 20, "Fixed": 40}, "SRN solved 20 of 40", "No. In another run"),
         ({"Static": 30, "SRN": 5}, "Static solved 30 of 40 tasks, although it learns nothing.", "Yes"),
         (
@@ -170,7 +176,7 @@ async def test_a_clear_gain_in_too_few_chains_speaks_only_for_that_run():
         saved(name, name, outcome * 16, chains=(8, 8)) for name, outcome in (("Static", "0"), ("SRN", "1"))
     ]
     async with using(runs=runs) as user:
-        await user.sees("in this run", "Assuming that")
+        await user.sees("in this run", "A claim about the method needs 5")
         await user.press("tab", "j", "enter")
         await user.matches("shell/compare-chains")
 

@@ -9,9 +9,10 @@ from textual.content import Content
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
-from rsitax_tui.ledger.comparison import Comparison, Lane, baseline_for, comparable_groups, compare
+from rsitax_tui.ledger.comparison import Comparison, Lane, compare
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.story import paper_headline
 from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
 from rsitax_tui.ui.replay import RaceReplay
@@ -35,15 +36,15 @@ class ComparedLane:
     @property
     def rivals(self) -> Sequence[Lane]:
         """The lanes that share a frontier with this one, itself included."""
-        lanes = self.comparison.lanes
-        groups = comparable_groups([lane.run for lane in lanes if lane.run])
+        lanes, study = self.comparison.lanes, self.comparison.study
+        groups = study.groups if study else []
         group = next((group for group in groups if self.lane.run in group), None)
         return [lane for lane in lanes if group is None or lane.run in group]
 
     def baseline(self, chosen: str | None) -> Lane:
         """The lane with the label that the user chose; or else a fork's parent, or the plainest method."""
-        lanes, run = self.comparison.lanes, self.lane.run
-        usual = baseline_for(run, [lane.run for lane in lanes if lane.run]) if run else None
+        lanes, study, run = self.comparison.lanes, self.comparison.study, self.lane.run
+        usual = study.baseline_of(run) if study and run else None
         fitting = [lane for lane in lanes if lane.label == chosen]
         fitting += [lane for lane in lanes if usual and lane.run is usual and usual is not run]
         return fitting[0] if fitting else lanes[self.comparison.baseline]
@@ -88,7 +89,7 @@ class ComparisonCache:
 
 def _by_setting(runs: Sequence[Run]) -> Sequence[Sequence[Run]]:
     """Runs that are alone in their setting were marked to compare settings, so they stay together."""
-    groups = comparable_groups(runs)
+    groups = Study(runs).groups
     return groups if sum(len(group) > 1 for group in groups) > 1 else [runs]
 
 

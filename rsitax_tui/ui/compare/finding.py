@@ -6,6 +6,7 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.comparison import Comparison, Lane
+from rsitax_tui.ledger.inference import FEWEST_CHAINS
 from rsitax_tui.ledger.standing import Standing, standing_of
 from rsitax_tui.ui.labels import FULL_NAMES
 from rsitax_tui.ui.widgets.text import MUTED, cell, label
@@ -74,6 +75,9 @@ def _certain(comparison: Comparison, standing: Standing, finished: bool) -> Iter
     if not close:
         yield f"Yes, with 95% confidence: its lead over {_names(beaten)} is more than luck."
         yield "Yes, with 95% confidence: its lead is more than luck."
+    elif not beaten and standing.too_few_chains:
+        yield f"No. A method learns something else in each chain, and a claim needs {FEWEST_CHAINS} chains."
+        yield f"No. A claim about a method that learns needs {FEWEST_CHAINS} chains."
     elif not beaten:
         yield "No. In another run the order could change: the gaps could be luck."
     else:

@@ -5,25 +5,26 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from rsitax_tui.ledger.comparison import Lane
+from rsitax_tui.ledger.grid import grids
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.study import studies
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.wording import mean_difference
 from rsitax_tui.ui.widgets.text import MUTED, Piece, cell, label
 
 
 def means(runs: Sequence[Run], lane: Lane, baseline: Lane, width: int, height: int) -> Sequence[Content]:
-    study = next((study for study in studies(runs) if study.simulated == lane.simulated), None)
-    if study is None:
+    grid = next((grid for grid in grids(Study(runs)) if grid.simulated == lane.simulated), None)
+    if grid is None:
         return [Content(), Content.styled("  Waiting for finished runs.", MUTED)]
-    reference = baseline.label if baseline.label in study.cells else next(iter(study.cells))
+    reference = baseline.label if baseline.label in grid.cells else next(iter(grid.cells))
     header = _line(width, label(f"against {reference}"), "settings", "accuracy, points", "tokens saved, %")
     lines = [header.stylize(MUTED)]
-    for method in study.cells:
+    for method in grid.cells:
         if method != reference:
-            mean = study.means(method, reference)
+            mean = grid.means(method, reference)
             gain, saving = (
                 mean_difference(mean.accuracy_gain),
-                mean_difference(mean.token_saving, "", study.estimated(method)),
+                mean_difference(mean.token_saving, "", grid.estimated(method)),
             )
             lines.append(_line(width, label(method, "bold"), f"{mean.settings}", gain, saving))
     return lines

@@ -6,12 +6,12 @@ from functools import partial
 from textual.content import Content
 
 from rsitax_tui.core.figures import percent
-from rsitax_tui.ledger.comparison import Lane
-from rsitax_tui.ledger.pairing import Pairing, Quadrant, pair_lanes
+from rsitax_tui.ledger.comparison import Lane, pair_lanes
+from rsitax_tui.ledger.pairing import Pairing, Quadrant
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.verdict import verdict_of
-from rsitax_tui.reports.verdicts import VerdictText, verdict_texts
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.reports.verdicts import VerdictText, in_words
 from rsitax_tui.reports.wording import signed
 from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row
@@ -23,29 +23,30 @@ _QUADRANT_STYLES = {"only_run": GOOD, "only_baseline": BAD}
 _GAP = Row(Content())
 
 
-class PooledVerdicts:
-    """A sweep's verdicts over its seeds. They change only when another run finishes."""
+class LiveVerdicts:
+    """The verdicts on the compared runs. They change only when a task or a run ends."""
 
     def __init__(self) -> None:
-        self._finished: list[Run] = []
-        self._texts: list[VerdictText] = []
+        self._progress: object = None
+        self._study = Study([])
 
     def find(self, runs: Sequence[Run], lane: Lane, baseline: Lane) -> VerdictText | None:
-        finished = [run for run in runs if run.status == "finished"]
-        if finished != self._finished:
-            repeated = len({(run.spec.seed, run.spec.shuffle) for run in finished}) > 1
-            self._finished, self._texts = finished, verdict_texts(finished) if repeated else []
-        pooled = (text for text in self._texts if text.verdict.seeds > 1)
-        return next((text for text in pooled if (lane.run, baseline.run) in text.verdict.pairs), None)
+        """None for the paper's figures. In a sweep it is the verdict over all the seeds."""
+        if not (lane.run and baseline.run):
+            return None
+        progress = [(run, run.done, run.status) for run in runs]
+        if progress != self._progress:
+            self._progress, self._study = progress, Study(runs)
+        verdict = self._study.verdict_on(lane.run, baseline.run)
+        if verdict.seeds > 1:
+            return in_words(self._study, [verdict])[0]
+        return VerdictText(verdict, lane.label, baseline.label)
 
 
 class PairedLanes:
-    def __init__(self, lane: Lane, baseline: Lane, pooled: VerdictText | None) -> None:
-        """`pooled` is the verdict over all the seeds of a sweep, which is then the one to give."""
+    def __init__(self, lane: Lane, baseline: Lane, verdict: VerdictText | None) -> None:
         self._lane, self._baseline, self._pairing = lane, baseline, pair_lanes(lane, baseline)
-        self._verdict = pooled
-        if lane.run and baseline.run and not pooled:
-            self._verdict = VerdictText(verdict_of([(lane.run, baseline.run)]), lane.label, baseline.label)
+        self._verdict = verdict
 
     @property
     def title(self) -> str:

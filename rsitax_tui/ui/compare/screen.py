@@ -37,7 +37,7 @@ from rsitax_tui.ui.compare.comparisons import (
 )
 from rsitax_tui.ui.compare.finding import finding, has_finding
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
-from rsitax_tui.ui.compare.paired import PairedLanes, PooledVerdicts
+from rsitax_tui.ui.compare.paired import LiveVerdicts, PairedLanes
 from rsitax_tui.ui.compare.story import StoryPane
 from rsitax_tui.ui.dialogs import confirm
 from rsitax_tui.ui.keys import bind
@@ -98,7 +98,7 @@ class Compare(Backdrop, Screen[None]):
         self._paused = self._zoomed = self._story_set_aside = False
         self._lanes = Rows(id="lanes", classes="pane")
         self._paired = Rows(id="paired", classes="pane")
-        self._pooled, self._story = PooledVerdicts(), StoryPane()
+        self._verdicts, self._story = LiveVerdicts(), StoryPane()
         self._charts = Charts(id="charts")
 
     def compose(self) -> ComposeResult:
@@ -274,7 +274,7 @@ class Compare(Backdrop, Screen[None]):
             rows, brief = [Row(Content.styled(hint, MUTED))], label(title, MUTED)
         else:
             paired = PairedLanes(
-                compared.lane, baseline, self._pooled.find(self._runs, compared.lane, baseline)
+                compared.lane, baseline, self._verdicts.find(self._runs, compared.lane, baseline)
             )
             title, rows, brief = paired.title, paired.rows(self._unfolded), paired.one_line
         self.query_one("#brief", Static).update(brief, layout=False)

@@ -11,11 +11,11 @@ from rsitax_tui.core.spec import KIRA
 from rsitax_tui.journal.events import RunStarted
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.ledger.comparison import baseline_for
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.verdict import prepare_verdicts, verdict_of
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.ledger.verdict import prepare_verdicts
 from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.ui.base import BaseApp
 
@@ -62,26 +62,35 @@ class Baselines:
         self.alike, self.chosen = alike, kept or _natural_baseline(run, alike)
 
     def verdict(self, run: Run) -> VerdictText | None:
+        """As the report on its race would give it."""
         baseline, key = self.chosen, (run, run.revision, self.chosen)
         if key != self._verdict[0]:
             text = None
             if baseline:
-                text = VerdictText(verdict_of([(run, baseline)]), *run_labels([run, baseline]))
+                race = [other for other in self.alike or () if _in_one_race(run, other.started)]
+                study = Study(list(dict.fromkeys([run, baseline, *race])))
+                text = VerdictText(study.verdict_on(run, baseline), *run_labels([run, baseline]))
             self._verdict = key, text
         return self._verdict[1]
 
 
 def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
     """A fork's parent or a run that learns nothing. Any other is for the user to choose."""
-    other = baseline_for(run, alike)
-    is_parent = other and run.fork and other.id == run.fork.parent
-    return other if other and (is_parent or other.is_plain) else None
+    other = Study([*alike, run]).baseline_of(run)
+    is_parent = run.fork and other.id == run.fork.parent
+    return other if other is not run and (is_parent or other.is_plain) else None
+
+
+def _in_one_race(run: Run, other: RunStarted) -> bool:
+    ours = run.started.spec
+    return bool(ours.name) and (ours.name, ours.seed) == (other.spec.name, other.spec.seed)
 
 
 def _runs_alike(run: Run, also: list[Path], most: int) -> list[Run]:
     """Other runs of its stream, backbone and agent: among `also`, beside its file, or in the library.
 
-    Only the likeliest are read whole: those that learn nothing, on the same seed, come first.
+    Only the likeliest are read whole: those that learn nothing, on the same seed, come first. The other
+    arms of its race are read too, since its verdict allows for them.
     """
     paths = dict.fromkeys(path.resolve() for path in [*also, *saved_runs(run.path.parent), *saved_runs()])
     found = [
@@ -101,9 +110,10 @@ def _runs_alike(run: Run, also: list[Path], most: int) -> list[Run]:
     runs = []
     # A fork's family may be large, and its parent must be among those that are read.
     family = sum(started.id == run.started.id for _, started in found) if run.fork else 0
-    for journal, _ in found[: min(family + most, _MOST_BASELINES)]:
-        with contextlib.suppress(InputError):
-            runs.append(load_run(journal))
+    for number, (journal, started) in enumerate(found):
+        if number < min(family + most, _MOST_BASELINES) or _in_one_race(run, started):
+            with contextlib.suppress(InputError):
+                runs.append(load_run(journal))
     if runs:
         prepare_verdicts(runs[0])
     return runs
