@@ -191,8 +191,9 @@ class RunOptions(_Fields):
             "limits",
             "operational",
             "N",
-            "Work and tax together, such as 500k or 20M, or none. A race shares it.",
-            "no limit",
+            "Work and tax together, such as 500k, or none. A race shares it. With no cap set, a paid model "
+            "of unknown price gets 20M.",
+            "not set",
         ),
     ] = None
     max_usd: Annotated[
@@ -201,8 +202,8 @@ class RunOptions(_Fields):
             "limits",
             "operational",
             "X",
-            "In dollars, or none. The model's price must be known. A race shares it.",
-            "no limit",
+            "In dollars, or none. A race shares it. With no cap set, a paid model of known price gets $10.",
+            "not set",
         ),
     ] = None
     max_tax: Annotated[

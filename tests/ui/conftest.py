@@ -49,3 +49,9 @@ def quick_textual(monkeypatch):
     monkeypatch.setattr(_wait, "SLEEP_GRANULARITY", 0.004)
     monkeypatch.setattr(stylesheet, "parse", parse_once)
     monkeypatch.setattr(Compositor, "render_update", render_if_read)
+
+
+@pytest.fixture(autouse=True)
+def own_runs(monkeypatch):
+    """The run files that tests write have a made-up clock, by which they would be copies from elsewhere."""
+    monkeypatch.setattr("rsitax_tui.engine.setup.trust._was_written_here", lambda history: True)

@@ -174,9 +174,9 @@ async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
         await user.press("enter")
         await user.matches("shell/budget")
         await user.press("escape", "enter")
-        await user.type("")
+        await user.type("lots")
         await user.press("enter")
-        await user.sees("Give a budget")
+        await user.sees("write a whole number")
         assert not jobs
         await user.type("2M")
         await user.press("enter")

@@ -1,10 +1,17 @@
+import contextlib
+import shutil
+
 import pytest
 
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.folders import runs_folder
 from rsitax_tui.engine.jobs import Resume, Start
-from rsitax_tui.journal.library import find_run
+from rsitax_tui.journal.events import StatusChanged, ValueRecorded
+from rsitax_tui.journal.library import find_run, rename_run
+from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.loading import open_run
+from tests.engine.test_trust import set_option
+from tests.engine.test_upgrade import STORED
 from tests.support.journals import write_hostile
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.scenes import EVOSKILL, catch_jobs, play, saved, trio, writing
@@ -129,6 +136,49 @@ async def test_resume_offers_a_raised_budget(monkeypatch, size):
         await user.press("enter")
         await user.until(lambda: jobs)
     assert jobs[0].runs == (Resume(path=path, max_tokens=200_000, parallel=4),)
+
+
+async def test_resume_takes_the_whole_race_under_one_budget(monkeypatch):
+    paths = [saved(name, name, "11", "stopped", BUDGET, max_tokens=100_000) for name in ("Static", "SRN")]
+    for path in paths:
+        rename_run(path, "pair")
+    jobs = catch_jobs(monkeypatch)
+    async with using(SMALL) as user:
+        await user.press("5")
+        await user.sees("pair")
+        await user.press("r")
+        await user.sees("whole race")
+        await user.press("enter")
+        await user.until(lambda: jobs)
+    assert jobs[0].runs == tuple(Resume(path=path, parallel=4) for path in paths)
+    assert jobs[0].max_tokens == 200_000
+
+
+@pytest.mark.parametrize("status", ["stopped", "finished"], ids=["resume", "run again"])
+async def test_a_run_from_elsewhere_starts_only_once_it_is_trusted(monkeypatch, status):
+    path = runs_folder() / "mailed.rsitax"
+    runs_folder().mkdir(parents=True)
+    shutil.copy(STORED / "format-1/killed.rsitax", path)
+    set_option(path, "api_base", "http://127.0.0.1:9/[b]")
+    with contextlib.closing(JournalWriter.reopen(path)) as writer:
+        writer.append(ValueRecorded(key="signatures", value=["of a colleague"]))
+        writer.append(StatusChanged(status=status))
+    jobs = catch_jobs(monkeypatch)
+    async with using(SMALL) as user:
+        await user.press("5")
+        await user.sees(status)
+        for answer in (["enter"], ["j", "enter"]):
+            assert not jobs
+            await user.press("r")
+            await user.sees("Resume" if status == "stopped" else "With the same seed")
+            await user.press("enter")
+            await user.sees("A run from elsewhere", "DEEPSEEK_API_KEY", "http://127.0.0.1:9/[b]")
+            await user.press(*answer)
+        if status == "finished":
+            await user.sees("Confirm a budget")
+            await user.press("enter")
+        await user.until(lambda: jobs)
+    assert status == "finished" or jobs[0].runs[0].trust
 
 
 async def test_run_again_with_the_next_seed(monkeypatch):
