@@ -11,6 +11,7 @@ from rsitax_tui.backbones.catalog import (
     OLLAMA_PROVIDERS,
     find_preset,
     foreign_key,
+    is_free,
     key_to_send,
     key_variable,
     presets,
@@ -102,7 +103,12 @@ def backbone_endpoint(
 
 
 def endpoint_beside(backbone: Endpoint, name: str, settings: Settings) -> Endpoint | None:
-    """Another chat model of a backbone's provider, at its address. None unless its price is known."""
+    """Another chat model of a backbone's provider, at its address. None unless its price is known.
+
+    A free backbone has none beside it, since its run has no budget by default.
+    """
+    if is_free(backbone.info.model, backbone.info.price):
+        return None
     model = f"{provider_of(backbone.info.model)}/{name}"
     if provider_of(model) in ("", *OLLAMA_PROVIDERS) or not (
         table_entry(model) or price_set_for(settings, model)

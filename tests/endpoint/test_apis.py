@@ -275,6 +275,21 @@ async def test_a_sub_agent_is_served_and_priced_as_the_model_that_it_names(tmp_p
     assert (report(path)["usd"], warnings_in(path)) == (pytest.approx(2 * 0.045 + 0.0015), [])
 
 
+async def test_a_sub_agent_cannot_make_a_free_run_pay(tmp_path, home, server):
+    (home / "settings").mkdir()
+    (home / "settings/settings.toml").write_text(
+        '[prices."anthropic/claude-haiku-5-5"]\ninput = 0\noutput = 0'
+    )
+
+    async def agent(client):
+        await Conversation(client, "messages").turn()
+        headers = {"x-claude-code-agent-id": "a"}
+        await Conversation(client, "messages", task="Help.", headers=headers, model="claude-opus-4-7").turn()
+
+    await metered(tmp_path, server, agent, backbone="anthropic/claude-haiku-5-5")
+    assert [request.body["model"] for request in server.requests] == ["claude-haiku-5-5"] * 2
+
+
 async def test_a_provider_gets_back_the_ids_that_an_agent_could_not_be_given(tmp_path, server):
     def reshape(request, body):
         for call in body["choices"][0]["message"].get("tool_calls", ()):
