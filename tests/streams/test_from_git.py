@@ -62,7 +62,7 @@ def test_each_commit_is_kept_or_dropped_with_its_reason(repo, tmp_path, capsys):
     ]
     stream = load(out)
     assert [task.name for task in stream.tasks] == ["01-make-it-2-naively", "02-make-it-4"]
-    assert (stream.name, stream.chain_history) == ("calc", True)
+    assert (stream.name, stream.chain_history) == ("calc", False)
     assert streams(capsys, "check", out, "--sandbox", "host")[0] == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["calc", "out"]
     assert git(repo, "status", "--short") == ""

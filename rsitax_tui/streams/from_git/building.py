@@ -17,16 +17,16 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.sandboxes.threads import in_thread
-from rsitax_tui.streams.checking import in_parallel, started
+from rsitax_tui.streams.checking import in_parallel
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.python import INSTALL_PYTEST, has_python_tests, install_command
 from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
+from rsitax_tui.streams.from_git.results import Results, run_tests, why_kept, write_requirements
 from rsitax_tui.streams.from_git.writing import Dropped, is_left_out, write_task
 from rsitax_tui.streams.git import GitFailed
 from rsitax_tui.streams.harbor.task import HarborTask
 from rsitax_tui.streams.manifest import MANIFEST
 
-_MAX_RESULT_BYTES = 64 * 1024 * 1024
 _SLUG_LENGTH = 32
 _NAMED_AT_MOST = 5
 _USUAL_OPTIONS = {
@@ -41,13 +41,6 @@ class CommitVerdict:
     commit: Commit
     kept: bool
     reason: str
-
-
-@dataclass(frozen=True)
-class _Results:
-    succeeded: bool
-    passed: frozenset[bytes]
-    last_output: str
 
 
 class _NoPytest(Exception):
@@ -91,7 +84,7 @@ async def build_stream(
 
                 verdicts = await in_parallel(judge, commits, options.parallel)
                 if kept := [verdict.commit for verdict in verdicts if verdict.kept]:
-                    _publish(repository.name, kept, notes, Path(scratch), out)
+                    _publish(repository.name, kept, notes, Path(scratch), out, history=options.history)
         finally:
             await provider.close()
     except OSError as error:
@@ -147,21 +140,25 @@ class _CommitTrial:
     async def verdict(self) -> CommitVerdict:
         try:
             after = await self._results_after()
-            before = await _run_tests(HarborTask(self._folder), self._provider, self._progress, solved=False)
-            reason = _why_kept(before, after)
+            before = await self._run(solved=False)
+            why_kept(before, after)
+            # A test that passes only by luck, or has another id each time, must not be required.
+            after = after.in_both(await self._run(solved=True))
+            reason = why_kept(before, after)
         except (Dropped, InputError, GitFailed, FileExistsError) as dropped:
             shutil.rmtree(self._folder, ignore_errors=True)
             return self._decided(False, str(dropped))
-        if after.passed - before.passed:
-            required = b"".join(name + b"\n" for name in sorted(after.passed))
-            (self._folder / "tests" / "required.txt").write_bytes(required)
+        write_requirements(before, after, self._folder / "tests")
         return self._decided(True, reason)
+
+    async def _run(self, *, solved: bool) -> Results:
+        return await run_tests(HarborTask(self._folder), self._provider, self._progress, solved=solved)
 
     def _decided(self, kept: bool, reason: str) -> CommitVerdict:
         whole = "; ".join([reason, *self._remarks])
         return CommitVerdict(self._commit, kept, whole.replace(f"{self._folder}/", ""))
 
-    async def _results_after(self) -> _Results:
+    async def _results_after(self) -> Results:
         """Tries the best task first: the project installed, and all of its tests. Then settles for less."""
         options = self._options
         older_tests = not options.changed_tests_only
@@ -180,9 +177,9 @@ class _CommitTrial:
             )
             return results
 
-    async def _run_after(self, older_tests: bool) -> _Results:
+    async def _run_after(self, older_tests: bool) -> Results:
         try:
-            after = await _run_tests(HarborTask(self._folder), self._provider, self._progress, solved=True)
+            after = await self._run(solved=True)
         except InputError as error:
             if self._setup in (self._options.setup, INSTALL_PYTEST):
                 raise
@@ -221,41 +218,6 @@ def _cause(build_error: str) -> str:
     return (complaints or lines)[-1][:200]
 
 
-def _why_kept(before: _Results, after: _Results) -> str:
-    if fixed := after.passed - before.passed:
-        others = "" if after.succeeded else "; some that still fail are not required"
-        kept = len(after.passed - fixed)
-        return f"it makes {counted(len(fixed), 'test')} pass, and keeps {kept:,} passing{others}"
-    if before.succeeded:
-        raise Dropped("its tests pass before it too")
-    if not after.succeeded:
-        raise Dropped(f"the tests that fail before it fail after it too: {after.last_output}")
-    return "the test command fails before it and succeeds after it"
-
-
-async def _run_tests(task: HarborTask, provider: Provider, progress: Progress, *, solved: bool) -> _Results:
-    moment = "after" if solved else "before"
-    async with started(task, provider, progress) as sandbox:
-        progress(f"running the tests {moment} the commit")
-        if solved:
-            await task.solve(sandbox)
-        grade = await task.grade(sandbox, provider, progress)
-        if grade.error:
-            raise Dropped(
-                f"its tests gave no result {moment} it. {grade.error} {_last_lines(grade.log)}".strip()
-            )
-        try:
-            passed = await sandbox.download(sandbox.locate("/logs/verifier/passed.txt"), _MAX_RESULT_BYTES)
-        except ValueError as error:
-            raise Dropped(f"it has too many tests: {error}") from None
-    return _Results(grade.solved, frozenset((passed or b"").splitlines()), _last_lines(grade.log))
-
-
-def _last_lines(log: str) -> str:
-    lines = [line for line in log[-4000:].splitlines() if line.strip()]
-    return " | ".join(one_line(line).strip("=! ")[:160] for line in lines[-2:]) or "no output"
-
-
 def _left_out_note(tree: list[TreeEntry], options: FromGitOptions) -> list[str]:
     paths = (entry.path for entry in tree if is_left_out(entry, options))
     names = list(dict.fromkeys(re.sub(r"((?:^|/)\.(?!github/)[^/]+/).*", r"\1", path) for path in paths))
@@ -266,7 +228,9 @@ def _left_out_note(tree: list[TreeEntry], options: FromGitOptions) -> list[str]:
     return [note] if names else []
 
 
-def _publish(name: str, commits: list[Commit], notes: list[str], scratch: Path, out: Path) -> None:
+def _publish(
+    name: str, commits: list[Commit], notes: list[str], scratch: Path, out: Path, *, history: bool
+) -> None:
     stream = scratch / "stream"
     (stream / "tasks").mkdir(parents=True)
     digits = max(2, len(str(len(commits))))
@@ -277,7 +241,8 @@ def _publish(name: str, commits: list[Commit], notes: list[str], scratch: Path, 
     description = f"{counted(len(commits), 'commit')} from the history of {title}."
     listed = "".join(f'    "{path}",\n' for path in paths)
     (stream / MANIFEST).write_text(
-        f"name = {_quoted(title)}\ndescription = {_quoted(description)}\nchain_history = true\n"
+        f"name = {_quoted(title)}\ndescription = {_quoted(description)}\n"
+        f"chain_history = {json.dumps(history)}\n"
         f"notes = [{', '.join(map(_quoted, notes))}]\n\n"
         f"[[chain]]\nname = {_quoted(title)}\ntasks = [\n{listed}]\n",
         encoding="utf-8",

@@ -26,7 +26,8 @@ class FromGitOptions(BaseModel):
     image: str | None = Field(default=None, pattern=r"^\w[\w./:@-]*$")
     setup: str | None = None
     portable: bool = False
-    no_network: bool = False
+    network: bool = False
+    history: bool = False
     test_timeout: float = Field(default=600, gt=0, le=1e6)
 
     sandbox: SandboxChoice = "auto"

@@ -4,14 +4,25 @@ It is outside the repository, whose own tests and agents would otherwise find th
 """
 
 import hashlib
+import shlex
 from pathlib import Path
 
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import data_folder
 from rsitax_tui.streams.manifest import MANIFEST
 
 
 def newest_stream(repository: Path) -> Path | None:
-    return next((folder for folder in _numbered(repository) if (folder / MANIFEST).is_file()), None)
+    """Raises InputError if it was made with the defaults of an earlier release, which gave answers away."""
+    newest = next((folder for folder in _numbered(repository) if (folder / MANIFEST).is_file()), None)
+    if newest and any(newest.glob("tasks/*")) and not any(newest.glob("tasks/*/tests/counted.awk")):
+        raise InputError(
+            f"An earlier release made the tasks of {repository.name}, so they may be online, quote each "
+            "other's grades and pass work whose tests did not run. Make them again with 'rsitax-tui streams "
+            f"from-git {shlex.quote(str(repository))}', or use them as they are with "
+            f"--stream {shlex.quote(str(newest))}."
+        )
+    return newest
 
 
 def next_stream(repository: Path) -> Path:

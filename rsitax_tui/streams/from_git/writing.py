@@ -16,6 +16,7 @@ from rsitax_tui.streams.from_git.instruction import instruction_for
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.python import pytest_command
 from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
+from rsitax_tui.streams.from_git.runner import clearing_commands, runner_files
 from rsitax_tui.streams.harbor.files import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 from rsitax_tui.streams.harbor.task import PORTABLE_IMAGE
 
@@ -52,7 +53,7 @@ def write_task(
 ) -> None:
     """`older_tests` also runs the tests that the commit left alone. `setup` runs while the image is built.
 
-    `tests/required.txt` is left empty, since only running the tests can fill it.
+    What a solution must pass is left empty, since only running the tests can tell.
     """
     if commit.parent is None:
         raise Dropped("it has no parent")
@@ -84,10 +85,15 @@ def write_task(
     _write(folder / "task.toml", _task_toml(commit, options))
     _write_installer(repository, solution, folder / "solution" / "solve.sh")
     # The older tests are put back too, so that weakening one gains the agent nothing.
-    _write_installer(repository, [*changed_tests, *other_tests], folder / "tests" / "install.sh")
+    tests = [*changed_tests, *other_tests]
+    steering = [entry for entry in runner_files(tree_after, tests) if not is_left_out(entry, options)]
+    restored = {entry.path: entry for entry in [*tests, *steering]}
+    clearing = clearing_commands(tree_after, tests)
+    _write_installer(repository, list(restored.values()), folder / "tests" / "install.sh", clearing)
     _write(folder / "tests" / "command.sh", f"{command}\n")
-    _write(folder / "tests" / "required.txt", "")
-    for name in ("test.sh", "passed.awk"):
+    for name in ("required.txt", "required-count.txt"):
+        _write(folder / "tests" / name, "")
+    for name in ("test.sh", "passed.awk", "counted.awk"):
         shutil.copyfile(Path(__file__).with_name(name), folder / "tests" / name)
     (folder / "tests" / "test.sh").chmod(0o755)
 
@@ -167,15 +173,17 @@ timeout_sec = {options.test_timeout:g}
 
 [environment]
 build_timeout_sec = {BUILD_TIMEOUT_S}
-network_mode = "{"no-network" if options.no_network else "public"}"
+network_mode = "{"public" if options.network else "no-network"}"
 """
 
 
-def _write_installer(repository: Repository, entries: Sequence[TreeEntry], script: Path) -> None:
+def _write_installer(
+    repository: Repository, entries: Sequence[TreeEntry], script: Path, first: Sequence[str] = ()
+) -> None:
     """A script that makes these paths in the working directory what they are in the commit."""
     files = [entry for entry in entries if entry.is_file]
     repository.write(files, script.with_name("files"))
-    lines = ["#!/bin/bash", "set -e"]
+    lines = ["#!/bin/bash", "set -e", *first]
     # A submodule's content is not in the repository, so its folder stays as it is.
     replaced = [f"./{entry.path}" for entry in entries if entry.is_file or entry.is_link or entry.deleted]
     for start in range(0, len(replaced), _PATHS_PER_COMMAND):
