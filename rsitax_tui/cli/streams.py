@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rsitax_tui.sandboxes.protocol import Provider
     from rsitax_tui.streams.checking import TaskCheck
     from rsitax_tui.streams.from_git.building import CommitVerdict
+    from rsitax_tui.streams.protocol import Stream
 
 _STREAM_HELP = "a bundled name, a stream.toml or its folder, a folder of Harbor tasks, or one task"
 _SANDBOXES = ("auto", "docker", "bubblewrap", "host")
@@ -101,7 +102,14 @@ def _register_from_git(actions: Commands) -> None:
         help="which paths are tests, as in .gitignore; repeatable (the usual names)",
     )
     tasks.add_argument("--test-timeout", metavar="SECONDS", help="time for the tests (600)")
-    tasks.add_argument("--no-network", action="store_true", help="keep the agent and the tests offline")
+    tasks.add_argument(
+        "--network",
+        action=argparse.BooleanOptionalAction,
+        help="give the agent and the tests a network, where it may find the answer (off)",
+    )
+    tasks.add_argument(
+        "--history", action="store_true", help="tell each task the earlier ones and their outcomes"
+    )
     tasks.add_argument("--portable", action="store_true", help="the tests need only bash, git and python3")
     _add_sandbox_options(parser)
 
@@ -176,7 +184,7 @@ def _check(args: argparse.Namespace) -> int:
             tell(f"ok      {finding.task}{'' if finding.has_solution else ' (it has no solution to try)'}")
 
     async def check() -> tuple[list["TaskCheck"], str]:
-        provider = await _provider_for(spec, stream.source, all(task.portable for task in stream.tasks))
+        provider = await _provider_for(spec, stream)
         try:
             fitted = await fit_to_provider(stream, spec, provider)
             for departure in fitted.departures:
@@ -196,17 +204,14 @@ def _check(args: argparse.Namespace) -> int:
     return FAILED if broken else FINISHED
 
 
-async def _provider_for(spec: "RunSpec", source: str, portable: bool) -> "Provider":
-    """Where a real model would run. Only our own tasks may fall back to the host, as they do in the demo."""
-    from rsitax_tui.sandboxes.providers import open_provider
-    from rsitax_tui.streams.listing import bundled_names
+async def _provider_for(spec: "RunSpec", stream: "Stream") -> "Provider":
+    """Where a real model would run, or else where the simulated one would."""
+    from rsitax_tui.streams.sandboxing import provider_for
 
     try:
-        return await open_provider(spec.sandbox, simulated=False, portable=portable)
+        return await provider_for(stream, spec, scripted=False)
     except InputError:
-        if source not in bundled_names():
-            raise
-        return await open_provider(spec.sandbox, simulated=True, portable=portable)
+        return await provider_for(stream, spec, scripted=True)
 
 
 def _fetch(args: argparse.Namespace) -> int:
@@ -277,7 +282,11 @@ def _from_git(args: argparse.Namespace) -> int:
         verdicts = asyncio.run(build_stream(options, decided, tell, progress))
     kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")
     if not kept:
-        raise InputError(f"No task came of {commits}, so nothing was written. The reasons are above.")
+        offline = " The tests had no network: fetch what they need in --setup, or pass --network."
+        raise InputError(
+            f"No task came of {commits}, so nothing was written. The reasons are above."
+            + ("" if options.network else offline)
+        )
     print_text(f"Made {counted(kept, 'task')} of {commits}. Read each instruction.md, then run:")
     print_text(f"  rsitax-tui streams check {shlex.quote(options.out)}")
     if top := repository_of(repo):

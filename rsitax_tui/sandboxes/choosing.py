@@ -38,13 +38,13 @@ def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool)
         except InputError as error:
             raise InputError(f"Some of these tasks need their own image, and so Docker. {error}") from None
     refusals = []
-    for name in ("bubblewrap", "host") if simulated else ("docker", "bubblewrap"):
+    for name in ("bubblewrap", "docker") if simulated else ("docker", "bubblewrap"):
         try:
             return _open(name, simulated=simulated)
         except InputError as error:
             refusals.append(f"- {error}")
-    last_resort = [] if simulated else ["Or pass --sandbox host, which runs the model's commands unisolated."]
-    raise InputError("\n".join(["No sandbox works on this machine.", *refusals, *last_resort]))
+    last_resort = "Or pass --sandbox host, which runs every command of the tasks as you, unisolated."
+    raise InputError("\n".join(["No sandbox works on this machine.", *refusals, last_resort]))
 
 
 def _open(name: str, *, simulated: bool) -> MachineProvider:

@@ -129,7 +129,7 @@ def test_a_run_that_brings_its_own_agent_needs_trust(tmp_path):
 
 @pytest.mark.bubblewrap
 async def test_a_harness_from_elsewhere_never_types_on_the_host(tmp_path, monkeypatch):
-    monkeypatch.setattr("rsitax_tui.engine.setup.resources.open_provider", spy := _OpenedSandboxes())
+    monkeypatch.setattr("rsitax_tui.streams.sandboxing.open_provider", spy := _OpenedSandboxes())
     parent = copy_of("stopped-meta-harness", tmp_path)
     assert open_run(parent).started.sandbox == "host"
     (fork,) = await carry_out(Fork(parent=parent, after=1, max_tokens=1))

@@ -46,11 +46,12 @@ async def test_without_docker_a_real_model_gets_bubblewrap(no_docker):
     assert await chosen(simulated=False) == "bubblewrap"
 
 
-async def test_a_real_model_gets_the_host_only_by_name(no_docker, no_bubblewrap):
-    assert await chosen(simulated=True) == "host"
+async def test_the_host_is_opened_only_by_name(no_docker, no_bubblewrap):
     assert await chosen("host", simulated=False) == "host"
     with pytest.raises(InputError, match=r"(?s)missing\.sock.*bubblewrap.*--sandbox host"):
         await chosen(simulated=False)
+    with pytest.raises(InputError, match=r"(?s)bubblewrap.*missing\.sock.*--sandbox host"):
+        await chosen(simulated=True)
 
 
 async def test_an_absent_engine_is_named_with_the_fix(no_docker):

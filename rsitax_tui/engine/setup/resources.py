@@ -24,10 +24,10 @@ from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod, simulated_roles
 from rsitax_tui.sandboxes.jail import open_jail
 from rsitax_tui.sandboxes.protocol import Progress, Provider
-from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.loading import fit_to_provider, load_stream
 from rsitax_tui.streams.protocol import Stream
+from rsitax_tui.streams.sandboxing import provider_for
 
 T = TypeVar("T")
 
@@ -132,14 +132,12 @@ class ResourceCache:
 
         async def connect() -> Provider:
             self._progress("Looking for a sandbox")
-            self._providers.append(
-                await open_provider(
-                    spec.sandbox, simulated=harmless, portable=portable, ray_address=spec.ray_address
-                )
-            )
+            self._providers.append(await provider_for(stream, spec, scripted=harmless))
             return self._providers[-1]
 
-        return await self._once(("provider", spec.sandbox, harmless, portable, spec.ray_address), connect)
+        # A stream must not get the host because another one was given it.
+        scripts = stream.source if harmless else None
+        return await self._once(("provider", spec.sandbox, scripts, portable, spec.ray_address), connect)
 
     async def _clients(
         self, spec: RunSpec, stream: Stream, method: FoundMethod
