@@ -178,7 +178,7 @@ def test_each_chain_is_the_workplace_of_the_next_seed():
     assert [several[f"{task}/instruction.md"] for task in chains[1]["tasks"]] == instructions
 
 
-async def test_each_chain_is_given_its_own_oracle(tmp_path):
+async def test_each_chain_is_given_its_own_oracle_and_a_missing_one_is_refused(tmp_path):
     stream = made(tmp_path, seed=3, chains=2, tasks=1)
     spec = {"stream": str(stream), "method": "fixed", "state": f"{stream}/{{chain}}/oracle.md"}
     run = open_run(await simulate(tmp_path, **spec))
@@ -187,3 +187,7 @@ async def test_each_chain_is_given_its_own_oracle(tmp_path):
     given = {step.chain: list(journal.state(step.state).values()) for step in steps}
     assert given == {chain: [(stream / chain / "oracle.md").read_text()] for chain in ("seed-3", "seed-4")}
     assert run.is_oracle
+
+    (stream / "seed-4/oracle.md").unlink()
+    with pytest.raises(InputError, match=r"seed-4/oracle\.md: no such file"):
+        await simulate(tmp_path, **spec)

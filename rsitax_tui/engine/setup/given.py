@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -77,6 +77,12 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
         return Given(files.state, taken=taken)
     name, rest = without_part(files.state, places, spec.without)
     return Given(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
+
+
+def check_each_chain_is_given(spec: RunSpec, state: State, chains: Iterable[str]) -> None:
+    for chain in chains:
+        if spec.state and state and not state.for_chain(chain):
+            raise InputError(f"{spec.state.replace(EACH_CHAIN, chain)}: no such file or folder.")
 
 
 def _given_to_each_chain(pattern: Path, spec: RunSpec, places: AgentPlaces) -> Given:
