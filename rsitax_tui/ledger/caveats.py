@@ -41,12 +41,12 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
     if run.simulated:
         yield Caveat(_SIMULATED, serious=True)
     yield from (Caveat(warning, serious=_voids(warning)) for warning in _warnings(run))
-    if aborted := sum(task.aborted for task in run.tasks):
+    if left_out := run.done - run.scored:
         text = (
-            f"The provider or a crash of the agent aborted {aborted} of {counted(run.done, 'task')}, "
-            "which verdicts leave out and accuracy counts as unsolved."
+            f"The agent was denied an answer in {left_out} of {counted(run.done, 'task')}, "
+            "which accuracy and verdicts leave out."
         )
-        yield Caveat(text, aborted >= _SERIOUS_SHARE * run.done)
+        yield Caveat(text, left_out >= _SERIOUS_SHARE * run.done)
     errors = [
         task.outcome for task in run.tasks if task.outcome and task.status == "error" and not task.aborted
     ]

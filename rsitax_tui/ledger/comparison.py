@@ -19,7 +19,7 @@ class Lane:
     label: str
     method: str
     score: Score
-    """On the tasks that every lane of its group has ended; on its own, if they have no task in common."""
+    """On the tasks that every lane of its group had scored; on its own, if they have no task in common."""
     whole: Score
     """All that it has done and spent so far."""
     planned: int
@@ -85,10 +85,11 @@ def _lanes(runs: Sequence[Run], labels: Mapping[Run, str]) -> list[Lane]:
     common = _common_tasks(runs) if len(runs) > 1 else set()
     # A run that has not ended a task yet, as one waiting for its turn, would leave all without a score.
     ended = [key for key in common if all(keyed[run][key].outcome for run in runs if run.done)]
+    scored = [key for key in ended if not any(keyed[run][key].aborted for run in runs)]
     prices, lanes = shared_prices(runs), []
     for run in runs:
         whole = whole_score(run)
-        score = score_on(run, [keyed[run][key] for key in ended if run.done], prices) if common else whole
+        score = score_on(run, [keyed[run][key] for key in scored if run.done], prices) if common else whole
         lanes.append(Lane(labels[run], run.method.name, score, whole, len(run.tasks), run))
     return with_frontier(lanes) if common else lanes
 

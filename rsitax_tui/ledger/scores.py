@@ -83,7 +83,7 @@ def keyed_tasks(run: Run) -> dict[TaskKey, Task]:
 
 def whole_score(run: Run) -> Score:
     """With all that it has spent, on unfinished work too."""
-    return score_of(run, run.done, run.solved, run.spend)
+    return score_of(run, run.scored, run.solved, run.spend)
 
 
 def score_of(run: Run, tasks: int, solved: int, spend: Tally) -> Score:

@@ -14,7 +14,9 @@ from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.journal.events import Waited
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.caveats import run_caveats
+from rsitax_tui.ledger.comparison import compare
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.streams.harbor.task import HarborTask
 from tests.support.billing_server import Raw, Reply
@@ -103,10 +105,15 @@ async def test_a_refusal_is_neither_a_lesson_nor_a_loss(tmp_path, server):
     assert refused.spend.tax.tokens == 0
     verdict = verdict_of([(refused, static)])
     assert (verdict.tasks, verdict.solved, verdict.baseline_solved) == (2, 2, 2)
-    assert [caveat.text for caveat in run_caveats(refused) if "unsolved" in caveat.text] == [
-        "The provider or a crash of the agent aborted 1 of 3 tasks, which verdicts leave out and accuracy "
-        "counts as unsolved."
+    assert [caveat.text for caveat in run_caveats(refused) if "denied" in caveat.text] == [
+        "The agent was denied an answer in 1 of 3 tasks, which accuracy and verdicts leave out."
     ]
+    found = report(refused.path)
+    assert (found["scored"], found["accuracy"], whole_score(refused).accuracy) == (2, 1, 1)
+    assert [task["scored"] for task in found["tasks"]] == [False, True, True]
+    assert [(lane.score.solved, lane.score.tasks) for lane in compare([refused, static]).lanes] == [
+        (2, 2)
+    ] * 2
 
 
 async def test_a_model_without_tools_is_asked_again_in_text(tmp_path, server):

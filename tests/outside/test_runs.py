@@ -109,13 +109,20 @@ async def test_an_agent_that_never_begins_gets_no_score(tmp_path, server, monkey
 async def test_a_crash_after_some_work_is_graded_and_named(tmp_path, server):
     server.answer = lambda request: running("touch done.txt" if job_of(request) == 1 else "ls")(request)
     agent = describe(tmp_path, env={"AT_THE_END": "echo Out of luck; exit 7"})
-    first, second = report(await simulate(tmp_path, **options(tmp_path, server, 2, agent=agent)))["tasks"]
+    run = open_run(await simulate(tmp_path, **options(tmp_path, server, 2, agent=agent)))
 
-    assert (first["solved"], first["error"]) == (True, None)
-    assert (second["solved"], second["error"]) == (
-        False,
-        "It exited with status 7. Its last output: Out of luck",
-    )
+    assert ([task.status for task in run.tasks], run.accuracy) == (["solved", "failed"], 0.5)
+    assert run.tasks[1].outcome.detail == "It exited with status 7. Its last output: Out of luck"
+    assert not any(task.aborted for task in run.tasks)
+
+
+async def test_an_agent_that_crashes_on_every_task_stops_the_run_early(tmp_path, server):
+    server.answer = lambda request: Reply("Done.")
+    agent = describe(tmp_path, env={"AT_THE_END": "echo No module named rich; exit 1"})
+    path, halt = await start(tmp_path, **options(tmp_path, server, 20, agent=agent, parallel=1))
+
+    assert (halt.status, endings(path), len(server.requests)) == ("failed", ["crashed"] * 3, 3)
+    assert "No module named rich" in halt.reason
 
 
 async def test_an_agent_that_dies_of_a_full_context_has_failed_the_task(tmp_path, server):
@@ -125,7 +132,7 @@ async def test_an_agent_that_dies_of_a_full_context_has_failed_the_task(tmp_path
     path = await simulate(tmp_path, **options(tmp_path, server))
 
     (task,) = report(path)["tasks"]
-    assert (endings(path), task["solved"], task["error"]) == (["gave_up"], False, None)
+    assert (endings(path), task["solved"], task["error"]) == (["crashed"], False, None)
 
 
 def in_the_background(sleeper):

@@ -71,7 +71,7 @@ class LaneTable:
         figures = self._figures(
             width,
             self._name(compared, width),
-            f"{lane.whole.tasks}/{lane.planned}",
+            f"{lane.run.done if lane.run else lane.whole.tasks}/{lane.planned}",
             _accuracy(written, interval=width >= _ROOM_FOR_INTERVALS),
             written.total,
             written.dollars,
