@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from rsitax_tui.backbones import ollama
 from rsitax_tui.core.chat import OffPeak, Price
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.settings import Preset, Settings
 from rsitax_tui.core.spec import SIMULATED
 
@@ -123,6 +124,14 @@ def find_preset(name: str, settings: Settings) -> tuple[str, Preset]:
 def price_set_for(settings: Settings, *names: str) -> Price | None:
     prices = {name.strip().lower(): price for name, price in settings.prices.items()}
     return next((prices[name.lower()] for name in names if name.lower() in prices), None)
+
+
+def how_to_price(name: str) -> str:
+    """The sentence that tells a user the one setting that gives a model its price."""
+    return (
+        f'To price it, add [prices."{name}"] to {settings_path()}, with input, output, cached and '
+        "cache_write in dollars per million tokens."
+    )
 
 
 def is_free(model: str, price: Price | None) -> bool:

@@ -9,7 +9,14 @@ from rsitax_tui.backbones.protocol import Json, at, objects_in
 _LINK_PATHS = ("image_url", "image_url.url", "source.url", "file_url", "file.file_data", "video_url.url")
 _LINK_KEYS = {path.partition(".")[0] for path in _LINK_PATHS}
 _LINK = re.compile(r"\s*https?:", re.IGNORECASE)
-SEARCHING_MODELS = re.compile(r"search|sonar|compound|:online", re.IGNORECASE)
+_SEARCHING_MODELS = re.compile(
+    r":online$|perplexity/sonar|groq/compound|openai/(gpt|o\d).*(-search|-research)"
+)
+
+
+def always_searches(model: str) -> bool:
+    """Whether a model has a web search that no request can switch off."""
+    return bool(_SEARCHING_MODELS.search(model.lower()))
 
 
 def kept_offline(api: Api, body: Json) -> tuple[Json, set[str]]:

@@ -15,7 +15,7 @@ from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, endpoint_beside
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
 from rsitax_tui.backbones.litellm_setup import load_litellm
-from rsitax_tui.backbones.offline import SEARCHING_MODELS
+from rsitax_tui.backbones.offline import always_searches
 from rsitax_tui.backbones.passing import Passing, original_reply
 from rsitax_tui.backbones.protocol import (
     Completion,
@@ -49,6 +49,7 @@ CALLS_LEFT_AS_TEXT = (
     "The server of {name} sends tool calls as plain text, and the agent got them as that. Its tool-call "
     "parser probably does not match the model. With --tool-protocol text they are read from the text."
 )
+SEARCHES = "{name} searches the web by itself, and this task has no network. Choose another backbone."
 UNPRICED = (
     "The provider of {name} charges for {what}. No rate for that is known, so its bill differs from the "
     "ledger."
@@ -132,13 +133,13 @@ class RealBackbone(_RealModel):
         return other.info if other else None
 
     async def complete(self, request: Request) -> Completion:
+        if request.offline and always_searches(self.info.model):
+            raise ProviderError("unknown_model", SEARCHES.format(name=self.info.name))
         name = request.named_model
-        other = (
-            self._other(name) if name and not (request.offline and SEARCHING_MODELS.search(name)) else None
-        )
+        other = self._other(name) if name else None
         if name is None or other is self:
             return await self._complete(request)
-        if other:
+        if other and not (request.offline and always_searches(other.info.model)):
             return await self._have_answered_by(other, name, request)
         completion = await self._complete(request)
         said = f"The agent asked for {_listed({name})} in some calls, but {self.info.name} answered them."

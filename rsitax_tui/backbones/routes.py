@@ -9,6 +9,7 @@ from rsitax_tui.backbones.apis import APIS
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
 from rsitax_tui.core.chat import ApiName
+from rsitax_tui.core.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,10 @@ def routes_to(endpoint: Endpoint) -> dict[ApiName, Route]:
     routes = {}
     for api in _apis_of(endpoint):
         path = "/v1/messages" if api == "messages" else APIS[api].path
-        url = httpx.URL(address.removesuffix(path) + path)
+        try:
+            url = httpx.URL(address.removesuffix(path) + path)
+        except httpx.InvalidURL as error:
+            raise InputError(f"The address of {endpoint.info.name} cannot be read: {error}") from None
         # OpenAI's reasoning models reject the older name, which is all that its imitators know.
         is_openais_chat = (name, api) == ("openai", "chat") and is_makers_own(endpoint)
         limit_field = "max_completion_tokens" if is_openais_chat else APIS[api].limit_field

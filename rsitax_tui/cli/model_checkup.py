@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rsitax_tui.backbones.catalog import describe_backbone
+from rsitax_tui.backbones.catalog import describe_backbone, how_to_price
 from rsitax_tui.backbones.opening import open_backbone
 from rsitax_tui.backbones.protocol import (
     SIGNED_FIELDS,
@@ -18,7 +18,6 @@ from rsitax_tui.cli.checkup import Check
 from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage, text_of, tool_calls_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import dollars
-from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.pricing import spend_of
@@ -161,9 +160,7 @@ def _price(info: BackboneInfo, usages: list[Usage]) -> Check:
     if usages and all(usage.usd is not None for usage in usages):
         return Check("price", True, f"The provider reports the cost of each call. This test cost {cost}.")
     if (price := info.price) is None:
-        return Check(
-            "price", False, f"Unknown, so --max-usd cannot work. Set it under [prices] in {settings_path()}."
-        )
+        return Check("price", False, f"Unknown, so --max-usd cannot work. {how_to_price(info.name)}")
     rates = [f"${price.input:g} in and ${price.output:g} out per million tokens"]
     rates += [f"more above {tier.above:,} tokens of input" for tier in price.tiers[:1]]
     rates += ["less off-peak"] if price.off_peak else []

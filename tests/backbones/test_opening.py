@@ -106,7 +106,8 @@ async def test_an_unknown_price_is_not_zero(connect, name):
 
 async def test_prices_come_from_settings_then_the_preset_then_litellm(connect):
     long = {"above": 272_000, "input": 0.2, "output": 0.75, "cached": 0.02, "cache_write": 0.25}
-    listed = Price(input=0.1, output=0.5, cached=0.01, cache_write=0.125, tiers=[long])
+    long["cache_write_long"] = 0.5
+    listed = Price(input=0.1, output=0.5, cached=0.01, cache_write=0.125, cache_write_long=0.25, tiers=[long])
     assert (await connect("openai/gpt-6-luna")).info.price == listed
     assert (await connect("deepseek-v4.1-flash")).info.price.cached == 0.006
     for key in ("deepseek-v4.1-flash", "DeepSeek/deepseek-flash"):

@@ -86,6 +86,11 @@ async def test_a_presets_effort_is_added_in_the_apis_own_form(server, connect, a
     assert server.requests[0].body.items() >= added.items()
 
 
+async def test_an_address_that_cannot_be_read_is_refused_at_once(connect):
+    with pytest.raises(InputError, match="Invalid port"):
+        await connect(api_base="http://127.0.0.1:port/v1")
+
+
 async def outcome(backbone, request):
     try:
         return "passed" if (await backbone.complete(request)).original else "translated"

@@ -8,6 +8,7 @@ import pytest
 
 from rsitax_tui.backbones.apis import APIS
 from rsitax_tui.backbones.offline import kept_offline
+from rsitax_tui.backbones.protocol import ProviderError, Request
 from rsitax_tui.core.chat import Usage
 from tests.backbones.test_routes import HELLO, written_in
 from tests.support.billing_server import Reply
@@ -143,6 +144,12 @@ async def test_what_translation_drops_is_named(connect):
     assert departures[1] == "Requests reach openai/my-local without: document, thinking, web_search_20250305."
 
 
+async def test_items_of_responses_that_have_no_chat_form_are_named(connect):
+    items = [{"type": "additional_tools", "tools": [{"type": "tool_search"}]}, {"type": "compaction"}, *HELLO]
+    departures = (await (await connect()).complete(written_in("responses", input=items))).departures
+    assert departures[1].endswith("without: compaction, tool_search.")
+
+
 LINK = "https://example.invalid/answer"
 REACHING = {
     "chat": {
@@ -186,3 +193,11 @@ def test_offline_a_request_that_reaches_nothing_is_left_as_it_is(api):
     history = [{"role": "user", "content": LINK}, *said(api, LINK, [("a", 1)]), result(api, "a", LINK)]
     body = {APIS[api].history_field: history, "tools": TOOLS[api], "tool_choice": "required"}
     assert kept_offline(APIS[api], body) == (body, set())
+
+
+@pytest.mark.parametrize("model", ["openrouter/a/b:online", "groq/compound", "openai/gpt-4o-search-preview"])
+async def test_offline_a_model_that_always_searches_is_not_asked(server, connect, model):
+    with pytest.raises(ProviderError, match="searches the web"):
+        await (await connect(model)).complete(Request(HELLO, offline=True))
+    await (await connect("openrouter/nousresearch/a")).complete(Request(HELLO, offline=True))
+    assert len(server.requests) == 1

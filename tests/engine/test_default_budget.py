@@ -45,6 +45,12 @@ async def test_a_model_with_no_price_has_twenty_million_tokens(tmp_path, server)
     assert server.billed() == 20_000_000
 
 
+def test_a_model_with_no_price_is_told_the_setting_that_prices_it(tmp_path, server, capsys):
+    server.answer = diligent
+    assert main(["run", *as_options(served(server, write_stream(tmp_path, 1)))]) == 0
+    assert 'add [prices."openai/my-local"] to' in capsys.readouterr().err
+
+
 async def test_free_models_have_no_budget(tmp_path, server, settings):
     settings('default_max_tokens = 1\n[prices."openai/my-local"]\ninput = 0\noutput = 0\n')
     for spec in (served(server, write_stream(tmp_path, 1)), {"limit": 1}):

@@ -31,6 +31,7 @@ from rsitax_tui.backbones.protocol import (
 from rsitax_tui.backbones.quirks import Quirks, cache_key
 from rsitax_tui.core.chat import Message, Tool, Usage, reasoning_of, text_of
 
+_COUNTS_OUTPUT = ("completion_tokens", "output_tokens", "total_tokens")
 _HAS_USAGE, _HAS_CHOICE = re.compile(rb'"usage":\s*\{'), re.compile(rb'"choices":\s*\[\s*\{')
 
 
@@ -75,9 +76,9 @@ class ChatStream(Stream):
                 self._add_delta(choice.get("delta") or {})
                 if choice.get("finish_reason"):
                     self._choice, self._ended = choice, True
-            self._add_usage(choice.get("usage"), "completion_tokens")
-        self._add_usage(event.get("usage") or event.get("x_groq", {}).get("usage"), "completion_tokens")
-        self._add_usage(event.get("timings"), "predicted_n", "timings")
+            self._add_usage(choice.get("usage"), *_COUNTS_OUTPUT)
+        self._add_usage(event.get("usage") or event.get("x_groq", {}).get("usage"), *_COUNTS_OUTPUT)
+        self._add_usage(event.get("timings"), "predicted_n", key="timings")
         if tier := event.get("service_tier"):
             self._body["service_tier"] = tier
 

@@ -33,7 +33,7 @@ class GeminiStream(Stream):
             self._ended |= bool(candidate.get("finishReason"))
             for part in objects_in(candidate.get("content", {}).get("parts")):
                 self._add_part(part)
-        self._add_usage(usage, "totalTokenCount", "usageMetadata")
+        self._add_usage(usage, "totalTokenCount", "candidatesTokenCount", key="usageMetadata")
         self.closed |= self._ended and bool(usage)
 
     def _add_part(self, part: Json) -> None:

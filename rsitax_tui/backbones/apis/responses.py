@@ -11,6 +11,7 @@ from rsitax_tui.backbones.apis.base import (
     content_of,
     function_call,
     function_tool,
+    short_name,
     tool_result,
 )
 from rsitax_tui.backbones.apis.stream import Stream
@@ -111,6 +112,15 @@ class Responses(Api):
         if tool.get("type") == "shell":
             return at(tool, "environment.type") in (None, "local")
         return tool.get("type") in (*_FUNCTIONS, *_AGENTS_TOOLS)
+
+    def lost_in_translation(self, body: Json) -> set[str]:
+        """Also the items and tools within the input that have no chat form."""
+        items = objects_in(body["input"])
+        unread = [item for item in items if not (_is_the_models(item) or _told(item) or "tools" in item)]
+        tools = [
+            tool for item in items for tool in objects_in(item.get("tools")) if not self.translates(tool)
+        ]
+        return super().lost_in_translation(body) | {short_name(each.get("type")) for each in unread + tools}
 
     def message_in(self, reply: Json) -> Message | None:
         return _said(objects_in(reply["output"])) if isinstance(reply.get("output"), list) else None

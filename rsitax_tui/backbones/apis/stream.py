@@ -23,7 +23,7 @@ class Stream(ABC):
         self._body: Json = {}
         self._ended = False
         self._damaged = False
-        self._counted_pieces = 0
+        self._counted_pieces: int | None = None
 
     @property
     def whole(self) -> bool:
@@ -78,12 +78,12 @@ class Stream(ABC):
             # A piece of the reply is missing. Reading goes on, since the usage comes last.
             self._damaged = True
 
-    def _add_usage(self, usage: Json | None, output_field: str, key: str = "usage") -> None:
+    def _add_usage(self, usage: Json | None, *output_fields: str, key: str = "usage") -> None:
         """Figures are running totals, so the last one stands and none is added."""
         if usage:
             known = self._body.get(key, {})
             self._body[key] = usage | known | {name: value for name, value in usage.items() if value}
-            if usage.get(output_field) is not None:
+            if any(usage.get(name) is not None for name in output_fields):
                 self._counted_pieces = self._pieces()
 
     def _end_with(self, reply: Json) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rsitax_tui.backbones.catalog import is_free
+from rsitax_tui.backbones.catalog import how_to_price, is_free
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.options import CAPS, cap_of
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
@@ -35,7 +34,11 @@ def with_budgets(job: Job, runs: Sequence[PreparedRun], finished: Iterable[Path]
 
 def announcement_for(runs: Sequence[PreparedRun]) -> str | None:
     """What to say at the start, if any of the runs has the default budget."""
-    return next(filter(None, (run.budget.announcement for run in runs)), None)
+    said = next(filter(None, (run.budget.announcement for run in runs)), None)
+    unpriced = [model.name for run in runs for model in _paid(run.models.values()) if not model.priced]
+    if said and unpriced:
+        return f"{said} The price of {unpriced[0]} is unknown. {how_to_price(unpriced[0])}"
+    return said
 
 
 def require_prices(spec: RunSpec, models: Iterable[BackboneInfo]) -> None:
@@ -43,7 +46,7 @@ def require_prices(spec: RunSpec, models: Iterable[BackboneInfo]) -> None:
     if spec.usd_cap and unpriced:
         raise InputError(
             f"A dollar budget cannot be enforced, because the price of {unpriced[0]} is unknown. "
-            f"Use --max-tokens, or give a new run its price under [prices] in {settings_path()}."
+            f"Use --max-tokens, or start a new run with a price. {how_to_price(unpriced[0])}"
         )
 
 
