@@ -46,10 +46,11 @@ def planned(gain):
 
 
 def main(count):
-    print(f"{count} races a row, in which every arm is on average the same as its baseline.")
+    print(f"{count} races a row, or a third as many if watched. Every arm equals its baseline on average.")
     print("| Race | Gain claimed | Cost claimed | Pays |")
     for seed, (name, design) in enumerate(ALIKE.items()):
-        seen = rates(design, count, seed)
+        # A watched race is judged once for each of its tasks, which takes that much longer.
+        seen = rates(design, count // 3 if design.watched else count, seed)
         print(f"| {name} | {seen['gain']:.1%} | {seen['cost']:.1%} | {seen['pays']:.1%} |", flush=True)
 
     print("\n| True saving | Tasks | Found |")
@@ -64,4 +65,4 @@ def main(count):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 2000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
