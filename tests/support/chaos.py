@@ -51,13 +51,13 @@ def survive(folder, method, seed, kills, model=curious, **options):
         assert Forked(folder, *command(server, calm)).wait() == 0
         stride = max(len(server.requests) // kills, 4)
 
-    with BillingServer(_failing(model, random.Random(seed))) as server:
+    with BillingServer(failing(model, random.Random(seed))) as server:
         killed = 0
         while killed < kills:
             life = Forked(folder, *command(server, rough))
-            _wait_for_request(life, server, len(server.requests) + dice.randrange(stride))
+            wait_for_request(life, server, len(server.requests) + dice.randrange(stride))
             time.sleep(dice.choice([0, dice.random() / 100, dice.random() / 5]))
-            if not _kill(life):
+            if not kill(life):
                 break
             killed += 1
             assert not rough.exists() or open_run(rough).status in ("interrupted", "finished")
@@ -67,7 +67,7 @@ def survive(folder, method, seed, kills, model=curious, **options):
     return Survived(killed, len(server.requests), *_check_bill(rough, server.requests))
 
 
-def _failing(model, dice):
+def failing(model, dice):
     def answer(request):
         fault = dice.choice(FAULTS) if dice.random() < FAULT_RATE else None
         return Reply(fault=fault) if fault in REFUSALS else model(request, fault=fault)
@@ -97,12 +97,12 @@ def _check_bill(path, requests):
     return len(refused), len(estimated)
 
 
-def _wait_for_request(life, server, number):
+def wait_for_request(life, server, number):
     while life.poll() is None and len(server.requests) < number:
         time.sleep(0.001)
 
 
-def _kill(life):
+def kill(life):
     """False if it had ended by itself."""
     try:
         os.kill(life.pid, signal.SIGSTOP)

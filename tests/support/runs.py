@@ -11,6 +11,7 @@ import tempfile
 import time
 from itertools import count
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -81,11 +82,12 @@ def spawn(*arguments, **options):
 class Forked:
     """The command in a process of its own, forked from one that has already imported litellm."""
 
-    def __init__(self, folder, *arguments):
+    def __init__(self, folder, *arguments, returning=None):
+        """`returning` names functions of the product, each with the value that it returns there."""
         processes = multiprocessing.get_context("forkserver")
         processes.set_forkserver_preload(["tests.support.preloaded"])
         self._log = Path(tempfile.mkdtemp(dir=folder), "output")
-        given = (folder, list(map(str, arguments)), dict(os.environ), self._log)
+        given = (folder, list(map(str, arguments)), dict(os.environ), self._log, returning or {})
         self._process = processes.Process(target=_run_command, args=given)
         self._process.start()
         self.pid = self._process.pid
@@ -106,7 +108,7 @@ class Forked:
         return self.poll()
 
 
-def _run_command(folder, arguments, environment, log):
+def _run_command(folder, arguments, environment, log, returning):
     from rsitax_tui.cli import main
     from rsitax_tui.core.secrets import known_secrets
     from rsitax_tui.engine import failures
@@ -116,6 +118,8 @@ def _run_command(folder, arguments, environment, log):
     known_secrets.cache_clear()
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     failures.FIRST_WAIT_S = 0.001
+    for name, value in returning.items():
+        mock.patch(name, return_value=value).start()
     sys.stdout = sys.stderr = log.open("a", buffering=1)
     sys.exit(main(arguments))
 
