@@ -54,7 +54,12 @@ async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_c
         )
     parameters = {"cap": "90%", "min_remaining": "2", "support": "2"}
     path = await simulate(
-        tmp_path, stream=str(tmp_path / "tasks"), method="thrift", window=2, parameters=parameters
+        tmp_path,
+        stream=str(tmp_path / "tasks"),
+        method="thrift",
+        window=2,
+        parameters=parameters,
+        sandbox="host",
     )
     run = open_run(path)
     decisions = [decision for update in run.updates for decision in update.decisions]
