@@ -1,6 +1,7 @@
 """The user's saved runs."""
 
 import contextlib
+import re
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +22,11 @@ def new_run_id() -> str:
 
 def new_race_name() -> str:
     return f"race-{secrets.token_hex(3)}"
+
+
+def is_made_up(name: str) -> bool:
+    """Whether `new_race_name` gave it, so that it says nothing about a run."""
+    return bool(re.fullmatch(r"race-[0-9a-f]{6}", name))
 
 
 def library_path(run_id: str) -> Path:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.text import one_line
+from rsitax_tui.journal.library import is_made_up
 from rsitax_tui.ledger.identity import option_values, setting_of, variants_of
 from rsitax_tui.ledger.run import Run
 
@@ -70,7 +71,7 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
     # The runs of one race share their name, so there it tells none apart.
     names = Counter(run.name for run in runs)
     labels = [
-        one_line(run.name) if run.name and names[run.name] == 1 else label
+        one_line(run.name) if run.name and names[run.name] == 1 and not is_made_up(run.name) else label
         for run, label in zip(runs, labels, strict=True)
     ]
     counts = Counter(labels)

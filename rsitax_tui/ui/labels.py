@@ -7,6 +7,7 @@ from textual.content import Content
 from rsitax_tui.core.figures import UNDEFINED, percent
 from rsitax_tui.core.text import one_line
 from rsitax_tui.journal.events import Fact
+from rsitax_tui.journal.library import is_made_up
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import may_yet_be_used
@@ -21,7 +22,10 @@ FULL_NAMES = {"srn": "Simple Reflection with Notes"}
 
 def name_of(run: Run) -> str:
     method = one_line(run.label) + (f" fork@{run.fork.after}" if run.fork else "")
-    return f"{one_line(run.name)} · {method}" if run.name else method
+    if not run.name:
+        return method
+    # A narrow column shows only the start.
+    return f"{method} · {run.name}" if is_made_up(run.name) else f"{one_line(run.name)} · {method}"
 
 
 def status_of(run: Run) -> Content:

@@ -8,6 +8,7 @@ from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Resume, Start
 from rsitax_tui.engine.setup.races import resumed_race
 from rsitax_tui.journal.library import find_runs, saved_runs
+from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import open_run
 from tests.support.model import as_options, diligent, served, write_stream
 from tests.support.runs import carry_out
@@ -44,3 +45,10 @@ async def test_raising_one_cap_of_a_race_leaves_the_other_shared(tmp_path, serve
     job = resumed_race(find_runs(["mine"]), Resume(path=tmp_path, max_tokens="1M"))
     await carry_out(*job.runs, max_tokens=job.max_tokens)
     assert len(server.requests) == 6
+
+
+async def test_a_made_up_name_never_stands_in_for_a_method():
+    orders = [Start(spec=RunSpec(method=method, limit=1, max_tokens=1)) for method in ("static", "srn")]
+    (static, _), (_, srn) = (map(open_run, await carry_out(*orders)), map(open_run, await carry_out(*orders)))
+    assert static.name != srn.name
+    assert run_labels([static, srn]) == ["Static", "SRN"]

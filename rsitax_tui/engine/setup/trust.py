@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from rsitax_tui.backbones.catalog import find_preset, key_variable
+from rsitax_tui.core.figures import dollars
 from rsitax_tui.core.folders import data_folder, runs_folder
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.options import CAPS
@@ -89,7 +90,8 @@ def reach_of(history: History, order: Mapping[str, Any]) -> list[str]:
         lines.append(f"State: {stored.state}")
     if stored.allow_env:
         lines.append(f"Your variables that tasks get: {', '.join(stored.allow_env)}")
-    budget = [f"{cap} {unit}" for cap, unit in ((spec.usd_cap, "dollars"), (spec.token_cap, "tokens")) if cap]
+    budget = [dollars(spec.usd_cap)] if spec.usd_cap else []
+    budget += [f"{spec.token_cap:,} tokens"] if spec.token_cap else []
     if _real_models(history) and spec.has_budget:
         lines.append(f"Budget: {' and '.join(budget) or 'none'}")
     return [one_line(line) for line in dict.fromkeys(lines)]
