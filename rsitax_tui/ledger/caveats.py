@@ -22,7 +22,12 @@ _NOUNS = {
     "tool_protocol": "tool protocols",
 }
 # Runs store a warning as its text, so these words are part of the stored format.
-_VOIDING_WARNINGS = ("truncated the prompt", "Part-way through the run there were changes")
+_VOIDING_WARNINGS = (
+    "truncated the prompt",
+    "Part-way through the run there were changes",
+    "its bill differs from the ledger",
+    "The ledger lacks that charge",
+)
 _SIMULATED = "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
 _MOST_NAMED = 4
 # A fault in this share of the tasks or tokens is as large as the gains and savings that people look for.
@@ -135,7 +140,7 @@ def differences(runs: Sequence[Run]) -> list[str]:
 
 
 def _voids(warning: str) -> bool:
-    """The agent did not get its whole task, or the experiment changed while it ran."""
+    """The agent did not get its whole task, the experiment changed as it ran, or a cost is missing."""
     return any(words in warning for words in _VOIDING_WARNINGS)
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rsitax_tui.journal.events import CallEnded
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.caveats import run_caveats
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.use import split_by_use
 from tests.support.billing_server import BillingServer, Reply
@@ -91,7 +92,7 @@ async def test_a_truncated_prompt_is_warned_of_and_is_no_saving(tmp_path, server
     server.answer = lambda request: diligent(request, input=2050, cached=0)
     run = open_run(await simulate(tmp_path, **served(server, stream, backbone="deepseek-v4.1-flash")))
 
-    assert any("truncated" in notice.text for notice in run.notices if notice.kind == "warning")
+    assert any("truncated" in caveat.text and caveat.serious for caveat in run_caveats(run))
     assert run.spend.tokens == server.billed()
     assert run.spend.steps[0].outcome.answered_tokens > 3 * 20_000
 

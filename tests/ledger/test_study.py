@@ -3,10 +3,12 @@
 import json
 import random
 import shutil
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
 
+from rsitax_tui.backbones.real import UNPRICED
 from rsitax_tui.core import options
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import OffPeak, Price, Usage
@@ -16,6 +18,7 @@ from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.render import render
+from rsitax_tui.ui.run.baselines import Baselines
 from tests.support.journals import RunFile, write_scored
 
 PRICE = Price(input=2, output=8, off_peak=OffPeak(input=1, output=4, hours=("00:00-08:00",)))
@@ -108,6 +111,26 @@ def test_stops_outages_warnings_upgrades_and_cheap_hours_change_no_conclusion(tm
     expected = conclusions(calm)
     assert sum(record.get("comparable", False) for record in expected) == 2
     assert conclusions(disturbed) == expected
+
+
+def test_a_charge_that_only_one_arms_ledger_lacks_is_no_saving(tmp_path):
+    with RunFile(tmp_path / "fixed.rsitax", (12,), method="Fixed", window=0) as file:
+        file.say(Noticed(kind="warning", text=UNPRICED.format(name="m", what="a tool")))
+        file.tasks("1" * 12, tokens=5)
+    (verdict,) = Study([write_scored(tmp_path / "static.rsitax", "1" * 12), file.run]).verdicts
+    assert verdict.caveats and verdict.payback.outcome == "cannot_tell"
+
+
+async def test_a_runs_own_view_allows_for_the_other_arms_of_its_race(tmp_path):
+    static = write_scored(tmp_path / "static.rsitax", "000000", name="race")
+    methods = [
+        write_scored(tmp_path / f"{n}.rsitax", "111111", tax=1, method=f"Method{n}", name="race")
+        for n in range(6)
+    ]
+    baselines = Baselines()
+    await baselines.find(SimpleNamespace(marked=[], opened=[]), methods[0])
+    seen, reported = baselines.verdict(methods[0]).seen, Study([static, *methods]).verdicts[0].this_run
+    assert (seen.arms, seen.gain) == (6, reported.gain)
 
 
 def test_a_copy_of_a_run_is_counted_once(tmp_path):

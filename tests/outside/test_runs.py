@@ -10,7 +10,7 @@ import pytest
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.setup.sweep import SweepLimits, read_grid
-from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.caveats import caveats, run_caveats
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.study import Study
@@ -231,7 +231,8 @@ async def test_resuming_with_a_changed_or_missing_agent(tmp_path, server):
     with pytest.raises(InputError, match="changes to the agent tiny"):
         await resume(path, max_tokens=10**6)
     assert (await resume(path, max_tokens=10**6, allow_changes=True)).status == "finished"
-    assert any("changes to the agent tiny" in notice.text for notice in open_run(path).notices)
+    serious = [caveat.text for caveat in run_caveats(open_run(path)) if caveat.serious]
+    assert any("changes to the agent tiny" in text for text in serious)
 
 
 async def test_an_agent_that_updates_itself_stops_the_run(tmp_path, server):
