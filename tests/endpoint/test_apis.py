@@ -81,7 +81,12 @@ async def test_a_request_and_its_reply_pass_unchanged(tmp_path, server, monkeypa
 @pytest.mark.parametrize("provider", sorted(set(PASSING_PROVIDERS) - {"anthropic"}))
 async def test_each_provider_of_chat_completions_gets_the_agents_own_fields(tmp_path, server, provider):
     agent = finishing("chat", unheard_of=1)
-    server.reshape = lambda request, body: body.update(usage_unasked=provider == "mistral")
+
+    def reshape(request, body):
+        body["usage_unasked"] = provider == "mistral"
+        body["usage"] |= {"cost": 0.01} if provider == "openrouter" else {}
+
+    server.reshape = reshape
     path, _ = await metered(tmp_path, server, agent, backbone=f"{provider}/some-model")
     assert [request.body.get("unheard_of") for request in server.requests] == [1, 1, 1]
     assert report(path)["tokens"]["total"] == server.billed()
