@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from itertools import count
 
 import pytest
@@ -43,8 +44,10 @@ def finished_parent(tmp_path_factory, server):
 
 
 @pytest.fixture
-def parent(finished_parent, server):
+def parent(finished_parent, server, home):
     """SRN on six failing tasks, with NOTE-1 after the second and NOTE-2 after the fourth."""
+    (home / "data").mkdir()
+    shutil.copy(finished_parent.parent / "data/signing-key", home / "data")
     server.answer = writing_notes(3)
     server.requests.clear()
     return finished_parent

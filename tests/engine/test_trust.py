@@ -97,6 +97,10 @@ async def test_an_unsigned_run_is_own_only_as_the_file_that_was_written_here(tmp
     mailed = Path(shutil.copy2(path, library_path("mailed")))
     assert (needs_trust(path), needs_trust(mailed)) == (False, True)
 
+    dated_ahead = Path(shutil.copy(path, tmp_path / "ahead.rsitax"))
+    edit(dated_ahead, "UPDATE events SET at = ?", time.time() + 5)
+    assert needs_trust(dated_ahead)
+
     monkeypatch.setattr(trust, "_created_at", lambda path: None)
     assert (needs_trust(path), needs_trust(mailed)) == (True, False)
 

@@ -43,7 +43,7 @@ _SIGNED_OPTIONS = (
     "ray_address",
 )
 # A file system's clock is coarser than ours, and a large run takes a while to begin.
-_CLOCK_ERROR_S, _CREATION_S = 0.05, 60
+_CLOCK_ERROR_S, _CREATION_S = 0.05, 10
 
 
 def is_own(history: History) -> bool:
@@ -163,7 +163,8 @@ def _was_written_here(history: History) -> bool:
     if created is None:
         return path.parent == runs_folder().resolve()
     began = [at for _, at, event in history.journal.outline() if isinstance(event, RunStarted | RunForked)]
-    is_as_old = -_CLOCK_ERROR_S <= began[-1] - created <= _CREATION_S
+    latest = min(created + _CREATION_S, status.st_ctime + _CLOCK_ERROR_S)
+    is_as_old = created - _CLOCK_ERROR_S <= began[-1] <= latest
     # On macOS an archive can set the time of creation, but nothing can set that of the last change.
     is_backdated = hasattr(status, "st_birthtime") and status.st_ctime - status.st_mtime > _CREATION_S
     return is_as_old and not is_backdated and status.st_uid == os.getuid()
