@@ -81,7 +81,8 @@ class Attempt:
     tokens: int
     receipt: str
     _read_trace: Callable[[], str] = field(repr=False, compare=False)
-    _withheld: bool = field(default=False, repr=False, kw_only=True)
+    scored: bool = field(default=True, kw_only=True)
+    """False for a re-run in which the agent was denied an answer. It is neither a pass nor a failure."""
     _read_memory: Callable[[], LeftMemory | None] = field(default=lambda: None, repr=False, compare=False)
 
     @property
@@ -98,7 +99,7 @@ class Window:
     tasks_remaining: int
     """Tasks still to come in this chain."""
     attempts: tuple[Attempt, ...]
-    """Scored since the last update, oldest first. Here and below, aborted ones are left out."""
+    """Scored since the last update, oldest first. A task that was not scored is in no window."""
     support: tuple[Attempt, ...]
     """The latest `support` scored attempts, oldest first."""
 

@@ -206,7 +206,7 @@ def _tasks(run: Run) -> Table:
             str(task.position),
             task.chain if run.several_chains else "",
             task.name,
-            task.status,
+            "not scored" if task.aborted else task.status,
             str(task.outcome.turns),
             exact_tokens(task.spend),
             f"v{task.version.number}" if task.version and len(run.versions) > 1 else "",

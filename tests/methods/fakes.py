@@ -29,10 +29,13 @@ def task(position, instruction=None):
     return TaskView(position, f"task-{position}", instruction or f"Do job number {position}.")
 
 
-def attempt(view, solved, *, trace=None, tokens=100, graded=True, crashed=False, receipt="scored"):
+def attempt(
+    view, solved, *, trace=None, tokens=100, graded=True, crashed=False, scored=True, receipt="scored"
+):
     text = f"Trace of {view.name}." if trace is None else trace
     ending = "KeyError: 'oops'" if crashed else "It ended."
-    return Attempt(view, bool(solved), graded, crashed, ending, 3, tokens, receipt, lambda: text)
+    solved, graded = bool(solved) and scored, graded and scored
+    return Attempt(view, solved, graded, crashed, ending, 3, tokens, receipt, lambda: text, scored=scored)
 
 
 def window(outcomes, number=1, *, remaining=20, updates=5, **fields):

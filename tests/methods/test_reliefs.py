@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rsitax_tui.methods import Category, Stage, State
-from rsitax_tui.methods.toolkit.validation import StateVersion, Validation, leads, reaches
+from rsitax_tui.methods.toolkit.validation import StateVersion, Validation, leads
 from tests.methods.fakes import FakeLab, method, run_chain, task, window
 from tests.methods.scripts import SOUND, passing
 
@@ -23,7 +23,9 @@ def lucky(seed, chance):
         graded = luck.random() > 0.05
         solved = graded and luck.random() < chance
         tokens = luck.choice([60, 100, 100, 140, 900])
-        return {"solved": solved, "graded": graded, "crashed": luck.random() < 0.05, "tokens": tokens}
+        crashed = luck.random() < 0.05
+        scored = crashed or luck.random() > 0.05
+        return {"solved": solved, "graded": graded, "crashed": crashed, "scored": scored, "tokens": tokens}
 
     return result
 
@@ -109,8 +111,9 @@ def validation_of(outcomes):
 
 async def test_a_validation_stops_at_the_first_run_that_decides():
     for outcomes, needed in product(product([0, 1], repeat=4), range(6)):
-        validation = validation_of(outcomes)
-        assert await reaches(validation, needed) == (sum(outcomes) >= needed)
+        validation, failing = validation_of(outcomes), validation_of([0] * 4)
+        await failing.look(4)
+        assert await leads(validation, failing, by=needed) == (sum(outcomes) >= needed)
         decided = [sum(outcomes[:n]) >= needed or sum(outcomes[:n]) + 4 - n < needed for n in range(5)]
         assert len(validation.attempts) == decided.index(True)
 

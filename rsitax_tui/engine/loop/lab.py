@@ -51,8 +51,8 @@ class ChainLab:
         self, context: RunContext, slots: Sequence[TaskSlot], method: Method[Any], *, chain_history: bool
     ) -> None:
         self.method = method
-        self.solved: dict[int, bool] = {}
-        """Scored outcomes so far, by position."""
+        self.solved: dict[int, bool | None] = {}
+        """The outcomes so far, by position. None for a task that was not scored."""
         self.max_tax: float | None = None
         self.frozen = False
         self._context = context
@@ -295,13 +295,14 @@ class ChainLab:
             [slot for slot in self._slots.values() if slot.position < position] if self._chain_history else []
         )
         entries = [
-            f"### Earlier task {number} ({'passed' if self.solved[slot.position] else 'failed'})\n\n"
+            f"### Earlier task {number} ({_OUTCOMES[self.solved[slot.position]]})\n\n"
             + indent(slot.task.instruction.strip(), "> ", lambda _: True)
             for number, slot in enumerate(earlier, start=1)
         ]
         return "\n\n".join(["", _HISTORY_HEADING, *entries, _HISTORY_END]) if entries else ""
 
 
+_OUTCOMES = {True: "passed", False: "failed", None: "not scored"}
 _HISTORY_HEADING = (
     "## Earlier tasks in this project\n\n"
     "These are over, and are quoted only as background. Your own edits for them were not kept, "

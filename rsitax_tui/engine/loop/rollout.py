@@ -269,6 +269,6 @@ def _attempt(context: RunContext, rollout: Rollout, step: StepId, outcome: Outco
         tokens=outcome.answered_tokens,
         receipt=rollout.started.key,
         _read_trace=trace,
-        _withheld=outcome.withheld,
+        scored=not outcome.withheld,
         _read_memory=lambda: left_memory(context.recorder.journal, rollout.started.key, outcome.memory),
     )

@@ -22,7 +22,7 @@ from rsitax_tui.methods.own import check_returned
 from rsitax_tui.streams.protocol import Stream
 
 DEMO_ACCELERATION = 4
-_ALL_ABORTED = "Every task since the last update was aborted, so there is nothing to learn from."
+_NONE_SCORED = "No task since the last update was scored, so there is nothing to learn from."
 _MEMORY_LOST = (
     "This release of the method could not retrace what an earlier one did. It goes on from the recorded "
     "state, without its private memory, such as a shortlist or an archive."
@@ -119,7 +119,7 @@ class StreamLoop:
                 if self._not_started and self._not_started[0] is slot:
                     self._not_started.popleft()
                 group.create_task(score(dataclasses.replace(rollout, on_ready=self._prepare_next)))
-        lab.solved |= {attempt.task.position: attempt.solved for attempt in attempts}
+        lab.solved |= {run.task.position: run.solved if run.scored else None for run in attempts}
         return sorted(attempts, key=lambda attempt: attempt.task.position)
 
     async def _briefed(self, slot: TaskSlot, lab: ChainLab, state: State) -> Rollout:
@@ -148,12 +148,12 @@ class StreamLoop:
 
     def _window(self, chain: list[TaskSlot], attempts: list[Attempt], lab: ChainLab) -> Window:
         size = 1 if self._method.schedule == "task" else self._context.spec.window
-        usable = (attempt for attempt in reversed(attempts) if not attempt._withheld)
+        usable = (attempt for attempt in reversed(attempts) if attempt.scored)
         return Window(
             number=len(attempts) // size,
             updates_in_chain=len(chain) if self._method.schedule == "task" else (len(chain) - 1) // size,
             tasks_remaining=len(chain) - len(attempts),
-            attempts=tuple(attempt for attempt in attempts[-size:] if not attempt._withheld),
+            attempts=tuple(attempt for attempt in attempts[-size:] if attempt.scored),
             support=tuple(islice(usable, lab.method.parameters.support))[::-1],
         )
 
@@ -169,7 +169,7 @@ class StreamLoop:
         return await self._run_update(number, window, lab, state)
 
     async def _run_update(self, number: int, window: Window, lab: ChainLab, state: State) -> State:
-        skipped = await self._past_tax_cap(window, lab, state) if window.attempts else _ALL_ABORTED
+        skipped = await self._past_tax_cap(window, lab, state) if window.attempts else _NONE_SCORED
         updated = state if skipped else await lab.method.update(window, state, lab)
         check_returned(lab.method.update, updated, State)
         changed = updated.digest != state.digest

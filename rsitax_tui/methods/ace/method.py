@@ -90,10 +90,12 @@ class Training:
                 break
             state = State({PLAYBOOK_FILE: self.playbook.text, REFLECTION_FILE: self.reflection})
             [attempt] = await self.lab.rerun(RETRY, self.artifact, state, [scored.task])
-            self.retried.append(attempt)
             if number == retries:
                 self.lab.flag(SKIP_LAST_RETRY, [attempt.receipt])
-            elif not attempt.solved:
+            if not attempt.scored:
+                break
+            self.retried.append(attempt)
+            if number < retries and not attempt.solved:
                 reflected = await self._reflect(attempt, self.playbook)
         if self.reflection:
             await self._curate(scored, progress)

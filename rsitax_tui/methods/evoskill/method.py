@@ -34,12 +34,14 @@ from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of
 from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
 from rsitax_tui.methods.toolkit.prompts import Prompts
 from rsitax_tui.methods.toolkit.validation import (
+    NOTHING_SCORED,
     PROPOSAL_FREE_SEARCH,
     STOP_EARLY,
     StateVersion,
     Validation,
     carried,
     leads,
+    only_scored,
     receipts_of,
 )
 
@@ -84,7 +86,8 @@ class Frontier:
 
     async def outranks(self, child: Validation, parent: Validation) -> bool:
         wins_ties = self._in_tie_order([parent, child])[0] is child
-        return await leads(child, parent, by=0 if wins_ties else 1)
+        is_ahead = await leads(child, parent, by=0 if wins_ties else 1)
+        return is_ahead and bool(child.beside(parent).tasks)
 
     async def _lowest(self, best: Validation) -> Validation:
         rest = [member for member in self.members if member is not best] or [best]
@@ -146,6 +149,9 @@ class EvoSkill(Method[EvoSkillParameters]):
         frontier = await self._refreshed(tasks, state, lab)
         refreshed = list(frontier.members)
         best = await frontier.best()
+        if best.is_void:
+            lab.decide(None, "none", NOTHING_SCORED)
+            return state
         if child := await self._search(window, best, refreshed, lab):
             validation = Validation(lab, NEW_SKILL_VALIDATION, child.version, tasks)
             best = await self._select(child.proposal, validation, best, frontier, lab)
@@ -184,10 +190,10 @@ class EvoSkill(Method[EvoSkillParameters]):
             EXTRA_ROLLOUT, rollouts, parent.state, best.tasks[: self.parameters.extra_rollouts]
         )
         spent = receipts_of(attempts + [attempt for member in refreshed for attempt in member.attempts])
-        if not (failures := [attempt for attempt in attempts if not attempt.solved]):
+        if not (failures := [attempt for attempt in only_scored(attempts) if not attempt.solved]):
             lab.reassign(rollouts, parent.artifact)
             lab.flag(PROPOSAL_FREE_SEARCH, spent)
-            tried = counted(len(attempts), "task")
+            tried = counted(len(only_scored(attempts)), "task")
             reason = f"No proposal: re-run with {parent.name}, the agent failed none of {tried}."
             lab.decide(None, "none", reason)
             return None
@@ -223,11 +229,12 @@ class EvoSkill(Method[EvoSkillParameters]):
         admitted = await frontier.admit(child, parent)
         best = child if admitted and await frontier.outranks(child, parent) else parent
         child.flag_unseen(STOP_EARLY)
-        outcome = "discarded" if not admitted else "improved" if child.passes > parent.most_passes else "kept"
-        scores = f"Passed {child} against {parent} for {parent.version.name}, which it was made from."
-        gain = "" if child.score is None or parent.score is None else f" ({child.score - parent.score:+.2f})"
-        self._record(child.version, proposal, outcome, f"{child}, parent {parent}{gain}")
-        facts = {"passed": str(child), "parent_passed": str(parent)}
+        new, old = child.beside(parent), parent.beside(child)
+        outcome = "discarded" if not admitted else "improved" if new.passes > old.most_passes else "kept"
+        scores = f"Passed {new} against {old} for {parent.version.name}, which it was made from."
+        gain = "" if new.score is None or old.score is None else f" ({new.score - old.score:+.2f})"
+        self._record(child.version, proposal, outcome, f"{new}, parent {old}{gain}")
+        facts = {"passed": str(new), "parent_passed": str(old)}
         if best is child:
             why = "No skill set did better" if outcome == "improved" else "It wins the tie"
             lab.decide(child.version.artifact, "deployed", f"{scores} {why}, so the agent gets it.", **facts)

@@ -46,6 +46,7 @@ def records_of(attempts: Sequence[Attempt]) -> Records:
             "Feedback": f"The task {outcome_of(attempt)}. {attempt.ending}",
         }
         for attempt in attempts
+        if attempt.scored
     ]
 
 
@@ -69,8 +70,8 @@ class _Adapter:
     def evaluate(
         self, batch: list[TaskView], candidate: dict[str, str], capture_traces: bool = False
     ) -> EvaluationBatch[Attempt, None]:
-        attempts = self.wait(partial(self.search.run, candidate[COMPONENT], batch))
-        return EvaluationBatch([None] * len(batch), [float(each.solved) for each in attempts], attempts)
+        attempts, marks = self.wait(partial(self.search.run, candidate[COMPONENT], batch))
+        return EvaluationBatch([None] * len(batch), marks, attempts)
 
     def make_reflective_dataset(
         self, candidate: dict[str, str], runs: EvaluationBatch[Attempt, None], components: list[str]

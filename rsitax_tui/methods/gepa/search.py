@@ -9,7 +9,7 @@ from rsitax_tui.methods import Attempt, Category, Lab, Parameters, Rule, Stage, 
 from rsitax_tui.methods.interface import Fact
 from rsitax_tui.methods.srn.method import NOTE_FILE
 from rsitax_tui.methods.toolkit.prompts import PromptBuilder, ask_fitted, plain_text, why_unusable
-from rsitax_tui.methods.toolkit.validation import PROPOSAL_FREE_SEARCH, StateVersion, receipts_of
+from rsitax_tui.methods.toolkit.validation import PROPOSAL_FREE_SEARCH, StateVersion, only_scored, receipts_of
 
 SEED_VALIDATION = Stage("seed_validation", Category.VERIFY)
 PARENT_MINIBATCH = Stage("parent_minibatch", Category.EXPLORE)
@@ -43,6 +43,8 @@ class Candidate:
     trial: Sequence[Attempt] = ()
     """Its runs on the minibatch."""
     validation: Sequence[Attempt] = ()
+    marks: Sequence[float] = ()
+    """What the package was told of its validation."""
     result: str = "testing"
     children: list["Candidate"] = field(default_factory=list)
 
@@ -87,9 +89,10 @@ class Search:
     @property
     def decided(self) -> bool:
         """The earliest wins a tie, so nothing can beat a perfect candidate."""
-        return any(each.validation and all(run.solved for run in each.validation) for each in self.pool)
+        return any(each.marks and all(each.marks) for each in self.pool)
 
-    async def run(self, text: str, tasks: Sequence[TaskView]) -> list[Attempt]:
+    async def run(self, text: str, tasks: Sequence[TaskView]) -> tuple[list[Attempt], list[float]]:
+        """The runs, and the marks that the package gets for them."""
         stage = self._stage
         candidate = self._parent if stage is PARENT_MINIBATCH else self._tested
         assert text == candidate.text, "this release of gepa asks for its runs in another order"
@@ -98,11 +101,14 @@ class Search:
         self._rollouts += len(attempts)
         if stage is PARENT_MINIBATCH:
             self._parents_trial = attempts
-        elif stage is CHILD_MINIBATCH:
+            return attempts, _marks(attempts)
+        if stage is CHILD_MINIBATCH:
             candidate.trial, self._stage = attempts, CHILD_VALIDATION
-        else:
-            candidate.validation = attempts
-        return attempts
+            return attempts, _marks_beside(attempts, self._parents_trial, _marks(self._parents_trial))
+        candidate.validation, candidate.marks = attempts, _marks(attempts)
+        if candidate.parent:
+            candidate.marks = _marks_beside(attempts, self.pool[0].validation, candidate.parent.marks)
+        return attempts, list(candidate.marks)
 
     def selected(self, place: int) -> None:
         self._rounds += 1
@@ -129,7 +135,8 @@ class Search:
         version = StateVersion(artifact, State({NOTE_FILE: text}))
         self._tested, self._stage = Candidate(version, parent, self._parents_trial), CHILD_MINIBATCH
         parent.children.append(self._tested)
-        failed = ", ".join(dict.fromkeys(run.task.name for run in self._parents_trial if not run.solved))
+        failures = (run for run in only_scored(self._parents_trial) if not run.solved)
+        failed = ", ".join(dict.fromkeys(run.task.name for run in failures))
         lab.propose(artifact, version.state, f"Rewritten from {parent.version.name}, which failed {failed}.")
         self._show()
         return text
@@ -195,5 +202,18 @@ def _lineage(seed: Candidate) -> Iterator[dict[str, Fact]]:
         }
 
 
+def _marks(attempts: Sequence[Attempt]) -> list[float]:
+    """The package needs a mark for every run. A full one keeps it from mending a run that was not scored."""
+    return [float(attempt.solved or not attempt.scored) for attempt in attempts]
+
+
+def _marks_beside(
+    attempts: Sequence[Attempt], rival: Sequence[Attempt], parents_marks: Sequence[float]
+) -> list[float]:
+    """A child ties with its parent wherever its own run or the rival's was not scored."""
+    runs = zip(attempts, rival, parents_marks, strict=True)
+    return [float(own.solved) if own.scored and other.scored else mark for own, other, mark in runs]
+
+
 def _score(attempts: Sequence[Attempt]) -> str:
-    return f"{sum(attempt.solved for attempt in attempts)}/{len(attempts)}"
+    return f"{sum(attempt.solved for attempt in attempts)}/{len(only_scored(attempts))}"

@@ -30,12 +30,14 @@ from rsitax_tui.methods.toolkit.harnesses import (
 )
 from rsitax_tui.methods.toolkit.prompts import slug
 from rsitax_tui.methods.toolkit.validation import (
+    NOTHING_SCORED,
     PROPOSAL_FREE_SEARCH,
     STOP_EARLY,
     StateVersion,
     Validation,
     carried,
-    reaches,
+    leads,
+    only_scored,
     receipts_of,
 )
 
@@ -96,7 +98,10 @@ class MetaHarness(Method[MetaHarnessParameters]):
         incumbent = Validation(
             lab, INCUMBENT_VALIDATION, self._incumbent, [run.task for run in window.support]
         )
-        await incumbent.run_all()
+        await incumbent.look(len(incumbent.tasks))
+        if incumbent.is_void:
+            lab.decide(None, "none", NOTHING_SCORED)
+            return self._incumbent.state
         self._archive.add_runs(self._incumbent.name, window.number, incumbent.attempts)
         candidate = await self._propose(window, incumbent, lab)
         if candidate and await self._wins(window, candidate, incumbent, lab):
@@ -112,7 +117,7 @@ class MetaHarness(Method[MetaHarnessParameters]):
     async def _propose(self, window: Window, incumbent: Validation, lab: Lab) -> StateVersion | None:
         artifact, state = lab.artifact(f"harness {window.number}"), incumbent.version.state
         traces = by_trace_path("traces/scored", window.support) | by_trace_path(
-            "traces/incumbent", incumbent.attempts
+            "traces/incumbent", only_scored(incumbent.attempts)
         )
         history = f"{self._archive.history()}\nThe incumbent is {incumbent.version.name}."
         kind = CompactProposer if lab.compact else Proposer
@@ -151,7 +156,7 @@ class MetaHarness(Method[MetaHarnessParameters]):
         validation = Validation(lab, CANDIDATE_VALIDATION, candidate, [newest, *older], [smoke], looked=1)
         if not (smoke.crashed or self.parameters.stop_early):
             await validation.run_all()
-        wins = not smoke.crashed and await reaches(validation, incumbent.passes + 1)
+        wins = not smoke.crashed and await leads(validation, incumbent, by=1)
         if wins:
             # Any run that is left could still show a crash.
             await validation.look(validation.unseen)
@@ -165,13 +170,12 @@ class MetaHarness(Method[MetaHarnessParameters]):
         if crash := new_crash(validation.attempts, incumbent.attempts):
             self._reject(candidate.artifact, "crashed", crash, lab)
             return False
-        reason = f"Passed {validation} against {incumbent} for {incumbent.version.name}"
+        new, old = validation.beside(incumbent), incumbent.beside(validation)
+        reason = f"Passed {new} against {old} for {incumbent.version.name}"
         reason += "." if wins else ", and had to pass more."
         reason = with_crashes(reason, validation.attempts, incumbent.attempts)
-        self._archive.conclude(
-            candidate.name, f"{'won' if wins else 'lost'}, {validation} against {incumbent}", reason
-        )
-        facts = {"passed": str(validation), "incumbent_passed": str(incumbent)}
+        self._archive.conclude(candidate.name, f"{'won' if wins else 'lost'}, {new} against {old}", reason)
+        facts = {"passed": str(new), "incumbent_passed": str(old)}
         lab.decide(candidate.artifact, "deployed" if wins else "rejected", reason, **facts)
         return wins
 
@@ -194,7 +198,7 @@ class Archive:
         self._rows.append({"harness": name, "idea": one_line(idea)[:_SUMMARY_CHARACTERS]})
 
     def add_runs(self, name: str, update: int, attempts: Sequence[Attempt]) -> None:
-        traces = by_trace_path(f"{_folder(name)}/update-{update}", attempts)
+        traces = by_trace_path(f"{_folder(name)}/update-{update}", only_scored(attempts))
         self.files |= trace_files(traces)
         self._append(name, f"## Runs in update {update}\n\n{results_table(traces.items()) or 'None.'}")
 

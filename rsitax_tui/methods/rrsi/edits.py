@@ -18,6 +18,7 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Attempt
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
 from rsitax_tui.methods.toolkit.forms import JsonForm, Text
+from rsitax_tui.methods.toolkit.validation import scored_pairs
 
 Component: TypeAlias = Literal[
     "prompt",
@@ -179,7 +180,7 @@ class EditHistory:
     ) -> None:
         """`after` may be shorter than `before`, whose order it shares."""
         moved = Counter[str]()
-        for old, new in zip(before, after, strict=False):
+        for old, new in scored_pairs(before, after):
             moved[new.task.name] += new.solved - old.solved
         for edit in edits:
             predicted = edit.predicted_affected

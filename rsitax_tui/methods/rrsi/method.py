@@ -21,11 +21,13 @@ from rsitax_tui.methods.toolkit.harnesses import (
     still_deployed,
 )
 from rsitax_tui.methods.toolkit.validation import (
+    NOTHING_SCORED,
     PROPOSAL_FREE_SEARCH,
     STOP_EARLY,
     StateVersion,
     Validation,
     carried,
+    only_scored,
     receipts_of,
 )
 
@@ -75,7 +77,11 @@ class RRSI(Method[RRSIParameters]):
         # What the candidates share is charged to the winner, once there is one.
         shared = lab.artifact(f"round {window.number}")
         selection = await self._measure_incumbent(window, StateVersion(shared, state), lab)
-        attempts = selection.incumbent.attempts
+        if selection.incumbent.is_void:
+            lab.decide(None, "none", NOTHING_SCORED)
+            lab.reassign(shared, self._incumbent.artifact)
+            return self._incumbent.state
+        attempts = only_scored(selection.incumbent.attempts)
         analysis = (CompactAnalysis if lab.compact else Analysis)(lab, self.parameters, shared, attempts)
         report = await analysis.run(self._report)
         self._report = report or self._report
@@ -91,7 +97,8 @@ class RRSI(Method[RRSIParameters]):
         for candidate in candidates:
             self._record(window.number - 1, candidate, selection, lab)
         if all(candidate.outcome == "no_proposal" for candidate in candidates):
-            spent = receipts_of(attempts + selection.incumbent.replaced) + analysis.receipts
+            spent = receipts_of(selection.incumbent.attempts + selection.incumbent.replaced)
+            spent += analysis.receipts
             lab.flag(PROPOSAL_FREE_SEARCH, spent + [paid for each in candidates for paid in each.receipts])
         self._incumbent = selection.winner.version if selection.winner else self._incumbent
         lab.reassign(shared, self._incumbent.artifact)
@@ -112,7 +119,7 @@ class RRSI(Method[RRSIParameters]):
         tasks = [attempt.task for attempt in window.support] * self.parameters.trials
         validation = Validation(lab, INCUMBENT_VALIDATION, charged, tasks)
         await evaluate(validation, self.parameters)
-        score = validation.passes / len(tasks)
+        score = validation.score or 0.0
         self._best_score = max(self._best_score, score)
         floor = self._best_score if self.parameters.floor == "best" else score
         return Selection(validation, AdmissionRule(self.parameters, score, floor, len(tasks)))

@@ -14,7 +14,13 @@ from rsitax_tui.methods.toolkit.harnesses import (
     new_crash,
     with_crashes,
 )
-from rsitax_tui.methods.toolkit.validation import STOP_EARLY, Validation, receipts_of
+from rsitax_tui.methods.toolkit.validation import (
+    STOP_EARLY,
+    Validation,
+    only_scored,
+    receipts_of,
+    scored_pairs,
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,10 @@ class Measure:
     def of(cls, attempts: Sequence[Attempt], incumbent: Sequence[Attempt]) -> "Measure":
         """The two lists hold runs of the same tasks, in the same order."""
         after, before = _paired_costs(attempts, incumbent)
-        return cls(fmean(attempt.solved for attempt in attempts), _change(after, before))
+        pairs = scored_pairs(attempts, incumbent)
+        # Its gain is measured on the tasks that both had scored, and added to the incumbent's whole score.
+        shift = _share_solved(only_scored(incumbent)) - _share_solved([old for _, old in pairs])
+        return cls(_share_solved([new for new, _ in pairs]) + shift, _change(after, before))
 
 
 @dataclass(frozen=True)
@@ -78,6 +87,8 @@ class AdmissionRule:
         """Whether the runs still open could make it the winner, were they to cost nothing."""
         if new_crash(validation.seen, incumbent):
             return False
+        if not all(attempt.scored for attempt in (*validation.seen, *incumbent)):
+            return True  # The bounds below assume that every task counts.
         open_runs = validation.unseen + sum(map(_lost, validation.seen))
         spent, _ = _paired_costs(validation.seen, incumbent)
         cheapest = _change(spent, sum(attempt.tokens for attempt in incumbent if _has_cost(attempt)))
@@ -128,6 +139,10 @@ def _paired_costs(attempts: Sequence[Attempt], incumbent: Sequence[Attempt]) -> 
     return sum(new.tokens for new, _ in pairs), sum(old.tokens for _, old in pairs)
 
 
+def _share_solved(attempts: Sequence[Attempt]) -> float:
+    return fmean(attempt.solved for attempt in attempts) if attempts else 0.0
+
+
 def _change(after: int, before: int) -> float:
     return (after - before) / before if before else 0.0
 
@@ -153,10 +168,11 @@ class Selection:
         await evaluate(validation, parameters, can_win, stop_early=parameters.stop_early)
         if crash := new_crash(validation.attempts, incumbent.attempts):
             return candidate.end("crashed", crash)
-        scores = f"Passed {validation} against {incumbent} for the incumbent"
-        if validation.score is None:
+        new, old = validation.beside(incumbent), incumbent.beside(validation)
+        scores = f"Passed {new} against {old} for the incumbent"
+        if len(validation.attempts) < len(validation.tasks):
             return candidate.end("REJECTED", f"{scores}, and was stopped when it could no longer win.")
-        if too_many_lost(validation, parameters):
+        if too_many_lost(validation, parameters) or new.score is None:
             return candidate.end("eval_invalid", "Too many of its runs got no grade, so it was not judged.")
         if all(attempt.crashed for attempt in validation.attempts):
             return candidate.end("crashed", f"Every run crashed. {validation.attempts[0].ending}")

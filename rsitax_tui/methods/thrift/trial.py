@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
@@ -130,22 +130,23 @@ class HarnessTrial:
     async def _verify(self, candidate: StateVersion, added: Sequence[str]) -> tuple[bool, str]:
         """The scored outcomes stand for the incumbent. Its failures go first, since one must be fixed."""
         scored: list[Attempt] = sorted(self.window.support, key=lambda attempt: attempt.solved)
-        to_beat = sum(attempt.solved for attempt in scored)
-        validation = Validation(
-            self.allowance.lab, CANDIDATE_VALIDATION, candidate, [run.task for run in scored]
-        )
-        while validation.least <= to_beat < validation.least + validation.unseen:
+        lab, tasks = self.allowance.lab, [run.task for run in scored]
+        validation = Validation(lab, CANDIDATE_VALIDATION, candidate, tasks)
+        incumbent = replace(validation, attempts=scored, looked=len(scored))
+        new, old = validation, incumbent
+        while new.least <= old.least < new.least + new.unseen:
             left = int(await self.allowance.left() / COUNTING_MARGIN)
             if left < scored[validation.looked].tokens:
                 return False, "The cap left too little to finish its re-runs."
             await validation.look(1, max_tokens=left)
             if (latest := validation.seen[-1]).crashed:
                 return False, f"It crashed. {latest.ending}"
-        scores = f"Passed {validation} against {to_beat}/{len(scored)} as scored"
+            new, old = validation.beside(incumbent), incumbent.beside(validation)
+        scores = f"Passed {new} against {old} as scored"
         scores += f", known after {counted(validation.looked, 're-run')}."
-        if validation.least <= to_beat:
+        if new.least <= old.least:
             return False, scores
-        fixed = [new for old, new in zip(scored, validation.seen, strict=False) if new.solved > old.solved]
+        fixed = [run for first, run in zip(old.seen, new.seen, strict=False) if run.solved > first.solved]
         doubt = await self._doubt(candidate.artifact, fixed, added)
         return not doubt, f"{scores} {doubt}".strip()
 
@@ -160,6 +161,8 @@ class HarnessTrial:
         (control,) = await self.allowance.lab.rerun(
             INCUMBENT_VALIDATION, artifact, self.state, [acted.task], max_tokens=left
         )
+        if not control.scored:
+            return "But the old harness's second try could not be scored."
         if control.solved:
             return "But the old harness passed that task too when it was tried again."
         return "But the cap cut short the old harness's second try." if control.tokens >= left else ""
