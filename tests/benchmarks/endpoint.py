@@ -96,7 +96,7 @@ async def measure(api, speaks, address):
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RSITAX_HOME"] = folder
         server = SimpleNamespace(url=f"{address}/v1")
-        path, halt = await metered(Path(folder), server, agent, backbone=BACKBONES[speaks])
+        path, halt = await metered(Path(folder), server, agent, backbone=BACKBONES[speaks], max_usd="none")
         assert (halt.status, report(path)["calls"]) == ("finished", REQUESTS), halt.reason
         stored = path.stat().st_size
     clock, processor = (statistics.median(column) for column in zip(*added, strict=True))

@@ -36,7 +36,8 @@ def scripted(folder, tasks, turns, keystrokes, latency_s=0, **spec):
         return typing(keystrokes(turn), delay_s=latency_s) if turn <= turns else completing(delay_s=latency_s)
 
     with BillingServer(answer) as server:
-        options = served(server, write_stream(folder, tasks), sandbox="docker", max_turns=1000, **spec)
+        spec |= {"sandbox": "docker", "max_turns": 1000, "max_tokens": "none"}
+        options = served(server, write_stream(folder, tasks), **spec)
         timed("run", *as_options(options))
     return arrivals
 

@@ -27,6 +27,7 @@ methods = {json.dumps(list(METHODS))}
 seeds = [0, 1, 2]
 sandbox = "bubblewrap"
 parallel = {SEATS}
+max_tokens = "none"
 """
 
 
