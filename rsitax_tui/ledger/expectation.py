@@ -34,7 +34,8 @@ _TOKENS_A_TURN_ADDS = {
     "large": Range(500, 1200, 2000),
 }
 _SECONDS_A_TURN, _SIMULATED_SECONDS_A_TURN = Range(2, 8, 40), Range(0.01, 0.05, 0.5)
-_CACHED_SHARE, _OUTPUT_SHARE = Range(0.97, 0.8, 0), Range(0.01, 0.03, 0.1)
+# The low ends admit the one bill that we know: $5.89 for 488M tokens, in the ledger of the paper's authors.
+_CACHED_SHARE, _OUTPUT_SHARE = Range(0.99, 0.8, 0), Range(0.005, 0.03, 0.1)
 _LEARNED_STATE_FACTOR = Range(0.85, 1.1, 1.5)
 _UPDATE_PROMPT_TOKENS = Range(0, 1500, 15_000)
 _TASKS_AN_UNKNOWN_UPDATE_COSTS = Range(0, 1, 18)
@@ -298,7 +299,7 @@ def _usd(
     cached, output, source = (
         _CACHED_SHARE,
         _OUTPUT_SHARE,
-        "Dollars assume that 0 to 97% of the input is cached.",
+        "Dollars assume that 0 to 99% of the input is cached.",
     )
     if (seen := sum((each.spend for each in alike), Spend())).input:
         hits, written = seen.cached / seen.input, seen.output / seen.tokens
@@ -316,12 +317,11 @@ def _usd(
 
 
 def _usd_per_token(price: Price, cached: Range, output: Range) -> Range:
-    def at(cached_share: float, output_share: float) -> float:
+    def at(cached_share: float, output_share: float, *, off_peak: bool = False) -> float:
         call = 10_000
         sent = round(call * (1 - output_share))
-        return (
-            spend_of(Usage(input=sent, output=call - sent, cached=round(sent * cached_share)), price).usd
-            / call
-        )
+        usage = Usage(input=sent, output=call - sent, cached=round(sent * cached_share), off_peak=off_peak)
+        return spend_of(usage, price).usd / call
 
-    return Range(at(cached.low, output.low), at(cached.likely, output.likely), at(cached.high, output.high))
+    cheapest = at(cached.low, output.low, off_peak=True)
+    return Range(cheapest, at(cached.likely, output.likely), at(cached.high, output.high))

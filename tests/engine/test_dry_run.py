@@ -66,6 +66,12 @@ def test_the_ranges_hold_what_the_paper_spent(setting):
         assert tokens.low < lane.score.total < tokens.high < 8 * tokens.low
 
 
+@pytest.mark.parametrize(("method", "bill"), [("static", 5.89), ("srn", 5.96)])
+def test_the_range_of_dollars_holds_the_bill_of_the_papers_authors(method, bill):
+    usd = expected(stream="swe-chain-evo", backbone="deepseek-v4.1-flash", method=method).usd
+    assert usd.low < bill < usd.high
+
+
 def test_saved_runs_take_the_place_of_assumptions_but_simulated_ones_do_not(tmp_path):
     spec = {"stream": "terminal-mini", "backbone": "gpt-6-luna"}
     each = {"tokens": Usage(input=9000, output=1000), "tax": 2000, "price": Price(input=1, output=1), **spec}
