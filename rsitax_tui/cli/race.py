@@ -7,9 +7,9 @@ from pathlib import Path
 from rsitax_tui.cli.messages import say
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
-from rsitax_tui.core.folders import repository_of, typed_path
+from rsitax_tui.core.folders import exists_for_a_chain, repository_of, typed_path
 from rsitax_tui.core.spec import KIRA, RunSpec
-from rsitax_tui.methods.registry import built_in_name, gets_state
+from rsitax_tui.methods.registry import built_in_name, find_method, gets_state
 from rsitax_tui.streams.from_git.saved import newest_stream
 
 MAX_PARTS = 40
@@ -38,28 +38,20 @@ def race_of(spec: RunSpec, states: Sequence[str], *, ablate: bool) -> list[RunSp
 def _listed(states: Sequence[str]) -> Iterator[str]:
     """Commas part them, as they do methods, unless they are in a file's name."""
     for typed in states:
-        is_list = "," in typed and not os.path.exists(typed_path(typed))  # noqa: PTH110
+        is_list = "," in typed and not exists_for_a_chain(typed_path(typed))
         yield from filter(None, map(str.strip, typed.split(","))) if is_list else [typed]
 
 
 def _with_own_files(whole: RunSpec, path: str, without: str | None, *, ablate: bool) -> list[RunSpec]:
     """Says what the agent gets, and returns the runs that each lack a part of it."""
-    from rsitax_tui.engine.setup.given import places_of
+    from rsitax_tui.engine.setup.given import given_state, places_of
     from rsitax_tui.methods.fixed.parts import without_each_part
-    from rsitax_tui.methods.fixed.reading import read_own_files
-    from rsitax_tui.methods.fixed.summary import summary_lines
 
-    places = places_of(whole)
-    files = read_own_files(typed_path(path), places)
-    say(
-        "\n  ".join(
-            [
-                f"From {Path.cwd().name if path == '.' else path}, the agent gets:",
-                *summary_lines(files, places),
-            ]
-        )
-    )
-    parts = list(without_each_part(files.state, places)) if ablate else [without] if without else []
+    given = given_state(whole, find_method(whole.method))
+    say("\n  ".join([f"From {Path.cwd().name if path == '.' else path}, the agent gets:", *given.taken]))
+    if ablate and given.state.differs_by_chain:
+        raise InputError("--ablate needs one set of files, but --state gives each chain its own.")
+    parts = list(without_each_part(given.state, places_of(whole))) if ablate else [without] if without else []
     if ablate and len(parts) < 2:
         raise InputError(
             f"{path} has only one part, so there is nothing to tell apart. Give it several headings or "

@@ -1,11 +1,14 @@
 """Where things live. Nothing here creates a folder."""
 
+import glob
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import platformdirs
+
+from rsitax_tui.core.state import EACH_CHAIN
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _RECORDINGS = _PACKAGE / "recordings"
@@ -14,6 +17,11 @@ _RECORDINGS = _PACKAGE / "recordings"
 def typed_path(typed: str | Path) -> Path:
     """Expands `~`. As in a shell, an unknown `~name` stays as it is, where `Path.expanduser` would raise."""
     return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
+def exists_for_a_chain(path: Path) -> bool:
+    """Whether it names something, with any name in place of `{chain}`."""
+    return any(glob.iglob(glob.escape(str(path)).replace(EACH_CHAIN, "*")))  # noqa: PTH207
 
 
 def repository_of(path: Path) -> Path | None:

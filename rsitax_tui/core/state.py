@@ -83,9 +83,13 @@ class State(Mapping[str, str]):
     def with_files(self, files: Mapping[str, str]) -> "State":
         return State({**self._files, **files})
 
+    @property
+    def differs_by_chain(self) -> bool:
+        return any(path.startswith(f"{EACH_CHAIN}/") for path in self._files)
+
     def for_chain(self, chain: str) -> "State":
         """The files that this chain starts with: its own, where each chain was given some, or else all."""
-        if not any(path.startswith(f"{EACH_CHAIN}/") for path in self._files):
+        if not self.differs_by_chain:
             return self
         folder = f"{EACH_CHAIN}/{chain}/"
         return State({path.removeprefix(folder): self[path] for path in self if path.startswith(folder)})

@@ -10,7 +10,7 @@ from functools import cache
 
 from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.place import Place
-from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.journal.events import CallStarted, StateRef, TextId
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.carrying import DISTINCT_CHARACTERS
@@ -230,7 +230,9 @@ def _holders(
     for task in run.tasks:
         since = not writing or (task.chain == writing.chain and task.place >= writing.place)
         if since and task.version and task.version.state.digest in held:
-            yield task, held[task.version.state.digest]
+            line = held[task.version.state.digest]
+            if State({line.path: ""}).for_chain(task.chain):
+                yield task, line
 
 
 def _dropped(run: Run, writing: Writing | None, held: dict[str, StateLine]) -> Version | None:

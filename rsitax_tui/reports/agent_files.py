@@ -28,6 +28,10 @@ class AgentFiles:
 def agent_files(run: Run, version: StateRef) -> AgentFiles:
     journal = Journal(run.path)
     state = journal.state(version)
+    if state.differs_by_chain:
+        raise InputError(
+            "Each chain had files of its own, so there is no one set to commit. --state DIR writes them all."
+        )
     described = run.started.agent.description if run.started.agent else {}
     remarks: list[str] = []
     main = _place(described.get("instructions"), _PROSE, INSTRUCTION_FILES[0], remarks)

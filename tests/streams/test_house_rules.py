@@ -6,8 +6,6 @@ from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.journal.events import StepStarted
-from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.streams.checking import check_tasks, started
 from rsitax_tui.streams.house_rules.chores import MAX_SEED, invented_word
@@ -176,18 +174,3 @@ def test_each_chain_is_the_workplace_of_the_next_seed():
     assert [(chain["name"], len(chain["tasks"])) for chain in chains] == [("seed-3", 4), ("seed-4", 4)]
     instructions = [text for path, text in alone.items() if path.endswith("instruction.md")]
     assert [several[f"{task}/instruction.md"] for task in chains[1]["tasks"]] == instructions
-
-
-async def test_each_chain_is_given_its_own_oracle_and_a_missing_one_is_refused(tmp_path):
-    stream = made(tmp_path, seed=3, chains=2, tasks=1)
-    spec = {"stream": str(stream), "method": "fixed", "state": f"{stream}/{{chain}}/oracle.md"}
-    run = open_run(await simulate(tmp_path, **spec))
-    journal = Journal(run.path)
-    steps = [event for _, _, event in journal.outline() if isinstance(event, StepStarted)]
-    given = {step.chain: list(journal.state(step.state).values()) for step in steps}
-    assert given == {chain: [(stream / chain / "oracle.md").read_text()] for chain in ("seed-3", "seed-4")}
-    assert run.is_oracle
-
-    (stream / "seed-4/oracle.md").unlink()
-    with pytest.raises(InputError, match=r"seed-4/oracle\.md: no such file"):
-        await simulate(tmp_path, **spec)

@@ -94,7 +94,7 @@ class StreamLoop:
             lab.method.parameters = self._new_method().parameters
             if self._phase.state:
                 # What the method remembers is about the state that was replaced.
-                state = self._context.recorder.journal.state(self._phase.state).for_chain(lab.chain)
+                state = self._context.recorder.journal.state(self._phase.state)
                 lab.method = self._new_method()
         lab.max_tax, lab.frozen = self._phase.spec.max_tax, self._phase.spec.freeze
         return state

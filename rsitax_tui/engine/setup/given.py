@@ -1,9 +1,7 @@
 """The state that a run starts from, and whether its method can work with its agent."""
 
-import glob
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +19,7 @@ from rsitax_tui.methods.fixed.parts import without_part
 from rsitax_tui.methods.fixed.reading import read_own_files
 from rsitax_tui.methods.fixed.summary import summary_lines
 from rsitax_tui.methods.registry import FoundMethod
+from rsitax_tui.streams.listing import find_listing
 
 
 class Given(NamedTuple):
@@ -69,8 +68,10 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
             raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
         return Given(state)
     places = places_of(spec)
-    if EACH_CHAIN in spec.state:
-        return _given_to_each_chain(path, spec, places)
+    if paths := _paths_by_chain(path, spec):
+        if spec.without:
+            raise InputError("--without needs one set of files, but --state gives each chain its own.")
+        return _given_to_each_chain(paths, places)
     files = read_own_files(path, places)
     taken = tuple(summary_lines(files, places))
     if not spec.without:
@@ -79,31 +80,33 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
     return Given(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
 
 
-def check_each_chain_is_given(spec: RunSpec, state: State, chains: Iterable[str]) -> None:
-    for chain in chains:
-        if spec.state and state and not state.for_chain(chain):
-            raise InputError(f"{spec.state.replace(EACH_CHAIN, chain)}: no such file or folder.")
+def _paths_by_chain(path: Path, spec: RunSpec) -> dict[str, Path]:
+    """Where each chain's own files are. Empty if all chains get the same."""
+    # An export has the folder that such a state is stored in.
+    is_export = os.path.isdir(path / EACH_CHAIN)  # noqa: PTH112
+    if not is_export and EACH_CHAIN not in str(path):
+        return {}
+    listing = find_listing(spec.stream)
+    paths = {
+        chain: path / EACH_CHAIN / chain if is_export else Path(str(path).replace(EACH_CHAIN, chain))
+        for chain in listing.chains
+    }
+    # Those that `--chain` leaves out are read too, so that all runs of one stream have the same state.
+    needed = listing.only(spec.chain).chains
+    return {chain: own for chain, own in paths.items() if chain in needed or os.path.exists(own)}  # noqa: PTH110
 
 
-def _given_to_each_chain(pattern: Path, spec: RunSpec, places: AgentPlaces) -> Given:
-    """Reads the files of every chain for which `pattern` names something."""
-    if spec.without:
-        raise InputError(f"--without needs one set of files, but --state has {EACH_CHAIN} in it.")
-    pieces = str(pattern).split(EACH_CHAIN)
-    names = re.compile("([^/]+)".join(map(re.escape, pieces)))
+def _given_to_each_chain(paths: Mapping[str, Path], places: AgentPlaces) -> Given:
     files: dict[str, str] = {}
     taken: list[str] = []
-    for path in sorted(glob.glob("*".join(map(glob.escape, pieces)))):  # noqa: PTH207  It is absolute.
-        if match := names.fullmatch(path):
-            own = read_own_files(Path(path), places)
-            files |= {f"{EACH_CHAIN}/{match[1]}/{name}": text for name, text in own.state.items()}
-            taken += [f"{match[1]}: {line}" for line in summary_lines(own, places)]
-    if not files:
-        raise InputError(f"{pattern}: no such file or folder, for any chain.")
+    for chain, path in paths.items():
+        own = read_own_files(path, places)
+        files |= {f"{EACH_CHAIN}/{chain}/{name}": text for name, text in own.state.items()}
+        taken += [f"{chain}: {line}" for line in summary_lines(own, places)]
     try:
         return Given(State(files), taken=tuple(taken))
     except ValueError as error:
-        raise InputError(f"{pattern}: {error}.") from None
+        raise InputError(f"The files of all chains together cannot be a state: {error}.") from None
 
 
 def named_for_its_files(info: MethodInfo, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:

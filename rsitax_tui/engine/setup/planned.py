@@ -1,7 +1,7 @@
 """What a job would run, as far as its cost goes. It opens no model, task or sandbox, so it is quick."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.folders import recorded_runs, typed_path
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.engine.setup.given import given_state
 from rsitax_tui.journal.library import saved_runs
@@ -70,7 +70,7 @@ def _planned(spec: RunSpec, small: dict[str, bool]) -> PlannedRun:
         simulated=agent.simulated,
         price=agent.price,
         update_price=updater.price,
-        state_tokens=_state_tokens(spec, method),
+        state_tokens=_state_tokens(spec, method, listing.chains),
         update_size=method.cls.tasks_an_update_costs(parameters, spec.window),
     )
 
@@ -83,11 +83,14 @@ def count_updates(lengths: Sequence[int], method: FoundMethod, spec: RunSpec) ->
     return sum((length - 1) // spec.window for length in lengths if length)
 
 
-def _state_tokens(spec: RunSpec, method: FoundMethod) -> int:
-    """A harness is run and not sent, and of a skill only a line is."""
-    if not spec.state:
-        return 0
+def _state_tokens(spec: RunSpec, method: FoundMethod, chains: Collection[str]) -> int:
+    """In the mean over the chains, each of which may have files of its own."""
     state = given_state(spec, method).state
+    return sum(_sent_tokens(state.for_chain(chain)) for chain in chains) // len(chains)
+
+
+def _sent_tokens(state: State) -> int:
+    """A harness is run and not sent, and of a skill only a line is."""
     skills = tuple(f"{folder}/" for folder in skill_folders(state))
     sent = [text for path, text in state.items() if not path.startswith((HARNESS_FILE, *skills))]
     return sum(map(len, [*sent, *descriptions_in(state).values()])) // _CHARACTERS_A_TOKEN

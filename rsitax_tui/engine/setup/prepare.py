@@ -179,6 +179,10 @@ class Preparation:
         spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
         info = named_for_its_files(method_info(method, spec), spec)
         state = given_state(spec, method).state if order.state else None
+        if state and state.differs_by_chain:
+            raise InputError(
+                "A fork's state lasts only to the end of its chain, so --state must name that chain's files."
+            )
         resources, warnings = await self._as_before(parent, spec, order.allow_changes, state, trusted=trusted)
 
         def fill(writer: JournalWriter) -> None:

@@ -20,7 +20,6 @@ from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
 from rsitax_tui.engine.loop.sandbox_pool import HeadStart, SandboxPool
-from rsitax_tui.engine.setup.given import check_each_chain_is_given
 from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod, simulated_roles
 from rsitax_tui.sandboxes.jail import open_jail
@@ -70,7 +69,6 @@ class ResourceCache:
         """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
         agent = await self._agent(spec)
         stream = await self._stream(spec)
-        check_each_chain_is_given(spec, state, (chain.name for chain in stream.chains))
         names = (spec.backbone, spec.update_backbone or spec.backbone)
         for name in set(names) - self._loading.keys():
             self._loading[name] = asyncio.create_task(in_thread(partial(preload, name)))

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.core.errors import InputError, suggestion
-from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.folders import exists_for_a_chain, typed_path
 from rsitax_tui.core.options import OPTIONS, DollarCap, Parallel, TokenCap
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.text import plain_key
@@ -214,7 +214,7 @@ def _agent_beside(sweep_file: Path, typed: str) -> str:
 
 def _beside(sweep_file: Path, name: str | None) -> str | None:
     path = sweep_file.parent / typed_path(name or "")
-    return str(path.resolve()) if name and path.exists() else name
+    return str(path.resolve()) if name and exists_for_a_chain(path) else name
 
 
 @dataclass(frozen=True)

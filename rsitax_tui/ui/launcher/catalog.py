@@ -11,6 +11,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import KIRA
+from rsitax_tui.core.state import EACH_CHAIN
 from rsitax_tui.engine.jobs import Start, demo_job
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.loading import open_run
@@ -107,10 +108,13 @@ def load_catalog() -> Catalog:
 
 
 def oracle_of(stream: str) -> str:
-    """The path of the file that states a stream's rules, or empty if it has none."""
+    """The path of the file that states a stream's rules, or each chain's. It is empty if it has none."""
     with contextlib.suppress(InputError):
-        if (path := find_listing(stream).root / "oracle.md").is_file():
+        listing = find_listing(stream)
+        if (path := listing.root / "oracle.md").is_file():
             return str(path)
+        if all((listing.root / chain / "oracle.md").is_file() for chain in listing.chains):
+            return str(listing.root / EACH_CHAIN / "oracle.md")
     return ""
 
 

@@ -1,9 +1,7 @@
 """The launcher's forms. Each changes the draft when it is accepted."""
 
-import os
-
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.folders import exists_for_a_chain, typed_path
 from rsitax_tui.ui.budget import option_field
 from rsitax_tui.ui.dialogs import Field, FormDialog
 from rsitax_tui.ui.launcher.catalog import Catalog, oracle_of
@@ -45,7 +43,7 @@ def fixed_file_form(draft: Draft) -> FormDialog[str]:
     def accept(values: dict[str, str]) -> str:
         if not values["state"]:
             raise InputError("Type a path, or press escape.")
-        if not os.path.exists(typed_path(values["state"])):  # noqa: PTH110
+        if not exists_for_a_chain(typed_path(values["state"])):
             raise InputError(f"There is no file or folder {values['state']}.")
         draft.options["state"] = values["state"]
         return values["state"]

@@ -61,7 +61,8 @@ class ForkDialogs:
         self._version = run.tasks[self._after].version or run.version
         # A run file may come from anyone, so a method that it names by path is never imported here.
         self._method = find_method(run.method.name).cls if run.method.name in BUILT_IN else None
-        self._files = dict(shown_state(self._journal, run, self._version.state))
+        state = shown_state(self._journal, run, self._version.state)
+        self._files = dict(state.for_chain(run.tasks[self._after].chain))
         self._parameters = {name: _as_typed(value) for name, value in run.method.parameters.items()}
 
     def ask(self) -> None:
