@@ -16,6 +16,9 @@ _RELEASED_HARNESSES = {
     "ac2425fd5eaaa50639456461eddd9fdfc25a29ed6049f0adff0070956f14c23f",  # The compact agent in 0.2.0
 }
 
+# In 0.2.0 these methods gave a small model the roles of a capable one.
+_WITHOUT_COMPACT_ROLES = {"bb1c020849027412": ("evoskill", "meta-harness", "rrsi")}
+
 
 @cache
 def release_digest() -> str:
@@ -26,6 +29,11 @@ def release_digest() -> str:
             if path.suffix in (".py", ".md"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
+
+
+def began_without_compact_roles(release: str | None, method: str) -> bool:
+    """Such a run keeps its roles. Its stored replies answer no others, so it would have to pay again."""
+    return method in _WITHOUT_COMPACT_ROLES.get(release or "", ())
 
 
 def is_our_harness(source: str) -> bool:

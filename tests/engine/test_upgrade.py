@@ -13,6 +13,7 @@ from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.srn.method import NOTE_UPDATE, SRN
+from tests.support.billing_server import Reply
 from tests.support.model import own_method, simulating, stopped_midway
 from tests.support.runs import carry_out, report, resume
 
@@ -26,6 +27,11 @@ def copy_of(name, folder):
 
 def finished_steps(path):
     return [step for step in open_run(path).steps.values() if not step.abandoned]
+
+
+def reruns_in(path):
+    rollouts = (step for step in finished_steps(path) if step.started.kind == "rollout")
+    return [step.started.key for step in rollouts if not step.scored]
 
 
 def warnings(path):
@@ -90,6 +96,21 @@ async def test_a_killed_run_resumes(tmp_path, server):
     before = report(path)
     await resume(path, api_base=server.url, trust=True)
     assert_goes_on_from(path, before)
+
+
+@pytest.mark.bubblewrap
+@pytest.mark.parametrize("method", ["evoskill", "meta-harness"])
+async def test_a_small_models_run_goes_on_with_the_roles_that_it_began_with(method, tmp_path, server):
+    """Each was stopped in its second update, after the re-runs that open it."""
+    server.answer = lambda request: Reply("DONE" if "only DONE" in request.text else "```bash\nls")
+    path = Path(shutil.copy(STORED / f"compact/{method}.rsitax", tmp_path))
+    before, reruns = report(path), reruns_in(path)
+    halt = await resume(path, api_base=server.url, trust=True, max_tokens=10**6)
+
+    assert halt.status == "finished", halt.reason
+    assert reruns_in(path) == reruns
+    assert_goes_on_from(path, before)
+    assert "could not retrace" not in warnings(path)
 
 
 async def test_a_stored_run_forks_with_no_flag_and_no_jail(tmp_path, monkeypatch):

@@ -15,12 +15,14 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.history import RELEASE
 from rsitax_tui.engine.loop.context import RunContext, TaskSlot
 from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
 from rsitax_tui.engine.loop.handover import Handover, to_outside_agent
 from rsitax_tui.engine.loop.role_shell import run_once
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
 from rsitax_tui.engine.recorder import digest_of
+from rsitax_tui.engine.release import began_without_compact_roles
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
 from rsitax_tui.methods.agent_memory import AgentMemory
@@ -90,6 +92,9 @@ class ChainLab:
 
     @property
     def compact(self) -> bool:
+        started = self._recorder.started
+        if began_without_compact_roles(started.versions.get(RELEASE), started.method.name):
+            return False
         return self._context.gateway.info("update").compact
 
     @property
