@@ -1,6 +1,7 @@
 """A candidate harness that crashes must not win by it, and its error must be told."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -54,6 +55,16 @@ async def test_the_next_proposer_is_told_the_error(name):
     await run_chain(method(name), lab, [0] * 9)
     first, second = lab.made(PROPOSERS[name])
     assert (ERROR in first.prompt, ERROR in second.prompt) == (False, True)
+
+
+@each_method
+async def test_a_crashing_harness_that_an_earlier_release_deployed_stays_the_incumbent(name):
+    lab, learner = FakeLab(SOUND, crashing(candidate=[2])), method(name)
+    await learner.update(window([0] * 4), State(), lab)
+    deployed, first_runs = lab.proposals["harness 1"], len(lab.made("incumbent_validation"))
+    assert await learner.update(replace(window([0] * 4), number=2), deployed, lab) == deployed
+    runs = lab.made("incumbent_validation")[first_runs:]
+    assert {step.state.digest for step in runs} == {deployed.digest}
 
 
 async def test_crashing_on_the_dear_tasks_is_no_saving():

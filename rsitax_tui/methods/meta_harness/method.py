@@ -77,6 +77,8 @@ class MetaHarness(Method[MetaHarnessParameters]):
     def __init__(self, parameters: MetaHarnessParameters) -> None:
         super().__init__(parameters)
         self._incumbent: StateVersion | None = None
+        self._compared: tuple[StateVersion, ...] = ()
+        """The two harnesses of the latest update that had a candidate."""
         self._archive = Archive()
         self._calibration = Calibration()
 
@@ -89,6 +91,9 @@ class MetaHarness(Method[MetaHarnessParameters]):
             "Meta-Harness's candidates are one file of standard-library Python, and its proposer's shell "
             "has no network."
         )
+        # Where another release chose otherwise than this one would, the harness that it deployed stands.
+        known = filter(None, (self._incumbent, *self._compared))
+        self._incumbent = next((each for each in known if each.state.digest == state.digest), None)
         if self._incumbent is None:
             self._incumbent = first_incumbent(state, lab)
             self._archive.add(
@@ -103,9 +108,10 @@ class MetaHarness(Method[MetaHarnessParameters]):
             lab.decide(None, "none", NOTHING_SCORED)
             return self._incumbent.state
         self._archive.add_runs(self._incumbent.name, window.number, incumbent.attempts)
-        candidate = await self._propose(window, incumbent, lab)
-        if candidate and await self._wins(window, candidate, incumbent, lab):
-            self._incumbent = candidate
+        if candidate := await self._propose(window, incumbent, lab):
+            self._compared = (self._incumbent, candidate)
+            if await self._wins(window, candidate, incumbent, lab):
+                self._incumbent = candidate
         self._archive.show(lab)
         return self._incumbent.state
 
