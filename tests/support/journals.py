@@ -227,13 +227,24 @@ class RunFile:
             spend += spend_of(usage, self.price)
         return spend
 
-    def end(self, step, spend, *, solved=None, error=None, turns=1, abandoned=False, lost_tokens=0):
+    def end(
+        self,
+        step,
+        spend,
+        *,
+        solved=None,
+        error=None,
+        turns=1,
+        abandoned=False,
+        lost_tokens=0,
+        ending="completed",
+    ):
         outcome = None
         if solved is not None:
             outcome = events.Outcome(
                 solved=solved,
                 reward=None if error else float(solved),
-                ending="completed",
+                ending=ending,
                 error=error,
                 turns=turns,
                 answered_tokens=spend.tokens - lost_tokens,

@@ -49,7 +49,9 @@ class Conversation:
     def status(self) -> str:
         last = self.steps[-1]
         if outcome := last.outcome:
-            return "solved" if outcome.solved else "error" if outcome.error else "failed"
+            # A crash in a re-run can decide a candidate's fate, so it must not pass for a plain failure.
+            is_error = outcome.error or (outcome.ending == "crashed" and not last.scored)
+            return "solved" if outcome.solved else "error" if is_error else "failed"
         return "running" if last.running else "interrupted" if last.abandoned else "answered"
 
     @property

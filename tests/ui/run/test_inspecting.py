@@ -10,8 +10,9 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
 from rsitax_tui.methods.ace.playbook import Playbook
 from rsitax_tui.ui.run.conversations import Query
+from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.run.turns import draw_passages, passages_of
-from tests.support.journals import HOSTILE, write_hostile
+from tests.support.journals import HOSTILE, RunFile, write_hostile
 from tests.support.screens import LARGE, SMALL, using
 from tests.ui.run import stories
 from tests.ui.scenes import saved
@@ -237,3 +238,15 @@ async def test_a_playbook_shows_how_its_counts_moved_and_an_update_its_own_table
         assert "FORMULAS" not in user.text
         await user.press("[")
         await user.sees("child of update 1")
+
+
+def test_a_rerun_that_crashed_is_not_marked_as_a_plain_failure(path):
+    with RunFile(path) as file:
+        file.tasks([False] * 4)
+        with file.update():
+            candidate = file.artifact("harness 1")
+            for position, ending in enumerate(["completed", "crashed"], start=1):
+                step = file.start("candidate_validation", "rollout", artifact=candidate, position=position)
+                file.end(step, file.talk(step, 100), solved=False, ending=ending)
+    run = file.run
+    assert latest_reruns(run, run.artifact(candidate), run.update(1)).plain == "candidate validation ✗!"
