@@ -86,6 +86,17 @@ async def test_a_budget_buys_whole_tasks(tmp_path, server, parallel):
     assert open_run(path).spend.abandoned.tokens == 1000
 
 
+async def test_a_budget_in_dollars_below_one_unmeasured_rollout_buys_whole_tasks(tmp_path, server):
+    server.answer = lambda request: diligent(request, input=15_000, output=0, cached=0, delay_s=0.02)
+    stream = write_stream(tmp_path, 8)
+    path, halt = await start(
+        tmp_path, **served(server, stream, backbone="anthropic/claude-sonnet-4-6", max_usd=0.5, parallel=4)
+    )
+
+    # A task is three calls of 4.5 cents, and the call that passes the cap ends the fourth.
+    assert (halt.cause, report(path)["scored"], open_run(path).spend.abandoned.tokens) == ("budget", 4, 0)
+
+
 async def test_an_ample_budget_holds_no_rollout_back(tmp_path, server):
     all_four = threading.Barrier(4)
 

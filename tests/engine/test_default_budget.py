@@ -45,6 +45,17 @@ async def test_a_model_with_no_price_has_twenty_million_tokens(tmp_path, server)
     assert server.billed() == 20_000_000
 
 
+async def test_a_provider_that_fails_to_report_costs_leaves_the_cap_on_tokens(tmp_path, server, settings):
+    spec = served(server, write_stream(tmp_path, 2), backbone="openrouter/a/b", parallel=1)
+    settings("default_max_tokens = 4000")
+    path, halt = await start(tmp_path, **spec)
+    assert (halt.reason, server.billed()) == ("The default budget of 4,000 tokens is used up.", 4000)
+
+    settings('default_max_tokens = "none"')
+    assert "did not say what a call cost" in (await resume(path)).reason
+    assert server.billed() == 5000
+
+
 def test_a_model_with_no_price_is_told_the_setting_that_prices_it(tmp_path, server, capsys):
     server.answer = diligent
     assert main(["run", *as_options(served(server, write_stream(tmp_path, 1)))]) == 0

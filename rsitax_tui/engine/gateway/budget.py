@@ -38,6 +38,8 @@ class Budget:
     max_tokens: int | None = None
     max_usd: float | None = None
     whose: str = "The run's"
+    either_will_do: bool = False
+    """Where the provider names no cost, the cap on tokens may stand in for that on dollars."""
 
     def __post_init__(self) -> None:
         self._in_flight: list[Spend] = []
@@ -45,6 +47,10 @@ class Budget:
         self._rollout_ended = ChangeSignal()
         # First come, first served, so that the runs of a race advance together.
         self._queue = asyncio.Lock()
+
+    @property
+    def needs_costs(self) -> bool:
+        return self.max_usd is not None and not (self.either_will_do and self.max_tokens)
 
     def has_room(self, further_choices: Spend) -> bool:
         return self._cap_reached([*self._in_flight, further_choices]) is None

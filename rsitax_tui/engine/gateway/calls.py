@@ -321,14 +321,8 @@ class Gateway:
 
     def _check_cost(self, call: Call, usage: Usage) -> None:
         info = self.info(call.slot)
-        is_capped = any(budget.max_usd is not None for budget in self._budgets)
-        if (
-            is_capped
-            and info.reports_cost
-            and info.price is None
-            and usage.usd is None
-            and not usage.estimated
-        ):
+        is_unknown = info.reports_cost and info.price is None and usage.usd is None and not usage.estimated
+        if is_unknown and any(budget.needs_costs for budget in self._budgets):
             self._control.halt(Halt("failed", "backbone", _NO_COST.format(name=info.name), grace_s=None))
 
     def _warn(self, call: Call, text: str) -> None:

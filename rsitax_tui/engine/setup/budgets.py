@@ -61,12 +61,12 @@ def _of_the_job(job: Job, runs: Sequence[PreparedRun], paths: set[Path]) -> Shar
 
 
 def _default_for(job: Job, runs: Sequence[PreparedRun]) -> SharedBudget:
-    """In dollars for the models that have a price, and in tokens if any has none."""
+    """In dollars, and in tokens if a model has no price. One whose provider may report its cost gets both."""
     settings = load_settings()
-    priced = {model.priced for run in runs for model in _paid(run.models.values())}
+    paid = [model for run in runs for model in _paid(run.models.values())]
     return SharedBudget(
-        max_usd=cap_of(settings.default_max_usd) if True in priced else None,
-        max_tokens=cap_of(settings.default_max_tokens) if False in priced else None,
+        max_usd=cap_of(settings.default_max_usd) if any(model.priced for model in paid) else None,
+        max_tokens=cap_of(settings.default_max_tokens) if any(not model.price for model in paid) else None,
         runs=frozenset(path for run in runs for path in (run.path, *run.budget.runs)),
         folder=_folder(job, runs),
         is_default=True,

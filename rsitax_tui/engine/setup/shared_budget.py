@@ -85,7 +85,7 @@ class SharedBudget(BaseModel):
             return sum(here, elsewhere.total())
 
         whose = "The default" if self.is_default else "The shared"
-        return Budget(spent, self.max_tokens, self.max_usd, whose)
+        return Budget(spent, self.max_tokens, self.max_usd, whose, either_will_do=self.is_default)
 
 
 class _SpendOnFile:

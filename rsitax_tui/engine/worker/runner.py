@@ -59,7 +59,8 @@ class Runner:
             recorder.append(LimitsChanged(**spec.model_dump(include=limits)))
         recorder.expects_other_inputs = resources.method.name in BUILT_IN
         own_budget = Budget(lambda: recorder.history.own_spend, spec.token_cap, spec.usd_cap)
-        budgets = [shared.budget(ready.budget), own_budget]
+        # Under the default budget, the run's own caps are only a copy of it.
+        budgets = [shared.budget(ready.budget), *([] if ready.budget.is_default else [own_budget])]
         own_harness = "" if resources.agent else seed_source(compact=started.models["agent"].compact)
         self.gateway = Gateway(recorder, self.control, resources.clients, budgets, shared.budget_changes)
         self._context = RunContext(
