@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.cli import main
+from rsitax_tui.core import folders
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.history import History
 from rsitax_tui.engine.jobs import Fork
@@ -122,6 +123,14 @@ def test_only_a_simulated_run_of_what_we_ship_needs_no_trust(tmp_path, option, v
     assert not needs_trust(path)
     set_option(path, option, value)
     assert needs_trust(path)
+
+
+def test_a_recording_needs_no_trust_but_a_copy_of_it_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(folders, "_RECORDINGS", tmp_path.resolve() / "recordings")
+    folders._RECORDINGS.mkdir()
+    copy = copy_of("killed", tmp_path)
+    recording = Path(shutil.copy(copy, folders._RECORDINGS))
+    assert (needs_trust(recording), needs_trust(copy)) == (False, True)
 
 
 def test_a_run_that_brings_its_own_agent_needs_trust(tmp_path):

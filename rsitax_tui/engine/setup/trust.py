@@ -18,7 +18,7 @@ from typing import Any
 
 from rsitax_tui.backbones.catalog import find_preset, key_variable
 from rsitax_tui.core.figures import dollars
-from rsitax_tui.core.folders import data_folder, runs_folder
+from rsitax_tui.core.folders import data_folder, is_recording, runs_folder
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.options import CAPS
 from rsitax_tui.core.settings import load_settings
@@ -47,7 +47,9 @@ _CLOCK_ERROR_S, _CREATION_S = 0.05, 10
 
 
 def is_own(history: History) -> bool:
-    """Whether the user started the run, or has trusted it since."""
+    """Whether the user started the run, has trusted it since, or installed it with our code."""
+    if is_recording(history.journal.path):
+        return True
     if _KEY not in history.values:
         return _was_written_here(history)
     return _signature(history) in _signatures_of(history)
