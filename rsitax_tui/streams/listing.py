@@ -27,6 +27,7 @@ class Listing:
     description: str = ""
     format: Format = "harbor"
     chain_history: bool = False
+    ordered: bool = False
     rules_change_with: str | None = None
     """The path of the first task under changed rules."""
     notes: tuple[str, ...] = ()
@@ -156,6 +157,7 @@ def _from_manifest(file: Path, source: str) -> Listing:
         description=manifest.description.strip(),
         format=manifest.format,
         chain_history=manifest.chain_history,
+        ordered=manifest.ordered,
         rules_change_with=in_order[manifest.rules_change_at - 1] if manifest.rules_change_at else None,
         notes=manifest.notes,
         download=manifest.source,

@@ -107,7 +107,7 @@ def open_tasks(
 
 def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]:
     """Each task's chain and path."""
-    if shuffle is not None and listing.chain_history:
+    if shuffle is not None and (listing.chain_history or listing.ordered):
         raise InputError(
             f"--shuffle reorders independent tasks, but each task of '{listing.name}' follows from "
             "those before it in its chain. Leave the option out; --seed still varies the run."

@@ -53,6 +53,8 @@ class Manifest(_Table):
     name: Name | None = None
     description: str = ""
     chain_history: bool = False
+    ordered: bool = False
+    """A later task gives away the answers to earlier ones, so the tasks are never shuffled."""
     rules_change_at: int | None = Field(default=None, gt=1)
     """The position of the first task under changed rules. Learning curves mark it."""
     format: Annotated[Format, BeforeValidator(lowered)] = "harbor"

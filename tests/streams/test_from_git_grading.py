@@ -89,6 +89,9 @@ async def test_tasks_are_offline_and_stand_alone_unless_asked(repo, capsys, opti
     config = tomllib.loads((repo.parent / "out/tasks/01-add-new/task.toml").read_text())
     assert config["environment"]["network_mode"] == network
     assert load(repo.parent / "out").chain_history == history
+    # A later task's files hold an earlier task's answer, which a method could carry back to it.
+    with pytest.raises(InputError, match="--shuffle reorders independent tasks"):
+        load(repo.parent / "out", shuffle=1)
 
 
 @pytest.mark.parametrize("command", [UNITTEST, PYTEST], ids=["unittest", "pytest"])

@@ -242,7 +242,7 @@ def _publish(
     listed = "".join(f'    "{path}",\n' for path in paths)
     (stream / MANIFEST).write_text(
         f"name = {_quoted(title)}\ndescription = {_quoted(description)}\n"
-        f"chain_history = {json.dumps(history)}\n"
+        f"chain_history = {json.dumps(history)}\nordered = true\n"
         f"notes = [{', '.join(map(_quoted, notes))}]\n\n"
         f"[[chain]]\nname = {_quoted(title)}\ntasks = [\n{listed}]\n",
         encoding="utf-8",
