@@ -1,5 +1,6 @@
 """The described agents themselves, where they are installed. They run only in sandboxes with no network."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -68,6 +69,7 @@ async def test_it_finishes_a_stream_on_the_bill_and_has_the_file_only_under_fixe
         assert found["usd"] == pytest.approx(sum(map(in_dollars, server.requests)))
         seen = {(request.route, job_of(request), RULE in request.text) for request in server.requests}
         assert seen == {(protocol, job, "state" in given) for job in (1, 2)}
+        assert '"WebSearch"' not in json.dumps([request.body.get("tools") for request in server.requests])
 
 
 @pytest.mark.codex

@@ -17,7 +17,7 @@ from rsitax_tui.ledger.study import Study
 from tests.outside.support import ISOLATING, describe, offline_stream, printed, running
 from tests.sandboxes.support import KEY, Sleeper, containers_of, docker, eventually
 from tests.support.billing_server import Reply
-from tests.support.model import as_options, diligent, is_agent, job_of, served, turn_of
+from tests.support.model import as_options, diligent, is_agent, job_of, served, turn_of, write_stream
 from tests.support.runs import Forked, report, resume, simulate, start, wait_until
 
 EVERY_KIND = ["host", *ISOLATING]
@@ -46,6 +46,14 @@ async def test_each_task_has_a_fresh_home_and_no_key(tmp_path, server, monkeypat
     assert [output.split("\n")[0] for output in outputs] == ["model=my-local"] * 2
     assert all("No such file" in output and "TOKEN=" in output and KEY not in output for output in outputs)
     assert {request.headers["authorization"] for request in server.requests} == {f"Bearer {KEY}"}
+
+
+@pytest.mark.parametrize(("make_stream", "told"), [(offline_stream, True), (write_stream, False)])
+async def test_only_a_task_without_a_network_adds_the_offline_arguments(tmp_path, server, make_stream, told):
+    # The tiny agent takes its argument for the task.
+    agent = describe(tmp_path, offline=["no search"])
+    await simulate(tmp_path, **served(server, make_stream(tmp_path, 1), agent=agent))
+    assert (server.requests[0].messages[0]["content"] == "no search") == told
 
 
 @pytest.mark.parametrize("command", [["./run"], ["./run", "{task}"]])

@@ -79,6 +79,8 @@ class Description(BaseModel):
     protocol: Annotated[Protocol, BeforeValidator(_lowered)]
     command: Annotated[tuple[Text, ...], BeforeValidator(_listed), Field(min_length=1)]
     """Without `{task}` in it, the task is the command's standard input."""
+    offline: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    """Arguments that follow the command in a task without a network."""
     mount: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
     """Seen read-only in the sandbox, at the same path. Without any, the program's own files are found."""
     needs: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()

@@ -65,7 +65,8 @@ class InstalledAgent:
     @property
     def digest(self) -> str:
         """Follows what the agent is, and not where it is installed."""
-        described = self.description.model_dump_json(exclude={"install", "beside"}, exclude_defaults=True)
+        left_out = {"install", "beside", "offline"}
+        described = self.description.model_dump_json(exclude=left_out, exclude_defaults=True)
         return hashlib.sha256(f"{described}{self.version}{self.fingerprint}".encode()).hexdigest()[:16]
 
     def program(self, *, isolated: bool) -> list[str]:

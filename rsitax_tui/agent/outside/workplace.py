@@ -53,11 +53,14 @@ class Workplace:
         """A short command of our own, as the agent's user, in the working directory."""
         return await self.sandbox.run(command, timeout_s=_TIMEOUT_S, user=self.user)
 
-    async def start(self, task: str, values: Mapping[str, str], *, isolated: bool) -> Completed:
+    async def start(
+        self, task: str, values: Mapping[str, str], *, isolated: bool, network: bool
+    ) -> Completed:
         """Returns when the agent exits. Cancelling it kills the agent."""
         description = self.description
         values = {**values, "task": task, "home": self.home, "here": str(self.agent.folder)}
         arguments = [fill(word, values) for word in description.command[1:]]
+        arguments += () if network else description.offline
         steps = [f"export HOME={quote(self.home)}"]
         steps += (f"PATH+=:{quote(folder)}" for folder in self.agent.helper_folders(isolated=isolated))
         # A proxy that the task was given cannot reach the sandbox's own loopback address.

@@ -44,7 +44,8 @@ async def run_outside_agent(
 
         async def work(port: int) -> AgentEnd:
             values = _placeholders(context.gateway.info("agent"), port, endpoint.token)
-            running = workplace.start(task, values, isolated=context.pool.provider.name != "host")
+            isolated, network = context.pool.provider.name != "host", services.task_sandbox.network
+            running = workplace.start(task, values, isolated=isolated, network=network)
             return _ending(await endpoint.during(_unless_silent(running, connected)), endpoint.token)
 
         async with workplace.sandbox.listening(accept, progress) as port:
