@@ -22,7 +22,7 @@ from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.budget import budget_form, resume_form
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.trust import trust_question, trusting
+from rsitax_tui.ui.trust import TrustDialog, trust_question, trusting
 from rsitax_tui.ui.widgets.text import MUTED, label
 
 if TYPE_CHECKING:
@@ -125,9 +125,9 @@ def start(
             ended(error)
             return
         if question:
-            dialog = ChoiceDialog("A run from elsewhere", question, {"no": "Cancel", "yes": "Trust it"})
             app.push_screen(
-                dialog, later(lambda answer: ask_for_budget(trusting(job) if answer == "yes" else None))
+                TrustDialog(question),
+                later(lambda answer: ask_for_budget(trusting(job) if answer == "yes" else None)),
             )
         else:
             ask_for_budget(job)

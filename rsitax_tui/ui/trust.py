@@ -1,8 +1,42 @@
 """The question that comes before a run from elsewhere is resumed, forked or repeated."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
+from rsitax_tui.ui.dialogs import ChoiceDialog
+from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.widgets.text import plain
+
+
+class TrustDialog(ChoiceDialog):
+    """Its list scrolls, since the run's file decides how long it is, and all of it must be readable."""
+
+    AUTO_FOCUS = "Rows"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        replace(bind("page_down", "read_on(1)", "scroll"), priority=True),
+        replace(bind("page_up", "read_on(-1)", "scroll"), priority=True),
+    ]
+
+    def __init__(self, question: str) -> None:
+        super().__init__("A run from elsewhere", "", {"no": "Cancel", "yes": "Trust it"})
+        self._question = question
+
+    def compose_body(self) -> ComposeResult:
+        with VerticalScroll(id="reach", can_focus=False):
+            yield Static(plain(redact(self._question)))
+        yield from super().compose_body()
+
+    def action_read_on(self, pages: int) -> None:
+        reach = self.query_one("#reach", VerticalScroll)
+        reach.scroll_relative(y=pages * (reach.size.height - 1), animate=False)
 
 
 def trust_question(job: Job, copied_from: Path | None) -> str | None:

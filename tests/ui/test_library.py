@@ -181,6 +181,27 @@ async def test_a_run_from_elsewhere_starts_only_once_it_is_trusted(monkeypatch, 
     assert status == "finished" or jobs[0].runs[0].trust
 
 
+async def test_all_that_a_run_from_elsewhere_names_can_be_read_on_a_small_screen():
+    path = runs_folder() / "mailed.rsitax"
+    runs_folder().mkdir(parents=True)
+    shutil.copy(STORED / "format-1/killed.rsitax", path)
+    set_option(path, "api_base", "http://127.0.0.1:9/" + "long/" * 250)
+    set_option(path, "method", "/somewhere/mine.py:Mine")
+    with contextlib.closing(JournalWriter.reopen(path)) as writer:
+        writer.append(ValueRecorded(key="signatures", value=["of a colleague"]))
+        writer.append(StatusChanged(status="stopped"))
+    async with using(SMALL) as user:
+        await user.press("5")
+        await user.sees("stopped")
+        await user.press("r")
+        await user.sees("Resume")
+        await user.press("enter")
+        await user.sees("DEEPSEEK_API_KEY", "▸ Cancel", "Trust it")
+        assert "mine.py" not in user.text
+        await user.press("pagedown")
+        await user.sees("mine.py:Mine, whose code runs as you", "▸ Cancel")
+
+
 async def test_run_again_with_the_next_seed(monkeypatch):
     path, jobs = saved("done", "EvoSkill", EVOSKILL, seed=7), catch_jobs(monkeypatch)
     async with using(SMALL) as user:
