@@ -69,7 +69,8 @@ async def test_it_finishes_a_stream_on_the_bill_and_has_the_file_only_under_fixe
         assert found["usd"] == pytest.approx(sum(map(in_dollars, server.requests)))
         seen = {(request.route, job_of(request), RULE in request.text) for request in server.requests}
         assert seen == {(protocol, job, "state" in given) for job in (1, 2)}
-        assert '"WebSearch"' not in json.dumps([request.body.get("tools") for request in server.requests])
+        # Claude Code names most of its tools only in a message, and loads them when they are wanted.
+        assert "WebSearch" not in json.dumps(server.requests[0].body)
 
 
 @pytest.mark.codex
