@@ -66,6 +66,9 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
         # Lost replies and abandoned tries are estimated too, but they are in no comparison.
         lost = sum(step.spend.estimated if step.abandoned else step.lost_tokens for step in run.spend.steps)
         yield Caveat(text, estimated - lost >= _SERIOUS_SHARE * run.spend.tokens)
+    if abandoned := run.spend.abandoned.tokens:
+        share = abandoned / run.spend.tokens
+        yield Caveat(f"{percent(share)} of the tokens went to tries that a stop or an outage cut short.")
     if not run.active and run.status != "finished":
         yield Caveat(f"The run ended early, after {run.done} of {counted(len(run.tasks), 'task')}.")
     yield from _own_agent_caveats(run)
