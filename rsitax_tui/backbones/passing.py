@@ -47,16 +47,16 @@ class Passing:
         self._endpoint = endpoint
         self._routes = routes_to(endpoint)
         self._sampling = {name: value for name, value in sampling.items() if name in _SAMPLING_FIELDS}
-        self._translated: set[tuple[str, bool]] = set()
-        self._settled: set[tuple[str, bool]] = set()
+        self._translated: set[str] = set()
+        self._settled: set[str] = set()
 
     def takes(self, request: Request) -> bool:
         if not request.original or request.original.api not in self._routes or request.tools_as_text:
             return False
-        return _kind_of(request) not in self._translated
+        return request.kind not in self._translated if request.passed is None else request.passed
 
     def was_answered(self, request: Request, *, passed: bool) -> None:
-        if request.original and (kind := _kind_of(request)) not in self._settled:
+        if request.original and (kind := request.kind) not in self._settled:
             self._settled.add(kind)
             (self._translated.discard if passed else self._translated.add)(kind)
 
@@ -64,7 +64,9 @@ class Passing:
         """Takes note of a failure, and says whether the request should be sent again, translated."""
         if not request.original or fault not in APIS[request.original.api].translation_may_mend:
             return False
-        kind = _kind_of(request)
+        if request.passed is not None:
+            return False
+        kind = request.kind
         if kind not in self._settled:
             # If the translation is rejected too, the API was not the cause.
             (self._translated.add if passed else self._translated.discard)(kind)
@@ -121,11 +123,6 @@ def original_reply(original: Original, exchange: Exchange) -> OriginalReply:
     )
     # A chat stream is put together only as far as the ledger needs it.
     return OriginalReply(content, True, {} if exchange.format.holds_chat_message else exchange.body)
-
-
-def _kind_of(request: Request) -> tuple[str, bool]:
-    assert request.original
-    return request.original.api, bool(request.tools)
 
 
 def _content(body: Json, original: Original) -> bytes:

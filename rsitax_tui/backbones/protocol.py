@@ -88,6 +88,8 @@ class Request:
     """A model other than its usual one that an outside agent asks for, as for a cheaper sub-agent."""
     price: Price | None = None
     """The backbone's rates as the run recorded them, which a resumed run keeps."""
+    passed: bool | None = None
+    """Whether the run has recorded that requests like this one are passed on, or else translated."""
 
     # Only the simulated backbone reads the rest; none of it is sent to a provider.
     role: str = "agent"
@@ -95,6 +97,12 @@ class Request:
     task: str | None = None
     seed: int = 0
     """The same for every call of one rollout, and different for each call outside one."""
+
+    @property
+    def kind(self) -> str:
+        """An outside agent's requests of one kind are all passed on, or all translated. Runs store it."""
+        assert self.original
+        return self.original.api + "/tools" * bool(self.tools)
 
 
 @dataclass(frozen=True)
@@ -110,6 +118,8 @@ class Completion:
     original: OriginalReply | None = None
     departures: tuple[str, ...] = ()
     """Sentences on how the call differed from what was asked for."""
+    passed: bool | None = None
+    """Whether an outside agent's request was passed on to the backbone, or else translated for it."""
 
 
 @dataclass(frozen=True)

@@ -161,7 +161,7 @@ class RealBackbone(_RealModel):
             return usage.model_copy(update={"model": other.info.name, "usd": usd})
 
         try:
-            completion = await other._complete(replace(request, price=None))
+            completion = await other._complete(replace(request, price=None, passed=None))
         except ProviderError as error:
             error.billed = priced(error.billed) if error.costs else error.billed
             if error.fault not in ("unknown_model", "auth"):
@@ -171,7 +171,9 @@ class RealBackbone(_RealModel):
             raise provider_error(self._endpoint, "adjusted", str(error)) from None
         usage = completion.usage or estimate(request, completion.message, PartialReply())
         said = f"{other.info.name} answered the calls for which the agent chose it, at its own price."
-        return replace(completion, usage=priced(usage), departures=(*completion.departures, said))
+        return replace(
+            completion, usage=priced(usage), departures=(*completion.departures, said), passed=None
+        )
 
     async def _complete(self, request: Request) -> Completion:
         quirks, began = self._quirks, now()
@@ -213,6 +215,7 @@ class RealBackbone(_RealModel):
             self._warning(request, exchange, reply, bill),
             original_reply(request.original, exchange) if request.original and passes else None,
             tuple(self._departures(request, lost, passed=passes)),
+            passes if request.original else None,
         )
 
     async def _post(self, request: httpx.Request, timeout: httpx.Timeout, **_: Any) -> None:

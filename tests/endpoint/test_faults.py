@@ -77,6 +77,23 @@ async def test_an_agent_hears_of_a_full_context_in_the_words_that_it_knows(tmp_p
     assert endings(path) == [("completed", 1)]
 
 
+@pytest.mark.parametrize("passed", [True, False])
+async def test_a_resumed_run_goes_on_passing_or_translating_as_it_began(tmp_path, server, passed):
+    def agent(client):
+        return Conversation(client, verbosity="low").finish()
+
+    server.queue(*[Reply(fault="bad_request")] * (not passed), Reply("Done."), Reply(fault="bad_key"))
+    path, halt = await metered(tmp_path, server, agent, tasks=2, parallel=1)
+    assert halt.status == "failed"
+
+    before = len(server.requests)
+    server.queue(*[Reply(fault="bad_request")] * passed)
+    with played_by(agent):
+        halt = await resume(path)
+    assert halt.status == "finished"
+    assert {"verbosity" in request.body for request in server.requests[before:]} == {passed}
+
+
 async def test_an_agent_may_recover_from_a_rejection(tmp_path, server):
     server.answer = lambda request: Reply(fault="bad_request") if "new" in request.body else Reply("Done.")
 

@@ -19,6 +19,7 @@ from rsitax_tui.backbones.protocol import (
 )
 from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.core.chat import BackboneInfo, Message, Usage, text_of
+from rsitax_tui.core.place import START
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import (
@@ -42,6 +43,7 @@ from rsitax_tui.journal.events import (
     Noticed,
     Spend,
     StepId,
+    ValueRecorded,
     Waited,
 )
 from rsitax_tui.journal.layout import compact_json, storable
@@ -169,7 +171,9 @@ class Gateway:
             try:
                 return await self._attempt(call)
             except ProviderError as error:
-                if error.fault in DOUBTFUL_FAULTS and backoff.has_answered:
+                # A resumed run must be as patient as it was before it stopped.
+                has_answered = backoff.has_answered or self._recorder.history.finished_steps
+                if error.fault in DOUBTFUL_FAULTS and has_answered:
                     doubtful += 1
                     if doubtful < DOUBTFUL_ATTEMPTS:
                         call.on_delay()
@@ -236,7 +240,7 @@ class Gateway:
             self._arriving[call.step.id, seq] = partial
             try:
                 completion = await self._sender(call.slot)(
-                    replace(request, partial=partial, price=info.price)
+                    replace(request, partial=partial, price=info.price, passed=self._passed(request))
                 )
                 _raise_if_refused(request, completion, estimate)
             except BaseException as error:
@@ -292,6 +296,10 @@ class Gateway:
             self._warn(call, completion.warning)
         for text in completion.departures:
             self._recorder.notice(Noticed(kind="departure", text=text), call.step.place)
+        if completion.passed is not None and self._passed(call.request) is None:
+            settled = ValueRecorded(key=_passed_key(call.request), value=completion.passed)
+            self._recorder.append(settled, START)
+            self._recorder.history.values[settled.key] = settled
         self._check_cache(call, started, usage)
         self._check_cost(call, usage)
         return Answered(
@@ -305,6 +313,11 @@ class Gateway:
             spend=spend_of(usage, self.info(call.slot).price),
             original=original,
         )
+
+    def _passed(self, request: Request) -> bool | None:
+        """As the run's first answer settled it, which must hold after a resume too."""
+        settled = self._recorder.history.values.get(_passed_key(request)) if request.original else None
+        return settled.value if settled else None
 
     def _check_cache(self, call: Call, started: CallStarted, usage: Usage) -> None:
         """Warns if requests that repeat a long start are not read from the provider's cache."""
@@ -355,6 +368,10 @@ class Gateway:
                 yield
         finally:
             self._budget_changes.announce()
+
+
+def _passed_key(request: Request) -> str:
+    return f"passed/{request.kind}"
 
 
 def _latest_part(text: str) -> str:
