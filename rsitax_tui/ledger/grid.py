@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.caveats import caveats
@@ -11,6 +11,7 @@ from rsitax_tui.ledger.formulas import mean_gain, mean_saving, ratio
 from rsitax_tui.ledger.identity import repeat_of
 from rsitax_tui.ledger.inference import Spread, spread_of
 from rsitax_tui.ledger.labels import setting_labels, variant_labels
+from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, score_of
 from rsitax_tui.ledger.steps import Tally
@@ -42,6 +43,18 @@ class Cell:
 
     def on(self, seeds: frozenset[Hashable]) -> "Cell":
         return Cell([repeat for repeat in self.repeats if repeat.seed in seeds])
+
+    def beside(self, other: "Cell") -> "Cell":
+        """Without the tasks that either did not have scored, whose missing cost would pass for a saving."""
+        partners = {repeat.seed: repeat.run for repeat in other.repeats}
+
+        def paired(repeat: Repeat) -> Repeat:
+            run, partner = repeat.run, partners[repeat.seed]
+            if run and partner and (run.scored < run.done or partner.scored < partner.done):
+                return replace(repeat, score=pair(run, partner).score)
+            return repeat
+
+        return Cell([paired(repeat) for repeat in self.repeats])
 
     def stage(self, stage: tuple[str, Category]) -> Spread | None:
         return spread_of([repeat.stages.get(stage, 0) for repeat in self.repeats])
@@ -127,7 +140,9 @@ class Grid:
             rounds = [dict.fromkeys(shared, frozenset([seed])) for seed in alike.pop()]
         gains, savings = [], []
         for seeds_of in rounds:
-            one, other = ([row[name].on(seeds) for name, seeds in seeds_of.items()] for row in (ours, theirs))
+            cells = [(ours[name].on(seeds), theirs[name].on(seeds)) for name, seeds in seeds_of.items()]
+            one = [our.beside(their) for our, their in cells]
+            other = [their.beside(our) for our, their in cells]
             gains.append(mean_gain(_accuracies(one), _accuracies(other)))
             savings.append(mean_saving(_totals(one), _totals(other)))
         return Means(len(shared), spread_of(gains), spread_of(savings))

@@ -14,6 +14,7 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import OffPeak, Price, Usage
 from rsitax_tui.core.options import OPTIONS, Option
 from rsitax_tui.journal.events import CallEnded, Noticed
+from rsitax_tui.ledger.grid import grids
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.study import Study
@@ -119,6 +120,16 @@ def test_a_charge_that_only_one_arms_ledger_lacks_is_no_saving(tmp_path):
         file.tasks("1" * 12, tokens=5)
     (verdict,) = Study([write_scored(tmp_path / "static.rsitax", "1" * 12), file.run]).verdicts
     assert verdict.caveats and verdict.payback.outcome == "cannot_tell"
+
+
+def test_tasks_that_a_provider_refused_one_arm_are_no_saving_and_no_gain_in_the_means(tmp_path):
+    with RunFile(tmp_path / "fixed.rsitax", (4,), method="Fixed", window=0) as file:
+        file.tasks("110")
+        step = file.start_task()
+        file.end(step, file.talk(step, 100), solved=False, ending="refused", error="The provider refused.")
+    (grid,) = grids(Study([write_scored(tmp_path / "static.rsitax", "1100"), file.run]))
+    means = grid.means("Fixed", "Static")
+    assert (file.run.scored, means.token_saving.mean, means.accuracy_gain.mean) == (3, 0, 0)
 
 
 async def test_a_runs_own_view_allows_for_the_other_arms_of_its_race(tmp_path):
