@@ -10,9 +10,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.inference import (
-    FEWEST_CHAINS,
     Estimate,
     Groups,
+    chains_test,
+    fewest_chains,
     holm,
     paired_gain,
     sign_flip_test,
@@ -110,20 +111,23 @@ class Evidence:
     def __init__(
         self, tasks: Sequence[PairedTask], costs: Mapping[Unit, Costs], *, learns: bool, watched: bool = False
     ) -> None:
-        self._tasks, self._watched = tasks, watched
+        self._tasks, self._learns, self._watched = tasks, learns, watched
         self._costs = {unit: each for unit, each in costs.items() if any(each.ours) and any(each.baseline)}
         self._by_task = Groups([task.task for task in tasks])
         self._by_chain = Groups([task.chain for task in tasks])
         self._differences = [task.solved - task.baseline_solved for task in tasks]
-        enough = round(self._by_chain.effective) >= FEWEST_CHAINS
-        self.basis: Basis = "tasks" if not learns else "chains" if enough else "few_chains"
 
-    def tests(self) -> _Tests:
-        """As if it were the only arm. With few chains they speak only for the states that those reached."""
-        tests = {_GAIN: self._over_chains(self._gain(), self._differences).within(-1, 1)}
+    def basis(self, arms: int) -> Basis:
+        if not self._learns:
+            return "tasks"
+        return "chains" if round(self._by_chain.effective) >= fewest_chains(arms) else "few_chains"
+
+    def tests(self, arms: int) -> _Tests:
+        """Before any correction. With few chains they speak only for the states that those reached."""
+        tests = {_GAIN: self._over_chains(self._gain(), self._differences, arms).within(-1, 1)}
         for unit, costs in self._costs.items():
-            tests["saving", unit] = _as_saving(self._despite_a_runaway(_log_ratios, costs))
-            tests["payback", unit] = self._despite_a_runaway(_gains_at_equal_spend, costs)
+            tests["saving", unit] = _as_saving(self._despite_a_runaway(_log_ratios, costs, arms))
+            tests["payback", unit] = self._despite_a_runaway(_gains_at_equal_spend, costs, arms)
         return tests
 
     def findings(self, tests: _Tests, arms: int) -> Findings:
@@ -150,7 +154,7 @@ class Evidence:
         p = sign_flip_test([round(total) for total in by_task.sums(differences)])
         return gain.widened(by_task.mean(differences, watched=False)).no_surer_than(p)
 
-    def _despite_a_runaway(self, statistic: _Statistic, costs: Costs) -> Estimate:
+    def _despite_a_runaway(self, statistic: _Statistic, costs: Costs, arms: int) -> Estimate:
         """Costs have heavy tails, so an arm that looks cheap may only not have met its bad task yet."""
         values = statistic(self._tasks, costs)
         found = self._by_task.mean(values, watched=self._watched)
@@ -163,16 +167,17 @@ class Evidence:
             with_it = statistic(tasks, Costs([*ours, cost], [*baseline, baseline_cost]))
             by_task = Groups([task.task for task in tasks])
             found = found.widened(by_task.mean(with_it, watched=self._watched))
-        return self._over_chains(found, values)
+        return self._over_chains(found, values, arms)
 
-    def _over_chains(self, by_task: Estimate, values: Sequence[float]) -> Estimate:
+    def _over_chains(self, by_task: Estimate, values: Sequence[float], arms: int) -> Estimate:
         """The mean over all the chains that the method might have run. It is never surer than `by_task`."""
-        if self.basis != "chains":
+        if self.basis(arms) != "chains":
             return by_task
         # A handful of chains can agree closely by luck. This floor fades as they become more.
         chains = self._by_chain.effective
-        least_error = SPREAD * sqrt((FEWEST_CHAINS - 1) / (chains - 1) / chains)
-        return by_task.widened(self._by_chain.mean(values, watched=self._watched, least_error=least_error))
+        least_error = SPREAD * sqrt((fewest_chains() - 1) / (chains - 1) / chains)
+        found = by_task.widened(self._by_chain.mean(values, watched=self._watched, least_error=least_error))
+        return found.no_surer_than(chains_test(self._by_chain.sums(values))) if found.sign else found
 
     def _payback(self, tests: _Tests, unit: Unit, arms: int) -> Payback:
         gain, costs = tests["payback", unit], self._costs[unit]
@@ -191,7 +196,7 @@ class Evidence:
         effect = max(abs(fmean(values)), SMALLEST_EFFECT)
         goal = Goal(effect, variance_of(values) + fmean(values) ** 2 + 2 / count, arms=arms)
         # Evidence that should have been enough and was not still needs a fair amount more.
-        if self.basis == "tasks":
+        if not self._learns:
             tasks = ceil(max(goal.tasks(round(count / distinct)) - distinct, distinct / 4))
             return More(effect, tasks, None, tasks)
         chains = self._by_chain.effective
@@ -215,7 +220,7 @@ def shared_tests(race: Sequence[Evidence], arms: int) -> list[_Tests]:
 
     Those of the `arms` that are not in `race` count as having shown nothing.
     """
-    tests = [dict(evidence.tests()) for evidence in race]
+    tests = [dict(evidence.tests(arms)) for evidence in race]
     for question in {question for each in tests for question in each}:
         asked = [each for each in tests if question in each]
         p_values = [each[question].p for each in asked] + [1.0] * (arms - len(asked))

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from math import exp, inf, isfinite, log, log1p, sqrt
+from math import ceil, copysign, exp, floor, inf, isfinite, log, log1p, log2, sqrt
 from statistics import NormalDist, fmean, stdev
 from types import ModuleType
 
@@ -12,13 +12,14 @@ NOISE_LEVEL = 0.05
 Z = NormalDist().inv_cdf(1 - NOISE_LEVEL / 2)
 WATCHED_LEVEL = 0.01
 """The error that all looks at an unfinished race may have together, since its final verdict adds its own."""
-FEWEST_CHAINS = 5
-"""With fewer, a method that learns all or nothing too often has the same luck in every chain."""
+CHAINS_LEVEL = 1 / 15
+"""The level of the exact test on chains. Five chains all have the same luck once in 16 times."""
 _GRID = 10**7
 _BETS = (0.1, 0.22, 0.34, 0.46, 0.58, 0.7)
 _BETTING_GRID = 1000
 # Counting every way to flip more groups is slow, and the normal curve is then as good.
 _MOST_FLIPPED = 150
+_CHAIN_STEPS = 20
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,21 @@ def sign_flip_test(differences: Sequence[int]) -> float:
             ways[gap + size] += count
             ways[gap - size] += count
     return sum(count for gap, count in ways.items() if abs(gap) >= observed) / (1 << len(sizes))
+
+
+def chains_test(sums: Sequence[float]) -> float:
+    """The sign-flip test on each chain's sum, scaled so that it meets the usual level at `CHAINS_LEVEL`.
+
+    Student's t alone is too sure of a method that learns all or nothing, whose chains agree closely by luck.
+    """
+    largest = max(map(abs, sums)) or 1
+    steps = [int(copysign(ceil(_CHAIN_STEPS * abs(each) / largest), each)) for each in sums]
+    return sign_flip_test(steps) * NOISE_LEVEL / CHAINS_LEVEL
+
+
+def fewest_chains(arms: int = 1) -> int:
+    """With which `chains_test` can tell: five for one arm, and one more each time that the arms double."""
+    return floor(log2(2 * arms / CHAINS_LEVEL)) + 1
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

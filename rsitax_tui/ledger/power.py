@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import ceil, floor, log2, sqrt
 from statistics import NormalDist
 
-from rsitax_tui.ledger.inference import FEWEST_CHAINS, NOISE_LEVEL
+from rsitax_tui.ledger.inference import NOISE_LEVEL, fewest_chains
 
 POWER = 0.8
 DISAGREEMENT = 0.25
@@ -42,8 +42,12 @@ class Goal:
     def chains(self, length: float, spread: float = SPREAD) -> int:
         """Of `length` tasks each, for a learning method whose gain differs between chains by `spread`."""
         for_spread = ((self._z + self._z_power) * spread / self.gain) ** 2
+        # The fewest chains can tell only if every one of them gains. One more lets a chain fall behind.
+        fewest = fewest_chains(self.arms)
+        each_gains = NormalDist().cdf(self.gain / sqrt(spread**2 + self.disagreement / length))
+        fewest += each_gains**fewest < self.power
         # Guenther's correction for Student's t, and half a chain since it falls short for very few.
-        return max(ceil(self.tasks() / length + for_spread + self._z**2 / 2 + 0.5), FEWEST_CHAINS)
+        return max(ceil(self.tasks() / length + for_spread + self._z**2 / 2 + 0.5), fewest)
 
     @property
     def _z(self) -> float:

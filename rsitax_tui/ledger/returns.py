@@ -12,6 +12,7 @@ from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, summed, whole_score
 from rsitax_tui.ledger.study import Study
+from rsitax_tui.ledger.verdict import Verdict
 
 Certainty: TypeAlias = Finding | Literal["unfinished", "not_comparable"]
 
@@ -25,6 +26,8 @@ class Return:
     """Unless both have finished, it is on the tasks that both have ended."""
     gain: float | None
     certainty: Certainty
+    few_chains: bool = False
+    """The certainty is about what this run learned, and not about its method."""
 
     @property
     def verifies(self) -> bool:
@@ -46,23 +49,24 @@ class Figures:
 
 def returns_by_kind(runs: Sequence[Run], baseline: Run) -> list[list[Return]]:
     """The finished methods that verify their changes are one kind, and every other run is its own."""
-    findings = {pair: verdict.finding for verdict in Study(runs).verdicts for pair in verdict.pairs}
+    verdicts = {pair: verdict for verdict in Study(runs).verdicts for pair in verdict.pairs}
     kinds: dict[object, list[Return]] = {}
     for run in runs:
         if run is not baseline and not run.is_oracle:
-            each = _return_of(run, baseline, findings.get((run, baseline), "cannot_tell"))
+            each = _return_of(run, baseline, verdicts.get((run, baseline)))
             is_judged = each.certainty not in ("unfinished", "not_comparable")
             kinds.setdefault(Category.VERIFY if each.verifies and is_judged else run, []).append(each)
     return list(kinds.values())
 
 
-def _return_of(run: Run, baseline: Run, finding: Finding) -> Return:
+def _return_of(run: Run, baseline: Run, verdict: Verdict | None) -> Return:
     pairing = pair(run, baseline)
     if run.status != "finished" or baseline.status != "finished":
         return Return(run, pairing.score, pairing.accuracy_gain, "unfinished")
-    return Return(
-        run, whole_score(run), pairing.accuracy_gain, "not_comparable" if pairing.caveats else finding
-    )
+    score, gain = whole_score(run), pairing.accuracy_gain
+    if pairing.caveats or verdict is None:
+        return Return(run, score, gain, "not_comparable" if pairing.caveats else "cannot_tell")
+    return Return(run, score, gain, verdict.seen.finding, verdict.basis == "few_chains")
 
 
 def figures_of(returns: Sequence[Return]) -> Figures:

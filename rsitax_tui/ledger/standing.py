@@ -6,7 +6,7 @@ from math import comb
 
 from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.study import Study
-from rsitax_tui.ledger.verdict import Contest, judge, verdict_of
+from rsitax_tui.ledger.verdict import Contest, Verdict, judge
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,12 @@ class Standing:
         return [lane for run, lane in lanes.items() if run not in close]
 
     @property
-    def too_few_chains(self) -> bool:
-        """The best or the second best learns, and ran too few chains for any claim about it."""
+    def verdict(self) -> Verdict:
+        """On the best, or on the second best if the baseline came first."""
         best, second = self.best.run, self.others[0].run
         assert best and second
-        return verdict_of([(best, second)]).basis == "few_chains"
+        baseline = self.study.baseline_of(best)
+        return self.study.verdict_on(second if baseline is best else best, baseline)
 
 
 def standing_of(comparison: Comparison) -> Standing | None:

@@ -64,6 +64,11 @@ class Verdict(Findings):
     def seeds(self) -> int:
         return len(self.pairs)
 
+    @property
+    def seen(self) -> "Verdict":
+        """What the runs themselves show. A few chains speak for their own states, not for the method."""
+        return self.this_run or self
+
 
 def prepare_verdicts(run: Run) -> None:
     """Does the slow part of a first verdict on this run. The interface calls it in a thread."""
@@ -82,12 +87,12 @@ def judge(race: Sequence[Contest], shares: int = 0) -> list[Verdict]:
 
     verdicts = []
     for counted, evidence in measured:
-        verdict = replace(counted, arms=arms)
+        verdict = replace(counted, arms=arms, basis=evidence.basis(arms) if evidence else "tasks")
         if evidence and evidence not in shared:
-            verdict = replace(verdict, **vars(evidence.findings(withheld(evidence.tests()), arms)))
+            verdict = replace(verdict, **vars(evidence.findings(withheld(evidence.tests(arms)), arms)))
         elif evidence:
             verdict = replace(verdict, **vars(evidence.findings(shared[evidence], arms)))
-            if evidence.basis == "few_chains":
+            if verdict.basis == "few_chains":
                 of_method = evidence.findings(withheld(shared[evidence]), arms)
                 this_run = replace(verdict, basis="tasks")
                 verdict = replace(verdict, **vars(of_method), this_run=this_run)
@@ -140,8 +145,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
         return counted, None
     known = {unit: Costs(*lists) for unit, lists in costs.items() if unit == "tokens" or extra.usd}
     evidence = Evidence(tasks, known, learns=any(map(_learns, runs)), watched=not counted.finished)
-    rival = _rival(counted, contest.baseline_repeats, prices)
-    return replace(counted, basis=evidence.basis, rival=rival), evidence
+    return replace(counted, rival=_rival(counted, contest.baseline_repeats, prices)), evidence
 
 
 def _learns(run: Run) -> bool:

@@ -101,10 +101,11 @@ def _certainty(kind: Sequence[Return]) -> str:
     clear = [each for each in kind if each.certainty in _DIFFERENCES]
     if not clear:
         return _CERTAINTIES[kind[0].certainty]
+    scope = " in this run" * any(each.few_chains for each in clear)
     if len(clear) == len(kind):
-        return "which is more than luck"
+        return f"which is more than luck{scope}"
     differences = _listed(f"{each.run.label}'s {_DIFFERENCES[each.certainty]}" for each in clear)
-    return f"with only {differences} more than luck"
+    return f"with only {differences} more than luck{scope}"
 
 
 def _published(figures: Figures) -> list[str]:

@@ -10,7 +10,7 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.caveats import Caveat, pooled_caveats
 from rsitax_tui.ledger.cost import Extra
 from rsitax_tui.ledger.evidence import More, Payback
-from rsitax_tui.ledger.inference import FEWEST_CHAINS, Estimate
+from rsitax_tui.ledger.inference import Estimate, fewest_chains
 from rsitax_tui.ledger.labels import run_labels, setting_labels, variant_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
@@ -101,8 +101,7 @@ class VerdictText:
 
     @property
     def seen(self) -> Verdict:
-        """What the runs themselves show. A few chains speak for their own states, not for the method."""
-        return self.verdict.this_run or self.verdict
+        return self.verdict.seen
 
     @property
     def tone(self) -> Tone:
@@ -138,7 +137,9 @@ class VerdictText:
     def reasons(self) -> str:
         """A sentence on the tasks solved, one on the cost, and one if they do not speak for the method."""
         if self.verdict.this_run and (self.seen.gain.sign or self.tone != "unsure"):
-            return f"{self._figures} A claim about the method needs {FEWEST_CHAINS} chains."
+            needed = fewest_chains(self.verdict.arms)
+            race = " in a race of this size" * (self.verdict.arms > 1)
+            return f"{self._figures} A claim about the method needs {needed} chains{race}."
         return self._figures
 
     @property

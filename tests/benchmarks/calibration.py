@@ -10,6 +10,7 @@ from rsitax_tui.ledger.power import SPREAD, Goal
 from tests.support.trials import Design, power, rates
 
 _ALL_OR_NOTHING = Design(89, seeds=5, learns=True, spread=0.15, all_or_nothing=True)
+_SIX_ARMS = Design(12, 5, arms=6, learns=True, spread=0.25, all_or_nothing=True)
 ALIKE = {
     "A file, 24 tasks": Design(24),
     "A file, 100 tasks": Design(100),
@@ -26,11 +27,13 @@ ALIKE = {
     "The same, 5 chains": _ALL_OR_NOTHING,
     "The same, 8 chains": replace(_ALL_OR_NOTHING, seeds=8),
     "Six such arms, 5 chains of 12": replace(_ALL_OR_NOTHING, length=12, chains=5, seeds=1, arms=6),
-    "The same, 25 points either way": Design(12, 5, arms=6, learns=True, spread=0.25, all_or_nothing=True),
+    "The same, 25 points either way": _SIX_ARMS,
     "20 tasks, heavy-tailed costs in both arms": Design(20, cost_noise=(1.5, 1.5)),
     "The same, in one arm": Design(20, cost_noise=(1.5, 0.4)),
     "20 tasks, one rollout in 20 of one arm costs tenfold": Design(20, runaways=0.05),
     "The same, 60 tasks": Design(60, runaways=0.05),
+    "Six arms of all or nothing (25 points either way), 8 chains of 12": replace(_SIX_ARMS, chains=8),
+    "The same, 9 chains": replace(_SIX_ARMS, chains=9),
 }
 
 

@@ -17,6 +17,7 @@ DESIGNS = {
     "ten tasks over eight seeds": Design(10, seeds=8, task_spread=0.25),
     "three chains of all or nothing": Design(24, seeds=3, learns=True, spread=0.3, all_or_nothing=True),
     "five chains": Design(12, 5, learns=True, spread=0.15),
+    "six arms of all or nothing": Design(12, 5, arms=6, learns=True, spread=0.25, all_or_nothing=True),
     "heavy tails in one arm": Design(20, cost_noise=(1.5, 0.4)),
     "rare runaways": Design(20, runaways=0.05),
 }

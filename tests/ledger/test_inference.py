@@ -8,7 +8,9 @@ from scipy import optimize, special, stats
 
 from rsitax_tui.ledger.evidence import Evidence, PairedTask, shared_tests
 from rsitax_tui.ledger.inference import (
+    CHAINS_LEVEL,
     Groups,
+    fewest_chains,
     holm,
     paired_gain,
     sign_flip_test,
@@ -123,7 +125,22 @@ def test_holm_raises_the_smallest_p_value_most():
     [("abcd" * 10, "few_chains"), ("a" * 36 + "bcde", "few_chains"), ("abcde" * 8, "chains")],
 )
 def test_a_method_needs_five_chains_of_like_length(chains, basis):
-    assert evidence_of([1] * 40, range(40), chains, learns=True).basis == basis
+    assert evidence_of([1] * 40, range(40), chains, learns=True).basis(arms=1) == basis
+
+
+@pytest.mark.parametrize("arms", [1, 2, 3, 6, 12])
+@pytest.mark.parametrize("chains", range(5, 13))
+def test_methods_that_win_or_lose_whole_chains_by_a_coin_hold_the_level_of_their_race(chains, arms):
+    def is_claimed(lucky):
+        differences = [1] * 10 * lucky + [-1] * 10 * (chains - lucky)
+        tasks = range(len(differences))
+        evidence = evidence_of(differences, tasks, [task // 10 for task in tasks], learns=True)
+        gain = evidence.findings(shared_tests([evidence], arms)[0], arms).gain
+        return evidence.basis(arms) == "chains" and gain.sign != 0
+
+    chance = sum(stats.binom.pmf(lucky, chains, 0.5) for lucky in range(chains + 1) if is_claimed(lucky))
+    assert arms * chance <= CHAINS_LEVEL
+    assert is_claimed(chains) == (chains >= fewest_chains(arms))
 
 
 def test_the_statistics_load_without_scipy():

@@ -38,17 +38,20 @@ def test_wins_that_no_seed_shows_alone_are_shown_by_five(scored):
     assert {verdict_of([pair]).finding for pair in verdict.pairs} == {"cannot_tell"}
 
 
-@pytest.mark.parametrize(("chains", "finding"), [(4, "cannot_tell"), (5, "better")])
-def test_five_chains_that_agree_speak_for_a_method_even_among_seven_runs(scored, chains, finding):
+@pytest.mark.parametrize(
+    ("arms", "chains", "finding"),
+    [(1, 4, "cannot_tell"), (1, 5, "better"), (6, 5, "cannot_tell"), (6, 7, "cannot_tell"), (6, 8, "better")],
+)
+def test_chains_that_agree_speak_for_a_method_if_they_are_enough_for_its_race(scored, arms, chains, finding):
     shape = {"chains": (12,) * chains}
     static = "100010001000" * chains
-    learned = "".join(
-        ["100011111111", "100011101111", "100011111011", "100011111111", "100010101111"][:chains]
-    )
-    others = [scored(static, tax=10, method=f"Other{number}", **shape) for number in range(5)]
+    each_chain = ["100011111111", "100011101111", "100011111011", "100011111111", "100010101111"] * 2
+    learned = "".join(each_chain[:chains])
+    others = [scored(static, tax=10, method=f"Other{number}", **shape) for number in range(arms - 1)]
     study = Study([scored(static, **shape), scored(learned, tax=10, **shape), *others])
     verdict = study.verdicts[0]
-    assert (verdict.arms, verdict.finding, verdict.payback.outcome == "pays") == (6, finding, chains == 5)
+    assert (verdict.arms, verdict.finding, verdict.seen.finding) == (arms, finding, "better")
+    assert (verdict.payback.outcome == "pays") == (finding == "better")
 
 
 def test_one_task_that_is_fixed_on_every_seed_is_one_piece_of_evidence(scored):

@@ -95,7 +95,8 @@ def claims(design, luck, *, with_costs=True):
             for tasks, costs in arms
         ]
         for each, tests in zip(evidence, shared_tests(evidence, design.arms), strict=True):
-            yield each.findings(withheld(tests) if each.basis == "few_chains" else tests, design.arms)
+            too_few = each.basis(design.arms) == "few_chains"
+            yield each.findings(withheld(tests) if too_few else tests, design.arms)
 
 
 def rates(design, count, seed=0):

@@ -100,7 +100,12 @@ def real_runs(chains=5, **solved):
         ({"Static": 19, "SRN": 20, "Fixed": 40}, "SRN solved 20 of 40", "No. In another run"),
         ({"Static": 30, "SRN": 5}, "Static solved 30 of 40 tasks, although it learns nothing.", "Yes"),
         (
-            {"Static": 5, "SRN": 30, "ACE": 30},
+            {"Static": 5, "SRN": 30, "ACE": 20},
+            "SRN solved 30 of 40",
+            "It beat Static in this run. A claim about the method needs 6 chains.",
+        ),
+        (
+            {"chains": 8, "Static": 5, "SRN": 30, "ACE": 30},
             "SRN and ACE each solved 30 of 40 tasks, SRN for the fewest",
             "Partly: it beats Static",
         ),
@@ -117,7 +122,7 @@ async def test_it_says_which_did_best_and_whether_that_is_certain(solved, best, 
 async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
     runs = real_runs(Static=9, SRN=28, ReasoningBank=14, ACE=25, thrift=21, Fixed=33)
     async with using(size, runs=runs) as user:
-        await user.sees("Partly", "(ceiling", "Accuracy per group of tasks")
+        await user.sees("It beat Static", "(ceiling", "Accuracy per group of tasks")
         await user.matches("shell/six-lanes")
 
 

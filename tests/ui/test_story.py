@@ -72,13 +72,13 @@ def test_the_headless_demo_ends_on_one_sentence_with_the_papers_ranges(capsys):
     assert main(["demo", "--recorded", "--headless"]) == 0
     assert " ".join(capsys.readouterr().out.split("\n\n")[-1].split()) == (
         "Against Static's 5 of 30 tasks (oracle: 29), "
-        "SRN paid a tax of 5.0% for a note and gained 73.3 points, which is more than luck "
+        "SRN paid a tax of 5.0% for a note and gained 73.3 points, which is more than luck in this run "
         "(in the paper: 0.04–0.36% tax, +2.2 to +9.0 points); "
         "Reasoning-Bank paid a tax of 40% for memories and lost 3.3 points, which could be luck "
         "(in the paper: 4.5–7.4% tax, −3.8 to +1.1 points); "
         "and EvoSkill, Meta-Harness and RRSI paid a tax of 200–400%, 75–90% of it to verify, "
         "and gained −3.3 to +73.3 points, "
-        "with only RRSI's gain more than luck "
+        "with only RRSI's gain more than luck in this run "
         "(in the paper: 109–393% tax, 75–94% to verify, −4.5 to +7.9 points)."
     )
 
@@ -146,7 +146,7 @@ async def test_the_race_ends_on_the_story_and_one_key_opens_each_exhibit(size):
         await user.sees("REPLAY", "(ceiling")
         assert "In the paper" not in user.text
         await user.press("escape")
-        await user.sees("] RRSI's accepted harness diff", "[ SRN's first note", "than luck.")
+        await user.sees("] RRSI's accepted harness diff", "[ SRN's first note", "this run.")
         await user.matches("shell/story")
         for key, words in (("]", "+ RETRIES = 3"), ("[", "+ Lesson 2 of SRN.")) * 2:
             await user.press(key)
@@ -157,7 +157,7 @@ async def test_the_race_ends_on_the_story_and_one_key_opens_each_exhibit(size):
 
 async def test_a_short_screen_trades_the_story_for_the_charts_and_back():
     async with using(SMALL, runs=[run.path for run in seven(accepts=())]) as user:
-        await user.sees("Meta-Harness's rejected harness diff", "than luck.")
+        await user.sees("Meta-Harness's rejected harness diff", "this run.")
         await user.press("c")
         await user.sees("Accuracy per group of tasks", "Certain?")
         assert "In the paper" not in user.text

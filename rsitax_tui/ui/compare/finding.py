@@ -6,7 +6,7 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.comparison import Comparison, Lane
-from rsitax_tui.ledger.inference import FEWEST_CHAINS
+from rsitax_tui.ledger.inference import fewest_chains
 from rsitax_tui.ledger.standing import Standing, standing_of
 from rsitax_tui.ui.labels import FULL_NAMES
 from rsitax_tui.ui.widgets.text import MUTED, cell, label
@@ -75,9 +75,12 @@ def _certain(comparison: Comparison, standing: Standing, finished: bool) -> Iter
     if not close:
         yield f"Yes, with 95% confidence: its lead over {_names(beaten)} is more than luck."
         yield "Yes, with 95% confidence: its lead is more than luck."
-    elif not beaten and standing.too_few_chains:
-        yield f"No. A method learns something else in each chain, and a claim needs {FEWEST_CHAINS} chains."
-        yield f"No. A claim about a method that learns needs {FEWEST_CHAINS} chains."
+    elif not beaten and (this_run := standing.verdict.this_run) and this_run.gain.sign:
+        needs = f"needs {fewest_chains(this_run.arms)} chains"
+        judged = [run for pair in this_run.pairs for run in pair]
+        behind = _names([lane for lane in standing.others if lane.run in judged])
+        yield f"It beat {behind} in this run, but a claim about a method that learns {needs}."
+        yield f"It beat {behind} in this run. A claim about the method {needs}."
     elif not beaten:
         yield "No. In another run the order could change: the gaps could be luck."
     else:
