@@ -73,11 +73,12 @@ class Passing:
         return passed and kind in self._translated
 
     def written(self, request: Request, quirks: Quirks) -> tuple[httpx.Request, set[str]]:
-        """The request to send, and the names of what it lost because its task has no network."""
+        """The request to send, and the names of what it lost."""
         original = request.original
         assert original
         api, route = APIS[original.api], self._routes[original.api]
         body, withheld = kept_offline(api, original.body) if request.offline else (original.body, set())
+        withheld |= {name for name in _DROPPED_FIELDS if body.get(name)}
         body = {name: value for name, value in body.items() if name not in _DROPPED_FIELDS}
         body["model"] = route.model
         if not any(name in body for name in _SAMPLING_FIELDS):

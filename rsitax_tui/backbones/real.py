@@ -236,9 +236,7 @@ class RealBackbone(_RealModel):
         name = self.info.name
         if request.original and not passed:
             yield f"The agent's requests in {APIS[request.original.api].title} are translated for {name}."
-        if lost and passed:
-            yield f"In tasks without a network, the provider was not asked for: {_listed(lost)}."
-        elif lost:
+        if lost:
             yield f"Requests reach {name} without: {_listed(lost)}."
 
     def _adjusted_to(

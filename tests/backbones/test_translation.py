@@ -144,6 +144,18 @@ async def test_what_translation_drops_is_named(connect):
     assert departures[1] == "Requests reach openai/my-local without: document, thinking, web_search_20250305."
 
 
+async def test_the_mark_of_a_failed_tool_is_named_as_dropped(connect):
+    failed = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "is_error": True}]}
+    departures = (await (await connect()).complete(written_in("messages", messages=[failed]))).departures
+    assert departures[1].endswith("without: is_error.")
+
+
+async def test_what_a_passed_request_loses_is_named_too(connect, server):
+    departures = (await (await connect()).complete(written_in("chat", service_tier="priority"))).departures
+    assert departures == ("Requests reach openai/my-local without: service_tier.",)
+    assert "service_tier" not in server.requests[0].body
+
+
 async def test_items_of_responses_that_have_no_chat_form_are_named(connect):
     items = [{"type": "additional_tools", "tools": [{"type": "tool_search"}]}, {"type": "compaction"}, *HELLO]
     departures = (await (await connect()).complete(written_in("responses", input=items))).departures

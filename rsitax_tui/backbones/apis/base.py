@@ -139,7 +139,8 @@ class Api(Format):
             for part in _parts_in(body[self.history_field])
             if part.get("type") not in _STRUCTURE_PARTS and _part(part) == left_out(part)
         )
-        return {short_name(name) for name in (*settings, *tools, *parts)}
+        marks = ("is_error" for part in _parts_in(body[self.history_field]) if part.get("is_error"))
+        return {short_name(name) for name in (*settings, *tools, *parts, *marks)}
 
     def mended(self, body: Json, request: Request, quirks: Quirks) -> Json:
         """A request that is passed on, with the changes that its server is known to need."""
