@@ -54,10 +54,15 @@ async def test_an_embedding_follows_no_redirect(server, elsewhere, model):
     assert elsewhere.requests == []
 
 
-async def test_the_key_stays_behind_on_the_route_that_litellm_keeps_to_itself(server, elsewhere, connect):
+async def test_the_key_stays_behind_on_the_route_that_litellm_keeps_to_itself(
+    server, elsewhere, connect, monkeypatch
+):
     redirect(server, elsewhere, 307)
+    backbone = await connect("aiohttp_openai/a")
+    # litellm keeps that route's session, which belongs to the event loop of whichever test came first.
+    monkeypatch.setattr("litellm.main.base_llm_aiohttp_handler.client_session", None)
     with pytest.raises(ProviderError):
-        await (await connect("aiohttp_openai/a")).complete(Request(HELLO))
+        await backbone.complete(Request(HELLO))
     assert KEY in str(server.requests[0].headers)
     assert KEY not in str(elsewhere.requests)
 

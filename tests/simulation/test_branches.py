@@ -126,7 +126,8 @@ async def test_a_branch_that_needs_two_rollouts_to_differ(method, luck, tasks, p
 
 
 async def test_rrsi_does_not_judge_a_candidate_whose_runs_all_crash(run):
-    assert "Every run crashed" in story(await run("rrsi", CRASH, parameters={"smoke_tasks": "0"}))
+    told = story(await run("rrsi", CRASH, parameters={"smoke_tasks": "0"}))
+    assert "rejected: It crashed on job-00. AttributeError" in told
 
 
 async def test_rrsi_repairs_what_the_critic_objects_to(run, monkeypatch):

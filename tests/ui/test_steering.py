@@ -1,5 +1,7 @@
 """The interface on a real worker."""
 
+import re
+
 import pytest
 
 from rsitax_tui.core.spec import RunSpec
@@ -51,4 +53,5 @@ async def test_quit_can_stop_the_runs(capsys):
         await user.until(lambda: user.app.return_code is not None)
     assert [open_run(path).status for path in user.app.started] == ["stopped", "stopped"]
     assert conclude(user.app) == 130
-    assert capsys.readouterr().out.count("rsitax-tui resume") == 2
+    [name] = {open_run(path).spec.name for path in user.app.started}
+    assert re.findall(r"rsitax-tui resume (\S+)", capsys.readouterr().out) == [name], "one resumes both"
