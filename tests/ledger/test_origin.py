@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-import rsitax_tui
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import Spend
@@ -14,7 +13,7 @@ from rsitax_tui.ledger.origin import StateLine, origin_of
 from rsitax_tui.ledger.sources import sources_of
 from tests.support.journals import SEED_HARNESS, RunFile
 
-RECORDINGS = Path(rsitax_tui.__file__).parent / "recordings"
+RECORDINGS = Path(__file__).parents[1] / "journal/recorded"
 
 
 def recorded(method):

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import pytest
 
-import rsitax_tui
 from tests.support.journals import HOSTILE, write_hostile
 from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.run import stories
 from tests.ui.scenes import STATIC, play, saved, trio, writing
 
-RECORDINGS = sorted((Path(rsitax_tui.__file__).parent / "recordings").resolve().glob("*.rsitax"))
+RECORDINGS = sorted((Path(__file__).parents[1] / "journal/recorded").glob("*.rsitax"))
 
 
 def recorded(*methods):
