@@ -128,8 +128,7 @@ async def steer(run: Path, command: Command, speed: float | None = None) -> Stee
 async def arriving_reply(run: Path, step: int) -> ArrivingReply | None:
     """None unless a live run has a part of a reply for that step."""
     answer = await _ask(run, {"command": "watch", "speed": None, "step": step})
-    # A worker of an earlier release answers as it does to `look`.
-    return ArrivingReply(**answer) if answer and "call" in answer else None
+    return ArrivingReply(**answer) if answer else None
 
 
 async def _ask(run: Path, request: dict[str, object]) -> dict[str, Any] | None:
