@@ -16,6 +16,8 @@ from math import ceil
 from pathlib import Path
 from unittest.mock import patch
 
+from drawing import picture_of
+
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.engine.jobs import demo_job
@@ -25,7 +27,6 @@ from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.app import RsitaxApp
 from rsitax_tui.ui.replay import RaceReplay
-from rsitax_tui.ui.screenshot import picture_of
 
 DOCS = Path(__file__).parent
 SIZE = (120, 36)

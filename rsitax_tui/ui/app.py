@@ -155,9 +155,9 @@ class RsitaxApp(BaseApp):
         self.push_screen(Help())
 
     def action_command_palette(self) -> None:
-        from rsitax_tui.ui.palette import open_palette
+        from rsitax_tui.ui.palette import Commands, Palette
 
-        open_palette(self)
+        self.push_screen(Palette([Commands]))
 
     def action_save_picture(self) -> None:
         from rsitax_tui.ui.screenshot import save_picture

@@ -12,9 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from docs.drawing import picture_of, screen_lines
 from rsitax_tui.ui.app import RsitaxApp
-from rsitax_tui.ui.screenshot import picture_of
-from rsitax_tui.ui.textual_private import screen_lines
 
 SMALL, LARGE = (80, 24), (140, 40)
 SIZES = (SMALL, LARGE)

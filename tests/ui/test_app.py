@@ -32,6 +32,21 @@ async def test_help_and_the_palette(size):
         await user.sees("[5 Runs]")
 
 
+async def test_the_palette_runs_what_was_typed_ahead_and_closes_like_a_dialog():
+    async with using(SMALL, runs=trio()) as user:
+        await user.sees("SRN")
+        for key in ("escape", "ctrl+c"):
+            await user.press(":")
+            await user.sees("Copy as Markdown")
+            await user.press(key)
+            await user.until(lambda: "Copy as Markdown" not in user.text)
+        await user.press(":")
+        await user.sees("Copy as Markdown")
+        for key in (*"libr", "enter"):
+            user.app.press(key)
+        await user.sees("[5 Runs]")
+
+
 async def test_tabs_and_hints_are_clickable():
     async with using(runs=trio()) as user:
         await user.sees("enter open")
@@ -86,7 +101,8 @@ async def test_the_screenshot_is_a_whole_picture_and_hostile_text_stays_text(mon
     words = "".join(picture.itertext())
     assert "SIMULATED" in words and "<script>" in words
     assert not picture.findall(".//{*}script")
-    assert re.findall(r"https?:[^\"]*", first.read_text(encoding="utf-8")) == ["http://www.w3.org/2000/svg"]
+    without_comments = re.sub(r"<!--.*?-->", "", first.read_text(encoding="utf-8"))
+    assert re.findall(r"https?:[^\"]*", without_comments) == ["http://www.w3.org/2000/svg"]
 
 
 async def test_export_writes_each_format_and_never_overwrites(monkeypatch, tmp_path):

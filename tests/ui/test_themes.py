@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 from textual.color import Color
 
+from docs.drawing import screen_lines
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder, settings_folder
 from rsitax_tui.ui.symbols import GLYPHS, in_ascii
-from rsitax_tui.ui.textual_private import screen_lines
 from rsitax_tui.ui.themes import read_theme
 from rsitax_tui.ui.widgets.painting import PaintedLines
 from rsitax_tui.ui.widgets.rows import Rows
@@ -84,6 +84,16 @@ async def test_a_users_theme_is_filled_in_and_a_broken_one_is_skipped():
             "#20232A",
         )
         assert "dark" in user.app.available_themes
+
+
+async def test_a_themes_name_stays_text_in_the_palette():
+    own_theme("[b]mine[@click=app.quit].toml", b'primary = "#A0A"')
+    async with using(SMALL, runs=trio()) as user:
+        await user.press(":")
+        await user.type("[b]mi")
+        await user.sees("Theme: [b]mine[@click=app.quit]")
+        await user.press("enter")
+        await user.until(lambda: user.app.theme == "[b]mine[@click=app.quit]")
 
 
 async def test_an_unknown_theme_is_named():
