@@ -5,9 +5,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher, get_close_matches
+from difflib import SequenceMatcher
 from functools import cache
 
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE, State
@@ -23,8 +24,6 @@ from rsitax_tui.ledger.steps import Step
 _COUNTS = re.compile(r"\b(helpful|harmful)=\d+")
 _BULLETS_HEAD = re.compile(r"\[\S+\] helpful=\d+ harmful=\d+ :: ")
 _DESCRIPTION = "description:"
-_STRING_BREAKS = re.compile(r"""["']{3}|"|\\n""")
-_SHORTEST_PHRASE = 12
 
 
 @dataclass(frozen=True)
@@ -52,6 +51,15 @@ class Writing:
     def deployed(self) -> bool:
         return bool(self.version or (self.artifact and self.artifact.verdict == "deployed"))
 
+    @property
+    def last_call(self) -> Step | None:
+        """The last step that wrote something for this change, or else the last that asked a model."""
+        owner = self.artifact or self.update
+        steps = owner.spend.steps if owner else []
+        asked = [step for step in steps if step.started.kind == "ask" and step.place == self.place]
+        writers = [step for step in asked if step.category is Category.WRITE] or asked
+        return (writers[-1].part_of or writers[-1]) if writers else None
+
 
 @dataclass(frozen=True)
 class Carrier:
@@ -66,14 +74,11 @@ class Origin:
     text: str
     writing: Writing | None
     """None for a line that the run started with."""
-    earlier: StateLine | None
-    earlier_text: str
-    """The line that this one seems to have reworded."""
     dropped: Version | None
     """The version from which on the line was gone."""
     carriers: list[Carrier]
     sent: bool
-    """It went to the model with each request. If not, it lay in a file or ran as code."""
+    """It was in the briefing of each request. If not, it lay in a file or is part of a harness."""
 
     @property
     def tokens(self) -> int:
@@ -94,17 +99,14 @@ def origin_of(journal: Journal, run: Run, line: StateLine, seen_at: Place | None
         for each in writings[0 if index is None else index + 1 :]
         if not writing or each.chain == writing.chain
     ]
-    text, earlier = file.text(line), _earlier(file, writing, first)
     if run.method.learns == "memories" and writing and writing.artifact:
         # A memory stays in the bank for good, and goes only to the tasks that retrieve it.
         holders, dropped = dict.fromkeys(writing.artifact.uses, first), None
     else:
         held = _held(file, first, later)
         holders, dropped = dict(_holders(run, writing, held)), _dropped(run, writing, held)
-    carriers, sent = _carriers(journal, run, file, holders, learned=writing is not None)
-    return Origin(
-        line, text, writing, earlier, file.text(earlier) if earlier else "", dropped, carriers, sent
-    )
+    carriers, sent = _carriers(journal, run, file, holders)
+    return Origin(line, file.text(line), writing, dropped, carriers, sent)
 
 
 class _File:
@@ -205,14 +207,6 @@ def _written_by(
     return None, line
 
 
-def _earlier(file: _File, writing: Writing | None, line: StateLine) -> StateLine | None:
-    if writing is None:
-        return None
-    old, new = file.keys(writing.parents[0]), file.keys(line.state)
-    closest = get_close_matches(new[line.number - 1], set(old) - set(new), n=1)
-    return StateLine(writing.parents[0], file.path, old.index(closest[0]) + 1) if closest else None
-
-
 def _held(file: _File, first: StateLine, later: Sequence[Writing]) -> dict[str, StateLine]:
     """By digest, the states that have the line from `first`. One that learned it anew is not among them."""
     held = {first.state.digest: first}
@@ -250,17 +244,18 @@ def _dropped(run: Run, writing: Writing | None, held: dict[str, StateLine]) -> V
 
 
 def _carriers(
-    journal: Journal, run: Run, file: _File, holders: dict[Task, StateLine], *, learned: bool
+    journal: Journal, run: Run, file: _File, holders: dict[Task, StateLine]
 ) -> tuple[list[Carrier], bool]:
     """Where some tasks were sent the line, a task whose state only held it did not carry it."""
+    if file.path == HARNESS_FILE:
+        # The record does not say which of its lines a harness sent.
+        return [Carrier(task) for task in holders], False
     steps = {task: task.step for task in holders if task.step}
-    if file.path == HARNESS_FILE or run.started.agent:
-        # Code and outside agents choose what they send, and one task's first request stands for all.
-        ended = (step for step in steps.values() if step.outcome)
-        is_seed = file.path == HARNESS_FILE and not learned
-        opening = "" if is_seed or not (first := next(ended, None)) else _opening(journal, first)
-        size_in = _in_prompt if file.path == HARNESS_FILE else _in_briefing
-        sizes = {task: size_in(file.text(line), opening) for task, line in holders.items()}
+    if run.started.agent:
+        # An outside agent chooses what it sends, and one task's first request stands for all.
+        first = next((step for step in steps.values() if step.outcome), None)
+        opening = _opening(journal, first) if first else ""
+        sizes = {task: _in_briefing(file.text(line), opening) for task, line in holders.items()}
     else:
         stored = journal.texts(filter(None, (step.started.briefing for step in steps.values())))
         briefings = {id: json.loads(text) for id, text in stored.items()}
@@ -288,11 +283,6 @@ def _in_briefing(line: str, briefing: str) -> int:
         len(line) >= DISTINCT_CHARACTERS or line in map(str.strip, briefing.split("\n"))
     )
     return len(line) + (f"{line}\n" in briefing) if is_sent else 0
-
-
-def _in_prompt(code: str, opening: str) -> int:
-    phrases = (phrase.strip() for phrase in _STRING_BREAKS.split(code))
-    return sum(len(phrase) for phrase in phrases if len(phrase) >= _SHORTEST_PHRASE and phrase in opening)
 
 
 def _opening(journal: Journal, step: Step) -> str:

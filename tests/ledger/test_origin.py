@@ -10,7 +10,6 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.cost import carry, carrying_of
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.origin import StateLine, origin_of
-from rsitax_tui.ledger.sources import sources_of
 from tests.support.journals import SEED_HARNESS, RunFile
 
 RECORDINGS = Path(__file__).parents[1] / "journal/recorded"
@@ -57,13 +56,11 @@ def test_a_line_is_followed_through_rewrites_and_moves_until_it_is_dropped(tmp_p
     assert story(origin(run, 4, "a")) == (5, [11, 12], None), "it was learned anew"
 
 
-def test_a_reworded_line_leads_to_its_earlier_wording_but_new_counts_reword_nothing(tmp_path):
+def test_a_reworded_line_is_a_new_line_but_new_counts_reword_nothing(tmp_path):
     bullets = ["- [a] helpful=0 harmful=0 :: Sort first.", "- [a] helpful=1 harmful=0 :: Sort first."]
     run = rewritten(tmp_path / "run", [*bullets, "- [a] helpful=1 harmful=0 :: Sort it first.\nElse."])
     assert story(origin(run, 2, "Sort")) == (1, [3, 4, 5, 6], 3)
-    reworded = origin(run, 3, "Sort")
-    assert (reworded.writing.update.number, reworded.earlier_text) == (3, bullets[1])
-    assert origin(run, 3, "Else").earlier is None
+    assert story(origin(run, 3, "Sort")) == (3, [7, 8], None)
 
 
 def test_of_two_equal_lines_of_code_only_the_new_one_was_written_by_the_update(tmp_path):
@@ -110,16 +107,14 @@ def test_a_line_that_was_typed_into_a_fork_was_written_by_no_update(tmp_path):
     assert story(origin(fork.run, 2, "a")) == (1, [3, 4], None)
     typed = origin(fork.run, 2, "b")
     assert story(typed) == (None, [3, 4], None) and typed.writing.version.number == 2
-    assert sources_of(Journal(fork.path), fork.run, typed.writing, "b") == []
+    assert typed.writing.last_call is None
 
 
-def test_a_real_rule_is_traced_to_the_failed_tasks_and_to_the_one_that_printed_it():
+def test_a_real_rule_is_traced_to_the_update_and_the_call_that_wrote_it():
     run = recorded("srn")
     rule = origin(run, 2, "To book a delivery")
     assert story(rule) == (1, list(range(5, 25)), None)
-    sources = sources_of(Journal(run.path), run, rule.writing, rule.text)
-    assert [(source.task.position, source.quoted) for source in sources] == [(1, True), (2, True), (4, True)]
-    assert [source.echo for source in sources] == [rule.text[2:].lower(), "", ""]
+    assert [rule.writing.last_call] == list(run.update(1).spend.steps)
 
 
 def test_the_lines_of_a_note_and_its_heading_add_up_to_the_carrying_of_the_run():
@@ -138,8 +133,6 @@ def test_a_memory_is_carried_only_by_the_tasks_that_retrieved_it():
     retrieved = [task.position for task in advice.writing.artifact.uses]
     assert story(advice) == story(header) == (1, retrieved, None) and 0 < len(retrieved) < 23
     assert advice.tokens > 0 and not header.tokens
-    (source,) = sources_of(Journal(run.path), run, advice.writing, advice.text)
-    assert source.task.position == 1
 
 
 def test_where_an_update_builds_its_state_in_steps_a_line_belongs_to_the_step_that_added_it(tmp_path):
@@ -158,5 +151,4 @@ def test_where_an_update_builds_its_state_in_steps_a_line_belongs_to_the_step_th
     for number, words in enumerate(("one", "two"), start=1):
         found = origin(run, 1, words)
         assert (found.writing.artifact.name, story(found)) == (f"delta {number}", (1, [3, 4], None))
-        sources = sources_of(Journal(run.path), run, found.writing, words)
-        assert [(source.task.position, source.quoted) for source in sources] == [(number, True)]
+        assert run.artifact_of(found.writing.last_call) is found.writing.artifact

@@ -27,16 +27,16 @@ async def test_from_a_finished_race_the_turn_where_srn_and_static_part_is_three_
 
 
 @pytest.mark.parametrize("size", SIZES)
-async def test_a_line_that_an_agent_had_leads_to_the_task_that_taught_it_and_escape_leads_back(size):
+async def test_a_line_that_an_agent_had_leads_to_its_writing_and_its_carriers_and_escape_leads_back(size):
     async with using(size, runs=recorded("static", "srn")) as user:
         await user.sees("d side by side")
         await user.press("d", "d")
         await user.matches("shell/side-by-side")
         await user.press("tab", "enter")
         await user.matches("shell/origin")
-        await user.press("j", "enter")
-        await user.sees("1 01-delivery · ✗ failed", "./desk help")
-        await user.press("escape", "j", "j", "j", "enter")
+        await user.press("enter")
+        await user.sees("note update for note 1", "./desk help")
+        await user.press("escape", "j", "enter")
         await user.sees("5 05-restart · ✓ solved", "Your notes from earlier tasks")
         await user.press("escape", "escape")
         await user.sees("Task 7 · only SRN solved it")
@@ -89,14 +89,12 @@ async def test_hostile_text_stays_text_and_a_file_that_goes_missing_is_named(tmp
             await user.press("l")
 
 
-async def test_a_line_in_state_opens_its_origin_and_its_earlier_wording(tmp_path):
+async def test_a_line_in_state_opens_its_origin(tmp_path):
     stories.notes(path := tmp_path / "notes.rsitax")
     async with using(SMALL, runs=[path]) as user:
         await user.press("3")
         await user.sees("enter where from")
         await user.press("enter")
         await user.sees("Sort in the C locale", "Written by update 2", "Carried by 4 tasks")
-        await user.press("j", "enter")
-        await user.sees("Written by update 1", "Update 2 removed or reworded it.")
-        await user.press("escape", "escape")
+        await user.press("escape")
         await user.sees("v1 → v2 note 2")

@@ -1,4 +1,4 @@
-"""Where a line of the state came from, with each trajectory that it was learned from or carried by."""
+"""Shows the update that wrote a line of the state, and the trajectory of each task that carried it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,10 +16,8 @@ from rsitax_tui.core.figures import counted, dollars, percent, short_count
 from rsitax_tui.core.folders import is_recording
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.ledger.origin import Origin, StateLine, origin_of
-from rsitax_tui.ledger.parts import Task
+from rsitax_tui.ledger.origin import Carrier, Origin, StateLine, origin_of
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.sources import Source, sources_of, writer_of
 from rsitax_tui.ledger.steps import Step
 from rsitax_tui.reports.wording import about, tokens
 from rsitax_tui.ui.base import WIDE, BaseApp, app_of
@@ -32,7 +30,7 @@ from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
-from rsitax_tui.ui.widgets.text import MUTED, WARNING, Piece, hanging, joined, label, spread
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, hanging, joined, label, spread
 
 _MOST_QUOTED_LINES = 3
 
@@ -71,10 +69,7 @@ class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
     def __init__(self, playback: Playback, line: StateLine, seen_at: Place | None) -> None:
         super().__init__()
         self._playback, self._run = playback, playback.whole
-        self._origin = origin = origin_of(playback.journal, self._run, line, seen_at)
-        writing = origin.writing
-        self._sources = sources_of(playback.journal, self._run, writing, origin.text) if writing else []
-        self._writer = writer_of(playback.journal, writing, origin.text) if writing else None
+        self._origin = origin_of(playback.journal, self._run, line, seen_at)
         self._quote, self._list = Lines(id="quote"), Pane("origin", quiet=False)
         self._detail = TranscriptPane(playback, self._draw_detail, id="reading")
         self._in_detail = False
@@ -89,8 +84,7 @@ class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         run, origin = self._run, self._origin
-        sections = [_written(run, origin, self._writer), _learned(run, self._sources), _carried(run, origin)]
-        self._list.show([row for rows in map(list, sections) if rows for row in (BLANK, *rows)][1:])
+        self._list.show([*_written(run, origin), BLANK, *_carried(run, origin)])
         self._list.set_titles("Where this line came from")
         self._quote.show(lambda width: Content("\n").join(self._quoted(width)))
         self.on_resize()
@@ -117,8 +111,7 @@ class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
         if not pane.display:
             return
         if not isinstance(reading, _Reading):
-            hint = f"{app_of(self).key_for('open').title()} shows where the earlier wording came from."
-            pane.show([], empty=hint * bool(reading), restart=pane.turn_to(None))
+            pane.show([], empty="", restart=pane.turn_to(None))
             pane.set_titles("")
             return
         conversation = conversation_of(self._run, reading.step)
@@ -148,9 +141,7 @@ class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
             self._draw_detail()
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
-        if isinstance(line := chosen.row.value, StateLine) and (writing := self._origin.writing):
-            show_origin(app_of(self), lambda: self._playback, line, writing.place.previous)
-        elif chosen.rows is self._list:
+        if chosen.rows is self._list:
             self.action_turn()
 
     def action_open(self) -> None:
@@ -176,14 +167,14 @@ class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
             self.notify(str(error), severity="error")
 
 
-def _written(run: Run, origin: Origin, step: Step | None) -> Iterator[Row]:
+def _written(run: Run, origin: Origin) -> Iterator[Row]:
     writing = origin.writing
     if writing is None:
         yield heading("No update wrote it")
         seeded = origin.line.path == HARNESS_FILE and run.spec.state is None
         yield note("It is part of the seed harness." if seeded else "The run was started with it.")
         return
-    update, artifact = writing.update, writing.artifact
+    update, artifact, step = writing.update, writing.artifact, writing.last_call
     if update:
         yield heading(f"Written by update {update.number}, after task {update.after}")
     elif artifact:
@@ -199,24 +190,6 @@ def _written(run: Run, origin: Origin, step: Step | None) -> Iterator[Row]:
         )
     if artifact and artifact.decision:
         yield Row(partial(hanging, "  ", label(artifact.decision.reason, MUTED)))
-    if origin.earlier:
-        was = label(origin.earlier_text[:200], "italic")
-        yield Row(partial(hanging, ("  was ", MUTED), was), origin.earlier, origin.earlier)
-
-
-def _learned(run: Run, sources: list[Source]) -> Iterator[Row]:
-    if not sources:
-        return
-    if sources[0].quoted:
-        yield heading(f"Learned from {counted(len(sources), 'task')}")
-    else:
-        yield heading(f"The update could read {counted(len(sources), 'task')}")
-        yield note("Its prompts do not show which it used.")
-    for source in sources:
-        remarks = joined(
-            [("re-run" * (not source.step.scored), MUTED), ("has these words" * bool(source.echo), WARNING)]
-        )
-        yield _task_row(run, "source", source.task, remarks, _Reading(source.step, source.echo))
 
 
 def _carried(run: Run, origin: Origin) -> Iterator[Row]:
@@ -234,30 +207,32 @@ def _carried(run: Run, origin: Origin) -> Iterator[Row]:
         yield note(f"{by} removed or reworded it.")
     for carrier in carriers:
         if step := carrier.task.step:
-            spent = (about(short_count(carrier.tokens), True) * bool(carrier.tokens), MUTED)
-            yield _task_row(
-                run, "carrier", carrier.task, spent, _Reading(step, origin.text.lower() * origin.sent)
-            )
+            yield _carrier_row(run, carrier, _Reading(step, origin.text.lower() if origin.sent else ""))
 
 
 def _cost(run: Run, origin: Origin) -> Content:
     if not origin.sent:
-        how = (
-            "ran as code"
-            if origin.line.path == HARNESS_FILE
-            else "lay in a file and was not sent with their requests"
-        )
-        seeded = origin.line.path == HARNESS_FILE and origin.writing is None
-        reason = "The seed harness is part of the work" if seeded else f"It {how}"
-        return Content.styled(f"{reason}, so it adds nothing to the cost of carrying.", MUTED)
+        return Content.styled(_why_no_cost(origin), MUTED)
     usd = "" if run.usd is None else f" ({about(dollars(origin.usd), True)})"
     share = percent(origin.tokens / max(run.spend.tokens, 1))
     figure = (f"{about(short_count(origin.tokens), True)} tokens{usd}", "bold")
     return Content.assemble(("Carrying it cost ", MUTED), figure, (f", {share} of the run.", MUTED))
 
 
-def _task_row(run: Run, kind: str, task: Task, aside: Piece, reading: _Reading) -> Row:
+def _why_no_cost(origin: Origin) -> str:
+    if origin.line.path != HARNESS_FILE:
+        reason = "It lay in a file and was not sent with their requests"
+    elif origin.writing is None:
+        reason = "The seed harness is part of the work"
+    else:
+        return "The cost of carrying a harness is not split by line."
+    return f"{reason}, so it adds nothing to the cost of carrying."
+
+
+def _carrier_row(run: Run, carrier: Carrier, reading: _Reading) -> Row:
+    task = carrier.task
     name = Content.assemble(
         Conversation(run, [reading.step]).mark, (f"{task.position:>4} ", MUTED), label(task.name)
     )
-    return pair(name, aside, (kind, task.position), reading)
+    spent = about(short_count(carrier.tokens), True) if carrier.tokens else ""
+    return pair(name, (spent, MUTED), ("carrier", task.position), reading)
