@@ -220,6 +220,7 @@ def _fetch(args: argparse.Namespace) -> int:
     from rsitax_tui.sandboxes.providers import open_provider
     from rsitax_tui.streams.fetching import fetch_images, fetch_tasks
     from rsitax_tui.streams.listing import find_listing
+    from rsitax_tui.streams.loading import tasks_folder
 
     listing = find_listing(args.stream).only(args.chain)
 
@@ -234,7 +235,7 @@ def _fetch(args: argparse.Namespace) -> int:
         fetch_tasks(listing, tell, progress)
         if listing.images and args.chain:
             asyncio.run(images())
-    print_text(f"{listing.name} is ready: {counted(len(listing.paths), 'task')} in {listing.root}")
+    print_text(f"{listing.name} is ready: {counted(len(listing.paths), 'task')} in {tasks_folder(listing)}")
     if listing.images and not args.chain:
         print_text(
             "A run downloads each image when it needs it. To get one chain's now, add --chain with one of: "

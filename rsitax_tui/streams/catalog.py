@@ -30,7 +30,8 @@ def summarize(stream: str) -> StreamSummary:
     """Takes whatever `--stream` takes. Raises InputError."""
     listing = find_listing(stream)
     ready = listing.fetched
-    portable = (
+    # Generated tasks are all portable, and are not made just to be listed.
+    portable = listing.generated or (
         ready
         and listing.format == "harbor"
         and all(_is_portable(listing.root / path) for path in listing.paths)

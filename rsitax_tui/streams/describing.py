@@ -6,7 +6,7 @@ from pathlib import Path
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.streams.harbor.config import read_config
 from rsitax_tui.streams.listing import TASK_FILE, Listing
-from rsitax_tui.streams.loading import in_order, open_tasks
+from rsitax_tui.streams.loading import in_order, open_tasks, tasks_folder
 from rsitax_tui.streams.protocol import Unsupported
 from rsitax_tui.streams.swe import containers
 from rsitax_tui.streams.swe.instance import listed_id, published_image, read_instance
@@ -31,12 +31,12 @@ class TaskFacts:
 
 def describe_tasks(listing: Listing, spec: RunSpec) -> list[TaskFacts]:
     """Raises InputError for a broken task, as a run would."""
-    fetched = listing.fetched
+    fetched, folder = listing.fetched, tasks_folder(listing)
     opened = {path: task for _, path, task in open_tasks(listing, spec)} if fetched else {}
     facts = _harbor_facts if listing.format == "harbor" else _swe_facts
     described = []
     for position, (chain, path) in enumerate(in_order(listing, spec.shuffle), start=1):
-        known = facts(position, chain, listing.root / path, fetched)
+        known = facts(position, chain, folder / path, fetched)
         if isinstance(task := opened.get(path), Unsupported):
             known = replace(known, name=task.task, unsupported=str(task))
         elif task:

@@ -23,7 +23,7 @@ class Listing:
     """A bundled name or an absolute path."""
     root: Path
     chains: Mapping[str, tuple[str, ...]]
-    """The paths of each chain's tasks, relative to `root`."""
+    """The paths of each chain's tasks, relative to `root` unless they are `generated`."""
     description: str = ""
     format: Format = "harbor"
     chain_history: bool = False
@@ -34,6 +34,8 @@ class Listing:
     download: Source | None = None
     images: Source | None = None
     sha256: Mapping[str, str] = field(default_factory=dict)
+    generated: bool = False
+    """It is the bundled `house-rules`, whose tasks are made on first use."""
 
     @property
     def paths(self) -> list[str]:
@@ -133,6 +135,7 @@ def _from_manifest(file: Path, source: str) -> Listing:
     manifest = validated(Manifest, read_toml(file), file)
     _limit(sum(len(chain.tasks) for chain in manifest.chain), file)
     root = fetched_folder(manifest.source) if manifest.source else file.parent
+    generated = file.resolve() == (bundled_folder("streams") / "house-rules" / MANIFEST).resolve()
     chains: dict[str, tuple[str, ...]] = {}
     seen: set[str] = set()
     chain_names: set[str] = set()
@@ -143,7 +146,7 @@ def _from_manifest(file: Path, source: str) -> Listing:
         paths = []
         for typed in chain.tasks:
             path = _task_path(typed, file)
-            paths.append(path if manifest.source else _as_on_disk(path, file))
+            paths.append(path if manifest.source or generated else _as_on_disk(path, file))
             if paths[-1] in seen:
                 raise InputError(f"{file}: '{typed}' is listed twice. A task runs once in a stream.")
             seen.add(paths[-1])
@@ -163,6 +166,7 @@ def _from_manifest(file: Path, source: str) -> Listing:
         download=manifest.source,
         images=manifest.images,
         sha256=manifest.sha256,
+        generated=generated,
     )
 
 

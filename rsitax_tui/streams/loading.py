@@ -12,6 +12,7 @@ from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.sandboxes.protocol import Provider
 from rsitax_tui.streams.harbor.task import HarborTask
+from rsitax_tui.streams.house_rules.bundled import made_tasks
 from rsitax_tui.streams.listing import Listing, find_listing
 from rsitax_tui.streams.protocol import Chain, Stream, Task, Unsupported
 from rsitax_tui.streams.swe.instance import read_instance
@@ -74,11 +75,17 @@ async def fit_to_provider(stream: Stream, spec: RunSpec, provider: Provider) -> 
     return replace(stream, departures=(*stream.departures, TERMINAL_DEPARTURE, *await provider.departures()))
 
 
+def tasks_folder(listing: Listing) -> Path:
+    """Where the paths of its tasks start. Generated tasks are made if they are not there."""
+    return made_tasks() if listing.generated else listing.root
+
+
 def open_tasks(
     listing: Listing, spec: RunSpec, *, has_gpus: bool = True
 ) -> Iterator[tuple[str, str, Task | Unsupported]]:
     """Each task after its chain and path. Ends with an InputError that names all broken ones, if any are."""
     allowed = {*spec.allow_env, *load_settings().allow_env}
+    folder = tasks_folder(listing)
     paths_by_name: dict[str, str] = {}
     broken: list[str] = []
     taken = 0
@@ -87,7 +94,7 @@ def open_tasks(
             break
         taken += 1
         try:
-            task = _open(listing, listing.root / path, allowed)
+            task = _open(listing, folder / path, allowed)
             if task.gpus and not has_gpus:
                 raise Unsupported(task.name, ["a GPU, which the sandbox does not have"])
         except Unsupported as unsupported:

@@ -4,7 +4,6 @@ import pytest
 
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.streams.checking import check_tasks, started
@@ -127,14 +126,6 @@ def test_a_sign_off_follows_the_rounded_price():
             assert signed == (new * 100 > old * (100 + limit))
             seen.add((asked > limit, signed))
     assert seen == {(False, False), (False, True), (True, True)}
-
-
-def test_the_bundled_stream_is_what_its_seed_makes():
-    """Its files were made in another process, so this also shows that a seed gives the same bytes."""
-    folder = bundled_folder("streams") / "house-rules"
-    made = files(seed=10)
-    del made["stream.toml"]
-    assert {path: (folder / path).read_text() for path in made} == made
 
 
 async def test_the_simulated_backbone_learns_a_rule_and_the_run_marks_the_change(tmp_path):

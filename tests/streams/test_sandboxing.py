@@ -32,10 +32,11 @@ def made(folder, **options):
     return folder / "rules"
 
 
-async def test_a_bundled_stream_falls_back_but_not_for_a_model():
-    assert await chosen("terminal-mini", limit=1) == "host"
+@pytest.mark.parametrize("name", ["terminal-mini", "house-rules"])
+async def test_a_bundled_stream_falls_back_but_not_for_a_model(name):
+    assert await chosen(name, limit=1) == "host"
     with pytest.raises(InputError, match="--sandbox host"):
-        await chosen("terminal-mini", limit=1, scripted=False)
+        await chosen(name, limit=1, scripted=False)
 
 
 async def test_a_copy_with_a_bundled_name_needs_the_host_by_name(tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -89,16 +89,24 @@ def make_stream(options: HouseRulesOptions, out: str) -> None:
             raise InputError(f"{out} already exists. Name a new or an empty folder.")
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as draft:
-            for name, text in stream_files(options):
-                file = Path(draft, name)
-                file.parent.mkdir(parents=True, exist_ok=True)
-                file.write_text(text, encoding="utf-8")
-                if file.name == TOOL or file.suffix == ".sh":
-                    file.chmod(0o755)
+            write_files(Path(draft), stream_files(options))
             for made in sorted(Path(draft).iterdir(), reverse=True):
                 made.rename(folder / made.name)
     except OSError as error:
         raise InputError(f"Cannot write to {out}: {error.strerror}.") from None
+
+
+def write_files(folder: Path, files: Iterable[tuple[str, str]]) -> None:
+    for name, text in files:
+        file = folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+        if is_executable(file):
+            file.chmod(0o755)
+
+
+def is_executable(file: Path) -> bool:
+    return file.name == TOOL or file.suffix == ".sh"
 
 
 def stream_files(options: HouseRulesOptions) -> Iterator[tuple[str, str]]:

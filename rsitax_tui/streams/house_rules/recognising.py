@@ -23,7 +23,7 @@ def is_as_made(listing: Listing) -> bool:
         found = {file for path in listing.paths for file in context_files(listing.root / path)}
         for name, text in stream_files(options):
             file = listing.root / name
-            if file.name != "oracle.md" and not _holds(file, text.encode()):
+            if file.name != "oracle.md" and not holds(file, text.encode()):
                 return False
             found.discard(file)
     except (ValidationError, OSError):
@@ -31,5 +31,6 @@ def is_as_made(listing: Listing) -> bool:
     return not found
 
 
-def _holds(file: Path, content: bytes) -> bool:
+def holds(file: Path, content: bytes) -> bool:
+    """Whether it is a file of its own, with exactly these bytes."""
     return not file.is_symlink() and file.stat().st_size == len(content) and file.read_bytes() == content

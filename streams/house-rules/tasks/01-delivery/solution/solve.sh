@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-echo D-79 >> simugi.log

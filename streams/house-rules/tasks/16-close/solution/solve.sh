@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-./desk koruli T-71

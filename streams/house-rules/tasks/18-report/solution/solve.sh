@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-./desk file brushes.gugepu

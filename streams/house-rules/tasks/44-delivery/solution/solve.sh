@@ -1,3 +1,0 @@
-#!/bin/bash
-set -e
-echo D-35 >> simugi.log
