@@ -5,18 +5,16 @@ import tomllib
 import unicodedata
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
 
 from rsitax_tui.core.errors import InputError, suggestion
-
-# The launcher reads files before its first frame, and pydantic would add a third to that time.
-if TYPE_CHECKING:
-    from pydantic import BaseModel
 
 MAX_TYPED_FILE_BYTES = 4 * 1024 * 1024
 LEFT_BY_OTHER_PROGRAMS = (".*", "*~", "#*#", "__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
 
-Model = TypeVar("Model", bound="BaseModel")
+Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path, limit: int = MAX_TYPED_FILE_BYTES) -> str:
@@ -56,8 +54,6 @@ def _pasted_cause(text: str, error: str) -> str:
 
 def validated(model: type[Model], data: object, source: object, spelled: Callable[[str], str] = str) -> Model:
     """`data` as `model`, or one message that names `source` and each wrong key, `spelled` as users do."""
-    from pydantic import ValidationError
-
     try:
         return model.model_validate(data)
     except ValidationError as error:
@@ -75,7 +71,7 @@ def validated(model: type[Model], data: object, source: object, spelled: Callabl
         raise InputError(f"{source}: {' '.join(problems)}") from None
 
 
-def _keys_at(model: "type[BaseModel]", location: tuple[int | str, ...]) -> list[str]:
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
     fields = {field.alias or name: field for name, field in model.model_fields.items()}
     for depth, part in enumerate(location):
         if part in fields and (inner := _model_in(fields[str(part)].annotation)):

@@ -1,6 +1,6 @@
 """The application: which screen is shown, and the keys that work on every screen.
 
-Screens and everything behind them are imported when first shown, so that the first frame comes quickly.
+The views and everything behind them are imported when first shown, so that the first frame comes quickly.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,11 @@ from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.ui.base import TALL, WIDE, BaseApp, in_background
+from rsitax_tui.ui.dialogs import show_problem
+from rsitax_tui.ui.help import Help
 from rsitax_tui.ui.keys import VIEWS, bind
+from rsitax_tui.ui.palette import Commands, Palette
+from rsitax_tui.ui.screenshot import save_picture
 
 if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
@@ -44,7 +48,7 @@ class RsitaxApp(BaseApp):
     ]
 
     def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = (), *, replay: bool = False) -> None:
-        super().__init__(on_launcher=not (job or runs))
+        super().__init__()
         self.run_screen: RunScreen | None = None
         self._last_list = "runs"
         self._first = job, list(runs), replay
@@ -87,8 +91,6 @@ class RsitaxApp(BaseApp):
                 screen = self.run_screen = RunScreen(path, tab, position=position, artifact=artifact)
             except InputError as error:
                 if self.view:
-                    from rsitax_tui.ui.dialogs import show_problem
-
                     show_problem(self, "The run cannot be opened", str(error))
                 else:
                     self.give_up(error)
@@ -150,18 +152,12 @@ class RsitaxApp(BaseApp):
         self.show_view(self._last_list if compared else "runs")
 
     def action_help(self) -> None:
-        from rsitax_tui.ui.help import Help
-
         self.push_screen(Help())
 
     def action_command_palette(self) -> None:
-        from rsitax_tui.ui.palette import Commands, Palette
-
         self.push_screen(Palette([Commands]))
 
     def action_save_picture(self) -> None:
-        from rsitax_tui.ui.screenshot import save_picture
-
         in_background(self, save_picture, self)
 
     async def action_quit(self) -> None:

@@ -1,7 +1,6 @@
 """What every screen can ask of the application. `app.py` adds the screens, so no screen imports it."""
 
 import codecs
-import contextlib
 import locale
 import os
 from collections.abc import Awaitable, Callable, Sequence
@@ -21,8 +20,8 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import settings_path
 from rsitax_tui.core.secrets import redact
+from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.text import printable
-from rsitax_tui.core.userfiles import read_toml
 from rsitax_tui.ui.keys import key_label, keymap
 from rsitax_tui.ui.symbols import AsciiOnly, SolidBars
 from rsitax_tui.ui.textual_private import CrashKeepingApp
@@ -41,10 +40,10 @@ TALL = 32
 
 
 class BaseApp(CrashKeepingApp):
-    def __init__(self, *, on_launcher: bool) -> None:
+    def __init__(self) -> None:
         self._own_filters: list[LineFilter] = []
         super().__init__()
-        preferences = load_preferences(validate=not on_launcher)
+        preferences = load_preferences()
         self.keys, self.ascii = preferences.keys, preferences.ascii
         self.marked: list[Path] = []
         """The runs that Compare shows."""
@@ -170,28 +169,13 @@ class Preferences:
     keys: dict[str, list[str]]
 
 
-def load_preferences(*, validate: bool) -> Preferences:
-    """Raises InputError for a settings file that is wrong.
-
-    Validation costs a third of the start-up, so the launcher does it after its first frame. Until then the
-    three keys that the frame needs are taken as they stand, provided that validation would leave them so.
-    """
-    path = settings_path()
-    given = read_toml(path) if path.exists() else {}
-    theme, ascii, keys = given.get("theme", ""), given.get("ascii", False), given.get("keys", {})
-    plain_keys = isinstance(keys, dict) and all(isinstance(key, str) for key in keys.values())
-    if not given or (not validate and isinstance(theme, str) and isinstance(ascii, bool) and plain_keys):
-        with contextlib.suppress(InputError):
-            return _preferences(theme, ascii, keys)
-    from rsitax_tui.core.settings import load_settings
-
+def load_preferences() -> Preferences:
+    """Raises InputError for a settings file that is wrong."""
     settings = load_settings()
-    return _preferences(settings.theme or "", settings.ascii, settings.keys)
-
-
-def _preferences(theme: str, ascii: bool, keys: dict[str, str]) -> Preferences:
     return Preferences(
-        theme.strip().lower() or None, ascii or _lacks_unicode(), keymap(keys, settings_path())
+        theme=(settings.theme or "").strip().lower() or None,
+        ascii=settings.ascii or _lacks_unicode(),
+        keys=keymap(settings.keys, settings_path()),
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rsitax_tui.core.crashlog import report_crash
 from rsitax_tui.engine.exits import FAILED, INTERRUPTED
 from rsitax_tui.ui.app import RsitaxApp
 
@@ -29,7 +30,6 @@ async def _run(app: RsitaxApp) -> None:
 
 
 def conclude(app: RsitaxApp) -> int:
-    from rsitax_tui.core.crashlog import report_crash
     from rsitax_tui.ui.quitting import print_exit_summary
 
     if app.failure:

@@ -17,7 +17,7 @@ from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import demo_job
 from rsitax_tui.ui.base import load_preferences
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
-from rsitax_tui.ui.main import conclude
+from rsitax_tui.ui.main import show
 from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
 
@@ -79,22 +79,19 @@ async def test_every_layout_explains_the_tax_and_spells_out_srn(size):
         "theme =",
     ],
 )
-async def test_wrong_settings_end_the_launcher_with_the_message_of_any_other_command(text):
+def test_wrong_settings_end_the_launcher_with_the_message_of_any_other_command(text):
     write_settings(text)
     with pytest.raises(InputError) as expected:
         load_settings()
     with pytest.raises(InputError) as raised:
-        async with using(SMALL) as user:
-            await user.until(lambda: user.app.failure)
-        conclude(user.app)
+        show()
     assert str(raised.value) == str(expected.value)
 
 
 @pytest.mark.parametrize("text", ['theme = " Light"\nascii = true\n[keys]\nSort = "z"', 'ascii = "yes"'])
-def test_the_first_frame_has_the_preferences_that_validation_gives(text):
+def test_preferences_are_read_as_any_other_setting(text):
     write_settings(text)
-    assert load_preferences(validate=False) == load_preferences(validate=True)
-    assert load_preferences(validate=False).ascii is True
+    assert load_preferences().ascii is True
 
 
 def test_the_first_frame_needs_nothing_slow():
@@ -104,7 +101,7 @@ def test_the_first_frame_needs_nothing_slow():
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"pydantic", "litellm", "docker", "sqlite3", "tiktoken"} & set(loaded.split())
+    assert not {"litellm", "docker", "sqlite3", "tiktoken"} & set(loaded.split())
 
 
 async def test_marks_parameters_and_options_reach_the_job(monkeypatch):

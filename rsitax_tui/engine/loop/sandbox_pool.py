@@ -11,9 +11,6 @@ from rsitax_tui.sandboxes.mounting import WithMounts
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, Terminal
 from rsitax_tui.streams.protocol import Task
 
-_LONGEST_HEAD_START_S = 3.0
-_TIME_TO_FIRST_REQUEST_S = 0.25
-
 
 @dataclass(frozen=True)
 class TaskSandbox:
@@ -22,35 +19,14 @@ class TaskSandbox:
     network: bool
 
 
-class HeadStart:
-    """Lets a job's first container start alone. Among a dozen, it would be ready only when all are."""
-
-    def __init__(self) -> None:
-        self._over: asyncio.Event | None = None
-
-    @contextlib.asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        if self._over:
-            await self._over.wait()
-            yield
-            return
-        loop, self._over = asyncio.get_running_loop(), asyncio.Event()
-        # It may have to pull or build an image, which the others need not wait for.
-        loop.call_later(_LONGEST_HEAD_START_S, self._over.set)
-        try:
-            yield
-        finally:
-            loop.call_later(_TIME_TO_FIRST_REQUEST_S, self._over.set)
-
-
 class _PendingSandbox:
     """A sandbox on its way. Until a rollout claims it, only its latest line of progress is kept."""
 
-    def __init__(self, task: Task, provider: Provider, head_start: HeadStart | None) -> None:
+    def __init__(self, task: Task, provider: Provider) -> None:
         self._listener: Progress | None = None
         self._latest: str | None = None
         self._sandbox: Sandbox | None = None
-        self.ready = asyncio.create_task(self._prepare(task, provider, head_start))
+        self.ready = asyncio.create_task(self._prepare(task, provider))
 
     def listen(self, progress: Progress) -> None:
         self._listener = progress
@@ -68,32 +44,28 @@ class _PendingSandbox:
         if self._listener:
             self._listener(line)
 
-    async def _prepare(self, task: Task, provider: Provider, head_start: HeadStart | None) -> TaskSandbox:
-        async with head_start.turn() if head_start else contextlib.nullcontext():
-            self._sandbox = await task.start(provider, self._progress)
-            terminal = await self._sandbox.open_terminal(task.agent_user)
-            return TaskSandbox(self._sandbox, terminal, task.network)
+    async def _prepare(self, task: Task, provider: Provider) -> TaskSandbox:
+        self._sandbox = await task.start(provider, self._progress)
+        terminal = await self._sandbox.open_terminal(task.agent_user)
+        return TaskSandbox(self._sandbox, terminal, task.network)
 
 
 class SandboxPool:
-    def __init__(
-        self, provider: Provider, mounts: Mapping[str, Path], head_start: HeadStart, *, works_ahead: bool
-    ) -> None:
+    def __init__(self, provider: Provider, mounts: Mapping[str, Path], *, works_ahead: bool) -> None:
         """`mounts` are for the agent, so a sandbox that only grades does not get them."""
         self.provider = provider
         self._for_agents = WithMounts(provider, mounts)
         self._works_ahead = works_ahead
-        self._head_start = head_start if works_ahead else None
         self._ahead: dict[int, _PendingSandbox] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     def prepare(self, task: Task) -> None:
         if self._works_ahead and not self._ahead:
-            self._ahead[id(task)] = _PendingSandbox(task, self._for_agents, self._head_start)
+            self._ahead[id(task)] = _PendingSandbox(task, self._for_agents)
 
     @contextlib.asynccontextmanager
     async def task_sandbox(self, task: Task, progress: Progress) -> AsyncIterator[TaskSandbox]:
-        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self._for_agents, self._head_start)
+        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self._for_agents)
         try:
             order.listen(progress)
             yield await order.ready

@@ -19,7 +19,7 @@ from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
 from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
-from rsitax_tui.engine.loop.sandbox_pool import HeadStart, SandboxPool
+from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod, simulated_roles
 from rsitax_tui.sandboxes.jail import open_jail
@@ -60,7 +60,6 @@ class ResourceCache:
         self._opened: dict[Hashable, Any] = {}
         self._providers: list[Provider] = []
         self._pools: list[SandboxPool] = []
-        self._head_start = HeadStart()
         self._loading: dict[str, asyncio.Task[None]] = {}
 
     async def resources(
@@ -84,9 +83,7 @@ class ResourceCache:
             )
             # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
             works_ahead = provider.name == "docker" and not spec.ray_address
-            pool = SandboxPool(
-                provider, agent.mounts if agent else {}, self._head_start, works_ahead=works_ahead
-            )
+            pool = SandboxPool(provider, agent.mounts if agent else {}, works_ahead=works_ahead)
             if is_new and not self._pools:
                 pool.prepare(stream.tasks[0])  # It starts while litellm is being imported.
             self._pools.append(pool)
