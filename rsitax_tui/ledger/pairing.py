@@ -9,7 +9,7 @@ from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.fair_spend import score_on, shared_prices
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
-from rsitax_tui.ledger.inference import NOISE_LEVEL, sign_flip_test, sign_test
+from rsitax_tui.ledger.inference import NOISE_LEVEL, sign_test
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, keyed_tasks
@@ -68,20 +68,9 @@ class Pairing:
         return bool(self.score.estimated or self.baseline.estimated)
 
     @property
-    def p_by_task(self) -> float | None:
-        if not self.tasks or not self.score.tasks:
-            return None
-        return sign_test(len(self.tasks["only_run"]), len(self.tasks["only_baseline"]))
-
-    @property
     def too_close_to_tell(self) -> bool:
         """The gap could be luck however the tasks pair up, which is the most that totals alone can show."""
         return sign_test(abs(self.extra_solved), 0) >= NOISE_LEVEL
-
-    @property
-    def p_by_chain(self) -> float | None:
-        """None unless the tasks span several chains."""
-        return sign_flip_test(list(self.gain_by_chain.values())) if len(self.gain_by_chain) > 1 else None
 
 
 def paired_tasks(run: Run, baseline: Run, *, aborted: bool = False) -> tuple[list[tuple[Task, Task]], Place]:

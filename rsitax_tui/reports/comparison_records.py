@@ -8,7 +8,7 @@ from rsitax_tui.ledger.grid import Grid, grids
 from rsitax_tui.ledger.identity import repeat_of
 from rsitax_tui.ledger.inference import Estimate, Spread
 from rsitax_tui.ledger.labels import variant_labels
-from rsitax_tui.ledger.pairing import Pairing, pair
+from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import Verdict
@@ -66,28 +66,11 @@ def _comparison(run: Run, baseline: Run, verdict: Verdict) -> Record:
         "usd_premium": pairing.usd_premium,
         "token_saving": pairing.token_saving,
         "tokens_per_extra_task": pairing.tokens_per_extra_task,
-        "p_by_task": pairing.p_by_task,
-        "p_by_chain": pairing.p_by_chain,
-        "verdict": _released_finding(verdict),
-        "break_even": _released_break_even(verdict, pairing),
+        **_judgement(verdict),
+        "this_run": verdict.this_run and _judgement(verdict.this_run),
+        "comparable": not verdict.caveats,
         "caveats": list(pairing.caveats),
     }
-
-
-def _released_finding(verdict: Verdict) -> str:
-    if verdict.caveats or not verdict.tasks:
-        return "not_comparable" if verdict.caveats else "no_tasks"
-    return "within_noise" if verdict.finding == "cannot_tell" else verdict.finding
-
-
-def _released_break_even(verdict: Verdict, pairing: Pairing) -> Record:
-    """In the first release's words, where `undefined` now also stands for "cannot tell"."""
-    payback = verdict.payback
-    if not pairing.score.tax_tokens:
-        return {"outcome": "no_tax", "tasks": None}
-    if payback is None or verdict.caveats or payback.outcome == "cannot_tell":
-        return {"outcome": "undefined", "tasks": None}
-    return {"outcome": "reached" if payback.outcome == "pays" else "never", "tasks": payback.after}
 
 
 def _verdicts(study: Study) -> list[Record]:

@@ -34,12 +34,12 @@ def test_a_gain_of_five_in_48_is_within_noise(scored):
     pairing = pair(run, baseline)
     assert [len(tasks) for tasks in pairing.tasks.values()] == [8, 3, 24, 13]
     assert (pairing.extra_solved, pairing.net_premium, pairing.tokens_per_extra_task) == (5, 11_000, 2200)
-    assert (round(pairing.p_by_task, 2), comparison_of(run, baseline)["verdict"]) == (0.23, "within_noise")
+    assert comparison_of(run, baseline)["finding"] == "cannot_tell"
 
 
 def test_a_clear_gain_is_called_one_and_a_loss_buys_nothing(scored):
     good, bad = scored("11111111"), scored("10000000")
-    assert (comparison_of(good, bad)["verdict"], comparison_of(bad, good)["verdict"]) == ("better", "worse")
+    assert (comparison_of(good, bad)["finding"], comparison_of(bad, good)["finding"]) == ("better", "worse")
     assert pair(bad, good).tokens_per_extra_task is None
 
 
@@ -48,19 +48,18 @@ def test_a_gain_inside_one_chain_is_one_observation(scored):
     run, baseline = scored("1" * 18, chains=chains, tax=1), scored("0" * 8 + "1" * 10, chains=chains)
     pairing = pair(run, baseline)
     assert pairing.gain_by_chain == {"chain-1": 8, "chain-2": 0, "chain-3": 0}
-    assert (pairing.p_by_task, pairing.p_by_chain) == (2 / 256, 1)
-    assert comparison_of(run, baseline)["verdict"] == "within_noise"
+    assert comparison_of(run, baseline)["finding"] == "cannot_tell"
 
 
 @pytest.mark.parametrize(
     ("outcomes", "tax", "baseline", "expected"),
     [
-        ("1" * 40, 10, "1000" * 10, {"outcome": "reached", "tasks": 1}),
-        ("1" * 16, 10, "1000" * 4, {"outcome": "undefined", "tasks": None}),
-        ("11111100", 100, "11110000", {"outcome": "undefined", "tasks": None}),
-        ("1100" * 10, 2000, "1100" * 10, {"outcome": "never", "tasks": None}),
-        ("11111100", 0, "11110000", {"outcome": "no_tax", "tasks": None}),
-        ("10000000", 100, "00000000", {"outcome": "undefined", "tasks": None}),
+        ("1" * 40, 10, "1000" * 10, ("pays", 1)),
+        ("1" * 16, 10, "1000" * 4, ("cannot_tell", None)),
+        ("11111100", 100, "11110000", ("cannot_tell", None)),
+        ("1100" * 10, 2000, "1100" * 10, ("does_not_pay", None)),
+        ("11111100", 0, "11110000", ("cannot_tell", None)),
+        ("10000000", 100, "00000000", ("cannot_tell", None)),
     ],
 )
 def test_a_break_even_is_given_only_where_the_evidence_supports_one(
@@ -68,7 +67,8 @@ def test_a_break_even_is_given_only_where_the_evidence_supports_one(
 ):
     chains = (8,) * (len(outcomes) // 8)
     runs = scored(outcomes, tax=tax, chains=chains), scored(baseline, chains=chains)
-    assert comparison_of(*runs)["break_even"] == expected
+    payback = comparison_of(*runs)["payback"]
+    assert (payback["outcome"], payback["after"]) == expected
 
 
 def test_a_race_is_scored_on_the_tasks_that_all_have_ended(scored):
@@ -124,7 +124,7 @@ def test_a_truncated_prompt_is_never_credited_as_a_saving(scored, tmp_path):
         file.task(tokens=1)
         file.say(Noticed(kind="warning", text="It probably truncated the prompt."))
     assert caveats([file.run, scored("1")]) == ["Meta-Harness: It probably truncated the prompt."]
-    assert comparison_of(file.run, scored("1"))["verdict"] == "not_comparable"
+    assert comparison_of(file.run, scored("1"))["comparable"] is False
     assert caveats([file.run, file.run]) == [], "a warning that both have favours neither"
 
 

@@ -92,4 +92,3 @@ def test_the_reference_is_cited_and_claims_no_test_that_it_cannot_make():
     assert [lane.label for lane in setting.lanes if lane.on_frontier] == ["Static", "SRN"]
     pairings = {lane.label: pair_lanes(lane, setting.lanes[0]) for lane in setting.lanes}
     assert (pairings["SRN"].too_close_to_tell, pairings["EvoSkill"].too_close_to_tell) == (False, True)
-    assert pairings["SRN"].p_by_task is None

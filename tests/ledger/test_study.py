@@ -110,7 +110,7 @@ def test_stops_outages_warnings_upgrades_and_cheap_hours_change_no_conclusion(tm
     trouble.shuffle(disturbed)
 
     expected = conclusions(calm)
-    assert sum(record.get("comparable", False) for record in expected) == 2
+    assert sum(record.get("comparable", False) for record in expected) == 2 + 4, "verdicts and comparisons"
     assert conclusions(disturbed) == expected
 
 
