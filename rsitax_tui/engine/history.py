@@ -21,6 +21,7 @@ from rsitax_tui.journal.events import (
     StepStarted,
 )
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.upgrade import trial_winners, upgraded
 
 RELEASE = "release"
 """The key of the release's digest: in `RunStarted.versions`, and in a ValueRecorded when another goes on."""
@@ -54,7 +55,8 @@ class FinishedStep:
 class History:
     def __init__(self, journal: Journal) -> None:
         self.journal = journal
-        self._outline, self._places = journal.outline(), journal.places()
+        self._outline = [entry._replace(event=upgraded(entry.event)) for entry in journal.outline()]
+        self._places = journal.places()
         started = self._outline[0].event
         assert isinstance(started, events.RunStarted)
         self.started, self.id, self.spec = started, started.id, started.spec
@@ -79,6 +81,7 @@ class History:
         self.release = started.versions.get(RELEASE)
         """The release that wrote last. What is at or before `release_since` was written by others."""
         self.release_since = 0
+        self.trial_winners = trial_winners(started.method.name, self._outline)
         self._update_places: dict[int, Place] = {}
         for seq, _, event in self._outline:
             self._take(seq, event)

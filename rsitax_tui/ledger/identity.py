@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.options import OPTIONS, Role
+from rsitax_tui.journal.upgrade import identifying_parameters
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import keyed_tasks
 
@@ -31,7 +32,7 @@ _RESOLVED: dict[str, Callable[[Run], Hashable]] = {
     "tool_protocol": lambda run: run.protocol,
     "allow_env": lambda run: " ".join(sorted(set(run.spec.allow_env))) or None,
     "method": _method,
-    "parameters": lambda run: json.dumps(run.method.parameters, sort_keys=True),
+    "parameters": lambda run: json.dumps(identifying_parameters(run.method), sort_keys=True),
     "state": lambda run: (PurePath(run.spec.state or "").name, run.started.state.digest),
     "update_backbone": _updater,
     # These only choose the tasks, which are compared themselves.
@@ -77,7 +78,8 @@ def variants_of(runs: Sequence[Run]) -> list[Hashable]:
     for run in runs:
         values = option_values(run, "variant")
         if len(supports) == len(settings):
-            values["parameters"] = json.dumps({**run.method.parameters, "support": None}, sort_keys=True)
+            parameters = identifying_parameters(run.method) | {"support": None}
+            values["parameters"] = json.dumps(parameters, sort_keys=True)
         variants.append((*values.values(), _ancestry(run)))
     return variants
 

@@ -167,7 +167,6 @@ async def test_a_run_that_a_shared_budget_never_reached_spends_only_with_a_new_b
     assert (await resume(unstarted, max_tokens=50_000)).status == "finished"
 
 
-@pytest.mark.bubblewrap  # thrift may edit the harness, which needs a jail.
 @pytest.mark.parametrize("together", [False, True], ids=["one by one", "in processes side by side"])
 def test_a_shared_budget_holds_after_a_kill(tmp_path, server, together):
     server.answer = lambda request: (

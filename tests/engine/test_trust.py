@@ -141,9 +141,10 @@ def test_a_run_that_brings_its_own_agent_needs_trust(tmp_path):
 
 
 @pytest.mark.bubblewrap
-async def test_a_harness_from_elsewhere_never_types_on_the_host(tmp_path, monkeypatch):
+@pytest.mark.parametrize("stored", ["stopped-meta-harness", "stopped-0.2.0-thrift-harness"])
+async def test_a_harness_from_elsewhere_never_types_on_the_host(stored, tmp_path, monkeypatch):
     monkeypatch.setattr("rsitax_tui.streams.sandboxing.open_provider", spy := _OpenedSandboxes())
-    parent = copy_of("stopped-meta-harness", tmp_path)
+    parent = copy_of(stored, tmp_path)
     assert open_run(parent).started.sandbox == "host"
     (fork,) = await carry_out(Fork(parent=parent, after=1, max_tokens=1))
     await resume(fork)

@@ -7,13 +7,17 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.engine.jobs import Fork
+from rsitax_tui.engine.jobs import Fork, Job, Resume
 from rsitax_tui.engine.release import is_our_harness
+from rsitax_tui.engine.setup.planned import planned_runs
+from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.identity import variants_of
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.srn.method import NOTE_UPDATE, SRN
 from tests.support.billing_server import Reply
+from tests.support.journals import write_scored
 from tests.support.model import own_method, simulating, stopped_midway
 from tests.support.runs import carry_out, report, resume
 
@@ -111,6 +115,58 @@ async def test_a_small_models_run_goes_on_with_the_roles_that_it_began_with(meth
     assert reruns_in(path) == reruns
     assert_goes_on_from(path, before)
     assert "could not retrace" not in warnings(path)
+
+
+async def test_a_harness_that_thrift_had_deployed_goes_on_and_its_tax_counts_as_used(tmp_path):
+    """It was stopped before any task had run under that harness. Release 0.2.0 finished a copy."""
+
+    def harness_in(run):
+        return next(artifact for artifact in report(run)["artifacts"] if artifact["name"] == "harness 3")
+
+    path, finished = (copy_of(f"{name}0.2.0-thrift-harness", tmp_path) for name in ("stopped-", ""))
+    (planned,) = planned_runs(Job(runs=(Resume(path=path),)))
+    assert planned.tasks == 3
+    (fork,) = await carry_out(Fork(parent=path, after=6, trust=True))
+    await resume(path, trust=True)
+
+    for each in (path, fork):
+        assert harness_in(each) == harness_in(finished)
+        assert all(task.step.carried.own_harness for task in open_run(each).tasks[6:])
+    assert harness_in(path)["used_by"] == [7, 8, 9]
+    assert report(path)["parameters"]["min_remaining"] == 1
+    assert "min_remaining" not in report(fork)["parameters"]
+
+
+@pytest.mark.parametrize(
+    "trial",
+    [
+        "min_remaining = 1\nproposer_turns = 20",
+        "[parameters.thrift]\nmin-remaining = [1, 4]\nproposer_turns = 20",
+        "[[override]]\nparameters = { min_remaining = 1, proposer_turns = 20 }",
+    ],
+    ids=["for all methods", "for thrift", "in an override"],
+)
+def test_a_sweep_file_that_names_retired_parameters_finds_its_run(trial, tmp_path):
+    path = copy_of("stopped-0.2.0-thrift-harness", tmp_path)
+    grid = tmp_path / "grid.toml"
+    grid.write_text(
+        "streams = ['terminal-mini']\nbackbones = ['simulated']\nmethods = ['thrift']\nseeds = [0, 1]\n"
+        f"limit = 9\nwindow = 2\nsandbox = 'host'\n[parameters]\nsupport = 2\ncap = '400%'\n{trial}\n"
+    )
+    stored, new = place_cells(read_grid(grid, SweepLimits()), tmp_path)
+    assert (stored.path, stored.status) == (path, "stopped")
+    assert (new.status, new.spec.parameters) == ("new", {"support": "2", "cap": "400%"})
+
+
+def test_a_retired_parameter_tells_runs_apart_only_if_it_was_changed(tmp_path):
+    stored = [{"cap": 0.1}, {"cap": 0.1, "min_remaining": 8}, {"cap": 0.1, "min_remaining": 2}]
+    new, by_default, changed = variants_of(
+        [
+            write_scored(tmp_path / f"{number}.rsitax", "1", method="thrift", method_parameters=parameters)
+            for number, parameters in enumerate(stored)
+        ]
+    )
+    assert new == by_default != changed
 
 
 async def test_a_stored_run_forks_with_no_flag_and_no_jail(tmp_path, monkeypatch):

@@ -62,7 +62,6 @@ SOUND = {
     "reflective_mutation": lambda step: f"```\nLessons of {step.artifact}.\n```",
     "playbook_reflection": '{"key_insight": "Look first.", "bullet_tags": []}',
     "playbook_curation": lambda step: adds(f"Lesson of {step.artifact}."),
-    "failure_triage": lambda step: json.dumps({"kind": "haste", "tasks": [f"task-{n}" for n in range(400)]}),
 }
 
 

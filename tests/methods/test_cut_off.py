@@ -7,7 +7,7 @@ from tests.methods.fakes import FakeLab, in_turn, method, run_chain, says
 
 HALF = "Read the logs.\n2. Check the dates. Never delete the"
 CUT = says(HALF, cut_off=True)
-RICH = {"cap": "9900%", "min_remaining": 1}
+RICH = {"cap": "9900%"}
 
 
 def told(lab):
@@ -35,12 +35,6 @@ async def test_the_state_stays_and_the_reason_names_the_cut(name, parameters, re
     briefings, state = await run_chain(method(name, **parameters), lab, [0] * 5)
     assert state == State() and not (briefings[-1].guidance or briefings[-1].system)
     assert "cut off" in told(lab)
-
-
-async def test_a_cut_off_triage_is_not_taken_for_a_finding():
-    lab = FakeLab({"failure_triage": CUT, "note_update": "New."})
-    await run_chain(method("thrift", **RICH), lab, [0] * 5, state=State({"note.md": "Old."}), tokens=10_000)
-    assert "in the triage the reply was cut off" in told(lab)
 
 
 async def test_a_memory_that_was_cut_off_is_asked_for_again():

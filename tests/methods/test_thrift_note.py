@@ -25,7 +25,7 @@ class Chain:
     """Updates after each call of `meet`."""
 
     def __init__(self, *replies, note=None, compact=True, tokens=10_000, **parameters):
-        self.thrift = method("thrift", support=1, min_remaining=99, **parameters)
+        self.thrift = method("thrift", support=1, **parameters)
         self.lab = FakeLab({"note_update": in_turn(*replies or [""])}, compact=compact)
         self.state, self.tokens, self.position = State({"note.md": note} if note else {}), tokens, 0
 

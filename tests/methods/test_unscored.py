@@ -12,7 +12,6 @@ from rsitax_tui.methods.toolkit.validation import leads
 from tests.methods.fakes import FakeLab, in_turn, method, window
 from tests.methods.scripts import SOUND
 from tests.methods.test_reliefs import validation_of
-from tests.methods.test_thrift import WARNING, choose
 
 UNSCORED = {"solved": False, "scored": False}
 CANDIDATE_STAGES = ("candidate_", "new_skill_", "child_")
@@ -74,14 +73,3 @@ async def test_ace_does_not_reflect_on_a_retry_that_was_not_scored():
     lab = FakeLab(SOUND, in_turn(UNSCORED))
     await method("ace").update(window([0]), State(), lab)
     assert len(lab.made("playbook_reflection")) == 1
-
-
-@pytest.mark.parametrize(("control", "deployed"), [(False, True), (UNSCORED, False)])
-async def test_thrift_counts_no_unscored_run_as_a_loss_or_as_proof(control, deployed):
-    def reruns(step):
-        if step.stage == "incumbent_validation":
-            return control
-        return UNSCORED if step.task.position == 1 else {"solved": True, "trace": WARNING}
-
-    _, state, _, _ = await choose([1, 0, 1, 1], reruns=reruns)
-    assert ("harness.py" in state) == deployed

@@ -45,14 +45,14 @@ async def test_the_what_if_is_what_relief_then_saves(tmp_path, method):
 
 
 @pytest.mark.slow
-async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_careless, monkeypatch):
+async def test_thrift_makes_both_choices_under_its_cap(tmp_path, able_but_careless, monkeypatch):
     monkeypatch.setattr(odds, "CAREFUL_TAUGHT", 0.5)
     sources = cycle(["count-errors", "sum-invoices"])
     for number in range(16):
         shutil.copytree(
             ROOT / "streams/terminal-mini/tasks" / next(sources), tmp_path / f"tasks/job-{number:02}"
         )
-    parameters = {"cap": "90%", "min_remaining": "2", "support": "2"}
+    parameters = {"cap": "90%", "support": "2"}
     path = await simulate(
         tmp_path,
         stream=str(tmp_path / "tasks"),
@@ -63,7 +63,7 @@ async def test_thrift_makes_all_three_choices_under_its_cap(tmp_path, able_but_c
     )
     run = open_run(path)
     decisions = [decision for update in run.updates for decision in update.decisions]
-    assert {decision.facts.get("choice") for decision in decisions} >= {"keep", "note", "harness"}
+    assert {decision.facts.get("choice") for decision in decisions} >= {"keep", "note"}
     for update in run.updates:
         tax = sum(earlier.spend.tokens for earlier in run.updates[: update.number])
         assert tax <= 0.9 * sum(task.spend.tokens for task in run.tasks[: update.after])

@@ -15,7 +15,7 @@ from tests.support.runs import simulate, slow_except
 
 PROSE = {"slips": 1, "slips_again": 1}
 EMPTY_CALL = {"slips": 1, "pick": 1}
-RICH_THRIFT = {"cap": "400%", "min_remaining": "1"}
+RICH_THRIFT = {"cap": "400%"}
 SYNTAX_ERROR, CRASH, NO_SAFEGUARD, ONE_TASK, NO_CHANGE = ({"quality": "broken", "pick": n} for n in range(5))
 
 
@@ -111,16 +111,10 @@ async def test_evoskill_discards_a_child_that_only_ties_with_a_full_frontier(run
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("method", "luck", "tasks", "parameters", "told"),
-    [
-        ("evoskill", {"untaught": 0.5, "taught": 0}, 2, {}, "kept: Passed 0/1 against 1/1"),
-        ("thrift", {"taught": 0.5}, 3, RICH_THRIFT, "deployed: Tried 'rotated-logs'"),
-    ],
-)
-async def test_a_branch_that_needs_two_rollouts_to_differ(method, luck, tasks, parameters, told, run):
+async def test_evoskill_keeps_a_child_that_does_worse_than_its_parent(run):
+    told = "kept: Passed 0/1 against 1/1"
     for seed in range(40):
-        if told in story(await run(method, luck, tasks, parameters, seed=seed)):
+        if told in story(await run("evoskill", {"untaught": 0.5, "taught": 0}, seed=seed)):
             return
     pytest.fail(f"no seed led to '{told}'")
 
@@ -151,9 +145,3 @@ async def test_a_stalled_rrsi_gets_a_working_edit_of_every_component(run):
     facts = [update.decisions[-1].facts for update in finished.updates]
     assert [each["components"] for each in facts] == ["prompt", *(edit.component for edit in EXPLORATIONS)]
     assert {each["score_change"] for each in facts} == {0}
-
-
-async def test_thrift_tries_the_harness_once_a_failure_has_outlived_the_note(run):
-    told = story(await run("thrift", {"taught": 0}, tasks=3, parameters=RICH_THRIFT))
-    assert re.findall(r"none: (.*?)\.", told) == ["Revise the note", "Try a harness change"]
-    assert "rejected: Tried 'rotated-logs'" in told

@@ -101,7 +101,6 @@ _ROLE_BY_PROMPT = {
     "<lines>": "note_update",
     "<diff>": "critic",
     "# Memory Item": "extraction",
-    '"kind"': "failure_triage",
     "<note>": "note_update",
     "<notes>": "proposal_other",
 }

@@ -22,9 +22,9 @@ from rsitax_tui.engine.loop.handover import Handover, to_outside_agent
 from rsitax_tui.engine.loop.role_shell import run_once
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
 from rsitax_tui.engine.recorder import digest_of
-from rsitax_tui.engine.release import began_without_compact_roles
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
+from rsitax_tui.journal.upgrade import began_without_compact_roles
 from rsitax_tui.methods.agent_memory import AgentMemory
 from rsitax_tui.methods.fixed.method import Fixed, give
 from rsitax_tui.methods.interface import (
@@ -241,11 +241,17 @@ class ChainLab:
             input_digest=digest + (digest_of(handover.files) if handover.files else ""),
             position=slot.position,
             state=self.store(state),
-            carries=tuple(artifact.id for artifact in briefing.artifacts),
+            carries=self._carried_artifacts(briefing),
             briefing=self._recorder.writer.put_json(given),
             **fields,
         )
         return Rollout(slot.task, slot.view, instruction, briefing, started, place, handover=handover)
+
+    def _carried_artifacts(self, briefing: Briefing) -> tuple[str, ...]:
+        """Those that the briefing names, and that of a harness which only an earlier release could name."""
+        named = tuple(artifact.id for artifact in briefing.artifacts)
+        winner = self._recorder.history.trial_winners.get(self.chain)
+        return (*named, winner) if winner and briefing.harness else named
 
     def _handed_over(self, state: State, briefing: Briefing) -> tuple[Briefing, Handover]:
         agent = self._context.agent

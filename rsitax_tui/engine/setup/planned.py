@@ -15,6 +15,7 @@ from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.engine.setup.given import given_state
 from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.journal.upgrade import upgraded_spec
 from rsitax_tui.ledger.expectation import PlannedRun, Precedent, read_precedents
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.evoskill.skills import descriptions_in
@@ -40,7 +41,7 @@ def planned_runs(job: Job) -> list[PlannedRun]:
         elif isinstance(order, Resume):
             run = open_run(order.path)
             tasks, updates = len(run.tasks) - run.done, sum(not update.ended for update in run.updates)
-            planned.append(replace(_planned(run.spec, small), tasks=tasks, updates=updates))
+            planned.append(replace(_planned(upgraded_spec(run.spec), small), tasks=tasks, updates=updates))
     return planned
 
 

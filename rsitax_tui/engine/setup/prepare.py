@@ -41,6 +41,7 @@ from rsitax_tui.journal.events import (
 )
 from rsitax_tui.journal.library import library_path, new_race_name, new_run_id
 from rsitax_tui.journal.reader import LOG_MISSING, Journal
+from rsitax_tui.journal.upgrade import had_harness_trial
 from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.methods.registry import FoundMethod, find_method
@@ -218,7 +219,7 @@ class Preparation:
         _require_package(method)
         # `auto` must not choose differently half-way through a run.
         sandbox = started.sandbox
-        if method.cls.edits_harness and not trusted:
+        if (method.cls.edits_harness or had_harness_trial(method.name)) and not trusted:
             sandbox = await _isolating(sandbox)
         same_sandbox = spec.model_copy(update={"sandbox": sandbox})
         resources = await self.cache.resources(

@@ -21,6 +21,7 @@ from rsitax_tui.core.userfiles import read_toml, validated
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.journal.layout import SUFFIX, compact_json
 from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.journal.upgrade import current_parameters, is_retired
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.methods.registry import BUILT_IN, find_method, gets_state, parse_parameters
@@ -106,7 +107,7 @@ def _overridden(points: Sequence[GridPoint], override: _Override, path: Path) ->
         cls = find_method(spec.method).cls
         given = {name: value for name, value in values.items() if name in cls.parameters_type.model_fields}
         parse_parameters(cls, spec.parameters | given, relief=spec.relief)
-        applied.update(given)
+        applied.update(name for name in values if name in given or is_retired(spec.method, name))
         return replace(point, spec=spec.model_copy(update={"parameters": spec.parameters | given}))
 
     values = {plain_key(name): _as_typed(value) for name, value in override.parameters.items()}
@@ -177,11 +178,12 @@ def _parameter_axes(tables: object, methods: Sequence[str], path: Path) -> dict[
             (method,) = _methods([key], path)
             if method not in axes:
                 raise InputError(f"{path}: [parameters.{key}] is for a method that 'methods' does not list.")
-            axes[method] |= {plain_key(name): _listed(values, name, path) for name, values in value.items()}
+            own = current_parameters(method, value)
+            axes[method] |= {plain_key(name): _listed(values, name, path) for name, values in own.items()}
         elif takers := [method for method in methods if plain_key(key) in fields[method]]:
             for method in takers:
                 axes[method][plain_key(key)] = _listed(value, key, path)
-        else:
+        elif not any(is_retired(method, key) for method in methods):
             known = sorted({name for names in fields.values() for name in names})
             raise InputError(f"{path}: no listed method has the parameter '{key}'. {suggestion(key, known)}")
     return axes
@@ -278,7 +280,7 @@ def _identity(spec: RunSpec) -> dict[str, Any]:
     fields = spec.model_dump(
         mode="json", include={name for name, option in OPTIONS.items() if option.role != "operational"}
     )
-    return fields | {"parameters": sorted(spec.parameters.items())}
+    return fields | {"parameters": sorted(current_parameters(spec.method, spec.parameters).items())}
 
 
 def _name(point: GridPoint, stream: str, taken: set[str]) -> str:

@@ -13,7 +13,7 @@ LEAST_OUTPUT_TOKENS = 64
 # A server's chat template adds about this much, which matters beside a short prompt.
 _FRAMING_TOKENS = 40
 
-_CHOICES = {"keep": "Keep the state", "note": "Revise the note", "harness": "Try a harness change"}
+_CHOICES = {"keep": "Keep the state", "note": "Revise the note"}
 
 
 def prompt_tokens(prompt: str, lab: Lab) -> int:
@@ -77,12 +77,9 @@ class UpdateChoice:
         """What is being paid for."""
 
     def work_on(self, name: str) -> Artifact:
-        """What was spent on reaching this choice is charged to it too."""
-        artifact = self.allowance.lab.artifact(name)
-        if self.subject:
-            self.allowance.lab.reassign(self.subject, artifact)
-        self.subject = artifact
-        return artifact
+        """Names the artifact that this update pays for."""
+        self.subject = self.allowance.lab.artifact(name)
+        return self.subject
 
     def keep(self, reason: str) -> None:
         self.choose("keep", reason)
@@ -91,5 +88,5 @@ class UpdateChoice:
                 self.subject, "rejected", "It changed nothing, so nothing was deployed."
             )
 
-    def choose(self, choice: Literal["keep", "note", "harness"], reason: str) -> None:
+    def choose(self, choice: Literal["keep", "note"], reason: str) -> None:
         self.allowance.lab.decide(None, "none", f"{_CHOICES[choice]}. {reason}", choice=choice, **self.facts)

@@ -1,36 +1,37 @@
-"""thrift: keep a note whose every line earns its tokens, and change the harness only as a last resort."""
+"""thrift: keep a note whose every line earns its tokens."""
 
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from rsitax_tui.core.figures import counted, percent
+from rsitax_tui.core.spec import Rate
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Account, Artifact, Briefing, Lab, Method, State, TaskView, Window
-from rsitax_tui.methods.meta_harness.proposer import PROPOSAL_EDIT
-from rsitax_tui.methods.srn.method import NOTE_FILE, NOTE_UPDATE, guidance_from
+from rsitax_tui.methods.srn.method import NOTE_FILE, NOTE_UPDATE, NoteParameters, guidance_from
 from rsitax_tui.methods.thrift.allowance import Allowance, CapReached, UpdateChoice
 from rsitax_tui.methods.thrift.editing import EditRequest
 from rsitax_tui.methods.thrift.evidence import Finding, Novelty, Observation
 from rsitax_tui.methods.thrift.note import Line, Note
-from rsitax_tui.methods.thrift.trial import FAILURE_TRIAGE, HarnessTrial, ThriftParameters, added_texts
-from rsitax_tui.methods.toolkit.harnesses import CANDIDATE_VALIDATION, INCUMBENT_VALIDATION
+
+
+class ThriftParameters(NoteParameters):
+    cap: Rate = Field(default=0.1, description="Tax rate to stay under, as 10% or 0.1.")
+    patience: int = Field(default=16, ge=1, description="Tasks that a line may go without helping.")
 
 
 class Thrift(Method[ThriftParameters]):
     label = "thrift"
     summary = "Pays only for what is new, and drops each line of its note that stops earning its tokens."
     learns = "note"
-    state_files = (NOTE_FILE, HARNESS_FILE)
-    stages = (NOTE_UPDATE, FAILURE_TRIAGE, PROPOSAL_EDIT, CANDIDATE_VALIDATION, INCUMBENT_VALIDATION)
-    edits_harness = True
-    harness_optional = True
+    state_files = (NOTE_FILE,)
+    stages = (NOTE_UPDATE,)
     experimental = True
     parameters_type = ThriftParameters
 
     def __init__(self, parameters: ThriftParameters) -> None:
         super().__init__(parameters)
-        self._deployed: dict[str, Artifact] = {}
-        """By file."""
-        self._tried: list[str] = []
+        self._deployed: tuple[Artifact, ...] = ()
         self._note = Note()
         self._novelty = Novelty()
         self._work_tokens = 0
@@ -38,10 +39,9 @@ class Thrift(Method[ThriftParameters]):
         self._earlier_tax: int | None = None
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
-        artifacts = tuple(self._deployed.values())
-        return Briefing(
-            guidance=guidance_from(state, lab), harness=state.get(HARNESS_FILE), artifacts=artifacts
-        )
+        # A run that an earlier release began may have deployed a harness, and keeps it.
+        harness = state.get(HARNESS_FILE)
+        return Briefing(guidance=guidance_from(state, lab), harness=harness, artifacts=self._deployed)
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         latest = {attempt.task.position: attempt for attempt in (*window.support, *window.attempts)}
@@ -64,8 +64,7 @@ class Thrift(Method[ThriftParameters]):
 
     def _charge(self, scored: Sequence[Observation], state: State, lab: Lab) -> None:
         self._note.follow(state.get(NOTE_FILE, ""), lab.count_tokens)
-        added = added_texts(lab.seed_harness, state[HARNESS_FILE]) if HARNESS_FILE in state else []
-        each_turn = lab.count_tokens("\n".join([guidance_from(state, lab), *added]).strip())
+        each_turn = lab.count_tokens(guidance_from(state, lab).strip())
         for seen in scored:
             self._note.charge(seen)
             self._work_tokens += max(seen.attempt.tokens - each_turn * seen.attempt.turns, 0)
@@ -99,9 +98,6 @@ class Thrift(Method[ThriftParameters]):
                 self._novelty.forget(line.text)
         if self._note.lines != before:
             return self._deploy_note(choice, state, before, idle)
-        trial = HarnessTrial(choice.allowance, self.parameters, choice.window, state)
-        if trial.failures and self._note.lines and choice.allowance.lab.seed_harness:
-            return await self._try_harness(trial, choice, why_no_edit)
         choice.keep(why_no_edit)
         return state
 
@@ -153,33 +149,5 @@ class Thrift(Method[ThriftParameters]):
         lab.propose(artifact, revised, summary)
         tokens = lab.count_tokens(self._note.text)
         lab.decide(artifact, "deployed", summary, tokens=tokens, limit=self.parameters.note_tokens)
-        self._deployed[NOTE_FILE] = artifact
+        self._deployed = (artifact,)
         return revised
-
-    async def _try_harness(self, trial: HarnessTrial, choice: UpdateChoice, why_no_edit: str) -> State:
-        lab, number = choice.allowance.lab, trial.window.number
-        kind, why_not = None, await self._obstacle(trial, choice)
-        if not why_not:
-            kind, why_not = await trial.recurring_failure(choice.work_on(f"triage {number}"))
-        if not kind:
-            choice.keep(f"{why_no_edit} The harness stays too: {why_not}.")
-            return trial.state
-        harness = choice.work_on(f"harness {number}")
-        choice.choose("harness", f"This failure outlived the note, and a change fits the cap: {kind}")
-        changed, account = await trial.run(harness, kind, self._tried)
-        self._tried.append(f"- For '{kind}', {'deployed' if changed else 'rejected'}. {account}")
-        lab.decide(harness, "deployed" if changed else "rejected", account)
-        if changed is None:
-            return trial.state
-        self._deployed[HARNESS_FILE] = harness
-        return changed
-
-    async def _obstacle(self, trial: HarnessTrial, choice: UpdateChoice) -> str | None:
-        """Why a harness change is out of the question, as far as that is free to know."""
-        remaining = trial.window.tasks_remaining
-        if remaining < self.parameters.min_remaining:
-            return f"only {counted(remaining, 'task')} would use a change"
-        choice.facts["harness_forecast"] = forecast = trial.forecast()
-        if forecast > await choice.allowance.left():
-            return f"a change, at about {forecast:,} tokens, does not fit the cap"
-        return None

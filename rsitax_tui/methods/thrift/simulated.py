@@ -1,6 +1,4 @@
-"""How the simulated backbone edits the note and sorts failures. The harness edit is Meta-Harness's."""
-
-import json
+"""How the simulated backbone edits the note."""
 
 from rsitax_tui.backbones.simulated.roles import RoleRequest, SimulatedReply, failed_attempts, platitude
 from rsitax_tui.backbones.simulated.scripts import lessons_of
@@ -23,15 +21,4 @@ def edit_note(asked: RoleRequest) -> SimulatedReply:
     return SimulatedReply("\n".join(changes) or "nothing")
 
 
-def triage(asked: RoleRequest) -> SimulatedReply:
-    note = asked.tagged("note")
-    repeated: dict[str, list[str]] = {}
-    for task, attempt in failed_attempts(asked).items():
-        for lesson in lessons_of(asked.scripts.mistakes(attempt)):
-            if lesson.taught_by(note):
-                repeated.setdefault(lesson.name, []).append(task)
-    kind = max(repeated, key=lambda name: len(repeated[name]), default="")
-    return SimulatedReply(json.dumps({"kind": kind, "tasks": repeated.get(kind, [])}))
-
-
-ROLES = {"note_update": edit_note, "failure_triage": triage}
+ROLES = {"note_update": edit_note}

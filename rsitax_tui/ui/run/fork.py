@@ -16,6 +16,7 @@ from rsitax_tui.core.text import printable
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Fork, Job
 from rsitax_tui.journal.library import new_run_id
+from rsitax_tui.journal.upgrade import current_parameters
 from rsitax_tui.methods.registry import BUILT_IN, describe_method, find_method, parse_parameters
 from rsitax_tui.reports.diffs import shown_state
 from rsitax_tui.reports.exports import write_files
@@ -63,7 +64,8 @@ class ForkDialogs:
         self._method = find_method(run.method.name).cls if run.method.name in BUILT_IN else None
         state = shown_state(self._journal, run, self._version.state)
         self._files = dict(state.for_chain(run.tasks[self._after].chain))
-        self._parameters = {name: _as_typed(value) for name, value in run.method.parameters.items()}
+        parameters = current_parameters(run.method.name, run.method.parameters)
+        self._parameters = {name: _as_typed(value) for name, value in parameters.items()}
 
     def ask(self) -> None:
         shared = f"Shares the first {counted(self._after, 'task')} and state v{self._version.number}"
