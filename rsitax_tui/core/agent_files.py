@@ -28,3 +28,8 @@ def skill_folders(paths: Iterable[str]) -> list[str]:
     """A SKILL.md inside another skill, such as a template, is only one of that skill's files."""
     folders = {posixpath.dirname(path) for path in paths if path.endswith(f"/{SKILL_FILE}")}
     return sorted(inner for inner in folders if not any(inner.startswith(f"{outer}/") for outer in folders))
+
+
+def nested_name(places: AgentPlaces) -> str:
+    """The name of a file that holds the instructions for one folder of a project."""
+    return posixpath.basename(places.instructions or INSTRUCTION_FILES[0])

@@ -18,13 +18,14 @@ MEMORY_WRITE = Stage("memory_write", Category.WRITE)
 
 
 class AgentMemory(Method[Parameters]):
-    """The engine puts the state into the agent's memory folder, and reads that folder back after the task."""
+    """Its state is the agent's memory folder, as the last task left it."""
 
     label = "Agent memory"
     summary = "Keeps the agent's own memory folder from task to task. Needs an --agent that has one."
     learns = "memory"
     stages = (MEMORY_WRITE,)
     schedule = "task"
+    needs_agent_memory = True
 
     def __init__(self, parameters: Parameters) -> None:
         super().__init__(parameters)
@@ -32,7 +33,7 @@ class AgentMemory(Method[Parameters]):
         """For each file, the change that wrote it last."""
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
-        return Briefing(artifacts=tuple(dict.fromkeys(self._sources.values())))
+        return Briefing(artifacts=tuple(dict.fromkeys(self._sources.values())), memory=state)
 
     async def update(self, window: Window, state: State, lab: Lab) -> State:
         attempt = window.attempts[-1]

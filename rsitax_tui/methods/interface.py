@@ -6,6 +6,7 @@ from typing import ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Message, Tool, ToolCall, text_of, tool_calls_of
 from rsitax_tui.core.state import State
@@ -56,7 +57,7 @@ class TaskView:
 
 @dataclass(frozen=True)
 class LeftMemory:
-    """An outside agent's own memory folder after a rollout. Only the method agent-memory is told of it."""
+    """An outside agent's own memory folder after a rollout. Only a briefing with `memory` leaves one."""
 
     state: State
     calls: int
@@ -116,6 +117,10 @@ class Briefing:
     harness: str | None = None
     """Source to run in place of KIRA."""
     artifacts: Sequence[Artifact] = ()
+    files: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    """Put where the agent looks by itself, by their paths from the working directory or from `{home}`."""
+    memory: Mapping[str, str] | None = field(default=None, kw_only=True)
+    """What an outside agent's memory folder starts with. If given, the folder is read back afterwards."""
 
 
 SKILLS_FOLDER = "{skills_folder}"
@@ -199,6 +204,10 @@ class Lab(Protocol):
     @property
     def seed_harness(self) -> str:
         """The source of the agent that the run starts with: KIRA, or the compact agent."""
+
+    @property
+    def agent_places(self) -> AgentPlaces:
+        """Where the run's agent looks for instructions, skills and memory."""
 
     def count_tokens(self, text: str) -> int: ...
 
@@ -290,6 +299,12 @@ class Method(Generic[ParametersT]):
     harness_optional: ClassVar[bool] = False
     """It edits none when `Lab.seed_harness` is empty, so it can work with a user's own agent."""
     embeds: ClassVar[bool] = False
+    needs_agent_memory: ClassVar[bool] = False
+    """It works only with an agent that has a memory folder."""
+    needs_own_files: ClassVar[bool] = False
+    """`--state` must name a person's own instructions and skills, and the run is named for them."""
+    needs_extra: ClassVar[str | None] = None
+    """A package that it imports, which our extra of the same name installs."""
     experimental: ClassVar[bool] = False
     parameters_type: ClassVar[type[Parameters]] = Parameters
 

@@ -2,8 +2,8 @@ import pytest
 
 from rsitax_tui.methods import SKILLS_FOLDER, State
 from rsitax_tui.methods.evoskill.roles import BRAINSTORMING
-from rsitax_tui.methods.evoskill.skills import repaired
 from rsitax_tui.methods.toolkit import front_matter
+from rsitax_tui.methods.toolkit.skills import repaired
 from tests.methods.fakes import FakeLab, calls, edit, in_turn, method, submit, task, window
 from tests.methods.scripts import PROPOSAL, SOUND, passing, skill_file, writes_skill
 

@@ -15,18 +15,17 @@ from tests.support.runs import simulate
 
 
 def test_one_file_is_given_with_nothing_around_it():
-    assert give(State({"AGENTS.md": "\nUse tabs.\n\n"}), AgentPlaces()) == (Briefing("Use tabs."), {})
+    assert give(State({"AGENTS.md": "\nUse tabs.\n\n"}), AgentPlaces()) == Briefing("Use tabs.")
 
 
 def test_our_agent_is_told_of_what_it_would_not_find_by_itself():
     skill = {"skills/zip/SKILL.md": "---\ndescription: Packs files\n---\nBody", "skills/zip/run.sh": "zip"}
-    told, files = give(
-        State({"AGENTS.md": "Use tabs.", "web/AGENTS.md": "No jQuery.", **skill}), AgentPlaces()
-    )
+    told = give(State({"AGENTS.md": "Use tabs.", "web/AGENTS.md": "No jQuery.", **skill}), AgentPlaces())
     assert told.guidance.startswith("Use tabs.\n\nSome folders")
     assert "\n- web/AGENTS.md\n" in told.guidance
     assert told.guidance.endswith(f"\n- {SKILLS_FOLDER}/zip/SKILL.md: Packs files")
-    assert (list(told.skills), files) == (["zip/SKILL.md", "zip/run.sh"], {"web/AGENTS.md": "No jQuery."})
+    assert list(told.skills) == ["zip/SKILL.md", "zip/run.sh"]
+    assert told.files == {"web/AGENTS.md": "No jQuery."}
 
 
 async def test_the_agent_gets_the_file_at_no_tax_and_the_run_is_named_for_it(tmp_path):

@@ -7,12 +7,11 @@ from pathlib import Path
 from shlex import join
 
 from rsitax_tui.agent.outside.workplace import Workplace
-from rsitax_tui.core.agent_files import skill_folders
+from rsitax_tui.core.agent_files import nested_name, skill_folders
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.state import as_bytes, is_program
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.loop.handover import Handover
-from rsitax_tui.methods.fixed.method import nested_name
 from rsitax_tui.methods.interface import SKILLS_FOLDER
 from rsitax_tui.sandboxes.protocol import Sandbox
 

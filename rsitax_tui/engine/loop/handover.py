@@ -8,8 +8,8 @@ from rsitax_tui.agent.outside.description import HOME
 from rsitax_tui.core.agent_files import SKILL_FILE, AgentPlaces, skill_folders
 from rsitax_tui.core.state import is_binary
 from rsitax_tui.journal.writer import JournalWriter
-from rsitax_tui.methods.evoskill.skills import descriptions_in
 from rsitax_tui.methods.interface import SKILLS_FOLDER, Briefing
+from rsitax_tui.methods.toolkit.skills import descriptions_in
 
 
 @dataclass(frozen=True)

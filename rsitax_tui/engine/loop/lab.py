@@ -25,8 +25,6 @@ from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
 from rsitax_tui.journal.upgrade import began_without_compact_roles
-from rsitax_tui.methods.agent_memory import AgentMemory
-from rsitax_tui.methods.fixed.method import Fixed, give
 from rsitax_tui.methods.interface import (
     Account,
     Artifact,
@@ -104,6 +102,11 @@ class ChainLab:
     @property
     def seed_harness(self) -> str:
         return self._context.seed_harness
+
+    @property
+    def agent_places(self) -> AgentPlaces:
+        agent = self._context.agent
+        return agent.description.places if agent else AgentPlaces()
 
     def count_tokens(self, text: str) -> int:
         return count_text(text)
@@ -220,7 +223,7 @@ class ChainLab:
     def rollout(
         self, slot: TaskSlot, state: State, briefing: Briefing, stage: Stage, **fields: Any
     ) -> Rollout:
-        briefing, handover = self._handed_over(state, briefing)
+        briefing, handover = self._handed_over(briefing)
         if self._context.gateway.info("agent").compact and not self._context.agent:
             # A small model acts on whatever it read last, so the task must come after the guidance.
             system = f"{briefing.system}\n\n{briefing.guidance}".strip()
@@ -253,14 +256,10 @@ class ChainLab:
         winner = self._recorder.history.trial_winners.get(self.chain)
         return (*named, winner) if winner and briefing.harness else named
 
-    def _handed_over(self, state: State, briefing: Briefing) -> tuple[Briefing, Handover]:
+    def _handed_over(self, briefing: Briefing) -> tuple[Briefing, Handover]:
         agent = self._context.agent
-        handover = Handover(agent.description.places if agent else AgentPlaces())
-        if isinstance(self.method, Fixed):
-            briefing, files = give(state, handover.places)
-            handover = replace(handover, files=files)
-        elif isinstance(self.method, AgentMemory):
-            handover = replace(handover, memory=state, keeps_memory=not self.frozen)
+        keeps_memory = briefing.memory is not None and not self.frozen
+        handover = Handover(self.agent_places, briefing.files, briefing.memory or {}, keeps_memory)
         if agent and briefing.harness:
             raise InputError(
                 f"The method gave a harness, which would replace our own agent, but this run's agent is "

@@ -44,17 +44,17 @@ def check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
             f"of {agent} is not ours to change. Leave out --agent, or choose a method that writes notes or "
             "skills, such as srn or evoskill."
         )
-    if method.name == "agent-memory" and not places_of(spec).memory:
+    if method.cls.needs_agent_memory and not places_of(spec).memory:
         raise InputError(
-            f"The method agent-memory keeps an agent's own memory folder, and {agent} has none. "
+            f"The method {method.name} keeps an agent's own memory folder, and {agent} has none. "
             "Use --agent claude-code, or name the folder with the key 'memory' in your agent's description."
         )
-    if method.name == "fixed" and not spec.state:
+    if method.cls.needs_own_files and not spec.state:
         raise InputError(
-            "The method fixed needs a file or folder of instructions for the agent. "
+            f"The method {method.name} needs a file or folder of instructions for the agent. "
             "Set the option state, as in --state AGENTS.md."
         )
-    if spec.without and method.name != "fixed":
+    if spec.without and not method.cls.needs_own_files:
         raise InputError("--without leaves out a part of the files of the method fixed, and of no other.")
 
 
@@ -62,7 +62,7 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
     if spec.state is None:
         return Given(State())
     path = typed_path(spec.state)
-    if method.name != "fixed":
+    if not method.cls.needs_own_files:
         state = read_state(path, method.name, method.cls.state_files)
         if HARNESS_FILE in state and method.cls.edits_harness and source_of(spec.agent) != KIRA:
             raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
@@ -109,9 +109,11 @@ def _given_to_each_chain(paths: Mapping[str, Path], places: AgentPlaces) -> Give
         raise InputError(f"The files of all chains together cannot be a state: {error}.") from None
 
 
-def named_for_its_files(info: MethodInfo, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:
+def named_for_its_files(
+    info: MethodInfo, method: FoundMethod, spec: RunSpec, race: Sequence[RunSpec] = ()
+) -> MethodInfo:
     """They are all that tells one run of `fixed` from another. A name has as many folders as that takes."""
-    if info.name != "fixed" or not spec.state:
+    if not method.cls.needs_own_files or not spec.state:
         return info
     own, *others = (typed_path(each.state).absolute().parts for each in (spec, *race) if each.state)
     others = [other for other in others if os.path.normpath(Path(*other)) != spec.state]

@@ -18,8 +18,8 @@ from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.journal.upgrade import upgraded_spec
 from rsitax_tui.ledger.expectation import PlannedRun, Precedent, read_precedents
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.evoskill.skills import descriptions_in
 from rsitax_tui.methods.registry import FoundMethod, find_method, parse_parameters
+from rsitax_tui.methods.toolkit.skills import descriptions_in
 from rsitax_tui.streams.catalog import summarize
 from rsitax_tui.streams.listing import find_listing
 

@@ -90,7 +90,7 @@ class Preparation:
         state, part, whole, taken = given_state(spec, method)
         spec = spec.model_copy(update={"without": part})
         race = [run.spec for run in self.job.runs if isinstance(run, Start)]
-        info = named_for_its_files(method_info(method, spec), spec, race)
+        info = named_for_its_files(method_info(method, spec), method, spec, race)
         info = info.model_copy(update={"whole_state": whole, "taken": taken})
         resources = await self.cache.resources(spec, method, state, is_new=True)
         require_prices(spec, resources.models.values())
@@ -178,7 +178,7 @@ class Preparation:
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes", "trust"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
         spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
-        info = named_for_its_files(method_info(method, spec), spec)
+        info = named_for_its_files(method_info(method, spec), method, spec)
         state = given_state(spec, method).state if order.state else None
         if state and state.differs_by_chain:
             raise InputError(
@@ -283,10 +283,11 @@ def _notices(spec: RunSpec, resources: RunResources) -> list[Noticed]:
 
 
 def _require_package(method: FoundMethod) -> None:
-    if method.name == "gepa" and find_spec("gepa") is None:
+    extra = method.cls.needs_extra
+    if extra and find_spec(extra) is None:
         raise InputError(
-            "The method gepa needs the gepa package. Install rsitax-tui again with its `gepa` extra, "
-            'as in: pip install ".[gepa]"'
+            f"The method {method.name} needs the {extra} package. Install rsitax-tui again with its "
+            f'`{extra}` extra, as in: pip install ".[{extra}]"'
         )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from rsitax_tui.methods import Attempt, Conversation, State
 from rsitax_tui.methods.evoskill.roles import SKILL_MATERIALIZATION, SKILL_PROPOSAL, Proposal, SkillWriter
-from rsitax_tui.methods.evoskill.skills import path_of
 from rsitax_tui.methods.toolkit import front_matter
 from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, slug
 from rsitax_tui.methods.toolkit.questions import (
@@ -14,6 +13,7 @@ from rsitax_tui.methods.toolkit.questions import (
     ask_for_words,
     traces_of,
 )
+from rsitax_tui.methods.toolkit.skills import path_of
 
 DEPARTURE = (
     "With a small model, EvoSkill's proposer and generator have no tools and do not read the log of "

@@ -30,9 +30,9 @@ from rsitax_tui.methods.evoskill.roles import (
     Proposal,
     SkillWriter,
 )
-from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of
 from rsitax_tui.methods.toolkit.forecasts import Calibration, rerun_tokens, role_tokens
 from rsitax_tui.methods.toolkit.prompts import Prompts
+from rsitax_tui.methods.toolkit.skills import descriptions_in, path_of
 from rsitax_tui.methods.toolkit.validation import (
     NOTHING_SCORED,
     PROPOSAL_FREE_SEARCH,

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from rsitax_tui.methods import Artifact, Attempt, Category, Conversation, Lab, Stage, State
-from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of, repaired
 from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
 from rsitax_tui.methods.toolkit.prompts import (
     PromptBuilder,
@@ -20,6 +19,7 @@ from rsitax_tui.methods.toolkit.prompts import (
     slug,
 )
 from rsitax_tui.methods.toolkit.roles import Role, RoleParameters, page_characters
+from rsitax_tui.methods.toolkit.skills import descriptions_in, path_of, repaired
 from rsitax_tui.methods.toolkit.workspace import Workspace
 
 SKILL_PROPOSAL = Stage("skill_proposal", Category.EXPLORE)

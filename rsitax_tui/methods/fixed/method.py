@@ -2,9 +2,9 @@
 
 import posixpath
 
-from rsitax_tui.core.agent_files import INSTRUCTION_FILES, AgentPlaces, skill_folders
-from rsitax_tui.methods import SKILLS_FOLDER, Briefing, Method, Parameters, State
-from rsitax_tui.methods.evoskill.skills import descriptions_in, path_of
+from rsitax_tui.core.agent_files import AgentPlaces, nested_name, skill_folders
+from rsitax_tui.methods import SKILLS_FOLDER, Briefing, Lab, Method, Parameters, State, TaskView
+from rsitax_tui.methods.toolkit.skills import descriptions_in, path_of
 
 LISTED_SKILLS = "skills"
 """Where the state keeps the skills of an agent that has no folder for them."""
@@ -14,15 +14,17 @@ _NESTED = "Some folders have instructions of their own. Before you work in one, 
 
 
 class Fixed(Method[Parameters]):
-    """It has no `brief`, since what the agent is told depends on the agent. The engine calls `give`."""
-
     label = "Fixed"
     summary = "Gives the agent your own AGENTS.md, CLAUDE.md or skills, unchanged. Needs --state."
     learns = "nothing"
     schedule = "never"
+    needs_own_files = True
+
+    async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
+        return give(state, lab.agent_places)
 
 
-def give(state: State, places: AgentPlaces) -> tuple[Briefing, dict[str, str]]:
+def give(state: State, places: AgentPlaces) -> Briefing:
     """What the agent is told, and the files for its working directory.
 
     `state` is laid out for this agent already, so only what the agent cannot find by itself is told.
@@ -39,7 +41,7 @@ def give(state: State, places: AgentPlaces) -> tuple[Briefing, dict[str, str]]:
         about = descriptions_in(skills)
         if listed := [f"- {SKILLS_FOLDER}/{path_of(name)}: {about[name]}" for name in skill_folders(skills)]:
             told.append("\n".join([_SKILLS, *listed]))
-    return Briefing(guidance="\n\n".join(filter(None, told)), skills=skills), files
+    return Briefing(guidance="\n\n".join(filter(None, told)), skills=skills, files=files)
 
 
 def is_nested(path: str, state: State, places: AgentPlaces) -> bool:
@@ -47,7 +49,3 @@ def is_nested(path: str, state: State, places: AgentPlaces) -> bool:
     folder, name = posixpath.split(path)
     in_skill = any(path.startswith(f"{skill}/") for skill in skill_folders(state))
     return bool(folder) and name == nested_name(places) and path != places.instructions and not in_skill
-
-
-def nested_name(places: AgentPlaces) -> str:
-    return posixpath.basename(places.instructions or INSTRUCTION_FILES[0])

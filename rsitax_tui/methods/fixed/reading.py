@@ -12,13 +12,14 @@ from rsitax_tui.core.agent_files import (
     INSTRUCTION_FILES,
     SKILL_FILE,
     AgentPlaces,
+    nested_name,
 )
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import repository_of, typed_path
 from rsitax_tui.core.state import State, is_binary
 from rsitax_tui.methods import SKILLS_FOLDER
 from rsitax_tui.methods.fixed.markdown import with_imports
-from rsitax_tui.methods.fixed.method import LISTED_SKILLS, nested_name
+from rsitax_tui.methods.fixed.method import LISTED_SKILLS
 from rsitax_tui.methods.fixed.project import Project, is_private
 from rsitax_tui.methods.toolkit import front_matter
 

@@ -40,6 +40,7 @@ class GeneticPareto(Method[SearchParameters]):
     state_files = (NOTE_FILE,)
     stages = (SEED_VALIDATION, PARENT_MINIBATCH, MUTATION, CHILD_MINIBATCH, CHILD_VALIDATION)
     rules = (PROPOSAL_FREE_SEARCH, STOP_AT_PERFECT)
+    needs_extra = "gepa"
     parameters_type = SearchParameters
 
     def __init__(self, parameters: SearchParameters) -> None:
