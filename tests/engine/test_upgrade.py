@@ -7,15 +7,19 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.engine.jobs import Fork, Job, Resume
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.release import is_our_harness
+from rsitax_tui.engine.setup.given import given_state, runs_harness
 from rsitax_tui.engine.setup.planned import planned_runs
 from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.identity import variants_of
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.registry import find_method
 from rsitax_tui.methods.srn.method import NOTE_UPDATE, SRN
+from rsitax_tui.reports.exports import write_files
 from tests.support.billing_server import Reply
 from tests.support.journals import write_scored
 from tests.support.model import own_method, simulating, stopped_midway
@@ -135,6 +139,26 @@ async def test_a_harness_that_thrift_had_deployed_goes_on_and_its_tax_counts_as_
     assert harness_in(path)["used_by"] == [7, 8, 9]
     assert report(path)["parameters"]["min_remaining"] == 1
     assert "min_remaining" not in report(fork)["parameters"]
+
+
+async def test_a_state_that_holds_thrifts_harness_can_still_be_planned_and_forked_from(tmp_path):
+    """An export holds that harness, and so does the folder in which a fork's note is edited."""
+    parent, folder = copy_of("0.2.0-thrift-harness", tmp_path), tmp_path / "state"
+    stored = Journal(parent).state(open_run(parent).tasks[-1].step.started.state)
+    write_files(folder, {**stored, "note.md": "- Edited."}.items())
+    spec, thrift = RunSpec(method="thrift", stream="terminal-mini", state=str(folder)), find_method("thrift")
+
+    (planned,) = planned_runs(Job(runs=(Start(spec=spec),)))
+    assert planned.state_tokens == 2
+    (fork,) = await carry_out(Fork(parent=parent, after=8, state=str(folder), trust=True))
+    last = open_run(fork).tasks[-1].step
+    assert last.carried.own_harness
+    assert Journal(fork).state(last.started.state)["note.md"] == "- Edited."
+
+    assert runs_harness(thrift, given_state(spec, thrift).state)
+    assert not runs_harness(thrift, given_state(RunSpec(method="thrift"), thrift).state)
+    with pytest.raises(InputError, match="only our own agent can run"):
+        given_state(spec.model_copy(update={"agent": "claude-code"}), thrift)
 
 
 @pytest.mark.parametrize(

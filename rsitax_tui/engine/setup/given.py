@@ -36,6 +36,11 @@ def places_of(spec: RunSpec) -> AgentPlaces:
     return AgentPlaces() if source == KIRA else read_description(source).places
 
 
+def runs_harness(method: FoundMethod, state: State) -> bool:
+    """Whether other code may take our agent's place: the method's edits, or a harness that it is given."""
+    return method.cls.edits_harness or (HARNESS_FILE in state and HARNESS_FILE in method.cls.state_files)
+
+
 def check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
     agent = Path(source_of(spec.agent)).stem
     if method.cls.edits_harness and not method.cls.harness_optional and source_of(spec.agent) != KIRA:
@@ -64,7 +69,7 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
     path = typed_path(spec.state)
     if not method.cls.needs_own_files:
         state = read_state(path, method.name, method.cls.state_files)
-        if HARNESS_FILE in state and method.cls.edits_harness and source_of(spec.agent) != KIRA:
+        if HARNESS_FILE in state and runs_harness(method, state) and source_of(spec.agent) != KIRA:
             raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
         return Given(state)
     places = places_of(spec)

@@ -20,6 +20,7 @@ from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.engine.failures import Backoff
 from rsitax_tui.engine.gateway.calls import ModelClient
 from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
+from rsitax_tui.engine.setup.given import runs_harness
 from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod, simulated_roles
 from rsitax_tui.sandboxes.jail import open_jail
@@ -88,7 +89,7 @@ class ResourceCache:
                 pool.prepare(stream.tasks[0])  # It starts while litellm is being imported.
             self._pools.append(pool)
             clients = await self._clients(spec, stream, method)
-            if method.cls.edits_harness and not (harmless or agent):
+            if runs_harness(method, state) and not (harmless or agent):
                 await self._once("jail", lambda: open_jail(required=True))
         except Outage as outage:
             raise InputError(str(outage)) from None

@@ -24,7 +24,7 @@ class Thrift(Method[ThriftParameters]):
     label = "thrift"
     summary = "Pays only for what is new, and drops each line of its note that stops earning its tokens."
     learns = "note"
-    state_files = (NOTE_FILE,)
+    state_files = (NOTE_FILE, HARNESS_FILE)
     stages = (NOTE_UPDATE,)
     experimental = True
     parameters_type = ThriftParameters
@@ -39,7 +39,7 @@ class Thrift(Method[ThriftParameters]):
         self._earlier_tax: int | None = None
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
-        # A run that an earlier release began may have deployed a harness, and keeps it.
+        # It writes no harness, but keeps one that it was given or that an earlier release deployed.
         harness = state.get(HARNESS_FILE)
         return Briefing(guidance=guidance_from(state, lab), harness=harness, artifacts=self._deployed)
 
