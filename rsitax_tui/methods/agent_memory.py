@@ -57,6 +57,11 @@ class AgentMemory(Method[Parameters]):
         """The agent has paid already, so `--max-tax` has nothing to skip."""
         return 0
 
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: Parameters, window: int) -> tuple[float, float]:
+        # The agent writes its memory in a few turns of its own.
+        return 0, 0.3
+
 
 def _how_written(calls: int, mixed: int) -> str:
     if not calls:

@@ -71,6 +71,11 @@ class ReasoningBank(Method[BankParameters]):
         estimate = memory_tokens(window.attempts[-1], self.parameters, lab)
         return await self._calibration.corrected(estimate, lab)
 
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: BankParameters, window: int) -> tuple[float, float]:
+        # Two calls each read the trace once, and the rollout sent most of it at every turn.
+        return 0.05, 0.4
+
     async def _entry_for(self, task: TaskView, state: State, lab: Lab) -> BankEntry:
         embed_tokens = self.parameters.embed_tokens
         if self._current is None:

@@ -163,6 +163,11 @@ class SRN(Method[NoteParameters]):
         prompt = min(lab.count_tokens(self.prompt(_note_in(state), evidence, lab, str)), input_room(lab))
         return await self._calibration.corrected(prompt + min(prompt // 2, self.parameters.note_tokens), lab)
 
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: NoteParameters, window: int) -> tuple[float, float]:
+        # It makes one call, which counts for little beside a long task.
+        return 0, 0.5
+
     def _keep_old_note(self, artifact: Artifact, cause: str, state: State, lab: Lab) -> None:
         tokens, limit = lab.count_tokens(state.get(NOTE_FILE, "")), self.parameters.note_tokens
         lab.decide(artifact, "rejected", f"{cause}, so the old note stays.", tokens=tokens, limit=limit)

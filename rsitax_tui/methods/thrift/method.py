@@ -62,6 +62,11 @@ class Thrift(Method[ThriftParameters]):
         """It keeps to `--max-tax` by itself, and can then still choose the cheaper update."""
         return 0
 
+    @classmethod
+    def tasks_an_update_costs(cls, parameters: ThriftParameters, window: int) -> tuple[float, float]:
+        # It makes at most a short call, and runs no task again.
+        return 0, 0.5
+
     def _charge(self, scored: Sequence[Observation], state: State, lab: Lab) -> None:
         self._note.follow(state.get(NOTE_FILE, ""), lab.count_tokens)
         each_turn = lab.count_tokens(guidance_from(state, lab).strip())
