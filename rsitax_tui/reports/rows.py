@@ -115,12 +115,15 @@ def tax_by_fate(run: Run) -> list[TaxRow[Fate]]:
 
 
 def wasted_tax(run: Run) -> tuple[str, str] | None:
-    """A share of the tax and the words for it, such as "36%" and "unused". None without a tax."""
-    tax, unused = run.spend.all_tax, split_by_use(run).unused
+    """The unused share and its name, such as "36%" and "unused". None without a tax.
+
+    Searches that proposed nothing may count as used, so their share is given instead where it is larger.
+    """
+    tax, unused, fruitless = run.spend.all_tax, split_by_use(run).unused, proposal_free(run)
     if not tax.tokens:
         return None
-    if fruitless := set(proposal_free(run).steps) - set(unused.steps):
-        return share(Tally([*unused.steps, *fruitless]), tax), "bought nothing"
+    if fruitless.tokens > unused.tokens:
+        return share(fruitless, tax), "proposed nothing"
     return share(unused, tax), "unused"
 
 

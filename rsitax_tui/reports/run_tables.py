@@ -140,13 +140,12 @@ def _tokens(run: Run) -> Table:
 
 
 def _token_notes(run: Run) -> Iterator[str]:
-    tax, split = run.spend.all_tax, split_by_use(run)
-    fruitless = Tally(set(proposal_free(run).steps) - set(split.unused.steps))
+    tax, unused, fruitless = run.spend.all_tax, split_by_use(run).unused, proposal_free(run)
+    if unused.tokens or (tax.tokens and not fruitless.tokens):
+        yield f"{share(unused, tax)} of the tax is unused."
     if fruitless.tokens:
         yield f"{share(fruitless, tax)} of the tax went to searches that proposed nothing."
-        yield "That counts as used only because the state that it re-tested stayed in use."
-    if split.unused.tokens or (tax.tokens and not fruitless.tokens):
-        yield f"{'Another ' * bool(fruitless.tokens)}{share(split.unused, tax)} of the tax is unused."
+        yield "Such a search counts as used if the state that it re-tested stayed in use."
     if tax.tokens:
         yield "Used means given to a later task, not that it helped."
     if run.spend.abandoned.tokens:

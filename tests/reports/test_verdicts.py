@@ -148,7 +148,21 @@ def test_a_search_that_proposed_nothing_is_not_called_well_used(tmp_path):
             file.flag("proposal_free_search", [file.rerun("refresh", base, 900)])
         file.task(carries=[base])
     run = file.run
-    assert wasted_tax(run) == ("100%", "bought nothing")
+    assert wasted_tax(run) == ("100%", "proposed nothing")
     assert {row.subject: row.spend.tokens for row in tax_by_fate(run)} == {"used": 0, "no_proposal": 900}
     table = render([run])
     assert "100% of the tax went to searches that proposed nothing" in table and "is unused" not in table
+
+
+def test_summaries_and_the_report_give_the_same_unused_share(tmp_path):
+    options = {"stages": {"refresh": Category.VERIFY}, "rules": [("proposal_free_search", "diagnostic")]}
+    with RunFile(tmp_path / "a.rsitax", (5,), **options) as file:
+        file.tasks("1111")
+        with file.update():
+            base = file.artifact("base")
+            file.flag("proposal_free_search", [file.rerun("refresh", base, 200)])
+            file.rerun("refresh", file.artifact("candidate"), 800)
+        file.task(carries=[base])
+    assert wasted_tax(file.run) == ("80%", "unused")
+    assert json.loads(render([file.run], "json"))["unused_share"] == 0.8
+    assert "80% of the tax is unused. 20% of the tax went to searches" in " ".join(render([file.run]).split())

@@ -33,6 +33,7 @@ _DOING = {
     Category.WRITE: "writing",
     Category.OTHER: "improving",
 }
+_IN_SHORT = {"unused": "tax unused", "proposed nothing": "no proposal"}
 _ROOM_FOR_INTERVALS = 94
 _RULE = Content.styled("│", "bold")
 
@@ -163,8 +164,9 @@ def _accuracy(score: ScoreRow, *, interval: bool) -> Content:
 
 def _doing(run: Run, width: int) -> Content:
     if run.status == "finished" and (wasted := wasted_tax(run)) and wasted[0] != "0%":
-        words = f"{wasted[0]} of tax bought nothing"
-        return Content.styled(words if len(words) <= width else f"{wasted[0]} tax unused", MUTED)
+        share, name = wasted
+        words = f"{share} of tax {name}"
+        return Content.styled(words if len(words) <= width else f"{share} {_IN_SHORT[name]}", MUTED)
     category = next(
         (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
     )
