@@ -21,7 +21,7 @@ from rsitax_tui.journal.events import (
     StepStarted,
 )
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.upgrade import trial_winners, upgraded
+from rsitax_tui.journal.upgrade import upgraded
 
 RELEASE = "release"
 """The key of the release's digest: in `RunStarted.versions`, and in a ValueRecorded when another goes on."""
@@ -48,7 +48,7 @@ class Phase:
 class FinishedStep:
     id: StepId
     place: Place
-    input_digest: str
+    started: StepStarted
     outcome: Outcome | None
 
 
@@ -81,7 +81,6 @@ class History:
         self.release = started.versions.get(RELEASE)
         """The release that wrote last. What is at or before `release_since` was written by others."""
         self.release_since = 0
-        self.trial_winners = trial_winners(started.method.name, self._outline)
         self._update_places: dict[int, Place] = {}
         for seq, _, event in self._outline:
             self._take(seq, event)
@@ -131,10 +130,11 @@ class History:
         if ended.abandoned:
             self.abandoned_keys.add(started.key)
         else:
-            step = FinishedStep(ended.step, place, started.input_digest, ended.outcome)
+            step = FinishedStep(ended.step, place, started, ended.outcome)
             self.finished_steps[started.key] = step
 
     def of_other_releases(self) -> list[tuple[Place, Event]]:
+        """The events that earlier releases wrote, with their places."""
         earlier = (entry for entry in self._outline if entry.seq <= self.release_since)
         return [(self._places[seq], event) for seq, _, event in earlier if seq in self._places]
 

@@ -2,7 +2,7 @@
 
 A resumed run repeats its loop from the top, and each step must then have the input that it had the first
 time. Steps that another release wrote are the exception, because prompts and traces change between
-releases. They are matched by key alone, and what that release finished stands as it was recorded.
+releases. `earlier_work.py` has the rule for those.
 """
 
 import contextlib
@@ -16,7 +16,8 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.place import START, Place
-from rsitax_tui.engine.history import RELEASE, FinishedStep, History, scored_key
+from rsitax_tui.engine.earlier_work import EarlierWork
+from rsitax_tui.engine.history import RELEASE, FinishedStep, History
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.journal.events import (
     CallEnded,
@@ -30,7 +31,6 @@ from rsitax_tui.journal.events import (
     StepEnded,
     StepId,
     StepStarted,
-    UpdateEnded,
     ValueRecorded,
 )
 from rsitax_tui.journal.reader import Journal
@@ -88,17 +88,7 @@ class StepRecorder:
         if history.release != release_digest():
             history.release_since = self.append(ValueRecorded(key=RELEASE, value=release_digest()), START)
             self.notice(Noticed(kind="warning", text=_OTHER_RELEASE), START)
-        earlier = history.of_other_releases()
-        self._already_said = Counter(_subject(event, place) for place, event in earlier)
-        self._settled = {place for place, event in earlier if isinstance(event, UpdateEnded)} | {
-            step.place
-            for key, step in history.finished_steps.items()
-            if step.id < history.release_since and key == scored_key(step.place.position)
-        }
-
-    def is_settled(self, place: Place) -> bool:
-        """Another release finished this task or update, so nothing more is spent or said there."""
-        return place in self._settled
+        self.earlier = EarlierWork(history)
 
     def append(self, event: Event, place: Place | None = None) -> int:
         entry = self.writer.append(event, place=place)
@@ -107,10 +97,9 @@ class StepRecorder:
 
     def append_once(self, event: Event, place: Place) -> None:
         """For what the loop and the methods say, all of which they say again on resume."""
-        # Another release may have said the same thing in other words.
-        if self._already_said[subject := _subject(event, place)]:
-            self._already_said[subject] -= 1
-        elif not self.is_settled(place) or isinstance(event, ChainEnded):
+        if self.earlier.said(event, place):
+            return
+        if not self.earlier.settled(place) or isinstance(event, ChainEnded):
             key = f"{place}/{digest_of([type(event).__name__, event.model_dump()])}"
             self._repeats[key] += 1
             self.writer.append(
@@ -123,8 +112,10 @@ class StepRecorder:
     def finished(self, started: StepStarted, place: Place) -> FinishedStep | None:
         """The step as it ended before, if it did. Raises Diverged if its input was different then."""
         step = self.history.finished_steps.get(started.key)
+        if step is None:
+            return self.earlier.same_rerun(started, place)
         # A later release may add to the end of a digest, so as to check more.
-        if step is None or started.input_digest.startswith(step.input_digest):
+        if started.input_digest.startswith(step.started.input_digest):
             return step
         if self.expects_other_inputs and step.id < self.history.release_since and step.place == place:
             return step
@@ -132,7 +123,7 @@ class StepRecorder:
 
     @contextlib.contextmanager
     def step(self, started: StepStarted, place: Place) -> Iterator[OpenStep]:
-        over = place in self.history.updated_states or self.is_settled(place)
+        over = place in self.history.updated_states or self.earlier.settled(place)
         if over and started.key not in self.history.abandoned_keys:
             raise Diverged(started.key)
         step = OpenStep(self.append(started, place), started, place)
@@ -190,10 +181,6 @@ class StepRecorder:
             elif turn.started:
                 self.end_call(step, turn.started, lost_call(step, turn.call, turn.started))
         self.history.remember(step.started, step.place, self._end(step))
-
-
-def _subject(event: Event, place: Place) -> tuple[object, ...]:
-    return place, type(event), getattr(event, "artifact", None)
 
 
 def lost_call(step: OpenStep, seq: int, call: CallStarted, why: str = LOST_IN_INTERRUPTION) -> CallEnded:

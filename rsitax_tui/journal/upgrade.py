@@ -6,11 +6,11 @@ A run file is never rewritten, and reports show it as it was recorded. The engin
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.journal.events import Decided, Entry, Event, MethodInfo, RunForked, RunStarted
+from rsitax_tui.journal.events import Event, MethodInfo, RunForked, RunStarted
 
 _Value = TypeVar("_Value")
 
@@ -35,8 +35,6 @@ _RELEASED_HARNESSES = {
 
 # In 0.2.0 these methods gave a small model the roles of a capable one.
 _WITHOUT_COMPACT_ROLES = {"bb1c020849027412": ("evoskill", "meta-harness", "rrsi")}
-
-_TRIAL_ARTIFACT = re.compile(r"(?P<chain>.*)/harness \d+")
 
 
 def upgraded(event: Event) -> Event:
@@ -76,18 +74,6 @@ def identifying_parameters(method: MethodInfo) -> dict[str, Any]:
 def had_harness_trial(method: str) -> bool:
     """Whether a stored run of it may hold an edited harness, although the method now edits none."""
     return method == "thrift"
-
-
-def trial_winners(method: str, outline: Iterable[Entry]) -> dict[str, str]:
-    """By chain, the artifact of the last harness that such a trial deployed."""
-    winners = {}
-    if had_harness_trial(method):
-        for _, _, event in outline:
-            if isinstance(event, Decided) and event.verdict == "deployed":
-                named = _TRIAL_ARTIFACT.fullmatch(event.artifact or "")
-                if named:
-                    winners[named["chain"]] = named[0]
-    return winners
 
 
 def is_released_harness(source: str) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
+from rsitax_tui.engine.loop.lab import ChainLab
 from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.engine.setup.given import given_state, runs_harness
 from rsitax_tui.engine.setup.planned import planned_runs
@@ -118,6 +119,24 @@ async def test_a_small_models_run_goes_on_with_the_roles_that_it_began_with(meth
     assert halt.status == "finished", halt.reason
     assert reruns_in(path) == reruns
     assert_goes_on_from(path, before)
+    assert "could not retrace" not in warnings(path)
+
+
+async def test_reruns_are_not_paid_for_again_if_the_method_now_names_its_incumbent_otherwise(
+    tmp_path, monkeypatch
+):
+    """That happens when it would now decide otherwise in a finished update."""
+    name = ChainLab.artifact
+    monkeypatch.setattr(
+        ChainLab, "artifact", lambda lab, key, *more: name(lab, key.replace("KIRA", "other"), *more)
+    )
+    path = copy_of("stopped-meta-harness", tmp_path)
+    before = report(path)
+    await resume(path, trust=True)
+
+    assert_goes_on_from(path, before)
+    incumbents = [step for step in finished_steps(path) if step.started.stage == "incumbent_validation"]
+    assert set(Counter((step.place, step.started.position) for step in incumbents).values()) == {1}
     assert "could not retrace" not in warnings(path)
 
 

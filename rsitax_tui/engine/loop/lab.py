@@ -251,10 +251,10 @@ class ChainLab:
         return Rollout(slot.task, slot.view, instruction, briefing, started, place, handover=handover)
 
     def _carried_artifacts(self, briefing: Briefing) -> tuple[str, ...]:
-        """Those that the briefing names, and that of a harness which only an earlier release could name."""
+        """Those that the briefing names, and that of a harness which another release deployed."""
         named = tuple(artifact.id for artifact in briefing.artifacts)
-        winner = self._recorder.history.trial_winners.get(self.chain)
-        return (*named, winner) if winner and briefing.harness else named
+        earlier = self._recorder.earlier.artifact_of(self.chain, briefing.harness)
+        return (*named, earlier) if earlier and earlier not in named else named
 
     def _handed_over(self, briefing: Briefing) -> tuple[Briefing, Handover]:
         agent = self._context.agent

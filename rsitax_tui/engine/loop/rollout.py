@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rsitax_tui.agent.outside.workplace import Workplace
 from rsitax_tui.core.categories import Category
@@ -60,7 +60,7 @@ class Rollout:
 async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
     if done := context.recorder.finished(rollout.started, rollout.place):
         assert done.outcome is not None
-        return _attempt(context, rollout, done.id, done.outcome)
+        return _attempt(context, replace(rollout, started=done.started), done.id, done.outcome)
     async with contextlib.AsyncExitStack() as held:
         for slots in context.slots:
             await held.enter_async_context(slots)

@@ -137,7 +137,7 @@ class StreamLoop:
         try:
             yield
         except* Diverged:
-            if not (recorder.is_settled(lab.place) and recorder.expects_other_inputs):
+            if not (recorder.earlier.settled(lab.place) and recorder.expects_other_inputs):
                 raise
             lab.method = self._new_method()
             recorder.notice(Noticed(kind="warning", text=_MEMORY_LOST), lab.place)
@@ -162,7 +162,7 @@ class StreamLoop:
         lab.at_update(number, after)
         lab.say(UpdateStarted(update=number, after=after, chain=lab.chain))
         recorder = self._context.recorder
-        if recorder.is_settled(lab.place):
+        if recorder.earlier.settled(lab.place):
             with self._forgiving_other_releases(lab):
                 await self._run_update(number, window, lab, state)
             return recorder.journal.state(recorder.history.updated_states[lab.place])

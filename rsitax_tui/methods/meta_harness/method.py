@@ -21,10 +21,10 @@ from rsitax_tui.methods.toolkit.harnesses import (
     CANDIDATE_VALIDATION,
     INCUMBENT_VALIDATION,
     by_trace_path,
-    first_incumbent,
     new_crash,
     results_table,
     source_of,
+    still_deployed,
     trace_files,
     with_crashes,
 )
@@ -77,8 +77,6 @@ class MetaHarness(Method[MetaHarnessParameters]):
     def __init__(self, parameters: MetaHarnessParameters) -> None:
         super().__init__(parameters)
         self._incumbent: StateVersion | None = None
-        self._compared: tuple[StateVersion, ...] = ()
-        """The two harnesses of the latest update that had a candidate."""
         self._archive = Archive()
         self._calibration = Calibration()
 
@@ -91,11 +89,8 @@ class MetaHarness(Method[MetaHarnessParameters]):
             "Meta-Harness's candidates are one file of standard-library Python, and its proposer's shell "
             "has no network."
         )
-        # Where another release chose otherwise than this one would, the harness that it deployed stands.
-        known = filter(None, (self._incumbent, *self._compared))
-        self._incumbent = next((each for each in known if each.state.digest == state.digest), None)
-        if self._incumbent is None:
-            self._incumbent = first_incumbent(state, lab)
+        known, self._incumbent = self._incumbent, still_deployed(self._incumbent, state, lab)
+        if self._incumbent is not known:
             self._archive.add(
                 self._incumbent.name, source_of(state, lab), "The harness that the chain started with."
             )
@@ -108,10 +103,9 @@ class MetaHarness(Method[MetaHarnessParameters]):
             lab.decide(None, "none", NOTHING_SCORED)
             return self._incumbent.state
         self._archive.add_runs(self._incumbent.name, window.number, incumbent.attempts)
-        if candidate := await self._propose(window, incumbent, lab):
-            self._compared = (self._incumbent, candidate)
-            if await self._wins(window, candidate, incumbent, lab):
-                self._incumbent = candidate
+        candidate = await self._propose(window, incumbent, lab)
+        if candidate and await self._wins(window, candidate, incumbent, lab):
+            self._incumbent = candidate
         self._archive.show(lab)
         return self._incumbent.state
 
