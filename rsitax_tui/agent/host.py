@@ -16,7 +16,8 @@ from rsitax_tui.agent.wire import Misbehaved
 from rsitax_tui.core.chat import ContextOverflow, Message, Tool, text_of, tool_calls_of
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import printable
-from rsitax_tui.sandboxes.jail import Jail, JailedProcess
+from rsitax_tui.sandboxes.jail import Jail
+from rsitax_tui.sandboxes.program import JailedProcess
 from rsitax_tui.sandboxes.protocol import TerminalOutput
 
 MAX_START_SECONDS = 60.0
@@ -97,13 +98,9 @@ def seed_source(*, compact: bool = False) -> str:
     return _source_of("compact.py" if compact else "kira.py")
 
 
-async def run_harness(source: str, assignment: Assignment, services: Services, jail: Jail) -> HarnessEnd:
-    return await _run(source, assignment, services, jail)
-
-
 async def check_harness(source: str, jail: Jail) -> str | None:
     """Imports and constructs a harness; returns what went wrong, if anything."""
-    end = await _run(source, _SAMPLE, None, jail)
+    end = await run_harness(source, _SAMPLE, None, jail)
     return end.detail if end.how == "crashed" else None
 
 
@@ -112,7 +109,10 @@ def _source_of(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-async def _run(source: str, assignment: Assignment, services: Services | None, jail: Jail) -> HarnessEnd:
+async def run_harness(
+    source: str, assignment: Assignment, services: Services | None, jail: Jail
+) -> HarnessEnd:
+    """Runs a harness to its end in `jail`. Without `services` it is only constructed."""
     process = await jail.spawn(_source_of("runtime.py"))
     try:
         await _until_ready(process)
@@ -140,7 +140,6 @@ def _now() -> float:
 
 class _Host:
     def __init__(self, process: JailedProcess, assignment: Assignment, services: Services | None) -> None:
-        """Without `services` the harness is only constructed."""
         self._process = process
         self._assignment = assignment
         self._services = services

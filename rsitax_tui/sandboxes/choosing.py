@@ -1,9 +1,11 @@
 """Chooses Docker, bubblewrap or the host on this machine, which may be a node of a Ray cluster."""
 
 import resource
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
 
-from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.spec import SandboxChoice
 from rsitax_tui.sandboxes.local.bubblewrap import Bubblewrap
 from rsitax_tui.sandboxes.local.provider import Host, LocalProvider
@@ -11,40 +13,66 @@ from rsitax_tui.sandboxes.owner import remove_orphans
 from rsitax_tui.sandboxes.sandbox import MachineProvider
 from rsitax_tui.sandboxes.threads import in_thread
 
-_OPEN_FILES = 8192
+T = TypeVar("T")
+
+_OPEN_FILES = 10_240
+_QUICKEST_FIRST: Sequence[SandboxChoice] = ("bubblewrap", "docker")
+
+
+class NoIsolation(Exception):
+    """Neither bubblewrap nor Docker works here. The message has a line on each."""
+
+    def __init__(self, causes: list[str]) -> None:
+        super().__init__("\n".join(f"- {cause}" for cause in causes))
+        self.causes = causes
+
+
+async def first_that_isolates(
+    open_kind: Callable[[SandboxChoice], Awaitable[T]], *, prefer_docker: bool = False
+) -> T:
+    """Opens something in bubblewrap or else in Docker, and never on the host. Raises NoIsolation."""
+    causes = []
+    for kind in reversed(_QUICKEST_FIRST) if prefer_docker else _QUICKEST_FIRST:
+        try:
+            return await open_kind(kind)
+        except DiskFull:
+            raise
+        except (InputError, Outage) as error:
+            causes.append(str(error))
+    raise NoIsolation(causes)
 
 
 async def open_here(choice: SandboxChoice, *, simulated: bool, portable: bool) -> MachineProvider:
-    _allow_many_open_files()
-    return await in_thread(lambda: _first_that_works(choice, simulated=simulated, portable=portable))
+    """The chosen kind of sandbox, or the best for `auto`. Also removes what dead runs left behind."""
+
+    async def open_kind(kind: SandboxChoice) -> MachineProvider:
+        return await in_thread(lambda: _open(kind, simulated=simulated))
+
+    allow_many_open_files()
+    await in_thread(remove_orphans)
+    if choice != "auto":
+        return await open_kind(choice)
+    if not portable:
+        try:
+            return await open_kind("docker")
+        except InputError as error:
+            raise InputError(f"Some of these tasks need their own image, and so Docker. {error}") from None
+    try:
+        return await first_that_isolates(open_kind, prefer_docker=not simulated)
+    except NoIsolation as causes:
+        raise InputError(
+            f"No sandbox works on this machine.\n{causes}\n"
+            "Or pass --sandbox host, which runs every command of the tasks as you, unisolated."
+        ) from None
 
 
-def _allow_many_open_files() -> None:
-    """A rollout holds about ten, and macOS starts a process with room for 256."""
+def allow_many_open_files() -> None:
+    """Lifts the limit on open files. A rollout holds about ten, and macOS starts with room for 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
     if 0 <= soft < wanted:
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-
-
-def _first_that_works(choice: SandboxChoice, *, simulated: bool, portable: bool) -> MachineProvider:
-    remove_orphans()
-    if choice != "auto":
-        return _open(choice, simulated=simulated)
-    if not portable:
-        try:
-            return _open("docker", simulated=simulated)
-        except InputError as error:
-            raise InputError(f"Some of these tasks need their own image, and so Docker. {error}") from None
-    refusals = []
-    for name in ("bubblewrap", "docker") if simulated else ("docker", "bubblewrap"):
-        try:
-            return _open(name, simulated=simulated)
-        except InputError as error:
-            refusals.append(f"- {error}")
-    last_resort = "Or pass --sandbox host, which runs every command of the tasks as you, unisolated."
-    raise InputError("\n".join(["No sandbox works on this machine.", *refusals, last_resort]))
 
 
 def _open(name: str, *, simulated: bool) -> MachineProvider:

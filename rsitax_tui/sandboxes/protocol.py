@@ -14,6 +14,8 @@ ProtocolFactory: TypeAlias = Callable[[], Any]
 
 LOG_FOLDERS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")
 MAX_PROCESSES = 4096
+PYTHON_IMAGE = "python:3.12-slim"
+"""For jails, the relay, and a portable task that names no image and has no Dockerfile."""
 
 
 class SandboxDamaged(OSError):

@@ -6,7 +6,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.toolkit.harnesses import only_the_harness
 from rsitax_tui.methods.toolkit.workspace import Workspace
-from rsitax_tui.sandboxes import jailed_shell as shell
+from rsitax_tui.sandboxes import jail as shell
 from tests.simulation.bundled import TASKS
 from tests.support.runs import report, resume, start
 

@@ -9,7 +9,7 @@ import pytest
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.sandboxes.docker.engine import DockerEngine
-from rsitax_tui.sandboxes.jail.container import ContainerJail
+from rsitax_tui.sandboxes.docker.jail import ContainerJail
 from rsitax_tui.sandboxes.protocol import MAX_PROCESSES, Completed
 from tests.sandboxes.support import IMAGE, LONG, Sleeper, docker, eventually, printed, quiet, task_spec
 

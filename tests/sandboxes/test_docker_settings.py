@@ -11,9 +11,9 @@ import pytest
 
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.sandboxes.docker.jail import ContainerJail
 from rsitax_tui.sandboxes.docker.provider import without_idle_part
 from rsitax_tui.sandboxes.docker.proxies import LOGIN_WITHHELD
-from rsitax_tui.sandboxes.jail.container import ContainerJail
 from rsitax_tui.streams.loading import TERMINAL_DEPARTURE, fit_to_provider, load_stream
 from tests.sandboxes.support import IMAGE, quiet, task_spec
 
@@ -93,6 +93,25 @@ def created(engine, start):
 async def test_memory_is_limited_and_swap_is_left_to_the_engine(created):
     limits = (await created(cpus=2, memory_mb=512))["HostConfig"]
     assert (limits["NanoCpus"], limits["Memory"], "MemorySwap" in limits) == (2 * 10**9, 512 << 20, False)
+
+
+async def test_a_jail_has_no_rights_no_network_and_no_swap(engine):
+    with pytest.raises(Outage, match="recorded"):
+        await (await ContainerJail.open(may_pull=False)).spawn("")
+    assert (engine.created["User"], engine.created["Hostname"]) == ("65534:65534", "sandbox")
+    assert engine.created["HostConfig"] == {
+        "NetworkMode": "none",
+        "IpcMode": "none",
+        "ReadonlyRootfs": True,
+        "CapDrop": ["ALL"],
+        "SecurityOpt": ["no-new-privileges"],
+        "PidsLimit": 32,
+        "Memory": 1024 << 20,
+        "MemorySwap": 1024 << 20,
+        "NanoCpus": 10**9,
+        "AutoRemove": True,
+        "LogConfig": {"Type": "none"},
+    }
 
 
 async def test_an_engine_without_cpu_quotas_is_sent_none_and_the_run_says_so(engine, created, open_kind):

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from rsitax_tui.sandboxes.docker.jail import ContainerJail
 from rsitax_tui.sandboxes.jail import UNJAILED
-from rsitax_tui.sandboxes.jail.bubblewrap import BubblewrapJail
-from rsitax_tui.sandboxes.jail.container import ContainerJail
-from rsitax_tui.sandboxes.jail.process import MAX_LINE_BYTES, MEMORY_MB
+from rsitax_tui.sandboxes.local.jail import BubblewrapJail
+from rsitax_tui.sandboxes.program import MAX_LINE_BYTES, MEMORY_MB
 from tests.sandboxes.support import KEY, eventually
 from tests.support.runs import is_running
 

@@ -4,10 +4,12 @@ import json
 
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
+from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.recorder import StepRecorder
 from rsitax_tui.journal.events import Noticed, ValueRecorded
 from rsitax_tui.methods.interface import Files
-from rsitax_tui.sandboxes.jailed_shell import NoShell, run_in_jail
+from rsitax_tui.sandboxes.choosing import NoIsolation
+from rsitax_tui.sandboxes.jail import run_in_jail
 
 _NO_SHELL = "A role asked for a shell and got none, since that needs bubblewrap or Docker."
 
@@ -20,7 +22,8 @@ async def run_once(
         texts = {path: text if isinstance(text, str) else text() for path, text in files.items()}
         try:
             result = await run_in_jail(command, texts)
-        except NoShell as causes:
+        except NoIsolation as error:
+            causes = one_line(" ".join(error.causes))
             recorder.notice(Noticed(kind="departure", text=f"{_NO_SHELL} {causes}"), place)
             result = "Error: there is no shell on this machine. Do without one.", {}
         recorded = ValueRecorded(key=key, value=recorder.writer.put_json(result))

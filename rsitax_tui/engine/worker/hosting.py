@@ -16,9 +16,10 @@ from rsitax_tui.engine.setup.budgets import announcement_for
 from rsitax_tui.engine.setup.prepare import Preparation
 from rsitax_tui.engine.setup.prepared import PreparedRun
 from rsitax_tui.engine.setup.resources import ResourceCache
-from rsitax_tui.engine.worker.process import allow_many_open_files, interrupting_on_signals
+from rsitax_tui.engine.worker.process import interrupting_on_signals
 from rsitax_tui.engine.worker.runner import JobShared, Runner
 from rsitax_tui.journal.writer import Unwritable
+from rsitax_tui.sandboxes.choosing import allow_many_open_files
 from rsitax_tui.sandboxes.owner import Owner
 from rsitax_tui.sandboxes.protocol import Progress
 

@@ -1,8 +1,7 @@
-"""What a process that hosts runs needs from the system: signals, a clock and open files."""
+"""What a process that hosts runs needs from the system: signals and a clock."""
 
 import asyncio
 import contextlib
-import resource
 import signal
 import time
 from collections.abc import Callable, Coroutine, Iterator
@@ -16,7 +15,6 @@ _SIGNALS = {
     signal.SIGHUP: "Its terminal was closed.",
 }
 _DEAF_AFTER_S = 1.0
-_OPEN_FILES = 10_240
 _TICK_S = 0.5
 
 
@@ -79,11 +77,3 @@ def interrupting_on_signals(interrupt: Callable[[str], None]) -> Iterator[None]:
     finally:
         for number in taken:
             loop.remove_signal_handler(number)
-
-
-def allow_many_open_files() -> None:
-    """Each run and each sandbox holds several, and macOS starts a process with room for 256."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
-    if 0 <= soft < wanted:
-        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.docker import relay
-from rsitax_tui.sandboxes.docker.container import CONFINED, Container
+from rsitax_tui.sandboxes.docker.container import Container
 from rsitax_tui.sandboxes.docker.engine import STDERR, FramedChannel
 from rsitax_tui.sandboxes.docker.images import Image
 from rsitax_tui.sandboxes.protocol import ProtocolFactory
@@ -27,14 +27,8 @@ async def listening_in(
     task: Container, helper: Container, python: Image, serve: ProtocolFactory
 ) -> AsyncIterator[int]:
     """Raises Outage at the end if the relay did not last, since the agent was then cut off."""
-    config = {
-        "Image": python.id,
-        "Entrypoint": ["python3", "-I", "-S", "-c", inspect.getsource(relay)],
-        "User": "65534:65534",
-        # The engine refuses a name of its own to a container that shares a network.
-        "Hostname": "",
-    }
-    limits = {**CONFINED, "NetworkMode": f"container:{task.name}", "Memory": _MEMORY_MB << 20}
+    arguments = ["-I", "-S", "-c", inspect.getsource(relay)]
+    network, limits = f"container:{task.name}", {"Memory": _MEMORY_MB << 20}
     output, errors = asyncio.StreamReader(), bytearray()
     working: list[asyncio.Task[None]] = []
 
@@ -48,8 +42,7 @@ async def listening_in(
         return Outage(f"The container that connects the agent to its model has stopped. {said}".strip())
 
     try:
-        channel = await helper.create(config, limits)
-        await helper.start()
+        channel = await helper.start_python(python.id, arguments, network, limits)
         working.append(asyncio.create_task(_split(channel, output, errors)))
         try:
             port = int.from_bytes(await asyncio.wait_for(output.readexactly(2), _START_TIMEOUT_S))

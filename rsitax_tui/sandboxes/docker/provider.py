@@ -12,14 +12,21 @@ from typing import Any
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.archive import ArchiveEntry, as_tar
-from rsitax_tui.sandboxes.docker.container import PYTHON_IMAGE, Container, OwnedContainers
+from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import EngineRefused, FramedChannel, TerminalChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
 from rsitax_tui.sandboxes.docker.listening import listening_in
 from rsitax_tui.sandboxes.docker.proxies import LOGIN_WITHHELD
 from rsitax_tui.sandboxes.machine import GIT_EMAIL, GIT_NAME, Channel, Paths
 from rsitax_tui.sandboxes.output import Markers, mentions_full_disk
-from rsitax_tui.sandboxes.protocol import LOG_FOLDERS, MAX_PROCESSES, Progress, ProtocolFactory, SandboxSpec
+from rsitax_tui.sandboxes.protocol import (
+    LOG_FOLDERS,
+    MAX_PROCESSES,
+    PYTHON_IMAGE,
+    Progress,
+    ProtocolFactory,
+    SandboxSpec,
+)
 from rsitax_tui.sandboxes.sandbox import OpenSandboxes, ShellSandbox
 from rsitax_tui.sandboxes.threads import in_thread
 

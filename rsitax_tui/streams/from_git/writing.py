@@ -12,13 +12,13 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from rsitax_tui.core.agent_files import AGENT_FOLDERS, FIXTURE_FOLDERS, INSTRUCTION_FILES, PERSONAL_FILES
+from rsitax_tui.sandboxes.protocol import PYTHON_IMAGE
 from rsitax_tui.streams.from_git.instruction import instruction_for
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.python import pytest_command
 from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
 from rsitax_tui.streams.from_git.runner import clearing_commands, runner_files
 from rsitax_tui.streams.harbor.files import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
-from rsitax_tui.streams.harbor.task import PORTABLE_IMAGE
 
 AGENT_TIMEOUT_S = 3600
 BUILD_TIMEOUT_S = 1800
@@ -148,7 +148,7 @@ def _named_as_tests(entries: Sequence[TreeEntry]) -> list[str]:
 
 
 def _dockerfile(options: FromGitOptions, setup: str | None) -> str:
-    lines = [f"FROM {options.image or PORTABLE_IMAGE}", "WORKDIR /app", "COPY files/ ./"]
+    lines = [f"FROM {options.image or PYTHON_IMAGE}", "WORKDIR /app", "COPY files/ ./"]
     if not options.portable:
         lines[1:1] = ["USER root"]
         lines.append(f"RUN {_SNAPSHOT}")

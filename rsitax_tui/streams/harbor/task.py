@@ -9,7 +9,14 @@ from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxDamaged, SandboxSpec
+from rsitax_tui.sandboxes.protocol import (
+    PYTHON_IMAGE,
+    Progress,
+    Provider,
+    Sandbox,
+    SandboxDamaged,
+    SandboxSpec,
+)
 from rsitax_tui.streams.harbor.compose import COMPOSE_FILE, ComposeFile
 from rsitax_tui.streams.harbor.config import (
     Environment,
@@ -30,9 +37,6 @@ from rsitax_tui.streams.harbor.grading import (
 from rsitax_tui.streams.harbor.revised import script_fingerprint
 from rsitax_tui.streams.listing import TASK_FILE
 from rsitax_tui.streams.protocol import Grade, Unsupported
-
-PORTABLE_IMAGE = "python:3.12-slim"
-"""For a portable task that names no image and has no Dockerfile."""
 
 
 class HarborTask:
@@ -160,7 +164,7 @@ class HarborTask:
 
     def _spec(self, environment: Environment, *, network: bool) -> SandboxSpec:
         context = self._context("environment")
-        image = self._config.environment.docker_image or (None if context else PORTABLE_IMAGE)
+        image = self._config.environment.docker_image or (None if context else PYTHON_IMAGE)
         return SandboxSpec(
             image=image,
             build_context=None if image else context,

@@ -5,19 +5,13 @@ import re
 from contextlib import suppress
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.docker.container import CONFINED, PYTHON_IMAGE, Container, OwnedContainers
+from rsitax_tui.sandboxes.docker.container import Container, OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import STDERR, Connection, FramedChannel
 from rsitax_tui.sandboxes.docker.images import Image, Images
-from rsitax_tui.sandboxes.jail.process import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
 from rsitax_tui.sandboxes.job_shell import KILLED
+from rsitax_tui.sandboxes.program import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
+from rsitax_tui.sandboxes.protocol import PYTHON_IMAGE
 from rsitax_tui.sandboxes.threads import in_thread
-
-_LIMITS = {
-    **CONFINED,
-    "NetworkMode": "none",
-    "Memory": MEMORY_MB << 20,
-    "MemorySwap": MEMORY_MB << 20,
-}
 
 
 class ContainerJail:
@@ -38,15 +32,11 @@ class ContainerJail:
 
     async def spawn(self, source: str) -> JailedProcess:
         container = Container(self._containers)
-        config = {
-            "Image": self._image.id,
-            "Entrypoint": ["python3", *JAILED_ARGUMENTS],
-            "User": "65534:65534",
-        }
-        one_cpu = {"NanoCpus": 10**9} if container.engine.limits_cpu else {}
+        limits = {"Memory": MEMORY_MB << 20, "MemorySwap": MEMORY_MB << 20}
+        if container.engine.limits_cpu:
+            limits["NanoCpus"] = 10**9
         try:
-            channel = await container.create(config, {**_LIMITS, **one_cpu})
-            await container.start()
+            channel = await container.start_python(self._image.id, JAILED_ARGUMENTS, "none", limits)
             # It cannot end before it has its program, so its exit code is not missed.
             ending = await container.engine.stream(f"/containers/{container.name}/wait")
         except BaseException:

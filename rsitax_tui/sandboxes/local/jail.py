@@ -1,4 +1,4 @@
-"""The jail that starts in milliseconds: nothing but the interpreter and its libraries, read-only."""
+"""Runs a harness as a child process: in bubblewrap with only the interpreter, read-only, or unjailed."""
 
 import errno
 import os
@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rsitax_tui.core.errors import InputError, Outage
-from rsitax_tui.sandboxes.jail.process import JAILED_ARGUMENTS, ChildProcess, JailedProcess
 from rsitax_tui.sandboxes.local.bubblewrap import isolation_options, mount_options, probe
 from rsitax_tui.sandboxes.local.machine import INTERPRETER
+from rsitax_tui.sandboxes.program import JAILED_ARGUMENTS, UNJAILED_ARGUMENTS, ChildProcess, JailedProcess
 
 _LIBRARIES = ["/usr/lib", "/usr/lib64", "/usr/local/lib", "/lib", "/lib64", "/nix/store", "/etc/ld.so.cache"]
 _DEVICES = ["--dev-bind", "/dev/null", "/dev/null", "--dev-bind", "/dev/urandom", "/dev/urandom"]
@@ -20,6 +20,18 @@ _CALLS = {"x86_64": (0xC000003E, 56, [57, 58, 29, 68]), "aarch64": (0xC00000B7, 
 _CLONE3, _CLONE_THREAD, _OTHER_ABI = 435, 0x10000, 0x40000000
 _LOAD, _IF_EQUAL, _IF_SET, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _FAIL = 0x7FFF0000, 0x00050000
+
+
+class NoJail:
+    """A plain child process with an empty environment, for code that is trusted."""
+
+    name = "none"
+
+    async def spawn(self, source: str) -> JailedProcess:
+        try:
+            return await ChildProcess.start([str(INTERPRETER), *UNJAILED_ARGUMENTS, str(os.getpid())], source)
+        except OSError as error:
+            raise Outage(f"Could not start the harness's process: {error}") from None
 
 
 class BubblewrapJail:
