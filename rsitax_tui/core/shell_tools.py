@@ -32,3 +32,8 @@ def command_of(call: ToolCall) -> str | None:
     if isinstance(command, list):
         return shlex.join(map(str, command))
     return command if isinstance(command, str) else None
+
+
+def action_of(call: ToolCall) -> str:
+    """What a call does, as text: its command, or else the tool's name and arguments."""
+    return command_of(call) or f"{call.name} {call.raw_arguments}"

@@ -173,7 +173,7 @@ class StepRecorder:
         return None
 
     def _recover(self, step: OpenStep) -> None:
-        for turn in turns_of(self.journal.details(step.id)):
+        for turn in turns_of(self.journal, self.journal.details(step.id)):
             if turn.started and turn.ended:
                 self._charge(step, turn.started, turn.ended)
                 # A single call whose reply was stored is done, and must not be paid for again.

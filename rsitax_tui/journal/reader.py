@@ -24,7 +24,7 @@ LOG_MISSING = (
     "This run file was copied or moved without the -wal file beside it, so it may lack its last events, "
     "and what they cost."
 )
-_END = 2**62
+LATEST = 2**62
 
 
 class Journal:
@@ -86,10 +86,10 @@ class Journal:
         """Every event but the details, from sequence number `after` + 1."""
         return self._entries("step IS NULL AND seq > ? ORDER BY seq", after)
 
-    def details(self, step: StepId, after: int = 0, until: int = _END) -> list[Entry]:
+    def details(self, step: StepId, after: int = 0, until: int = LATEST) -> list[Entry]:
         return self._entries("step = ? AND seq > ? AND seq <= ? ORDER BY seq", step, after, until)
 
-    def entries(self, after: int = 0, limit: int = _END) -> list[Entry]:
+    def entries(self, after: int = 0, limit: int = LATEST) -> list[Entry]:
         """Outline and details alike, to follow or replay a run."""
         return self._entries("seq > ? ORDER BY seq LIMIT ?", after, limit)
 

@@ -1,16 +1,13 @@
 """Two rollouts of one task, turn against turn, and where they first part."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import zip_longest
+from itertools import count, zip_longest
 
-from rsitax_tui.core.chat import Message, ToolCall, text_of, tool_calls_of
-from rsitax_tui.core.shell_tools import command_of
-from rsitax_tui.journal.events import TextId
+from rsitax_tui.core.shell_tools import action_of
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import Turn, turns_of
+from rsitax_tui.journal.transcript import Turn, read_turns
 from rsitax_tui.ledger.steps import Step
 
 
@@ -46,19 +43,16 @@ class Beside:
 
 
 def moves_of(journal: Journal, step: Step) -> list[Move]:
-    turns = [turn for turn in turns_of(journal.details(step.id)) if turn.commands or _reply(turn)]
-    typed = [command.keystrokes for turn in turns for command in turn.commands]
-    replies = [reply for turn in turns if not turn.commands and (reply := _reply(turn))]
-    texts = journal.texts([*typed, *replies])
-    actions = [_action(turn, texts) for turn in turns]
+    turns = [turn for turn in read_turns(journal, step.id) if turn.commands or _is_own(turn)]
+    actions = list(map(_action, turns))
     if not any(actions):
         # An agent that runs the commands in its replies by itself leaves nothing else to compare.
-        actions = [text_of(_said(turn, texts)) for turn in turns]
-    moves, count = [], 0
-    for turn, action in zip(turns, actions, strict=True):
-        count += bool(_reply(turn))
-        moves.append(Move(count if _reply(turn) else None, turn, " ".join(action.split())))
-    return moves
+        actions = ["" if turn.commands else turn.said for turn in turns]
+    numbers = count(1)
+    return [
+        Move(next(numbers) if _is_own(turn) else None, turn, " ".join(action.split()))
+        for turn, action in zip(turns, actions, strict=True)
+    ]
 
 
 def align(left: list[Move], right: list[Move]) -> list[Beside]:
@@ -82,21 +76,11 @@ def _matched(left: list[Move], right: list[Move]) -> Iterator[Beside]:
         )
 
 
-def _reply(turn: Turn) -> TextId | None:
-    """Only the agent's own: a summary or a sub-agent's call is no turn."""
-    return turn.ended.reply if turn.started and turn.ended and turn.started.purpose == "agent" else None
+def _is_own(turn: Turn) -> bool:
+    """A summary or a sub-agent's call is no turn of the agent."""
+    return turn.answered and not turn.aside
 
 
-def _said(turn: Turn, texts: Mapping[TextId, str]) -> Message:
-    return dict(json.loads(texts.get(_reply(turn) or 0, "{}")))
-
-
-def _action(turn: Turn, texts: Mapping[TextId, str]) -> str:
-    if turn.commands:
-        return "\n".join(texts[command.keystrokes] for command in turn.commands)
-    return "\n".join(map(_called, tool_calls_of(_said(turn, texts))))
-
-
-def _called(call: ToolCall) -> str:
-    """As the engine records a call whose result came back."""
-    return command_of(call) or f"{call.name} {call.raw_arguments}"
+def _action(turn: Turn) -> str:
+    """The last tool calls of an outside agent may have no result, and so no command."""
+    return "\n".join([command.text for command in turn.commands] or map(action_of, turn.tool_calls))

@@ -1,19 +1,21 @@
-"""How often a rollout sent its briefing to the model, read from the requests themselves."""
+"""What a rollout's requests held of its briefing and of the agent's own prompt."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.chat import Price, Usage, text_of
-from rsitax_tui.journal.events import CallEnded, CallStarted, Carried, StepId, StepStarted, TextId
+from rsitax_tui.core.state import HARNESS_FILE
+from rsitax_tui.journal.events import Carried, StepId, StepStarted
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import StoredBriefing, Turn, briefing_of, read_turns
+from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.skill_traces import trace_skills
+from rsitax_tui.ledger.steps import Step
 
-# These two are part of the stored format, and methods name them too.
+# It is part of the stored format, and methods name it too.
 _SKILLS_FOLDER = "{skills_folder}"
-_HARNESS_FILE = "harness.py"
 _RECOGNISABLE_CHARACTERS = 80
 DISTINCT_CHARACTERS = 20
 
@@ -22,41 +24,36 @@ def measure_carried(
     journal: Journal, step: StepId, started: StepStarted, price: Price | None, taxed: Collection[int] = ()
 ) -> Carried | None:
     """None if no request of the agent was answered. The `taxed` calls are no part of its work."""
-    details = journal.details(step)
-    times = {seq: at for seq, at, _ in details}
-    calls = {seq: event for seq, _, event in details if isinstance(event, CallStarted)}
-    answered = [
-        (event, max(at - times[event.call], 0))
-        for _, at, event in details
-        if isinstance(event, CallEnded) and event.usage.input and event.reply is not None
-    ]
-    first = next((ended for ended, _ in answered if calls[ended.call].purpose == "agent"), None)
+    turns = read_turns(journal, step)
+    answered = sorted((t for t in turns if t.answered and t.usage.input), key=lambda turn: turn.ended_seq)
+    first = next((turn for turn in answered if not turn.aside), None)
     if first is None or started.briefing is None or started.state is None:
         return None
-    stored = journal.texts([started.briefing, started.state.files])
-    briefing = json.loads(stored[started.briefing])
-    system, guidance = len(briefing["system"]), len(briefing["guidance"])
-    repeats = _repeats(journal, calls, briefing) if guidance else {}
+    briefing = briefing_of(journal, started)
+    system, guidance = len(briefing.system), len(briefing.guidance)
+    repeats = _repeats(turns, briefing) if guidance else {}
 
     request = journal.request(first.call)
     tools = json.dumps(request["tools"], ensure_ascii=False) if request.get("tools") else ""
     said = [text_of(message) for message in request["messages"]]
     characters = sum(map(len, said)) + len(tools)
     opening_text = "\n".join([*said, tools.replace("\\n", "\n")])
-    skills = trace_skills(journal, details, _listed(briefing), opening_text)
+    skills = trace_skills(turns, _listed(briefing), opening_text)
     # An outside agent chooses what it sends: it may cut a file short, or list a skill by name only.
-    found = _lines_in(journal.text(briefing["offered"]), opening_text) if "offered" in briefing else []
+    found = _lines_in(journal.text(briefing.offered), opening_text) if briefing.offered else []
     by_agent = sum(len(line) + 1 for line in found)
-    if briefing.get("listed") and not briefing["skills"]:
+    if briefing.listed and not briefing.skills:
         by_agent += sum(skill.listing_characters for skill in skills)
-    holders = _holders(journal, calls, max(found, key=len)) if found else set()
+    longest = max(found, key=len, default="")
+    holding = _count_messages(turns, lambda text: longest in text) if found else {}
 
     copies = usd = seconds = 0.0
-    for ended, duration in answered:
-        if ended.call in taxed or not (calls[ended.call].purpose == "agent" or ended.call in holders):
+    for turn in answered:
+        # A call beside the agent's own, such as a sub-agent's, counts only if its request holds the files.
+        if turn.call in taxed or (turn.aside and not holding.get(turn.call)):
             continue
-        usage, opening = ended.usage, first.usage.input
-        again = repeats.get(ended.call, 0) * guidance / max(system + guidance, 1)
+        usage, opening = turn.usage, first.usage.input
+        again = repeats.get(turn.call, 0) * guidance / max(system + guidance, 1)
         # The briefing lies in the opening of a request, and any repeat of it in the rest.
         for count, start, end in ((1, 0, opening), (again, opening, usage.input)):
             read = _share(usage.cached, start, end)
@@ -64,27 +61,47 @@ def measure_carried(
             copies += count
             usd += count * _usd_per_token(usage, price, read, written)
             # Providers do not say how long a prompt's parts took, so time goes by the tokens not cached.
-            seconds += count * (1 - read) * duration / max(usage.total - usage.cached, 1)
+            seconds += count * (1 - read) * turn.seconds / max(usage.total - usage.cached, 1)
 
     return Carried(
         opening_tokens=first.usage.input,
         opening_estimated=first.usage.estimated,
         opening_characters=characters,
         briefing_characters=system + guidance + by_agent,
-        harness_characters=characters - system - len(briefing["instruction"]),
-        own_harness=_HARNESS_FILE in json.loads(stored[started.state.files]),
+        harness_characters=characters - system - len(briefing.instruction),
+        own_harness=HARNESS_FILE in journal.message(started.state.files),
         copies=copies,
         usd_per_token=usd,
         seconds_per_token=seconds,
         skills=skills,
-        unsent_file=None if found else briefing.get("file"),
+        unsent_file=None if found else briefing.file,
     )
 
 
-def _listed(briefing: Mapping[str, Any]) -> dict[str, str]:
+def fixed_prompt_tokens(journal: Journal, step: Step) -> int | None:
+    """An outside agent's own prompt and tools: all of its first request but the task and what it was given.
+
+    It is an estimate, which splits that request's input by characters. None until the request is answered.
+    """
+    carried = step.carried or measure_carried(journal, step.id, step.started, None)
+    if not carried or not step.started.briefing:
+        return None
+    briefing = briefing_of(journal, step.started)
+    from_files = carried.briefing_characters - len(briefing.system) - len(briefing.guidance)
+    share = max(carried.harness_characters - from_files, 0) / max(carried.opening_characters, 1)
+    return round(carried.opening_tokens * share)
+
+
+def fixed_prompt_share(tokens: int, turns: Iterable[Turn]) -> float | None:
+    """Of the input of the agent's own turns among these. Sub-agents have other prompts."""
+    inputs = [turn.usage.input for turn in turns if turn.ended and not turn.aside]
+    return ratio(sum(min(tokens, each) for each in inputs), sum(inputs))
+
+
+def _listed(briefing: StoredBriefing) -> dict[str, str]:
     """Release 0.1.0 stored only the skills' paths."""
-    names = (folder.rpartition("/")[2] for folder in skill_folders(briefing.get("skills", ())))
-    return dict(briefing.get("listed") or dict.fromkeys(names, ""))
+    names = (folder.rpartition("/")[2] for folder in skill_folders(briefing.skills))
+    return briefing.listed or dict.fromkeys(names, "")
 
 
 def _lines_in(given: str, request: str) -> list[str]:
@@ -96,36 +113,24 @@ def _lines_in(given: str, request: str) -> list[str]:
     return found if any(character.isalnum() for line in found for character in line) else []
 
 
-def _holders(journal: Journal, calls: Mapping[int, CallStarted], line: str) -> set[int]:
-    """The calls beside the agent's own, such as a sub-agent's, whose requests hold this line."""
-    messages = {seq: texts for seq, texts in _messages(calls).items() if calls[seq].purpose != "agent"}
-    texts = journal.texts(text for each in messages.values() for text in each)
-    holding = {text for text, message in texts.items() if line in text_of(json.loads(message))}
-    return {seq for seq, each in messages.items() if holding.intersection(each)}
+def _count_messages(turns: Iterable[Turn], matches: Callable[[str], bool]) -> dict[int, int]:
+    """By call, how many messages of the whole request have a text that matches."""
+    matching: dict[int | None, list[bool]] = {}
+    counts = {}
+    for turn in turns:
+        if turn.started:
+            kept = matching.get(turn.started.base, [])[: turn.started.keep]
+            matching[turn.call] = kept + [matches(text_of(message)) for message in turn.prompt]
+            counts[turn.call] = sum(matching[turn.call])
+    return counts
 
 
-def _messages(calls: Mapping[int, CallStarted]) -> dict[int, Sequence[TextId]]:
-    messages: dict[int, Sequence[TextId]] = {}
-    for seq, call in calls.items():
-        messages[seq] = [*messages.get(call.base or 0, ())[: call.keep], *call.add]
-    return messages
-
-
-def _repeats(
-    journal: Journal, calls: Mapping[int, CallStarted], briefing: Mapping[str, str]
-) -> dict[int, int]:
+def _repeats(turns: Sequence[Turn], briefing: StoredBriefing) -> dict[int, int]:
     """By call. An agent may say the instruction and its guidance again, as KIRA does before it finishes."""
-    holders = _holding_guidance(journal, (text for call in calls.values() for text in call.add), briefing)
-    return {seq: max(sum(text in holders for text in each) - 1, 0) for seq, each in _messages(calls).items()}
-
-
-def _holding_guidance(
-    journal: Journal, messages: Iterable[TextId], briefing: Mapping[str, str]
-) -> set[TextId]:
-    guidance = max(briefing["guidance"].split(_SKILLS_FOLDER), key=len).strip()
-    start = briefing["instruction"].strip()[:_RECOGNISABLE_CHARACTERS]
-    texts = {text: text_of(json.loads(message)) for text, message in journal.texts(messages).items()}
-    return {text for text, said in texts.items() if guidance in said and start in said}
+    guidance = max(briefing.guidance.split(_SKILLS_FOLDER), key=len).strip()
+    start = briefing.instruction.strip()[:_RECOGNISABLE_CHARACTERS]
+    counts = _count_messages(turns, lambda text: guidance in text and start in text)
+    return {call: max(count - 1, 0) for call, count in counts.items()}
 
 
 def _share(cached: int, start: int, end: int) -> float:

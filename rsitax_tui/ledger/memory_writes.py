@@ -1,11 +1,12 @@
 """Which calls of a rollout wrote the agent's own memory. No provider says, so it is read from the replies."""
 
-import json
 import re
+from collections.abc import Mapping
 
-from rsitax_tui.core.chat import Message, Price, ToolCall, Usage, text_of, tool_calls_of
-from rsitax_tui.journal.events import CallEnded, KeptMemory, Spend, StateRef, StepId
+from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.journal.events import KeptMemory, Spend, StateRef, StepId
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import read_turns
 from rsitax_tui.ledger.pricing import spend_of
 
 MEMORY_STAGE = "memory_write"
@@ -31,31 +32,33 @@ def kept_memory(
     A call that only writes memory is a turn that the task did not need, so all of it is tax. One that also
     works on the task was needed anyway, and only the memory's share of its output is.
     """
-    folder = rf"(?<![\w.-])(?:[\w~${{}}./-]{{0,300}}/)?{re.escape(path)}(?![\w.-])"
-    ended = [event for _, _, event in journal.details(step) if isinstance(event, CallEnded) and event.reply]
-    replies = journal.texts(call.reply for call in ended if call.reply)
     whole, mixed, spend = [], [], Spend()
-    for call in ended:
-        reply: Message = json.loads(replies[call.reply or 0])
-        uses = tool_calls_of(reply)
-        if not (writing := [use for use in uses if path in use.raw_arguments and _writes(use, folder)]):
+    for turn in read_turns(journal, step):
+        naming = [use for use in turn.tool_calls if path in use.raw_arguments]
+        writing = [use for use in naming if writes_to(path, use.name, use.arguments or use.raw_arguments)]
+        if not writing:
             continue
-        if all(path in use.raw_arguments for use in uses):
-            whole.append(call.call)
-            spend += spend_of(call.usage, price)
+        if naming == turn.tool_calls:
+            whole.append(turn.call)
+            spend += spend_of(turn.usage, price)
         else:
-            said = len(text_of(reply)) + sum(len(use.raw_arguments) for use in uses)
-            mixed.append(call.call)
-            spend += _output_share(call.usage, sum(len(use.raw_arguments) for use in writing) / said, price)
+            said = len(turn.said) + sum(len(use.raw_arguments) for use in turn.tool_calls)
+            mixed.append(turn.call)
+            spend += _output_share(turn.usage, sum(len(use.raw_arguments) for use in writing) / said, price)
     return KeptMemory(state=state, calls=tuple(whole), mixed_calls=tuple(mixed), spend=spend)
 
 
-def _writes(use: ToolCall, folder: str) -> bool:
-    values = (use.arguments or {"": use.raw_arguments}).values()
+def writes_to(path: str, tool: str, arguments: Mapping[str, object] | str) -> bool:
+    """Whether a call of `tool` changes a file or folder whose path ends in `path`, or anything within it.
+
+    `arguments` is a text where they are not a JSON object, as with a patch.
+    """
+    folder = rf"(?<![\w.-])(?:[\w~${{}}./-]{{0,300}}/)?{re.escape(path)}(?![\w.-])"
+    values = [arguments] if isinstance(arguments, str) else arguments.values()
     texts = [" ".join(map(str, value)) if isinstance(value, list) else str(value) for value in values]
     if any(re.search(_PATCHED_FILE + folder, text) for text in texts):
         return True
-    if _WRITING_TOOL.search(use.name):
+    if _WRITING_TOOL.search(tool):
         # Only its path counts: a file of the task may well mention the memory.
         return "view" not in texts and any(re.fullmatch(rf"{folder}[^\n]*", text) for text in texts)
     return any(

@@ -1,24 +1,20 @@
 """Finds a rollout's skills in its calls: their lines in the first request, and the replies that open them."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from rsitax_tui.core.chat import text_of, tool_calls_of
-from rsitax_tui.journal.events import CallEnded, CarriedSkill, Entry, TerminalUsed
-from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.events import CarriedSkill
+from rsitax_tui.journal.transcript import Turn
 
 _RECOGNISABLE_CHARACTERS = 40
 _TAG = re.compile(r"</?\w+>")
 
 
-def trace_skills(
-    journal: Journal, details: Sequence[Entry], listed: Mapping[str, str], opening: str
-) -> tuple[CarriedSkill, ...]:
+def trace_skills(turns: Sequence[Turn], listed: Mapping[str, str], opening: str) -> tuple[CarriedSkill, ...]:
     """`listed` has each skill's description by its name, and `opening` is the first request's text."""
     if not listed:
         return ()
-    lines, actions = opening.split("\n"), list(_actions(journal, details))
+    lines, actions = opening.split("\n"), list(_actions(turns))
     return tuple(
         CarriedSkill(
             name=name,
@@ -41,19 +37,14 @@ def _listing(lines: Sequence[str], name: str, about: str) -> Iterator[str]:
             yield line
 
 
-def _actions(journal: Journal, details: Sequence[Entry]) -> Iterator[str]:
+def _actions(turns: Sequence[Turn]) -> Iterator[str]:
     """What the agent did, one text for each step. What it only said that it would do is left out."""
-    events = [event for _, _, event in details]
-    # An outside agent's commands name the call that they came from, and are read from its reply.
-    if typed := [e.keystrokes for e in events if isinstance(e, TerminalUsed) and e.call is None]:
-        texts = journal.texts(typed)
-        yield from (texts[keystrokes] for keystrokes in typed)
+    if typed := [command.text for turn in turns for command in turn.typed]:
+        yield from typed
         return
-    replies = [event.reply for event in events if isinstance(event, CallEnded) and event.reply]
-    texts = journal.texts(replies)
-    for message in (json.loads(texts[reply]) for reply in replies):
-        yield from re.findall(r"```\w*\n(.*?)```", text_of(message), re.DOTALL)
-        for use in tool_calls_of(message):
+    for turn in turns:
+        yield from re.findall(r"```\w*\n(.*?)```", turn.said, re.DOTALL)
+        for use in turn.tool_calls:
             named = use.arguments.values() if use.arguments and "skill" in use.name.lower() else ()
             yield " ".join([use.raw_arguments, *(f"/{str(value).lstrip('/')}/SKILL.md" for value in named)])
 

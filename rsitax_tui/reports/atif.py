@@ -1,14 +1,13 @@
 """A rollout in Harbor's Agent Trajectory Interchange Format."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from rsitax_tui.core.chat import Message, Usage, reasoning_of, text_of, tool_calls_of
+from rsitax_tui.core.chat import Message, Tool, text_of
 from rsitax_tui.core.text import printable
-from rsitax_tui.journal.events import SUB_AGENT, CallStarted, TextId
+from rsitax_tui.journal.events import SUB_AGENT, CallStarted
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import Turn, turns_of
-from rsitax_tui.ledger.fixed_prompt import fixed_prompt_of
+from rsitax_tui.journal.transcript import Turn, briefing_of, read_turns
+from rsitax_tui.ledger.carrying import fixed_prompt_tokens
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
@@ -22,29 +21,25 @@ def trajectory(journal: Journal, run: Run, step: Step) -> Record:
 
     An outside agent's sub-agents are trajectories within it, and the totals include theirs.
     """
-    turns = turns_of(journal.details(step.id, until=run.seq))
-    texts = journal.texts(text for turn in turns for text in _text_ids(turn))
-    steps = _Steps(run, step, texts)
+    steps = _Steps(run, step)
     sub_agents: dict[int, _Steps] = {}
     session = f"{run.id}-{step.id}"
-    for turn in turns:
+    for turn in read_turns(journal, step.id, run.seq):
         if not turn.sub_agent:
             steps.add(turn)
             continue
         if turn.sub_agent not in sub_agents:
-            sub_agents[turn.sub_agent] = _Steps(run, step, texts)
+            sub_agents[turn.sub_agent] = _Steps(run, step)
             steps.refer_to(f"{session}-{turn.sub_agent}")
         sub_agents[turn.sub_agent].add(turn)
     if not steps.all:
-        briefing = journal.message(step.started.briefing) if step.started.briefing else {}
-        steps.all.append({"source": "user", "message": str(briefing.get("instruction", ""))})
+        steps.all.append({"source": "user", "message": briefing_of(journal, step.started).instruction})
     embedded = [
-        _document(journal, run, own, session) | {"trajectory_id": f"{session}-{number}"}
+        _document(run, own, session) | {"trajectory_id": f"{session}-{number}"}
         for number, own in sub_agents.items()
     ]
-    fixed = fixed_prompt_of(journal, step) if run.started.agent else None
     return _present(
-        **_document(journal, run, steps, session),
+        **_document(run, steps, session),
         final_metrics=_present(
             total_prompt_tokens=step.spend.input,
             total_completion_tokens=step.spend.output,
@@ -54,7 +49,7 @@ def trajectory(journal: Journal, run: Run, step: Step) -> Record:
             extra=_present(
                 reasoning_tokens=step.spend.reasoning,
                 estimated_tokens=step.spend.estimated,
-                fixed_prompt_tokens=fixed and fixed.tokens,
+                fixed_prompt_tokens=fixed_prompt_tokens(journal, step) if run.started.agent else None,
             ),
         ),
         extra=_about(run, step),
@@ -62,7 +57,7 @@ def trajectory(journal: Journal, run: Run, step: Step) -> Record:
     )
 
 
-def _document(journal: Journal, run: Run, steps: "_Steps", session: str) -> Record:
+def _document(run: Run, steps: "_Steps", session: str) -> Record:
     agent = run.started.agent
     return _present(
         schema_version=SCHEMA_VERSION,
@@ -71,7 +66,7 @@ def _document(journal: Journal, run: Run, steps: "_Steps", session: str) -> Reco
             name=agent.name if agent else "rsitax-tui",
             version=(agent.version if agent else run.started.versions.get("rsitax-tui")) or "unknown",
             model_name=run.started.models["agent"].model,
-            tool_definitions=journal.message(steps.options).get("tools") if steps.options else None,
+            tool_definitions=steps.tools,
         ),
         notes="SIMULATED: a scripted backbone stood in for the model." if run.simulated else None,
         steps=steps.numbered(),
@@ -101,23 +96,17 @@ def _about(run: Run, step: Step) -> Record:
     }
 
 
-def _text_ids(turn: Turn) -> list[TextId]:
-    reply = [turn.ended.reply] if turn.ended and turn.ended.reply else []
-    typed = (text for command in turn.commands for text in (command.keystrokes, command.output))
-    return [*(turn.started.add if turn.started else ()), *reply, *typed]
-
-
 def _present(**fields: object) -> Record:
     return {name: value for name, value in fields.items() if value is not None}
 
 
 class _Steps:
-    def __init__(self, run: Run, step: Step, texts: Mapping[TextId, str]) -> None:
+    def __init__(self, run: Run, step: Step) -> None:
         self.all: list[Record] = []
-        self.options: TextId | None = None
+        self.tools: list[Tool] | None = None
         self._last_turn: Record | None = None
         self._references: list[tuple[Record, str]] = []
-        self._run, self._step, self._texts = run, step, texts
+        self._run, self._step = run, step
         self._lengths: dict[int, int] = {}
         self._unanswered: dict[int, Record] = {}
 
@@ -136,25 +125,25 @@ class _Steps:
         if turn.started is None:
             fields: Record = {"source": "agent", "message": "", "llm_call_count": 0}
         else:
-            if not self._lengths or (turn.started.api and not turn.aside):
-                self.options = turn.started.options
-            self._add_prompt(turn.call, turn.started)
+            if not self._lengths or (turn.outside and not turn.aside):
+                self.tools = turn.tools
+            self._add_prompt(turn, turn.started)
             if turn.ended is None and self._step.running:
                 return
-            fields = self._unanswered[turn.call] = self._call(turn, turn.started)
+            fields = self._unanswered[turn.call] = self._call(turn)
             self._last_turn = self._last_turn if turn.aside else fields
         if turn.commands:
             # Replaced by what the model was sent next, if it was sent anything.
-            results = [{"content": printable(self._texts[command.output])} for command in turn.commands]
+            results = [{"content": printable(command.output)} for command in turn.commands]
             fields["observation"] = {"results": results}
-        if typed := [self._texts[command.keystrokes] for command in turn.commands if command.call is None]:
+        if typed := [command.text for command in turn.typed]:
             fields["extra"] = {**fields.get("extra", {}), "keystrokes": typed}
         fields["timestamp"] = timestamp(turn.at)
         self.all.append(fields)
 
-    def _add_prompt(self, call: int, started: CallStarted) -> None:
-        messages: list[Message] = [json.loads(self._texts[text]) for text in started.add]
-        self._lengths[call] = started.keep + len(messages)
+    def _add_prompt(self, turn: Turn, started: CallStarted) -> None:
+        messages = turn.prompt
+        self._lengths[turn.call] = started.keep + len(messages)
         continues = started.base is not None and self._lengths.get(started.base) == started.keep
         if continues and messages and messages[0].get("role") == "assistant":
             messages = messages[1:]
@@ -167,16 +156,14 @@ class _Steps:
                 return
         self.all += map(_context_step, messages)
 
-    def _call(self, turn: Turn, started: CallStarted) -> Record:
-        ended, model = turn.ended, self._run.started.models["agent"]
-        reply: Message = json.loads(self._texts[ended.reply]) if ended and ended.reply else {}
-        usage = ended.usage if ended else Usage(input=started.estimate, estimated=True)
+    def _call(self, turn: Turn) -> Record:
+        ended, usage, model = turn.ended, turn.usage, self._run.started.models["agent"]
         return _present(
             source="agent",
             model_name=usage.model or model.model,
-            message=text_of(reply),
-            reasoning_content=reasoning_of(reply) or None,
-            tool_calls=_tool_calls(reply, turn.call) or None,
+            message=turn.said,
+            reasoning_content=turn.reasoning or None,
+            tool_calls=_tool_calls(turn) or None,
             llm_call_count=1,
             metrics=_present(
                 prompt_tokens=usage.input,
@@ -186,22 +173,22 @@ class _Steps:
                 extra={"reasoning_tokens": usage.reasoning, "estimated": usage.estimated},
             ),
             extra=_present(
-                purpose=started.purpose,
+                purpose=turn.purpose,
                 finish_reason=ended.finish_reason if ended else "lost",
                 error=ended and ended.error,
             ),
         )
 
 
-def _tool_calls(reply: Message, call: int) -> list[Record]:
+def _tool_calls(turn: Turn) -> list[Record]:
     return [
         _present(
-            tool_call_id=tool.id or f"call-{call}-{number}",
+            tool_call_id=tool.id or f"call-{turn.call}-{number}",
             function_name=tool.name,
             arguments=tool.arguments or {},
             extra={"unparsed_arguments": tool.raw_arguments} if tool.arguments is None else None,
         )
-        for number, tool in enumerate(tool_calls_of(reply), start=1)
+        for number, tool in enumerate(turn.tool_calls, start=1)
     ]
 
 

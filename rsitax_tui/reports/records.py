@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from rsitax_tui.core.categories import Category
-from rsitax_tui.core.chat import Usage
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import turns_of
 from rsitax_tui.ledger.caveats import run_caveats
@@ -108,11 +107,11 @@ def call_records(run: Run) -> Iterator[Record]:
     journal = Journal(run.path)
     for step in run.steps.values():
         started, artifact = step.started, run.artifact_of(step)
-        for turn in turns_of(journal.details((step.part_of or step).id, until=run.seq)):
+        for turn in turns_of(journal, journal.details((step.part_of or step).id, until=run.seq)):
             call, ended = turn.started, turn.ended
             if call is None or (ended is None and step.running) or not step.pays_for(turn.call):
                 continue
-            usage = ended.usage if ended else Usage(input=call.estimate, estimated=True)
+            usage = turn.usage
             model = run.started.models.get(call.model, run.started.models["agent"])
             yield {
                 "started": timestamp(turn.at),

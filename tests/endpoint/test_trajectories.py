@@ -9,8 +9,8 @@ from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
 from rsitax_tui.journal.events import CallStarted
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import turns_of
-from rsitax_tui.ledger.fixed_prompt import fixed_prompt_of
+from rsitax_tui.journal.transcript import read_turns
+from rsitax_tui.ledger.carrying import fixed_prompt_tokens
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.atif import trajectory
 from tests.engine.test_providers import events
@@ -57,10 +57,10 @@ async def delegated(tmp_path, server):
 
 async def test_turns_sub_agents_and_side_calls_are_told_apart(delegated):
     journal, _, step = delegated
-    turns = turns_of(journal.details(step.id))
+    turns = read_turns(journal, step.id)
     assert [turn.aside for turn in turns] == ["", "side call", *["sub-agent 1", "sub-agent 2"] * 3, "", ""]
     assert step.turns == 3
-    results = [[journal.text(use.output) for use in turn.commands] for turn in turns[:4]]
+    results = [[command.output for command in turn.commands] for turn in turns[:4]]
     assert results == [
         ["output of look main 1"],
         [],
@@ -145,7 +145,7 @@ async def test_the_fixed_prompt_leaves_out_the_task(tmp_path, server):
     )
     (request,), step = server.requests, open_run(path).spend.steps[0]
     task = count_text(request.messages[-1]["content"])
-    assert fixed_prompt_of(Journal(path), step).tokens == pytest.approx(request.input - task, abs=task / 2)
+    assert fixed_prompt_tokens(Journal(path), step) == pytest.approx(request.input - task, abs=task / 2)
 
 
 @pytest.mark.slow

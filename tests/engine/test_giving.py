@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.core.agent_files import AgentPlaces
-from rsitax_tui.core.chat import ToolCall, text_of
+from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine.loop.giving import Giving
 from rsitax_tui.engine.loop.handover import Handover
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.ledger.memory_writes import _writes
+from rsitax_tui.ledger.memory_writes import writes_to
 from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.reports.exports import export_files, find_state
 from rsitax_tui.reports.flat import as_csv
@@ -264,6 +264,7 @@ async def test_under_another_method_the_memory_starts_empty(tmp_path, server):
         ("Write", {"file_path": "/app/a.md", "content": "See /m/a.md"}, False),
         ("Read", {"file_path": "/m/a.md"}, False),
         ("apply_patch", {"input": "*** Begin Patch\n*** Add File: /m/a.md\n+x"}, True),
+        ("apply_patch", "*** Begin Patch\n*** Update File: /m/a.md\n+x", True),
         ("Bash", {"command": "cat > '/m/a.md' <<EOF\nx\nEOF"}, True),
         ("Bash", {"command": "cd /m && echo x >> a.md"}, True),
         ("Bash", {"command": "cat /m/a.md 2>/dev/null; cd /m; ls 2>&1"}, False),
@@ -273,4 +274,4 @@ async def test_under_another_method_the_memory_starts_empty(tmp_path, server):
     ],
 )
 def test_writing_memory_is_told_from_reading_it(name, arguments, writes):
-    assert _writes(ToolCall("", name, arguments, ""), "/m") is writes
+    assert writes_to("/m", name, arguments) is writes

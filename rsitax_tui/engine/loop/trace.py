@@ -1,16 +1,15 @@
 """A rollout as the text that updates read: what the model was told, thought, said and typed."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 
-from rsitax_tui.core.chat import Message, reasoning_of, text_of, tool_calls_of
+from rsitax_tui.core.chat import Message, text_of
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.text import printable
 from rsitax_tui.journal.events import StepId, TextId
 from rsitax_tui.journal.layout import compact_json
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import Turn, turns_of
+from rsitax_tui.journal.transcript import Command, Turn, read_turns
 from rsitax_tui.sandboxes.terminal.transcript import plain_text
 
 _PROMPT = re.compile(r"sandbox:\S*\$ \Z")
@@ -21,77 +20,61 @@ _TERMINAL, _INSTRUCTION, _REPEATED = "terminal output", "the instruction", "earl
 
 def read_trace(journal: Journal, step: StepId, ending: str, instruction: str = "") -> str:
     """Failed attempts at a call are left out, so a provider's faults change nothing that a method sees."""
-    turns = turns_of(journal.details(step))
-    if any(turn.started and turn.started.api for turn in turns):
-        return _outside_trace(journal, turns, ending)
-    told = dict(_new_messages(turns))
-    wanted = [text for messages in told.values() for text in messages]
-    for turn in turns:
-        wanted += [text for use in turn.commands for text in (use.keystrokes, use.output)]
-        wanted += filter(None, [_reply(turn), turn.started.options if turn.started else None])
-    texts = journal.texts(wanted)
-    trace = _Trace(instruction)
-    for turn in turns:
-        if turn.started and (reply := _reply(turn)):
-            options = json.loads(texts[turn.started.options]) if turn.started.options else {}
-            messages = [json.loads(texts[text]) for text in told[turn.call]]
-            trace.add_request(turn.started.purpose, options.get("tools", []), messages)
-            trace.add_reply(json.loads(texts[reply]))
-        for use in turn.commands:
-            trace.add_command(texts[use.keystrokes], plain_text(texts[use.output]))
-    return printable("\n".join([*trace.lines, f"\n## End\n{ending}"])).strip()
+    turns = read_turns(journal, step)
+    if any(turn.outside for turn in turns):
+        lines = list(_outside_lines(turns))
+    else:
+        lines = _harness_lines(turns, instruction)
+    return printable("\n".join([*lines, f"\n## End\n{ending}"])).strip()
 
 
 def read_short_trace(journal: Journal, step: StepId, ending: str) -> str:
     """Only the commands and their output, which is all that a small model can make use of."""
-    turns = turns_of(journal.details(step))
-    uses = [use for turn in turns for use in turn.commands]
-    texts = journal.texts(text for use in uses for text in (use.keystrokes, use.output))
+    commands = (command for turn in read_turns(journal, step) for command in turn.commands)
     # A terminal repeats the command, which a tool's result does not.
-    outputs = (
-        texts[use.output] if use.call is None else f"{texts[use.keystrokes]}\n{texts[use.output]}"
-        for use in uses
-    )
+    outputs = (each.output if each.typed else f"{each.text}\n{each.output}" for each in commands)
     shown = (_PROMPT.sub("", printable(output)).strip() for output in outputs)
     # A small model often repeats a command, and would take the repeats for what matters.
     return "\n".join(f"$ {text}" for text in dict.fromkeys(shown) if text) or ending
 
 
-def _outside_trace(journal: Journal, turns: Sequence[Turn], ending: str) -> str:
+def _outside_lines(turns: Sequence[Turn]) -> Iterator[str]:
     """Leaves out the agent's own prompt: no method can change it, and every update would pay to read it."""
-    replies = [
-        (turn, reply) for turn in turns if (reply := _reply(turn)) and (turn.sub_agent or not turn.aside)
-    ]
+    shown = [turn for turn in turns if turn.answered and (turn.sub_agent or not turn.aside)]
     # Sub-agents work side by side, so each is told whole, after the agent itself.
-    replies.sort(key=lambda pair: pair[0].sub_agent or 0)
-    outputs = (use.output for turn, _ in replies for use in turn.commands)
-    texts = journal.texts([*outputs, *(reply for _, reply in replies)])
-    lines = []
-    for number, (turn, reply) in enumerate(replies, start=1):
-        lines.append(f"\n## Step {number}" + (f" ({turn.aside})" if turn.aside else ""))
-        lines += _said(json.loads(texts[reply]), typed_later=False)
-        for use in turn.commands:
-            lines += ["Result:", plain_text(texts[use.output]).rstrip()]
-    return printable("\n".join([*lines, f"\n## End\n{ending}"])).strip()
+    shown.sort(key=lambda turn: turn.sub_agent or 0)
+    for number, turn in enumerate(shown, start=1):
+        yield f"\n## Step {number}" + (f" ({turn.aside})" if turn.aside else "")
+        yield from _said(turn)
+        for command in turn.commands:
+            yield from ("Result:", plain_text(command.output).rstrip())
 
 
-def _reply(turn: Turn) -> TextId | None:
-    return turn.ended.reply if turn.ended else None
+def _harness_lines(turns: Sequence[Turn], instruction: str) -> list[str]:
+    trace, told = _Trace(instruction), dict(_new_messages(turns))
+    for turn in turns:
+        if turn.answered:
+            trace.add_request(turn, told[turn.call])
+            trace.add_reply(turn)
+        for command in turn.commands:
+            trace.add_command(command)
+    return trace.lines
 
 
-def _new_messages(turns: Sequence[Turn]) -> Iterator[tuple[int, list[TextId]]]:
+def _new_messages(turns: Sequence[Turn]) -> Iterator[tuple[int, list[Message]]]:
     """For each answered call: its last message, and any other that no answered call has held."""
     sent: set[TextId] = set()
     # A request is stored as its difference from an earlier one, which may be a failed attempt.
-    unanswered: dict[int | None, tuple[int, list[TextId]]] = {}
+    unanswered: dict[int | None, tuple[int, list[tuple[TextId, Message]]]] = {}
     for turn in turns:
         if not (call := turn.started):
             continue
         start, earlier = unanswered.get(call.base, (call.keep, []))
-        added = [*earlier[: max(call.keep - start, 0)], *call.add]
-        if _reply(turn):
-            yield turn.call, [text for text in added[:-1] if text not in sent] + added[-1:]
-            sent.update(added)
+        added = [*earlier[: max(call.keep - start, 0)], *zip(call.add, turn.prompt, strict=True)]
+        if turn.answered:
+            new = [(text, message) for text, message in added[:-1] if text not in sent] + added[-1:]
+            yield turn.call, [message for _, message in new]
+            sent.update(text for text, _ in added)
         else:
             unanswered[turn.call] = min(start, call.keep), added
 
@@ -107,12 +90,12 @@ class _Trace:
         """What each line so far was a part of."""
         self._open_line = ""
 
-    def add_request(self, purpose: str, tools: Sequence[Message], messages: Sequence[Message]) -> None:
+    def add_request(self, turn: Turn, messages: Sequence[Message]) -> None:
         self._steps += 1
-        heading = f"\n## Step {self._steps}" + ("" if purpose == "agent" else f" ({purpose})")
+        heading = f"\n## Step {self._steps}" + ("" if turn.purpose == "agent" else f" ({turn.purpose})")
         self.lines.append("## Opening" if self._steps == 1 else heading)
-        names = [str(tool["function"].get("name")) for tool in tools]
-        if purpose == "agent" and names != self._tools:
+        names = [str(tool["function"].get("name")) for tool in turn.tools or ()]
+        if turn.purpose == "agent" and names != self._tools:
             self._tools = names
             self.lines.append(f"Tools: {', '.join(names) or 'none'}")
         for message in messages:
@@ -120,14 +103,15 @@ class _Trace:
         if self._steps == 1:
             self.lines.append(heading)
 
-    def add_reply(self, message: Message) -> None:
-        said = list(_said(message))
+    def add_reply(self, turn: Turn) -> None:
+        said = list(_said(turn))
         self.lines += said
         for line in _lines_of("\n".join(said)):
             self._shown.setdefault(line, _REPEATED)
 
-    def add_command(self, keystrokes: str, output: str) -> None:
-        self.lines += [f"Typed: {keystrokes.rstrip()}", "Terminal:", output.rstrip()]
+    def add_command(self, command: Command) -> None:
+        output = plain_text(command.output)
+        self.lines += [f"Typed: {command.text.rstrip()}", "Terminal:", output.rstrip()]
         # On the screen, a command follows the prompt that ended the output before it.
         first_line = self._open_line + output.partition("\n")[0]
         self._open_line = output.rpartition("\n")[2] or self._open_line
@@ -180,16 +164,17 @@ def _lines_of(text: str) -> list[str]:
     return [line.strip() for line in printable(text).split("\n")]
 
 
-def _said(message: Message, *, typed_later: bool = True) -> Iterator[str]:
-    if reasoning := reasoning_of(message).strip():
+def _said(turn: Turn) -> Iterator[str]:
+    if reasoning := turn.reasoning.strip():
         yield f"Reasoning:\n{reasoning}\nReply:"
-    if text := text_of(message).strip():
+    if text := turn.said.strip():
         yield text
-    for call in tool_calls_of(message):
+    for call in turn.tool_calls:
         if call.arguments is None:
             yield f"Called {call.name} with unreadable arguments: {call.raw_arguments}"
             continue
         yield f"Called {call.name}"
         for name, value in call.arguments.items():
-            if value and not (typed_later and name == "commands"):
+            # Our own agent's commands follow as they were typed.
+            if value and (turn.outside or name != "commands"):
                 yield f"{name}: {value if isinstance(value, str) else compact_json(value)}"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
-from rsitax_tui.core.shell_tools import command_of
+from rsitax_tui.core.shell_tools import action_of
 from rsitax_tui.engine.gateway.calls import Answered
 from rsitax_tui.engine.gateway.request_log import RequestLog
 from rsitax_tui.engine.recorder import StepRecorder
@@ -58,10 +58,9 @@ class Trajectory:
             call = calls.get(message.get("tool_call_id", ""))
             # An agent that uses no tools answers in plain messages.
             if call or not calls:
-                typed = (command_of(call) or f"{call.name} {call.raw_arguments}") if call else ""
                 used = TerminalUsed(
                     step=self._step,
-                    keystrokes=put_text(typed),
+                    keystrokes=put_text(action_of(call) if call else ""),
                     output=put_text(text_of(message)),
                     call=answered.call,
                     tool_call=call and call.id,

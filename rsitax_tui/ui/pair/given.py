@@ -1,6 +1,5 @@
 """What one agent had from its method when it began a task."""
 
-import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from textual.content import Content
 
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.journal.events import StateRef
+from rsitax_tui.journal.transcript import briefing_of
 from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ui.pair.turns import WORD, Side
 from rsitax_tui.ui.run.diffs import StateReader
@@ -31,10 +31,10 @@ class Given:
 
 def given_to(side: Side, states: StateReader, cues: Collection[str]) -> Given:
     run, step, version = side.run, side.task.step, side.task.version
-    stored = json.loads(side.journal.text(step.started.briefing)) if step and step.started.briefing else {}
-    briefing = f"{stored.get('system', '')}\n{stored.get('guidance', '')}".strip()
     if step is None or version is None:
         return _nothing(side)
+    stored = briefing_of(side.journal, step.started)
+    briefing = f"{stored.system}\n{stored.guidance}".strip()
     if run.method.learns == "memories":
         carried = [run.artifacts[id] for id in step.started.carries if id in run.artifacts]
         names = [artifact.name for artifact in carried]

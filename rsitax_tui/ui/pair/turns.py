@@ -89,13 +89,13 @@ class AlignedTurns:
         parts = []
         for at, side in enumerate(self.sides):
             moves = filter(None, (row.moves[at] for row in self._aligned))
-            turns = (as_text(passages_of(side.journal, move.turn, with_prompt=False)) for move in moves)
+            turns = (as_text(passages_of(move.turn, with_prompt=False)) for move in moves)
             parts += [f"# {side.name}, task {side.task.position}: {side.task.status}", *turns]
         return "\n\n".join(parts)
 
     def _read(self, index: int, side: int) -> list[Passage]:
         move = self._aligned[index].moves[side]
-        return passages_of(self.sides[side].journal, move.turn, with_prompt=False) if move else []
+        return passages_of(move.turn, with_prompt=False) if move else []
 
     def _turn(self, index: int, beside: Beside, width: int) -> list[Content]:
         """What each said comes first, and is padded so that the two commands stand level."""

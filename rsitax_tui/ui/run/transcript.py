@@ -1,10 +1,10 @@
 """A conversation as rows that fold, and the pane in which they are read."""
 
-import json
 import re
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import count
 from math import ceil
 
 from textual.content import Content
@@ -12,8 +12,8 @@ from textual.content import Content
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.core.figures import counted, duration, percent, short_count
 from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, StepId, Waited
-from rsitax_tui.journal.transcript import Turn, turns_of
-from rsitax_tui.ledger.fixed_prompt import FixedPrompt, fixed_prompt_of
+from rsitax_tui.journal.transcript import Turn, briefing_of, turns_of
+from rsitax_tui.ledger.carrying import fixed_prompt_share, fixed_prompt_tokens
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.steps import Step, Tally
 from rsitax_tui.reports.wording import cost, tokens
@@ -44,8 +44,8 @@ class TranscriptRows:
         self._phrase = phrase
         self._details: dict[StepId, list[Entry]] = {}
         self._complete: set[StepId] = set()
-        self._fixed: dict[StepId, FixedPrompt | None] = {}
-        self._notes: dict[int, tuple[FixedPrompt, Turn]] = {}
+        self._fixed: dict[StepId, int | None] = {}
+        self._notes: dict[int, tuple[int, Turn]] = {}
         self._toggled: set[Hashable] = set()
         self._rows: dict[Hashable, Row] = {}
 
@@ -60,30 +60,25 @@ class TranscriptRows:
 
     def briefing(self, step: Step) -> Iterator[Row]:
         """What the method added to the task."""
-        if step.started.briefing:
-            given = json.loads(self._journal.text(step.started.briefing))
-            for verb, name in (("system", "system"), ("given", "guidance")):
-                if given.get(name):
-                    yield self.folded(verb, partial(str, given[name]), MUTED)
-            if "offered" in given:
-                yield self.folded("files", partial(self._journal.text, given["offered"]), MUTED)
+        briefing = briefing_of(self._journal, step.started)
+        for verb, text in (("system", briefing.system), ("given", briefing.guidance)):
+            if text:
+                yield self.folded(verb, partial(str, text), MUTED)
+        if briefing.offered:
+            yield self.folded("files", partial(self._journal.text, briefing.offered), MUTED)
 
     def turns(self, conversation: Conversation) -> Iterator[Row]:
-        number = 0
+        numbers = count(1)
         for step in conversation.steps:
-            turns = turns_of(self._details_of(step.part_of or step))
+            turns = turns_of(self._journal, self._details_of(step.part_of or step))
             if step.part_of:
                 turns = [turn for turn in turns if step.pays_for(turn.call)]
             yield from self._fixed_prompt(step, turns)
             for turn in turns:
-                if turn.started and not turn.ended and step.running:
-                    continue
-                answered = turn.started and turn.ended and turn.ended.reply
-                counts = bool(
-                    answered and turn.started and (turn.started.purpose == "agent") is conversation.is_rollout
-                )
-                number += counts
-                yield self._turn(turn, str(number) * counts, with_prompt=not conversation.is_rollout)
+                if not (turn.unended and step.running):
+                    numbered = turn.answered and (turn.purpose == "agent") is conversation.is_rollout
+                    number = str(next(numbers)) if numbered else ""
+                    yield self._turn(turn, number, with_prompt=not conversation.is_rollout)
 
     def ending(self, conversation: Conversation) -> Iterator[Row]:
         step = conversation.steps[-1]
@@ -102,15 +97,15 @@ class TranscriptRows:
         if call not in self._notes:
             return ""
         fixed, turn = self._notes[call]
-        share = fixed.share_of([turn])
+        share = fixed_prompt_share(fixed, [turn])
         return f"{_fixed_tokens(fixed)} · {percent(share)} of this request" if share else ""
 
     def _fixed_prompt(self, step: Step, turns: list[Turn]) -> Iterator[Row]:
-        if not step.turns or not any(turn.started and turn.started.api for turn in turns):
+        if not step.turns or not any(turn.outside for turn in turns):
             return
         if step.id not in self._fixed:
-            self._fixed[step.id] = fixed_prompt_of(self._journal, step)
-        if (fixed := self._fixed[step.id]) and (share := fixed.share_of(turns)):
+            self._fixed[step.id] = fixed_prompt_tokens(self._journal, step)
+        if (fixed := self._fixed[step.id]) and (share := fixed_prompt_share(fixed, turns)):
             self._notes |= {turn.call: (fixed, turn) for turn in turns}
             text = f"{_fixed_tokens(fixed)} · {percent(share)} of its input"
             yield Row(partial(hanging, lead("", "fixed"), (text, MUTED)))
@@ -126,10 +121,10 @@ class TranscriptRows:
         return details
 
     def _turn(self, turn: Turn, number: str, *, with_prompt: bool) -> Row:
-        passages = partial(passages_of, self._journal, turn, with_prompt=with_prompt)
+        passages = partial(passages_of, turn, with_prompt=with_prompt)
         fold = Fold(passages, turn.call if turn.started else None)
         usage = turn.ended.usage if turn.ended else None
-        return self._row(turn.call, (len(turn.commands), bool(usage)), number, fold, usage)
+        return self._row(turn.call, (len(turn.uses), bool(usage)), number, fold, usage)
 
     def _row(self, key: Hashable, stage: Hashable, number: str, fold: Fold, usage: Usage | None) -> Row:
         """A row keeps its drawn lines for as long as its `stage` and its fold stay the same."""
@@ -156,8 +151,8 @@ class TranscriptRows:
         return Row(lambda width: spread(line, (since, MUTED), width))
 
 
-def _fixed_tokens(fixed: FixedPrompt) -> str:
-    return f"~{short_count(fixed.tokens)} tokens of its own prompt and tools"
+def _fixed_tokens(fixed: int) -> str:
+    return f"~{short_count(fixed)} tokens of its own prompt and tools"
 
 
 def activity_of(step: Step, now: float) -> tuple[str, str, str]:
@@ -252,7 +247,7 @@ def totals_of(conversation: Conversation) -> Content:
             f"{tokens(spend)} tokens",
             cost(spend.total) if conversation.run.usd is not None else None,
             duration(ended - conversation.first.started_at) if ended else None,
-            "inherited" * conversation.first.inherited,
+            "inherited" if conversation.first.inherited else None,
         ]
     )
 

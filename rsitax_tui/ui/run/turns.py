@@ -1,18 +1,16 @@
 """One turn of a transcript: what the model was given, thought, said and ran, and what came back."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from textual.content import Content
 
-from rsitax_tui.core.chat import Message, ToolCall, Usage, reasoning_of, text_of, tool_calls_of
+from rsitax_tui.core.chat import ToolCall, Usage, text_of
 from rsitax_tui.core.figures import counted, short_count
 from rsitax_tui.core.shell_tools import command_of
 from rsitax_tui.core.text import printable
-from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import Turn
+from rsitax_tui.journal.transcript import Command, Turn
 from rsitax_tui.reports.wording import about
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, cell, coloured, plain, spread
 
@@ -38,71 +36,55 @@ class Passage:
     style: str = ""
 
 
-def passages_of(journal: Journal, turn: Turn, *, with_prompt: bool) -> list[Passage]:
+def passages_of(turn: Turn, *, with_prompt: bool) -> list[Passage]:
     """`with_prompt` adds the messages that were new in this call. A rollout's only repeat its output."""
-    started, ended = turn.started, turn.ended
-    prompt = started.add if started and with_prompt else ()
-    reply = [ended.reply] if ended and ended.reply else []
-    typed = [text for command in turn.commands for text in (command.keystrokes, command.output)]
-    texts = journal.texts([*prompt, *reply, *typed])
     passages = []
-    if turn.aside and not with_prompt:
+    if with_prompt:
+        for message in turn.prompt:
+            if message.get("role") != "assistant":
+                verb = "got" if message.get("role") == "tool" else "given"
+                passages.append(Passage(verb, text_of(message), MUTED))
+    else:
         passages.append(Passage("aside", turn.aside, "italic"))
-    for message in (json.loads(texts[text]) for text in prompt):
-        if message.get("role") != "assistant":
-            verb = "got" if message.get("role") == "tool" else "given"
-            passages.append(Passage(verb, text_of(message), MUTED))
-    for text in reply:
-        ran = {texts[command.keystrokes].strip() for command in turn.commands}
-        if started and started.api:
-            results = [(use.tool_call, _CODEX_HEADING.sub(r"\1", texts[use.output])) for use in turn.commands]
-            passages += _with_results(json.loads(texts[text]), results)
-        else:
-            passages += _said(json.loads(texts[text]), ran)
-    if ended and ended.error:
-        passages.append(Passage("error", ended.error, BAD))
-    elif started and not ended:
+    passages += _said(turn)
+    if turn.unended:
         passages.append(Passage("lost", "No reply came.", WARNING))
-    elif ended and ended.finish_reason == "length":
+    elif turn.ended and turn.ended.error:
+        passages.append(Passage("error", turn.ended.error, BAD))
+    elif turn.ended and turn.ended.finish_reason == "length":
         passages.append(Passage("cut", "The reply reached the output limit.", WARNING))
-    for command in (command for command in turn.commands if command.call is None):
-        if keystrokes := texts[command.keystrokes]:
-            passages.append(Passage("run", keystrokes, "bold"))
-        passages.append(Passage("", _without_echo(texts[command.output], keystrokes)))
+    for command in turn.typed:
+        passages += [Passage("run", command.text, "bold"), Passage("", _without_echo(command))]
     return [passage for passage in passages if passage.text.strip() or not passage.verb]
 
 
-def _without_echo(output: str, keystrokes: str) -> str:
+def _without_echo(command: Command) -> str:
     """The terminal repeats what was typed and ends in its prompt. The exact request still has both."""
-    lines, echoed = output.split("\n"), 0
-    for line, typed in zip(lines, keystrokes.splitlines(), strict=False):
-        if printable(line.rstrip("\r")).removeprefix("> " * bool(echoed)).split() != typed.split():
+    lines, echoed = command.output.split("\n"), 0
+    for line, typed in zip(lines, command.text.splitlines(), strict=False):
+        if printable(line.rstrip("\r")).removeprefix("> " if echoed else "").split() != typed.split():
             break
         echoed += 1
     at_prompt = printable(lines[-1]).endswith(("$ ", "# "))
     return "\n".join(lines[echoed : len(lines) - at_prompt])
 
 
-def _said(reply: Message, ran: set[str]) -> Iterator[Passage]:
-    """A fenced command that was run is left out, since it follows under `run`."""
-    if isinstance(reply.get("embedding"), list):
-        yield Passage("embed", counted(len(reply["embedding"]), "dimension"))
-    yield Passage("think", reasoning_of(reply), "italic")
-    yield Passage(
-        "say", _FENCED.sub(lambda fence: "" if fence[1].strip() in ran else fence[0], text_of(reply))
-    )
-    for call in tool_calls_of(reply):
-        yield from _called(call)
+def _said(turn: Turn) -> Iterator[Passage]:
+    """The reply, and the results of its tool calls. A fenced command that was typed follows under `run`."""
+    if isinstance(turn.reply.get("embedding"), list):
+        yield Passage("embed", counted(len(turn.reply["embedding"]), "dimension"))
+    yield Passage("think", turn.reasoning, "italic")
+    typed = {command.text.strip() for command in turn.typed}
+    yield Passage("say", _FENCED.sub(lambda fence: "" if fence[1].strip() in typed else fence[0], turn.said))
+    for call in turn.tool_calls:
+        command = command_of(call) if turn.outside else None
+        yield from [Passage("run", command, "bold")] if command else _called(call)
+        yield from map(_result, turn.results_of(call.id))
+    yield from map(_result, turn.results_of(None))
 
 
-def _with_results(reply: Message, results: list[tuple[str | None, str]]) -> Iterator[Passage]:
-    """An outside agent's reply. Each result is known only once the agent has sent it back."""
-    yield Passage("think", reasoning_of(reply), "italic")
-    yield Passage("say", text_of(reply))
-    for call in tool_calls_of(reply):
-        yield from [Passage("run", command, "bold")] if (command := command_of(call)) else _called(call)
-        yield from (Passage("", result) for call_id, result in results if call_id == call.id)
-    yield from (Passage("", result) for call_id, result in results if call_id is None)
+def _result(output: str) -> Passage:
+    return Passage("", _CODEX_HEADING.sub(r"\1", output))
 
 
 def _called(call: ToolCall) -> Iterator[Passage]:
@@ -133,7 +115,7 @@ def lead(number: str, verb: str) -> Content:
 def draw_passages(
     number: str, passages: list[Passage], usage: Usage | None, width: int, *, whole: bool
 ) -> list[Content]:
-    room = max(width - LEAD_WIDTH - _TOKENS_WIDTH * bool(usage), 8)
+    room = max(width - LEAD_WIDTH - (_TOKENS_WIDTH if usage else 0), 8)
     lines: list[Content] = []
     for passage in passages or [Passage("say", "(an empty reply)", MUTED)]:
         for index, line in enumerate(lines_of(passage, room, whole=whole)):

@@ -7,7 +7,7 @@ import pytest
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.journal.transcript import turns_of
+from rsitax_tui.journal.transcript import read_turns
 from rsitax_tui.methods.ace.playbook import Playbook
 from rsitax_tui.ui.run.conversations import Query
 from rsitax_tui.ui.run.summaries import latest_reruns
@@ -43,8 +43,8 @@ def test_a_fenced_command_that_was_run_is_shown_once_and_a_short_output_whole(pa
         reply = story.writer.put_json({"role": "assistant", "content": said})
         story.say(events.CallEnded(step=step, call=story.send(step, 10), usage=Usage(input=10), reply=reply))
         story.say(events.TerminalUsed(step=step, keystrokes=put("ls -l\n"), output=put(output)))
-        (turn,) = turns_of((journal := Journal(path)).details(step))
-        passages = passages_of(journal, turn, with_prompt=False)
+        (turn,) = read_turns(Journal(path), step)
+        passages = passages_of(turn, with_prompt=False)
     shown = " ".join(
         " ".join(line.plain for line in draw_passages("1", passages, None, 60, whole=False)).split()
     )
@@ -94,8 +94,8 @@ def test_a_query_tells_kinds_from_text(typed, kinds, phrase):
 
 def test_the_echo_and_the_prompt_are_not_shown_as_output(path):
     run, journal = stories.skills(path).run, Journal(path)
-    turn = turns_of(journal.details(run.task(1).step.id))[1]
-    assert passages_of(journal, turn, with_prompt=False)[-1].text == stories.TURNS[1][2]
+    turn = read_turns(journal, run.task(1).step.id)[1]
+    assert passages_of(turn, with_prompt=False)[-1].text == stories.TURNS[1][2]
 
 
 async def test_any_two_versions_can_be_compared(path):
@@ -192,7 +192,7 @@ async def test_a_long_transcript_reads_only_the_turns_in_view(path, monkeypatch)
     read = []
     monkeypatch.setattr(
         "rsitax_tui.ui.run.transcript.passages_of",
-        lambda journal, turn, **how: read.append(turn) or passages_of(journal, turn, **how),
+        lambda turn, **how: read.append(turn) or passages_of(turn, **how),
     )
     async with using(LARGE, runs=[path]) as user:
         await user.press("2", "enter", "G")
