@@ -26,7 +26,7 @@ from rsitax_tui.journal.lock import is_live
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.app import RsitaxApp
-from rsitax_tui.ui.replay import RaceReplay
+from rsitax_tui.ui.player import Replay
 
 DOCS = Path(__file__).parent
 SIZE = (120, 36)
@@ -88,11 +88,11 @@ def moving_picture(frames: list[tuple[str, float]]) -> str:
 async def draw_recorded() -> None:
     app, frames = RsitaxApp(runs=recorded_runs(), replay=True), []
 
-    def next_moment(race: RaceReplay) -> int:
+    def next_moment(race: Replay) -> int:
         return (len(frames) + 1) * ceil(race.tasks / FRAMES)
 
     # So many tasks for each frame, whatever the time, so that every drawing is the same.
-    with patch.object(RaceReplay, "play", lambda race, seconds: race.go_to(next_moment(race))):
+    with patch.object(Replay, "play", lambda race, seconds: race.go_to(next_moment(race))):
         async with app.run_test(size=RECORDED_SIZE) as pilot:
             await until(lambda: app.race)
             while app.race:

@@ -29,7 +29,7 @@ from rsitax_tui.ui.themes import install_themes
 
 if TYPE_CHECKING:
     from rsitax_tui.ledger.run import Run
-    from rsitax_tui.ui.replay import RaceReplay
+    from rsitax_tui.ui.player import Replay
 
 Arguments = TypeVarTuple("Arguments")
 
@@ -58,7 +58,7 @@ class BaseApp(CrashKeepingApp):
         self.view = ""
         self.shows_paper = False
         """Compare shows the paper's results, whatever is marked."""
-        self.race: RaceReplay | None = None
+        self.race: Replay | None = None
         """The replay of the marked runs, which Compare shares with the lane that is opened from it."""
         self.replay_wanted = False
         """Compare starts that replay as soon as it has read the runs."""

@@ -11,7 +11,7 @@ from rsitax_tui.journal.library import is_made_up
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import may_yet_be_used
-from rsitax_tui.ui.replay import Replay
+from rsitax_tui.ui.player import Replay
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, joined, label
 

@@ -13,7 +13,7 @@ from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.ledger.loading import Follower, load_run, open_run
-from rsitax_tui.ui.replay import RaceReplay
+from rsitax_tui.ui.player import Replay
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.run import stories
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
@@ -24,14 +24,14 @@ SHIPPED = recorded_runs()
 @pytest.fixture(autouse=True)
 def short_reads(monkeypatch):
     """These runs are small, and must cross the ends of reads and make long jumps as large ones do."""
-    monkeypatch.setattr("rsitax_tui.ui.replay._READ_AHEAD", 7)
-    monkeypatch.setattr("rsitax_tui.ui.replay._LONG_JUMP", 40)
+    monkeypatch.setattr("rsitax_tui.ui.player._READ_AHEAD", 7)
+    monkeypatch.setattr("rsitax_tui.ui.player._LONG_JUMP", 40)
 
 
 @pytest.fixture
 def frozen(monkeypatch):
     """A replay moves only by keys, so that no test depends on timing."""
-    monkeypatch.setattr(RaceReplay, "play", lambda race, seconds: None)
+    monkeypatch.setattr(Replay, "play", lambda race, seconds: None)
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def recordings():
 
 
 def race_of(paths):
-    return RaceReplay(Follower(Journal(path)) for path in paths)
+    return Replay(Follower(Journal(path)) for path in paths)
 
 
 def test_every_lane_ends_its_nth_task_at_the_same_moment_going_either_way():
@@ -91,6 +91,18 @@ def test_a_step_brings_a_reply_in_every_lane_or_in_the_one_named():
     before = race.runs[paths[2]].spend.total.calls
     race.step(paths[2])
     assert race.runs[paths[2]].spend.total.calls == before + 1
+
+
+def test_a_lone_run_starts_at_any_event_and_steps_through_every_reply():
+    path = trio()[2]
+    replay = race_of([path])
+    for seq in range(1, open_run(path).seq + 1):
+        replay.go_to_event(path, seq)
+        assert replay.moment == [seq]
+    replay.go_to(0)
+    for calls in range(1, open_run(path).spend.total.calls + 1):
+        replay.step()
+        assert replay.runs[path].spend.total.calls == calls
 
 
 def test_a_killed_run_and_one_with_no_task_end_as_they_are():

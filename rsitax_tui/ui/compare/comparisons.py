@@ -9,13 +9,12 @@ from textual.content import Content
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
-from rsitax_tui.ledger.comparison import Comparison, Lane, compare
+from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
-from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.story import paper_headline
 from rsitax_tui.ui.labels import ERROR_CAUSES, replay_badge
-from rsitax_tui.ui.replay import RaceReplay
+from rsitax_tui.ui.player import Replay
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED, badge, glyph
 from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, joined, label, spread
 
@@ -75,24 +74,6 @@ def shown_score(comparison: Comparison, lane: Lane) -> Score:
     return lane.whole if racing(comparison) else lane.score
 
 
-class ComparisonCache:
-    """Compares again only the settings whose runs have changed."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[tuple[Run, int], ...], Comparison] = {}
-
-    def of(self, runs: Sequence[Run]) -> list[Comparison]:
-        groups = {tuple((run, run.revision) for run in group): group for group in _by_setting(runs)}
-        self._known = {key: self._known.get(key) or compare(group) for key, group in groups.items()}
-        return list(self._known.values())
-
-
-def _by_setting(runs: Sequence[Run]) -> Sequence[Sequence[Run]]:
-    """Runs that are alone in their setting were marked to compare settings, so they stay together."""
-    groups = Study(runs).groups
-    return groups if sum(len(group) > 1 for group in groups) > 1 else [runs]
-
-
 def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     if comparisons[0].citation:
         name = "The paper's results"
@@ -125,7 +106,7 @@ def legend(lanes: Sequence[Lane], width: int, *, with_tasks: bool) -> Content:
     return Content(f"{updates}tax: ") + bars
 
 
-def heading(comparison: Comparison, runs: Sequence[Run], race: RaceReplay | None, width: int) -> Content:
+def heading(comparison: Comparison, runs: Sequence[Run], race: Replay | None, width: int) -> Content:
     if comparison.citation:
         return spread(label(comparison.title, "bold"), badge("PUBLISHED, NOT RUN HERE", "$primary"), width)
     title = label(comparison.title, "bold")

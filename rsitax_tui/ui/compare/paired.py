@@ -1,6 +1,6 @@
 """One lane against its baseline: the verdict, and the tasks on which the two differ."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import partial
 
 from textual.content import Content
@@ -9,9 +9,7 @@ from rsitax_tui.core.figures import percent
 from rsitax_tui.ledger.comparison import Lane, pair_lanes
 from rsitax_tui.ledger.pairing import Pairing, Quadrant
 from rsitax_tui.ledger.parts import Task
-from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.study import Study
-from rsitax_tui.reports.verdicts import VerdictText, in_words
+from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.reports.wording import signed
 from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row
@@ -21,26 +19,6 @@ from rsitax_tui.ui.widgets.verdict import answer, verdict_rows
 
 _QUADRANT_STYLES = {"only_run": GOOD, "only_baseline": BAD}
 _GAP = Row(Content())
-
-
-class LiveVerdicts:
-    """The verdicts on the compared runs. They change only when a task or a run ends."""
-
-    def __init__(self) -> None:
-        self._progress: object = None
-        self._study = Study([])
-
-    def find(self, runs: Sequence[Run], lane: Lane, baseline: Lane) -> VerdictText | None:
-        """None for the paper's figures. In a sweep it is the verdict over all the seeds."""
-        if not (lane.run and baseline.run):
-            return None
-        progress = [(run, run.done, run.status) for run in runs]
-        if progress != self._progress:
-            self._progress, self._study = progress, Study(runs)
-        verdict = self._study.verdict_on(lane.run, baseline.run)
-        if verdict.seeds > 1:
-            return in_words(self._study, [verdict])[0]
-        return VerdictText(verdict, lane.label, baseline.label)
 
 
 class PairedLanes:

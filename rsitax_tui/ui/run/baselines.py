@@ -20,7 +20,6 @@ from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.ui.base import BaseApp
 
 _MOST_BASELINES = 20
-_FEW_BASELINES = 3
 _REFRESH_S = 5
 
 
@@ -31,7 +30,7 @@ class Baselines:
         self.alike: list[Run] | None = None
         """None until they have been looked for."""
         self.chosen: Run | None = None
-        self._most, self._sought_at = _FEW_BASELINES, 0.0
+        self._sought_at = 0.0
         self._search: asyncio.Task[None] | None = None
         self._verdict: tuple[object, VerdictText | None] = None, None
 
@@ -41,21 +40,14 @@ class Baselines:
         unknown = self.alike is None or bool(self.chosen and self.chosen.active)
         return unknown and self._search is None and time.monotonic() - self._sought_at > _REFRESH_S
 
-    async def find(self, app: BaseApp, run: Run, *, to_choose_from: bool = False) -> None:
-        """Reading runs takes time, so only a few are read until the user may choose among them.
-
-        A thread cannot be cancelled, so a caller joins the search that is under way.
-        """
-        if to_choose_from and self._most < _MOST_BASELINES:
-            if self._search:
-                await asyncio.shield(self._search)
-            self._most = _MOST_BASELINES
+    async def find(self, app: BaseApp, run: Run) -> None:
+        """Reads them in a thread. That cannot be cancelled, so a caller joins the search under way."""
         self._search = self._search or asyncio.create_task(self._read(run, [*app.marked, *app.opened]))
         await asyncio.shield(self._search)
 
     async def _read(self, run: Run, also: list[Path]) -> None:
         try:
-            alike = await asyncio.to_thread(_runs_alike, run, also, self._most)
+            alike = await asyncio.to_thread(_runs_alike, run, also)
         finally:
             self._search, self._sought_at = None, time.monotonic()
         kept = next((other for other in alike if self.chosen and other.path == self.chosen.path), None)
@@ -86,11 +78,11 @@ def _in_one_race(run: Run, other: RunStarted) -> bool:
     return bool(ours.name) and (ours.name, ours.seed) == (other.spec.name, other.spec.seed)
 
 
-def _runs_alike(run: Run, also: list[Path], most: int) -> list[Run]:
+def _runs_alike(run: Run, also: list[Path]) -> list[Run]:
     """Other runs of its stream, backbone and agent: among `also`, beside its file, or in the library.
 
-    Only the likeliest are read whole: those that learn nothing, on the same seed, come first. The other
-    arms of its race are read too, since its verdict allows for them.
+    Study chooses among them. Where there are too many to read, its own family, the runs that learn
+    nothing and those of its seed come first. All of its race is read, since its verdict allows for that.
     """
     paths = dict.fromkeys(path.resolve() for path in [*also, *saved_runs(run.path.parent), *saved_runs()])
     found = [
@@ -108,10 +100,8 @@ def _runs_alike(run: Run, also: list[Path], most: int) -> list[Run]:
         )
     )
     runs = []
-    # A fork's family may be large, and its parent must be among those that are read.
-    family = sum(started.id == run.started.id for _, started in found) if run.fork else 0
     for number, (journal, started) in enumerate(found):
-        if number < min(family + most, _MOST_BASELINES) or _in_one_race(run, started):
+        if number < _MOST_BASELINES or _in_one_race(run, started):
             with contextlib.suppress(InputError):
                 runs.append(load_run(journal))
     if runs:

@@ -73,27 +73,24 @@ def _conditions(run: Run) -> list[str]:
     """What sets this run apart from the method as published."""
     spec = run.spec
     conditions = [
-        "experimental" * run.method.experimental,
+        "experimental" if run.method.experimental else "",
         f"fork after {run.fork.after}" if run.fork else "",
-        "frozen" * spec.freeze,
-        "relief" * spec.relief,
+        "frozen" if spec.freeze else "",
+        "relief" if spec.relief else "",
         "" if spec.max_tax is None else f"cap {percent(spec.max_tax)}",
     ]
     return list(filter(None, conditions))
 
 
 def _status(playback: Playback) -> Content:
-    run = playback.whole
+    run, steering = playback.whole, playback.live.steering
     clock = Content.styled(duration(run.elapsed_s(playback.now)), MUTED)
     if replay := playback.replay:
         return joined([_playhead_badge(playback), replay_badge(replay)], " ")
-    if run.status == "running" and playback.steering and playback.steering.paused:
+    if run.status == "running" and steering and steering.paused:
         state = Content.styled("Finishing this call", WARNING)
     elif run.status == "running":
-        paced = playback.steering and run.simulated
-        state = Content.styled(
-            times(playback.steering.speed) if playback.steering and paced else "running", GOOD
-        )
+        state = Content.styled(times(steering.speed) if steering and run.simulated else "running", GOOD)
     elif run.status == "finished":
         state = Content.styled("finished", GOOD)
     else:
@@ -153,7 +150,7 @@ class Notice(Lines):
             keys = [] if is_recording(run.path) else [("retry", "resume")]
             return cause or run.status.title(), f"{run.reason} {partial}", keys
         warnings = [notice.text for notice in run.notices if notice.kind == "warning"]
-        return "Warning" * bool(warnings), " ".join(reversed(warnings)), []
+        return "Warning" if warnings else "", " ".join(reversed(warnings)), []
 
     def on_click(self) -> None:
         show_problem(app_of(self), self._title, self._text)

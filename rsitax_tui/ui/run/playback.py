@@ -1,18 +1,15 @@
-"""One run as the screen sees it (live, rewound to the playhead, or replayed), and the keys that steer it."""
+"""One run as the screen sees it: live, rewound to the playhead, or replayed."""
 
 import time
 from functools import lru_cache
 from pathlib import Path
 
-from rsitax_tui.core.folders import is_recording
 from rsitax_tui.core.place import START, Place
-from rsitax_tui.engine.remote import Command, Steering, steer
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import Follower
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ui.live_runs import change_speed
-from rsitax_tui.ui.replay import RaceReplay, Replay, RunReplay
+from rsitax_tui.ui.player import LivePlayer, Replay
 from rsitax_tui.ui.widgets.strip import has_begun
 
 _REWINDS_KEPT = 2
@@ -24,8 +21,8 @@ class Playback:
         self.playhead: Place | None = None
         """The place of a task or an update. None is now."""
         self.replay: Replay | None = None
-        self.steering: Steering | None = None
-        """What the worker last said about itself."""
+        self.live = LivePlayer(lambda: [self.latest])
+        self._replay_speed = 2.0
         self._follower = Follower(self.journal, rewinds=True)
         self._through = lru_cache(_REWINDS_KEPT)(self._follower.through)
 
@@ -42,10 +39,7 @@ class Playback:
     @property
     def run(self) -> Run:
         """As it stood at the playhead."""
-        return self._as_at(self.playhead)
-
-    def _as_at(self, place: Place | None) -> Run:
-        whole = self.whole
+        place, whole = self.playhead, self.whole
         if place is None or any(step.place <= place for step in whole.running_steps):
             return whole
         if not any(item.place > place and has_begun(item) for item in reversed(whole.timeline)):
@@ -67,7 +61,7 @@ class Playback:
         if progress != (self.latest.done, self.latest.status):
             self._through.cache_clear()
         if replay := self.replay:
-            moment = replay.moment
+            moment, self._replay_speed = replay.moment, replay.speed
             replay.play(seconds)
             changed |= replay.moment != moment or replay.ended
             if replay.ended:
@@ -77,17 +71,17 @@ class Playback:
     def move_to(self, place: Place | None) -> None:
         """That ends the run's own replay, and pauses a race's."""
         self.playhead = place
-        if isinstance(self.replay, RaceReplay):
+        if self.replay and self.replay.is_race:
             self.replay.paused = True
         else:
             self.replay = None
 
-    def join_race(self, race: RaceReplay | None, *, keep_playhead: bool) -> None:
+    def join_race(self, race: Replay | None, *, keep_playhead: bool) -> None:
         """Shows the run as it stands in that replay, if it is one of its lanes."""
         if race and self.journal.path in race.runs:
             self.replay = race
             self.move_to(self.playhead if keep_playhead else None)
-        elif isinstance(self.replay, RaceReplay):
+        elif self.replay and self.replay.is_race:
             self.replay = None
 
     def neighbour(self, kind: type[Task | Update], step: int) -> Place | None:
@@ -99,53 +93,10 @@ class Playback:
             return next((place for place in places if place > self.playhead), None)
         return next((place for place in reversed(places) if place < self.playhead), self.playhead)
 
-    def start_replay(self, speed: float) -> None:
+    def start_replay(self) -> None:
         """From the playhead, or else from the start."""
         place = self.playhead or START
         first = next((step.id for step in self.latest.spend.steps if step.place >= place), 1)
-        self.playhead, self.replay = None, RunReplay(self._follower, first, speed)
-
-
-class NoAnswer(Exception):
-    pass
-
-
-class Controls:
-    def __init__(self, playback: Playback) -> None:
-        self._playback = playback
-        self._replay_speed = 2.0
-
-    @property
-    def offered(self) -> set[str]:
-        """The actions that apply now."""
-        playback, run = self._playback, self._playback.latest
-        if replay := playback.replay:
-            return {"play" if replay.paused else "pause", "step", "speed"}
-        if not run.active:
-            return {"replay", *["resume"] * (run.status != "finished" and not is_recording(run.path))}
-        paused = run.status == "paused" or bool(playback.steering and playback.steering.paused)
-        if run.status == "paused" and run.cause in ("backbone", "sandbox"):
-            return {"retry", "play", "stop"}
-        return {"play" if paused else "pause", "step", "stop", *["speed"] * run.simulated}
-
-    def start_replay(self) -> None:
-        self._playback.start_replay(self._replay_speed)
-
-    async def send(self, command: Command) -> None:
-        playback = self._playback
-        if (replay := playback.replay) and command in ("pause", "play", "step"):
-            replay.paused, playback.playhead = command != "play", None
-            if command == "step":
-                replay.step(playback.journal.path)
-            return
-        playback.steering = await steer(playback.journal.path, command)
-        if playback.steering is None and command != "look":
-            raise NoAnswer
-
-    async def change_speed(self, factor: float) -> None:
-        if replay := self._playback.replay:
-            replay.change_speed(factor)
-            self._replay_speed = replay.speed
-        else:
-            await change_speed([self._playback.latest], factor)
-            await self.send("look")
+        replay = Replay([self._follower], speed=self._replay_speed)
+        replay.go_to_event(self.journal.path, first)
+        self.playhead, self.replay = None, replay

@@ -2,14 +2,12 @@
 
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.screen import Screen
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import is_recording
@@ -18,16 +16,18 @@ from rsitax_tui.engine.remote import Command
 from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ui.base import app_of, in_background
-from rsitax_tui.ui.dialogs import confirm
+from rsitax_tui.ui.exporting import ask_to_export
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.replay import RunReplay
+from rsitax_tui.ui.player import Player
+from rsitax_tui.ui.player_screen import PlayerScreen
 from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.diffs import StateReader
+from rsitax_tui.ui.run.fork import ForkDialogs
 from rsitax_tui.ui.run.header import Notice, RunHeader
 from rsitax_tui.ui.run.live import Live
 from rsitax_tui.ui.run.origin import show_origin
 from rsitax_tui.ui.run.panes import Tab, ToArtifact, ToCalls, ToKey, ToStep, ToVersion
-from rsitax_tui.ui.run.playback import Controls, NoAnswer, Playback
+from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.state import StateTab
 from rsitax_tui.ui.run.tasks import Tasks
 from rsitax_tui.ui.run.tax import Tax
@@ -38,10 +38,9 @@ from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Rows
 
 _FRAME_S = 0.1
-_STEERING = ("pause", "play", "step", "speed", "retry", "resume", "stop", "replay")
 
 
-class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
+class RunScreen(Backdrop, PlayerScreen, inherit_bindings=False):
     """Raises InputError for a file that cannot be read.
 
     `position` puts the playhead on that task. `artifact` is a change that Compare links to in State.
@@ -52,12 +51,12 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("retry", "retry", "retry"),
         bind("retry", "resume", "resume"),
-        bind("pause", "pause", "pause"),
-        bind("pause", "play", "play"),
+        bind("pause", "send('pause')", "pause"),
+        bind("pause", "send('play')", "play"),
         bind("back", "to_race", "race"),
         bind("replay", "replay", "replay"),
         bind("pause", "replay", "replay", show=False),
-        bind("step", "step", "step"),
+        bind("step", "send('step')", "step"),
         bind("faster", "speed(2)", "speed"),
         bind("slower", "speed(0.5)", "speed"),
         bind("previous_task", "task(-1)", "task"),
@@ -87,7 +86,7 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         self.playback = playback = Playback(path)
         playback.move_to(Place.of_task(position) if position else None)
         states = StateReader(playback.journal, playback.latest)
-        self._controls, self._baselines = Controls(playback), Baselines()
+        self.watched, self._baselines = playback.journal.path, Baselines()
         self._live, self._tasks, self._state = (
             Live(playback, states, self._baselines),
             Tasks(playback),
@@ -102,8 +101,11 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         self._top = TopBar(tab, simulated=playback.latest.simulated, recorded=is_recording(path))
         self._header, self._notice = RunHeader(playback), Notice()
         self._read_error: str | None = None
-        self._hints: object = None
         self._framed_at = self._second = 0.0
+
+    @property
+    def player(self) -> Player:
+        return self.playback.replay or self.playback.live
 
     @property
     def _shown(self) -> Tab:
@@ -122,9 +124,8 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
 
     def _show_linked(self, link: ToArtifact) -> None:
         self._state.origin = "compare"
-        with self._showing_read_errors():
+        with self._changing():
             self._state.show_change(link)
-        self._draw_header()
 
     def on_resize(self) -> None:
         self.call_later(self._enter, self.tab)
@@ -139,47 +140,33 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         if self._shown.is_mounted:
             for name, each in self._tabs.items():
                 each.display = name == tab
-            with self._showing_read_errors():
+            with self._changing():
                 typing = self.focused and not isinstance(self.focused, Rows) and self.tab == "tasks"
-                self._shown.lay_out() if typing else self._shown.activate(self._shown.active)
-            self._draw_header()
+                if typing:
+                    self._shown.lay_out()
+                else:
+                    self._shown.activate(self._shown.active)
+
+    def show_read_error(self, error: InputError) -> None:
+        self._read_error = str(error)
+        self._notice.redraw(self.playback.whole, self._read_error)
 
     @contextlib.contextmanager
-    def _showing_read_errors(self) -> Iterator[None]:
-        """The file may be deleted or damaged while it is open. What is on screen then stays."""
-        try:
+    def _changing(self) -> Iterator[None]:
+        """Around a change to a tab, which the header and the key hints then follow."""
+        with self.reading():
             yield
-        except InputError as error:
-            self._read_error = str(error)
-            self._notice.redraw(self.playback.whole, self._read_error)
-
-    def _redraw(self) -> None:
-        with self._showing_read_errors():
-            self._shown.redraw()
-        self._draw_header()
-
-    def _draw_header(self) -> None:
-        with self._showing_read_errors():
+        with self.reading():
             self._header.redraw()
             self._notice.redraw(self.playback.whole, self._read_error)
-        self._draw_hints()
+        self.refresh_bindings()
+
+    def redraw(self) -> None:
+        with self._changing():
+            self._shown.redraw()
 
     def on_rows_highlighted(self) -> None:
-        self._draw_hints()
-
-    def _draw_hints(self) -> None:
-        hints = [
-            self.tab,
-            self._controls.offered,
-            self._escape,
-            self._can_switch,
-            self._shown.is_on_a_line,
-            self.check_action("side_by_side", ()),
-            self.check_action("request", ()),
-        ]
-        if hints != self._hints:
-            self._hints = hints
-            self.refresh_bindings()
+        self.refresh_bindings()
 
     def _frame(self) -> None:
         now, playback = time.monotonic(), self.playback
@@ -188,38 +175,31 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         if not self.is_current or not (playback.latest.active or playback.replay or new_second):
             return
         changed = False
-        with self._showing_read_errors():
+        with self.reading():
             changed = playback.advance(seconds)
             if changed and not playback.replay:
                 self._read_error = None
         if changed:
-            self._redraw()
+            self.redraw()
         if new_second:
             self._second = now
             if playback.latest.active:
-                self._steer(partial(self._controls.send, "look"), group="look")
+                in_background(self, self._ask_the_worker, replacing="look")
 
-    def _steer(self, act: Callable[[], Awaitable[None]], group: str = "steer") -> None:
-        async def steered() -> None:
-            with self._showing_read_errors():
-                try:
-                    await act()
-                except NoAnswer:
-                    self.notify("No worker answers for this run.", severity="warning")
-                self._shown.tick() if group == "look" else self._shown.redraw()
-            self._draw_header()
-
-        in_background(self, steered, replacing="look" * (group == "look"))
+    async def _ask_the_worker(self) -> None:
+        await self.playback.live.send("look")
+        with self._changing():
+            self._shown.tick()
 
     def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
-        self._redraw()
+        self.redraw()
 
     def on_tab_moved(self, moved: Tab.Moved) -> None:
         self._move_to(moved.place)
 
     def on_tab_changed(self) -> None:
-        self._redraw()
+        self.redraw()
 
     def on_tab_returned(self, returned: Tab.Returned) -> None:
         if returned.tab in self._tabs:
@@ -235,9 +215,9 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
             # A key that this screen sent itself would stop here, and never reach the bindings.
             self.app.call_later(app_of(self).press, app_of(self).keys[link.action][0])
         if not isinstance(link, ToCalls | ToStep | ToVersion | ToArtifact):
-            self._draw_header()
+            self.refresh_bindings()
             return
-        with self._showing_read_errors():
+        with self.reading():
             if isinstance(link, ToVersion | ToArtifact):
                 self._enter("state")
                 if not self._state.show_change(link) and isinstance(link, ToArtifact):
@@ -250,14 +230,14 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
                 )
         if self.tab != origin:
             self._shown.origin = origin
-        self._redraw()
+        self.redraw()
 
     @property
     def _escape(self) -> str | None:
         """What that key does here. With None it leaves the run."""
         if self._shown.can_go_back:
             return "back"
-        if isinstance(self.playback.replay, RunReplay):
+        if self.playback.replay and not self.playback.replay.is_race:
             return "to_end"
         if self.playback.playhead is not None:
             return "to_now"
@@ -274,21 +254,21 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in _STEERING:
-            return action in self._controls.offered
+        run = self.playback.latest
+        if action == "resume":
+            return "replay" in self.player.offered and run.status != "finished" and not is_recording(run.path)
         if action in ("back", "to_now", "to_end", "to_race"):
             return action == self._escape
         if action == "side_by_side":
             return self.tab in ("live", "tasks") and bool(self.playback.whole.done)
         if action == "request":
             return bool(self._transcript_pane and self._transcript_pane.call)
-        applies = {"watch_rollout": self._can_switch, "update": bool(self.playback.latest.method.stages)}
-        return applies.get(action, True)
+        applies = {"watch_rollout": self._can_switch, "update": bool(run.method.stages)}
+        return applies.get(action, super().check_action(action, parameters))
 
     def action_back(self) -> None:
-        with self._showing_read_errors():
+        with self._changing():
             self._shown.go_back()
-        self._draw_header()
 
     def action_to_now(self) -> None:
         self._move_to(None)
@@ -305,17 +285,15 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
         self._move_to(self.playback.neighbour(Update, step))
 
     def action_turn(self, step: int) -> None:
-        with self._showing_read_errors():
+        with self._changing():
             self._shown.turn(step)
-        self._draw_header()
 
     def action_zoom(self) -> None:
-        with self._showing_read_errors():
+        with self._changing():
             self._shown.toggle_zoom()
-        self._draw_header()
 
     def action_watch_rollout(self, step: int | None = None) -> None:
-        with self._showing_read_errors():
+        with self.reading():
             self._live.switch_rollout(step)
 
     def action_request(self) -> None:
@@ -333,7 +311,7 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
             self.notify("Looking for a baseline…", timeout=1)
         if baselines.alike is None or baselines.stale:
             await baselines.find(app, self.playback.latest)
-            self._redraw()
+            self.redraw()
         if not (other := baselines.chosen or next(iter(baselines.alike or ()), None)):
             self.notify("There is no other run of this stream and backbone.", severity="warning")
         elif self.is_current:
@@ -341,45 +319,28 @@ class RunScreen(Backdrop, Screen[None], inherit_bindings=False):
             app.open_pair(right, left, [run, *(baselines.alike or ())], position)
 
     def action_copy(self) -> None:
-        with self._showing_read_errors():
+        with self.reading():
             app_of(self).copy(*self._shown.to_copy())
 
     def action_export(self) -> None:
-        from rsitax_tui.ui.exporting import ask_to_export
-
         ask_to_export(app_of(self), [self.path])
 
     def action_fork(self) -> None:
-        from rsitax_tui.ui.run.fork import ForkDialogs
-
-        with self._showing_read_errors():
+        with self.reading():
             ForkDialogs(app_of(self), self.playback).ask()
 
-    def _send(self, command: Command) -> None:
-        self._steer(partial(self._controls.send, command))
+    def action_send(self, command: Command) -> None:
+        if self.playback.replay:
+            self.playback.playhead = None
+        super().action_send(command)
 
-    def action_pause(self) -> None:
-        self._send("pause")
-
-    def action_play(self) -> None:
-        self._send("play")
-
-    action_retry = action_play
-
-    def action_step(self) -> None:
-        self._send("step")
-
-    def action_speed(self, factor: float) -> None:
-        self._steer(partial(self._controls.change_speed, factor))
-
-    def action_stop(self) -> None:
-        text = "What is done is kept, and the run can be resumed. Rollouts under way would start again."
-        confirm(app_of(self), "Stop the run?", text, "Stop", partial(self._send, "stop"))
+    def action_retry(self) -> None:
+        self.action_send("play")
 
     def action_resume(self) -> None:
         in_background(self.app, ask_to_resume, app_of(self), self.path)
 
     def action_replay(self) -> None:
-        with self._showing_read_errors():
-            self._controls.start_replay()
-        self._redraw()
+        with self.reading():
+            self.playback.start_replay()
+        self.redraw()

@@ -138,7 +138,7 @@ class Tax(Tab):
             self.on_show()
 
     async def _find_baseline(self) -> None:
-        await self._baselines.find(app_of(self), self.playback.latest, to_choose_from=True)
+        await self._baselines.find(app_of(self), self.playback.latest)
         self.screen.refresh_bindings()
         self.redraw_later()
 

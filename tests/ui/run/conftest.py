@@ -36,6 +36,5 @@ def worker(monkeypatch):
         worker.speed = speed if command == "speed" else worker.speed
         return Steering(worker.paused, worker.speed)
 
-    monkeypatch.setattr("rsitax_tui.ui.run.playback.steer", steer)
-    monkeypatch.setattr("rsitax_tui.ui.live_runs.steer", steer)
+    monkeypatch.setattr("rsitax_tui.ui.player.steer", steer)
     return worker

@@ -27,7 +27,7 @@ async def test_a_run_is_paused_stepped_sped_up_and_forked_with_an_edited_note(tm
         await user.until(lambda: open_run(path).spend.total.calls == calls + 1)
         for speed in (1, 2, 4, 8, 16):
             await user.press("+")
-            await user.until(lambda speed=speed: user.app.screen.playback.steering.speed == speed)
+            await user.until(lambda speed=speed: user.app.screen.playback.live.steering.speed == speed)
         await user.press("p")
         await user.sees("Finished")
 
