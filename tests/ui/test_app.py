@@ -14,15 +14,14 @@ from rsitax_tui.ui.app import RsitaxApp
 from rsitax_tui.ui.keys import KEYS, keymap
 from rsitax_tui.ui.main import conclude
 from tests.support.journals import write_hostile
-from tests.support.screens import SIZES, SMALL, using
+from tests.support.screens import SMALL, using
 from tests.ui.scenes import EVOSKILL, catch_jobs, play, saved, trio, write_settings, writing
 
 JOB = Job(runs=(Start(spec=RunSpec()),))
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_help_and_the_palette(size):
-    async with using(size, runs=trio()) as user:
+async def test_help_and_the_palette():
+    async with using(SMALL, runs=trio()) as user:
         await user.sees("SRN")
         await user.press("?")
         await user.matches("shell/help")

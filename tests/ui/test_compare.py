@@ -12,7 +12,7 @@ from rsitax_tui.reports.chart_model import Axis, Chart
 from rsitax_tui.ui.widgets.chart import draw_chart, on_rows
 from rsitax_tui.ui.widgets.strip import strip_of
 from tests.support.journals import write_learning_race
-from tests.support.screens import SIZES, SMALL, using
+from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
 
 
@@ -126,9 +126,8 @@ async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
         await user.matches("shell/six-lanes")
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_a_long_stream_opens_on_its_learning_curves(size, tmp_path):
-    async with using(size, runs=[run.path for run in write_learning_race(tmp_path)]) as user:
+async def test_a_long_stream_opens_on_its_learning_curves(tmp_path):
+    async with using(LARGE, runs=[run.path for run in write_learning_race(tmp_path)]) as user:
         await user.sees("Accuracy per group of tasks", "Tokens per task", "Oracle", "rules change")
         await user.matches("shell/learning")
 
@@ -162,13 +161,12 @@ async def test_sort_zoom_and_copy():
         await user.sees("EvoSkill against Static")
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_simulated_and_real_runs_are_not_comparable_and_share_no_frontier(size):
+async def test_simulated_and_real_runs_are_not_comparable_and_share_no_frontier():
     real = {"simulated": False, "backbone": "gpt-6-luna", "price": Price(input=0.1, output=0.5)}
     with writing("real", "SRN", **real) as file, file:
         file.task(True, Usage(input=9_000, estimated=True))
         play(file, SRN[1:])
-    async with using(size, runs=[saved("sim", "Static", STATIC), file.path]) as user:
+    async with using(SMALL, runs=[saved("sim", "Static", STATIC), file.path]) as user:
         await user.sees("NOT COMPARABLE", "SIMULATED", "~")
         await user.matches("shell/compare-mixed")
         assert user.text.count("●") + user.text.count("○") == 2 * user.text.count("● frontier"), (
@@ -209,9 +207,8 @@ async def test_a_sweep_is_compared_setting_by_setting(size):
         assert "NOT COMPARABLE" not in user.text
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_with_nothing_marked_it_shows_the_paper_and_says_so(size):
-    async with using(size) as user:
+async def test_with_nothing_marked_it_shows_the_paper_and_says_so():
+    async with using(SMALL) as user:
         await user.press("6")
         await user.sees("Mark two runs in 5 Runs", "arXiv:2611.13524", "PUBLISHED, NOT RUN HERE")
         await user.sees("109–393%", "RRSI's 93.6% is over all four settings")

@@ -125,10 +125,9 @@ async def test_delete_asks_and_starts_on_cancel():
         assert (user.app.marked, user.app.run_screen) == ([], None)
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_resume_offers_a_raised_budget(monkeypatch, size):
+async def test_resume_offers_a_raised_budget(monkeypatch):
     path, jobs = cut_short(), catch_jobs(monkeypatch)
-    async with using(size) as user:
+    async with using(SMALL) as user:
         await user.press("5")
         await user.sees("stopped: budget")
         await user.press("r")

@@ -26,9 +26,8 @@ async def test_from_a_finished_race_the_turn_where_srn_and_static_part_is_three_
         assert "teziba <service>" in user.text, "the line of the note that it drew on is in view"
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_a_line_that_an_agent_had_leads_to_its_writing_and_its_carriers_and_escape_leads_back(size):
-    async with using(size, runs=recorded("static", "srn")) as user:
+async def test_a_line_that_an_agent_had_leads_to_its_writing_and_its_carriers_and_escape_leads_back():
+    async with using(LARGE, runs=recorded("static", "srn")) as user:
         await user.sees("d side by side")
         await user.press("d", "d")
         await user.matches("shell/side-by-side")

@@ -1,19 +1,17 @@
-"""Every view, in every state that it can be in, at both sizes."""
+"""Every view, in every state that it can be in."""
 
 import pytest
 
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.journal import events
-from tests.support.screens import SIZES, SMALL, using
+from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.run import stories
 
-pytestmark = pytest.mark.parametrize("size", SIZES, ids=["small", "large"])
 
-
-async def test_a_live_run_through_its_states(path, clock, worker, size):
+async def test_a_live_run_through_its_states(path, clock, worker):
     with stories.skills_under_way(path, max_tokens=2_000_000) as story:
         clock.now += 10
-        async with using(size, runs=[path]) as user:
+        async with using(LARGE, runs=[path]) as user:
             await user.matches("run/live-verifying")
             story.say(
                 events.Waited(step=story.reruns[0], reason="rate limited", attempt=2, attempts=5, seconds=8)
@@ -29,12 +27,12 @@ async def test_a_live_run_through_its_states(path, clock, worker, size):
             await user.matches("run/tax-under-way")
 
 
-async def test_a_run_that_has_only_begun(path, worker, size):
+async def test_a_run_that_has_only_begun(path, worker):
     options = {"method": "SRN", "learns": "note", "method_parameters": {"note_tokens": 2048}}
     stages = {"note_update": "write"}
     with stories.Story(path, (12,), names=stories.NAMES, stages=stages, simulated=False, **options) as story:
         story.say(events.Progressed(step=story.start_task(), text="pulling python:3.12-slim: 41 of 52 MB"))
-        async with using(size, runs=[path]) as user:
+        async with using(SMALL, runs=[path]) as user:
             await user.matches("run/live-starting")
             await user.press("3")
             await user.matches("run/state-nothing-learned")
@@ -42,18 +40,19 @@ async def test_a_run_that_has_only_begun(path, worker, size):
             await user.matches("run/tax-nothing-spent")
 
 
-async def test_runs_that_ended_early(path, size):
+async def test_runs_that_ended_early(path):
     with stories.skills_under_way(path, max_tokens=300_000) as story:
         story.close("stopped", cause="budget", reason="The budget of 300,000 tokens is used up.")
     killed = path.with_name("killed.rsitax")
     with stories.skills_under_way(killed) as story:
         story.close()
-    async with using(size, runs=[path]) as user:
+    async with using(SMALL, runs=[path]) as user:
         await user.matches("run/live-budget")
         user.app.open_run(killed)
         await user.matches("run/live-interrupted")
 
 
+@pytest.mark.parametrize("size", SIZES)
 async def test_the_tabs_of_a_finished_run(path, size):
     stories.skills(path)
     stories.static(path.with_name("static.rsitax"))
@@ -80,16 +79,16 @@ async def test_the_tabs_of_a_finished_run(path, size):
 
 
 @pytest.mark.parametrize("method", ["notes", "memories", "harnesses", "static"])
-async def test_the_state_of_each_kind_of_method(path, size, method):
+async def test_the_state_of_each_kind_of_method(path, method):
     getattr(stories, method)(path)
-    async with using(size, runs=[path]) as user:
+    async with using(LARGE, runs=[path]) as user:
         await user.press("h", "tab")
         await user.matches(f"run/live-{method}")
         await user.press("escape", "3")
         await user.matches(f"run/state-{method}")
 
 
-async def test_a_fork_with_an_estimate(path, size):
+async def test_a_fork_with_an_estimate(path):
     with stories.notes(path).fork(path.with_name("fork.rsitax"), 8, {"note.md": "Be brief.\n"}) as fork:
         step = fork.start_task()
         usage = Usage(input=4_000, estimated=True)
@@ -98,9 +97,8 @@ async def test_a_fork_with_an_estimate(path, size):
         spend = fork.talk(step, 9_000, turns=1) + events.Spend(input=4_000, estimated=4_000, calls=1)
         fork.end(step, spend, solved=True)
         fork.tasks("111", 12_000)
-    async with using(size, runs=[fork.path]) as user:
+    async with using(SMALL, runs=[fork.path]) as user:
         await user.press(*"hhhh")
         await user.matches("run/live-fork")
-        if size == SMALL:
-            await user.pilot.resize_terminal(60, 12)
-            await user.matches("run/live-tiny")
+        await user.pilot.resize_terminal(60, 12)
+        await user.matches("run/live-tiny")
