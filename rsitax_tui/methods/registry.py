@@ -17,7 +17,6 @@ from rsitax_tui.core.userfiles import validated
 from rsitax_tui.methods.interface import Method, Parameters
 from rsitax_tui.methods.own import imported_sources, load_own_method
 
-_SIMULATED = "simulated"
 _LONG_NAMES = {"simplereflectionwithnotes": "srn", "kira": "static"}
 
 
@@ -64,7 +63,7 @@ def find_method(name: str) -> FoundMethod:
     cls = _built_in(known)
     module = Path(inspect.getfile(cls))
     files = sorted(module.parent.glob("*.*")) if module.stem == "method" else [module]
-    sources = [file for file in files if file.suffix in (".py", ".md") and file.stem != _SIMULATED]
+    sources = [file for file in files if file.suffix in (".py", ".md")]
     return FoundMethod(known, cls, _digest([file.read_text(encoding="utf-8") for file in sources]))
 
 
@@ -83,13 +82,6 @@ def gets_state(method: str, race: Sequence[str]) -> bool:
     if "fixed" in names:
         return built_in_name(method) == "fixed"
     return built_in_name(method) != "static" or names == {"static"}
-
-
-def simulated_roles() -> dict[str, Any]:
-    """How the simulated backbone answers each stage: the `ROLES` of every method's `simulated.py`."""
-    folders = sorted(path.parent.name for path in Path(__file__).parent.glob(f"*/{_SIMULATED}.py"))
-    modules = [importlib.import_module(f"{__package__}.{folder}.{_SIMULATED}") for folder in folders]
-    return {stage: role for module in modules for stage, role in module.ROLES.items()}
 
 
 def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, relief: bool) -> Parameters:

@@ -6,7 +6,6 @@ from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
 from rsitax_tui.backbones.simulated.scripts import load_script
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.methods.registry import simulated_roles
 from rsitax_tui.streams.loading import load_stream
 
 STREAMS = {name: load_stream(RunSpec(stream=name)) for name in ("terminal-mini", "repo-mini")}
@@ -17,9 +16,7 @@ GIT_TASKS = ("revert-commit", "recover-script")
 
 @cache
 def backbone():
-    return SimulatedBackbone(
-        {name: task.simulation_script for name, task in TASKS.items()}, simulated_roles()
-    )
+    return SimulatedBackbone({name: task.simulation_script for name, task in TASKS.items()})
 
 
 async def ask(prompt, **request):

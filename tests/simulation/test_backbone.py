@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 from rsitax_tui.agent.kira import TOOLS, parse_text
 from rsitax_tui.backbones.protocol import ProviderError, Request
-from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone, SimulatedEmbedder
+from rsitax_tui.backbones.simulated.backbone import STAGE_ROLES, SimulatedBackbone, SimulatedEmbedder
 from rsitax_tui.backbones.simulated.odds import SeededRandom
 from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.core.chat import text_of, tool_calls_of
-from rsitax_tui.methods.registry import simulated_roles
 from tests.simulation.bundled import SCRIPTS, TASKS, ask, attempt, trace
 
 SCRIPT = SCRIPTS["count-errors"]
@@ -32,9 +31,9 @@ async def is_careful(*given, seed=0):
 
 async def test_a_reply_depends_only_on_its_request_and_costs_its_tokens():
     request = Request([user("Count.")], TOOLS, task="count-errors", seed=3)
-    alone = await SimulatedBackbone(
-        {"count-errors": TASKS["count-errors"].simulation_script}, simulated_roles()
-    ).complete(request)
+    alone = await SimulatedBackbone({"count-errors": TASKS["count-errors"].simulation_script}).complete(
+        request
+    )
     await ask(attempt("count-errors"), role="note_update")
     assert await ask(request.messages, tools=TOOLS, task="count-errors", seed=3) == alone
     assert alone.usage.input == count_messages(request.messages, TOOLS)
@@ -88,7 +87,7 @@ async def test_a_note_holds_the_lessons_of_the_failures_shown_and_no_others(fix_
     assert {s.lesson for s in SCRIPTS.values() if s.lesson.taught_by(note)} == {SCRIPT.lesson}
 
 
-@pytest.mark.parametrize("role", [*simulated_roles(), "my_own_stage"])
+@pytest.mark.parametrize("role", [*STAGE_ROLES, "my_own_stage"])
 async def test_no_role_knows_a_lesson_from_a_tasks_name_or_instruction(role, fix_luck):
     fix_luck()
     untraced = attempt("count-errors").replace(trace("count-errors"), TASKS["count-errors"].instruction)
@@ -139,7 +138,7 @@ FRAGMENTS = st.sampled_from(
 
 @settings(max_examples=150)
 @given(
-    role=st.sampled_from(list(simulated_roles())),
+    role=st.sampled_from(list(STAGE_ROLES)),
     prompt=st.lists(FRAGMENTS | st.text(max_size=10), max_size=8).map("".join),
     seed=st.integers(0, 1000),
 )

@@ -34,7 +34,7 @@ def reports(changing):
     )
     scripts, backbone = (
         {name: load_script(path) for name, path in paths.items()},
-        SimulatedBackbone(paths, {}),
+        SimulatedBackbone(paths),
     )
 
     async def lucky(task, *lines):
@@ -91,8 +91,8 @@ async def test_every_writing_role_takes_up_all_its_lessons_on_the_same_draws():
         "extraction": traces,
         "my_own_stage": traces,
         "skill_materialization": proposal,
-        "proposal_edit": proposal,
-        "proposer": f"<digests>\n{traces}\n</digests>",
+        "proposal_edit": proposal.replace("proposal>", "hypothesis>"),
+        "proposer": proposal.replace("proposal>", "digests>"),
     }
     for seed in range(40):
         luck = SeededRandom(seed)

@@ -6,9 +6,9 @@ from itertools import cycle
 
 import pytest
 
+from rsitax_tui.backbones.simulated.harness_edits import EXPLORATIONS
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.rrsi.simulated import EXPLORATIONS
 from tests.simulation.bundled import SCRIPTS, TASKS
 from tests.support.methods import LEARNERS, quick
 from tests.support.runs import simulate, slow_except
@@ -100,7 +100,9 @@ async def test_meta_harness_hands_over_an_analysis_that_was_never_submitted(run)
 async def test_evoskill_edits_a_skill_that_did_not_help(run):
     finished = await run("evoskill", {"taught": 0}, tasks=3)
     (skill,) = Journal(finished.path).state(finished.versions[-1].state).values()
-    assert all(SCRIPTS[name].careless.summary in skill for name in ("failed-logins", "trace-order"))
+    first = Journal(finished.path).state(finished.updates[0].version.state)
+    assert skill not in first.values()
+    assert skill.count(SCRIPTS["failed-logins"].lesson.advice) == 1
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ CLEAN = TASKS["sum-invoices"].simulation_script.read_text(encoding="utf-8")
 
 def test_a_task_with_no_script_is_refused_by_name():
     with pytest.raises(InputError, match=r"cannot play task 'mine' and 1 more: it needs a simulation\.toml"):
-        SimulatedBackbone({"theirs": TASKS["sum-invoices"].simulation_script, "mine": None, "more": None}, {})
+        SimulatedBackbone({"theirs": TASKS["sum-invoices"].simulation_script, "mine": None, "more": None})
 
 
 def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
@@ -35,7 +35,7 @@ def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
 def test_a_wrong_script_is_refused_with_its_file_and_cause(old, new, message, tmp_path):
     (path := tmp_path / "simulation.toml").write_text(CLEAN.replace(old, new), encoding="utf-8")
     with pytest.raises(InputError, match=message) as refusal:
-        SimulatedBackbone({"mine": path}, {})
+        SimulatedBackbone({"mine": path})
     assert str(path) in str(refusal.value)
 
 

@@ -10,7 +10,6 @@ from rsitax_tui.backbones.simulated.backbone import SimulatedBackbone
 from rsitax_tui.backbones.simulated.roles import without_quotes
 from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.methods.registry import simulated_roles
 from rsitax_tui.streams.loading import load_stream
 from tests.support.billing_server import Reply
 from tests.support.runs import start
@@ -110,7 +109,7 @@ _ROLE_BY_PROMPT = {
 def _bundled():
     streams = ("terminal-mini", "repo-mini")
     tasks = [task for stream in streams for task in load_stream(RunSpec(stream=stream)).tasks]
-    return tasks, SimulatedBackbone({task.name: task.simulation_script for task in tasks}, simulated_roles())
+    return tasks, SimulatedBackbone({task.name: task.simulation_script for task in tasks})
 
 
 def task_of(request):

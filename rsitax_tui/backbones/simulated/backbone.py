@@ -7,16 +7,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rsitax_tui.backbones.protocol import Completion, Embedding, ProviderError, Request
-from rsitax_tui.backbones.simulated import agent, odds
+from rsitax_tui.backbones.simulated import agent, forms, harness_edits, odds, writing
 from rsitax_tui.backbones.simulated.roles import (
     RoleRequest,
+    SimulatedCall,
     SimulatedReply,
     SimulatedRole,
-    submit,
     tools_called,
 )
-from rsitax_tui.backbones.simulated.scripts import ScriptLibrary, lessons_of
-from rsitax_tui.backbones.simulated.uptake import take_up
+from rsitax_tui.backbones.simulated.scripts import ScriptLibrary
 from rsitax_tui.backbones.tokens import count_messages, count_text, truncate
 from rsitax_tui.core.chat import BackboneInfo, Usage, text_of
 from rsitax_tui.core.spec import SIMULATED, ToolProtocol
@@ -26,20 +25,32 @@ _DIMENSIONS = 512
 _WORD = re.compile(r"[^\W\d_]{3,}")
 
 _AGENT_ROLES: dict[str, SimulatedRole] = {"agent": agent.solve, "summary": agent.summarise}
+STAGE_ROLES: dict[str, SimulatedRole] = {
+    "skill_proposal": forms.report,
+    "proposal_analysis": forms.report,
+    "analyst": forms.report,
+    "digester": forms.report,
+    "proposal_edit": harness_edits.edit_harness,
+    "proposer": harness_edits.edit_harness,
+    "repair": harness_edits.edit_harness,
+    "critic": harness_edits.criticise,
+    "proposal_other": writing.sum_up,
+    "judgment": writing.judge,
+    "note_update": writing.update_note,
+    "reflective_mutation": writing.update_fenced_note,
+    "extraction": writing.extract_memory,
+    "playbook_reflection": writing.reflect,
+    "playbook_curation": writing.curate,
+    "skill_materialization": writing.write_skill,
+}
 _MAX_SUBMISSIONS = 3
 
 
 class SimulatedBackbone:
     def __init__(
-        self,
-        scripts: Mapping[str, Path | None],
-        roles: Mapping[str, SimulatedRole],
-        tool_protocol: ToolProtocol = "auto",
+        self, scripts: Mapping[str, Path | None], _roles: object = None, tool_protocol: ToolProtocol = "auto"
     ) -> None:
-        """`scripts` has each task's simulation.toml, and `roles` the methods' roles by stage.
-
-        Raises InputError if a script is missing or wrong.
-        """
+        """`scripts` has each task's simulation.toml. Raises InputError if one is missing or wrong."""
         self.info = BackboneInfo(
             name=SIMULATED,
             model=SIMULATED,
@@ -47,7 +58,6 @@ class SimulatedBackbone:
             native_tools=tool_protocol != "text",
         )
         self._scripts = ScriptLibrary(scripts)
-        self._roles = roles
 
     def other_model(self, name: str) -> None:
         """It plays every model."""
@@ -56,7 +66,7 @@ class SimulatedBackbone:
         input_tokens = count_messages(request.messages, request.tools)
         if input_tokens > self.info.context_tokens:
             raise ProviderError("context_overflow", "The request does not fit the simulated model's context.")
-        message = _answer(RoleRequest(request, self._scripts), self._roles).message(request)
+        message = _answer(RoleRequest(request, self._scripts)).message(request)
         finish_reason = "tool_calls" if "tool_calls" in message else "stop"
         allowance = request.max_output_tokens or self.info.output_tokens
         if count_messages([message]) > allowance:
@@ -83,18 +93,10 @@ class SimulatedEmbedder:
         return Embedding(vector, Usage(input=count_text(text)))
 
 
-def _answer(asked: RoleRequest, method_roles: Mapping[str, SimulatedRole]) -> SimulatedReply:
-    roles = _AGENT_ROLES if asked.request.task else method_roles
-    reply = roles.get(asked.request.role, _list_lessons)(asked)
+def _answer(asked: RoleRequest) -> SimulatedReply:
+    roles = _AGENT_ROLES if asked.request.task else STAGE_ROLES
+    reply = roles.get(asked.request.role, writing.list_lessons)(asked)
     return _with_slips(asked, reply) if any(call.tool == "submit" for call in reply.calls) else reply
-
-
-def _list_lessons(asked: RoleRequest) -> SimulatedReply:
-    """For a role that it does not know. Lessons that it is shown again stay, so that a list can grow."""
-    uptake = take_up(asked, lessons_of(asked.scripts.routes_taken(asked.shown)))
-    kept = [lesson for lesson in asked.scripts.quoted(asked.shown) if lesson not in uptake.contradicted]
-    lines = dict.fromkeys(f"- {lesson.advice}" for lesson in [*kept, *uptake.lessons])
-    return SimulatedReply("\n".join(lines) or "I see no lesson in what I was shown.")
 
 
 def _with_slips(asked: RoleRequest, reply: SimulatedReply) -> SimulatedReply:
@@ -106,5 +108,6 @@ def _with_slips(asked: RoleRequest, reply: SimulatedReply) -> SimulatedReply:
     if asked.replies and not tools_called(asked.replies[-1]):
         return SimulatedReply(reply.text) if asked.random.happens("slips", odds.SLIPS_AGAIN) else reply
     if not submissions and asked.random.happens("slips", odds.SLIPS):
-        return [SimulatedReply(reply.text), submit(reply.text)][asked.random.pick("slip", 2)]
+        in_prose = asked.random.pick("slip", 2) == 0
+        return SimulatedReply(reply.text, () if in_prose else (SimulatedCall("submit", {}),))
     return reply

@@ -1,21 +1,20 @@
-"""What a simulated role sees of a request, and the reply that it gives.
+"""What a simulated role sees of a request, the lessons that it takes up, and the reply that it gives."""
 
-A role is a function from one to the other. Each method keeps its own in its `simulated.py`.
-"""
-
+import contextlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
 from rsitax_tui.backbones.protocol import Request
-from rsitax_tui.backbones.simulated.odds import SeededRandom
-from rsitax_tui.backbones.simulated.scripts import ScriptLibrary
+from rsitax_tui.backbones.simulated.odds import Quality, SeededRandom
+from rsitax_tui.backbones.simulated.scripts import Lesson, ScriptLibrary
 from rsitax_tui.core.chat import Message, text_of, tool_calls_of
 
 _FENCED_CALL = re.compile(r'^```json\n\{"tool": "(\w+)"', re.MULTILINE)
+_LISTED_TOOL = re.compile(r'^\{"name": "\w+", .*"parameters": \{.*\}$', re.MULTILINE)
 _OUTCOME_LINE = re.compile(r"^- (?:\S+ \(task )?(.+?)\)?: (failed|passed)\b", re.MULTILINE)
 # Lines of a trace that quote the harness. A page or an excerpt may begin among them.
 _QUOTED_IN_A_TRACE = re.compile(r"^\|(?: .*)?$\n?", re.MULTILINE)
@@ -26,7 +25,6 @@ _PLATITUDES = (
     "Prefer simple commands to clever ones.",
     "Leave the workspace as tidy as you found it.",
 )
-_ATTEMPT = re.compile(r'^<attempt task="(.*?)" outcome="failed">$(.*?)^</attempt>', re.DOTALL | re.MULTILINE)
 
 
 def without_quotes(text: str) -> str:
@@ -62,10 +60,6 @@ class SimulatedReply:
         return {"role": "assistant", "content": self.text, "tool_calls": calls}
 
 
-def submit(text: str, *before: SimulatedCall, **arguments: Any) -> SimulatedReply:
-    return SimulatedReply(text, (*before, SimulatedCall("submit", arguments)))
-
-
 def read(text: str, *paths: str) -> SimulatedReply:
     return SimulatedReply(text, tuple(SimulatedCall("read_file", {"path": path}) for path in paths))
 
@@ -93,6 +87,15 @@ class RoleRequest:
     def shown(self) -> str:
         return "\n\n".join(self._given)
 
+    @cached_property
+    def tools(self) -> dict[str, Any]:
+        """The schema of each tool that the request offers, or that its prompt lists."""
+        functions = [tool["function"] for tool in self.request.tools]
+        for line in _LISTED_TOOL.findall(self.prompt):
+            with contextlib.suppress(ValueError):
+                functions.append(json.loads(line))
+        return {function["name"]: function.get("parameters", {}) for function in functions}
+
     def tagged(self, tag: str) -> str:
         """The first block of the prompt with this tag."""
         found = re.search(rf"^<{tag}>\n?(.*?)</{tag}>", self.prompt, re.DOTALL | re.MULTILINE)
@@ -119,5 +122,34 @@ def platitude(asked: RoleRequest, besides: str = "") -> str:
     return fresh[asked.random.pick("platitude", len(fresh))]
 
 
-def failed_attempts(asked: RoleRequest) -> dict[str, str]:
-    return dict(_ATTEMPT.findall(asked.prompt))
+@dataclass(frozen=True)
+class Uptake:
+    quality: Quality
+    lessons: tuple[Lesson, ...]
+    """What to write down, all of it. Empty if the draw was useless or broken."""
+    contradicted: tuple[Lesson, ...]
+    """Other versions of those lessons. A role that can revise what it wrote before takes them out."""
+
+    def contradicts(self, text: str) -> bool:
+        return any(lesson.taught_by(text) for lesson in self.contradicted)
+
+    def added_to(self, held: Iterable[Lesson]) -> list[Lesson]:
+        """The lessons held before, without those contradicted, and then the new ones."""
+        kept = [lesson for lesson in held if lesson not in self.contradicted]
+        return list(dict.fromkeys([*kept, *self.lessons]))
+
+
+def take_up(asked: RoleRequest, shown: Iterable[Lesson]) -> Uptake:
+    """Draws what a role makes of the lessons shown. All methods go through it, and so share one rate.
+
+    Call it once on a lesson's way from trace to state, in the role that writes the state.
+    Of two versions of a rule in `shown`, the later one counts.
+    """
+    quality = asked.random.quality()
+    seen = list(dict.fromkeys(shown))
+    lessons = tuple(each for place, each in enumerate(seen) if not any(map(each.contradicts, seen[place:])))
+    if quality == "wrong":
+        lessons = tuple(lesson.mistaken() for lesson in lessons[-1:])
+    elif quality != "sound":
+        lessons = ()
+    return Uptake(quality, lessons, tuple(rival for each in lessons for rival in asked.scripts.rivals(each)))

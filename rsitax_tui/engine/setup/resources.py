@@ -22,7 +22,7 @@ from rsitax_tui.engine.gateway.calls import ModelClient
 from rsitax_tui.engine.loop.sandbox_pool import SandboxPool
 from rsitax_tui.engine.setup.given import runs_harness
 from rsitax_tui.journal.events import ModelSlot
-from rsitax_tui.methods.registry import FoundMethod, simulated_roles
+from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.sandboxes.jail import open_jail
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.threads import in_thread
@@ -160,7 +160,6 @@ class ResourceCache:
                 tool_protocol=spec.tool_protocol,
                 settings=self._settings,
                 scripts={task.name: task.simulation_script for task in stream.tasks},
-                simulated_roles=simulated_roles,
             )
             return ModelClient(backbone, Backoff(self._settings.retry_attempts))
 
