@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.caveats import caveats
@@ -147,7 +148,7 @@ class Grid:
             savings.append(mean_saving(_totals(one), _totals(other)))
         return Means(len(shared), spread_of(gains), spread_of(savings))
 
-    @property
+    @cached_property
     def caveats(self) -> list[str]:
         """What keeps the methods' figures from being set side by side as they stand."""
         found = []

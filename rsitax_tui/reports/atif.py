@@ -11,7 +11,8 @@ from rsitax_tui.ledger.carrying import fixed_prompt_tokens
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.reports.records import Record, timestamp
+from rsitax_tui.reports.columns import Record
+from rsitax_tui.reports.run_columns import timestamp
 
 SCHEMA_VERSION = "ATIF-v1.8"
 

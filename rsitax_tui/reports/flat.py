@@ -10,16 +10,12 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.labels import variant_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
-from rsitax_tui.reports.comparison_records import ACROSS_RUNS
-from rsitax_tui.reports.records import (
-    Record,
-    call_records,
-    listing_record,
-    provenance_record,
-    run_record,
-)
+from rsitax_tui.reports.columns import Record
+from rsitax_tui.reports.records import ACROSS_RUNS, call_records, provenance_record
+from rsitax_tui.reports.run_columns import RUN
+from rsitax_tui.reports.run_lists import LISTS
 
-_RUN_COLUMNS = ("stream", "backbone", "agent", "method", "simulated", "seed")
+_OF_ITS_RUN = RUN.choose("stream", "backbone", "agent", "method", "simulated", "seed")
 # Their keys differ from run to run, so each stays one column.
 _KEPT_WHOLE = ("parameters", "versions")
 _FORMULA = re.compile(r"(^|; ?)(?=\"?[=+@-])")
@@ -35,12 +31,11 @@ def _records(runs: Sequence[Run], kind: str) -> Iterator[Record]:
         yield from ACROSS_RUNS[kind](Study(runs))
         return
     for label, run in zip(variant_labels(runs), runs, strict=True):
-        listed = listing_record(run)
         if kind == "runs":
-            yield {"label": label, **listed, **provenance_record(run)}
+            yield {"label": label, **RUN.record(run), **provenance_record(run)}
             continue
-        identity = {"run": run.id, **{name: listed[name] for name in _RUN_COLUMNS}}
-        for row in call_records(run) if kind == "calls" else run_record(run)[kind]:
+        identity = {"run": run.id, **_OF_ITS_RUN.record(run)}
+        for row in call_records(run) if kind == "calls" else LISTS[kind](run):
             yield {**identity, **row, "label": label, "parameters": run.method.parameters}
 
 

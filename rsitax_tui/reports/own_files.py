@@ -1,15 +1,15 @@
 """The reports on a person's own files: each skill's use, and what each part is worth."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from rsitax_tui.core.figures import UNDEFINED, dollars, short_count
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.skills import SkillUse, skill_uses
 from rsitax_tui.ledger.study import Study
-from rsitax_tui.ledger.verdict import Verdict
+from rsitax_tui.reports.columns import Column, Columns, attributes
 from rsitax_tui.reports.tables import Table
+from rsitax_tui.reports.verdict_columns import VERDICT
 from rsitax_tui.reports.verdicts import VerdictText, with_interval
 from rsitax_tui.reports.wording import about, signed
 
@@ -26,85 +26,101 @@ _PARTS_NOTE = (
 )
 
 
-def skills_table(runs: Sequence[Run]) -> Table:
-    rows = [
-        [
-            label * (len(runs) > 1),
-            use.name,
-            f"{len(use.opened)} of {len(use.given)}",
-            f"{sum(task.solved for task in use.opened)}" * bool(use.opened),
-            listing_cost(use),
-            about(dollars(use.listing_usd), True) if use.listing_usd else "",
-        ]
-        for run, label in zip(runs, run_labels(runs), strict=True)
-        if len(runs) == 1 or not run.spec.without
-        for use in skill_uses(run)
-    ]
-    header = ("run", "skill", "opened in tasks>", "of them solved>", "listing>", "dollars>")
-    return Table("Skills", header, rows, _SKILLS_NOTE, any(run.simulated for run in runs))
-
-
 def listing_cost(use: SkillUse) -> str:
     return about(short_count(use.listing_tokens), True) if use.listed else "not listed"
 
 
-def skill_records(run: Run) -> list[dict[str, Any]]:
-    return [
-        {
-            "name": use.name,
-            "tasks": len(use.given),
-            "listed": use.listed,
-            "opened": len(use.opened),
-            "opened_in": [task.position for task in use.opened],
-            "opens": use.opens,
-            "listing_tokens": round(use.listing_tokens),
-            "listing_usd": use.listing_usd and round(use.listing_usd, 10),
-            "estimated": True,
-        }
+SKILL = Columns[SkillUse](
+    Column("name", "skill", lambda use: use.name),
+    Column("tasks", value=lambda use: len(use.given)),
+    *attributes("listed"),
+    Column(
+        "opened",
+        "opened in tasks>",
+        lambda use: len(use.opened),
+        lambda use: f"{len(use.opened)} of {len(use.given)}",
+    ),
+    Column("opened_in", value=lambda use: [task.position for task in use.opened]),
+    *attributes("opens"),
+    Column("listing_tokens", "listing>", lambda use: round(use.listing_tokens), listing_cost),
+    Column(
+        "listing_usd",
+        "dollars>",
+        lambda use: use.listing_usd and round(use.listing_usd, 10),
+        lambda use: about(dollars(use.listing_usd), True) if use.listing_usd else "",
+    ),
+    Column("estimated", value=lambda _: True),
+    Column(
+        "solved",
+        "of them solved>",
+        format=lambda use: str(sum(task.solved for task in use.opened)) if use.opened else "",
+    ),
+)
+
+
+def skills_table(runs: Sequence[Run]) -> Table:
+    rows = [
+        (label, use)
+        for run, label in zip(runs, run_labels(runs), strict=True)
+        if len(runs) == 1 or not run.spec.without
         for use in skill_uses(run)
     ]
+    shown = Columns[tuple[str, SkillUse]](
+        Column("run", "run", lambda row: row[0]),
+        *SKILL.choose("name", "opened", "solved", "listing_tokens", "listing_usd").of(lambda row: row[1]),
+    )
+    return shown.hiding(run=len(runs) == 1).table(
+        "Skills", rows, _SKILLS_NOTE, any(run.simulated for run in runs)
+    )
 
 
-def parts_table(study: Study) -> Table:
-    runs, verdicts = study.runs, study.part_verdicts
-    labels = dict(zip(runs, run_labels(runs), strict=True))
-    wholes = {labels[verdict.pairs[0][0]] for verdict in verdicts}
-    rows = []
-    for verdict in verdicts:
-        text = VerdictText(verdict, "", "")
-        tested = bool(verdict.tasks and not verdict.caveats)
-        carry = signed(verdict.extra.tokens.carry / max(verdict.tasks, 1), short_count, text.estimated)
-        rows.append(
-            [
-                labels[verdict.pairs[0][0]] * (len(wholes) > 1),
-                part_of(verdict),
-                f"{verdict.solved}/{verdict.tasks}",
-                f"{verdict.baseline_solved}/{verdict.tasks}",
-                *((with_interval(verdict.gain), text.spend_change, carry) if tested else [UNDEFINED] * 3),
-                part_answer(verdict),
-            ]
-        )
-    header = ("of", "part", "with>", "without>", "gain>", "spend>", "carrying a task>", "verdict")
-    return Table("What each part is worth", header, rows, _PARTS_NOTE, any(run.simulated for run in runs))
+def _solves(text: VerdictText) -> str:
+    return _EFFECTS[text.verdict.gain.sign]
 
 
-def part_of(verdict: Verdict) -> str:
-    """What its runs have and its baselines lack."""
-    return verdict.pairs[0][1].spec.without or ""
+def _spends(text: VerdictText) -> str:
+    saving = text.verdict.usd_saving or text.verdict.saving
+    return _EFFECTS[-saving.sign if saving else 0]
 
 
-def part_effects(verdict: Verdict) -> dict[str, str]:
-    """Whether the agent solves and spends more or less with the part."""
-    saving = verdict.usd_saving or verdict.saving
-    return {"solves": _EFFECTS[verdict.gain.sign], "spends": _EFFECTS[-saving.sign if saving else 0]}
-
-
-def part_answer(verdict: Verdict) -> str:
-    if verdict.caveats:
+def _answer(text: VerdictText) -> str:
+    if text.verdict.caveats:
         return "Not comparable"
-    effects = part_effects(verdict)
-    solved = {"more": "helps", "less": "hurts"}.get(effects["solves"])
-    spent = {"more": "costs more", "less": "saves"}.get(effects["spends"])
+    solved = {"more": "helps", "less": "hurts"}.get(_solves(text))
+    spent = {"more": "costs more", "less": "saves"}.get(_spends(text))
     if spent and not solved:
         return f"{spent}; accuracy unclear".capitalize()
     return ", ".join(filter(None, [solved, spent])).capitalize() or "Cannot tell"
+
+
+def _carrying(text: VerdictText) -> str:
+    return signed(text.verdict.extra.tokens.carry / text.verdict.tasks, short_count, text.estimated)
+
+
+def _if_tested(key: str, header: str, write: Callable[[VerdictText], str]) -> Column[VerdictText]:
+    return Column(key, header, format=lambda text: write(text) if text.tested else UNDEFINED)
+
+
+PART = Columns[VerdictText](
+    Column("part", "part", lambda text: text.runs[1].spec.without or ""),
+    Column("solves", value=_solves),
+    Column("spends", value=_spends),
+    *VERDICT.hiding(summary=True, spend=True),
+    Column("summary", "verdict", _answer),
+    Column("with", "with>", format=lambda text: f"{text.verdict.solved}/{text.verdict.tasks}"),
+    Column("without", "without>", format=lambda text: f"{text.verdict.baseline_solved}/{text.verdict.tasks}"),
+    _if_tested("part_gain", "gain>", lambda text: with_interval(text.verdict.gain)),
+    _if_tested("spend", "spend>", lambda text: text.spend_change),
+    _if_tested("carrying", "carrying a task>", _carrying),
+)
+"""A verdict on the whole against a copy that lacks the part."""
+
+
+def parts_table(study: Study) -> Table:
+    labels = dict(zip(study.runs, run_labels(study.runs), strict=True))
+    texts = [VerdictText(verdict, labels[verdict.pairs[0][0]], "") for verdict in study.part_verdicts]
+    shown = PART.choose("label", "part", "with", "without", "part_gain", "spend", "carrying", "summary")
+    shown = shown.headed(label="of").hiding(label=len({text.method for text in texts}) == 1)
+    return shown.table(
+        "What each part is worth", texts, _PARTS_NOTE, any(run.simulated for run in study.runs)
+    )

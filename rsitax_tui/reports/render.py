@@ -2,17 +2,14 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import datetime
 
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import whole_score
-from rsitax_tui.reports.comparison_records import report_record
 from rsitax_tui.reports.comparison_tables import comparison_report
 from rsitax_tui.reports.flat import as_csv
-from rsitax_tui.reports.records import FORMAT, listing_record
-from rsitax_tui.reports.rows import ScoreRow, progress
+from rsitax_tui.reports.records import FORMAT, comparison_record, run_record
+from rsitax_tui.reports.run_columns import IN_LISTING, RUN
 from rsitax_tui.reports.run_tables import run_report
-from rsitax_tui.reports.tables import Report, Table, as_latex, as_markdown, as_text, text_table
+from rsitax_tui.reports.tables import Report, as_latex, as_markdown, as_text, text_table
 
 SUFFIXES = {
     "table": ".txt",
@@ -37,7 +34,7 @@ def render(
 ) -> str:
     """Ends with a line feed. `several` gives even one run the JSON shape of several, as for a folder."""
     if format == "json":
-        return as_json(report_record(runs, several=several or len(runs) > 1))
+        return as_json(comparison_record(runs) if several or len(runs) > 1 else run_record(runs[0]))
     if format == "csv":
         return as_csv(runs)
     report = report_on(runs, tasks_per_month)
@@ -56,40 +53,9 @@ def report_on(runs: Sequence[Run], tasks_per_month: int) -> Report:
 def listing(runs: Iterable[Run], format: str) -> str:
     """Takes the runs one at a time, so that a large library need not fit in memory."""
     if format == "json":
-        return as_json({"format": FORMAT, "runs": [listing_record(run) for run in runs]})
-    rows = [_listed(run) for run in runs]
-    if not rows:
-        return "No saved runs. Start one with: rsitax-tui demo\n"
-    header = (
-        "id",
-        "name",
-        "started",
-        "method",
-        "stream",
-        "backbone",
-        "solved>",
-        "tokens>",
-        "tax>",
-        "dollars>",
-    )
-    return text_table(Table("", (*header, "status"), rows)) + "\n"
-
-
-def _listed(run: Run) -> list[str]:
-    score = ScoreRow.of(whole_score(run))
-    return [
-        run.id,
-        run.name or "",
-        datetime.fromtimestamp(run.started_at).strftime("%Y-%m-%d %H:%M"),
-        run.label + (" (fork)" if run.fork else ""),
-        run.stream,
-        "SIMULATED" if run.simulated else run.solver,
-        score.solved,
-        score.total,
-        score.tax_rate,
-        "" if run.usd is None else score.dollars,
-        progress(run),
-    ]
+        return as_json({"format": FORMAT, "runs": RUN.records(runs)})
+    table = IN_LISTING.table("", runs)
+    return text_table(table) + "\n" if table.rows else "No saved runs. Start one with: rsitax-tui demo\n"
 
 
 def as_json(record: object) -> str:

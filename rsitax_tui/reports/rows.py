@@ -1,19 +1,20 @@
-"""What a row says, whether it is printed in a table, drawn as a bar in the HTML or shown on screen."""
+"""The parts of a run's tax, as rows for a table, for the bars of the HTML page and for the screen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Generic, TypeVar
 
-from rsitax_tui.core.figures import UNDEFINED, dollars, percent, short_count
+from rsitax_tui.core.figures import percent
 from rsitax_tui.journal.events import Decided
 from rsitax_tui.ledger.diagnostics import Finding, proposal_free
 from rsitax_tui.ledger.parts import Artifact, Stage, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import Score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.use import (
     FATE_LABELS,
     Fate,
+    Split,
     fate_of,
     most_expensive_unused,
     split_by_fate,
@@ -25,42 +26,19 @@ Subject = TypeVar("Subject")
 
 
 @dataclass(frozen=True)
-class ScoreRow:
-    """A run's figures, as text."""
-
-    solved: str
-    accuracy: str
-    interval: str
-    task: str
-    tax: str
-    total: str
-    tax_rate: str
-    dollars: str
-
-    @classmethod
-    def of(cls, score: Score) -> "ScoreRow":
-        interval, estimated = score.interval, score.estimated
-        return cls(
-            solved=f"{score.solved}/{score.tasks}",
-            accuracy=percent(score.accuracy),
-            interval=f"({interval[0] * 100:.0f}–{interval[1] * 100:.0f})" if interval else "",
-            task=about(short_count(score.task_tokens), estimated),
-            tax=about(short_count(score.tax_tokens), estimated and score.tax_tokens),
-            total=about(short_count(score.total), estimated),
-            tax_rate=about(percent(score.tax_rate), estimated and score.tax_tokens),
-            dollars=UNDEFINED if score.usd is None else about(dollars(score.usd), estimated),
-        )
-
-
-@dataclass(frozen=True)
 class TaxRow(Generic[Subject]):
     """A part of a run's tax."""
 
+    run: Run
     subject: Subject
     name: str
     spend: Tally
     whole: Tally
     remark: str = ""
+
+    @cached_property
+    def use(self) -> Split:
+        return split_by_use(self.run, self.spend)
 
     @property
     def tokens(self) -> str:
@@ -71,20 +49,16 @@ class TaxRow(Generic[Subject]):
         return share(self.spend, self.whole)
 
 
-def progress(run: Run) -> str:
-    return run.status if run.status == "finished" else f"{run.status} at {run.done}/{len(run.tasks)}"
-
-
 def tax_by_update(run: Run) -> list[TaxRow[Update | None]]:
     """With a last row, which has no update, for what was paid while tasks were briefed."""
     tax = run.spend.all_tax
     rows: list[TaxRow[Update | None]] = [
-        TaxRow(update, f"update {update.number}", update.spend, tax, update_result(update))
+        TaxRow(run, update, f"update {update.number}", update.spend, tax, update_result(update))
         for update in run.updates
         if update.status != "waiting"
     ]
     if briefings := [step for task in run.tasks for step in task.briefing.steps]:
-        rows.append(TaxRow(None, "briefings", Tally(briefings), tax))
+        rows.append(TaxRow(run, None, "briefings", Tally(briefings), tax))
     return rows
 
 
@@ -102,7 +76,7 @@ def update_reason(update: Update) -> str:
 
 def tax_by_stage(run: Run) -> list[TaxRow[Stage]]:
     tax = run.spend.all_tax
-    return [TaxRow(stage, stage.name, stage.spend, tax) for stage in run.stages.values()]
+    return [TaxRow(run, stage, stage.name, stage.spend, tax) for stage in run.stages.values()]
 
 
 def tax_by_fate(run: Run) -> list[TaxRow[Fate]]:
@@ -110,7 +84,9 @@ def tax_by_fate(run: Run) -> list[TaxRow[Fate]]:
     tax = run.spend.all_tax
     parts = split_by_fate(run, proposal_free(run)).items() if tax.tokens else ()
     return [
-        TaxRow(fate, FATE_LABELS[fate], spend, tax) for fate, spend in parts if spend.tokens or fate == "used"
+        TaxRow(run, fate, FATE_LABELS[fate], spend, tax)
+        for fate, spend in parts
+        if spend.tokens or fate == "used"
     ]
 
 
@@ -132,7 +108,7 @@ def unused_artifacts(run: Run, most: int) -> list[TaxRow[Artifact]]:
     for artifact, spend in most_expensive_unused(run)[:most]:
         fate = fate_of(run, artifact)
         why = "after its last use" if fate == "used" else FATE_LABELS[fate]
-        rows.append(TaxRow(artifact, artifact.name, spend, tax, why))
+        rows.append(TaxRow(run, artifact, artifact.name, spend, tax, why))
     return rows
 
 
@@ -141,7 +117,12 @@ def tax_by_finding(run: Run, findings: Sequence[Finding]) -> list[TaxRow[Finding
     tax, estimated = run.spend.all_tax, run.spend.estimated
     return [
         TaxRow(
-            finding, finding.label, finding.spend, tax, about(percent(finding.tax_rate_without), estimated)
+            run,
+            finding,
+            finding.label,
+            finding.spend,
+            tax,
+            about(percent(finding.tax_rate_without), estimated),
         )
         for finding in findings
     ]

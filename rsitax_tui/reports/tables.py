@@ -113,7 +113,7 @@ def _slug(title: str) -> str:
 
 
 def _sentences(verdict: VerdictText) -> list[str]:
-    return [one_line(text) for text in (verdict.reasons, *verdict.warnings, *verdict.details)]
+    return [one_line(text) for text in verdict.sentences]
 
 
 def as_text(report: Report) -> str:

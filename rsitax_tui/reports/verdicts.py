@@ -100,6 +100,19 @@ class VerdictText:
         return self.verdict.estimated
 
     @property
+    def simulated(self) -> bool:
+        return any(run.simulated for run in self.runs)
+
+    @property
+    def tested(self) -> bool:
+        return bool(self.verdict.tasks and not self.verdict.caveats)
+
+    @property
+    def sentences(self) -> list[str]:
+        """All that follows the answer."""
+        return [self.reasons, *self.warnings, *self.details]
+
+    @property
     def seen(self) -> Verdict:
         return self.verdict.seen
 
@@ -180,7 +193,7 @@ class VerdictText:
     @property
     def details(self) -> list[str]:
         """How far it can be trusted, what would tell more, and what else the money would have bought."""
-        return [] if self.verdict.caveats or not self.verdict.tasks else list(self._details())
+        return list(self._details()) if self.tested else []
 
     def _details(self) -> Iterator[str]:
         verdict, payback = self.verdict, _payback(self.verdict)

@@ -8,7 +8,7 @@ from rsitax_tui.ledger.grid import grids
 from rsitax_tui.ledger.labels import run_labels, variant_labels
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.study import Study
-from rsitax_tui.reports.comparison_records import ACROSS_RUNS
+from rsitax_tui.reports.records import ACROSS_RUNS
 from tests.support.journals import RunFile, write_scored
 
 

@@ -10,13 +10,13 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, whole_score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.reports.rows import (
-    ScoreRow,
     TaxRow,
     most_expensive_first,
     tax_by_fate,
     tax_by_update,
     unused_artifacts,
 )
+from rsitax_tui.reports.run_columns import SCORE
 from rsitax_tui.reports.wording import tax_rate, tokens, verification
 
 _MOST_BARS = 12
@@ -94,9 +94,9 @@ def tax_rates(lanes: Sequence[Lane]) -> Bars:
     scale = max(1.15, *(lane.whole.tax_rate or 0 for lane in lanes))
     rows = []
     for lane in lanes:
-        score, written = lane.whole, ScoreRow.of(lane.whole)
+        score, written = lane.whole, SCORE.texts(lane.whole)
         tax = {category: score.tokens[category] for category in TAX_CATEGORIES}
         parts = _widths(tax, score.task_tokens * scale) if score.task_tokens else {}
-        rows.append(Bar(_with_verification(lane.label, score), parts, written.tax_rate, written.total))
+        rows.append(Bar(_with_verification(lane.label, score), parts, written["tax_rate"], written["total"]))
     legend = [category for category in TAX_CATEGORIES if any(category in row.parts for row in rows)]
     return Bars("Tax rate and total tokens", rows, 1 / scale, legend)

@@ -1,6 +1,6 @@
 """The table of lanes: progress, accuracy, spend, and the tax against the 100% line."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,8 +10,8 @@ from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
-from rsitax_tui.reports.rows import ScoreRow, wasted_tax
-from rsitax_tui.reports.wording import share_of_tax
+from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.run_columns import IN_LANES, SCORE
 from rsitax_tui.ui.compare.comparisons import ComparedLane, shown_score, shows_verification
 from rsitax_tui.ui.labels import status_of
 from rsitax_tui.ui.symbols import SIM, colour, glyph
@@ -34,6 +34,8 @@ _DOING = {
     Category.OTHER: "improving",
 }
 _IN_SHORT = {"unused": "tax unused", "proposed nothing": "no proposal"}
+_STYLES = {"tax_rate": "bold", "verify_share": colour(Category.VERIFY)}
+_USUAL_WIDTH = 9
 _ROOM_FOR_INTERVALS = 94
 _RULE = Content.styled("│", "bold")
 
@@ -60,26 +62,19 @@ class LaneTable:
 
     def header(self, width: int) -> Content:
         accuracy = "accuracy (95%)" if width >= _ROOM_FOR_INTERVALS else "solved"
-        figures = self._figures(
-            width, Content(), "done", Content(accuracy), "tokens", "cost", "tax", "verify"
-        )
+        titles = {column.key: column.title for column in IN_LANES}
+        figures = self._figures(width, Content(), "done", Content(accuracy), titles)
         return figures + "100%".rjust(line_at(width - figures.cell_length) + 3)
 
     def _lane(self, compared: ComparedLane, width: int) -> list[Content]:
         lane = compared.lane
         spent = shown_score(compared.comparison, lane)
-        written = ScoreRow.of(spent)
         figures = self._figures(
             width,
             self._name(compared, width),
             f"{lane.run.done if lane.run else lane.whole.tasks}/{lane.planned}",
-            _accuracy(written, interval=width >= _ROOM_FOR_INTERVALS),
-            written.total,
-            written.dollars,
-            written.tax_rate,
-            share_of_tax(spent, Category.VERIFY) + "*" * spent.pooled
-            if spent.tokens[Category.VERIFY]
-            else "",
+            _accuracy(spent, interval=width >= _ROOM_FOR_INTERVALS),
+            IN_LANES.texts(spent),
         )
         taxes = {category: spent.tokens[category] for category in TAX_CATEGORIES}
         taxes[Category.OTHER] += spent.unsplit
@@ -116,28 +111,25 @@ class LaneTable:
         return min(max(longest, 28 if wide else 16), width // 3)
 
     def _figures(
-        self,
-        width: int,
-        name: Content,
-        done: str,
-        accuracy: Content,
-        total: str,
-        usd: str,
-        tax: str,
-        verify: str,
+        self, width: int, name: Content, done: str, accuracy: Content, texts: Mapping[str, str]
     ) -> Content:
         wide = width >= _ROOM_FOR_INTERVALS
         lanes = [lane for comparison in self.comparisons for lane in comparison.lanes]
         most = max(10, *(lane.planned for lane in lanes))
-        priced = any(lane.whole.usd for lane in lanes)
+        widths = {
+            "total": 8 if wide else 7,
+            "usd": 9 if any(lane.whole.usd for lane in lanes) else 0,
+            "tax_rate": 7 if wide else 6,
+            "verify_share": 7 if shows_verification(lanes, width) else 0,
+        }
         return Content.assemble(
             cell(name, self._name_width(width)),
             cell(done, 2 * len(str(most)) + 2, right=True) if any(lane.run for lane in lanes) else "",
             Content("   ") + cell(accuracy, 14) if wide else cell(accuracy, 7, right=True),
-            cell(total, 7 + wide, right=True),
-            cell(usd, 9 * priced, right=True),
-            cell((tax, "bold"), 6 + wide, right=True),
-            cell((verify, colour(Category.VERIFY)), 7 * shows_verification(lanes, width), right=True),
+            *(
+                cell((text, _STYLES.get(key, "")), widths.get(key, _USUAL_WIDTH), right=True)
+                for key, text in texts.items()
+            ),
             "  ",
         )
 
@@ -157,9 +149,9 @@ def _heading(comparison: Comparison, width: int) -> Content:
     return title + Content.styled("─" * (width - title.cell_length), FAINT)
 
 
-def _accuracy(score: ScoreRow, *, interval: bool) -> Content:
-    accuracy = cell(score.accuracy, 4, right=True)
-    return Content.assemble(accuracy, " ", (score.interval, MUTED)) if interval else accuracy
+def _accuracy(score: Score, *, interval: bool) -> Content:
+    accuracy = cell(SCORE["accuracy"].text(score), 4, right=True)
+    return Content.assemble(accuracy, " ", (SCORE["interval"].text(score), MUTED)) if interval else accuracy
 
 
 def _doing(run: Run, width: int) -> Content:

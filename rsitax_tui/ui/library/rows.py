@@ -1,6 +1,6 @@
 """A run in the library: its line, which keeps its figures so that the run can be freed, and its preview."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
@@ -11,8 +11,9 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import UNDEFINED, counted, duration
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.scores import whole_score
-from rsitax_tui.reports.rows import ScoreRow, wasted_tax
+from rsitax_tui.ledger.scores import Score, summed, whole_score
+from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.run_columns import IN_LIBRARY
 from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import name_of, status_of
 from rsitax_tui.ui.symbols import SIM, tick
@@ -21,6 +22,8 @@ from rsitax_tui.ui.widgets.strip import strip_of
 from rsitax_tui.ui.widgets.text import BAD, MUTED, WARNING, Piece, cell, joined, label, spread
 
 _WIDE = 104
+_USUAL_WIDTH = 9
+_NO_SCORE = summed([])
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,7 @@ class ListedRun:
     backbone: str = ""
     simulated: bool = False
     seed: str = ""
-    figures: ScoreRow | None = None
-    accuracy: float | None = None
-    total: int = 0
-    tax_rate: float | None = None
+    score: Score = _NO_SCORE
     active: bool = False
     finished: bool = False
 
@@ -63,10 +63,7 @@ def listed(path: Path, run: Run | InputError) -> ListedRun:
         backbone=one_line(run.solver),
         simulated=run.simulated,
         seed=str(run.spec.seed),
-        figures=ScoreRow.of(whole_score(run)),
-        accuracy=run.accuracy,
-        total=run.spend.tokens,
-        tax_rate=run.tax_rate,
+        score=whole_score(run),
         active=run.active,
         finished=run.status == "finished",
     )
@@ -75,22 +72,27 @@ def listed(path: Path, run: Run | InputError) -> ListedRun:
 ORDERS: dict[str, Callable[[ListedRun], tuple[float, str]]] = {
     "newest": lambda run: (-run.started_at, run.name),
     "method": lambda run: (0, run.name.lower()),
-    "accuracy": lambda run: (-(run.accuracy or 0), ""),
-    "tokens": lambda run: (-run.total, ""),
-    "tax": lambda run: (-(run.tax_rate or 0), ""),
+    "accuracy": lambda run: (-(run.score.accuracy or 0), ""),
+    "tokens": lambda run: (-run.score.total, ""),
+    "tax": lambda run: (-(run.score.tax_rate or 0), ""),
 }
 
 
 def header(width: int) -> Content:
-    titles = ("when", "method", "stream", "backbone", "seed", "solved", "tokens", "cost", "tax", "status")
-    return _columns(width, "", "", *titles)
+    titles = {column.key: column.title for column in IN_LIBRARY}
+    return _columns(width, titles, "", "", "when", "method", "stream", "backbone", "seed", "status")
 
 
 def run_line(run: ListedRun, marked: bool, width: int) -> Content:
-    if run.figures is None:
-        return _columns(width, "", "", "", label(run.name), *[""] * 7, run.status)
+    figures = IN_LIBRARY.texts(run.score)
+    if run.problem:
+        return _columns(
+            width, dict.fromkeys(figures, ""), "", "", "", label(run.name), "", "", "", run.status
+        )
+    styles = {"usd": MUTED if run.score.usd is None else "", "tax_rate": "bold"}
     return _columns(
         width,
+        {key: (text, styles.get(key, "")) for key, text in figures.items()},
         tick(marked),
         SIM if run.simulated else "",
         (_when(run.started_at), MUTED),
@@ -98,28 +100,24 @@ def run_line(run: ListedRun, marked: bool, width: int) -> Content:
         run.stream,
         run.backbone,
         (run.seed, MUTED),
-        run.figures.solved,
-        run.figures.total,
-        (run.figures.dollars, MUTED * (run.figures.dollars == UNDEFINED)),
-        (run.figures.tax_rate, "bold"),
         run.status,
     )
 
 
-def _columns(width: int, mark: Piece, simulated: Piece, *pieces: Piece) -> Content:
-    when, name, stream, backbone, seed, solved, total, usd, tax, status = pieces
+def _columns(width: int, figures: Mapping[str, Piece], *pieces: Piece) -> Content:
+    mark, simulated, when, name, stream, backbone, seed, status = pieces
     wide = width >= _WIDE
-    share = (width - (76 if wide else 46)) // (3 if wide else 2)
+    widths = {"solved": 8, "total": 9 if wide else 7, "usd": 10 if wide else 0, "tax_rate": 6}
+    cells = [cell(piece, widths.get(key, _USUAL_WIDTH), right=True) for key, piece in figures.items()]
+    names = (name, stream, backbone) if wide else (name, stream)
+    share = (width - (43 if wide else 25) - sum(each.cell_length for each in cells)) // len(names)
     return Content.assemble(
         cell(mark, 4),
-        cell(when, 12 * wide),
-        *(cell(piece, max(share, 6) - 1) + " " for piece in (name, stream, *[backbone] * wide)),
+        cell(when, 12 if wide else 0),
+        *(cell(piece, max(share, 6) - 1) + " " for piece in names),
         cell(simulated, 3),
-        cell(seed, 6 * wide, right=True),
-        cell(solved, 8, right=True),
-        cell(total, 7 + 2 * wide, right=True),
-        cell(usd, 10 * wide, right=True),
-        cell(tax, 6, right=True),
+        cell(seed, 6 if wide else 0, right=True),
+        *cells,
         "  ",
         status,
     )
@@ -141,7 +139,7 @@ def preview(run: Run, width: int) -> Content:
     facts = [
         f"{run.done} of {counted(len(run.tasks), 'task')} in {duration(run.elapsed_s())}",
         run.updates and f"{changes} of {counted(len(run.updates), 'update')} changed the state",
-        wasted and "{} of the tax {}".format(*wasted) + " so far" * (run.status != "finished"),
+        wasted and "{} of the tax {}".format(*wasted) + ("" if run.status == "finished" else " so far"),
     ]
     lines = [
         strip_of(run, width).line,

@@ -1,4 +1,4 @@
-"""The tables behind a decision: the verdicts, the whole cost, and what a month would cost."""
+"""The tables behind a decision: the extra spend, the whole cost, and what a month would cost."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,28 +8,8 @@ from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, summed
 from rsitax_tui.reports.tables import Table
-from rsitax_tui.reports.verdicts import COST_NOTE, VerdictText, cost_rows, p_text, with_interval
+from rsitax_tui.reports.verdicts import COST_NOTE, VerdictText, cost_rows
 from rsitax_tui.reports.wording import about
-
-
-def verdict_table(texts: Sequence[VerdictText]) -> Table:
-    rows = []
-    for text in texts:
-        verdict, seen = text.verdict, text.seen
-        tested = bool(verdict.tasks and not verdict.caveats)
-        figures = (
-            with_interval(seen.gain),
-            p_text(seen.gain.p),
-            text.spend_change,
-        )
-        names = text.method, text.baseline, text.setting
-        counts = str(verdict.seeds), str(verdict.tasks)
-        rows.append([*names, *counts, *(figure * tested for figure in figures), text.answer])
-    header = ("method", "against", "setting", "seeds>", "tasks>", "gain>", "p>", "spend>")
-    note = "Gains are in points of accuracy. Brackets hold 95% intervals."
-    if any(text.verdict.arms > 1 for text in texts):
-        note += " Each p is corrected for the number of comparisons in its race."
-    return Table("Verdicts", (*header, "verdict"), rows, note, _simulated(texts), long=True)
 
 
 def extra_spend_table(texts: Sequence[VerdictText]) -> Table:
@@ -38,9 +18,9 @@ def extra_spend_table(texts: Sequence[VerdictText]) -> Table:
         costs = text.costs
         for number, unit in enumerate(("tokens", "dollars", "time")):
             if all(figures := [getattr(row, unit) for row in costs]):
-                rows.append([text.title * (number == 0), unit, *figures])
+                rows.append(["" if number else text.title, unit, *figures])
     header = ("", "", "tax>", "carrying>", "own work>", "total>")
-    return Table("Extra spend", header, rows, COST_NOTE, _simulated(texts))
+    return Table("Extra spend", header, rows, COST_NOTE, any(text.simulated for text in texts))
 
 
 def whole_cost_table(run: Run) -> Table:
@@ -53,7 +33,7 @@ def monthly_scores(texts: Sequence[VerdictText]) -> Iterable[tuple[str, Score]]:
     """Each baseline and method, on the tasks of their verdict."""
     for text in texts:
         pairings = [pair(run, baseline) for run, baseline in text.verdict.pairs]
-        setting = f" · {text.setting}" * bool(text.setting)
+        setting = f" · {text.setting}" if text.setting else ""
         yield text.baseline + setting, summed([pairing.baseline for pairing in pairings])
         yield text.method + setting, summed([pairing.score for pairing in pairings])
 
@@ -83,7 +63,3 @@ def monthly_table(scores: Iterable[tuple[str, Score]], tasks_per_month: int, sim
     header = ("run", "solved>", "accuracy>", "per solved task>", month, "of them solved>")
     note = "Everything is counted, and the month goes on as these tasks went, with updates at the same pace."
     return Table("What it costs", header, list(dict.fromkeys(rows)), note, simulated)
-
-
-def _simulated(texts: Sequence[VerdictText]) -> bool:
-    return any(run.simulated for text in texts for run in text.runs)

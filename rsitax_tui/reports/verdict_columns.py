@@ -1,0 +1,189 @@
+"""The columns of a verdict and of one seed's pair of runs, and their tables."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import get_args
+
+from rsitax_tui.core.figures import dollars, short_count
+from rsitax_tui.ledger.cost import Extra, Split
+from rsitax_tui.ledger.evidence import Payback
+from rsitax_tui.ledger.identity import repeat_of
+from rsitax_tui.ledger.inference import Estimate
+from rsitax_tui.ledger.labels import variant_labels
+from rsitax_tui.ledger.pairing import Pairing, Quadrant, pair
+from rsitax_tui.ledger.retries import Rival
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.ledger.verdict import Verdict
+from rsitax_tui.reports.columns import Column, Columns, Record, attributes
+from rsitax_tui.reports.run_columns import RUN
+from rsitax_tui.reports.tables import Table
+from rsitax_tui.reports.verdicts import VerdictText, p_text, with_interval
+from rsitax_tui.reports.wording import signed
+
+
+def split_columns(prefix: str) -> Columns[Extra]:
+    def parts(split: Split, digits: int | None) -> Record:
+        return {part: round(getattr(split, part), digits) for part in ("tax", "carry", "work", "total")}
+
+    return Columns[Extra](
+        Column(f"{prefix}_tokens", value=lambda extra: parts(extra.tokens, None)),
+        Column(f"{prefix}_usd", value=lambda extra: extra.usd and parts(extra.usd, 10)),
+        Column(f"{prefix}_seconds", value=lambda extra: parts(extra.seconds, 3)),
+    )
+
+
+def _estimate(key: str) -> Columns[Estimate | None]:
+    return Columns[Estimate | None](
+        Column(key, value=lambda found: found and found.value),
+        Column(f"{key}_interval", value=lambda found: found.interval if found and found.bounded else None),
+    )
+
+
+def _with_gain(found: Payback | Rival | None) -> Record | None:
+    return asdict(found) | _estimate("gain").record(found.gain) if found else None
+
+
+_JUDGEMENT = Columns[Verdict](
+    *_estimate("gain").of(lambda verdict: verdict.gain),
+    Column("p", value=lambda verdict: verdict.gain.p),
+    *attributes("finding"),
+    Column("more", value=lambda verdict: verdict.more and asdict(verdict.more)),
+    *_estimate("saving").of(lambda verdict: verdict.saving),
+    *_estimate("usd_saving").of(lambda verdict: verdict.usd_saving),
+    Column("payback", value=lambda verdict: _with_gain(verdict.payback)),
+    Column("usd_payback", value=lambda verdict: _with_gain(verdict.usd_payback)),
+)
+_FIGURES = Columns[Verdict](
+    Column("runs", value=lambda verdict: [run.id for run, _ in verdict.pairs]),
+    Column("baseline_runs", value=lambda verdict: [baseline.id for _, baseline in verdict.pairs]),
+    *attributes("seeds", "chains", "tasks", "solved", "baseline_solved", "distinct_tasks"),
+    *attributes("wins", "losses", "basis", "arms", "finished"),
+    *_JUDGEMENT,
+    *split_columns("extra").of(lambda verdict: verdict.extra),
+    Column("this_run", value=lambda verdict: verdict.this_run and _JUDGEMENT.record(verdict.this_run)),
+    Column("retries", value=lambda verdict: _with_gain(verdict.rival)),
+    Column("comparable", value=lambda verdict: not verdict.caveats),
+).headed(seeds="seeds>", tasks="tasks>")
+
+VERDICT = Columns[VerdictText](
+    Column("method", value=lambda text: text.runs[0].method.name),
+    Column("baseline", value=lambda text: text.runs[1].method.name),
+    Column("label", "method", lambda text: text.method),
+    Column("baseline_label", "against", lambda text: text.baseline),
+    Column("parameters", value=lambda text: text.runs[0].method.parameters),
+    *RUN.choose("stream", "backbone", "agent", "simulated").of(lambda text: text.runs[0]),
+    *attributes("estimated"),
+    *_FIGURES.of(lambda text: text.verdict),
+    Column("caveats", value=lambda text: [caveat.text for caveat in text.caveats]),
+    Column(
+        "summary",
+        "verdict",
+        lambda text: " ".join([f"{text.answer}.", *text.sentences]),
+        lambda text: text.answer,
+    ),
+    Column("setting", "setting", format=lambda text: text.setting),
+    Column("seen_gain", "gain>", format=lambda text: with_interval(text.seen.gain) if text.tested else ""),
+    Column("seen_p", "p>", format=lambda text: p_text(text.seen.gain.p) if text.tested else ""),
+    Column("spend", "spend>", format=lambda text: text.spend_change if text.tested else ""),
+)
+
+
+def by_variant(study: Study, verdicts: Sequence[Verdict]) -> list[VerdictText]:
+    """Each with the labels that JSON and CSV give its runs."""
+    labels = dict(zip(study.runs, variant_labels(study.runs), strict=True))
+    return [VerdictText(verdict, *(labels[run] for run in verdict.pairs[0])) for verdict in verdicts]
+
+
+def verdict_table(texts: Sequence[VerdictText]) -> Table:
+    shown = VERDICT.choose(
+        "label", "baseline_label", "setting", "seeds", "tasks", "seen_gain", "seen_p", "spend", "summary"
+    )
+    note = "Gains are in points of accuracy. Brackets hold 95% intervals."
+    if any(text.verdict.arms > 1 for text in texts):
+        note += " Each p is corrected for the number of comparisons in its race."
+    return shown.table("Verdicts", texts, note, any(text.simulated for text in texts), long=True)
+
+
+@dataclass(frozen=True)
+class PairRow:
+    """One run against its baseline."""
+
+    run: Run
+    baseline: Run
+    label: str
+    baseline_label: str
+    race: Study
+    """The runs of their seed alone, as if that had been the whole race."""
+
+    @cached_property
+    def pairing(self) -> Pairing:
+        return pair(self.run, self.baseline)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return self.race.verdict_on(self.run, self.baseline)
+
+
+def pair_rows(study: Study, names: Callable[[Sequence[Run]], list[str]]) -> list[PairRow]:
+    labels, rows = dict(zip(study.runs, names(study.runs), strict=True)), []
+    races: dict[frozenset[Hashable], Study] = {}
+    for run, baseline in study.pairs:
+        repeats = frozenset([repeat_of(run), repeat_of(baseline)])
+        if repeats not in races:
+            races[repeats] = Study([each for each in study.runs if repeat_of(each) in repeats])
+        rows.append(PairRow(run, baseline, labels[run], labels[baseline], races[repeats]))
+    return rows
+
+
+def _quadrant(name: Quadrant) -> Column[Pairing]:
+    return Column(name, value=lambda pairing: len(pairing.tasks[name]) if pairing.tasks else 0)
+
+
+def _premium(key: str, header: str, write: Callable[[float], str]) -> Column[Pairing]:
+    def written(pairing: Pairing) -> str:
+        amount = getattr(pairing, key)
+        return "" if amount is None else signed(amount, write, pairing.estimated)
+
+    return Column(key, header, lambda pairing: getattr(pairing, key), written)
+
+
+_PAIRING = Columns[Pairing](
+    *attributes("estimated"),
+    Column(
+        "tasks",
+        "tasks>",
+        lambda pairing: pairing.score.tasks,
+        lambda pairing: f"{pairing.score.tasks}" + (f" after {pairing.since}" if pairing.since else ""),
+    ),
+    Column("after", value=lambda pairing: pairing.since),
+    *map(_quadrant, get_args(Quadrant)),
+    *attributes("extra_solved", "accuracy_gain"),
+    _premium("net_premium", "tokens>", short_count),
+    _premium("usd_premium", "dollars>", dollars),
+    *attributes("token_saving"),
+    _premium("tokens_per_extra_task", "tokens per extra task>", short_count),
+).headed(only_run="won>", only_baseline="lost>")
+
+PAIR = Columns[PairRow](
+    Column("run", value=lambda row: row.run.id),
+    Column("baseline", value=lambda row: row.baseline.id),
+    Column("method", value=lambda row: row.run.method.name),
+    Column("baseline_method", value=lambda row: row.baseline.method.name),
+    Column("simulated", value=lambda row: row.run.simulated or row.baseline.simulated),
+    *_PAIRING.of(lambda row: row.pairing),
+    *_JUDGEMENT.of(lambda row: row.verdict),
+    *_FIGURES.choose("this_run", "comparable").of(lambda row: row.verdict),
+    Column("caveats", value=lambda row: list(row.pairing.caveats)),
+    Column("label", "run", lambda row: row.label),
+    Column("baseline_label", "against", lambda row: row.baseline_label),
+)
+
+
+def pairs_table(rows: Sequence[PairRow], simulated: bool) -> Table:
+    """Each seed by itself. It draws no conclusion, which is for the verdict over all seeds."""
+    premiums = ("net_premium", "usd_premium", "tokens_per_extra_task")
+    shown = PAIR.choose("label", "baseline_label", "tasks", "only_run", "only_baseline", *premiums)
+    note = "Won and lost count the tasks that only one of the two solved."
+    return shown.table("Pairs", [row for row in rows if row.pairing.score.tasks], note, simulated, long=True)
