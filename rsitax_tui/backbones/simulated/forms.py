@@ -34,7 +34,7 @@ def submit(asked: RoleRequest, text: str, *before: SimulatedCall, **known: Any) 
 
 
 def _filled(schema: Mapping[str, Any], text: str, known: Mapping[str, Any]) -> dict[str, Any]:
-    """The `known` answers, with `text` in the first required field that is left, and the least in the rest."""
+    """A form with the `known` answers, and `text` in the first required field that is left."""
     form: dict[str, Any] = {}
     for name, field in schema.get("properties", {}).items():
         if name in known:
