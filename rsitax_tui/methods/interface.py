@@ -206,6 +206,10 @@ class Lab(Protocol):
         """The source of the agent that the run starts with: KIRA, or the compact agent."""
 
     @property
+    def seed_name(self) -> str:
+        """What users call that agent."""
+
+    @property
     def agent_places(self) -> AgentPlaces:
         """Where the run's agent looks for instructions, skills and memory."""
 
@@ -214,7 +218,8 @@ class Lab(Protocol):
     def truncate(self, text: str, tokens: int) -> str:
         """The longest start of `text` within `tokens`."""
 
-    def artifact(self, name: str) -> Artifact: ...
+    def artifact(self, name: str, *, key: str | None = None) -> Artifact:
+        """Names something to charge. Steps are filed under `key`, if the name that users see may vary."""
 
     def propose(self, artifact: Artifact, state: State, summary: str = "") -> None:
         """Records the state that `artifact` stands for, so that users see it even if it loses."""

@@ -111,6 +111,7 @@ class FakeLab:
     """`replies` maps a stage to a reply, or to a function of the step. `reruns` gives a step's result."""
 
     seed_harness = SEED
+    seed_name = "KIRA"
     compact = False
 
     def __init__(self, replies=None, reruns=lambda step: False, **settings):
@@ -133,8 +134,8 @@ class FakeLab:
     def truncate(self, text, tokens):
         return text[: 4 * tokens]
 
-    def artifact(self, name):
-        return Artifact(self._numbered(name).removesuffix("#1"), name)
+    def artifact(self, name, *, key=None):
+        return Artifact(self._numbered(key or name).removesuffix("#1"), name)
 
     def propose(self, artifact, state, summary=""):
         self.proposals[artifact.id] = state

@@ -104,6 +104,10 @@ class ChainLab:
         return self._context.seed_harness
 
     @property
+    def seed_name(self) -> str:
+        return "the compact agent" if self._context.gateway.info("agent").compact else "KIRA"
+
+    @property
     def agent_places(self) -> AgentPlaces:
         agent = self._context.agent
         return agent.description.places if agent else AgentPlaces()
@@ -114,13 +118,9 @@ class ChainLab:
     def truncate(self, text: str, tokens: int) -> str:
         return truncate(text, tokens)
 
-    def artifact(self, name: str) -> Artifact:
+    def artifact(self, name: str, *, key: str | None = None) -> Artifact:
         name = one_line(name)
-        key = self._numbered(f"{self.chain}/{name}").removesuffix("#1")
-        # Step keys hold this name for whichever agent a run starts with.
-        if name == "KIRA" and self._context.gateway.info("agent").compact:
-            name = "the compact agent"
-        artifact = Artifact(key, name)
+        artifact = Artifact(self._numbered(f"{self.chain}/{one_line(key or name)}").removesuffix("#1"), name)
         self.say(events.ArtifactNamed(artifact=artifact.id, name=name, chain=self.chain, update=self._update))
         return artifact
 

@@ -25,9 +25,12 @@ def source_of(state: State, lab: Lab) -> str:
 
 
 def first_incumbent(state: State, lab: Lab) -> StateVersion:
-    version = StateVersion(lab.artifact("given harness" if HARNESS_FILE in state else "KIRA"), state)
-    lab.propose(version.artifact, state, "The harness that the chain started with.")
-    return version
+    # Stored runs have this key for whichever agent they started with.
+    artifact = (
+        lab.artifact("given harness") if HARNESS_FILE in state else lab.artifact(lab.seed_name, key="KIRA")
+    )
+    lab.propose(artifact, state, "The harness that the chain started with.")
+    return StateVersion(artifact, state)
 
 
 def still_deployed(incumbent: StateVersion | None, state: State, lab: Lab) -> StateVersion:
