@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import ApiName, BackboneInfo, Usage
@@ -98,10 +98,12 @@ class MethodInfo(Record):
     stages: dict[str, Category]
     rules: tuple[RuleInfo, ...] = ()
     experimental: bool = False
+    own_files: bool = Field(default_factory=lambda stored: stored["name"] == "fixed")
+    """Its class declares `needs_own_files`. In runs that do not record this, one method did."""
     whole_state: str | None = None
     """With `--without`: the digest that the state would have had with nothing left out."""
     taken: tuple[str, ...] = ()
-    """For the method fixed: lines that say which of a person's files were taken, and which were not."""
+    """With `own_files`: lines that say which of a person's files were taken, and which were not."""
 
 
 class AgentInfo(Record):

@@ -105,18 +105,18 @@ class Run:
     @property
     def is_oracle(self) -> bool:
         """Its agent was told the stream's rules, which is the most that a method could learn."""
-        is_whole = self.method.name == "fixed" and not self.spec.without
+        is_whole = self.method.own_files and not self.spec.without
         return is_whole and PurePath(self.spec.state or "").name.lower() == "oracle.md"
 
     @property
     def is_plain(self) -> bool:
         """Its agent is given nothing and learns nothing, so it is the natural baseline."""
-        return self.method.learns == "nothing" and self.method.name != "fixed"
+        return self.method.learns == "nothing" and not self.method.own_files
 
     def is_whole_of(self, other: "Run") -> bool:
         """`other` had the same files but for one part, and the same tasks and luck."""
         ours, theirs = ((run.stream, run.solver, run.spec.seed, run.spec.shuffle) for run in (self, other))
-        has_all = self.method.name == "fixed" and self.started.state.digest == other.method.whole_state
+        has_all = self.method.own_files and self.started.state.digest == other.method.whole_state
         return has_all and ours == theirs and not self.fork
 
     @property

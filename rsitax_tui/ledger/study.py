@@ -9,6 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.ledger.caveats import differences
 from rsitax_tui.ledger.identity import conditions_of, option_values, repeat_of, setting_of, variants_of
 from rsitax_tui.ledger.run import Run
@@ -175,7 +176,8 @@ class Study:
 
         def rank(other: Run) -> tuple[bool, ...]:
             elsewhere = self._conditions[other] != self._conditions[run]
-            return other.fork is not None, not other.is_plain, other.method.name != "static", elsewhere
+            is_standard = other.is_plain and other.method.name in BUILT_IN
+            return other.fork is not None, not other.is_plain, not is_standard, elsewhere
 
         alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
         if all(self._variant[other] == self._variant[run] for other in alike):
@@ -200,7 +202,7 @@ class Study:
         return [other for other in versions if self._variant[other] == first]
 
     def _is_version(self, run: Run) -> bool:
-        is_own = run.method.name == "fixed" and not (run.is_oracle or run.fork)
+        is_own = run.method.own_files and not (run.is_oracle or run.fork)
         return is_own and not self.baseline_of(run).is_whole_of(run)
 
     def _closest_first(self, run: Run, others: Sequence[Run]) -> list[Run]:

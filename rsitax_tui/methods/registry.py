@@ -72,16 +72,21 @@ def built_in_name(name: str) -> str | None:
     return ({_letters(known): known for known in BUILT_IN} | _LONG_NAMES).get(_letters(name))
 
 
+def needs_own_files(method: str) -> bool:
+    """Whether the method of this name declares it. Only a built-in one can, so no user's code is run."""
+    name = built_in_name(method)
+    return name is not None and _built_in(name).needs_own_files
+
+
 def gets_state(method: str, race: Sequence[str]) -> bool:
     """Whether the race's one `--state` is meant for this method.
 
-    With `fixed` in the race it is for `fixed` alone, and the others learn from nothing. Otherwise
+    It is for a method that needs a person's own files, and the others then learn from nothing. Otherwise
     it is for all but `static`. Alone, `static` gets it too, so that the mistake is reported.
     """
-    names = set(map(built_in_name, race))
-    if "fixed" in names:
-        return built_in_name(method) == "fixed"
-    return built_in_name(method) != "static" or names == {"static"}
+    if any(map(needs_own_files, race)):
+        return needs_own_files(method)
+    return built_in_name(method) != "static" or set(map(built_in_name, race)) == {"static"}
 
 
 def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, relief: bool) -> Parameters:

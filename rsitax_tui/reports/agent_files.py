@@ -40,14 +40,14 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
     for folder in skill_folders(state):
         for path in [path for path in rest if path.startswith(f"{folder}/")]:
             files[f"{home}/{PurePosixPath(folder).name}{path.removeprefix(folder)}"] = rest.pop(path)
-    if run.method.name == "fixed":
+    if run.method.own_files:
         own = described.get("instructions")
         others = [path for path in rest if path != own and ("/" in path or own)]
         files |= {path: state[path] for path in others if path.lower().endswith(_PROSE)}
         rest = {path: text for path, text in rest.items() if path not in others}
         if programs := [path for path in others if path not in files]:
             remarks.append(f"Left out, since they may be programs or settings: {', '.join(programs[:8])}.")
-    prose = [path for path in rest if path.lower().endswith(_PROSE) or run.method.name == "fixed"]
+    prose = [path for path in rest if path.lower().endswith(_PROSE) or run.method.own_files]
     texts = (rest.pop(path) for path in prose)
     text = "\n\n".join(filter(None, (front_matter.split(each)[1].strip() for each in texts)))
     if len(prose) > 1:

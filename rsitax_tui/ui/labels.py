@@ -101,7 +101,7 @@ def uses_of(run: Run, artifact: Artifact) -> Content:
 
 
 def nothing_learned(run: Run) -> str:
-    if run.method.name == "fixed":
+    if run.method.own_files:
         return "Every task is given these files, and nothing changes them."
     if run.method.learns == "nothing":
         return f"{run.method.label} learns nothing. This is the baseline."

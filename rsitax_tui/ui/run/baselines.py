@@ -96,7 +96,7 @@ def _runs_alike(run: Run, also: list[Path]) -> list[Run]:
             not (run.fork and pair[1].id == run.started.id),
             pair[1].method.learns != "nothing",
             pair[1].spec.seed != run.spec.seed,
-            pair[1].method.name == "fixed",
+            pair[1].method.own_files,
         )
     )
     runs = []
