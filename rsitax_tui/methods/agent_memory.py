@@ -66,5 +66,7 @@ class AgentMemory(Method[Parameters]):
 def _how_written(calls: int, mixed: int) -> str:
     if not calls:
         return "No call was seen to write it, so its cost is counted as work."
-    estimate = f" Its tax is an estimate, since {mixed:,} of them also worked on the task."
-    return f"Written in {counted(calls, 'call')}.{estimate * bool(mixed)}"
+    written = f"Written in {counted(calls, 'call')}."
+    if not mixed:
+        return written
+    return f"{written} Its tax is an estimate, since {mixed:,} of them also worked on the task."

@@ -1,7 +1,7 @@
 import pytest
 
 from rsitax_tui.agent.host import seed_source
-from rsitax_tui.methods.rrsi.critic import screened_out
+from rsitax_tui.methods.rrsi.drafting import screened_out
 from rsitax_tui.methods.rrsi.edits import DeclaredEdit, EditHistory, EditRecord, HarnessDiff, edit_budget
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
 from rsitax_tui.methods.rrsi.selection import AdmissionRule, Measure

@@ -22,10 +22,10 @@ from rsitax_tui.methods import (
     TaskView,
     Window,
 )
-from rsitax_tui.methods.evoskill.compact import CompactSkillWriter
 from rsitax_tui.methods.evoskill.roles import (
     SKILL_MATERIALIZATION,
     SKILL_PROPOSAL,
+    CompactSkillWriter,
     EvoSkillParameters,
     Proposal,
     SkillWriter,

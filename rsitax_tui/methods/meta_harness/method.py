@@ -7,11 +7,11 @@ from pydantic import Field
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Artifact, Attempt, Briefing, Lab, Method, Rule, State, TaskView, Window
-from rsitax_tui.methods.meta_harness.compact import CompactProposer
 from rsitax_tui.methods.meta_harness.proposer import (
     PROPOSAL_ANALYSIS,
     PROPOSAL_EDIT,
     PROPOSAL_OTHER,
+    CompactProposer,
     Proposer,
     ProposerParameters,
 )

@@ -1,6 +1,6 @@
 """The proposer's two halves: an analysis that ends in a hypothesis, and an edit that tests it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -9,6 +9,7 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Attempt, Category, Conversation, Lab, Stage
 from rsitax_tui.methods.interface import Files
 from rsitax_tui.methods.toolkit.forms import FormT, JsonForm, Refused, Text
+from rsitax_tui.methods.toolkit.harness_prompt import NO_NEW_LINE, NO_PROMPT, HarnessPrompt
 from rsitax_tui.methods.toolkit.harnesses import harness_rules, only_the_harness, results_table, trace_files
 from rsitax_tui.methods.toolkit.prompts import (
     PromptBuilder,
@@ -18,12 +19,17 @@ from rsitax_tui.methods.toolkit.prompts import (
     plain_text,
     why_unusable,
 )
+from rsitax_tui.methods.toolkit.questions import as_list, ask_for_lines, traces_of
 from rsitax_tui.methods.toolkit.roles import Role, RoleParameters, page_characters
 from rsitax_tui.methods.toolkit.workspace import Workspace
 
 PROPOSAL_ANALYSIS = Stage("proposal_analysis", Category.EXPLORE)
 PROPOSAL_EDIT = Stage("proposal_edit", Category.WRITE)
 PROPOSAL_OTHER = Stage("proposal_other", Category.OTHER)
+_COMPACT_DEPARTURE = (
+    "With a small model, Meta-Harness's proposer has no tools and does not read the archive. It answers "
+    "two questions, and its edit can only add lines to the harness's prompt."
+)
 
 _prompts = Prompts(__file__)
 
@@ -145,3 +151,49 @@ class Proposer:
         submission = await role.run(self.lab)
         self.ending, self._seconds, self._remarks = role.ending, role.seconds, role.remarks
         return submission
+
+
+class CompactProposer(Proposer):
+    """For a small model: one question for the hypothesis, and one for the edit."""
+
+    async def analyse(self, conversation: Conversation) -> str | None:
+        self.lab.depart(_COMPACT_DEPARTURE)
+        evidence = self._evidence()
+
+        def question(cut: Shorten) -> str:
+            kind = "Successful" if evidence[0].solved else "Failed"
+            return _prompts("analyse_compact", kind=kind, traces=traces_of(evidence, cut))
+
+        for _ in range(self.parameters.unusable_replies):
+            if lines := await ask_for_lines(self.lab, conversation, question):
+                return as_list(lines)
+        self.ending = "gave no hypothesis"
+        return None
+
+    async def edit(self, conversation: Conversation, hypothesis: str) -> tuple[Submission, str] | None:
+        if (prompt := HarnessPrompt.of(self.source)) is None:
+            self.ending = NO_PROMPT
+            return None
+
+        def question(cut: Shorten) -> str:
+            return _prompts("edit_compact", hypothesis=cut(hypothesis))
+
+        lines = await prompt.ask_for_new_lines(
+            self.lab, conversation, question, self.parameters.unusable_replies
+        )
+        if not lines:
+            self.ending = NO_NEW_LINE
+            return None
+        submission = Submission(
+            name=f"Added to {prompt.name}",
+            hypothesis=hypothesis,
+            changes="; ".join(lines),
+            expected_efficiency="",
+        )
+        return submission, prompt.with_lines(lines)
+
+    def _evidence(self) -> Sequence[Attempt]:
+        """The latest failure of each task. If none failed, the latest pass of each."""
+        attempts = list(self.traces.values())
+        failures = [attempt for attempt in attempts if not attempt.solved]
+        return list({attempt.task.position: attempt for attempt in failures or attempts}.values())

@@ -6,19 +6,12 @@ from collections.abc import Sequence
 from rsitax_tui.core.figures import counted
 from rsitax_tui.methods import Attempt, Stage
 from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, AnalystReport, ReportedPattern
-from rsitax_tui.methods.rrsi.critic import CRITIC, Review
-from rsitax_tui.methods.rrsi.drafting import PROPOSER, Candidate, Directives, Drafter
+from rsitax_tui.methods.rrsi.drafting import CRITIC, PROPOSER, Candidate, Directives, Drafter, Review
 from rsitax_tui.methods.rrsi.edits import DeclaredEdit, HarnessDiff
-from rsitax_tui.methods.toolkit.harness_prompt import NO_PROMPT, HarnessPrompt
+from rsitax_tui.methods.toolkit.harness_prompt import NO_NEW_LINE, NO_PROMPT, HarnessPrompt
 from rsitax_tui.methods.toolkit.harnesses import source_of
 from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, outcome_of
-from rsitax_tui.methods.toolkit.questions import (
-    LINE_TOKENS,
-    LIST_TOKENS,
-    as_list,
-    ask_for_lines,
-    ask_for_words,
-)
+from rsitax_tui.methods.toolkit.questions import LINE_TOKENS, as_list, ask_for_lines, ask_for_words
 
 DEPARTURE = (
     "With a small model, RRSI's roles have no tools and do not read the history of edits. Each answers one "
@@ -42,7 +35,7 @@ class CompactAnalysis(Analysis):
         def question(cut: Shorten) -> str:
             return _prompts("analyst_compact", digests=cut(as_list(self.digests)))
 
-        lines = await ask_for_lines(self.lab, self._conversation(ANALYST), question, LIST_TOKENS)
+        lines = await ask_for_lines(self.lab, self._conversation(ANALYST), question)
         gaps = [ReportedPattern(label=line, description=line) for line in lines]
         return AnalystReport(failure_modes=[], capability_gaps=gaps, success_habits=[]) if gaps else None
 
@@ -73,13 +66,15 @@ class CompactDrafter(Drafter):
 
         conversation = self.lab.conversation(stage, candidate.version.artifact)
         candidate.receipts.append(conversation.receipt)
-        for _ in range(self.parameters.unusable_replies):
-            written = await ask_for_lines(self.lab, conversation, question, LIST_TOKENS)
-            if lines := prompt.lacks(written)[: directives.budget]:
-                edits = [_declared(number, line) for number, line in enumerate(lines, start=1)]
-                self._adopt(candidate, prompt.with_lines(lines), edits)
-                return ""
-        return "wrote no line that the harness's prompt lacked"
+        lines = await prompt.ask_for_new_lines(
+            self.lab, conversation, question, self.parameters.unusable_replies
+        )
+        if not lines:
+            return NO_NEW_LINE
+        lines = lines[: directives.budget]
+        edits = [_declared(number, line) for number, line in enumerate(lines, start=1)]
+        self._adopt(candidate, prompt.with_lines(lines), edits)
+        return ""
 
     async def _review(self, candidate: Candidate, change: HarnessDiff) -> Review:
         def question(cut: Shorten) -> str:

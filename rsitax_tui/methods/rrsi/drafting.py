@@ -1,7 +1,10 @@
-"""From a round's analysis to a candidate that the critic accepts."""
+"""From a round's analysis to a candidate that the critic accepts, before any task is spent on it."""
 
-from collections.abc import Mapping, Sequence
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from pydantic import Field
 
@@ -10,7 +13,6 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import one_line
 from rsitax_tui.methods import Artifact, Attempt, Category, Lab, Stage, State
 from rsitax_tui.methods.rrsi.analysis import AnalystReport
-from rsitax_tui.methods.rrsi.critic import Review, declarations, review, screened_out
 from rsitax_tui.methods.rrsi.edits import Component, DeclaredEdit, EditHistory, HarnessDiff, Outcome
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
 from rsitax_tui.methods.toolkit.forms import JsonForm, Refused
@@ -21,13 +23,25 @@ from rsitax_tui.methods.toolkit.harnesses import (
     source_of,
     trace_files,
 )
-from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten
+from rsitax_tui.methods.toolkit.prompts import Prompts, Shorten, ask_fitted, clipped, plain_text, why_unusable
 from rsitax_tui.methods.toolkit.roles import Role, page_characters
 from rsitax_tui.methods.toolkit.validation import StateVersion, Validation
 from rsitax_tui.methods.toolkit.workspace import Workspace
 
 PROPOSER = Stage("proposer", Category.WRITE)
 REPAIR = Stage("repair", Category.WRITE)
+CRITIC = Stage("critic", Category.VERIFY)
+
+_FORBIDDEN = {
+    "a credential": (
+        r"\b(?:sk-[\w-]{16}|AKIA[0-9A-Z]{16}|AIza[\w-]{30}|gh[pousr]_\w{30})"
+        r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
+        r"|(?i:api_?key|secret|password)[\"']?\s{0,4}[:=]\s{0,4}[\"'][^\s\"']{8,200}[\"']"
+    ),
+    "a verifier's or a solution's path": (
+        r"(?<![\w.])/(?:tests|solution)\b|logs/verifier|\btests/test\.sh|\bsolve\.sh|\breward\.(?:txt|json)"
+    ),
+}
 
 _prompts = Prompts(__file__)
 
@@ -36,6 +50,12 @@ class _Edits(JsonForm):
     """Declare every edit that harness.py now holds. This ends your work."""
 
     edits: list[DeclaredEdit] = Field(description="At least one.")
+
+
+class Review(JsonForm):
+    verdict: Literal["accept", "reject"]
+    reasons: list[str] = Field(default=[])
+    risk_notes: list[str] = Field(default=[])
 
 
 @dataclass
@@ -120,7 +140,19 @@ class Drafter:
         return [f"The diff shows no real change to any of: {', '.join(directives.required)}."]
 
     async def _review(self, candidate: Candidate, change: HarnessDiff) -> Review:
-        return await review(self.lab, self.parameters, candidate.version.artifact, change, candidate.edits)
+        diff = clipped("\n".join(change.diff), self.parameters.critic_diff)
+
+        def prompt(cut: Shorten) -> str:
+            return _prompts("critic", diff=cut(diff), edits=cut(_declarations(candidate.edits)))
+
+        conversation = self.lab.conversation(CRITIC, candidate.version.artifact)
+        reply = None
+        for _ in range(self.parameters.critic_tries):
+            reply = await ask_fitted(self.lab, conversation, prompt)
+            if verdict := Review.found_in(plain_text(reply, self.lab)):
+                return verdict
+        reason = f"The critic gave no verdict: {why_unusable(reply, 'JSON that could be read')}."
+        return Review(verdict="reject", reasons=[reason])
 
     async def _edit(
         self, stage: Stage, candidate: Candidate, directives: Directives, objections: Sequence[str] = ()
@@ -138,7 +170,7 @@ class Drafter:
         def prompt(cut: Shorten) -> str:
             if stage is PROPOSER:
                 return self._prompt(directives, cut)
-            said = {"edits": cut(declarations(candidate.edits)), "objections": cut("\n".join(objections))}
+            said = {"edits": cut(_declarations(candidate.edits)), "objections": cut("\n".join(objections))}
             return f"{self._prompt(directives, cut)}\n\n{_prompts('repair', **said)}"
 
         problems: list[str] = []
@@ -208,3 +240,21 @@ class Drafter:
             admission=self.admission,
             **{key: cut(text or "None.") for key, text in texts.items()},
         )
+
+
+def screened_out(change: HarnessDiff, task_names: Iterable[str]) -> list[str]:
+    """The objections that need no model."""
+    if not change.diff:
+        return ["The diff is empty."]
+    added = "\n".join(change.lines("+"))
+    objections = [f"The diff holds {what}." for what, sign in _FORBIDDEN.items() if re.search(sign, added)]
+    for name in task_names:
+        sign = re.compile(rf"(?<![\w-]){re.escape(name)}(?![\w-])")
+        # A task may be named by a plain word that the harness has always used.
+        if name in added and sign.search(added) and not sign.search(change.before):
+            objections.append(f"The diff names the task {name}.")
+    return objections
+
+
+def _declarations(edits: Sequence[DeclaredEdit]) -> str:
+    return json.dumps([edit.model_dump() for edit in edits], indent=1, ensure_ascii=False)

@@ -6,8 +6,7 @@ from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Briefing, Lab, Method, State, TaskView, Window
 from rsitax_tui.methods.rrsi.analysis import ANALYST, DIGESTER, Analysis, AnalystReport
 from rsitax_tui.methods.rrsi.compact import CompactAnalysis, CompactDrafter
-from rsitax_tui.methods.rrsi.critic import CRITIC
-from rsitax_tui.methods.rrsi.drafting import PROPOSER, REPAIR, Candidate, Directives, Drafter
+from rsitax_tui.methods.rrsi.drafting import CRITIC, PROPOSER, REPAIR, Candidate, Directives, Drafter
 from rsitax_tui.methods.rrsi.edits import MEASURED, EditHistory, EditRecord, edit_budget
 from rsitax_tui.methods.rrsi.parameters import RRSIParameters
 from rsitax_tui.methods.rrsi.selection import AdmissionRule, Selection, evaluate

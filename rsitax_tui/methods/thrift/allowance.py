@@ -24,22 +24,41 @@ class CapReached(Exception):
     """The next call would pass the cap."""
 
 
-@dataclass(frozen=True)
-class Allowance:
-    lab: Lab
-    ceiling: int
-    """The most that the run's tax may come to."""
+class UpdateChoice:
+    """What one update may spend, and what it chose to do, with the figures behind it."""
+
+    def __init__(self, lab: Lab, ceiling: int, window: Window) -> None:
+        """`ceiling` is the most that the run's tax may come to."""
+        self.lab = lab
+        self.window = window
+        self.facts: dict[str, float] = {"tasks_remaining": window.tasks_remaining}
+        self.subject: Artifact | None = None
+        """What is being paid for."""
+        self._ceiling = ceiling
 
     async def left(self) -> int:
-        return max(self.ceiling - (await self.lab.account()).tax_tokens, 0)
+        return max(self._ceiling - (await self.lab.account()).tax_tokens, 0)
 
-    def conversation(self, stage: Stage, artifact: Artifact) -> Conversation:
-        return _Capped(self, self.lab.conversation(stage, artifact))
+    def artifact(self) -> Artifact:
+        """Names the note that this update pays for, once."""
+        self.subject = self.subject or self.lab.artifact(f"note {self.window.number}")
+        return self.subject
+
+    def conversation(self, stage: Stage) -> Conversation:
+        return _Capped(self, self.lab.conversation(stage, self.artifact()))
+
+    def keep(self, reason: str) -> None:
+        self.choose("keep", reason)
+        if self.subject:
+            self.lab.decide(self.subject, "rejected", "It changed nothing, so nothing was deployed.")
+
+    def choose(self, choice: Literal["keep", "note"], reason: str) -> None:
+        self.lab.decide(None, "none", f"{_CHOICES[choice]}. {reason}", choice=choice, **self.facts)
 
 
 @dataclass(frozen=True)
 class _Capped:
-    allowance: Allowance
+    choice: UpdateChoice
     inner: Conversation
 
     @property
@@ -54,9 +73,9 @@ class _Capped:
         temperature: float | None = None,
         max_output_tokens: int | None = None,
     ) -> Reply:
-        lab = self.allowance.lab
+        lab = self.choice.lab
         request = prompt if isinstance(prompt, str) else json.dumps([prompt, tools], ensure_ascii=False)
-        for_output = await self.allowance.left() - prompt_tokens(request, lab)
+        for_output = await self.choice.left() - prompt_tokens(request, lab)
         if for_output < LEAST_OUTPUT_TOKENS:
             raise CapReached
         if for_output < (max_output_tokens or lab.output_tokens):
@@ -64,29 +83,3 @@ class _Capped:
         return await self.inner.ask(
             prompt, tools=tools, temperature=temperature, max_output_tokens=max_output_tokens
         )
-
-
-class UpdateChoice:
-    """What one update chose to do, with the figures behind it."""
-
-    def __init__(self, allowance: Allowance, window: Window) -> None:
-        self.allowance = allowance
-        self.window = window
-        self.facts: dict[str, float] = {"tasks_remaining": window.tasks_remaining}
-        self.subject: Artifact | None = None
-        """What is being paid for."""
-
-    def work_on(self, name: str) -> Artifact:
-        """Names the artifact that this update pays for."""
-        self.subject = self.allowance.lab.artifact(name)
-        return self.subject
-
-    def keep(self, reason: str) -> None:
-        self.choose("keep", reason)
-        if self.subject:
-            self.allowance.lab.decide(
-                self.subject, "rejected", "It changed nothing, so nothing was deployed."
-            )
-
-    def choose(self, choice: Literal["keep", "note"], reason: str) -> None:
-        self.allowance.lab.decide(None, "none", f"{_CHOICES[choice]}. {reason}", choice=choice, **self.facts)

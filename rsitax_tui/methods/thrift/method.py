@@ -9,7 +9,7 @@ from rsitax_tui.core.spec import Rate
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.methods import Account, Artifact, Briefing, Lab, Method, State, TaskView, Window
 from rsitax_tui.methods.srn.method import NOTE_FILE, NOTE_UPDATE, NoteParameters, guidance_from
-from rsitax_tui.methods.thrift.allowance import Allowance, CapReached, UpdateChoice
+from rsitax_tui.methods.thrift.allowance import CapReached, UpdateChoice
 from rsitax_tui.methods.thrift.editing import EditRequest
 from rsitax_tui.methods.thrift.evidence import Finding, Novelty, Observation
 from rsitax_tui.methods.thrift.note import Line, Note
@@ -80,7 +80,7 @@ class Thrift(Method[ThriftParameters]):
             self._earlier_tax = account.tax_tokens
         cap = self.parameters.cap if account.max_tax is None else min(self.parameters.cap, account.max_tax)
         ceiling = min(self._earlier_tax + int(cap * self._work_tokens), int(cap * account.task_tokens))
-        choice = UpdateChoice(Allowance(lab, ceiling), window)
+        choice = UpdateChoice(lab, ceiling, window)
         choice.facts |= {
             "tax_cap": cap,
             "task_tokens": account.task_tokens,
@@ -110,7 +110,7 @@ class Thrift(Method[ThriftParameters]):
         """Reads as many findings as the cap allows. Returns the reason to give if nothing changes."""
         if not findings:
             return "These tasks showed nothing that the note or an earlier update has not dealt with."
-        lab, left = choice.allowance.lab, await choice.allowance.left()
+        lab, left = choice.lab, await choice.left()
         alone = [EditRequest(lab, self._note, [finding], self.parameters).forecast() for finding in findings]
         choice.facts["note_forecast"] = cheapest = min(alone)
         if cheapest > left:
@@ -121,11 +121,10 @@ class Thrift(Method[ThriftParameters]):
             if (forecast := longer.forecast()) <= left:
                 request, choice.facts["note_forecast"] = longer, forecast
         choice.facts["tasks_read"] = len(request.findings)
-        artifact = choice.work_on(f"note {choice.window.number}")
-        edit = await request.ask(choice.allowance.conversation(NOTE_UPDATE, artifact))
+        edit = await request.ask(choice.conversation(NOTE_UPDATE))
         if edit.problem:
             return f"The note stays, because {edit.problem}."
-        price = (left - await choice.allowance.left()) // max(len(edit.add), 1)
+        price = (left - await choice.left()) // max(len(edit.add), 1)
         self._note.drop(edit.drop)
         self._note.lines += [Line(text, lab.count_tokens(text), price) for text in edit.add]
         for finding in request.findings:
@@ -136,20 +135,22 @@ class Thrift(Method[ThriftParameters]):
     def _deploy_note(
         self, choice: UpdateChoice, state: State, before: Sequence[Line], idle: Sequence[Line]
     ) -> State:
-        lab = choice.allowance.lab
+        lab = choice.lab
         added = sum(line not in before for line in self._note.lines)
         replaced = len(before) + added - len(self._note.lines) - len(idle)
-        changes = [
-            f"added {counted(added, 'line')}" * bool(added),
-            f"dropped {counted(replaced, 'line')} as wrong, outdated or past the limit" * bool(replaced),
-            f"dropped {counted(len(idle), 'line')} that had stopped helping" * bool(idle),
-        ]
-        summary = f"{' and '.join(filter(None, changes)).capitalize()}."
+        changes = []
+        if added:
+            changes.append(f"added {counted(added, 'line')}")
+        if replaced:
+            changes.append(f"dropped {counted(replaced, 'line')} as wrong, outdated or past the limit")
+        if idle:
+            changes.append(f"dropped {counted(len(idle), 'line')} that had stopped helping")
+        summary = f"{' and '.join(changes).capitalize()}."
         read = int(choice.facts.get("tasks_read", 0))
         choice.choose(
             "note", f"{counted(read, 'task')} showed something new." if read else "It costs nothing."
         )
-        artifact = choice.subject or choice.work_on(f"note {choice.window.number}")
+        artifact = choice.artifact()
         revised = state.with_files({NOTE_FILE: self._note.text})
         lab.propose(artifact, revised, summary)
         tokens = lab.count_tokens(self._note.text)

@@ -5,9 +5,12 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rsitax_tui.methods.toolkit.questions import as_list
+from rsitax_tui.methods.interface import Conversation, Lab
+from rsitax_tui.methods.toolkit.prompts import PromptBuilder
+from rsitax_tui.methods.toolkit.questions import as_list, ask_for_lines
 
 NO_PROMPT = "found no prompt in the harness to add to"
+NO_NEW_LINE = "wrote no line that the harness's prompt lacked"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class HarnessPrompt:
                     if "\n" in text.strip():
                         return cls(source, name, literal, text)
         return None
+
+    async def ask_for_new_lines(
+        self, lab: Lab, conversation: Conversation, question: PromptBuilder, tries: int
+    ) -> list[str]:
+        """Asks until an answer has lines that the prompt lacks. Empty if none of `tries` answers had."""
+        for _ in range(tries):
+            if lines := self.lacks(await ask_for_lines(lab, conversation, question)):
+                return lines
+        return []
 
     def lacks(self, lines: Sequence[str]) -> list[str]:
         return [line for line in lines if self._as_stored(line) not in self.text]

@@ -7,15 +7,15 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.methods.interface import Attempt, Conversation, Lab
 from rsitax_tui.methods.toolkit.prompts import PromptBuilder, Shorten, ask_fitted, plain_text
 
-WORD_TOKENS = 12
+_WORD_TOKENS = 12
 LINE_TOKENS = 48
-LIST_TOKENS = 160
+_LIST_TOKENS = 160
 
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 
 
 async def ask_for_lines(
-    lab: Lab, conversation: Conversation, question: PromptBuilder, tokens: int
+    lab: Lab, conversation: Conversation, question: PromptBuilder, tokens: int = _LIST_TOKENS
 ) -> list[str]:
     """The answer's distinct lines. Of a list, only the items count, and they lose their bullets."""
     reply = await ask_fitted(lab, conversation, question, output_tokens=tokens)
@@ -26,7 +26,7 @@ async def ask_for_lines(
 
 async def ask_for_words(lab: Lab, conversation: Conversation, question: PromptBuilder) -> str:
     """The first line of a very short answer. What was cut off is an explanation that nobody asked for."""
-    reply = await ask_fitted(lab, conversation, question, output_tokens=WORD_TOKENS)
+    reply = await ask_fitted(lab, conversation, question, output_tokens=_WORD_TOKENS)
     return reply.text.strip().partition("\n")[0] if reply else ""
 
 

@@ -93,7 +93,8 @@ class Role(Generic[FormT]):
             unusable = 0 if usable else unusable + 1
             if unusable == self.unusable_replies:
                 replies = counted(unusable, "unusable reply", "unusable replies")
-                return self._end(f"gave {replies} in a row" + ", the last of them cut off" * reply.cut_off)
+                last = ", the last of them cut off" if reply.cut_off else ""
+                return self._end(f"gave {replies} in a row{last}")
             dialogue.answer(reply, results, _remark(reply, bool(results), turns_left))
         return self._end(f"used up its {counted(self.turns, 'turn')}")
 

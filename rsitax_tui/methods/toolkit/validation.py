@@ -64,9 +64,9 @@ class Validation:
     async def run_all(self) -> None:
         await self._run_until(len(self.tasks))
 
-    async def look(self, more: int, *, max_tokens: int | None = None) -> None:
+    async def look(self, more: int) -> None:
         self.looked += more
-        await self._run_until(self.looked, max_tokens)
+        await self._run_until(self.looked)
 
     async def again(self, places: Sequence[int]) -> list[Attempt]:
         """Replaces the runs at these places with new ones."""
@@ -144,13 +144,12 @@ class Validation:
     def _unscored(self) -> set[tuple[int, int]]:
         return {trial for trial, run in zip(self._trials(), self.seen, strict=False) if not run.scored}
 
-    async def _run_until(self, count: int, max_tokens: int | None = None) -> None:
+    async def _run_until(self, count: int) -> None:
         if tasks := self.tasks[len(self.attempts) : count]:
-            self.attempts += await self._rerun(tasks, max_tokens)
+            self.attempts += await self._rerun(tasks)
 
-    async def _rerun(self, tasks: Sequence[TaskView], max_tokens: int | None = None) -> list[Attempt]:
-        artifact, state = self.version.artifact, self.version.state
-        return await self.lab.rerun(self.stage, artifact, state, tasks, max_tokens=max_tokens)
+    async def _rerun(self, tasks: Sequence[TaskView]) -> list[Attempt]:
+        return await self.lab.rerun(self.stage, self.version.artifact, self.version.state, tasks)
 
 
 async def leads(first: Validation, second: Validation, *, by: int) -> bool:
