@@ -138,7 +138,7 @@ def _kind(lane: Lane, wide: bool) -> str:
     """A few words for someone who does not know the method."""
     if lane.run and lane.run.is_oracle:
         return "(ceiling: told the rules)" if wide else "(ceiling)"
-    if not (lane.run and wide) or lane.method == "fixed":
+    if not (lane.run and wide) or lane.run.method.own_files:
         return ""
     learns = lane.run.method.learns
     return f"(learns {'a ' * (learns in ('note', 'harness', 'playbook', 'memory'))}{learns})"
