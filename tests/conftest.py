@@ -24,7 +24,8 @@ gc.set_threshold(50_000)
 pytest.register_assert_rewrite("tests.support")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "real_sandbox: its rollouts start real processes")
     # Imported here, after bytecode is on: pytest rewrites all of Hypothesis, and can now keep the result.
     from hypothesis import HealthCheck, settings
 
@@ -77,6 +78,20 @@ def pytest_runtest_setup(item):
     for marker, (description, present) in PARTS.items():
         if item.get_closest_marker(marker) and not present():
             (pytest.fail if marker in required else pytest.skip)(f"needs {description}")
+
+
+ABOUT_SANDBOXES = ("tests/outside/", "tests/sandboxes/", "tests/streams/")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Keeps rollouts in memory, in shared fixtures too, unless the test is about what they run in."""
+    from tests.support.in_memory import use_memory
+
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        if not (item.get_closest_marker("real_sandbox") or item.nodeid.startswith(ABOUT_SANDBOXES)):
+            use_memory(monkeypatch)
+        return (yield)
 
 
 @pytest.fixture(scope="session")

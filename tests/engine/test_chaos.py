@@ -12,7 +12,7 @@ from tests.support.chaos import survive
 from tests.support.model import write_stream
 from tests.support.reading_agent import describe
 
-pytestmark = pytest.mark.bubblewrap
+pytestmark = [pytest.mark.bubblewrap, pytest.mark.real_sandbox]
 
 
 def test_kills_and_faults_change_no_decision_and_lose_no_token(tmp_path):

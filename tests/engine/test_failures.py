@@ -83,6 +83,7 @@ async def test_a_jail_that_has_stopped_working_is_not_blamed_on_an_edited_harnes
 
 
 @pytest.mark.parametrize("stays_full", [True, False])
+@pytest.mark.real_sandbox
 async def test_a_full_sandbox_disk_is_retried_and_stops_the_run_if_it_lasts(
     tmp_path, server, monkeypatch, stays_full
 ):
@@ -110,6 +111,7 @@ async def test_a_full_sandbox_disk_is_retried_and_stops_the_run_if_it_lasts(
     [({1}, True, ["error", True], None), ({1, 2}, True, ["error"], "disk"), ({1}, False, [], "disk")],
     ids=["one task", "a second task", "a small disk"],
 )
+@pytest.mark.real_sandbox
 async def test_a_task_that_keeps_filling_a_disk_with_room_is_an_error(
     tmp_path, server, monkeypatch, fillers, roomy, expected, cause
 ):
@@ -132,6 +134,7 @@ def broken_until(path):
     return f"[ -e {path} ] || exit\n{VERIFIER}"
 
 
+@pytest.mark.real_sandbox
 def test_a_finished_run_offers_to_redo_its_errors(tmp_path, server, capsys):
     stream, path = (
         write_stream(tmp_path, 2, verifier=broken_until(tmp_path / "mended")),
@@ -149,6 +152,7 @@ def test_a_finished_run_offers_to_redo_its_errors(tmp_path, server, capsys):
     assert (report(path)["status"], report(path)["solved"], report(path)["accuracy"]) == ("finished", 2, 1)
 
 
+@pytest.mark.real_sandbox
 async def test_an_error_that_an_update_has_read_needs_a_fork(tmp_path, server):
     stream = write_stream(tmp_path, 3, verifier=broken_until(tmp_path / "mended"))
     path = await simulate(tmp_path, **served(server, stream, method="srn", window=2))

@@ -128,6 +128,7 @@ async def test_a_model_without_tools_is_asked_again_in_text(tmp_path, server):
     assert any("fenced text" in notice.text for notice in run.notices)
 
 
+@pytest.mark.real_sandbox
 async def test_watched_trouble_pauses_and_goes_on_from_the_same_turn_in_the_same_shell(tmp_path, server):
     server.queue(
         typing("name=done.txt\n"), Reply(fault="quota"), typing("touch $name\n"), completing(), completing()

@@ -136,6 +136,7 @@ async def test_a_slow_command_ends_its_turn_but_not_the_task(tmp_path, server):
 
 
 @pytest.mark.slow
+@pytest.mark.real_sandbox
 async def test_the_tasks_time_limit_is_named_and_the_work_is_still_graded(tmp_path, server):
     server.queue(typing("touch done.txt; sleep 60\n"))
     path = await simulate(tmp_path, **served(server, write_stream(tmp_path, 1, agent_timeout_s=4)))

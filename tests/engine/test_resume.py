@@ -260,6 +260,7 @@ async def test_a_briefing_whose_skills_or_harness_differ_is_noticed(tmp_path, gi
 
 
 @pytest.mark.slow
+@pytest.mark.real_sandbox
 def test_time_spent_suspended_is_not_charged_to_a_task(tmp_path, server):
     server.queue(
         typing(f"touch {tmp_path}/began; until [ -e {tmp_path}/go ]; do sleep 0.1; done; touch done.txt\n")

@@ -47,6 +47,7 @@ def stored(run):
     return run.read_bytes() + "".join(Journal(run).texts(ids).values()).encode()
 
 
+@pytest.mark.real_sandbox
 def test_a_key_reaches_no_run_file_export_log_or_terminal(tmp_path, server, home, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     (tmp_path / "method.py").write_text(CRASHING)

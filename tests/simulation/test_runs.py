@@ -14,6 +14,7 @@ from tests.support.runs import report, results, simulate, slow_except
 
 
 @pytest.mark.parametrize("method", slow_except(METHODS, "srn", "reasoning-bank"))
+@pytest.mark.real_sandbox
 async def test_parallelism_changes_no_outcome_decision_or_token(method, tmp_path):
     spec = {**quick(method), "sandbox": "host", "limit": 3, "window": 2}
     serial, parallel = [await simulate(tmp_path, parallel=parallel, **spec) for parallel in (1, 4)]

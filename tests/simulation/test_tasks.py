@@ -61,6 +61,7 @@ def test_tasks_keep_the_digests_that_stored_runs_know_them_by():
 @pytest.mark.parametrize(
     ("careful", "protocol"), [pytest.param(0, "native", marks=pytest.mark.slow), (1, "text")]
 )
+@pytest.mark.real_sandbox
 async def test_the_careless_path_scores_0_and_the_careful_1(stream, careful, protocol, fix_luck, tmp_path):
     # Taught is the opposite, so a lesson that leaked from an instruction or a prompt would show.
     fix_luck(untaught=careful, taught=1 - careful)

@@ -7,5 +7,6 @@ from rsitax_tui.backbones.tokens import count_text
 
 load_litellm()
 count_text("warm")
+importlib.import_module("rsitax_tui.backbones.real")
 importlib.import_module("rsitax_tui.cli.headless")
 importlib.import_module("tests.support.chaos")

@@ -20,6 +20,7 @@ from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.render import render
+from tests.support import in_memory
 
 COMMAND = [sys.executable, "-m", "rsitax_tui"]
 
@@ -88,7 +89,7 @@ class Forked:
         processes.set_forkserver_preload(["tests.support.preloaded"])
         self._log = Path(tempfile.mkdtemp(dir=folder), "output")
         given = (folder, list(map(str, arguments)), dict(os.environ), self._log, returning or {})
-        self._process = processes.Process(target=_run_command, args=given)
+        self._process = processes.Process(target=_run_command, args=(*given, in_memory.is_in_use()))
         self._process.start()
         self.pid = self._process.pid
 
@@ -108,7 +109,7 @@ class Forked:
         return self.poll()
 
 
-def _run_command(folder, arguments, environment, log, returning):
+def _run_command(folder, arguments, environment, log, returning, uses_memory):
     from rsitax_tui.cli import main
     from rsitax_tui.core.secrets import known_secrets
     from rsitax_tui.engine import failures
@@ -118,6 +119,8 @@ def _run_command(folder, arguments, environment, log, returning):
     known_secrets.cache_clear()
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     failures.FIRST_WAIT_S = 0.001
+    if uses_memory:
+        in_memory.use_memory(pytest.MonkeyPatch())
     for name, value in returning.items():
         mock.patch(name, return_value=value).start()
     sys.stdout = sys.stderr = log.open("a", buffering=1)
