@@ -76,7 +76,8 @@ async def test_a_jail_that_has_stopped_working_is_not_blamed_on_an_edited_harnes
 
     (tmp_path / "state").mkdir()
     (tmp_path / "state/harness.py").write_text("# Edited.")
-    monkeypatch.setattr("rsitax_tui.agent.host._run", dead_on_arrival)
+    monkeypatch.setattr("rsitax_tui.agent.host.run_harness", dead_on_arrival)
+    monkeypatch.setattr(harness, "run_harness", dead_on_arrival)
     monkeypatch.setattr("rsitax_tui.engine.loop.context.RunContext.only_simulated_edits", True)
     path, halt = await start(tmp_path, method="meta-harness", state=str(tmp_path / "state"), limit=1)
     assert (halt.cause, "namespace" in halt.reason, outcomes(path)) == ("sandbox", True, [])
