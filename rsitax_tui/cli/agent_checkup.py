@@ -8,7 +8,7 @@ from pathlib import Path
 from rsitax_tui.agent.outside.catalog import NEEDS_KEY, summarize
 from rsitax_tui.agent.outside.description import read_description
 from rsitax_tui.backbones.tokens import count_messages
-from rsitax_tui.cli.checkup import Check
+from rsitax_tui.cli.messages import Check
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.control import Halt

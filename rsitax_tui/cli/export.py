@@ -1,39 +1,16 @@
 """`export`."""
 
 import argparse
-from typing import Any
 
+from rsitax_tui.cli.messages import say
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.figures import counted
+from rsitax_tui.journal.library import find_run
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.reports.exports import export_atif, export_files, export_state, find_state, require_empty
 
 
-def register(commands: "argparse._SubParsersAction[Any]") -> None:
-    summary = "write a run's trajectories or learned state to a new or empty folder"
-    export = commands.add_parser("export", help=summary, description=f"{summary.capitalize()}.")
-    export.add_argument("run", metavar="RUN", help="a run file, or a saved run's id")
-    export.add_argument("--atif", metavar="DIR", type=typed_path, help="one ATIF file for each rollout")
-    export.add_argument(
-        "--state", metavar="DIR", type=typed_path, help="the state, as `run --state` reads it"
-    )
-    export.add_argument(
-        "--files",
-        metavar="DIR",
-        type=typed_path,
-        help="the state as AGENTS.md or CLAUDE.md and skills, to commit",
-    )
-    export.add_argument(
-        "--at", metavar="NAME", help="a version such as v3, or a candidate (default: the newest)"
-    )
-    export.set_defaults(handler=_export)
-
-
-def _export(args: argparse.Namespace) -> int:
-    from rsitax_tui.cli.messages import say
-    from rsitax_tui.core.figures import counted
-    from rsitax_tui.journal.library import find_run
-    from rsitax_tui.ledger.loading import open_run
-    from rsitax_tui.reports.exports import export_atif, export_files, export_state, find_state, require_empty
-
+def export(args: argparse.Namespace) -> int:
     if args.at and not (args.state or args.files):
         raise InputError("--at chooses which state to write. Add --state DIR or --files DIR.")
     if not (args.atif or args.state or args.files):

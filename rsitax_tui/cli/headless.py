@@ -16,6 +16,7 @@ from rsitax_tui.engine.worker.hosting import hosting
 from rsitax_tui.engine.worker.process import run_loop
 from rsitax_tui.journal.library import shared_reference
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.reports.render import render
 
 _NAMED_RUNS = 6
 
@@ -25,8 +26,6 @@ def run_in_foreground(job: Job) -> int:
     with contextlib.redirect_stdout(sys.stderr):
         paths, halts = run_loop(_host(job))
     if saved := [path for path in paths if path.exists()]:
-        from rsitax_tui.reports.render import render
-
         with contextlib.suppress(OSError):
             print(render(list(map(open_run, saved)), "table"), end="", flush=True)
     _say_what_next(saved, halts, is_sweep=job.folder is not None)

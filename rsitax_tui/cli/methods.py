@@ -1,48 +1,28 @@
 """`methods list` and `methods check`."""
 
 import argparse
+import contextlib
+import json
+import shutil
+import sys
 import textwrap
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import asdict
 
-from rsitax_tui.cli.options import Commands, add_command, add_options, order_from
+from rsitax_tui.cli.messages import say
+from rsitax_tui.cli.options import order_from
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.method_names import BUILT_IN
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.text import printable
 from rsitax_tui.engine.exits import FAILED, FINISHED
+from rsitax_tui.engine.worker.resume_check import check_resume
+from rsitax_tui.methods.registry import MethodSummary, describe_method, find_method
 
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from rsitax_tui.methods.registry import MethodSummary
-
-_METHOD_HELP = "a built-in name, or path/to/file.py:Class"
 _WIDEST = 110
 
 
-def register(commands: Commands) -> None:
-    methods = add_command(
-        commands, "methods", "list the methods' parameters, or check your own method", _list
-    )
-    methods.set_defaults(format="table", names=[])
-    actions = methods.add_subparsers(title="commands", metavar="COMMAND")
-
-    listing = add_command(actions, "list", "list methods, with the parameters that --set takes", _list)
-    listing.add_argument("names", metavar="METHOD", nargs="*", help=f"{_METHOD_HELP} (all the built-in ones)")
-    listing.add_argument("--format", type=str.lower, choices=("table", "json"), default="table")
-
-    check = add_command(actions, "check", "run a method for free, kill and resume it, and compare", _check)
-    check.add_argument("method", metavar="METHOD", help=_METHOD_HELP)
-    check.add_argument("--stream", help="a stream that the simulated backbone can play (terminal-mini)")
-    add_options(check, "parameters")
-
-
-def _list(args: argparse.Namespace) -> int:
-    import json
-    import shutil
-    from dataclasses import asdict
-
-    from rsitax_tui.core.text import printable
-    from rsitax_tui.methods.registry import describe_method, find_method
-
+def list_methods(args: argparse.Namespace) -> int:
     summaries = [describe_method(found.name, found.cls) for found in map(find_method, args.names or BUILT_IN)]
     if args.format == "json":
         print(json.dumps({"methods": list(map(asdict, summaries))}, indent=2))
@@ -52,8 +32,8 @@ def _list(args: argparse.Namespace) -> int:
     return FINISHED
 
 
-def _described(method: "MethodSummary", width: int) -> "Iterator[str]":
-    yield f"{method.name}: {method.label}{', experimental' * method.experimental}"
+def _described(method: MethodSummary, width: int) -> Iterator[str]:
+    yield f"{method.name}: {method.label}{', experimental' if method.experimental else ''}"
     yield from textwrap.wrap(method.summary, width, initial_indent="  ", subsequent_indent="  ")
     settings = [f"    {parameter.name}={parameter.default}  " for parameter in method.parameters]
     column = min(max(map(len, settings)), width // 2)
@@ -66,15 +46,7 @@ def _described(method: "MethodSummary", width: int) -> "Iterator[str]":
         yield from lines or [setting.rstrip()]
 
 
-def _check(args: argparse.Namespace) -> int:
-    import contextlib
-    import sys
-
-    from rsitax_tui.cli.messages import say
-    from rsitax_tui.core.spec import RunSpec
-    from rsitax_tui.core.text import printable
-    from rsitax_tui.engine.worker.resume_check import check_resume
-
+def check(args: argparse.Namespace) -> int:
     # Standard output is the verdict's alone, whatever the method prints as it is imported.
     with contextlib.redirect_stdout(sys.stderr):
         found = check_resume(order_from(args, RunSpec), say)

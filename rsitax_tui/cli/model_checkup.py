@@ -14,7 +14,7 @@ from rsitax_tui.backbones.protocol import (
     ProviderError,
     Request,
 )
-from rsitax_tui.cli.checkup import Check
+from rsitax_tui.cli.messages import Check
 from rsitax_tui.core.chat import BackboneInfo, Message, Tool, Usage, text_of, tool_calls_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import dollars

@@ -4,9 +4,12 @@ import argparse
 import json
 from math import ceil
 
-from rsitax_tui.cli.options import Commands, add_command
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.text import one_line
+from rsitax_tui.ledger.inference import NOISE_LEVEL
+from rsitax_tui.ledger.power import DISAGREEMENT, MOST_SEEDS, POWER, SPREAD, Goal
+from rsitax_tui.streams.catalog import summarize
 
 _SMALLEST_GAIN = 0.001
 _MOST_ARMS = 1000
@@ -17,31 +20,7 @@ differs by {spread:g} points from chain to chain (--spread).
 To see what one seed would cost, use run --dry-run."""
 
 
-def register(commands: Commands) -> None:
-    plan = add_command(commands, "plan", "say how many tasks and seeds it takes to show a gain", _plan)
-    plan.add_argument("--gain", required=True, help="the gain in accuracy to detect, such as 0.05 or 5%%")
-    plan.add_argument("--stream", help="the stream to count seeds for (default: one chain of 100 tasks)")
-    plan.add_argument(
-        "--arms", metavar="N", type=int, default=1, help="how many methods or files race Static (default: 1)"
-    )
-    plan.add_argument("--power", help="the chance of detecting it (default: 80%%)")
-    plan.add_argument(
-        "--disagreement",
-        metavar="SHARE",
-        help="of the tasks, those that just one of two runs solves (default: 25%%)",
-    )
-    plan.add_argument(
-        "--spread",
-        metavar="SHARE",
-        help="how much a learning method's gain differs between chains (default: 10%%)",
-    )
-    plan.add_argument("--format", choices=("table", "json"), default="table", type=str.lower)
-
-
-def _plan(args: argparse.Namespace) -> int:
-    from rsitax_tui.ledger.inference import NOISE_LEVEL
-    from rsitax_tui.ledger.power import DISAGREEMENT, MOST_SEEDS, POWER, SPREAD, Goal
-
+def plan(args: argparse.Namespace) -> int:
     gain = _share(args.gain, "--gain", _SMALLEST_GAIN, 1)
     power = _share(args.power or POWER, "--power", 0.5, 0.999)
     disagreement = _share(args.disagreement or max(DISAGREEMENT, gain), "--disagreement", gain, 1)
@@ -80,9 +59,6 @@ def _shape(stream: str | None) -> tuple[str | None, int, int]:
     """A stream's name, tasks and chains."""
     if stream is None:
         return None, 100, 1
-    from rsitax_tui.core.text import one_line
-    from rsitax_tui.streams.catalog import summarize
-
     summary = summarize(stream)
     return one_line(summary.name), summary.tasks, len(summary.chains)
 

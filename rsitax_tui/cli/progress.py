@@ -6,6 +6,9 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
 from rsitax_tui.cli.messages import say
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted, dollars, percent, short_count
@@ -88,9 +91,6 @@ def _bar(runs: Sequence[Run]) -> Iterator[Callable[[], None]]:
     if not sys.stderr.isatty():
         yield lambda: None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
     columns = (BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}"))
     progress = Progress(*columns, console=Console(stderr=True), auto_refresh=False, transient=True)
     bar = progress.add_task("", total=sum(len(run.tasks) for run in runs))

@@ -1,76 +1,23 @@
 """`report` and `list`."""
 
 import argparse
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from rsitax_tui.cli.messages import say
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs, typed_path
-
-if TYPE_CHECKING:
-    from rsitax_tui.ledger.run import Run
-
-FORMATS = ("table", "json", "csv", "markdown", "latex", "html")
-ROWS = (
-    *("runs", "tasks", "calls", "updates", "stages", "categories", "artifacts", "learning_curve"),
-    *("verdicts", "comparisons", "cells", "means", "skills", "parts"),
-)
-_SPELLINGS = {"md": "markdown", "tex": "latex"}
+from rsitax_tui.journal.library import find_runs, saved_runs
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.reports.flat import as_csv
+from rsitax_tui.reports.render import TASKS_PER_MONTH, listing, render, report_on
+from rsitax_tui.reports.tables import latex_table
 
 
-def register(commands: "argparse._SubParsersAction[Any]") -> None:
-    summary = "print the figures of one run, or compare several"
-    report = commands.add_parser("report", help=summary, description=f"{summary.capitalize()}.")
-    report.add_argument(
-        "runs", nargs="+", metavar="RUN", help="a run file, a saved run's id or name, or a folder of runs"
-    )
-    report.add_argument("--format", type=_format, choices=FORMATS, default="table", help="default: table")
-    report.add_argument("--rows", type=str.lower, choices=ROWS, help="what a row of CSV is (default: runs)")
-    report.add_argument(
-        "--table", metavar="NAME", help="print only this LaTeX table, such as verdicts or runs"
-    )
-    report.add_argument("--caption", metavar="TEXT", help="that table's caption")
-    report.add_argument("--label", type=_label, help="that table's label, such as tab:verdicts")
-    report.add_argument(
-        "--figures", metavar="DIR", type=typed_path, help="also write figures for a paper, as PDF and SVG"
-    )
-    report.add_argument(
-        "--tasks-per-month", metavar="N", type=_tasks, help="for the cost of a month (default: 1000)"
-    )
-    report.set_defaults(handler=_report)
-
-    saved = commands.add_parser("list", help="list saved runs", description="List saved runs, newest first.")
-    saved.add_argument("--format", type=_format, choices=FORMATS[:2], default="table", help="default: table")
-    saved.add_argument("--recorded", action="store_true", help="list the recordings of a real model instead")
-    saved.set_defaults(handler=_list)
-
-
-def _format(name: str) -> str:
-    return _SPELLINGS.get(name.lower(), name.lower())
-
-
-def _label(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9:._-]+", text):
-        raise argparse.ArgumentTypeError("use only letters, digits and : . _ -")
-    return text
-
-
-def _tasks(text: str) -> int:
-    if not re.fullmatch(r"[1-9]\d{0,2}(,\d{3}){1,3}|[1-9]\d{0,11}", text):
-        raise argparse.ArgumentTypeError("write a whole number of tasks, such as 5000")
-    return int(text.replace(",", ""))
-
-
-def _report(args: argparse.Namespace) -> int:
-    from rsitax_tui.journal.library import find_runs
-    from rsitax_tui.ledger.loading import open_run
-    from rsitax_tui.reports.flat import as_csv
-    from rsitax_tui.reports.render import TASKS_PER_MONTH, render, report_on
-    from rsitax_tui.reports.tables import latex_table
-
+def report(args: argparse.Namespace) -> int:
     if args.rows and args.format != "csv":
         raise InputError("--rows chooses the table of a CSV report. Add --format csv.")
     if args.table is not None and args.format != "latex":
@@ -93,11 +40,7 @@ def _report(args: argparse.Namespace) -> int:
     return 0
 
 
-def _write_figures(runs: Sequence["Run"], folder: Path) -> None:
-    from importlib.util import find_spec
-
-    from rsitax_tui.cli.messages import say
-
+def _write_figures(runs: Sequence[Run], folder: Path) -> None:
     if not find_spec("matplotlib"):
         raise InputError("--figures needs matplotlib. Install it with: pip install 'rsitax-tui[figures]'")
     from rsitax_tui.reports.figures import figure_files
@@ -113,19 +56,13 @@ def _write_figures(runs: Sequence["Run"], folder: Path) -> None:
     say(f"Wrote {', '.join(files)} to {folder}.")
 
 
-def _list(args: argparse.Namespace) -> int:
-    from rsitax_tui.journal.library import saved_runs
-    from rsitax_tui.reports.render import listing
-
+def list_runs(args: argparse.Namespace) -> int:
     _print(listing(_readable(recorded_runs() if args.recorded else saved_runs()), args.format))
     return 0
 
 
-def _readable(paths: Iterable[Path]) -> Iterator["Run"]:
+def _readable(paths: Iterable[Path]) -> Iterator[Run]:
     """One damaged file must not hide the others."""
-    from rsitax_tui.cli.messages import say
-    from rsitax_tui.ledger.loading import open_run
-
     for path in paths:
         try:
             yield open_run(path)

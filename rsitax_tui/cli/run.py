@@ -1,112 +1,154 @@
-"""`run`, `resume` and `fork`."""
+"""The commands that carry out a job: `run`, `resume`, `fork`, `sweep` and `demo`."""
 
 import argparse
-from typing import get_args
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
 
-from rsitax_tui.cli.options import (
-    RUN_HELP,
-    Commands,
-    add_allow_changes,
-    add_command,
-    add_headless,
-    add_limits,
-    add_options,
-    add_trust,
-    options_in,
-    order_from,
-)
+from rsitax_tui.cli.messages import say
+from rsitax_tui.cli.options import order_from
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.method_names import BUILT_IN
-from rsitax_tui.core.options import Group
+from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import recorded_runs, repository_of, typed_path
+from rsitax_tui.core.spec import KIRA, RunSpec
+from rsitax_tui.core.state import State
+from rsitax_tui.core.text import one_line
+from rsitax_tui.engine.exits import FINISHED
+from rsitax_tui.engine.jobs import Fork, Job, Resume, demo_job
+from rsitax_tui.engine.setup.given import given_state, places_of
+from rsitax_tui.engine.setup.races import listed_states, race_job, resumed_race
+from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid, sweep_job
+from rsitax_tui.journal.library import find_run, find_runs
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.fixed.parts import without_each_part
+from rsitax_tui.methods.registry import built_in_name, find_method
+from rsitax_tui.reports.render import render
+from rsitax_tui.reports.story import as_sentence, story_of
+from rsitax_tui.streams.from_git.saved import newest_stream
 
-_OUT_HELP = "where the run file goes (default: the data folder); never overwritten"
-
-
-def register(commands: Commands) -> None:
-    run = add_command(commands, "run", "start a run and show it live", _run)
-    run.epilog = f"Built-in methods: {', '.join(BUILT_IN)}. `methods list` gives their parameters."
-    for group in get_args(Group):
-        add_options(
-            run if group == "run" else run.add_argument_group(group), *options_in(group), new_run=True
-        )
-    run.add_argument(
-        "--ablate", action="store_true", help="race your files against copies without one skill or section"
-    )
-    run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
-    run.add_argument(
-        "--dry-run", action="store_true", help="check everything and say what it would cost, but run nothing"
-    )
-    add_headless(run)
-
-    resume = add_command(commands, "resume", "go on with a stopped, failed or killed run or race", _resume)
-    resume.add_argument("run", metavar="RUN", help=f"{RUN_HELP}; or a race's name, or a folder of runs")
-    resume.add_argument(
-        "--redo-errors",
-        action="store_true",
-        help="run tasks that ended in an error again, also in a finished run",
-    )
-    _add_addresses(resume)
-    add_allow_changes(resume)
-    add_trust(resume)
-    add_limits(resume)
-
-    fork = add_command(commands, "fork", "start a new run that shares another's first tasks", _fork)
-    fork.add_argument("run", metavar="RUN", help=RUN_HELP)
-    fork.add_argument("--after", metavar="N", required=True, help="the last task that is shared")
-    fork.add_argument("--out", metavar="FILE", help=_OUT_HELP)
-    _add_addresses(fork)
-    add_allow_changes(fork)
-    add_trust(fork)
-    add_options(fork, "name")
-    differs = fork.add_argument_group("what differs from there on")
-    add_options(differs, "parameters", "state", "freeze", "relief", "max_tax")
-    add_limits(fork)
+MAX_PARTS = 40
+_LINE = 80
 
 
-def _add_addresses(command: argparse.ArgumentParser) -> None:
-    moved = command.add_argument_group("if these have moved since the run began")
-    add_options(moved, "api_base", "ray_address")
-    moved.description = "Give --ray-address '' to go on without the cluster."
+def carry_out(job: Job, args: argparse.Namespace, pace: float | None = 1) -> int:
+    """Checks the job, runs it in the foreground, or shows it. `pace` is the simulation's when it is shown.
 
-
-def _run(args: argparse.Namespace) -> int:
-    from rsitax_tui.cli.carry import carry_out
-    from rsitax_tui.cli.race import own_stream, race_of
-    from rsitax_tui.core.spec import RunSpec
-    from rsitax_tui.engine.jobs import Job, Start
-
-    spec, states = order_from(args, RunSpec, state=None), args.state or []
-    if args.stream is None and (stream := own_stream(spec, states)):
-        spec = spec.model_copy(update={"stream": stream})
-    race = race_of(spec, states, ablate=args.ablate)
-    if args.out and len(race) > 1:
-        raise InputError("--out names one file, but a race has one per method. Use a sweep for a folder.")
-    runs = tuple(Start(spec=each, out=args.out) for each in race)
-    # So many runs take turns, or they would start more sandboxes than a machine holds.
-    parallel = spec.parallel if args.ablate else None
-    job = Job(runs=runs, max_tokens=spec.max_tokens, max_usd=spec.max_usd, parallel=parallel)
-    if args.dry_run:
+    Each way is imported only when it is taken: the engine would delay the interface, and Textual a script.
+    """
+    if getattr(args, "dry_run", False):
         from rsitax_tui.cli.dry_run import dry_run
 
         return dry_run(job)
-    return carry_out(job, headless=args.headless)
+    if args.headless or not sys.stdout.isatty():
+        from rsitax_tui.cli.headless import run_in_foreground
+
+        return run_in_foreground(job.model_copy(update={"speed": None}))
+    from rsitax_tui.ui.main import show
+
+    return show(job.model_copy(update={"speed": pace}))
 
 
-def _resume(args: argparse.Namespace) -> int:
-    from rsitax_tui.cli.carry import carry_out
-    from rsitax_tui.engine.jobs import Job, Resume
-    from rsitax_tui.engine.setup.races import resumed_race
-    from rsitax_tui.journal.library import find_runs
+def run(args: argparse.Namespace) -> int:
+    spec, states = order_from(args, RunSpec, state=None), listed_states(args.state or [])
+    if args.stream is None and (stream := own_stream(spec, states)):
+        spec = spec.model_copy(update={"stream": stream})
+    methods = [name.strip() for name in spec.method.split(",") if name.strip()] or [spec.method]
+    own_files = states if "fixed" in map(built_in_name, methods) else []
+    if (args.ablate or spec.without) and not own_files:
+        flag = "--ablate" if args.ablate else "--without"
+        raise InputError(f"{flag} leaves out parts of your own files. Add --method fixed and --state PATH.")
+    if args.ablate and (len(own_files) > 1 or spec.without):
+        raise InputError("--ablate takes one --state, and no --without: it leaves out each part in turn.")
+    parts = []
+    for path in own_files:
+        whole = spec.model_copy(update={"state": path, "without": None})
+        given = given_state(whole, find_method("fixed"))
+        say("\n  ".join([f"From {Path.cwd().name if path == '.' else path}, the agent gets:", *given.taken]))
+        if args.ablate:
+            parts = _parts_to_ablate(whole, given.state)
+    job = race_job([spec.model_copy(update={"method": name}) for name in methods], states, parts, args.out)
+    if args.out and len(job.runs) > 1:
+        raise InputError("--out names one file, but a race has one per method. Use a sweep for a folder.")
+    return carry_out(job, args)
 
+
+def _parts_to_ablate(spec: RunSpec, state: State) -> list[str]:
+    """Names the skills and sections of a person's files, and says which they are."""
+    if state.differs_by_chain:
+        raise InputError("--ablate needs one set of files, but --state gives each chain its own.")
+    parts = list(without_each_part(state, places_of(spec)))
+    if len(parts) < 2:
+        raise InputError(
+            f"{spec.state} has only one part, so there is nothing to tell apart. Give it several headings or "
+            "skills, or race it whole with --method static,fixed."
+        )
+    if len(parts) > MAX_PARTS:
+        raise InputError(
+            f"{spec.state} has {len(parts):,} parts, and --ablate takes at most {MAX_PARTS}, since each "
+            "costs a whole run. Name one file or folder in it, or leave out one part with --without."
+        )
+    say("\n  ".join([f"{counted(len(parts), 'more run')} each leave out one part:", *parts]))
+    return parts
+
+
+def own_stream(spec: RunSpec, states: Sequence[str]) -> str | None:
+    """Without `--stream`: the one that `from-git` made of the repository that the command is about."""
+    about = states if spec.agent == KIRA else [*states, "."]
+    repositories = filter(None, (repository_of(typed_path(path).resolve()) for path in about))
+    if not (repository := next(repositories, None)):
+        return None
+    if made := newest_stream(repository):
+        say(f"The tasks are those that from-git made of {repository.name}, in {made}.")
+        return str(made)
+    if any(typed_path(path).resolve() == repository for path in states):
+        raise InputError(
+            f"No --stream is given, and no tasks have been made of {repository.name}. Make them with "
+            f"'rsitax-tui streams from-git {states[0]}', or name a stream, as in --stream {spec.stream}."
+        )
+    return None
+
+
+def resume(args: argparse.Namespace) -> int:
     paths = find_runs([args.run])
     order = order_from(args, Resume, path=paths[0])
-    job = resumed_race(paths, order) if len(paths) > 1 else Job(runs=(order,))
-    return carry_out(job, headless=args.headless)
+    return carry_out(resumed_race(paths, order) if len(paths) > 1 else Job(runs=(order,)), args)
 
 
-def _fork(args: argparse.Namespace) -> int:
-    from rsitax_tui.cli.carry import carry_out
-    from rsitax_tui.engine.jobs import Fork, Job
-    from rsitax_tui.journal.library import find_run
+def fork(args: argparse.Namespace) -> int:
+    return carry_out(Job(runs=(order_from(args, Fork, parent=find_run(args.run)),)), args)
 
-    return carry_out(Job(runs=(order_from(args, Fork, parent=find_run(args.run)),)), headless=args.headless)
+
+def sweep(args: argparse.Namespace) -> int:
+    if not (args.out or args.dry_run):
+        raise InputError("Say where the runs go with --out DIR, or list the cells with --dry-run.")
+    grid = read_grid(typed_path(args.file), order_from(args, SweepLimits))
+    folder = typed_path(args.out) if args.out else None
+    cells = place_cells(grid, folder, allow_changes=args.allow_changes)
+    job = sweep_job(cells, grid.whole, folder, allow_changes=args.allow_changes, trust=args.trust)
+    if not args.dry_run:
+        return carry_out(job, args, pace=None)
+    for cell in cells:
+        print(f"{cell.status:<11} {one_line(cell.path.name)}")
+    print()
+    try:
+        return carry_out(job, args)
+    finally:
+        print(f"{counted(len(cells), 'cell')}, {sum(cell.status != 'finished' for cell in cells)} to run")
+
+
+def demo(args: argparse.Namespace) -> int:
+    if not args.recorded:
+        return carry_out(demo_job(), args)
+    if not (paths := recorded_runs()):
+        raise InputError("This copy of rsitax-tui has no recordings. For a simulated race: rsitax-tui demo")
+    if sys.stdout.isatty() and not args.headless:
+        from rsitax_tui.ui.main import show
+
+        return show(runs=paths, replay=True)
+    runs = [open_run(path) for path in paths]
+    say(f"A recording of a real model, {runs[0].backbone}. Nothing is run, and nothing is spent.")
+    print(render(runs, "table"), end="")
+    if sentence := as_sentence(story_of(runs)):
+        print(f"\n{textwrap.fill(sentence, _LINE, break_on_hyphens=False)}")
+    return FINISHED

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field
 
 from rsitax_tui.core.options import DollarCap, Endpoint, Parallel, Rate, TokenCap
 from rsitax_tui.core.spec import RunSpec
@@ -77,23 +77,6 @@ class Job(_Order):
     """Paces the simulated backbone, 1 being a pace that a person can follow. None is full speed."""
     accelerate: bool = False
     """Speeds up after each run's first update, as the demo does."""
-
-    @field_validator("runs")
-    @classmethod
-    def _share_out_state(cls, runs: tuple[RunOrder, ...]) -> tuple[RunOrder, ...]:
-        """The runs of a race are all given the same `--state`, which is meant for only some of them."""
-        race = [run.spec for run in runs if isinstance(run, Start)]
-        return tuple(
-            _in_race(run, race) if isinstance(run, Start) and run.spec.state else run for run in runs
-        )
-
-
-def _in_race(start: Start, race: list[RunSpec]) -> Start:
-    from rsitax_tui.methods.registry import gets_state
-
-    if gets_state(start.spec.method, [spec.method for spec in race if spec.state == start.spec.state]):
-        return start
-    return start.model_copy(update={"spec": start.spec.model_copy(update={"state": None, "without": None})})
 
 
 def demo_job() -> Job:

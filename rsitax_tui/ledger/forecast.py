@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import exp, hypot, log, log1p, sqrt
+from math import exp, log1p, sqrt
 from statistics import fmean
 
 from rsitax_tui.journal.events import Spend
@@ -23,20 +23,6 @@ class Range:
 
     def __add__(self, other: "Range") -> "Range":
         return Range(self.low + other.low, self.likely + other.likely, self.high + other.high)
-
-    def __mul__(self, other: "Range") -> "Range":
-        """Both are rarely at an extreme at once, so their relative widths add as independent errors do."""
-        likely = self.likely * other.likely
-
-        def end(one: float, another: float, direction: int) -> float:
-            if not (likely and one and another):
-                return one * another
-            return likely * exp(direction * hypot(log(one / self.likely), log(another / other.likely)))
-
-        return Range(end(self.low, other.low, -1), likely, end(self.high, other.high, 1))
-
-    def widened(self, factor: float) -> "Range":
-        return self * Range(1 / factor, 1, factor)
 
     def scaled(self, factor: float, plus: float = 0) -> "Range":
         return Range(self.low * factor + plus, self.likely * factor + plus, self.high * factor + plus)
@@ -100,11 +86,6 @@ def _final(costs: Sequence[int], left: int, spent: int) -> Range:
     factor = exp(_STANDARD_ERRORS * sqrt(log1p(variation * (1 / count + 1 / left))))
     low, likely, high = (max(spent, sum(costs) + left * mean * scale) for scale in (1 / factor, 1, factor))
     return Range(low, likely, max(high, spent + (left - 1) * mean * factor))
-
-
-def more_like(costs: Sequence[int], count: int) -> Range:
-    """The sum of `count` further costs like these."""
-    return _final(costs, count, sum(costs)).scaled(1, plus=-sum(costs))
 
 
 def _priced(tokens: Range, so_far: Spend) -> Range:

@@ -42,7 +42,7 @@ def test_version_and_help_work_everywhere(words, option, shown, capsys):
 
 def test_help_imports_no_heavy_library():
     program = (
-        "import sys\nfrom rsitax_tui.cli.parser import build_parser\nbuild_parser()\nprint(*sys.modules)"
+        "import sys\nfrom rsitax_tui.cli.arguments import build_parser\nbuild_parser()\nprint(*sys.modules)"
     )
     imported = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True

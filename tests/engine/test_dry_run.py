@@ -9,27 +9,27 @@ from rsitax_tui.cli import main
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Start
-from rsitax_tui.engine.setup.planned import planned_runs
+from rsitax_tui.engine.setup.plan import plan, workload_of
+from rsitax_tui.engine.setup.races import race_job
 from rsitax_tui.journal.library import saved_runs
-from rsitax_tui.ledger.expectation import expect, read_precedents
-from rsitax_tui.ledger.paper import paper_settings
+from rsitax_tui.ledger.estimate import estimate_cost, read_runs
 from tests.support.journals import write_scored
 from tests.support.model import as_options, served, write_stream
 
 
-def expected(precedents=(), **spec):
-    (planned,) = planned_runs(Job(runs=(Start(spec=RunSpec(**spec)),)))
-    return expect(planned, read_precedents(run.path for run in precedents))
+def expected(saved=(), **spec):
+    (entry,) = plan(Job(runs=(Start(spec=RunSpec(**spec)),)))
+    return estimate_cost(workload_of(entry), read_runs(run.path for run in saved))
 
 
-def test_a_dry_run_gives_ranges_and_their_source_and_does_nothing(tmp_path, server, capsys):
+def test_a_dry_run_gives_a_cost_and_its_source_and_does_nothing(tmp_path, server, capsys):
     spec = served(server, write_stream(tmp_path, 6), backbone="deepseek-v4.1-flash", method="static,srn")
     assert main(["run", "--dry-run", "--max-tokens", "1k", *as_options(spec)]) == 0
 
     shown = capsys.readouterr()
-    assert re.search(r"Together +12 +\S+ to \S+ +\$\S+ to \$\S+ +\d+ \w+ to \d+ \w+", shown.out)
-    assert "assumed to take 2 to 25 turns" in shown.out
-    assert "The tax of SRN rests on the paper's tax rates." in shown.out
+    assert re.search(r"Together +12 +240k +\$0.03\n", shown.out)
+    assert "assumed to take 20k tokens, with 74% of the input cached." in " ".join(shown.out.split())
+    assert "An update of SRN is assumed to cost as much as 0.25 tasks." in shown.out
     assert "The budget of 1k tokens would probably stop it early." in shown.out
     assert "The host sandbox isolates nothing" in shown.err
     assert (server.requests, saved_runs()) == ([], [])
@@ -58,34 +58,59 @@ def test_it_refuses_what_the_real_run_refuses(tmp_path, server, capsys, options)
     assert reasons[0] == reasons[1] != ""
 
 
-@pytest.mark.parametrize("setting", paper_settings(), ids=lambda setting: setting.title)
-def test_the_ranges_hold_what_the_paper_spent(setting):
-    stream, backbone = setting.title.lower().replace(" · ", "|").replace(" ", "-").split("|")
-    for lane in setting.lanes:
-        tokens = expected(stream=stream, backbone=backbone, method=lane.method).tokens
-        assert tokens.low < lane.score.total < tokens.high < 8 * tokens.low
-
-
 @pytest.mark.parametrize(("method", "bill"), [("static", 5.89), ("srn", 5.96)])
-def test_the_range_of_dollars_holds_the_bill_of_the_papers_authors(method, bill):
+def test_the_dollars_are_near_the_bill_of_the_papers_authors(method, bill):
     usd = expected(stream="swe-chain-evo", backbone="deepseek-v4.1-flash", method=method).usd
-    assert usd.low < bill < usd.high
+    assert usd == pytest.approx(bill, rel=0.25)
+
+
+REAL = {"stream": "terminal-mini", "backbone": "gpt-6-luna"}
+TASKS = {"tokens": Usage(input=9000, output=1000), "price": Price(input=1, output=1), **REAL}
 
 
 def test_saved_runs_take_the_place_of_assumptions_but_simulated_ones_do_not(tmp_path):
-    spec = {"stream": "terminal-mini", "backbone": "gpt-6-luna"}
-    each = {"tokens": Usage(input=9000, output=1000), "tax": 2000, "price": Price(input=1, output=1), **spec}
-    real = write_scored(tmp_path / "real.rsitax", "10101010", simulated=False, **each)
-    simulated = write_scored(tmp_path / "simulated.rsitax", "10101010", **each)
+    real = write_scored(tmp_path / "real.rsitax", "10101010", simulated=False, tax=2000, **TASKS)
+    simulated = write_scored(tmp_path / "simulated.rsitax", "10101010", tax=2000, **TASKS)
 
-    guess, informed = (expected(runs, method="srn", **spec) for runs in ([simulated], [simulated, real]))
-    assert (guess.work_basis, informed.work_basis) == ("assumed", "from saved runs")
-    assert informed.tokens.likely == pytest.approx(16 * 10_000 + 3 * 2000)
-    assert informed.tokens.high / informed.tokens.low < 3 < guess.tokens.high / guess.tokens.low
-    assert expected([real], method="srn", freeze=True, limit=2, **spec).tokens.likely == 20_000
-    other = {"stream": "terminal-mini", "backbone": "deepseek-v4.1-flash"}
-    assert expected([real], **other).work_basis == "from saved runs"
-    assert expected([real], max_turns=4, **other).work_basis == "assumed"
+    guess, informed = (expected(runs, method="srn", **REAL) for runs in ([simulated], [simulated, real]))
+    assert (guess.assumed_task.tokens, guess.assumed_update) == (20_000, 0.25)
+    assert (informed.assumed_task, informed.assumed_update) == (None, None)
+    assert informed.tokens == pytest.approx(16 * 10_000 + 3 * 2000)
+    assert expected([real], method="srn", freeze=True, limit=2, **REAL).tokens == 20_000
+    assert expected([real], method="srn", window=2, **REAL).assumed_update == 0.25
+    for other in ({"backbone": "deepseek-v4.1-flash"}, {"max_turns": 4}, {"stream": "repo-mini"}):
+        assert expected([real], **REAL | other).assumed_task
+
+
+@pytest.mark.parametrize("method", ["evoskill", "meta-harness", "rrsi", "gepa", "ace"])
+def test_a_method_that_runs_tasks_again_never_looks_as_cheap_as_static(tmp_path, method):
+    """Not even after a saved run of it whose only update found nothing to do."""
+    idle = write_scored(tmp_path / "idle.rsitax", "11111111", simulated=False, tax=1, **TASKS)
+    idle.spec = idle.spec.model_copy(update={"method": method})
+    for saved in ([], [idle]):
+        static, learner = (
+            estimate_cost(workload_of(entry), saved)
+            for entry in plan(race_job([RunSpec(method=name, **REAL) for name in ("static", method)]))
+        )
+        assert (learner.assumed_update is None) == bool(saved)
+        # ACE runs only failed tasks again, so with none it pays just for reading the traces.
+        least = 1.05 if saved and method == "ace" else 1.7
+        assert learner.tokens > least * static.tokens
+        assert learner.usd > least * static.usd
+
+
+def test_a_method_that_states_no_cost_is_taken_to_run_tasks_again(tmp_path):
+    (own := tmp_path / "own.py").write_text("from rsitax_tui.methods import Method\nclass Own(Method): ...")
+    static = expected(method="static").tokens
+    assert expected(method=f"{own}:Own").tokens == 2.5 * static
+    assert expected(method=f"{own}:Own", max_tax="10%").tokens == pytest.approx(1.1 * static)
+
+
+def test_the_runs_of_a_race_may_differ_in_seed_and_keep_one_budget():
+    specs = [RunSpec(method=name, seed=seed, max_usd=3) for seed in (0, 1) for name in ("static", "SRN")]
+    job = race_job(specs)
+    runs = [(entry.spec.method, entry.spec.seed) for entry in plan(job)]
+    assert (runs, job.max_usd) == ([("static", 0), ("srn", 0), ("static", 1), ("srn", 1)], 3)
 
 
 @pytest.mark.parametrize("gain", ["0.05", "5%", " 5 % "])

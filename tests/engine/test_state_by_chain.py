@@ -7,9 +7,8 @@ import pytest
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.jobs import Fork, Job, Start
+from rsitax_tui.engine.jobs import Fork
 from rsitax_tui.engine.setup.given import given_state
-from rsitax_tui.engine.setup.planned import planned_runs
 from rsitax_tui.engine.setup.sweep import SweepLimits, read_grid
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
@@ -88,12 +87,6 @@ def test_a_file_that_is_named_for_no_chain_is_not_read():
     for name in (*CHAINS, "diary"):
         Path(f"{name}.md").write_text(f"About {name}.")
     assert not any("diary" in text for text in read("{chain}.md").values())
-
-
-def test_an_estimate_counts_one_chains_files_for_a_task():
-    orders = [Start(spec=spec(state)) for state in (ORACLES, *(ORACLES.format(chain=c) for c in CHAINS))]
-    each, first, second = (planned.state_tokens for planned in planned_runs(Job(runs=tuple(orders))))
-    assert each == (first + second) // 2 > 0
 
 
 def test_a_sweep_finds_it_beside_its_file(tmp_path):

@@ -12,7 +12,7 @@ from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.loop.lab import ChainLab
 from rsitax_tui.engine.release import is_our_harness
 from rsitax_tui.engine.setup.given import given_state, runs_harness
-from rsitax_tui.engine.setup.planned import planned_runs
+from rsitax_tui.engine.setup.plan import plan, workload_of
 from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
@@ -147,8 +147,7 @@ async def test_a_harness_that_thrift_had_deployed_goes_on_and_its_tax_counts_as_
         return next(artifact for artifact in report(run)["artifacts"] if artifact["name"] == "harness 3")
 
     path, finished = (copy_of(f"{name}0.2.0-thrift-harness", tmp_path) for name in ("stopped-", ""))
-    (planned,) = planned_runs(Job(runs=(Resume(path=path),)))
-    assert planned.tasks == 3
+    assert workload_of(Resume(path=path)).tasks == 3
     (fork,) = await carry_out(Fork(parent=path, after=6, trust=True))
     await resume(path, trust=True)
 
@@ -167,8 +166,8 @@ async def test_a_state_that_holds_thrifts_harness_can_still_be_planned_and_forke
     write_files(folder, {**stored, "note.md": "- Edited."}.items())
     spec, thrift = RunSpec(method="thrift", stream="terminal-mini", state=str(folder)), find_method("thrift")
 
-    (planned,) = planned_runs(Job(runs=(Start(spec=spec),)))
-    assert planned.state_tokens == 2
+    (planned,) = plan(Job(runs=(Start(spec=spec),)))
+    assert planned.state["note.md"] == "- Edited."
     (fork,) = await carry_out(Fork(parent=parent, after=8, state=str(folder), trust=True))
     last = open_run(fork).tasks[-1].step
     assert last.carried.own_harness

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from rsitax_tui.cli import main
-from rsitax_tui.cli.race import own_stream, race_of
+from rsitax_tui.cli.run import own_stream
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.journal.library import saved_runs
@@ -89,10 +89,10 @@ def test_a_part_must_stand_out_further_the_more_parts_are_tried(tmp_path):
         ("fixed", ["many.md"], "has 41 parts"),
     ],
 )
-def test_an_ablation_that_makes_no_sense_is_explained(tmp_path, monkeypatch, method, states, cause):
+def test_an_ablation_that_makes_no_sense_is_explained(tmp_path, monkeypatch, capsys, method, states, cause):
     monkeypatch.chdir(write(tmp_path, {"a.md": RULES, "b.md": "Be polite.", "many.md": "# A\n" * 41}))
-    with pytest.raises(InputError, match=cause):
-        race_of(RunSpec(method=method), states, ablate=True)
+    assert main(["run", "--method", method, "--state", *states, "--ablate"]) == 2
+    assert cause in capsys.readouterr().err
 
 
 def test_without_a_stream_a_repository_stands_for_the_newest_that_was_made_of_it(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.engine.setup.races import race_job
 from rsitax_tui.engine.setup.sweep import SweepLimits, read_grid
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
@@ -61,7 +61,7 @@ async def test_a_missing_or_useless_state_is_refused(tmp_path, name, file, messa
 )
 def test_who_gets_the_state_in_a_race_and_in_a_sweep(tmp_path, race, given):
     names = race.split(",")
-    job = Job(runs=tuple(Start(spec=RunSpec(method=name, state="mine")) for name in names))
+    job = race_job([RunSpec(method=name) for name in names], ["mine"])
     assert [bool(start.spec.state) for start in job.runs] == given
     (sweep := tmp_path / "sweep.toml").write_text(
         f"streams = ['terminal-mini']\nbackbones = ['simulated']\nmethods = {names}\nstate = 'mine'"

@@ -11,8 +11,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.engine.setup import prepare
-from rsitax_tui.engine.setup.planned import planned_runs
-from rsitax_tui.ledger.expectation import expect
+from rsitax_tui.engine.setup.plan import plan, workload_of
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods import State
 from tests.methods.fakes import FakeLab, in_turn, method, run_chain, task, window
@@ -193,8 +192,8 @@ async def test_without_the_package_a_run_is_refused_before_it_starts(tmp_path, m
 
 @pytest.mark.parametrize(
     ("name", "parameters", "tasks"),
-    [("gepa", {}, "24 to 45"), ("gepa", {"rollouts": "100"}, "100 to 159"), ("ace", {}, "0.4 to 24")],
+    [("gepa", {}, (24, 45)), ("gepa", {"rollouts": "100"}, (100, 159)), ("ace", {}, (0.4, 24))],
 )
 def test_a_dry_run_follows_the_parameters(name, parameters, tasks):
-    [planned] = planned_runs(Job(runs=(Start(spec=RunSpec(method=name, parameters=parameters)),)))
-    assert any(sentence.endswith(f"as much as {tasks} tasks.") for sentence in expect(planned, []).rests_on)
+    [planned] = plan(Job(runs=(Start(spec=RunSpec(method=name, parameters=parameters)),)))
+    assert workload_of(planned).tasks_per_update == tasks

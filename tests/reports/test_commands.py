@@ -7,7 +7,7 @@ import sqlite3
 
 import pytest
 
-from rsitax_tui.cli.report import FORMATS, ROWS
+from rsitax_tui.cli.arguments.commands import FORMATS, ROWS
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.journal.library import library_path
 from rsitax_tui.reports.render import SUFFIXES, render

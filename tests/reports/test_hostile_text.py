@@ -8,7 +8,7 @@ from html.parser import HTMLParser
 import pytest
 from markdown_it import MarkdownIt
 
-from rsitax_tui.cli.report import FORMATS, ROWS
+from rsitax_tui.cli.arguments.commands import FORMATS, ROWS
 from rsitax_tui.core.text import one_line
 from rsitax_tui.reports.flat import as_csv
 from rsitax_tui.reports.render import listing, render

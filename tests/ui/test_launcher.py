@@ -9,7 +9,6 @@ import pytest
 from rsitax_tui.agent.outside.catalog import AgentSummary
 from rsitax_tui.backbones.catalog import BackboneSummary
 from rsitax_tui.cli import main
-from rsitax_tui.cli.parser import build_parser
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.settings import load_settings
@@ -101,7 +100,7 @@ def test_the_first_frame_needs_nothing_slow():
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"litellm", "docker", "sqlite3", "tiktoken"} & set(loaded.split())
+    assert not {"litellm", "docker", "tiktoken"} & set(loaded.split())
 
 
 async def test_marks_parameters_and_options_reach_the_job(monkeypatch):
@@ -154,9 +153,8 @@ def test_the_command_starts_the_same_runs(monkeypatch):
         "a stream", "openai/x", ["static", "srn"], changed_options(typed | {"freeze": "no", "limit": ""})
     )
     jobs = []
-    monkeypatch.setattr("rsitax_tui.cli.carry.carry_out", lambda job, **_: jobs.append(job))
-    arguments = build_parser().parse_args(shlex.split(draft.command())[1:])
-    arguments.handler(arguments)
+    monkeypatch.setattr("rsitax_tui.cli.run.carry_out", lambda job, args: jobs.append(job))
+    main(shlex.split(draft.command())[1:])
     assert jobs == [draft.job().model_copy(update={"speed": None, "accelerate": False})]
 
 
@@ -167,7 +165,7 @@ async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
     async with using(size) as user:
         await user.sees(READY)
         await user.press("shift+tab", "j")
-        await user.sees("h (assumed)")
+        await user.sees("tokens, $")
         await user.press("enter")
         await user.matches("shell/budget")
         await user.press("escape", "enter")
@@ -194,7 +192,7 @@ async def test_it_says_which_agents_are_installed_and_starts_the_chosen_one(monk
         await user.press("tab", "tab", "j")
         await user.sees("Install it with npm.")
         await user.press("j")
-        await user.sees("Your codex 1.2.3. It needs an", "--agent", "tokens (assumed)")
+        await user.sees("Your codex 1.2.3. It needs an", "--agent")
         await user.matches("shell/agent")
         await user.press("enter")
         await user.until(lambda: jobs)
@@ -218,7 +216,7 @@ async def test_a_missing_key_is_named(monkeypatch, size):
     async with using(size) as user:
         await user.sees(READY)
         await user.press("shift+tab", "j")
-        await user.sees("DEEPSEEK_API_KEY", "h (assumed)")
+        await user.sees("DEEPSEEK_API_KEY", "tokens, $")
         await user.press("enter")
         await user.matches("shell/missing-key")
     assert not jobs

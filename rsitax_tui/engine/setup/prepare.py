@@ -1,15 +1,12 @@
-"""Turns an order into a run that is ready to go. Everything is checked before any file is written."""
+"""Turns a job's plan into runs that are ready to go. Everything is checked before any file is written."""
 
 import contextlib
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
-from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.options import CAPS
@@ -18,16 +15,16 @@ from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.state import State
 from rsitax_tui.core.text import plain_key
 from rsitax_tui.engine.history import REDO, RELEASE, History
-from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
+from rsitax_tui.engine.jobs import Fork, Job, Resume
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.setup.budgets import require_prices, with_budgets
-from rsitax_tui.engine.setup.given import check_method_fits, given_state, named_for_its_files
+from rsitax_tui.engine.setup.given import given_state
+from rsitax_tui.engine.setup.plan import NewRun, method_info, plan, spec_in_job
 from rsitax_tui.engine.setup.prepared import AlreadyFinished, PreparedRun
 from rsitax_tui.engine.setup.provenance import (
     changed_models,
     changes_since,
     departures,
-    method_info,
     run_started,
 )
 from rsitax_tui.engine.setup.resources import ResourceCache, RunResources
@@ -46,6 +43,7 @@ from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.methods.registry import FoundMethod, find_method
 from rsitax_tui.sandboxes.jail import open_jail
+from rsitax_tui.sandboxes.protocol import Progress
 
 _NO_ISOLATION = (
     "The host sandbox isolates nothing: the model's commands run as you, "
@@ -53,51 +51,61 @@ _NO_ISOLATION = (
 )
 
 
+@contextlib.asynccontextmanager
+async def preparing(
+    job: Job, progress: Progress, *, starts_sandboxes: bool = True
+) -> AsyncIterator[list[PreparedRun | AlreadyFinished]]:
+    """One entry for each of the job's orders. Raises InputError.
+
+    Whatever was opened is closed on leaving, whether or not the job went ahead.
+    """
+    async with contextlib.AsyncExitStack() as stack:
+        cache = ResourceCache(progress)
+        stack.push_async_callback(cache.close)
+        writers = stack.enter_context(contextlib.ExitStack())
+        yield await _Preparation(job, cache, writers, starts_sandboxes).all()
+
+
 @dataclass
-class Preparation:
+class _Preparation:
     job: Job
     cache: ResourceCache
     writers: contextlib.ExitStack
-    """Closes every run file that was opened, whether or not the job goes ahead."""
-
-    def __post_init__(self) -> None:
-        starts = sum(isinstance(order, Start) for order in self.job.runs)
-        # A race is resumed by its name, as a sweep is by its folder.
-        self._race_name = new_race_name() if starts > 1 and not self.job.folder else None
+    """Closes every run file that was opened."""
+    starts_sandboxes: bool
+    """A new run's first sandbox starts early, which may pull an image."""
 
     async def all(self) -> list[PreparedRun | AlreadyFinished]:
-        """One for each of the job's orders. Raises InputError."""
-        prepared = [await self._of(order) for order in self.job.runs]
+        planned = plan(self.job)
+        # A race is resumed by its name, as a sweep is by its folder.
+        is_race = sum(isinstance(entry, NewRun) for entry in planned) > 1 and not self.job.folder
+        race_name = new_race_name() if is_race else None
+        prepared: list[PreparedRun | AlreadyFinished] = []
+        for entry in planned:
+            match entry:
+                case NewRun():
+                    prepared.append(await self._start(entry, race_name))
+                case Resume():
+                    prepared.append(await self._resume(entry))
+                case Fork():
+                    prepared.append(await self._fork(entry))
         await self.cache.until_loaded()
         ready = [run for run in prepared if isinstance(run, PreparedRun)]
         finished = [run.path for run in prepared if isinstance(run, AlreadyFinished)]
         budgeted = {run.path: run for run in with_budgets(self.job, ready, finished)}
         return [budgeted.get(run.path, run) for run in prepared]
 
-    async def _of(self, order: Start | Resume | Fork) -> PreparedRun | AlreadyFinished:
-        if isinstance(order, Start):
-            return await self._start(order)
-        return await (self._resume(order) if isinstance(order, Resume) else self._fork(order))
-
-    async def _start(self, order: Start) -> PreparedRun:
+    async def _start(self, new: NewRun, race_name: str | None) -> PreparedRun:
         run_id = new_run_id()
-        path = _new_path(order.out, run_id)
-        method = find_method(order.spec.method)
-        given = order.spec.model_dump(include={*CAPS, "state"})
-        spec = self._changed(order.spec, given, method=method.name, name=order.spec.name or self._race_name)
-        check_method_fits(spec, method)
-        _require_package(method)
-        state, part, whole, taken = given_state(spec, method)
-        spec = spec.model_copy(update={"without": part})
-        race = [run.spec for run in self.job.runs if isinstance(run, Start)]
-        info = named_for_its_files(method_info(method, spec), method, spec, race)
-        info = info.model_copy(update={"whole_state": whole, "taken": taken})
-        resources = await self.cache.resources(spec, method, state, is_new=True)
-        require_prices(spec, resources.models.values())
-        spec = spec.model_copy(update={"stream": resources.stream.source, "agent": source_of(spec.agent)})
+        path = _new_path(new.out, run_id)
+        _require_package(new.method)
+        resources = await self.cache.resources(new.spec, new.method, new.state, is_new=self.starts_sandboxes)
+        require_prices(new.spec, resources.models.values())
+        settled = {"stream": resources.stream.source, "name": new.spec.name or race_name}
+        spec = new.spec.model_copy(update=settled)
 
         def fill(writer: JournalWriter) -> None:
-            writer.append(run_started(writer, run_id, spec, resources, info, state), place=START)
+            writer.append(run_started(writer, run_id, spec, resources, new.info, new.state), place=START)
 
         create, notices = partial(self._created, path, fill), _notices(spec, resources)
         return PreparedRun(path, spec, resources, resources.models, create, is_new=True, notices=notices)
@@ -115,7 +123,7 @@ class Preparation:
         writer = self._closed_later(JournalWriter.reopen(journal.path))
         history = History(journal)
         changes = order.model_dump(include=set(RunSpec.model_fields))
-        spec = self._changed(_without_default_budget(history.spec, history), changes)
+        spec = spec_in_job(self.job, _without_default_budget(history.spec, history), changes)
         budget = self._budget_left_shared(history, spec)
         resources, warnings = await self._as_before(history, spec, order.allow_changes, trusted=trusted)
         redone = (
@@ -177,8 +185,9 @@ class Preparation:
         before = _without_default_budget(parent.spec_at(place), parent)
         changes = order.model_dump(exclude={"kind", "parent", "after", "out", "allow_changes", "trust"})
         changes["parameters"] = _spelled_alike(before.parameters) | _spelled_alike(order.parameters)
-        spec, method = self._changed(before, changes, name=order.name), find_method(before.method)
-        info = named_for_its_files(method_info(method, spec), method, spec)
+        spec = spec_in_job(self.job, before, changes).model_copy(update={"name": order.name})
+        method = find_method(spec.method)
+        info = method_info(method, spec)
         state = given_state(spec, method).state if order.state else None
         if state and state.differs_by_chain:
             raise InputError(
@@ -239,15 +248,6 @@ class Preparation:
             )
         text = f"Part-way through the run there were changes to {changes}."
         return resources, [Noticed(kind="warning", text=text)] if changes else []
-
-    def _changed(self, spec: RunSpec, changes: Mapping[str, Any], **more: Any) -> RunSpec:
-        """A run keeps the job's budget as its own, so that resuming it alone is never uncapped."""
-        shared = self.job.model_dump(include=set(CAPS), exclude_none=True)
-        given = {name: value for name, value in changes.items() if value is not None}
-        if state := given.get("state"):
-            # A link keeps its own name, as CLAUDE.md does for AGENTS.md.
-            given["state"] = os.path.abspath(typed_path(state))  # noqa: PTH100
-        return spec.model_copy(update=shared | given | more)
 
     def _created(
         self, path: Path, fill: Callable[[JournalWriter], None], events: Sequence[Event]

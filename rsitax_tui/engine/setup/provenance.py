@@ -15,25 +15,11 @@ from rsitax_tui.engine.history import RELEASE
 from rsitax_tui.engine.loop.context import TEXT_PROTOCOL, plan_chains
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.setup.resources import RunResources
-from rsitax_tui.journal.events import AgentInfo, MethodInfo, PlannedTask, RuleInfo, RunStarted
+from rsitax_tui.journal.events import AgentInfo, MethodInfo, PlannedTask, RunStarted
 from rsitax_tui.journal.writer import JournalWriter
-from rsitax_tui.methods.registry import BUILT_IN, FoundMethod, parse_parameters
+from rsitax_tui.methods.registry import BUILT_IN
 
 _NAMED_TASKS = 5
-
-
-def method_info(method: FoundMethod, spec: RunSpec) -> MethodInfo:
-    cls = method.cls
-    return MethodInfo(
-        name=method.name,
-        label=cls.label or cls.__name__,
-        learns=cls.learns,
-        digest=method.digest,
-        parameters=parse_parameters(cls, spec.parameters, relief=spec.relief).model_dump(mode="json"),
-        stages={stage.name: stage.category for stage in cls.stages},
-        rules=tuple(RuleInfo(name=rule.name, kind=rule.kind, label=rule.label) for rule in cls.rules),
-        experimental=cls.experimental,
-    )
 
 
 def run_started(

@@ -1,13 +1,55 @@
-"""The job that resumes a whole race."""
+"""The jobs that start and resume a race: runs under one name and one budget."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from rsitax_tui.core.folders import exists_for_a_chain, typed_path
 from rsitax_tui.core.options import CAPS
+from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.history import History
-from rsitax_tui.engine.jobs import Job, Resume
+from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.methods.registry import built_in_name, gets_state
+
+
+def race_job(
+    specs: Sequence[RunSpec], states: Sequence[str] = (), parts: Sequence[str] = (), out: Path | None = None
+) -> Job:
+    """The job that runs `specs` together, under the first one's budget. They may differ in any option.
+
+    A method that takes a state runs once with each of `states`. Beside a person's whole files run those
+    without each of `parts`, or without the part that the spec names.
+    """
+    methods = [spec.method for spec in specs]
+    has_own_files = bool(states) and "fixed" in map(built_in_name, methods)
+    whole, ablated = [], []
+    for spec in specs:
+        for state in states if states and gets_state(spec.method, methods) else [None]:
+            # With no files to leave it out of, `without` stays, so that planning refuses it.
+            run = spec.model_copy(update={"state": state, "without": None if has_own_files else spec.without})
+            whole.append(run)
+            if state and has_own_files:
+                left_out = [spec.without] if spec.without else parts
+                ablated += [run.model_copy(update={"without": part}) for part in left_out]
+    return Job(
+        # Under a budget, what the others are compared with must come first.
+        runs=tuple(Start(spec=spec, out=out) for spec in [*whole, *ablated]),
+        max_tokens=specs[0].max_tokens,
+        max_usd=specs[0].max_usd,
+        # So many runs take turns, or they would start more sandboxes than a machine holds.
+        parallel=specs[0].parallel if parts else None,
+    )
+
+
+def listed_states(typed: Sequence[str]) -> list[str]:
+    """The different paths in the values of `--state`. Commas part them, unless they are in a file's name."""
+    paths: list[str] = []
+    for value in typed:
+        is_list = "," in value and not exists_for_a_chain(typed_path(value))
+        paths += filter(None, map(str.strip, value.split(","))) if is_list else [value]
+    return list({os.path.abspath(typed_path(path)): path for path in paths}.values())  # noqa: PTH100
 
 
 def resumed_race(paths: Sequence[Path], order: Resume) -> Job:

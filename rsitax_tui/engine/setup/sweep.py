@@ -259,10 +259,14 @@ def place_cells(grid: Grid, folder: Path | None, *, allow_changes: bool = False)
     return list(cells.values())
 
 
-def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool, trust: bool = False) -> Job:
+def sweep_job(
+    cells: Sequence[Cell], whole: SweepLimits, folder: Path | None, *, allow_changes: bool, trust: bool
+) -> Job:
+    """The job that starts the new cells and resumes the others. Only a dry run may have no `folder`."""
+
     def order(cell: Cell) -> Start | Resume:
         if cell.status == NEW:
-            return Start(spec=cell.spec, out=cell.path)
+            return Start(spec=cell.spec, out=cell.path if folder else None)
         return Resume(
             path=cell.path,
             allow_changes=allow_changes,
@@ -272,8 +276,8 @@ def sweep_job(cells: Sequence[Cell], whole: SweepLimits, *, allow_changes: bool,
             ray_address=whole.ray_address or "",
         )
 
-    folder = cells[0].path.parent.resolve()
-    return Job(runs=tuple(map(order, cells)), folder=folder, **whole.model_dump(exclude={"ray_address"}))
+    limits = whole.model_dump(exclude={"ray_address"})
+    return Job(runs=tuple(map(order, cells)), folder=folder and folder.resolve(), **limits)
 
 
 def _identity(spec: RunSpec) -> dict[str, Any]:

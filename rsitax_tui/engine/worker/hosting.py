@@ -13,9 +13,8 @@ from rsitax_tui.engine.failures import describe
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.remote import Command
 from rsitax_tui.engine.setup.budgets import announcement_for
-from rsitax_tui.engine.setup.prepare import Preparation
+from rsitax_tui.engine.setup.prepare import preparing
 from rsitax_tui.engine.setup.prepared import PreparedRun
-from rsitax_tui.engine.setup.resources import ResourceCache
 from rsitax_tui.engine.worker.process import interrupting_on_signals
 from rsitax_tui.engine.worker.runner import JobShared, Runner
 from rsitax_tui.journal.writer import Unwritable
@@ -57,10 +56,7 @@ async def hosting(
     """
     allow_many_open_files()
     async with contextlib.AsyncExitStack() as stack:
-        cache = ResourceCache(progress)
-        stack.push_async_callback(cache.close)
-        preparation = Preparation(job, cache, stack.enter_context(contextlib.ExitStack()))
-        prepared = await preparation.all()
+        prepared = await stack.enter_async_context(preparing(job, progress))
         ready = [run for run in prepared if isinstance(run, PreparedRun)]
         runners: list[Runner] = []
         shared = JobShared(job, attended)

@@ -8,7 +8,8 @@ from rsitax_tui.core.options import OPTIONS as RUN_OPTIONS
 from rsitax_tui.core.options import Option, flag_of
 from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
-from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.engine.jobs import Job
+from rsitax_tui.engine.setup.races import listed_states, race_job
 from rsitax_tui.methods.registry import gets_state
 from rsitax_tui.ui.budget import spelled
 
@@ -48,13 +49,8 @@ class Draft:
             for name in self.methods
         ]
         speed, accelerate = PACES[self.options.get("pace", OPTIONS["pace"].unset)]
-        return Job(
-            runs=tuple(Start(spec=spec) for spec in specs),
-            max_tokens=specs[0].max_tokens,
-            max_usd=specs[0].max_usd,
-            speed=speed,
-            accelerate=accelerate,
-        )
+        states = listed_states([self.options["state"]] if "state" in self.options else [])
+        return race_job(specs, states).model_copy(update={"speed": speed, "accelerate": accelerate})
 
     def command(self) -> str:
         """`--set` holds for every method of a race, so methods with other parameters get a line each."""

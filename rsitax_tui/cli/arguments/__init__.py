@@ -1,11 +1,11 @@
-"""Puts the commands together."""
+"""What each command takes. Nothing slow is imported here, so that `--help` is instant."""
 
 import argparse
 from collections.abc import Iterable
 from typing import Any, NoReturn
 
 from rsitax_tui import __version__
-from rsitax_tui.cli import agents, app, doctor, export, methods, plan, report, run, streams, sweep
+from rsitax_tui.cli.arguments.commands import add_commands
 from rsitax_tui.core.errors import suggestion
 from rsitax_tui.engine.exits import BAD_INPUT
 
@@ -36,8 +36,6 @@ def build_parser() -> argparse.ArgumentParser:
         "With no command, opens the launcher.",
         epilog="Exit status: 0 finished, 1 failed, 2 bad input, 3 stopped by a budget, 130 interrupted.",
     )
-    parser.set_defaults(handler=app.launcher)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (run, app, report, export, sweep, plan, methods, streams, agents, doctor):
-        module.register(commands)
+    parser.set_defaults(handler="app:launcher")
+    add_commands(parser.add_subparsers(title="commands", metavar="COMMAND"))
     return parser

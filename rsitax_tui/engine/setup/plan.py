@@ -1,0 +1,147 @@
+"""Works out what a job would run. It opens no model, task or sandbox, and writes nothing.
+
+A real start, a dry run and the launcher's estimate all begin with `plan`, whether the job is one run, a race
+or a sweep.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rsitax_tui.agent.outside.names import source_of
+from rsitax_tui.backbones.catalog import describe_backbone
+from rsitax_tui.core.categories import Category
+from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.options import CAPS
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.state import State
+from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
+from rsitax_tui.engine.setup.given import check_method_fits, given_state, named_for_its_files
+from rsitax_tui.journal.events import MethodInfo, RuleInfo
+from rsitax_tui.journal.upgrade import upgraded_spec
+from rsitax_tui.ledger.estimate import Workload
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.methods.registry import FoundMethod, find_method, parse_parameters
+from rsitax_tui.streams.catalog import summarize
+from rsitax_tui.streams.listing import find_listing
+
+# In the paper, an update that re-ran four tasks cost as much as 5 to 18 tasks.
+_MOST_RUNS_OF_A_SUPPORT_TASK = 4
+
+
+@dataclass(frozen=True)
+class NewRun:
+    """An order to start, with everything settled that needs no model and no sandbox."""
+
+    spec: RunSpec
+    out: Path | None
+    method: FoundMethod
+    info: MethodInfo
+    state: State
+
+
+def plan(job: Job) -> list[NewRun | Resume | Fork]:
+    """One entry for each order. Raises InputError.
+
+    A resume or a fork stays an order: what it does depends on a file that may change until it is locked.
+    """
+    race = [order.spec for order in job.runs if isinstance(order, Start)]
+    return [_new_run(job, order, race) if isinstance(order, Start) else order for order in job.runs]
+
+
+def _new_run(job: Job, order: Start, race: Sequence[RunSpec]) -> NewRun:
+    method = find_method(order.spec.method)
+    own = order.spec.model_dump(include={*CAPS, "state"})
+    spec = spec_in_job(job, order.spec, own | {"method": method.name})
+    check_method_fits(spec, method)
+    given = given_state(spec, method)
+    spec = spec.model_copy(update={"without": given.without, "agent": source_of(spec.agent)})
+    info = method_info(method, spec, race)
+    info = info.model_copy(update={"whole_state": given.whole_state, "taken": given.taken})
+    return NewRun(spec, order.out, method, info, given.state)
+
+
+def spec_in_job(job: Job, spec: RunSpec, changes: Mapping[str, Any]) -> RunSpec:
+    """`spec` with the changes that are not None.
+
+    A run keeps the job's budget as its own, so that resuming it alone is never uncapped.
+    """
+    shared = job.model_dump(include=set(CAPS), exclude_none=True)
+    given = {name: value for name, value in changes.items() if value is not None}
+    if state := given.get("state"):
+        # A link keeps its own name, as CLAUDE.md does for AGENTS.md.
+        given["state"] = os.path.abspath(typed_path(state))  # noqa: PTH100
+    return spec.model_copy(update=shared | given)
+
+
+def method_info(method: FoundMethod, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:
+    """What a run records about its method."""
+    cls = method.cls
+    info = MethodInfo(
+        name=method.name,
+        label=cls.label or cls.__name__,
+        learns=cls.learns,
+        digest=method.digest,
+        parameters=parse_parameters(cls, spec.parameters, relief=spec.relief).model_dump(mode="json"),
+        stages={stage.name: stage.category for stage in cls.stages},
+        rules=tuple(RuleInfo(name=rule.name, kind=rule.kind, label=rule.label) for rule in cls.rules),
+        experimental=cls.experimental,
+    )
+    return named_for_its_files(info, method, spec, race)
+
+
+def workload_of(entry: NewRun | Resume | Fork, lengths: Sequence[int] | None = None) -> Workload:
+    """What an entry of a plan has left to do. Raises InputError.
+
+    `lengths` are those of a new run's chains, once its stream is loaded and the tasks to skip are known.
+    """
+    if isinstance(entry, NewRun):
+        return _workload(entry.spec, entry.method, lengths)
+    assert isinstance(entry, Resume), "No command estimates a fork."
+    run = open_run(entry.path)
+    whole = _workload(upgraded_spec(run.spec), find_method(run.spec.method), None)
+    updates = sum(not update.ended for update in run.updates)
+    return replace(whole, tasks=len(run.tasks) - run.done, updates=updates)
+
+
+def _workload(spec: RunSpec, method: FoundMethod, lengths: Sequence[int] | None) -> Workload:
+    settings, listing = load_settings(), find_listing(spec.stream).only(spec.chain)
+    agent = describe_backbone(spec.backbone, settings, spec.api_base)
+    updater = describe_backbone(spec.update_backbone or spec.backbone, settings, spec.api_base)
+    if lengths is None:
+        lengths = []
+        for paths in listing.chains.values():
+            lengths = [*lengths, min(len(paths), (spec.limit or len(listing.paths)) - sum(lengths))]
+    return Workload(
+        spec,
+        label=method.cls.label or method.cls.__name__,
+        stream=listing.name,
+        backbone=agent.name,
+        simulated=agent.simulated,
+        needs_docker=not agent.simulated and not summarize(spec.stream).portable,
+        tasks=sum(lengths),
+        updates=_count_updates(spec, method, lengths),
+        tasks_per_update=_tasks_per_update(spec, method),
+        price=agent.price,
+        update_price=updater.price,
+    )
+
+
+def _count_updates(spec: RunSpec, method: FoundMethod, lengths: Sequence[int]) -> int:
+    if spec.freeze or method.cls.schedule == "never":
+        return 0
+    if method.cls.schedule == "task":
+        return sum(lengths)
+    return sum((length - 1) // spec.window for length in lengths if length)
+
+
+def _tasks_per_update(spec: RunSpec, method: FoundMethod) -> tuple[float, float]:
+    """What the method states. One that states nothing is taken to re-run tasks, so it never looks free."""
+    parameters = parse_parameters(method.cls, spec.parameters, relief=spec.relief)
+    if stated := method.cls.tasks_an_update_costs(parameters, spec.window):
+        return stated
+    verifies = any(stage.category == Category.VERIFY for stage in method.cls.stages)
+    return parameters.support if verifies else 0, _MOST_RUNS_OF_A_SUPPORT_TASK * parameters.support
