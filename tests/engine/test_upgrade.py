@@ -128,7 +128,7 @@ async def test_reruns_are_not_paid_for_again_if_the_method_now_names_its_incumbe
     """That happens when it would now decide otherwise in a finished update."""
     name = ChainLab.artifact
     monkeypatch.setattr(
-        ChainLab, "artifact", lambda lab, key, *more: name(lab, key.replace("KIRA", "other"), *more)
+        ChainLab, "artifact", lambda lab, label, key=None: name(lab, label, key=key and "other")
     )
     path = copy_of("stopped-meta-harness", tmp_path)
     before = report(path)
