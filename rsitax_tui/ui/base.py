@@ -146,6 +146,8 @@ class BaseApp(CrashKeepingApp):
         (binding,) = Binding.make_bindings([(key, "")])
         self.post_message(Key(binding.key, key_to_character(binding.key)))
 
+    action_press = press
+
 
 def app_of(node: DOMNode) -> BaseApp:
     return cast(BaseApp, node.app)

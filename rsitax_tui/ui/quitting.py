@@ -5,19 +5,20 @@ import contextlib
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.folders import runs_folder
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.exits import exit_status
+from rsitax_tui.engine.remote import steer
+from rsitax_tui.journal.library import shared_reference
 from rsitax_tui.journal.lock import is_live
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog
-
-if TYPE_CHECKING:
-    from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.labels import name_of, status_of
 
 _STOP_PATIENCE_S = 30
 _MOST_LISTED = 12
@@ -46,8 +47,6 @@ def ask_to_quit(app: BaseApp) -> None:
 
 
 async def _stop_and_exit(app: BaseApp, paths: Sequence[Path]) -> None:
-    from rsitax_tui.engine.remote import steer
-
     waiting = Dialog[None]("Stopping", "Waiting for the calls under way, so that their tokens are counted.")
     app.push_screen(waiting, lambda _: app.exit())
     await asyncio.gather(*(steer(path, "stop") for path in paths))
@@ -63,8 +62,6 @@ def print_exit_summary(started: Sequence[Path], opened: Sequence[Path]) -> int:
     paths = [path for path in opened if path in started or is_live(path)]
     if not paths:
         return 0
-    from rsitax_tui.ledger.loading import open_run
-
     runs = []
     for path in paths:
         # It may have been deleted since.
@@ -75,16 +72,13 @@ def print_exit_summary(started: Sequence[Path], opened: Sequence[Path]) -> int:
     return exit_status(run for run in runs if run.path in started)
 
 
-def _summary_lines(runs: "Sequence[Run]") -> list[str]:
-    from rsitax_tui.journal.library import shared_reference
-    from rsitax_tui.ui.labels import name_of, status_of
-
+def _summary_lines(runs: Sequence[Run]) -> list[str]:
     lines = []
     unfinished = [run for run in runs if not run.active and run.status != "finished"]
     race = shared_reference([run.path for run in runs])
     for run in runs[-_MOST_LISTED:]:
         facts = [status_of(run).plain, f"{run.solved}/{run.scored} solved", f"tax {percent(run.tax_rate)}"]
-        lines.append(f"{name_of(run)}{' (SIMULATED)' * run.simulated}: {', '.join(facts)}")
+        lines.append(f"{name_of(run)}{' (SIMULATED)' if run.simulated else ''}: {', '.join(facts)}")
         lines.append(f"  {one_line(str(run.path))}")
         if run in unfinished and not race:
             lines.append(f"  Resume: rsitax-tui resume {reference(run.path)}")

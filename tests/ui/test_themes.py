@@ -12,8 +12,6 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import bundled_folder, settings_folder
 from rsitax_tui.ui.symbols import GLYPHS, in_ascii
 from rsitax_tui.ui.themes import read_theme
-from rsitax_tui.ui.widgets.painting import PaintedLines
-from rsitax_tui.ui.widgets.rows import Rows
 from tests.support.screens import SMALL, SNAPSHOTS, using
 from tests.ui.scenes import STATIC, saved, trio, write_settings
 
@@ -136,24 +134,6 @@ async def test_bars_are_solid_in_colour_and_other_text_keeps_its_signs(
     costly = saved("costly", "EvoSkill", STATIC, stream="a≡░b")
     async with using(SMALL, runs=[saved("static", "Static", STATIC, stream="a≡░b"), costly]) as user:
         await user.sees(bar, key, "a≡░b")
-
-
-async def test_kept_lines_look_as_if_painted_afresh(monkeypatch):
-    """Lists keep their painted lines, which no change of theme, focus, cursor or size may outlive."""
-    async with using(runs=trio()) as user:
-        await user.sees("EvoSkill against Static")
-        for change in ("k", "tab", "light", "j", (120, 30), "tab", "dark"):
-            if change in ("light", "dark"):
-                user.app.theme = change
-            else:
-                await (user.press(change) if isinstance(change, str) else user.pilot.resize_terminal(*change))
-            await user.pilot.pause()
-            kept = screen_lines(user.app)
-            with monkeypatch.context() as patch:
-                patch.setattr(PaintedLines, "lines", lambda self, widget, crop, keys, paint: paint(crop))
-                for rows in user.app.screen.query(Rows):
-                    rows.refresh()
-                assert screen_lines(user.app) == kept, change
 
 
 async def test_ascii_mode_sends_only_ascii():

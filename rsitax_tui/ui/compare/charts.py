@@ -10,14 +10,15 @@ from textual.widget import Widget
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.ledger.comparison import Lane
+from rsitax_tui.ledger.grid import grids
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.chart_model import Chart
 from rsitax_tui.reports.charts import frontier_charts, lane_groups, learning_charts, running_total_charts
+from rsitax_tui.reports.wording import mean_difference
 from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
-from rsitax_tui.ui.compare.means import means
 from rsitax_tui.ui.widgets.chart import draw_chart
-from rsitax_tui.ui.widgets.painting import Backdrop
-from rsitax_tui.ui.widgets.text import MUTED
+from rsitax_tui.ui.widgets.text import MUTED, Piece, cell, label
 
 _ROOM_FOR_TWO = 22
 # In a shorter stream a learning curve is mostly noise, so it does not come first.
@@ -49,30 +50,19 @@ def _picture(chart: Chart, chosen: Lane, baseline: Lane, *, names: bool = True) 
 
 
 class _ChartPane(Widget):
-    """Painting costs more than drawing, and most moments of a race change no chart."""
-
     ALLOW_SELECT = False
     _picture: _Picture | None = None
-    _drawn = Content()
 
     def show(self, picture: _Picture) -> None:
-        if picture.title != self.border_title:
-            self.border_title, self.border_subtitle = picture.title, picture.key
-        self._picture = picture
-        self.on_resize()
-
-    def on_resize(self) -> None:
-        lines = self._picture.draw(*self.size) if self._picture and self.size else ()
-        drawn = Content("\n").join(line.truncate(self.size.width) for line in lines)
-        if not drawn.is_same(self._drawn):
-            self._drawn = drawn
-            self.refresh()
+        self._picture, self.border_title, self.border_subtitle = picture, picture.title, picture.key
+        self.refresh()
 
     def render(self) -> Content:
-        return self._drawn
+        lines = self._picture.draw(*self.size) if self._picture and self.size else ()
+        return Content("\n").join(line.truncate(self.size.width) for line in lines)
 
 
-class Charts(Backdrop, Vertical):
+class Charts(Vertical):
     DEFAULT_CSS = """
     Charts > _ChartPane { height: 1fr; }
     Charts.-side-by-side { layout: horizontal; }
@@ -126,7 +116,7 @@ def _pages(
         charts = [*scatters, *totals]
     first, *others = map(picture, charts)
     if sweep:
-        draw = partial(means, sweep, lane, baseline)
+        draw = partial(_means, sweep, lane, baseline)
         others.insert(0, _Picture("Mean over settings", "± deviation over seeds", draw))
     pages = [[first, other] for other in others] if tall and others else [[it] for it in (first, *others)]
     if charts := learning_charts(lane_groups(compared.rivals)):
@@ -135,3 +125,29 @@ def _pages(
         leads = lane.planned >= _TASKS_FOR_A_TREND and not sweep and charts[0].lines
         pages.insert(0 if leads else len(pages), learning)
     return pages
+
+
+def _means(runs: Sequence[Run], lane: Lane, baseline: Lane, width: int, height: int) -> Sequence[Content]:
+    """A sweep in one table: each method against the baseline, averaged over the settings."""
+    grid = next((grid for grid in grids(Study(runs)) if grid.simulated == lane.simulated), None)
+    if grid is None:
+        return [Content(), Content.styled("  Waiting for finished runs.", MUTED)]
+    reference = baseline.label if baseline.label in grid.cells else next(iter(grid.cells))
+    header = _mean_line(
+        width, label(f"against {reference}"), "settings", "accuracy, points", "tokens saved, %"
+    )
+    lines = [header.stylize(MUTED)]
+    for method in grid.cells:
+        if method != reference:
+            mean = grid.means(method, reference)
+            gain, saving = (
+                mean_difference(mean.accuracy_gain),
+                mean_difference(mean.token_saving, "", grid.estimated(method)),
+            )
+            lines.append(_mean_line(width, label(method, "bold"), f"{mean.settings}", gain, saving))
+    return lines
+
+
+def _mean_line(width: int, name: Piece, settings: str, accuracy: str, saving: str) -> Content:
+    figures = (cell(text, room, right=True) for text, room in ((settings, 9), (accuracy, 18), (saving, 17)))
+    return Content.assemble(" ", cell(name, min(width - 46, 32)), *figures)

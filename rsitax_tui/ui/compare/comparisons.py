@@ -102,7 +102,7 @@ def legend(lanes: Sequence[Lane], width: int, *, with_tasks: bool) -> Content:
     if any(lane.score.unsplit for lane in lanes):
         names[TAX_CATEGORIES[-1]] = "not itemised"
     bars = joined((glyph(category) + f" {name}" for category, name in names.items()), "  ")
-    updates = f"{CHANGED} learned something  {UNCHANGED} no change   " * with_tasks
+    updates = f"{CHANGED} learned something  {UNCHANGED} no change   " if with_tasks else ""
     return Content(f"{updates}tax: ") + bars
 
 
@@ -127,7 +127,7 @@ def heading(comparison: Comparison, runs: Sequence[Run], race: Replay | None, wi
         basis = "each run so far"
     elif any(shared != lane.planned for lane in comparison.lanes):
         begun = sum(bool(lane.score.tasks) for lane in comparison.lanes)
-        some = f"{begun} of {len(comparison.lanes)} " * (begun < len(comparison.lanes))
+        some = f"{begun} of {len(comparison.lanes)} " if begun < len(comparison.lanes) else ""
         basis = f"{some}scored on {counted(shared, 'shared task')}" if begun else "no task has ended"
     else:
         basis = "" if comparison.caveats else "same tasks, same order"

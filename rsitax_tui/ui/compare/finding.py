@@ -34,7 +34,7 @@ def finding(comparison: Comparison, width: int) -> Content:
         text = next((text for text in texts if text.cell_length <= width - _LEAD_IN), texts[-1])
         return cell((lead_in, MUTED), _LEAD_IN) + text
 
-    lines = [line("Best" if finished else "Ahead", best, "bold" * bool(standing))]
+    lines = [line("Best" if finished else "Ahead", best, "bold" if standing else "")]
     return Content("\n").join([*lines, *([line("Certain?", certain)] if certain else [])])
 
 
@@ -47,7 +47,8 @@ def _best(comparison: Comparison, standing: Standing) -> Iterator[str]:
     if tied := standing.tied:
         cheapest = all(lane.score.total > best.score.total for lane in tied)
         for names in (_names([best, *tied]), f"{len(tied) + 1} methods"):
-            yield f"{names} each {solved}" + f", {best.label} for the fewest tokens" * cheapest + "."
+            if cheapest:
+                yield f"{names} each {solved}, {best.label} for the fewest tokens."
             yield f"{names} each {solved}."
         return
     full = f"{best.label} ({FULL_NAMES[best.method]})" if best.method in FULL_NAMES else best.label

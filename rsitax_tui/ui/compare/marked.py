@@ -76,8 +76,8 @@ class MarkedRuns:
         self.comparisons = list(self._compared.values())
 
     def verdict(self, lane: Lane, baseline: Lane) -> VerdictText | None:
-        """None for the paper's figures. In a sweep it is the verdict over all the seeds."""
-        if not (lane.run and baseline.run):
+        """None for the baseline's own lane and the paper's figures. In a sweep it is over all the seeds."""
+        if lane is baseline or not (lane.run and baseline.run):
             return None
         # Verdicts are slow, and change only when a task or a run ends.
         progress = [(run, run.done, run.status) for run in self.runs]

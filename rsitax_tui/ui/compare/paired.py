@@ -1,6 +1,6 @@
 """One lane against its baseline: the verdict, and the tasks on which the two differ."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 
 from textual.content import Content
@@ -11,8 +11,9 @@ from rsitax_tui.ledger.pairing import Pairing, Quadrant
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.reports.wording import signed
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.widgets.meter import gauge
-from rsitax_tui.ui.widgets.rows import Row
+from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, cell, label, spread
 from rsitax_tui.ui.widgets.verdict import answer, verdict_rows
@@ -21,59 +22,67 @@ _QUADRANT_STYLES = {"only_run": GOOD, "only_baseline": BAD}
 _GAP = Row(Content())
 
 
-class PairedLanes:
-    def __init__(self, lane: Lane, baseline: Lane, verdict: VerdictText | None) -> None:
-        self._lane, self._baseline, self._pairing = lane, baseline, pair_lanes(lane, baseline)
-        self._verdict = verdict
+class PairedPane(Rows):
+    """A quadrant's row has the quadrant as its value, and a task's row the task."""
 
-    @property
-    def title(self) -> str:
-        return self._verdict.title if self._verdict else f"{self._lane.label} against {self._baseline.label}"
+    def __init__(self) -> None:
+        super().__init__(id="paired", classes="pane")
+        self.unfolded: set[Quadrant] = {"only_run", "only_baseline"}
 
-    @property
-    def one_line(self) -> Content:
-        """For when there is no room for the rows."""
-        text = self._verdict
-        if text is None:
-            return label(f"{self.title}: {_totals(self._pairing)}")
-        if not text.verdict.tasks:
-            return Content()
-        figures = f"{signed(text.seen.solved - text.seen.baseline_solved)} solved, spent {text.extra_spend}"
-        return Content.assemble(label(f"{text.method}:"), " ", answer(text), (f" · {figures}", MUTED))
+    def pair(self, lane: Lane, baseline: Lane, verdict: VerdictText | None) -> Content:
+        """Shows the two, and returns a line that stands in for the pane where there is no room."""
+        if lane is baseline:
+            self.border_title = title = label(f"{baseline.label} is the baseline")
+            key = app_of(self).key_for("mark")
+            hint = f"Move to another lane to see it against this one. {key} sets the baseline."
+            self.show([Row(Content.styled(hint, MUTED))])
+            return title.stylize(MUTED)
+        pairing = pair_lanes(lane, baseline)
+        title = label(verdict.title if verdict else f"{lane.label} against {baseline.label}")
+        self.border_title = title
+        if verdict is None:
+            self.show(_published_rows(pairing))
+            return title + label(f": {_totals(pairing)}")
+        self.show(_rows(pairing, verdict, list(self._quadrants(pairing, lane, baseline))))
+        return _one_line(verdict)
 
-    def rows(self, unfolded: Collection[Quadrant]) -> list[Row]:
-        """A quadrant's row has the quadrant as its value, and a task's row the task."""
-        pairing = self._pairing
-        if self._verdict is None:
-            untested = "The paper gives no outcomes by task, so luck cannot be ruled out."
-            if pairing.too_close_to_tell:
-                untested = "Cannot tell: so small a gap could be luck, however the tasks pair up."
-            return [Row(label(_totals(pairing), "bold")), Row(label(untested, WARNING))]
-        rows = list(verdict_rows(self._verdict))
-        if pairing.since:
-            rows.insert(
-                1, Row(Content.styled(f"From the fork on: task {pairing.since + 1} and later.", MUTED))
-            )
-        if pairing.score.tasks:
-            pooled = [Row(Content.styled("On this seed", MUTED))] * (self._verdict.verdict.seeds > 1)
-            rows += [_GAP, *pooled, *self._quadrants(unfolded)]
-        if len(pairing.gain_by_chain) > 1:
-            rows += [_GAP, Row(Content.styled("Extra tasks solved, by chain", MUTED))]
-            gains = pairing.gain_by_chain.items()
-            rows += [Row(partial(spread, label(chain), signed(gain))) for chain, gain in gains]
-        return rows
-
-    def _quadrants(self, unfolded: Collection[Quadrant]) -> Iterator[Row]:
-        names = {"only_run": f"only {self._lane.label}", "only_baseline": f"only {self._baseline.label}"}
-        for quadrant, pairs in (self._pairing.tasks or {}).items():
-            fold = "  " if not pairs else "▾ " if quadrant in unfolded else "› "
+    def _quadrants(self, pairing: Pairing, lane: Lane, baseline: Lane) -> Iterator[Row]:
+        names = {"only_run": f"only {lane.label}", "only_baseline": f"only {baseline.label}"}
+        for quadrant, pairs in (pairing.tasks or {}).items():
+            fold = "  " if not pairs else "▾ " if quadrant in self.unfolded else "› "
             name = Content.styled(fold, MUTED) + label(f"{names.get(quadrant, quadrant)} solved")
             style = _QUADRANT_STYLES.get(quadrant, MUTED)
-            yield Row(
-                partial(_quadrant, name, len(pairs), self._pairing.score.tasks, style), quadrant, quadrant
-            )
-            if quadrant in unfolded:
+            yield Row(partial(_quadrant, name, len(pairs), pairing.score.tasks, style), quadrant, quadrant)
+            if quadrant in self.unfolded:
                 yield from (Row(partial(_task, ours, theirs), ours.position, ours) for ours, theirs in pairs)
+
+
+def _one_line(text: VerdictText) -> Content:
+    if not text.verdict.tasks:
+        return Content()
+    figures = f"{signed(text.seen.solved - text.seen.baseline_solved)} solved, spent {text.extra_spend}"
+    return Content.assemble(label(f"{text.method}:"), " ", answer(text), (f" · {figures}", MUTED))
+
+
+def _published_rows(pairing: Pairing) -> list[Row]:
+    untested = "The paper gives no outcomes by task, so luck cannot be ruled out."
+    if pairing.too_close_to_tell:
+        untested = "Cannot tell: so small a gap could be luck, however the tasks pair up."
+    return [Row(label(_totals(pairing), "bold")), Row(label(untested, WARNING))]
+
+
+def _rows(pairing: Pairing, verdict: VerdictText, quadrants: list[Row]) -> list[Row]:
+    rows = list(verdict_rows(verdict))
+    if pairing.since:
+        rows.insert(1, Row(Content.styled(f"From the fork on: task {pairing.since + 1} and later.", MUTED)))
+    if pairing.score.tasks:
+        pooled = [Row(Content.styled("On this seed", MUTED))] if verdict.verdict.seeds > 1 else []
+        rows += [_GAP, *pooled, *quadrants]
+    if len(pairing.gain_by_chain) > 1:
+        rows += [_GAP, Row(Content.styled("Extra tasks solved, by chain", MUTED))]
+        gains = pairing.gain_by_chain.items()
+        rows += [Row(partial(spread, label(chain), signed(gain))) for chain, gain in gains]
+    return rows
 
 
 def _totals(pairing: Pairing) -> str:

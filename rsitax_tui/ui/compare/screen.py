@@ -9,12 +9,12 @@ from typing import ClassVar
 from textual import on
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import is_recording
-from rsitax_tui.ledger.pairing import Quadrant
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.reports.render import render
 from rsitax_tui.ui.base import app_of, in_background
@@ -31,7 +31,7 @@ from rsitax_tui.ui.compare.comparisons import (
 from rsitax_tui.ui.compare.finding import finding, has_finding
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
 from rsitax_tui.ui.compare.marked import MarkedRuns
-from rsitax_tui.ui.compare.paired import PairedLanes
+from rsitax_tui.ui.compare.paired import PairedPane
 from rsitax_tui.ui.compare.story import StoryPane
 from rsitax_tui.ui.exporting import ask_to_export
 from rsitax_tui.ui.keys import bind
@@ -39,8 +39,7 @@ from rsitax_tui.ui.player import LivePlayer, Player
 from rsitax_tui.ui.player_screen import PlayerScreen
 from rsitax_tui.ui.starting import ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
-from rsitax_tui.ui.widgets.painting import Backdrop, Beside
-from rsitax_tui.ui.widgets.rows import Row, Rows, row_width
+from rsitax_tui.ui.widgets.rows import Rows, row_width
 from rsitax_tui.ui.widgets.text import MUTED, label
 
 _POLL_S = 0.2
@@ -49,7 +48,7 @@ _REST_PER_WORK = 5
 _ROOM_FOR_MARKS = 94
 
 
-class Compare(Backdrop, PlayerScreen):
+class Compare(PlayerScreen):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "#lanes"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -87,10 +86,9 @@ class Compare(Backdrop, PlayerScreen):
         self._live = LivePlayer(lambda: self._marked.runs)
         self._order = next(iter(ORDERS))
         self._baseline: str | None = None
-        self._unfolded: set[Quadrant] = {"only_run", "only_baseline"}
         self._zoomed = self._story_set_aside = False
         self._lanes = Rows(id="lanes", classes="pane")
-        self._paired = Rows(id="paired", classes="pane")
+        self._paired = PairedPane()
         self._story = StoryPane()
         self._charts = Charts(id="charts")
 
@@ -102,7 +100,7 @@ class Compare(Backdrop, PlayerScreen):
         yield self._story
         yield Static(id="finding")
         yield Static(id="brief")
-        with Beside(id="lower"):
+        with Horizontal(id="lower"):
             yield self._charts
             yield self._paired
         yield KeyHints()
@@ -230,19 +228,9 @@ class Compare(Backdrop, PlayerScreen):
             notice.update(text)
         notice.display = bool(text)
         self._charts.show(compared, baseline, self._marked.runs if len(self._marked.comparisons) > 1 else ())
-        if baseline is compared.lane:
-            title = f"{baseline.label} is the baseline"
-            hint = (
-                f"Move to another lane to see it against this one. {app.key_for('mark')} sets the baseline."
-            )
-            rows, brief = [Row(Content.styled(hint, MUTED))], label(title, MUTED)
-        else:
-            paired = PairedLanes(compared.lane, baseline, self._marked.verdict(compared.lane, baseline))
-            title, rows, brief = paired.title, paired.rows(self._unfolded), paired.one_line
+        brief = self._paired.pair(compared.lane, baseline, self._marked.verdict(compared.lane, baseline))
         self.query_one("#brief", Static).update(brief, layout=False)
         self.set_class(bool(compared.comparison.citation), "-paper")
-        self._paired.border_title = label(title)
-        self._paired.show(rows)
         self.refresh_bindings()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -282,7 +270,7 @@ class Compare(Backdrop, PlayerScreen):
         if chosen.row.value is None:
             return
         if not isinstance(chosen.row.value, Task):
-            self._unfolded ^= {chosen.row.value}
+            self._paired.unfolded ^= {chosen.row.value}
             self._draw_selected()
         else:
             self.action_side_by_side()

@@ -1,7 +1,7 @@
-"""States and their differences as rows: notes by word, code by line and with syntax colours."""
+"""States and their differences as rows: notes by word, code by line, and playbooks by bullet."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 from textual.content import Content
@@ -12,12 +12,23 @@ from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.methods.ace.playbook import PLAYBOOK_FILE, Playbook
+from rsitax_tui.methods.ace.playbook import PLAYBOOK_FILE, Bullet, Playbook
 from rsitax_tui.reports.diffs import FileDiff, Line, diff_file, diff_stored, shown_state
 from rsitax_tui.ui.run.panes import BLANK, pair
-from rsitax_tui.ui.run.playbook import COLUMNS, bullet_in, bullet_lines, without_empty_sections
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, hanging, joined, label, plain
+from rsitax_tui.ui.widgets.text import (
+    BAD,
+    FAINT,
+    GOOD,
+    MUTED,
+    WARNING,
+    Piece,
+    cell,
+    hanging,
+    joined,
+    label,
+    plain,
+)
 
 _SIGNS = {"added": ("+ ", GOOD), "removed": ("− ", BAD), "edited": ("~ ", WARNING), "same": ("  ", "")}
 _TINTS = {"added": "on $success 12%", "removed": "on $error 12%"}
@@ -26,6 +37,8 @@ _WORDS = {
     "removed": f"strike {BAD} on $error 12%",
     "same": "",
 }
+_BULLET_COLUMNS = Content.styled("  helpful harmful", MUTED)
+_COUNT_WIDTH = 7
 _KEPT = 16
 
 
@@ -88,7 +101,7 @@ class StateReader:
 
     def _drawn(self, diffs: list[FileDiff], old: StateRef, new: StateRef) -> DrawnDiff:
         shown = [
-            without_empty_sections(diff, self.files(new).get(diff.path, ""))
+            _without_empty_sections(diff, self.files(new).get(diff.path, ""))
             if self._is_playbook(diff)
             else diff
             for diff in diffs
@@ -104,13 +117,13 @@ class StateReader:
         yield pair(joined([label(diff.path, "bold"), (what, MUTED)]), _counts(diff))
         if playbook := self._is_playbook(diff):
             before = {each.id: each for each in Playbook(self.files(old).get(diff.path, "")).bullets}
-            yield Row(COLUMNS)
+            yield Row(_BULLET_COLUMNS)
         for line in diff.lines:
             link = _link(diff, line, old, new)
             if line.change == "gap":
                 yield Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
-            elif playbook and (bullet := bullet_in(line, before)):
-                yield Row(partial(bullet_lines, bullet, before, _SIGNS[line.change]), link, link)
+            elif playbook and (bullet := _bullet_in(line, before)):
+                yield Row(partial(_bullet_lines, bullet, before, _SIGNS[line.change]), link, link)
             elif diff.path.endswith(".py"):
                 yield Row(partial(self._code, new if line.new else old, diff.path, line), link, link)
             else:
@@ -160,7 +173,7 @@ def _prose(line: Line, width: int) -> list[Content]:
         pieces: list[Content] = []
         for before, (change, text) in zip([None, *line.spans], line.spans, strict=False):
             replaces = before and before.change == "removed" and change == "added"
-            pieces += [Content(" " * bool(replaces)), plain(text, _WORDS[change])]
+            pieces += [Content(" " if replaces else ""), plain(text, _WORDS[change])]
         return hanging(sign, Content("").join(pieces), width)
     return _tinted(hanging(sign, plain(line.text, sign[1]), width), line, width)
 
@@ -170,3 +183,36 @@ def _as_text(line: Line) -> str:
         forms = {"same": "{}", "added": "{{+{}+}}", "removed": "[-{}-]"}
         return "~" + "".join(forms[change].format(text) for change, text in line.spans)
     return {"added": "+", "removed": "-", "same": " ", "gap": "@@"}[line.change] + line.text
+
+
+def _without_empty_sections(diff: FileDiff, text: str) -> FileDiff:
+    """Nor blank lines. `text` is the newer side."""
+    empty = {"", *Playbook(text).empty_headings}
+    return replace(
+        diff, lines=[line for line in diff.lines if line.change == "gap" or line.text.strip() not in empty]
+    )
+
+
+def _bullet_in(line: Line, before: Mapping[str, Bullet]) -> Bullet | None:
+    """None too where a person has changed its words, which only the usual diff can show."""
+    bullet = next(iter(Playbook(line.text).bullets), None)
+    if bullet and line.change == "edited":
+        old = before.get(bullet.id)
+        return bullet if old and old.text.partition("\n")[0] == bullet.text else None
+    return bullet
+
+
+def _bullet_lines(bullet: Bullet, before: Mapping[str, Bullet], sign: Piece, width: int) -> list[Content]:
+    old = before.get(bullet.id, bullet)
+    counts = (
+        _votes(bullet.helpful, old.helpful, GOOD),
+        " ",
+        _votes(bullet.harmful, old.harmful, BAD),
+    )
+    body = plain(bullet.text) + plain(f"  {bullet.id}", FAINT)
+    return hanging(Content.assemble(sign, *counts, "  "), body, width)
+
+
+def _votes(now: int, before: int, style: str) -> Content:
+    was = Content.styled(f"{before}→" if before != now else "", MUTED)
+    return cell(was + Content.styled(str(now), style if now else FAINT), _COUNT_WIDTH, right=True)

@@ -1,11 +1,13 @@
 """The Live tab: the trajectory under way, the state, and the meters."""
 
 import contextlib
-from functools import lru_cache, partial
+import re
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.style import Style
 
@@ -16,7 +18,6 @@ from rsitax_tui.ledger.parts import Update
 from rsitax_tui.ledger.steps import Step
 from rsitax_tui.ui.base import TALL, app_of, in_background
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.run.arriving import draw_arriving
 from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.conversations import Conversation, conversation_of, conversations_of
 from rsitax_tui.ui.run.diffs import StateReader
@@ -27,11 +28,13 @@ from rsitax_tui.ui.run.result import result_page, result_title
 from rsitax_tui.ui.run.state_pane import StateSummary
 from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import TranscriptPane, activity_of
-from rsitax_tui.ui.widgets.painting import Beside
+from rsitax_tui.ui.run.turns import LEAD_WIDTH, lead
 from rsitax_tui.ui.widgets.rows import Row, Rows
-from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label, spread
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label, plain, spread
 
 _MOST_ROLLOUT_TABS = 8
+_LINES_OF_A_PART = 4
+_JSON_KEY = re.compile(r'"?[\s,{}\[\]]{1,12}"(\w+)":[\s\["]{0,12}')
 _WATCH_INTERVAL_S = 0.2
 
 
@@ -46,7 +49,6 @@ class Live(Tab):
         self._meters.can_focus = False
         self._folded_state = Lines(id="folded-state")
         self._states, self._baselines = states, baselines
-        self._text = lru_cache(16)(playback.journal.text)
         self._watched: StepId | None = None
         self._version: int | None = None
         self._rows_seen = 0
@@ -82,7 +84,7 @@ class Live(Tab):
                 self._draw_trajectory()
 
     def compose(self) -> ComposeResult:
-        yield Beside(self._trajectory, self._state_pane, classes="group")
+        yield Horizontal(self._trajectory, self._state_pane, classes="group")
         yield self._folded_state
         yield self._meters
 
@@ -171,11 +173,11 @@ class Live(Tab):
         if conversation.is_rollout and position:
             task = conversation.run.task(position)
             name = "" if conversation.first.scored else f"{task.name}: "
-            header.append(label(name + self._text(task.instruction)[:400]))
+            header.append(label(name + self.playback.journal.text(task.instruction)[:400]))
         pane.tail = True
         rows, step = list(pane.transcript.turns(conversation)), conversation.steps[-1]
         if self._arriving and self._arriving.call == _call_under_way(step):
-            rows.append(Row(partial(draw_arriving, self._arriving, activity_of(step, self.playback.now)[2])))
+            rows.append(Row(partial(_draw_arriving, self._arriving, activity_of(step, self.playback.now)[2])))
         else:
             rows += pane.transcript.ending(conversation)
         pane.show(rows, header=lambda width: header, restart=fresh)
@@ -216,3 +218,24 @@ class Live(Tab):
 def _call_under_way(step: Step) -> int | None:
     is_calling = step.running and step.activity and isinstance(step.activity.event, CallStarted)
     return step.activity.seq if is_calling and step.activity else None
+
+
+def _draw_arriving(reply: ArrivingReply, since: str, width: int) -> list[Content]:
+    """A reply that is still being written, as the last lines of each of its parts."""
+    parts = (
+        ("think", reply.reasoning, "italic"),
+        ("say", reply.text, ""),
+        ("call", _without_json(reply.arguments), ""),
+    )
+    lines: list[Content] = []
+    for verb, text, style in parts:
+        if filled := [line for line in text.splitlines() if line.strip()][-_LINES_OF_A_PART:]:
+            wrapped = plain("\n".join(filled), style).wrap(max(width - LEAD_WIDTH, 8))[-_LINES_OF_A_PART:]
+            lines += [lead("", "" if index else verb) + line for index, line in enumerate(wrapped)]
+    return [*lines, spread(lead("", "…") + Content.styled("writing", MUTED), (since, MUTED), width)]
+
+
+def _without_json(arguments: str) -> str:
+    """Half a JSON object cannot be parsed, but it can be made readable."""
+    text = _JSON_KEY.sub(r"\n\1: ", arguments).rstrip('"{}[]\\ ')
+    return text.replace("\\n", "\n").replace('\\"', '"')

@@ -55,8 +55,7 @@ class Meters(Pane):
             rows.append(Row(partial(_whole_cost, cost_rows(whole, spend.estimated, difference=False))))
         if with_forecast and self._playback.whole.status != "finished":
             rows.append(Row(partial(_forecast_line, self._playback.whole)))
-        if self.styles.height is None or self.styles.height.value != len(rows) + 2:
-            self.styles.height = len(rows) + 2
+        self.styles.height = len(rows) + 2
         self.set_titles(joined(["Tokens", _headline(run), verification(whole_score(run))]), _totals(run))
         self.show(rows)
 
@@ -117,7 +116,7 @@ def _whole_cost(costs: Sequence[CostRow], width: int) -> Content:
 def _headline(run: Run) -> str:
     rate = run.tax_rate
     if rate is None or rate < 1:
-        return f"tax {tax_rate(run)}" + " of the work" * bool(rate)
+        return f"tax {tax_rate(run)} of the work" if rate else f"tax {tax_rate(run)}"
     return f"tax {tax_rate(run)}: improving costs {rate:.1f}× the work"
 
 
@@ -153,7 +152,8 @@ def _forecast_line(run: Run, width: int) -> Content:
         return Content.styled("A forecast follows the first task.", MUTED)
     parts = [
         Content.assemble(
-            ("forecast " + "at least " * ahead.open_ended, MUTED), _span(ahead.tokens, short_count)
+            ("forecast at least " if ahead.open_ended else "forecast ", MUTED),
+            _span(ahead.tokens, short_count),
         ),
         ("past the budget", WARNING) if ahead.over_budget else None,
         f"tax {_span(ahead.tax_rate, percent)}" if ahead.tax.high else None,

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.screen import Screen
 
@@ -28,7 +29,6 @@ from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.transcript import Fold, TranscriptPane, conversation_page, title_of, totals_of
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
-from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, hanging, joined, label, spread
 
@@ -54,7 +54,7 @@ def show_origin(
         app.push_screen(screen)
 
 
-class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
+class OriginScreen(Screen[None], inherit_bindings=False):
     CSS_PATH = "origin.tcss"
     AUTO_FOCUS = "#origin"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -80,7 +80,7 @@ class OriginScreen(Backdrop, Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         yield TopBar("state", simulated=self._run.simulated, recorded=is_recording(self._run.path))
-        yield from (self._quote, Beside(self._list, self._detail), KeyHints())
+        yield from (self._quote, Horizontal(self._list, self._detail), KeyHints())
 
     def on_mount(self) -> None:
         run, origin = self._run, self._origin

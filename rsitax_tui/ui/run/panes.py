@@ -17,7 +17,6 @@ from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ui.base import WIDE
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, Piece, cell, hanging, spread
 
@@ -61,24 +60,23 @@ _FIELD_WIDTH = 12
 
 
 class Lines(Widget):
-    """Text that is drawn for its width, and repainted only when it changes."""
+    """Text that is drawn for its width."""
 
     ALLOW_SELECT = False
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self._draw: Callable[[int], Content] = lambda width: Content()
-        self._shown = Content()
         self.auto_links = False
 
     def show(self, draw: Callable[[int], Content]) -> None:
         self._draw = lru_cache(1)(draw)
-        if not self._draw(self.size.width).is_same(self._shown):
-            self.refresh()
+        # A file that cannot be read must fail here, where the screen reports it, and not while painting.
+        self._draw(self.size.width)
+        self.refresh()
 
     def render(self) -> Content:
-        self._shown = self._draw(self.size.width)
-        return self._shown
+        return self._draw(self.size.width)
 
 
 class Pane(Rows):
@@ -89,7 +87,6 @@ class Pane(Rows):
 
     def __init__(self, id: str, *, quiet: bool = True) -> None:
         super().__init__(id=id, classes="pane -quiet" if quiet else "pane")
-        self._titles = Content(), Content()
         self._last_size = Size()
 
     def on_resize(self) -> None:
@@ -99,10 +96,7 @@ class Pane(Rows):
             self.post_message(self.Resized())
 
     def set_titles(self, title: Piece, aside: Piece = "") -> None:
-        top, bottom = Content.assemble(title), Content.assemble(aside)
-        if not (top.is_same(self._titles[0]) and bottom.is_same(self._titles[1])):
-            self._titles = top, bottom
-            self.border_title, self.border_subtitle = top, bottom
+        self.border_title, self.border_subtitle = Content.assemble(title), Content.assemble(aside)
 
     def to_copy(self) -> tuple[str, str]:
         """The text, and what to call it."""
@@ -110,7 +104,7 @@ class Pane(Rows):
         return "\n".join(lines), "the pane"
 
 
-class Tab(Backdrop, Widget):
+class Tab(Widget):
     @dataclass
     class Moved(Message):
         """Asks for the playhead to stand at this place."""

@@ -34,13 +34,12 @@ from rsitax_tui.ui.run.tax import Tax
 from rsitax_tui.ui.run.transcript import TranscriptPane
 from rsitax_tui.ui.starting import ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
-from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Rows
 
 _FRAME_S = 0.1
 
 
-class RunScreen(Backdrop, PlayerScreen, inherit_bindings=False):
+class RunScreen(PlayerScreen, inherit_bindings=False):
     """Raises InputError for a file that cannot be read.
 
     `position` puts the playhead on that task. `artifact` is a change that Compare links to in State.

@@ -6,31 +6,45 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.skills import SkillUse, skill_uses
 from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.own_files import listing_cost
 from rsitax_tui.reports.wording import cost, tokens
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.labels import facts_line, nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.run.diffs import DrawnDiff, StateReader
 from rsitax_tui.ui.run.history import HistoryEntry, history_of
-from rsitax_tui.ui.run.panes import BLANK, Lines, Pane, Tab, ToArtifact, ToCalls, ToVersion, field, note
+from rsitax_tui.ui.run.panes import (
+    BLANK,
+    Lines,
+    Pane,
+    Tab,
+    ToArtifact,
+    ToCalls,
+    ToVersion,
+    field,
+    heading,
+    note,
+    pair,
+)
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.skills import skill_rows
 from rsitax_tui.ui.run.state_pane import table_rows
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown
-from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label, spread
 
+_OPENED_WIDTH, _LISTING_WIDTH = 14, 12
 _MOST_TASKS = 24
 _LINES_AFTER_A_CHANGE = 4
 _LONGEST_WHOLE_NOTE = 12
@@ -63,7 +77,7 @@ class StateTab(Tab):
 
     def compose(self) -> ComposeResult:
         yield self._selector
-        yield Beside(self._history, self._detail)
+        yield Horizontal(self._history, self._detail)
 
     def on_mount(self) -> None:
         self.forget_link()
@@ -184,7 +198,7 @@ class StateTab(Tab):
         elif change.state and not body:
             body = [note("The two are the same." if base else "The state is empty.")]
         facts += [note(label(line)) for line in run.method.taken]
-        facts += skill_rows(run) if change.version else []
+        facts += _skill_rows(run) if change.version else []
         subject = (change.key, title)
         tables = map(table_rows, change.update.tables.values() if change.update else ())
         sections = filter(None, [facts, *map(list, tables), body])
@@ -259,7 +273,9 @@ def _outcome(run: Run, change: HistoryEntry) -> Content:
 def _line(run: Run, change: HistoryEntry, marked: bool, width: int) -> Content:
     number = f"{change.update.number if change.update else '':>3} "
     name = label(change.name, "" if change.version else MUTED)
-    left = Content.assemble((number, MUTED), _mark(change), " ", ("base " * marked, f"bold {WARNING}"), name)
+    left = Content.assemble(
+        (number, MUTED), _mark(change), " ", ("base " if marked else "", f"bold {WARNING}"), name
+    )
     spent = tokens(change.spend) if change.spend.steps else ""
     return spread(left, spent + cell(_outcome(run, change), _OUTCOME_WIDTH, right=True), width)
 
@@ -272,7 +288,7 @@ def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
         yield field("Skipped", label(update.skipped))
     for decision in change.decisions:
         later = decision.update is not None and update is not None and decision.update != update.number
-        when = (f" (update {decision.update})" * later, MUTED)
+        when = (f" (update {decision.update})" if later else "", MUTED)
         yield field(
             "Note" if decision.verdict == "none" else decision.verdict.title(),
             Content.assemble(label(decision.reason), when),
@@ -294,3 +310,20 @@ def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
         yield field("Given to", joined([*marks, more], "  "), ToCalls(f"tasks given {change.name}", scored))
     elif artifact and change.version:
         yield field("Given to", uses_of(run, artifact))
+
+
+def _skill_rows(run: Run) -> list[Row]:
+    """How often each skill was opened, and what listing it cost. A row leads to the tasks that opened it."""
+    if not (uses := skill_uses(run)):
+        return []
+    columns = "opened in".rjust(_OPENED_WIDTH) + "listing".rjust(_LISTING_WIDTH)
+    return [BLANK, heading("Skills", (columns, MUTED)), *map(_skill_row, uses)]
+
+
+def _skill_row(use: SkillUse) -> Row:
+    opened = Content.styled(f"{len(use.opened)} of {len(use.given)}", "" if use.opened else WARNING)
+    listing = Content.styled(listing_cost(use), MUTED if use.listed else WARNING)
+    figures = cell(opened, _OPENED_WIDTH, right=True) + cell(listing, _LISTING_WIDTH, right=True)
+    calls = Tally(step for task in use.opened for step in task.spend.steps)
+    link = ToCalls(f"tasks that opened {use.name}", calls) if use.opened else None
+    return pair(label(use.name), figures, ("skill", use.name), link)

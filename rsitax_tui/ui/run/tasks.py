@@ -7,7 +7,7 @@ from typing import ClassVar, TypeAlias
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Vertical
+from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input
 
@@ -25,7 +25,6 @@ from rsitax_tui.ui.run.panes import Pane, Tab, ToCalls, rule
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.run.summaries import update_page, update_title
 from rsitax_tui.ui.run.transcript import Fold, TranscriptPane, conversation_page, title_of, totals_of
-from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import has_begun, mark
 from rsitax_tui.ui.widgets.text import FAINT, MUTED, WARNING, cell, joined, label, spread
@@ -61,7 +60,7 @@ class Tasks(Tab):
         self._playhead: Place | None = None
 
     def compose(self) -> ComposeResult:
-        yield Beside(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
+        yield Horizontal(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
 
     @property
     def task_at_cursor(self) -> Task | None:
@@ -215,7 +214,7 @@ class Tasks(Tab):
             rows, header=header, empty="Searching…" if self._searching else empty, restart=restart
         )
         self._list.set_titles(
-            title, joined([("searching…" * self._searching, WARNING), _ORDERS[self._order], aside])
+            title, joined([("searching…" if self._searching else "", WARNING), _ORDERS[self._order], aside])
         )
         if restart and not self._order:
             self._list.select(self.playback.playhead)
@@ -259,7 +258,7 @@ def _header(width: int) -> Content:
 
 def _task_line(task: Task, width: int) -> Content:
     inherited = bool(task.step and task.step.inherited)
-    name = joined([label(task.name), ("inherited" * inherited, FAINT)], " ")
+    name = joined([label(task.name), ("inherited" if inherited else "", FAINT)], " ")
     version = cell((f"v{task.version.number}" if task.version else "", MUTED), 6, right=True)
     return spread(
         Content.assemble((f"{task.position:>3} ", MUTED), mark(task), " ", name),

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 
 from rsitax_tui.ledger.cost import split_of
@@ -24,7 +25,6 @@ from rsitax_tui.ui.run.meters import Meters
 from rsitax_tui.ui.run.panes import BLANK, Pane, Tab, note
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.chart import draw_chart
-from rsitax_tui.ui.widgets.painting import Beside
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, joined, label
 from rsitax_tui.ui.widgets.verdict import cost_table, verdict_rows
@@ -53,13 +53,12 @@ class Tax(Tab):
         self._on_top = self.active
         self._most_expensive_first = False
         self._baselines = baselines
-        self._last: tuple[object, object] = None, None
 
     def compose(self) -> ComposeResult:
         panes = list(self._lower.values())
         yield self._meters
-        yield Beside(*panes[:2], classes="group")
-        yield Beside(*panes[2:], classes="group")
+        yield Horizontal(*panes[:2], classes="group")
+        yield Horizontal(*panes[2:], classes="group")
 
     def on_show(self) -> None:
         in_background(self, self._find_baseline, replacing="baseline")
@@ -76,21 +75,13 @@ class Tax(Tab):
         return pane is self._on_top or not (self.zoomed or self.narrow)
 
     def redraw(self) -> None:
-        run, baselines = self.playback.run, self._baselines
-        layout = self.app.size, self.narrow, self.zoomed, [pane.display for pane in self.panes]
-        drawn = run, run.revision, self._most_expensive_first, layout
-        verdict = baselines.chosen, baselines.alike is None, bool(baselines.alike)
-        # Each pane goes through all of the run's steps, which coming back to the tab must not wait for.
-        last_drawn, last_verdict = self._last
-        self._last = None, None
-        if drawn != last_drawn:
-            self._meters.redraw(by_category=True)
+        run = self.playback.run
+        self._meters.redraw(by_category=True)
         for name, pane in self._lower.items():
-            if pane.display and (drawn != last_drawn or (name == "verdict" and verdict != last_verdict)):
+            if pane.display:
                 empty = nothing_learned(run) if not run.spend.tax.tokens else ""
                 pane.show(self._rows(run, name), empty=label(empty).plain)
                 pane.set_titles(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
-        self._last = drawn, verdict
 
     def _rows(self, run: Run, name: str) -> list[Row]:
         match name:
@@ -110,7 +101,7 @@ class Tax(Tab):
     def _headline(self, run: Run, name: str) -> str:
         if name == "bought" and run.status == "finished" and (wasted := wasted_tax(run)):
             return " ".join(wasted)
-        return "most expensive first" * (self._most_expensive_first and name in ("stages", "updates"))
+        return "most expensive first" if self._most_expensive_first and name in ("stages", "updates") else ""
 
     def _next_pane(self, name: str) -> str:
         names = list(_TITLES)
@@ -121,9 +112,8 @@ class Tax(Tab):
     def _verdict(self, run: Run) -> Iterator[Row]:
         if (verdict := self._baselines.verdict(run)) is None:
             wanting = "A verdict needs a Static run of this stream and backbone."
-            wanting += f" Or choose another with {app_of(self).key_for('mark')}." * bool(
-                self._baselines.alike
-            )
+            if self._baselines.alike:
+                wanting += f" Or choose another with {app_of(self).key_for('mark')}."
             yield note("Looking for a baseline…" if self._baselines.alike is None else wanting)
             if not run.is_plain:
                 yield BLANK

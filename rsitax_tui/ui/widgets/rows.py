@@ -15,7 +15,6 @@ from textual.widget import Widget
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.widgets.painting import PaintedLines
 from rsitax_tui.ui.widgets.text import BAD, MUTED, label
 
 Draw: TypeAlias = Content | Callable[[int], Content | Sequence[Content]]
@@ -110,7 +109,6 @@ class Rows(Widget, can_focus=True):
         self._framed_at = Size()
         self._rows_in_view = range(0)
         self._in_view: list[tuple[Content, bool, bool]] = []
-        self._painted = PaintedLines()
 
     @property
     def current(self) -> Row | None:
@@ -196,9 +194,7 @@ class Rows(Widget, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._in_view = self._lines_in_view()
-        cursor = (self.get_visual_style("rows--cursor"), self.has_focus)
-        keys = [(line.plain, *line.spans, at and cursor, thumb) for line, at, thumb in self._in_view]
-        return self._painted.lines(self, crop, keys, super().render_lines)
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         line, at_cursor, thumb = self._in_view[y]

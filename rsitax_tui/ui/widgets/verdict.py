@@ -33,6 +33,6 @@ def cost_table(title: str, costs: Sequence[CostRow]) -> Iterator[Row]:
         figures = (cell(figure, 10, right=True) for figure in (row.tokens, row.dollars, row.time) if figure)
         return spread(row.name, Content("").join(figures), width).stylize(style)
 
-    header = CostRow(title, "tokens", "dollars" * bool(costs[0].dollars), "time")
+    header = CostRow(title, "tokens", "dollars" if costs[0].dollars else "", "time")
     yield Row(partial(line, header, MUTED))
-    yield from (Row(partial(line, row, "bold" * (row is costs[-1]))) for row in costs)
+    yield from (Row(partial(line, row, "bold" if row is costs[-1] else "")) for row in costs)
