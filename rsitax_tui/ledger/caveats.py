@@ -87,7 +87,7 @@ def _own_agent_caveats(run: Run) -> Iterator[Caveat]:
     memories = [step.outcome.memory for step in steps if step.outcome and step.outcome.memory]
     if calls := sum(len(memory.calls) + len(memory.mixed_calls) for memory in memories):
         mixed = sum(len(memory.mixed_calls) for memory in memories)
-        shared = f", {mixed:,} of which also worked on the task and count by their share" * bool(mixed)
+        shared = f", {mixed:,} of which also worked on the task and count by their share" if mixed else ""
         yield Caveat(
             "The total is exact, but its split into work and tax is an estimate. The tax is "
             f"{counted(calls, 'call')} whose replies wrote to the memory folder{shared}."
@@ -153,7 +153,7 @@ def _warnings(run: Run) -> list[str]:
 
 def _named(values: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(values))
-    return ", ".join(distinct[:_MOST_NAMED]) + " and more" * (len(distinct) > _MOST_NAMED)
+    return ", ".join(distinct[:_MOST_NAMED]) + (" and more" if len(distinct) > _MOST_NAMED else "")
 
 
 def _task_caveats(runs: Sequence[Run]) -> list[str]:

@@ -51,11 +51,6 @@ def split_of(run: Run) -> Extra:
     return _split(run, run.spend, {})
 
 
-def carry(run: Run) -> int:
-    """In tokens, over the tasks that have ended."""
-    return int(split_of(run).tokens.carry)
-
-
 def carrying_of(run: Run, task: Task, characters: int) -> tuple[float, float]:
     """The tokens and dollars of sending so much of its state, estimated as `split_of` does the whole."""
     tokens = usd = 0.0

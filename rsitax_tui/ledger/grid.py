@@ -83,10 +83,6 @@ class Breakdown:
     def used(self) -> dict[Category, float]:
         return {category: tokens - self.unused[category] for category, tokens in self.tokens.items()}
 
-    @property
-    def unused_share(self) -> float | None:
-        return self.share_of(self.unused.values())
-
     def share_of(self, parts: Iterable[float]) -> float | None:
         return ratio(sum(parts), self.tax)
 

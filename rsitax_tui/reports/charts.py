@@ -16,7 +16,8 @@ from rsitax_tui.ledger.scores import Score, summed, whole_score
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.chart_model import Axis, Chart, Dot, Line, Style
-from rsitax_tui.reports.wording import about, verification
+from rsitax_tui.reports.run_columns import SCORE
+from rsitax_tui.reports.wording import verification
 
 Groups: TypeAlias = Mapping[str, Sequence[Run]]
 """By the label of a line, the runs that it pools."""
@@ -35,18 +36,21 @@ class TaxBar:
     verification: str
 
 
+def tax_bar(label: str, runs: Sequence[Run]) -> TaxBar:
+    spend, score = Tally(step for run in runs for step in run.spend.steps), summed([*map(whole_score, runs)])
+    rates = {category: spend.rate_of(category) or 0 for category in TAX_CATEGORIES}
+    return TaxBar(label, rates, SCORE["tax_rate"].text(score), verification(score))
+
+
 def tax_bars(runs: Sequence[Run]) -> dict[str, list[TaxBar]]:
     """By setting, a bar for each method that paid a tax, over the seeds that it finished."""
     settings: dict[str, list[TaxBar]] = {}
     for grid in grids(Study(runs)):
         for setting in grid.settings:
             for method, group in grid.runs_in(setting).items():
-                spend = Tally(step for run in group for step in run.spend.steps)
-                if spend.tax_rate:
-                    rates = {category: spend.rate_of(category) or 0 for category in TAX_CATEGORIES}
-                    rate = about(percent(spend.tax_rate), spend.estimated)
-                    verified = verification(summed([whole_score(run) for run in group]))
-                    settings.setdefault(setting, []).append(TaxBar(method, rates, rate, verified))
+                bar = tax_bar(method, group)
+                if any(bar.rates.values()):
+                    settings.setdefault(setting, []).append(bar)
     return settings
 
 
@@ -56,7 +60,8 @@ def report_charts(runs: Sequence[Run]) -> list[Chart]:
     charts: list[Chart] = []
     if len(runs) == 1:
         charts += learning_charts({runs[0].label: runs})
-        charts += [work_and_tax_chart(runs[0]), tax_rate_chart(runs[0])] * (runs[0].done > 1)
+        if runs[0].done > 1:
+            charts += [work_and_tax_chart(runs[0]), tax_rate_chart(runs[0])]
     elif len(groups) > 1:
         for grid in grids(Study(runs)):
             for setting in grid.settings:
@@ -85,7 +90,7 @@ def _styles(groups: Groups) -> dict[str, Style]:
 
 
 def _estimate_note(runs: Sequence[Run]) -> str:
-    return _ESTIMATED * any(run.spend.estimated for run in runs)
+    return _ESTIMATED if any(run.spend.estimated for run in runs) else ""
 
 
 def learning_charts(groups: Groups) -> list[Chart]:
@@ -110,7 +115,7 @@ def learning_charts(groups: Groups) -> list[Chart]:
     names = {middle(block): block.name for block in blocks}
     x = Axis(min(names), max(names), str, "tasks of each chain" if chained else "tasks", named=names)
     events = {number - 0.5: "rules change" for number in rule_changes(runs) if number > 1}
-    note = "Each point is the mean of the tasks named below it" + ", over all chains" * chained + "."
+    note = "Each point is the mean of the tasks named below it" + (", over all chains." if chained else ".")
     if "oracle" in styles.values():
         note += " The oracle was told the rules, so it shows the most that learning them could give."
     accuracy = Chart(
@@ -119,7 +124,7 @@ def learning_charts(groups: Groups) -> list[Chart]:
         Axis(0, 1, percent, smallest_step=0.01, ceiling=1),
         list(lines(lambda block: block.accuracy)),
         events=events,
-        key=x.name * chained,
+        key=x.name if chained else "",
         note=note,
     )
     tokens = list(lines(lambda block: block.tokens_per_task))
@@ -233,5 +238,6 @@ def _scatter(title: str, unit: str, dots: Sequence[Dot], interval: str, note: st
         [Line("", [*edge, (x.high, edge[-1][1])], "guide")] if edge else [],
         [replace(dot, on_frontier=(dot.y, dot.x) in best) for dot in dots],
         key=f"● frontier  │ {interval}  log scale",
-        note=f"{note} Filled dots are on the frontier." + _ESTIMATED * any(dot.estimated for dot in dots),
+        note=f"{note} Filled dots are on the frontier."
+        + (_ESTIMATED if any(dot.estimated for dot in dots) else ""),
     )

@@ -34,7 +34,7 @@ def story_of(runs: Sequence[Run]) -> list[Clause]:
     clauses = [Clause(_opening(runs, baseline))]
     for kind in kinds:
         is_last = kind is kinds[-1]
-        text = "and " * (is_last and len(kinds) > 1) + _paid_and_gained(kind)
+        text = ("and " if is_last and len(kinds) > 1 else "") + _paid_and_gained(kind)
         paper = published_figures({each.run.method.name for each in kind})
         clauses.append(Clause(one_line(text), _published(paper), "." if is_last else ";"))
     return clauses
@@ -42,7 +42,7 @@ def story_of(runs: Sequence[Run]) -> list[Clause]:
 
 def as_sentence(clauses: Iterable[Clause]) -> str:
     return " ".join(
-        clause.text + f" (in the paper: {', '.join(clause.paper)})" * bool(clause.paper) + clause.end
+        clause.text + (f" (in the paper: {', '.join(clause.paper)})" if clause.paper else "") + clause.end
         for clause in clauses
     )
 
@@ -59,9 +59,8 @@ def paper_headline() -> str:
 def _opening(runs: Sequence[Run], baseline: Run) -> str:
     against = f"{baseline.label}'s {baseline.solved:,} of {counted(baseline.scored, 'task')}"
     if oracle := next((run for run in runs if run.is_oracle and run.done), None):
-        against += (
-            f" (oracle: {oracle.solved:,}{f' of {oracle.scored:,}' * (oracle.scored != baseline.scored)})"
-        )
+        out_of = "" if oracle.scored == baseline.scored else f" of {oracle.scored:,}"
+        against += f" (oracle: {oracle.solved:,}{out_of})"
     simulated = any(run.simulated for run in runs)
     return one_line(
         f"{'In a simulation, which is no evidence, against' if simulated else 'Against'} {against}"
@@ -83,8 +82,8 @@ def _paid_and_gained(kind: Sequence[Return]) -> str:
         paid.append("accepted no change")
     elif not kind[0].verifies:
         learns = kind[0].run.method.learns
-        paid[0] += f" for {'a ' * (learns not in _UNCOUNTED)}{learns}"
-    cost = ", ".join(paid) + "," * (len(paid) > 1)
+        paid[0] += f" for {learns}" if learns in _UNCOUNTED else f" for a {learns}"
+    cost = ", ".join(paid) + ("," if len(paid) > 1 else "")
     return f"{names} paid {cost} and {_gained(figures.gains)}, {_certainty(kind)}"
 
 
@@ -101,7 +100,7 @@ def _certainty(kind: Sequence[Return]) -> str:
     clear = [each for each in kind if each.certainty in _DIFFERENCES]
     if not clear:
         return _CERTAINTIES[kind[0].certainty]
-    scope = " in this run" * any(each.few_chains for each in clear)
+    scope = " in this run" if any(each.few_chains for each in clear) else ""
     if len(clear) == len(kind):
         return f"which is more than luck{scope}"
     differences = _listed(f"{each.run.label}'s {_DIFFERENCES[each.certainty]}" for each in clear)

@@ -198,8 +198,8 @@ def latex_table(table: Table, caption: str | None = None, label: str | None = No
     if caption is not None:
         words = [
             one_line(caption),
-            "(simulated)" * table.simulated,
-            ESTIMATED_NOTE * (ESTIMATED_NOTE in table.note),
+            "(simulated)" if table.simulated else "",
+            ESTIMATED_NOTE if ESTIMATED_NOTE in table.note else "",
         ]
     caption = rf"\caption{{{_latex(' '.join(filter(None, words)))}}}" + (
         rf"\label{{{label}}}" if label else ""

@@ -88,7 +88,7 @@ class VerdictText:
 
     @property
     def title(self) -> str:
-        seeds = counted(self.verdict.seeds, "seed") * (self.verdict.seeds > 1)
+        seeds = counted(self.verdict.seeds, "seed") if self.verdict.seeds > 1 else ""
         return " · ".join(filter(None, [f"{self.method} against {self.baseline}", self.setting, seeds]))
 
     @property
@@ -133,10 +133,10 @@ class VerdictText:
             return f"{known}{scope}, but cannot tell yet if it pays" if known else "Cannot tell yet"
         # Someone who needs the tasks solved must not read a saving as all good, nor a cost as all bad.
         if self.tone == "good":
-            return (f"Paid off{scope}" if scope else "Pays") + ", but less accurate" * (finding == "worse")
-        return (f"Did not pay off{scope}" if scope else "Does not pay") + ", but more accurate" * (
-            finding == "better"
-        )
+            answer = f"Paid off{scope}" if scope else "Pays"
+            return f"{answer}, but less accurate" if finding == "worse" else answer
+        answer = f"Did not pay off{scope}" if scope else "Does not pay"
+        return f"{answer}, but more accurate" if finding == "better" else answer
 
     @property
     def _scope(self) -> str:
@@ -151,7 +151,7 @@ class VerdictText:
         """A sentence on the tasks solved, one on the cost, and one if they do not speak for the method."""
         if self.verdict.this_run and (self.seen.gain.sign or self.tone != "unsure"):
             needed = fewest_chains(self.verdict.arms)
-            race = " in a race of this size" * (self.verdict.arms > 1)
+            race = " in a race of this size" if self.verdict.arms > 1 else ""
             return f"{self._figures} A claim about the method needs {needed} chains{race}."
         return self._figures
 
@@ -165,7 +165,9 @@ class VerdictText:
             solved += f" ({seen.distinct_tasks:,} different ones)"
         solved += f" and {self.baseline} {seen.baseline_solved:,}"
         if not self.verdict.caveats:
-            gain = f"{_hundredths(seen.gain.value)} points" + ", which could be luck" * (not seen.gain.sign)
+            gain = f"{_hundredths(seen.gain.value)} points" + (
+                "" if seen.gain.sign else ", which could be luck"
+            )
             solved += f": {gain if seen.gain.value else 'no gain'} (95% interval {_interval(seen.gain)})"
         if not (payback := _payback(seen)):
             return f"{solved}."
@@ -176,7 +178,7 @@ class VerdictText:
         ours, theirs = (
             about(write(cost), self.estimated) for cost in (payback.per_solved, payback.baseline_per_solved)
         )
-        unit = " tokens" * (seen.usd_payback is None)
+        unit = " tokens" if seen.usd_payback is None else ""
         return f"{solved}. {spent}, and a solved task cost {ours}{unit} against {theirs}."
 
     @cached_property
@@ -210,7 +212,7 @@ class VerdictText:
         if rival := verdict.rival:
             yield (
                 f"The same extra spend on retrying {self.baseline}'s failed tasks would gain "
-                f"{'at least ' * rival.exhausted}{with_interval(rival.gain, ' points')}."
+                f"{'at least ' if rival.exhausted else ''}{with_interval(rival.gain, ' points')}."
             )
 
     def _more(self, more: More) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rsitax_tui.core.chat import Usage
-from rsitax_tui.ledger.cost import carry, split_of
+from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.verdict import verdict_of
@@ -40,7 +40,7 @@ async def test_a_frozen_file_has_no_tax_and_its_carrying_is_the_servers_count(tm
 
     assert (extra.tokens.tax, extra.usd.tax, extra.seconds.tax) == (0, 0, 0)
     assert extra.tokens.carry == pytest.approx(copies * size, rel=0.01)
-    assert carry(run) == pytest.approx(copies * size, rel=0.1)
+    assert split_of(run).tokens.carry == pytest.approx(copies * size, rel=0.1)
     assert extra.tokens.total == run.spend.tokens - static.spend.tokens
     assert abs(extra.tokens.work) < 0.01 * extra.tokens.total
     # In this model's cheap hours the bills are lower, but the comparison is at the standard rate.
@@ -51,9 +51,9 @@ async def test_a_frozen_file_has_no_tax_and_its_carrying_is_the_servers_count(tm
     assert extra.usd.total == pytest.approx(standard[0] - standard[1])
     assert extra.usd.carry == pytest.approx(extra.usd.total, rel=0.02)
     assert 0 < extra.seconds.carry < split_of(run).seconds.total
-    assert carry(static) == 0
+    assert split_of(static).tokens.carry == 0
     run.path.unlink()
-    assert carry(run) > 0 and run.task(1).step.carried, "the outline holds it"
+    assert split_of(run).tokens.carry > 0 and run.task(1).step.carried, "the outline holds it"
 
 
 @pytest.mark.parametrize("method", ["srn", "reasoning-bank", "meta-harness", "rrsi", "evoskill"])
@@ -62,7 +62,11 @@ def test_a_run_of_the_first_release_is_split_too(tmp_path, method):
     run, bare = (open_run(shutil.copy(STORED / f"{name}.rsitax", tmp_path)) for name in (method, "thrift"))
     tokens, added = split_of(run).tokens, run.spend.task.tokens - bare.spend.task.tokens
 
-    assert (tokens.tax, tokens.total, carry(bare)) == (run.spend.tax.tokens, run.spend.tokens, 0)
+    assert (tokens.tax, tokens.total, split_of(bare).tokens.carry) == (
+        run.spend.tax.tokens,
+        run.spend.tokens,
+        0,
+    )
     if method == "evoskill":
         assert 0 < tokens.carry < added / 2, "listing a skill is carrying, and reading it is work"
     else:

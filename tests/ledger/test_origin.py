@@ -7,7 +7,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.ledger.cost import carry, carrying_of
+from rsitax_tui.ledger.cost import carrying_of, split_of
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.origin import StateLine, origin_of
 from tests.support.journals import SEED_HARNESS, RunFile
@@ -124,7 +124,9 @@ def test_the_lines_of_a_note_and_its_heading_add_up_to_the_carrying_of_the_run()
     origins = [origin_of(journal, run, StateLine(state, "note.md", n + 1)) for n in range(len(lines))]
     heading = json.loads(journal.text(run.task(5).step.started.briefing))["system"].index("- To")
     headings = sum(carrying_of(run, task, heading)[0] for task in run.tasks[4:])
-    assert sum(each.tokens for each in origins) + headings == pytest.approx(carry(run), abs=len(lines))
+    assert sum(each.tokens for each in origins) + headings == pytest.approx(
+        split_of(run).tokens.carry, abs=len(lines)
+    )
 
 
 def test_a_memory_is_carried_only_by_the_tasks_that_retrieved_it():

@@ -69,7 +69,7 @@ def test_verification_and_unused_shares(method):
     assert 100 * breakdown.share_of([breakdown.tokens[Category.VERIFY]]) == pytest.approx(
         verify_share, abs=ROUNDING
     )
-    assert 100 * breakdown.unused_share == pytest.approx(unused_share, abs=ROUNDING)
+    assert 100 * breakdown.share_of(breakdown.unused.values()) == pytest.approx(unused_share, abs=ROUNDING)
 
 
 @pytest.mark.parametrize("method", ["ReasoningBank", "EvoSkill", "RRSI", "SRN"])

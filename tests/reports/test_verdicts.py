@@ -9,6 +9,7 @@ from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.figures import dollars
 from rsitax_tui.journal.events import Noticed
 from rsitax_tui.ledger.study import Study
+from rsitax_tui.reports.page.bars import tax_rates
 from rsitax_tui.reports.render import render
 from rsitax_tui.reports.rows import tax_by_fate, wasted_tax
 from rsitax_tui.reports.verdicts import verdict_texts
@@ -137,6 +138,8 @@ def test_a_stop_adds_to_the_bill_and_leaves_the_tax_rate_alone(tmp_path):
     assert (record["tokens"]["task"], record["tokens"]["tax"], record["tokens"]["total"]) == (1400, 320, 1720)
     table = " ".join(render([file.run]).split())
     assert "of which cut short 970" in table and "50% of tokens, 500% of dollars" in table
+    bars = tax_rates({file.run: "stopped"})
+    assert sum(bars.rows[0].parts.values()) == pytest.approx(0.5 * bars.line)
 
 
 def test_a_search_that_proposed_nothing_is_not_called_well_used(tmp_path):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
-from rsitax_tui.ledger.comparison import Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, whole_score
 from rsitax_tui.ledger.steps import Tally
+from rsitax_tui.reports.charts import tax_bar
 from rsitax_tui.reports.rows import (
     TaxRow,
     most_expensive_first,
@@ -16,7 +16,6 @@ from rsitax_tui.reports.rows import (
     tax_by_update,
     unused_artifacts,
 )
-from rsitax_tui.reports.run_columns import SCORE
 from rsitax_tui.reports.wording import tax_rate, tokens, verification
 
 _MOST_BARS = 12
@@ -40,7 +39,7 @@ class Bars:
     legend: Sequence[Category] = ()
 
 
-def _widths(counts: Mapping[Category, int], scale: float) -> dict[str, float]:
+def _widths(counts: Mapping[Category, float], scale: float) -> dict[str, float]:
     return {category.value: count / scale for category, count in counts.items() if count}
 
 
@@ -90,13 +89,11 @@ def _bars(title: str, rows: Sequence[TaxRow[Any]]) -> Bars:
     return Bars(title, bars)
 
 
-def tax_rates(lanes: Sequence[Lane]) -> Bars:
-    scale = max(1.15, *(lane.whole.tax_rate or 0 for lane in lanes))
+def tax_rates(labels: Mapping[Run, str]) -> Bars:
+    scale = max(1.15, *(run.tax_rate or 0 for run in labels))
     rows = []
-    for lane in lanes:
-        score, written = lane.whole, SCORE.texts(lane.whole)
-        tax = {category: score.tokens[category] for category in TAX_CATEGORIES}
-        parts = _widths(tax, score.task_tokens * scale) if score.task_tokens else {}
-        rows.append(Bar(_with_verification(lane.label, score), parts, written["tax_rate"], written["total"]))
+    for run, label in labels.items():
+        bar, name = tax_bar(label, [run]), _with_verification(label, whole_score(run))
+        rows.append(Bar(name, _widths(bar.rates, scale), bar.rate, tokens(run.spend)))
     legend = [category for category in TAX_CATEGORIES if any(category in row.parts for row in rows)]
     return Bars("Tax rate and total tokens", rows, 1 / scale, legend)

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from rsitax_tui.core.figures import UNDEFINED, counted, dollars
 from rsitax_tui.core.text import printable
-from rsitax_tui.ledger.comparison import compare
+from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
@@ -66,12 +66,11 @@ def _of_one(run: Run) -> dict[str, Any]:
 
 
 def _of_several(runs: Sequence[Run]) -> dict[str, Any]:
-    few = compare(runs).lanes if len(runs) <= FEW_RUNS else []
-    labels = {lane.run: lane.label for lane in few if lane.run}
+    labels = dict(zip(runs, run_labels(runs), strict=True)) if len(runs) <= FEW_RUNS else {}
     return {
         "tiles": [],
         "strips": [(label, _strip(run.tasks)) for run, label in labels.items()],
-        "wide_bars": [bars.tax_rates(few)] if few else [],
+        "wide_bars": [bars.tax_rates(labels)] if labels else [],
         "bars": [],
         "histories": [(label, changes) for run, label in labels.items() if (changes := state_changes(run))],
     }
