@@ -22,7 +22,7 @@ from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid, s
 from rsitax_tui.journal.library import find_run, find_runs
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.fixed.parts import without_each_part
-from rsitax_tui.methods.registry import built_in_name, find_method
+from rsitax_tui.methods.registry import find_method, needs_own_files
 from rsitax_tui.reports.render import render
 from rsitax_tui.reports.story import as_sentence, story_of
 from rsitax_tui.streams.from_git.saved import newest_stream
@@ -54,7 +54,8 @@ def run(args: argparse.Namespace) -> int:
     if args.stream is None and (stream := own_stream(spec, states)):
         spec = spec.model_copy(update={"stream": stream})
     methods = [name.strip() for name in spec.method.split(",") if name.strip()] or [spec.method]
-    own_files = states if "fixed" in map(built_in_name, methods) else []
+    giver = next(filter(needs_own_files, methods), "")
+    own_files = states if giver else []
     if (args.ablate or spec.without) and not own_files:
         flag = "--ablate" if args.ablate else "--without"
         raise InputError(f"{flag} leaves out parts of your own files. Add --method fixed and --state PATH.")
@@ -63,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     parts = []
     for path in own_files:
         whole = spec.model_copy(update={"state": path, "without": None})
-        given = given_state(whole, find_method("fixed"))
+        given = given_state(whole, find_method(giver))
         say("\n  ".join([f"From {Path.cwd().name if path == '.' else path}, the agent gets:", *given.taken]))
         if args.ablate:
             parts = _parts_to_ablate(whole, given.state)

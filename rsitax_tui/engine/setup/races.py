@@ -11,7 +11,7 @@ from rsitax_tui.engine.history import History
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.journal.reader import Journal
-from rsitax_tui.methods.registry import built_in_name, gets_state
+from rsitax_tui.methods.registry import gets_state, needs_own_files
 
 
 def race_job(
@@ -23,7 +23,7 @@ def race_job(
     without each of `parts`, or without the part that the spec names.
     """
     methods = [spec.method for spec in specs]
-    has_own_files = bool(states) and "fixed" in map(built_in_name, methods)
+    has_own_files = bool(states) and any(map(needs_own_files, methods))
     whole, ablated = [], []
     for spec in specs:
         for state in states if states and gets_state(spec.method, methods) else [None]:

@@ -10,7 +10,7 @@ from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.setup.races import listed_states, race_job
-from rsitax_tui.methods.registry import gets_state
+from rsitax_tui.methods.registry import gets_state, needs_own_files
 from rsitax_tui.ui.budget import spelled
 
 PACES = {"speeding up": (1, True), "steady": (1, False), "full speed": (None, False)}
@@ -39,6 +39,11 @@ class Draft:
     @property
     def simulated(self) -> bool:
         return self.backbone == SIMULATED
+
+    @property
+    def own_files_method(self) -> str | None:
+        """The marked method that needs a person's own files, if any. The option `state` is then its alone."""
+        return next(filter(needs_own_files, self.methods), None)
 
     def job(self) -> Job:
         common = {"stream": self.stream, "agent": self.agent, "backbone": self.backbone}

@@ -71,7 +71,7 @@ def method_rows(catalog: Catalog, draft: Draft) -> list[Row]:
         title = tick(marked) + label(method.label, "bold" if marked else "")
         if (full := FULL_NAMES.get(name)) and title.cell_length + len(full) < _name_width(width):
             title += Content.styled(f" {full}", MUTED)
-        if marked and name == "fixed":
+        if name == draft.own_files_method:
             title += Content(" ") + label(PurePath(draft.options.get("state", "")).name, "$primary")
         return method_columns(width, title, label(method.learns, MUTED), pays)
 
@@ -174,6 +174,6 @@ def brief_options(draft: Draft) -> Content:
         name
         for name, (_, changed) in values.items()
         if (changed or name in ("seed", "limit", "max tokens"))
-        and (name != "state" or "fixed" not in draft.methods)
+        and (name != "state" or not draft.own_files_method)
     ]
     return joined((Content.styled(f"{name} ", MUTED) + label(values[name][0]) for name in shown), "   ")

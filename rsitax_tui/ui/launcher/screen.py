@@ -275,7 +275,8 @@ class Launcher(Backdrop, Screen[None]):
         if action == "recorded":
             return bool(self._recordings)
         if action == "fixed_file":
-            return self._cursor("method") == "fixed" and "fixed" in self._draft.methods
+            method = self._cursor("method")
+            return bool(method) and method == self._draft.own_files_method
         if action == "parameters":
             method = self._cursor("method")
             return bool(method and self._catalog.methods[method].parameters)
@@ -297,13 +298,14 @@ class Launcher(Backdrop, Screen[None]):
         from rsitax_tui.ui.starting import start
 
         self._start_when_loaded = not self._loaded
-        if self._loaded and "fixed" in self._draft.methods and "state" not in self._draft.options:
+        if self._loaded and self._draft.own_files_method and "state" not in self._draft.options:
             self.action_fixed_file()
         elif self._loaded:
             job = self._draft.job()
             start(app_of(self), job, cost=self._cost.of(job))
 
     def action_mark(self) -> None:
+        from rsitax_tui.methods.registry import needs_own_files
         from rsitax_tui.ui.launcher.forms import other_form
 
         kind, marked = self._kind, set(self._draft.methods)
@@ -311,24 +313,28 @@ class Launcher(Backdrop, Screen[None]):
             self.app.push_screen(other_form(self._catalog, kind), partial(self._added, kind))
         elif kind == "method" and marked == {name}:
             self.notify("A run needs a method. Mark another one first.")
-        elif kind == "method" and name == "fixed" and name not in marked:
-            self.action_fixed_file()
+        elif kind == "method" and name not in marked and needs_own_files(name):
+            self._ask_for_file(name)
         elif kind == "method":
             self._mark(marked ^ {name})
 
     def _mark(self, methods: set[str]) -> None:
-        if "fixed" in self._draft.methods and "fixed" not in methods:
-            # Without Fixed in the race, its file would become the others' first state.
+        if (giver := self._draft.own_files_method) and giver not in methods:
+            # Without it in the race, its file would become the others' first state.
             self._draft.options.pop("state", None)
         self._draft.methods = [name for name in self._catalog.methods if name in methods]
         self._draw()
 
     def action_fixed_file(self) -> None:
+        if method := self._draft.own_files_method:
+            self._ask_for_file(method)
+
+    def _ask_for_file(self, method: str) -> None:
         from rsitax_tui.ui.launcher.forms import fixed_file_form
 
         def answered(path: str | None) -> None:
             if path:
-                self._mark({*self._draft.methods, "fixed"})
+                self._mark({*self._draft.methods, method})
 
         self.app.push_screen(fixed_file_form(self._draft), answered)
 
