@@ -51,7 +51,7 @@ UNJAILED_ARGUMENTS = [*_OPTIONS, _FOLLOW_PARENT + _RUN]
 class JailedProcess:
     def __init__(self, stdin: asyncio.StreamWriter, stdout: asyncio.StreamReader) -> None:
         self._stdin = stdin
-        self._stdout = stdout
+        self.stdout = stdout
         self._stderr = b""
 
     def load(self, source: str) -> None:
@@ -70,7 +70,7 @@ class JailedProcess:
     async def readline(self) -> bytes:
         """A line with its end, or nothing once the program has ended. ValueError past MAX_LINE_BYTES."""
         try:
-            return await self._stdout.readline()
+            return await self.stdout.readline()
         except ValueError:
             raise ValueError(f"The program wrote a line of more than {MAX_LINE_BYTES >> 20} MiB.") from None
 

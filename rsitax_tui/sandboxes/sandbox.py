@@ -47,29 +47,18 @@ class ShellSandbox:
         self._paths = machine.paths
         self._idle: defaultdict[str, list[JobShell]] = defaultdict(list)
         self._opened: list[JobShell | ShellTerminal] = []
-        self._setting_up: asyncio.Task[object] | None = None
         self._closing: asyncio.Task[None] | None = None
-
-    @property
-    def workdir(self) -> str:
-        return self.locate(self._paths.workdir)
-
-    @property
-    def image_digest(self) -> str | None:
-        return self._machine.image_digest
+        self.workdir = self.locate(self._paths.workdir)
+        self.image_digest = machine.image_digest
 
     def locate(self, path: str) -> str:
         return self._paths.locate(path)
 
-    def set_up(self, job: str) -> None:
-        """Runs bash code as root before anything else, while the terminal is starting."""
-
-        async def run_first() -> None:
-            output = CappedOutput(1000, self._paths.masks)
-            if await self._run_job("root", lambda shell: shell.run(job, output.add, _COPY_TIMEOUT_S)) != 0:
-                raise failure(f"Could not set up the sandbox: {one_line(output.text())}")
-
-        self._setting_up = asyncio.create_task(run_first())
+    async def set_up(self, job: str) -> None:
+        """Runs bash code as root, which must succeed."""
+        output = CappedOutput(1000, self._paths.masks)
+        if await self._run_job("root", lambda shell: shell.run(job, output.add, _COPY_TIMEOUT_S)) != 0:
+            raise failure(f"Could not set up the sandbox: {one_line(output.text())}")
 
     async def open_terminal(self, user: str | None = None) -> Terminal:
         terminal = ShellTerminal(self._machine, self._machine.account(user), self._confirm_full_disk)
@@ -94,7 +83,7 @@ class ShellSandbox:
             f'cd {quote(real(self.workdir))} || exit; {exports}exec -a bash "$BASH" -c {quote(real(command))}'
         )
         output = CappedOutput(max_output_bytes, self._paths.masks)
-        code = await self._run_after_set_up(user, lambda shell: shell.run(job, output.add, timeout_s))
+        code = await self._run_job(user, lambda shell: shell.run(job, output.add, timeout_s))
         text = output.text()
         if mentions_full_disk(text):
             await self._confirm_full_disk()
@@ -115,7 +104,7 @@ class ShellSandbox:
             quote(target)
         )
         output = CappedOutput(1000, self._paths.masks)
-        code = await self._run_after_set_up(
+        code = await self._run_job(
             "root", lambda shell: shell.feed(job, archive, output.add, _COPY_TIMEOUT_S)
         )
         if code != 0 and not await self._machine.unpack(entries, target):
@@ -134,7 +123,7 @@ class ShellSandbox:
         def keep(data: bytes) -> None:
             content.extend(data[: max_bytes + 1 - len(content)])
 
-        if await self._run_after_set_up("root", lambda shell: shell.run(job, keep, _COPY_TIMEOUT_S)) != 0:
+        if await self._run_job("root", lambda shell: shell.run(job, keep, _COPY_TIMEOUT_S)) != 0:
             return None
         if len(content) > max_bytes:
             raise ValueError(f"{path} is larger than {max_bytes:,} bytes.")
@@ -151,9 +140,6 @@ class ShellSandbox:
         await asyncio.shield(self._closing)
 
     async def _close(self) -> None:
-        if self._setting_up:
-            self._setting_up.cancel()
-            await asyncio.gather(self._setting_up, return_exceptions=True)
         for opened in self._opened:
             opened.close()
         await self._machine.close()
@@ -171,7 +157,7 @@ class ShellSandbox:
             f"echo > {logs}/.room; command -p rm -f {logs}/.room"
         )
         output = CappedOutput(4000, self._paths.masks)
-        await self._run_after_set_up("root", lambda shell: shell.run(job, output.add, _DISK_CHECK_TIMEOUT_S))
+        await self._run_job("root", lambda shell: shell.run(job, output.add, _DISK_CHECK_TIMEOUT_S))
         free = [int(available) for available in _DF_LINE.findall(output.text())]
         if mentions_full_disk(output.text()) or any(available < kilobytes for available in free):
             raise DiskFull(f"The sandbox's disk is full. {self._machine.how_to_free_space}")
@@ -179,19 +165,9 @@ class ShellSandbox:
     def _real_path(self, path: str) -> str:
         return self._paths.real(posixpath.join(self.workdir, path))
 
-    async def _until_set_up(self) -> None:
-        if self._setting_up:
-            await asyncio.wait([self._setting_up])
+    async def _run_job(self, user: str | None, job: _Job) -> int | None:
         if self._closing:
             raise Outage("The sandbox was closed.")
-        if self._setting_up:
-            self._setting_up.result()
-
-    async def _run_after_set_up(self, user: str | None, job: _Job) -> int | None:
-        await self._until_set_up()
-        return await self._run_job(user, job)
-
-    async def _run_job(self, user: str | None, job: _Job) -> int | None:
         account = self._machine.account(user)
         idle = self._idle[account]
         while True:

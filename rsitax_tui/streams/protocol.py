@@ -1,6 +1,6 @@
 """What the engine needs from a stream and its tasks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -32,44 +32,32 @@ class Grade:
 
 
 class Task(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def instruction(self) -> str: ...
+    name: str
+    instruction: str
+    portable: bool
+    gpus: int
+    network: bool
+    """Whether the agent may reach one."""
+    notes: tuple[str, ...]
+    """Sentences on what in its files has no effect here."""
+    agent_timeout_s: float | None
+    agent_user: str | None
+    simulation_script: Path | None
 
     @property
     def digest(self) -> str:
         """Changes when anything that the agent or the verifier gets changes."""
 
-    @property
-    def portable(self) -> bool: ...
-
-    @property
-    def gpus(self) -> int: ...
-
-    @property
-    def network(self) -> bool:
-        """Whether the agent may reach one."""
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on what in its files has no effect here."""
-
-    @property
-    def agent_timeout_s(self) -> float | None: ...
-
-    @property
-    def agent_user(self) -> str | None: ...
-
-    @property
-    def simulation_script(self) -> Path | None: ...
-
     def was_edited(self) -> bool:
         """Whether its files no longer match `digest`. It reads the disk, so call it in a thread."""
 
-    async def start(self, provider: Provider, progress: Progress) -> Sandbox:
-        """A fresh sandbox, ready for the agent, that holds no test and no solution."""
+    async def start(
+        self, provider: Provider, progress: Progress, mounts: Mapping[str, Path] | None = None
+    ) -> Sandbox:
+        """A fresh sandbox, ready for the agent, that holds no test and no solution.
+
+        `mounts` are the files of an outside agent, as in `SandboxSpec`.
+        """
 
     async def solve(self, sandbox: Sandbox) -> bool:
         """Applies the reference solution; False if there is none."""

@@ -8,7 +8,7 @@ from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.sandboxes.protocol import Provider
 from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.sandboxes.threads import in_thread
-from rsitax_tui.streams.house_rules.recognising import is_as_made
+from rsitax_tui.streams.house_rules.bundled import is_as_made
 from rsitax_tui.streams.listing import find_listing
 from rsitax_tui.streams.protocol import Stream
 

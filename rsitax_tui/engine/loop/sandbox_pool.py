@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rsitax_tui.sandboxes.mounting import WithMounts
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, Terminal
 from rsitax_tui.streams.protocol import Task
 
@@ -22,11 +21,11 @@ class TaskSandbox:
 class _PendingSandbox:
     """A sandbox on its way. Until a rollout claims it, only its latest line of progress is kept."""
 
-    def __init__(self, task: Task, provider: Provider) -> None:
+    def __init__(self, task: Task, provider: Provider, mounts: Mapping[str, Path]) -> None:
         self._listener: Progress | None = None
         self._latest: str | None = None
         self._sandbox: Sandbox | None = None
-        self.ready = asyncio.create_task(self._prepare(task, provider))
+        self.ready = asyncio.create_task(self._prepare(task, provider, mounts))
 
     def listen(self, progress: Progress) -> None:
         self._listener = progress
@@ -44,8 +43,8 @@ class _PendingSandbox:
         if self._listener:
             self._listener(line)
 
-    async def _prepare(self, task: Task, provider: Provider) -> TaskSandbox:
-        self._sandbox = await task.start(provider, self._progress)
+    async def _prepare(self, task: Task, provider: Provider, mounts: Mapping[str, Path]) -> TaskSandbox:
+        self._sandbox = await task.start(provider, self._progress, mounts)
         terminal = await self._sandbox.open_terminal(task.agent_user)
         return TaskSandbox(self._sandbox, terminal, task.network)
 
@@ -54,18 +53,18 @@ class SandboxPool:
     def __init__(self, provider: Provider, mounts: Mapping[str, Path], *, works_ahead: bool) -> None:
         """`mounts` are for the agent, so a sandbox that only grades does not get them."""
         self.provider = provider
-        self._for_agents = WithMounts(provider, mounts)
+        self._mounts = mounts
         self._works_ahead = works_ahead
         self._ahead: dict[int, _PendingSandbox] = {}
         self._closing: set[asyncio.Task[None]] = set()
 
     def prepare(self, task: Task) -> None:
         if self._works_ahead and not self._ahead:
-            self._ahead[id(task)] = _PendingSandbox(task, self._for_agents)
+            self._ahead[id(task)] = _PendingSandbox(task, self.provider, self._mounts)
 
     @contextlib.asynccontextmanager
     async def task_sandbox(self, task: Task, progress: Progress) -> AsyncIterator[TaskSandbox]:
-        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self._for_agents)
+        order = self._ahead.pop(id(task), None) or _PendingSandbox(task, self.provider, self._mounts)
         try:
             order.listen(progress)
             yield await order.ready

@@ -149,7 +149,7 @@ def _excerpts(lines: list[str]) -> Iterator[str]:
     shared = next((place for place, column in enumerate(columns) if len(set(column)) > 1), 0)
     start = max(shared - _LINE_CHARACTERS // 3, 0)
     for line in lines:
-        yield f"  {line[0]} {'…' * bool(start)}{line[1 + start :][:_LINE_CHARACTERS]}"
+        yield f"  {line[0]} {'…' if start else ''}{line[1 + start :][:_LINE_CHARACTERS]}"
 
 
 def _what_it_did(run: Run) -> Iterator[tuple[str, str]]:
@@ -168,12 +168,13 @@ def _what_it_did(run: Run) -> Iterator[tuple[str, str]]:
                     texts = [*map(text_of, request.pop("messages")), json.dumps(request, sort_keys=True)]
                     yield f"The request of step '{event.key}'", "\n".join(texts)
             case events.ArtifactProposed() | events.UpdateEnded():
-                name = (
-                    f"of '{event.artifact}'" if isinstance(event, events.ArtifactProposed) else "after update"
+                when = (
+                    f"after update {event.update}"
+                    if isinstance(event, events.UpdateEnded)
+                    else f"of '{event.artifact}'"
                 )
                 files = journal.state(event.state).items()
-                number = f" {event.update}" * isinstance(event, events.UpdateEnded)
-                yield f"The state {name}{number}", "\n".join(f"{path}:\n{text}" for path, text in files)
+                yield f"The state {when}", "\n".join(f"{path}:\n{text}" for path, text in files)
             case events.Decided() | events.TableShown():
                 kind = "decided" if isinstance(event, events.Decided) else "showed"
                 name = f"What it {kind} at or after task {places[seq].position}"

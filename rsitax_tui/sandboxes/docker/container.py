@@ -6,7 +6,7 @@ process ends, so even `kill -9` leaves nothing. What escapes that is found later
 
 import asyncio
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -17,13 +17,6 @@ from rsitax_tui.sandboxes.docker.engine import Api, DockerEngine, FramedChannel
 from rsitax_tui.sandboxes.owner import Owner, remove_orphans
 
 OWNER_LABEL = "rsitax.owner"
-_CONFINED = {
-    "IpcMode": "none",
-    "ReadonlyRootfs": True,
-    "CapDrop": ["ALL"],
-    "SecurityOpt": ["no-new-privileges"],
-    "PidsLimit": 32,
-}
 _REMOVE_TIMEOUT_S = 60
 
 
@@ -75,18 +68,6 @@ class Container:
         path = f"/containers/{self.name}/attach?stream=1&stdin=1&stdout=1&stderr=1"
         self._attached = FramedChannel(await self.engine.stream(path))
         return self._attached
-
-    async def start_python(
-        self, image: str, arguments: Sequence[str], network: str, limits: Mapping[str, int]
-    ) -> FramedChannel:
-        """Runs only Python, as nobody, with no rights and nothing to write to."""
-        config = {"Image": image, "Entrypoint": ["python3", *arguments], "User": "65534:65534"}
-        if network.startswith("container:"):
-            # The engine refuses a name of its own to a container that shares a network.
-            config["Hostname"] = ""
-        channel = await self.create(config, {**limits, **_CONFINED, "NetworkMode": network})
-        await self.start()
-        return channel
 
     def sibling(self) -> "Container":
         return Container(self._containers)

@@ -1,7 +1,8 @@
-"""The jail where there is no bubblewrap: a container with no network, no rights and nothing to write to."""
+"""Python in a container with no rights and nothing to write to: the jail, and an outside agent's relay."""
 
 import asyncio
 import re
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from rsitax_tui.core.errors import InputError, Outage
@@ -12,6 +13,14 @@ from rsitax_tui.sandboxes.job_shell import KILLED
 from rsitax_tui.sandboxes.program import JAILED_ARGUMENTS, MAX_LINE_BYTES, MEMORY_MB, JailedProcess
 from rsitax_tui.sandboxes.protocol import PYTHON_IMAGE
 from rsitax_tui.sandboxes.threads import in_thread
+
+_CONFINED = {
+    "IpcMode": "none",
+    "ReadonlyRootfs": True,
+    "CapDrop": ["ALL"],
+    "SecurityOpt": ["no-new-privileges"],
+    "PidsLimit": 32,
+}
 
 
 class ContainerJail:
@@ -35,14 +44,7 @@ class ContainerJail:
         limits = {"Memory": MEMORY_MB << 20, "MemorySwap": MEMORY_MB << 20}
         if container.engine.limits_cpu:
             limits["NanoCpus"] = 10**9
-        try:
-            channel = await container.start_python(self._image.id, JAILED_ARGUMENTS, "none", limits)
-            # It cannot end before it has its program, so its exit code is not missed.
-            ending = await container.engine.stream(f"/containers/{container.name}/wait")
-        except BaseException:
-            await container.remove()
-            raise
-        process = _ContainerProcess(container, channel, ending)
+        process = await ContainerProcess.start(container, self._image, JAILED_ARGUMENTS, "none", limits)
         process.load(source)
         return process
 
@@ -61,12 +63,36 @@ class _FlowControl(asyncio.ReadTransport):
         self.open.set()
 
 
-class _ContainerProcess(JailedProcess):
+class ContainerProcess(JailedProcess):
     def __init__(self, container: Container, channel: FramedChannel, ending: Connection) -> None:
         super().__init__(channel.input, asyncio.StreamReader(MAX_LINE_BYTES))
         self._killed = asyncio.Event()
-        self._output_ended = False
+        self.output_ended = False
         self._life = asyncio.create_task(self._live(container, channel, ending))
+
+    @classmethod
+    async def start(
+        cls,
+        container: Container,
+        python: Image,
+        arguments: Sequence[str],
+        network: str,
+        limits: Mapping[str, int],
+    ) -> "ContainerProcess":
+        """`network` and `limits` are in the form of Docker's API."""
+        config = {"Image": python.id, "Entrypoint": ["python3", *arguments], "User": "65534:65534"}
+        if network.startswith("container:"):
+            # The engine refuses a name of its own to a container that shares a network.
+            config["Hostname"] = ""
+        try:
+            channel = await container.create(config, {**limits, **_CONFINED, "NetworkMode": network})
+            await container.start()
+            # The program waits for its input, so its exit code is not missed.
+            ending = await container.engine.stream(f"/containers/{container.name}/wait")
+        except BaseException:
+            await container.remove()
+            raise
+        return cls(container, channel, ending)
 
     async def wait(self) -> int:
         return await asyncio.shield(self._life)
@@ -83,23 +109,23 @@ class _ContainerProcess(JailedProcess):
         finally:
             running.cancel()
             killed.cancel()
-            self._stdout.feed_eof()
+            self.stdout.feed_eof()
             ending[1].close()
             removed = await container.remove()
         # Without this, the loss of the engine would look like a crash of the program.
-        if code is None or (self._output_ended and not removed):
+        if code is None or (self.output_ended and not removed):
             raise Outage(f"The Docker engine at {container.engine.endpoint} was lost while it ran the agent.")
         return code
 
     async def _run(self, channel: FramedChannel, ending: asyncio.StreamReader) -> int | None:
         flow = _FlowControl()
-        self._stdout.set_transport(flow)
+        self.stdout.set_transport(flow)
         while (frame := await channel.read_frame())[1]:
-            (self._keep_stderr if frame[0] == STDERR else self._stdout.feed_data)(frame[1])
+            (self._keep_stderr if frame[0] == STDERR else self.stdout.feed_data)(frame[1])
             await flow.open.wait()
             await asyncio.sleep(0)
-        self._output_ended = True
-        self._stdout.feed_eof()
+        self.output_ended = True
+        self.stdout.feed_eof()
         with suppress(OSError):
             while line := await ending.readline():
                 if code := re.search(rb'"StatusCode":(\d+)', line):

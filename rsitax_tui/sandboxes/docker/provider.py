@@ -66,7 +66,7 @@ class DockerProvider:
         async with self._open.starting(machine) as sandbox:
             await machine.start(progress)
             identity = f" && {{ {_GIVE_GIT_AN_IDENTITY}; }} >/dev/null" if spec.git_identity else ""
-            sandbox.set_up(_MAKE_LOG_FOLDERS + identity)
+            await sandbox.set_up(_MAKE_LOG_FOLDERS + identity)
         return sandbox
 
     async def has_gpus(self) -> bool:
@@ -305,7 +305,7 @@ class DockerMachine:
                         self._heard.set()
                     else:
                         self._last_output = (self._last_output + part)[-_LAST_OUTPUT_BYTES:]
-                await asyncio.sleep(0.001 * (len(data) > 4096))
+                await asyncio.sleep(0.001 if len(data) > 4096 else 0)
         finally:
             self._heard.set()
 

@@ -185,7 +185,8 @@ class ShellTerminal:
                     self._hear(part)
                 elif self._state != "starting":
                     self._transcript.printed(part)
-            await asyncio.sleep(0 if self._turn.locked() else _BACKGROUND_PAUSE_S * (len(data) > 4096))
+            floods_unasked = len(data) > 4096 and not self._turn.locked()
+            await asyncio.sleep(_BACKGROUND_PAUSE_S if floods_unasked else 0)
         return self._disconnect()
 
     def _hear(self, word: str) -> None:

@@ -1,6 +1,7 @@
 """The files of a task's folder: which of them count, and what the agent is told."""
 
 import codecs
+import hashlib
 import re
 from collections.abc import Iterator
 from itertools import dropwhile
@@ -17,6 +18,19 @@ MAX_UPLOAD_FILES = 100_000
 
 _IGNORE_FILE = ".harborignore"
 _STRAY = re.compile(r"\.DS_Store|\._.*|Thumbs\.db|desktop\.ini|__pycache__|\.pytest_cache|\..*\.sw[po]")
+
+# Test scripts of bundled tasks that were revised after a release. Stored runs name their tasks by digest,
+# so a revision is listed here if it changes no grade of work that leaves the test runner alone.
+_FIRST_RELEASED_AS = {
+    # repo-mini
+    "7dee74b3f4a65c904becc50a4cc7f6e09b110929f62eab4c7f3d4d237f116a82": (
+        "79f6d74b5c56b679eb1551544422d9ab9c1d440fd6a40297da8bbf507c56e49c"
+    ),
+    # terminal-mini
+    "a722176bab2acbbdf8fd4d9b0538a6f8391d29ec6fe0c82c9607090160ad99e6": (
+        "c81886f5696c2a4a33fb1a128d9aea4546f2d9dca958b30ef46fc35c0285b6f7"
+    ),
+}
 
 
 def read_instruction(folder: Path) -> str:
@@ -96,6 +110,12 @@ def read_script(file: Path) -> bytes:
     """As Linux needs it, also when an editor on Windows saved it."""
     script = file.read_bytes().removeprefix(codecs.BOM_UTF8)
     return script.replace(b"\r\n", b"\n") if script.partition(b"\n")[0].endswith(b"\r") else script
+
+
+def script_fingerprint(script: bytes) -> bytes:
+    """What a test script adds to its task's digest."""
+    digest = hashlib.sha256(script).hexdigest()
+    return bytes.fromhex(_FIRST_RELEASED_AS.get(digest, digest))
 
 
 def context_files(folder: Path) -> Iterator[Path]:

@@ -27,19 +27,24 @@ from rsitax_tui.streams.harbor.config import (
     lacking_variables,
     read_config,
 )
-from rsitax_tui.streams.harbor.files import context_files, files_to_upload, read_instruction, read_script
+from rsitax_tui.streams.harbor.files import (
+    context_files,
+    files_to_upload,
+    read_instruction,
+    read_script,
+    script_fingerprint,
+)
 from rsitax_tui.streams.harbor.grading import (
     HOUSEKEEPING_TIMEOUT_S,
     collect_artifacts,
     deliver_artifacts,
     run_tests,
 )
-from rsitax_tui.streams.harbor.revised import script_fingerprint
 from rsitax_tui.streams.listing import TASK_FILE
-from rsitax_tui.streams.protocol import Grade, Unsupported
+from rsitax_tui.streams.protocol import Grade, Task, Unsupported
 
 
-class HarborTask:
+class HarborTask(Task):
     def __init__(self, folder: Path, allowed: Collection[str] = (), *, pinned: bool = False) -> None:
         """`allowed` names the host variables that it may have. A `pinned` task goes by its folder's name."""
         config = read_config(folder / TASK_FILE, pinned=pinned)
@@ -90,9 +95,11 @@ class HarborTask:
             return True
         return False
 
-    async def start(self, provider: Provider, progress: Progress) -> Sandbox:
+    async def start(
+        self, provider: Provider, progress: Progress, mounts: Mapping[str, Path] | None = None
+    ) -> Sandbox:
         spec = self._spec(self._config.environment, network=self.network)
-        sandbox = await provider.start(self._with_compose(spec), progress)
+        sandbox = await provider.start(replace(self._with_compose(spec), mounts=mounts or {}), progress)
         try:
             await self._copy_task_files(sandbox, provider)
             if check := self._config.environment.healthcheck:

@@ -1,14 +1,17 @@
 """One SWE-Chain-Evo task: a snapshot of a repository to work in, and the patch that comes out of it."""
 
 import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED
 from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
 from rsitax_tui.streams.manifest import Source
-from rsitax_tui.streams.protocol import Grade
+from rsitax_tui.streams.protocol import Grade, Task
 from rsitax_tui.streams.swe.containers import AGENT_TIMEOUT_S, CONDA_BIN, agent_container, as_root, script
 from rsitax_tui.streams.swe.grader import Grader, patch_bytes
 from rsitax_tui.streams.swe.images import ensure_image
@@ -24,7 +27,7 @@ There is no network. When you finish, your changes to the repository are graded 
 """
 
 
-class SweTask:
+class SweTask(Task):
     portable = False
     gpus = 0
     network = False
@@ -52,13 +55,16 @@ class SweTask:
         """Its file was read whole at the start, so a later edit changes nothing."""
         return False
 
-    async def start(self, provider: Provider, progress: Progress) -> Sandbox:
+    async def start(
+        self, provider: Provider, progress: Progress, mounts: Mapping[str, Path] | None = None
+    ) -> Sandbox:
         image = self._instance.image
         if self._images:
             await ensure_image(image, self._images, archive_path(self._instance), provider, progress)
         if self._path is None:
             self._path = await self._path_with_conda(provider, progress)
-        sandbox = await provider.start(agent_container(image, self._path), progress)
+        spec = replace(agent_container(image, self._path), mounts=mounts or {})
+        sandbox = await provider.start(spec, progress)
         try:
             progress("removing later history from the repository")
             base, spare, root = self._instance.raw.base_commit, sandbox.locate(_SPARE), sandbox.locate("/")
