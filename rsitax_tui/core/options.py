@@ -306,7 +306,7 @@ class RunOptions(_Fields):
 
 
 def _described(name: str, annotation: object) -> Option:
-    kind, *_, option = get_args(annotation)
+    kind, *_, option = get_args(annotation) if get_origin(annotation) is Annotated else (annotation, None)
     if not isinstance(option, Option) or option.role not in get_args(Role):
         raise TypeError(f"The option {name} needs an Option with one of the roles {get_args(Role)}.")
     default = getattr(RunOptions, name)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -18,15 +18,15 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine import remote
 from rsitax_tui.engine.exits import INTERRUPTED
 from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.journal.library import find_runs
+from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.budget import budget_form, resume_form
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.trust import TrustDialog, trust_question, trusting
 from rsitax_tui.ui.widgets.text import MUTED, label
-
-if TYPE_CHECKING:
-    from rsitax_tui.ledger.run import Run
 
 _PROGRESS_LINES = 4
 
@@ -144,11 +144,8 @@ async def ask_to_resume(app: BaseApp, path: Path) -> None:
         app.push_screen(resume_form(run, race), partial(_start_like, app, run))
 
 
-def _race_of(run: "Run") -> list[Path]:
+def _race_of(run: Run) -> list[Path]:
     """The runs that share its name, if another of them can be resumed too."""
-    from rsitax_tui.journal.library import find_runs
-    from rsitax_tui.ledger.loading import open_run
-
     with contextlib.suppress(InputError):
         race = [open_run(path) for path in find_runs([run.name] if run.name else [])]
         stopped = {other.path for other in race if not other.active and other.status != "finished"}
@@ -172,9 +169,7 @@ async def ask_to_repeat(app: BaseApp, path: Path) -> None:
     app.push_screen(ChoiceDialog(f"Run {run.method.label} again", text, seeds), answered)
 
 
-async def _read(app: BaseApp, path: Path) -> "Run | None":
-    from rsitax_tui.ledger.loading import open_run
-
+async def _read(app: BaseApp, path: Path) -> Run | None:
     try:
         return await asyncio.to_thread(open_run, path)
     except InputError as error:
@@ -182,7 +177,7 @@ async def _read(app: BaseApp, path: Path) -> "Run | None":
         return None
 
 
-def _start_like(app: BaseApp, run: "Run", job: Job | None, copied_from: Path | None = None) -> None:
+def _start_like(app: BaseApp, run: Run, job: Job | None, copied_from: Path | None = None) -> None:
     if job:
         paced = job.model_copy(update={"speed": 1, "accelerate": run.simulated})
         app.call_later(start, app, paced, copied_from=copied_from)

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from rsitax_tui.core.chat import Price, Usage
-from rsitax_tui.engine.setup.statefolder import read_state
+from rsitax_tui.engine.setup.given import read_state
 from rsitax_tui.journal.events import CallEnded, Spend
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.reports.exports import export_atif

@@ -1,7 +1,8 @@
-"""The state that a run starts from, and whether its method can work with its agent."""
+"""Reads the state that a run starts from: an export, a folder written by hand, or a person's own files."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +12,8 @@ from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.spec import KIRA, RunSpec
-from rsitax_tui.core.state import EACH_CHAIN, HARNESS_FILE, State
-from rsitax_tui.core.text import one_line
-from rsitax_tui.engine.setup.statefolder import read_state
-from rsitax_tui.journal.events import MethodInfo
+from rsitax_tui.core.state import EACH_CHAIN, HARNESS_FILE, MAX_STATE_BYTES, MAX_STATE_FILES, State
+from rsitax_tui.core.userfiles import LEFT_BY_OTHER_PROGRAMS, read_text
 from rsitax_tui.methods.fixed.parts import without_part
 from rsitax_tui.methods.fixed.reading import read_own_files
 from rsitax_tui.methods.fixed.summary import summary_lines
@@ -22,13 +21,14 @@ from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.streams.listing import find_listing
 
 
-class Given(NamedTuple):
+class StartingState(NamedTuple):
     state: State
     without: str | None = None
     """The whole name of the part that `--without` leaves out."""
     whole_state: str | None = None
     """The digest of the state that still had that part."""
     taken: tuple[str, ...] = ()
+    """A line on each of a person's files that the agent gets."""
 
 
 def places_of(spec: RunSpec) -> AgentPlaces:
@@ -41,37 +41,15 @@ def runs_harness(method: FoundMethod, state: State) -> bool:
     return method.cls.edits_harness or (HARNESS_FILE in state and HARNESS_FILE in method.cls.state_files)
 
 
-def check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
-    agent = Path(source_of(spec.agent)).stem
-    if method.cls.edits_harness and not method.cls.harness_optional and source_of(spec.agent) != KIRA:
-        raise InputError(
-            f"{method.cls.label or method.name} learns by rewriting the code of our own agent, and the code "
-            f"of {agent} is not ours to change. Leave out --agent, or choose a method that writes notes or "
-            "skills, such as srn or evoskill."
-        )
-    if method.cls.needs_agent_memory and not places_of(spec).memory:
-        raise InputError(
-            f"The method {method.name} keeps an agent's own memory folder, and {agent} has none. "
-            "Use --agent claude-code, or name the folder with the key 'memory' in your agent's description."
-        )
-    if method.cls.needs_own_files and not spec.state:
-        raise InputError(
-            f"The method {method.name} needs a file or folder of instructions for the agent. "
-            "Set the option state, as in --state AGENTS.md."
-        )
-    if spec.without and not method.cls.needs_own_files:
-        raise InputError("--without leaves out a part of the files of the method fixed, and of no other.")
-
-
-def given_state(spec: RunSpec, method: FoundMethod) -> Given:
+def given_state(spec: RunSpec, method: FoundMethod) -> StartingState:
     if spec.state is None:
-        return Given(State())
+        return StartingState(State())
     path = typed_path(spec.state)
     if not method.cls.needs_own_files:
         state = read_state(path, method.name, method.cls.state_files)
         if HARNESS_FILE in state and runs_harness(method, state) and source_of(spec.agent) != KIRA:
             raise InputError(f"{path} holds {HARNESS_FILE}, which only our own agent can run. Remove it.")
-        return Given(state)
+        return StartingState(state)
     places = places_of(spec)
     if paths := _paths_by_chain(path, spec):
         if spec.without:
@@ -80,9 +58,9 @@ def given_state(spec: RunSpec, method: FoundMethod) -> Given:
     files = read_own_files(path, places)
     taken = tuple(summary_lines(files, places))
     if not spec.without:
-        return Given(files.state, taken=taken)
+        return StartingState(files.state, taken=taken)
     name, rest = without_part(files.state, places, spec.without)
-    return Given(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
+    return StartingState(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
 
 
 def _paths_by_chain(path: Path, spec: RunSpec) -> dict[str, Path]:
@@ -101,7 +79,7 @@ def _paths_by_chain(path: Path, spec: RunSpec) -> dict[str, Path]:
     return {chain: own for chain, own in paths.items() if chain in needed or os.path.exists(own)}  # noqa: PTH110
 
 
-def _given_to_each_chain(paths: Mapping[str, Path], places: AgentPlaces) -> Given:
+def _given_to_each_chain(paths: Mapping[str, Path], places: AgentPlaces) -> StartingState:
     files: dict[str, str] = {}
     taken: list[str] = []
     for chain, path in paths.items():
@@ -109,22 +87,52 @@ def _given_to_each_chain(paths: Mapping[str, Path], places: AgentPlaces) -> Give
         files |= {f"{EACH_CHAIN}/{chain}/{name}": text for name, text in own.state.items()}
         taken += [f"{chain}: {line}" for line in summary_lines(own, places)]
     try:
-        return Given(State(files), taken=tuple(taken))
+        return StartingState(State(files), taken=tuple(taken))
     except ValueError as error:
         raise InputError(f"The files of all chains together cannot be a state: {error}.") from None
 
 
-def named_for_its_files(
-    info: MethodInfo, method: FoundMethod, spec: RunSpec, race: Sequence[RunSpec] = ()
-) -> MethodInfo:
-    """They are all that tells one run of `fixed` from another. A name has as many folders as that takes."""
-    if not method.cls.needs_own_files or not spec.state:
-        return info
-    own, *others = (typed_path(each.state).absolute().parts for each in (spec, *race) if each.state)
-    others = [other for other in others if os.path.normpath(Path(*other)) != spec.state]
-    depth = next((n for n in range(1, len(own)) if all(own[-n:] != other[-n:] for other in others)), 1)
-    name = "/".join(own[-depth:])
-    label = f"{info.label} {name}"
-    if spec.without:
-        label = f"{name} without {spec.without}" if others else f"Without {spec.without}"
-    return info.model_copy(update={"label": one_line(label)})
+def read_state(given: Path, method: str, patterns: Sequence[str]) -> State:
+    """Reads one file or a folder. It refuses a file that fits none of `patterns`, which would be ignored."""
+    if not given.exists():
+        raise InputError(
+            f"{given}: no such file or folder. To get a run's state: rsitax-tui export RUN --state DIR"
+        )
+    folder, paths = (given, _files_below(given)) if given.is_dir() else (given.parent, iter([given]))
+    files: dict[str, str] = {}
+    size = 0
+    for path in paths:
+        name = path.relative_to(folder).as_posix()
+        if not any(fnmatchcase(name, pattern) for pattern in patterns):
+            holds = f"holds only {', '.join(patterns)}" if patterns else "is empty"
+            raise InputError(
+                f"{path} would not be used: the state of {method} {holds}. "
+                "To give the agent a file as it is, use the method fixed."
+            )
+        files[name] = read_text(path, MAX_STATE_BYTES)
+        size += len(files[name])
+        if size > MAX_STATE_BYTES or len(files) > MAX_STATE_FILES:
+            break
+    try:
+        return State(files)
+    except ValueError as error:
+        raise InputError(f"{given}: {error}.") from None
+
+
+def _files_below(folder: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: {error.strerror}.")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        folders[:] = filter(_is_the_users, folders)
+        for name in [*folders, *filter(_is_the_users, names)]:
+            path = Path(parent, name)
+            # A state from someone else must not be able to put this user's own files into a prompt.
+            if path.is_symlink():
+                raise InputError(f"{path} is a link. A state holds only plain files.")
+            if not path.is_dir():
+                yield path
+
+
+def _is_the_users(name: str) -> bool:
+    return not any(fnmatchcase(name, pattern) for pattern in LEFT_BY_OTHER_PROGRAMS)

@@ -13,13 +13,15 @@ from typing import Any
 from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.backbones.catalog import describe_backbone
 from rsitax_tui.core.categories import Category
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.options import CAPS
 from rsitax_tui.core.settings import load_settings
-from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.spec import KIRA, RunSpec
 from rsitax_tui.core.state import State
+from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
-from rsitax_tui.engine.setup.given import check_method_fits, given_state, named_for_its_files
+from rsitax_tui.engine.setup.given import given_state, places_of
 from rsitax_tui.journal.events import MethodInfo, RuleInfo
 from rsitax_tui.journal.upgrade import upgraded_spec
 from rsitax_tui.ledger.estimate import Workload
@@ -56,12 +58,34 @@ def _new_run(job: Job, order: Start, race: Sequence[RunSpec]) -> NewRun:
     method = find_method(order.spec.method)
     own = order.spec.model_dump(include={*CAPS, "state"})
     spec = spec_in_job(job, order.spec, own | {"method": method.name})
-    check_method_fits(spec, method)
+    _check_method_fits(spec, method)
     given = given_state(spec, method)
     spec = spec.model_copy(update={"without": given.without, "agent": source_of(spec.agent)})
     info = method_info(method, spec, race)
     info = info.model_copy(update={"whole_state": given.whole_state, "taken": given.taken})
     return NewRun(spec, order.out, method, info, given.state)
+
+
+def _check_method_fits(spec: RunSpec, method: FoundMethod) -> None:
+    agent = Path(source_of(spec.agent)).stem
+    if method.cls.edits_harness and not method.cls.harness_optional and source_of(spec.agent) != KIRA:
+        raise InputError(
+            f"{method.cls.label or method.name} learns by rewriting the code of our own agent, and the code "
+            f"of {agent} is not ours to change. Leave out --agent, or choose a method that writes notes or "
+            "skills, such as srn or evoskill."
+        )
+    if method.cls.needs_agent_memory and not places_of(spec).memory:
+        raise InputError(
+            f"The method {method.name} keeps an agent's own memory folder, and {agent} has none. "
+            "Use --agent claude-code, or name the folder with the key 'memory' in your agent's description."
+        )
+    if method.cls.needs_own_files and not spec.state:
+        raise InputError(
+            f"The method {method.name} needs a file or folder of instructions for the agent. "
+            "Set the option state, as in --state AGENTS.md."
+        )
+    if spec.without and not method.cls.needs_own_files:
+        raise InputError("--without leaves out a part of the files of the method fixed, and of no other.")
 
 
 def spec_in_job(job: Job, spec: RunSpec, changes: Mapping[str, Any]) -> RunSpec:
@@ -79,10 +103,10 @@ def spec_in_job(job: Job, spec: RunSpec, changes: Mapping[str, Any]) -> RunSpec:
 
 def method_info(method: FoundMethod, spec: RunSpec, race: Sequence[RunSpec] = ()) -> MethodInfo:
     """What a run records about its method."""
-    cls = method.cls
-    info = MethodInfo(
+    cls, label = method.cls, method.cls.label or method.cls.__name__
+    return MethodInfo(
         name=method.name,
-        label=cls.label or cls.__name__,
+        label=_named_for_its_files(label, spec, race) if cls.needs_own_files and spec.state else label,
         learns=cls.learns,
         digest=method.digest,
         parameters=parse_parameters(cls, spec.parameters, relief=spec.relief).model_dump(mode="json"),
@@ -90,7 +114,17 @@ def method_info(method: FoundMethod, spec: RunSpec, race: Sequence[RunSpec] = ()
         rules=tuple(RuleInfo(name=rule.name, kind=rule.kind, label=rule.label) for rule in cls.rules),
         experimental=cls.experimental,
     )
-    return named_for_its_files(info, method, spec, race)
+
+
+def _named_for_its_files(label: str, spec: RunSpec, race: Sequence[RunSpec]) -> str:
+    """Adds a person's files to a label, with as many folders as it takes to tell the runs apart."""
+    own, *others = (typed_path(each.state).absolute().parts for each in (spec, *race) if each.state)
+    others = [other for other in others if os.path.normpath(Path(*other)) != spec.state]
+    depth = next((n for n in range(1, len(own)) if all(own[-n:] != other[-n:] for other in others)), 1)
+    name = "/".join(own[-depth:])
+    if spec.without:
+        return one_line(f"{name} without {spec.without}" if others else f"Without {spec.without}")
+    return one_line(f"{label} {name}")
 
 
 def workload_of(entry: NewRun | Resume | Fork, lengths: Sequence[int] | None = None) -> Workload:

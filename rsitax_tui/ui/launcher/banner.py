@@ -22,5 +22,5 @@ def formula() -> Content:
 
 def banner(*, with_logo: bool) -> Content:
     lines = (Content.styled("Was improving worth its tokens?", "bold"), THE_TAX.stylize(MUTED), formula())
-    logo = (Content.styled(f"{line}   " * with_logo, "$primary") for line in _LOGO)
+    logo = (Content.styled(f"{line}   " if with_logo else "", "$primary") for line in _LOGO)
     return Content("\n").join(left + right for left, right in zip(logo, lines, strict=True))
