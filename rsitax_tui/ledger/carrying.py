@@ -1,23 +1,25 @@
 """What a rollout's requests held of its briefing and of the agent's own prompt."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.chat import Price, Usage, text_of
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.journal.events import Carried, StepId, StepStarted
+from rsitax_tui.journal.events import Carried, CarriedSkill, StepId, StepStarted
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import StoredBriefing, Turn, briefing_of, read_turns
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.pricing import spend_of
-from rsitax_tui.ledger.skill_traces import trace_skills
 from rsitax_tui.ledger.steps import Step
 
 # It is part of the stored format, and methods name it too.
 _SKILLS_FOLDER = "{skills_folder}"
 _RECOGNISABLE_CHARACTERS = 80
+_DESCRIPTION_START = 40
 DISTINCT_CHARACTERS = 20
+_TAG = re.compile(r"</?\w+>")
 
 
 def measure_carried(
@@ -38,7 +40,7 @@ def measure_carried(
     said = [text_of(message) for message in request["messages"]]
     characters = sum(map(len, said)) + len(tools)
     opening_text = "\n".join([*said, tools.replace("\\n", "\n")])
-    skills = trace_skills(turns, _listed(briefing), opening_text)
+    skills = _carried_skills(turns, briefing, opening_text)
     # An outside agent chooses what it sends: it may cut a file short, or list a skill by name only.
     found = _lines_in(journal.text(briefing.offered), opening_text) if briefing.offered else []
     by_agent = sum(len(line) + 1 for line in found)
@@ -98,12 +100,6 @@ def fixed_prompt_share(tokens: int, turns: Iterable[Turn]) -> float | None:
     return ratio(sum(min(tokens, each) for each in inputs), sum(inputs))
 
 
-def _listed(briefing: StoredBriefing) -> dict[str, str]:
-    """Release 0.1.0 stored only the skills' paths."""
-    names = (folder.rpartition("/")[2] for folder in skill_folders(briefing.skills))
-    return briefing.listed or dict.fromkeys(names, "")
-
-
 def _lines_in(given: str, request: str) -> list[str]:
     """The lines of `given` that the request holds. A short one may be in a longer line by luck."""
     whole = {line.strip() for line in request.split("\n")}
@@ -147,3 +143,55 @@ def _usd_per_token(usage: Usage, price: Price | None, read: float, written: floa
     shares = {"cached": round(read * usage.input), "cache_written": round(written * usage.input)}
     alike = spend_of(usage.model_copy(update={"usd": None, "output": 0, **shares}), price).usd
     return alike / usage.input * charged / listed
+
+
+def _carried_skills(
+    turns: Sequence[Turn], briefing: StoredBriefing, opening: str
+) -> tuple[CarriedSkill, ...]:
+    """Each skill's lines in the first request, whose text is `opening`, and the replies that opened it."""
+    # Release 0.1.0 stored only the skills' paths.
+    names = (folder.rpartition("/")[2] for folder in skill_folders(briefing.skills))
+    listed = briefing.listed or dict.fromkeys(names, "")
+    if not listed:
+        return ()
+    lines, actions = opening.split("\n"), list(_actions(turns))
+    return tuple(
+        CarriedSkill(
+            name=name,
+            listing_characters=sum(len(line) + 1 for line in _listing(lines, name, about)),
+            opens=sum(_opens(action, name) for action in actions),
+        )
+        for name, about in listed.items()
+    )
+
+
+def _listing(lines: Sequence[str], name: str, about: str) -> Iterator[str]:
+    """Agents write an entry as a line of a list, or as a few lines of XML."""
+    entry = re.compile(rf"^\s*(?:[-*] +\W*{re.escape(name)}\W*(?::|$| \()|<name>{re.escape(name)}<)")
+    inside, start = False, about[:_DESCRIPTION_START]
+    for line in lines:
+        bare = " ".join(_TAG.sub("", line).split())
+        goes_on = inside and bool(line.strip() and about) and (bare in about or bare.startswith(start))
+        inside = goes_on or f"/{name}/SKILL.md" in line or bool(entry.match(line))
+        if inside:
+            yield line
+
+
+def _actions(turns: Sequence[Turn]) -> Iterator[str]:
+    """What the agent did, one text for each step. What it only said that it would do is left out."""
+    if typed := [command.text for turn in turns for command in turn.typed]:
+        yield from typed
+        return
+    for turn in turns:
+        yield from re.findall(r"```\w*\n(.*?)```", turn.said, re.DOTALL)
+        for use in turn.tool_calls:
+            named = use.arguments.values() if use.arguments and "skill" in use.name.lower() else ()
+            yield " ".join([use.raw_arguments, *(f"/{str(value).lstrip('/')}/SKILL.md" for value in named)])
+
+
+def _opens(action: str, name: str) -> bool:
+    folder = re.escape(name)
+    by_path = rf"(?<![\w.-]){folder}/SKILL\.md|skills/{folder}/[\w*]|skills/\*/SKILL\.md"
+    return bool(
+        re.search(by_path, action) or ("SKILL.md" in action and re.search(rf"skills/{folder}\b(?!-)", action))
+    )

@@ -13,8 +13,9 @@ from typing import TypeAlias
 from rsitax_tui.core.chat import Price
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.place import START, Place
-from rsitax_tui.journal.events import CallEnded, CallStarted, Spend, StepId
+from rsitax_tui.journal.events import Spend, StepId
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import Turn, turns_of
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.pricing import spend_of
 from rsitax_tui.ledger.run import Run
@@ -65,13 +66,15 @@ def spend_on(run: Run, tasks: Sequence[Task], prices: Prices, first_place: Place
 def _adjusted(run: Run, step: Step, prices: Prices) -> Step:
     """A copy without its lost replies, and with each other call at the standard rate."""
     lost, billed, standard = NOTHING, NOTHING, NOTHING
-    for started, ended in _calls(run, step):
-        model = run.started.models.get(started.model, run.started.models["agent"])
-        if ended.reply is None:
-            lost += spend_of(ended.usage, model.price)
+    for turn in _turns(run, step):
+        if not (turn.started and turn.ended and step.pays_for(turn.call)):
+            continue
+        model = run.started.models.get(turn.started.model, run.started.models["agent"])
+        if not turn.answered:
+            lost += spend_of(turn.usage, model.price)
         elif model.price:
-            at_peak = ended.usage.model_copy(update={"off_peak": False})
-            billed += spend_of(ended.usage, model.price)
+            at_peak = turn.usage.model_copy(update={"off_peak": False})
+            billed += spend_of(turn.usage, model.price)
             standard += spend_of(at_peak, prices.get(model.name, model.price))
     adjusted = copy.copy(step)
     adjusted.spend = step.spend - lost + Spend(usd=standard.usd - billed.usd)
@@ -79,14 +82,12 @@ def _adjusted(run: Run, step: Step, prices: Prices) -> Step:
     return adjusted
 
 
-def _calls(run: Run, step: Step) -> list[tuple[CallStarted, CallEnded]]:
-    details = []
+def _turns(run: Run, step: Step) -> list[Turn]:
     # The file may have been deleted or moved since it was opened.
     with contextlib.suppress(InputError):
-        details = Journal(run.path).details((step.part_of or step).id)
-    started = {seq: event for seq, _, event in details if isinstance(event, CallStarted)}
-    ended = [event for _, _, event in details if isinstance(event, CallEnded)]
-    return [(started[event.call], event) for event in ended if step.pays_for(event.call)]
+        journal = Journal(run.path)
+        return turns_of(journal, journal.details((step.part_of or step).id))
+    return []
 
 
 @lru_cache(maxsize=256)

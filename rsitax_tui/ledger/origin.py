@@ -12,8 +12,9 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE, State
-from rsitax_tui.journal.events import CallStarted, StateRef, TextId
+from rsitax_tui.journal.events import StateRef, TextId
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import turns_of
 from rsitax_tui.ledger.carrying import DISTINCT_CHARACTERS
 from rsitax_tui.ledger.cost import carrying_of
 from rsitax_tui.ledger.parts import Artifact, Task, Update, Version
@@ -286,7 +287,7 @@ def _in_briefing(line: str, briefing: str) -> int:
 
 
 def _opening(journal: Journal, step: Step) -> str:
-    started = ((seq, event) for seq, _, event in journal.details(step.id) if isinstance(event, CallStarted))
-    calls = (seq for seq, call in started if call.purpose == "agent")
+    turns = turns_of(journal, journal.details(step.id))
+    calls = (turn.call for turn in turns if turn.started and not turn.aside)
     request = journal.request(call) if (call := next(calls, None)) else {"messages": []}
     return "\n".join([*map(text_of, request["messages"]), json.dumps(request.get("tools"))])

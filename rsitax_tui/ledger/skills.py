@@ -32,7 +32,8 @@ def skill_uses(run: Run) -> list[SkillUse]:
             tokens = skill.listing_characters * carried.opening_tokens / max(carried.opening_characters, 1)
             use.given.append(task)
             use.listed += bool(skill.listing_characters)
-            use.opened += [task] * bool(skill.opens)
+            if skill.opens:
+                use.opened.append(task)
             use.opens += skill.opens
             use.listing_tokens += tokens * carried.copies
             usd = (use.listing_usd or 0) + tokens * carried.usd_per_token

@@ -21,6 +21,7 @@ from rsitax_tui.journal.events import (
     StepId,
     StepStarted,
 )
+from rsitax_tui.journal.transcript import Turn
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.ledger.pricing import spend_of
 
@@ -74,6 +75,10 @@ class Step:
         outcome = (self.part_of or self).outcome
         wrote_memory = bool(outcome and outcome.memory and call in outcome.memory.calls)
         return wrote_memory == bool(self.part_of)
+
+    def shown_turns(self, turns: Iterable[Turn]) -> list[Turn]:
+        """Which turns of its rollout make its transcript: all, or if it is a part, those that it pays for."""
+        return [turn for turn in turns if not self.part_of or self.pays_for(turn.call)]
 
     def take_detail(self, entry: Entry, models: Mapping[ModelSlot, BackboneInfo]) -> None:
         event = entry.event

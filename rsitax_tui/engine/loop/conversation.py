@@ -13,7 +13,8 @@ from rsitax_tui.engine.gateway.calls import Call
 from rsitax_tui.engine.gateway.request_log import RequestLog, options_of
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.recorder import digest_of
-from rsitax_tui.journal.events import CallEnded, Entry, ModelSlot, Noticed, StepId, StepStarted
+from rsitax_tui.journal.events import ModelSlot, Noticed, StepId, StepStarted
+from rsitax_tui.journal.transcript import Turn, turns_of
 from rsitax_tui.methods.interface import Artifact, Reply, Stage, Vector
 
 _MAY_BE_AN_OUTAGE: tuple[Fault, ...] = ("bad_request", "garbled")
@@ -57,22 +58,22 @@ class RecordedConversation:
         )
         key, seed = self._next_call()
         request = Request(messages, tools, temperature, max_output_tokens, role=self._stage.name, seed=seed)
-        ended, seconds = self._last_attempt(await self._step(key, "ask", request))
+        turn = self._last_attempt(await self._step(key, "ask", request))
+        ended = turn.ended
+        assert ended is not None
         if ended.finish_reason == "context_overflow":
             raise ContextOverflow(ended.error)
         if ended.finish_reason == "tools_unsupported":
             self._conversations.native_tools = False
-        self._context.method_was_answered |= ended.reply is not None
-        journal = self._context.recorder.journal
-        message = journal.message(ended.reply) if ended.reply else {"role": "assistant", "content": ""}
-        return Reply(message, cut_off=ended.finish_reason == "length", seconds=seconds, receipt=key)
+        self._context.method_was_answered |= turn.answered
+        message = turn.reply if turn.answered else {"role": "assistant", "content": ""}
+        return Reply(message, cut_off=ended.finish_reason == "length", seconds=turn.seconds, receipt=key)
 
     async def embed(self, text: str) -> Vector:
         key, seed = self._next_call()
         request = Request([{"role": "user", "content": text}], role=self._stage.name, seed=seed)
-        ended, _ = self._last_attempt(await self._step(key, "embed", request))
-        assert ended.reply is not None
-        return Vector(self._context.recorder.journal.message(ended.reply)["embedding"], key)
+        turn = self._last_attempt(await self._step(key, "embed", request))
+        return Vector(turn.reply["embedding"], key)
 
     def _next_call(self) -> tuple[str, int]:
         self._calls += 1
@@ -123,11 +124,7 @@ class RecordedConversation:
         text = f"A {self._stage.name} call was turned down, and counted as an empty reply."
         self._context.recorder.notice(Noticed(kind="warning", text=text), place)
 
-    def _last_attempt(self, step: StepId) -> tuple[CallEnded, float]:
+    def _last_attempt(self, step: StepId) -> Turn:
         """Read back even the first time, so that a resumed run cannot see anything different."""
-        details: dict[int, Entry] = {
-            entry.seq: entry for entry in self._context.recorder.journal.details(step)
-        }
-        _, at, ended = details[max(details)]
-        assert isinstance(ended, CallEnded)
-        return ended, at - details[ended.call].at
+        journal = self._context.recorder.journal
+        return turns_of(journal, journal.details(step))[-1]

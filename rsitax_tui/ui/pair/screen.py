@@ -22,7 +22,7 @@ from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.base import TALL, app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.pair.given import Given, given_to
+from rsitax_tui.ui.pair.learned import Learned, learned_by
 from rsitax_tui.ui.pair.turns import AlignedTurns, Side
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.origin import show_origin
@@ -116,14 +116,14 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
             self._instruction = sides[1].journal.text(tasks[1].instruction)
             self._aligned = aligned = AlignedTurns(*sides)
             given = [
-                given_to(side, self._states(side.run), aligned.cues(at, self._instruction))
+                learned_by(side, self._states(side.run), aligned.cues(at, self._instruction))
                 for at, side in enumerate(sides)
             ]
         except InputError as error:
             self._aligned, self._instruction = None, ""
             self._turns.set_titles("Cannot be read")
             self._turns.show([], empty=label(str(error)).plain)
-            self._show_given([Given("", [], empty=True)] * 2)
+            self._show_given([Learned("", [], empty=True)] * 2)
         else:
             self._turns.set_titles(aligned.title, self._other_runs())
             self._turns.show(aligned.rows(), header=aligned.header, restart=True)
@@ -132,7 +132,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
         self._heading.show(cache(self._draw_heading))
         self.refresh_bindings()
 
-    def _show_given(self, given: Sequence[Given]) -> None:
+    def _show_given(self, given: Sequence[Learned]) -> None:
         for pane, each in zip(self._given, given, strict=True):
             pane.set_titles(label(each.title), _CUED if each.cued else "")
             pane.show(each.rows, restart=True)

@@ -104,8 +104,10 @@ class AlignedTurns:
         style = f"bold reverse {WARNING}" if index == self.parting else MUTED if beside.same else "bold"
         columns = []
         for move, (said, done) in zip(beside.moves, cells, strict=True):
-            said = said or [Content.styled("  (says nothing)", FAINT)] * bool(level and done)
-            lines = [*said, *[Content()] * (level - len(said)) * bool(done), *done]
+            if done and level:
+                said = said or [Content.styled("  (says nothing)", FAINT)]
+                said += [Content()] * (level - len(said))
+            lines = [*said, *done]
             number = Content.styled(f"{move.number or '·':>2}", style) if move else Content()
             columns.append([cell("" if at else number, _LEAD - 2) + line for at, line in enumerate(lines)])
         roomy = width >= _ROOMY_WIDTH and not self._is_skimmed(index)
@@ -156,7 +158,7 @@ def _drawn(
         elif theirs is not None and passage.verb in _SIGNS:
             for word in re.finditer(r"\S+", line.plain):
                 line = line.stylize(WARNING, *word.span()) if word[0] in ours else line
-        lines.append(cell((_SIGNS.get(passage.verb, "") * (not at), "$primary"), 2) + line)
+        lines.append(cell(("" if at else _SIGNS.get(passage.verb, ""), "$primary"), 2) + line)
     return lines
 
 

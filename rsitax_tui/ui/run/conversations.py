@@ -3,7 +3,6 @@
 The filter of the Tasks tab picks conversations by their kind and by their text.
 """
 
-import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -11,12 +10,15 @@ from textual.content import Content
 
 from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.core.figures import counted
-from rsitax_tui.journal.events import CallEnded, CallStarted, StepId, TerminalUsed, TextId
+from rsitax_tui.core.text import printable
+from rsitax_tui.journal.events import StepId
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import briefing_of, read_turns
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step, Tally
 from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import in_words
+from rsitax_tui.ui.run.turns import passages_of
 from rsitax_tui.ui.symbols import GLYPHS, colour, glyph
 from rsitax_tui.ui.widgets.strip import MARKS
 from rsitax_tui.ui.widgets.text import MUTED, Piece, joined, label, spread
@@ -95,7 +97,7 @@ class Conversation:
         else:
             where = f"update {started.update}" if started.update else f"before task {started.position}"
             what = [label(f"{self.stage} for {self.artifact}", "$foreground"), where]
-        return name + "  " + joined([*what, "inherited" * self.first.inherited])
+        return name + "  " + joined([*what, "inherited" if self.first.inherited else None])
 
     def line(self, width: int, *, purpose: bool = True) -> Content:
         """Its row in a list."""
@@ -153,8 +155,8 @@ class Query:
             conversation.status,
             step.category,
             "scored" if step.scored else "rerun" if conversation.is_rollout else "call",
-            "inherited" * step.inherited,
-            "estimated" * any(each.spend.estimated for each in conversation.steps),
+            "inherited" if step.inherited else None,
+            "estimated" if conversation.spend.estimated else None,
         }
         return self.kinds <= kinds
 
@@ -164,21 +166,15 @@ class Query:
 
 def mentions(journal: Journal, conversation: Conversation, phrase: str) -> bool:
     """Whether anything that its transcript shows holds `phrase`, which is in lower case."""
-    # Messages are stored as JSON, and a tool's arguments are JSON within that.
-    once = json.dumps(phrase, ensure_ascii=False)[1:-1]
-    forms = {phrase, once, json.dumps(once, ensure_ascii=False)[1:-1]}
-    texts: Iterable[str] = journal.texts(_texts_of(journal, conversation)).values()
-    return any(form in text for text in map(str.lower, texts) for form in forms)
+    return any(phrase in printable(text).lower() for text in _texts_of(journal, conversation))
 
 
-def _texts_of(journal: Journal, conversation: Conversation) -> Iterator[TextId]:
-    started, outcome = conversation.first.started, conversation.first.outcome
-    yield from filter(None, [started.briefing, outcome.verifier_log if outcome else None])
+def _texts_of(journal: Journal, conversation: Conversation) -> Iterator[str]:
+    briefing, outcome = briefing_of(journal, conversation.first.started), conversation.first.outcome
+    yield from (briefing.instruction, briefing.system, briefing.guidance)
+    yield from map(journal.text, filter(None, [briefing.offered, outcome.verifier_log if outcome else None]))
     for step in conversation.steps:
-        for _, _, event in journal.details(step.id):
-            if isinstance(event, TerminalUsed):
-                yield from (event.keystrokes, event.output)
-            elif isinstance(event, CallEnded) and event.reply:
-                yield event.reply
-            elif isinstance(event, CallStarted) and not conversation.is_rollout:
-                yield from event.add
+        for turn in step.shown_turns(read_turns(journal, (step.part_of or step).id)):
+            yield from (
+                passage.text for passage in passages_of(turn, with_prompt=not conversation.is_rollout)
+            )

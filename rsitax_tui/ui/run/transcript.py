@@ -70,9 +70,7 @@ class TranscriptRows:
     def turns(self, conversation: Conversation) -> Iterator[Row]:
         numbers = count(1)
         for step in conversation.steps:
-            turns = turns_of(self._journal, self._details_of(step.part_of or step))
-            if step.part_of:
-                turns = [turn for turn in turns if step.pays_for(turn.call)]
+            turns = step.shown_turns(turns_of(self._journal, self._details_of(step.part_of or step)))
             yield from self._fixed_prompt(step, turns)
             for turn in turns:
                 if not (turn.unended and step.running):

@@ -9,7 +9,7 @@ from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import read_turns
 from rsitax_tui.methods.ace.playbook import Playbook
-from rsitax_tui.ui.run.conversations import Query
+from rsitax_tui.ui.run.conversations import Query, conversation_of, mentions
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.run.turns import draw_passages, passages_of
 from tests.support.journals import HOSTILE, RunFile, write_hostile
@@ -90,6 +90,22 @@ async def test_the_filter_takes_kinds_names_and_text(path):
 )
 def test_a_query_tells_kinds_from_text(typed, kinds, phrase):
     assert Query.parse(typed) == Query(frozenset(kinds), phrase)
+
+
+@pytest.mark.parametrize(
+    ("phrase", "found"),
+    [('said "no" to', True), ("two failed", True), ("assistant", False), ("system", False), ("[31m", False)],
+)
+def test_the_filter_finds_what_a_transcript_shows_and_not_how_it_is_stored(path, phrase, found):
+    with stories.Story(path, (1,), window=0) as story:
+        step, put = story.start_task(), story.writer.put_text
+        reply = story.writer.put_json({"role": "assistant", "content": 'It said "No" to that.'})
+        story.say(events.CallEnded(step=step, call=story.send(step, 10), usage=Usage(input=10), reply=reply))
+        output = put("two \x1b[31mfailed\x1b[0m")
+        story.say(events.TerminalUsed(step=step, keystrokes=put("make\n"), output=output))
+        story.end(step, events.Spend(), solved=True)
+    run = story.run
+    assert mentions(Journal(path), conversation_of(run, run.task(1).step), phrase) is found
 
 
 def test_the_echo_and_the_prompt_are_not_shown_as_output(path):

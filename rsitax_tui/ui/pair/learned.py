@@ -19,7 +19,9 @@ from rsitax_tui.ui.widgets.text import WARNING, hanging, plain
 
 
 @dataclass(frozen=True)
-class Given:
+class Learned:
+    """The contents of one side's pane."""
+
     title: str
     rows: list[Row]
     start: StateLine | None = None
@@ -29,7 +31,7 @@ class Given:
     empty: bool = False
 
 
-def given_to(side: Side, states: StateReader, cues: Collection[str]) -> Given:
+def learned_by(side: Side, states: StateReader, cues: Collection[str]) -> Learned:
     run, step, version = side.run, side.task.step, side.task.version
     if step is None or version is None:
         return _nothing(side)
@@ -62,7 +64,9 @@ def given_to(side: Side, states: StateReader, cues: Collection[str]) -> Given:
             Row(partial(_marked, row, shared[start]), start, start) if row.key == start else row
             for row in rows
         ]
-    return Given(f"{side.name} had {', '.join(names) or 'this'}", rows, start, bool(start and shared[start]))
+    return Learned(
+        f"{side.name} had {', '.join(names) or 'this'}", rows, start, bool(start and shared[start])
+    )
 
 
 def _state(states: StateReader, start: StateRef, state: StateRef) -> tuple[list[Row], dict[StateLine, str]]:
@@ -82,7 +86,7 @@ def _row(text: str, line: StateLine) -> Row:
     return Row(partial(hanging, dash, plain(text.removeprefix(dash))), line, line)
 
 
-def _nothing(side: Side) -> Given:
+def _nothing(side: Side) -> Learned:
     learns, version = side.run.method.learns, side.task.version
     if learns == "nothing":
         reason = "It never learns, so it has only the task."
@@ -90,7 +94,7 @@ def _nothing(side: Side) -> Given:
         reason = "No memory was retrieved for this task."
     else:
         reason = "It had learned nothing by this task."
-    return Given(f"{side.name} had nothing", [note(reason)], empty=True)
+    return Learned(f"{side.name} had nothing", [note(reason)], empty=True)
 
 
 def _marked(row: Row, words: Collection[str], width: int) -> list[Content]:
