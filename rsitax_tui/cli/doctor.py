@@ -15,7 +15,9 @@ from rsitax_tui.cli.messages import Check, print_checks
 from rsitax_tui.cli.model_checkup import model_checks
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.folders import cache_folder, data_folder, settings_path
+from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.settings import Settings, load_settings
+from rsitax_tui.methods.registry import find_method
 from rsitax_tui.sandboxes.providers import check_bubblewrap, check_docker
 
 _LOW_DISK_BYTES = 10**9
@@ -52,11 +54,17 @@ def _checks() -> Iterator[Check]:
     for agent in list_agents():
         found = f"{agent.found}. It needs an API key or a local model, and cannot use a subscription."
         yield Check(agent.name, not agent.problem, agent.problem or found)
-    ray = find_spec("ray") is not None
-    yield Check("Ray", ray, "installed" if ray else "Only for --ray-address: install the `ray` extra.")
-    gepa = find_spec("gepa") is not None
-    yield Check("gepa", gepa, "installed" if gepa else "Only for --method gepa: install the `gepa` extra.")
+    yield _extra("Ray", "ray", "--ray-address")
+    for method in map(find_method, BUILT_IN):
+        if extra := method.cls.needs_extra:
+            yield _extra(extra, extra, f"--method {method.name}")
     yield _terminal()
+
+
+def _extra(subject: str, package: str, needed_for: str) -> Check:
+    if find_spec(package):
+        return Check(subject, True, "installed")
+    return Check(subject, False, f"Only for {needed_for}: install the `{package}` extra.")
 
 
 def _tried(subject: str, check: Callable[[], str]) -> Check:

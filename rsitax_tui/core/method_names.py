@@ -14,3 +14,6 @@ BUILT_IN = {
     "agent-memory": "agent_memory:AgentMemory",
 }
 """Each name, in the order to show them, and where its class is in `rsitax_tui.methods`."""
+
+FULL_NAMES = {"srn": "Simple Reflection with Notes"}
+"""What a label stands for, where a newcomer is shown that too."""

@@ -16,7 +16,6 @@ from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, joined, label
 
 ERROR_CAUSES = ("backbone", "sandbox", "disk")
-FULL_NAMES = {"srn": "Simple Reflection with Notes"}
 """For the methods whose labels are initials."""
 
 

@@ -61,6 +61,13 @@ async def test_a_rule_goes_from_an_error_message_through_the_note_to_the_next_ta
     assert "The agent is the compact one for small models, not the paper's KIRA." in notices
 
 
+async def test_the_compact_agent_is_shown_by_its_name_and_filed_under_the_stored_key(tmp_path, server):
+    server.answer = lambda request: Reply("DONE")
+    model = {"backbone": "openai/tiny", "api_base": server.url, "tool_protocol": "compact"}
+    path = await simulate(tmp_path, stream="house-rules", method="rrsi", limit=2, window=1, **model)
+    assert open_run(path).artifacts["main/KIRA"].name == "the compact agent"
+
+
 @pytest.mark.slow
 async def test_a_rule_goes_through_aces_retry_and_playbook_and_is_traced_to_its_carriers(tmp_path, server):
     rule = "To close a ticket, run: ./desk"

@@ -10,11 +10,11 @@ from rsitax_tui.agent.outside.catalog import AgentSummary
 from rsitax_tui.backbones.catalog import BackboneSummary
 from rsitax_tui.core.categories import TAX_CATEGORIES
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.method_names import FULL_NAMES
 from rsitax_tui.core.spec import KIRA
 from rsitax_tui.methods.registry import MethodSummary
 from rsitax_tui.streams.catalog import StreamSummary
 from rsitax_tui.ui.budget import price_text, spelled
-from rsitax_tui.ui.labels import FULL_NAMES
 from rsitax_tui.ui.launcher.catalog import Catalog
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft
 from rsitax_tui.ui.symbols import glyph, tick
