@@ -3,10 +3,9 @@ from itertools import count, permutations
 import pytest
 
 from rsitax_tui.core.chat import Price
-from rsitax_tui.ledger.comparison import compare
+from rsitax_tui.ledger.comparison import compare, standing_of
 from rsitax_tui.ledger.labels import variant_labels
 from rsitax_tui.ledger.retries import Try, retry_rival
-from rsitax_tui.ledger.standing import standing_of
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import verdict_of
 from tests.support.journals import write_scored

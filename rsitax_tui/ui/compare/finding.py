@@ -6,9 +6,8 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.method_names import FULL_NAMES
-from rsitax_tui.ledger.comparison import Comparison, Lane
+from rsitax_tui.ledger.comparison import Comparison, Lane, Standing, standing_of
 from rsitax_tui.ledger.inference import fewest_chains
-from rsitax_tui.ledger.standing import Standing, standing_of
 from rsitax_tui.ui.widgets.text import MUTED, cell, label
 
 _LEAD_IN = 10
