@@ -4,7 +4,6 @@ import codecs
 import locale
 import os
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVarTuple, cast
@@ -40,11 +39,14 @@ TALL = 32
 
 
 class BaseApp(CrashKeepingApp):
+    """Raises InputError for a settings file that is wrong."""
+
     def __init__(self) -> None:
         self._own_filters: list[LineFilter] = []
         super().__init__()
-        preferences = load_preferences()
-        self.keys, self.ascii = preferences.keys, preferences.ascii
+        settings = load_settings()
+        self.keys = keymap(settings.keys, settings_path())
+        self.ascii = settings.ascii or _lacks_unicode()
         self.marked: list[Path] = []
         """The runs that Compare shows."""
         self.baseline: Path | None = None
@@ -64,9 +66,11 @@ class BaseApp(CrashKeepingApp):
         """Compare starts that replay as soon as it has read the runs."""
         self.animation_level = "none"
         self.no_color = bool(os.environ.get("NO_COLOR"))
-        plain = [*([NoColor()] * self.no_color), *([AsciiOnly()] * preferences.ascii)]
-        self._own_filters = plain or [SolidBars()]
-        self._theme_problems = install_themes(self, preferences.theme)
+        self._own_filters = [NoColor()] if self.no_color else []
+        if self.ascii:
+            self._own_filters.append(AsciiOnly())
+        self._own_filters = self._own_filters or [SolidBars()]
+        self._theme_problems = install_themes(self, (settings.theme or "").strip().lower())
 
     def on_mount(self) -> None:
         # Textual applies a keymap anew at every key press.
@@ -162,23 +166,6 @@ def in_background(
     """
     call: Callable[[], Any] = partial(work, *arguments)
     owner.run_worker(call, group=replacing or "default", exclusive=bool(replacing))
-
-
-@dataclass(frozen=True)
-class Preferences:
-    theme: str | None
-    ascii: bool
-    keys: dict[str, list[str]]
-
-
-def load_preferences() -> Preferences:
-    """Raises InputError for a settings file that is wrong."""
-    settings = load_settings()
-    return Preferences(
-        theme=(settings.theme or "").strip().lower() or None,
-        ascii=settings.ascii or _lacks_unicode(),
-        keys=keymap(settings.keys, settings_path()),
-    )
 
 
 def _lacks_unicode() -> bool:

@@ -67,7 +67,7 @@ def _commands(screen: Screen[Any]) -> Iterator[Command]:
             )
     yield Command("Open the paper's results", "", app.show_paper)
     for name in app.available_themes:
-        yield Command(f"Theme: {name}", "✓" * (name == app.theme), partial(_use_theme, app, name))
+        yield Command(f"Theme: {name}", "✓" if name == app.theme else "", partial(_use_theme, app, name))
 
 
 def _use_theme(app: BaseApp, name: str) -> None:

@@ -14,7 +14,7 @@ from rsitax_tui.core.folders import bundled_folder
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import demo_job
-from rsitax_tui.ui.base import load_preferences
+from rsitax_tui.ui.app import RsitaxApp
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
 from rsitax_tui.ui.main import show
 from tests.support.screens import LARGE, SIZES, SMALL, using
@@ -90,7 +90,7 @@ def test_wrong_settings_end_the_launcher_with_the_message_of_any_other_command(t
 @pytest.mark.parametrize("text", ['theme = " Light"\nascii = true\n[keys]\nSort = "z"', 'ascii = "yes"'])
 def test_preferences_are_read_as_any_other_setting(text):
     write_settings(text)
-    assert load_preferences().ascii is True
+    assert RsitaxApp().ascii is True
 
 
 def test_the_first_frame_needs_nothing_slow():

@@ -56,19 +56,11 @@ class Live(Tab):
 
     def on_mount(self) -> None:
         self.set_interval(_WATCH_INTERVAL_S, self._watch_reply)
-        self.set_interval(_WATCH_INTERVAL_S, self._watch_baseline)
 
     @property
-    def _shows_result(self) -> bool:
+    def shows_verdict(self) -> bool:
+        """A finished run ends on its result."""
         return self.playback.playhead is None and self.playback.whole.status == "finished"
-
-    def _watch_baseline(self) -> None:
-        if self.display and self.screen.is_current and self._shows_result and self._baselines.stale:
-            in_background(self, self._find_baseline, replacing="baseline")
-
-    async def _find_baseline(self) -> None:
-        await self._baselines.find(app_of(self), self.playback.latest)
-        self.redraw_later()
 
     def _watch_reply(self) -> None:
         step = self.playback.whole.steps.get(self._watched or 0)
@@ -90,9 +82,9 @@ class Live(Tab):
 
     def redraw(self) -> None:
         # The result says what the meters and the folded state would, and a small terminal needs their room.
-        only_result = self._shows_result and self.app.size.height < TALL
+        only_result = self.shows_verdict and self.app.size.height < TALL
         self._meters.display = not (self.zoomed or only_result) or self.screen.has_class("-tiny")
-        self._folded_state.display = not (self._state_pane.display or self.zoomed or self._shows_result)
+        self._folded_state.display = not (self._state_pane.display or self.zoomed or self.shows_verdict)
         self._meters.redraw(by_category=self.screen.has_class("-tall"), with_forecast=True)
         self._draw_trajectory()
         state = StateSummary(self.playback.run, self._states)
@@ -133,7 +125,7 @@ class Live(Tab):
         run = playback.whole
         if isinstance(stop, Update):
             self._page(("update", stop.number), update_title(run, stop), update_page(playback.run, stop))
-        elif self._shows_result:
+        elif self.shows_verdict:
             self._draw_result()
         elif step := stop.step if stop else self._current_step():
             self._draw_conversation(conversation_of(run, step))
@@ -147,7 +139,7 @@ class Live(Tab):
 
     def on_pane_resized(self) -> None:
         """The learning curve takes the height that is left."""
-        if self._shows_result:
+        if self.shows_verdict:
             self.redraw_later()
 
     def _current_step(self) -> Step | None:

@@ -137,6 +137,10 @@ class Tab(Widget):
         return self.zoomed
 
     @property
+    def shows_verdict(self) -> bool:
+        return False
+
+    @property
     def is_on_a_line(self) -> bool:
         """The cursor is on a line of the state, whose origin can be opened."""
         return bool(self.active.current and isinstance(self.active.current.value, StateLine))

@@ -37,7 +37,7 @@ def result_page(
     run: Run, baselines: Baselines, states: StateReader | None, key_for: Callable[[str], str], height: int
 ) -> list[Row]:
     """Fills `height` lines, and the figures follow. Without `states` another pane has the last change."""
-    verdict, gap = baselines.verdict(run), [BLANK] * (height >= _ROOMY_LINES)
+    verdict, gap = baselines.verdict(run), [BLANK] if height >= _ROOMY_LINES else []
     above = [*_verdict(run, verdict, looking=baselines.alike is None), *gap]
     below = [
         *([*gap, *_last_change(run, states)] if states else ()),
@@ -105,7 +105,7 @@ def _next(
         why = f"Why only {winner} solved" if ours.solved != theirs.solved else "How each of them did"
         offers = {"diff": f"{why} task {ours.position}, side by side"}
     if len(run.versions) > 1:
-        offers["state"] = "What it learned" + ", and where each line came from" * roomy
+        offers["state"] = "What it learned, and where each line came from" if roomy else "What it learned"
     if run.spend.tax.tokens:
         offers["tax"] = "What the tax bought"
     offers["compare"] = "Other runs"

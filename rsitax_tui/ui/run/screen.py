@@ -133,6 +133,9 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
         for each in self._tabs.values():
             each.forget_link()
         self._enter(tab)
+        if tab == "tax":
+            # A baseline may have been run since the last search.
+            in_background(self, self._find_baselines, replacing="baseline")
 
     def _enter(self, tab: str) -> None:
         self.tab = self._top.view = tab
@@ -170,6 +173,8 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
     def _frame(self) -> None:
         now, playback = time.monotonic(), self.playback
         seconds, self._framed_at = min(now - self._framed_at, 5 * _FRAME_S), now
+        if self.is_current and self._shown.shows_verdict and self._baselines.stale:
+            in_background(self, self._find_baselines, replacing="baseline")
         new_second = now - self._second >= 1
         if not self.is_current or not (playback.latest.active or playback.replay or new_second):
             return
@@ -189,6 +194,10 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
         await self.playback.live.send("look")
         with self._changing():
             self._shown.tick()
+
+    async def _find_baselines(self) -> None:
+        await self._baselines.find(app_of(self), self.playback.latest)
+        self.redraw()
 
     def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
@@ -309,8 +318,7 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
         if baselines.alike is None:
             self.notify("Looking for a baseline…", timeout=1)
         if baselines.alike is None or baselines.stale:
-            await baselines.find(app, self.playback.latest)
-            self.redraw()
+            await self._find_baselines()
         if not (other := baselines.chosen or next(iter(baselines.alike or ()), None)):
             self.notify("There is no other run of this stream and backbone.", severity="warning")
         elif self.is_current:

@@ -15,7 +15,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.charts import tax_rate_chart
 from rsitax_tui.reports.rows import wasted_tax
 from rsitax_tui.reports.verdicts import cost_rows
-from rsitax_tui.ui.base import app_of, in_background
+from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.labels import nothing_learned
@@ -60,8 +60,9 @@ class Tax(Tab):
         yield Horizontal(*panes[:2], classes="group")
         yield Horizontal(*panes[2:], classes="group")
 
-    def on_show(self) -> None:
-        in_background(self, self._find_baseline, replacing="baseline")
+    @property
+    def shows_verdict(self) -> bool:
+        return True
 
     @property
     def narrow(self) -> bool:
@@ -122,15 +123,6 @@ class Tax(Tab):
                 )
             return
         yield from verdict_rows(verdict)
-
-    def tick(self) -> None:
-        if self._baselines.stale:
-            self.on_show()
-
-    async def _find_baseline(self) -> None:
-        await self._baselines.find(app_of(self), self.playback.latest)
-        self.screen.refresh_bindings()
-        self.redraw_later()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "choose_baseline" or bool(self._baselines.alike)

@@ -71,7 +71,8 @@ def bought(run: Run) -> list[Row]:
 
     rows = [Row(partial(line, row), row.subject, ToCalls(row.name, row.spend)) for row in tax_by_fate(run)]
     if unused := unused_artifacts(run, _MOST_UNUSED):
-        rows += [BLANK, heading("Most expensive unused" + " so far" * (run.status != "finished"))]
+        so_far = "" if run.status == "finished" else " so far"
+        rows += [BLANK, heading(f"Most expensive unused{so_far}")]
     for row in unused:
         end = Content.assemble((row.remark, MUTED), cell(row.tokens, 7, right=True))
         rows.append(pair(label(row.name), end, ("artifact", row.subject.id), ToArtifact(row.subject.id)))

@@ -58,7 +58,7 @@ def _draw_dots(canvas: "_Canvas", chart: Chart, chosen: str) -> None:
         style = "bold $primary" if dot.label == chosen else "bold"
         canvas.put(canvas.cell_at(dot.x, dot.y), "●" if dot.on_frontier else "○", style)
     for dot in reversed(dots):
-        canvas.name(canvas.cell_at(dot.x, dot.y), dot.label, "bold $primary" * (dot.label == chosen))
+        canvas.name(canvas.cell_at(dot.x, dot.y), dot.label, "bold $primary" if dot.label == chosen else "")
 
 
 def on_rows(axis: Axis, rows: int) -> tuple[Axis, list[float]]:
@@ -139,9 +139,8 @@ class _Canvas:
         for line, height in chart.name_heights(lambda y: last - self.cell_at(0, y)[1], 1, last):
             name = label(line.label).truncate(max(self._columns - column, 0), ellipsis=True)
             colour = MUTED if line.style == "guide" else _COLOURS[line.style]
-            self._write(
-                (column, last - floor(height + 0.501)), name, "bold " * (line.label == chosen) + colour
-            )
+            style = f"bold {colour}" if line.label == chosen else colour
+            self._write((column, last - floor(height + 0.501)), name, style)
 
     def name(self, beside: Cell, text: str, style: str) -> None:
         """At the nearest free spot, or nowhere: a name on the wrong dot is worse than none."""

@@ -83,7 +83,7 @@ def _aligned_cells(run: Run) -> list[Task | Update | str]:
     cells: list[Task | Update | str] = []
     for _, chain in groupby(run.tasks, attrgetter("chain")):
         tasks = list(chain)
-        cells += "│ " * bool(cells)
+        cells += "│ " if cells else ""
         for start in range(0, len(tasks), _ALIGNED_GROUP):
             group = tasks[start : start + _ALIGNED_GROUP]
             updates = [following[task.position] for task in group if task.position in following]
