@@ -24,7 +24,6 @@ from rsitax_tui.ui.library.rows import ORDERS, ListedRun, header, listed, previe
 from rsitax_tui.ui.live_runs import RunWatcher
 from rsitax_tui.ui.starting import ask_to_repeat, ask_to_resume
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
-from rsitax_tui.ui.widgets.painting import Backdrop
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.text import BAD, label, plain
 
@@ -32,7 +31,7 @@ _POLL_S = 1
 _DRAW_WHILE_READING_S = 0.3
 
 
-class Library(Backdrop, Screen[None]):
+class Library(Screen[None]):
     CSS_PATH = "screen.tcss"
     AUTO_FOCUS = "Rows"
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -8,6 +8,7 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.screen import Screen
 
@@ -29,7 +30,6 @@ from rsitax_tui.ui.run.origin import show_origin
 from rsitax_tui.ui.run.panes import Lines, Pane
 from rsitax_tui.ui.run.playback import Playback
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
-from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.strip import MARKS, mark
 from rsitax_tui.ui.widgets.text import BAD, FAINT, GOOD, MUTED, WARNING, cell, joined, label, spread
@@ -39,7 +39,7 @@ _CUED = Content.assemble(("these words", f"underline {WARNING}"), " are in its c
 _INSTRUCTION_CHARACTERS = 1000
 
 
-class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
+class SideBySide(Screen[None], inherit_bindings=False):
     """`run` stands on the right, and needs an ended task in common with `baseline`. `among` holds both."""
 
     CSS_PATH = "screen.tcss"
@@ -78,7 +78,7 @@ class SideBySide(Backdrop, Screen[None], inherit_bindings=False):
         self._first_in_strip = 0
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._heading, Beside(*self._given, id="given"), self._turns, KeyHints())
+        yield from (self._top, self._heading, Horizontal(*self._given, id="given"), self._turns, KeyHints())
 
     @property
     def run_at_cursor(self) -> Path:
