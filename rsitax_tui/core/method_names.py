@@ -16,4 +16,4 @@ BUILT_IN = {
 """Each name, in the order to show them, and where its class is in `rsitax_tui.methods`."""
 
 FULL_NAMES = {"srn": "Simple Reflection with Notes"}
-"""What a label stands for, where a newcomer is shown that too."""
+"""For the methods whose labels are initials."""

@@ -16,7 +16,6 @@ from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, joined, label
 
 ERROR_CAUSES = ("backbone", "sandbox", "disk")
-"""For the methods whose labels are initials."""
 
 
 def name_of(run: Run) -> str:

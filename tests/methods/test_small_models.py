@@ -62,7 +62,10 @@ async def test_a_rule_goes_from_an_error_message_through_the_note_to_the_next_ta
 
 
 async def test_the_compact_agent_is_shown_by_its_name_and_filed_under_the_stored_key(tmp_path, server):
-    server.answer = lambda request: Reply("DONE")
+    def answer(request):
+        return Reply("```bash\nls" if request.messages[-1]["content"].endswith("first command:") else "DONE")
+
+    server.answer = answer
     model = {"backbone": "openai/tiny", "api_base": server.url, "tool_protocol": "compact"}
     path = await simulate(tmp_path, stream="house-rules", method="rrsi", limit=2, window=1, **model)
     assert open_run(path).artifacts["main/KIRA"].name == "the compact agent"

@@ -113,6 +113,7 @@ def method_info(method: FoundMethod, spec: RunSpec, race: Sequence[RunSpec] = ()
         stages={stage.name: stage.category for stage in cls.stages},
         rules=tuple(RuleInfo(name=rule.name, kind=rule.kind, label=rule.label) for rule in cls.rules),
         experimental=cls.experimental,
+        own_files=cls.needs_own_files,
     )
 
 
