@@ -5,6 +5,7 @@ from pydantic import BaseModel, ConfigDict
 from rsitax_tui.core.options import (
     KIRA,
     MAX_PARALLEL,
+    OPTIONS,
     SIMULATED,
     Rate,
     RunOptions,
@@ -33,3 +34,7 @@ class RunSpec(RunOptions, BaseModel):
     @property
     def usd_cap(self) -> float | None:
         return cap_of(self.max_usd)
+
+
+if RunSpec.model_fields.keys() != OPTIONS.keys():
+    raise TypeError("Declare every option in core/options.py, where it gets a role.")

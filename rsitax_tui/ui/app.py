@@ -67,7 +67,12 @@ class RsitaxApp(BaseApp):
     def show_view(self, view: str) -> None:
         if view in ("new", "runs", "compare"):
             if not self.is_screen_installed(view):
-                self.install_screen(_screen_for(view), view)
+                try:
+                    self.install_screen(_screen_for(view), view)
+                except InputError as error:
+                    # The launcher reads the settings again, and they may have been edited since.
+                    self.give_up(error)
+                    return
             self._show(self.get_screen(view))
             self.view, self.shows_paper = view, False
             self._last_list = view if view != "new" else self._last_list

@@ -32,7 +32,7 @@ async def test_it_opens_on_the_demo_race(size):
         await user.matches("shell/options")
 
 
-async def test_enter_on_a_first_launch_starts_the_demo_even_with_a_key_and_before_the_lists_fill(monkeypatch):
+async def test_enter_on_a_first_launch_starts_the_demo_even_with_a_key(monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
     jobs = catch_jobs(monkeypatch)
     async with using(SMALL) as user:

@@ -1,4 +1,4 @@
-"""What there is to choose from. It is slow to import, so the launcher paints before it does."""
+"""What the launcher offers to choose from."""
 
 import contextlib
 from dataclasses import dataclass, field

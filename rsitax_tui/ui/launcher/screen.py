@@ -1,9 +1,9 @@
-"""The launcher. It paints its frame first and then fills it, so it imports nothing slow at the top."""
+"""The launcher: chooses a stream, an agent, a backbone and methods, and starts them."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -14,22 +14,22 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
-from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import recorded_runs
+from rsitax_tui.engine.remote import start_spare_worker
+from rsitax_tui.methods.registry import needs_own_files
 from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.launcher import rows
 from rsitax_tui.ui.launcher.banner import THE_TAX, banner, formula
+from rsitax_tui.ui.launcher.catalog import load_catalog, oracle_of
 from rsitax_tui.ui.launcher.cost import ExpectedCost
+from rsitax_tui.ui.launcher.forms import fixed_file_form, options_form, other_form, parameters_form
+from rsitax_tui.ui.starting import start
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
-
-if TYPE_CHECKING:
-    from rsitax_tui.ui.launcher.catalog import Catalog
-    from rsitax_tui.ui.launcher.draft import Draft
-
 
 _SETTLED_S = 0.5
 
@@ -55,7 +55,6 @@ class ChoicePane(Vertical):
         super().__init__(id=kind, classes="pane")
         self.border_title = kind.title()
         self.choices, self.about = Choices(), Static(classes="about")
-        self.choices.show([], empty="Looking…")
 
     def compose(self) -> ComposeResult:
         yield self.choices
@@ -83,13 +82,6 @@ class ValuesPane(Widget):
         await self.run_action(f"screen.{self.id}")
 
 
-def _load() -> "tuple[Catalog, Draft]":
-    from rsitax_tui.ui.launcher.catalog import load_catalog
-
-    catalog = load_catalog()
-    return catalog, catalog.first_draft()
-
-
 class Launcher(Backdrop, Screen[None]):
     AUTO_FOCUS = "#method Choices"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -105,9 +97,6 @@ class Launcher(Backdrop, Screen[None]):
         bind("back", "app.back", "runs"),
     ]
 
-    _catalog: "Catalog"
-    _draft: "Draft"
-
     def __init__(self) -> None:
         super().__init__()
         self._panes = {kind: ChoicePane(kind) for kind in ("stream", "agent", "backbone", "method")}
@@ -118,7 +107,8 @@ class Launcher(Backdrop, Screen[None]):
         self._summary = Static(id="start", classes="pane")
         self._recordings, self._invitation = recorded_runs(), Static(id="recorded")
         self._paper = Static(id="paper")
-        self._loaded = self._start_when_loaded = False
+        self._catalog = load_catalog()
+        self._draft = self._catalog.first_draft()
         self._cost = ExpectedCost(self, self._draw_title)
 
     def compose(self) -> ComposeResult:
@@ -134,34 +124,24 @@ class Launcher(Backdrop, Screen[None]):
         yield self._summary
         yield KeyHints()
 
-    def _invite(self, model: str = "") -> None:
+    def on_mount(self) -> None:
         key = badge(app_of(self).key_for("replay"), "$success")
         what = Content.styled(" Watch a real model's recorded race", "bold $text-success")
-        self._invitation.update(joined([key + what, label(model), ("needs no key", MUTED)]), layout=False)
-
-    def on_mount(self) -> None:
-        self._invite()
+        model = label(self._catalog.recorded_model)
+        self._invitation.update(joined([key + what, model, ("needs no key", MUTED)]), layout=False)
         key = badge(app_of(self).key_for("chart"), "$primary")
         what = Content.styled(" See the paper's results", "bold $primary")
         self._paper.update(joined([key + what, ("six methods on two benchmarks", MUTED)]), layout=False)
-        self.call_after_refresh(lambda: in_background(self, self._fill))
-
-    async def _fill(self) -> None:
-        self._start_spare_worker()
-        try:
-            self._catalog, self._draft = await asyncio.to_thread(_load)
-        except InputError as error:
-            app_of(self).give_up(error)
-            return
-        self._loaded = True
-        self._invite(self._catalog.recorded_model)
         self._draw()
         firsts = (self._draft.stream, self._draft.agent, self._draft.backbone, self._draft.methods[-1])
         for pane, key in zip(self._panes.values(), firsts, strict=True):
             pane.choices.select(key)
         self._draw()
-        if self._start_when_loaded and self.is_active:
-            self.action_start()
+        self.call_after_refresh(lambda: in_background(self, self._look_around))
+
+    async def _look_around(self) -> None:
+        """Adds the local models and the installed agents, which take up to a second to find."""
+        self._start_spare_worker()
         for look in (self._catalog.add_local_models, self._catalog.look_for_agents):
             await asyncio.to_thread(look)
             self._draw()
@@ -173,8 +153,6 @@ class Launcher(Backdrop, Screen[None]):
 
     def _start_spare_worker(self) -> None:
         if self.is_active and not self.app.is_headless:
-            from rsitax_tui.engine.remote import start_spare_worker
-
             start_spare_worker()
 
     @property
@@ -186,10 +164,6 @@ class Launcher(Backdrop, Screen[None]):
         return str(row.key) if (row := self._panes[kind].choices.current) else ""
 
     def _draw(self) -> None:
-        if not self._loaded:
-            return
-        from rsitax_tui.ui.launcher import rows
-
         catalog, draft, app = self._catalog, self._draft, app_of(self)
         self._panes["stream"].choices.show(rows.stream_rows(catalog, draft))
         self._panes["agent"].choices.show(rows.agent_rows(catalog, draft, narrow=self.has_class("-narrow")))
@@ -207,7 +181,7 @@ class Launcher(Backdrop, Screen[None]):
             self._panes[kind].about.update(about, layout=False)
         for kind, offered in (("stream", catalog.streams), ("backbone", catalog.backbones)):
             # A narrow terminal shows only the chosen one, so it says that there are others.
-            others = f"{len(offered) - 1} more" * self.has_class("-narrow")
+            others = f"{len(offered) - 1} more" if self.has_class("-narrow") else ""
             self._panes[kind].border_subtitle = Content(others)
         ready = sum(not agent.problem for agent in catalog.agents.values() if agent)
         more = f"{ready} installed" if ready else f"{len(catalog.agents) - 1} more"
@@ -253,8 +227,6 @@ class Launcher(Backdrop, Screen[None]):
             self._start()
 
     def on_rows_highlighted(self) -> None:
-        from rsitax_tui.ui.launcher.catalog import oracle_of
-
         draft = self._draft
         before, draft.stream = draft.stream, self._cursor("stream") or draft.stream
         draft.agent = self._cursor("agent") or draft.agent
@@ -280,7 +252,7 @@ class Launcher(Backdrop, Screen[None]):
         if action == "parameters":
             method = self._cursor("method")
             return bool(method and self._catalog.methods[method].parameters)
-        return self._loaded or action not in ("mark", "options", "copy")
+        return True
 
     def action_recorded(self) -> None:
         app_of(self).open_runs(self._recordings, replay=True)
@@ -289,25 +261,19 @@ class Launcher(Backdrop, Screen[None]):
         app_of(self).show_paper()
 
     def action_start(self) -> None:
-        if self._loaded and not self._cursor(self._kind):
+        if not self._cursor(self._kind):
             self.action_mark()
         else:
             self._start()
 
     def _start(self) -> None:
-        from rsitax_tui.ui.starting import start
-
-        self._start_when_loaded = not self._loaded
-        if self._loaded and self._draft.own_files_method and "state" not in self._draft.options:
+        if self._draft.own_files_method and "state" not in self._draft.options:
             self.action_fixed_file()
-        elif self._loaded:
+        else:
             job = self._draft.job()
             start(app_of(self), job, cost=self._cost.of(job))
 
     def action_mark(self) -> None:
-        from rsitax_tui.methods.registry import needs_own_files
-        from rsitax_tui.ui.launcher.forms import other_form
-
         kind, marked = self._kind, set(self._draft.methods)
         if not (name := self._cursor(kind)):
             self.app.push_screen(other_form(self._catalog, kind), partial(self._added, kind))
@@ -330,8 +296,6 @@ class Launcher(Backdrop, Screen[None]):
             self._ask_for_file(method)
 
     def _ask_for_file(self, method: str) -> None:
-        from rsitax_tui.ui.launcher.forms import fixed_file_form
-
         def answered(path: str | None) -> None:
             if path:
                 self._mark({*self._draft.methods, method})
@@ -347,13 +311,9 @@ class Launcher(Backdrop, Screen[None]):
             self.on_rows_highlighted()
 
     def action_options(self) -> None:
-        from rsitax_tui.ui.launcher.forms import options_form
-
         self.app.push_screen(options_form(self._draft), lambda _: self._draw())
 
     def action_parameters(self) -> None:
-        from rsitax_tui.ui.launcher.forms import parameters_form
-
         form = parameters_form(self._catalog, self._draft, self._cursor("method"))
         self.app.push_screen(form, lambda _: self._draw())
 
