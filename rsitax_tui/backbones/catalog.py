@@ -57,7 +57,7 @@ _KEY_VARIABLES = {
     "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
     "xai": ("XAI_API_KEY",),
 }
-_NO_KEY = "none"
+NO_KEY = "none"
 
 
 @dataclass(frozen=True)
@@ -166,7 +166,7 @@ def key_to_send(model: str, api_base: str | None) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
     # Clients refuse to send a request with no key at all.
-    return key or (None if _has_key(model) else _NO_KEY)
+    return key or (None if _has_key(model) else NO_KEY)
 
 
 def foreign_key(model: str) -> str | None:

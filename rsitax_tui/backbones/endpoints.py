@@ -146,12 +146,12 @@ def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> En
 
 def table_entry(model: str) -> dict[str, Any]:
     """Empty for a model that litellm does not list under that provider."""
-    table, provider = model_table(), provider_of(model)
+    provider = provider_of(model)
     if provider in OLLAMA_PROVIDERS:
         return {}
-    if model in table:
-        return table[model]
-    entry = table.get(model.partition("/")[2].removeprefix("responses/"), {})
+    if entry := _entry(model):
+        return entry
+    entry = _entry(model.partition("/")[2].removeprefix("responses/"))
     return entry if entry.get("litellm_provider", "").startswith(provider) else {}
 
 
@@ -160,7 +160,7 @@ def _full_id(model: str, other_names: list[str]) -> str:
     if provider and rest:
         return f"{provider.lower()}/{rest}"
     bare = provider.lower()
-    if slash or not (entry := model_table().get(bare, {})).get("mode"):
+    if slash or not (entry := _entry(bare)).get("mode"):
         raise InputError(
             f"Unknown model '{model}'. {suggestion(model, other_names)} Any other model is written "
             "provider/model, such as openai/NAME for the server at --api-base, or ollama_chat/NAME."
@@ -205,7 +205,15 @@ def _periods(window: dict[str, Any]) -> list[str]:
     return [day + period for day in days for period in ([hours] if isinstance(hours, str) else hours)]
 
 
+def _entry(name: str) -> dict[str, Any]:
+    return dict(json.loads(model_table().get(name, "{}")))
+
+
 @cache
-def model_table() -> dict[str, dict[str, Any]]:
-    """This is `litellm.model_cost`, read from its file so that a wrong name is reported at once."""
-    return dict(json.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()))
+def model_table() -> dict[str, str]:
+    """This is `litellm.model_cost`, read from its file so that a wrong name is reported at once.
+
+    Each entry stays JSON, which takes a third of the memory.
+    """
+    table = json.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes())
+    return {name: json.dumps(entry, separators=(",", ":")) for name, entry in table.items()}

@@ -1,4 +1,4 @@
-"""Imports litellm, and sets it up to send everything through our transport."""
+"""Imports litellm, and makes the client through which it reaches our transport."""
 
 import gc
 import logging
@@ -10,6 +10,8 @@ from typing import Any
 
 import httpx
 
+from rsitax_tui.backbones.endpoints import model_table
+from rsitax_tui.backbones.tokens import encoding
 from rsitax_tui.backbones.transport import Transport
 
 _ENVIRONMENT = {
@@ -22,6 +24,12 @@ _ENVIRONMENT = {
     "LITELLM_RUST": "false",
     "EXPERIMENTAL_OPENAI_BASE_LLM_HTTP_HANDLER": "True",
 }
+# For these, `client` would have to be one of the SDK's. Without one, they take `litellm.aclient_session`.
+_CHAT_THROUGH_OPENAIS_SDK = ("azure", "azure_text", "text-completion-inception", "text-completion-openai")
+_EMBED_THROUGH_OPENAIS_SDK = (
+    *("azure", "azure_ai", "fireworks_ai", "litellm_proxy", "mistral", "nebius", "nvidia_nim", "openai"),
+    *("together_ai", "wandb", "xinference"),
+)
 _LOGGERS = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
 _loading = threading.Lock()
 
@@ -39,6 +47,9 @@ def _configured_litellm() -> Any:
     os.environ.setdefault("AIOHTTP_SO_KEEPALIVE", "true")
     for name in _LOGGERS:
         logging.getLogger(name).disabled = True
+    # These come first, so that the import takes over the memory that loading them has freed.
+    model_table()
+    tokenizer = encoding()
     # The import makes a million objects that live for ever. Frozen, no later collection walks them.
     gc.disable()
     try:
@@ -51,18 +62,13 @@ def _configured_litellm() -> Any:
     litellm.suppress_debug_info = True
     litellm.telemetry = False
     litellm.disable_hf_tokenizer_download = True
+    # Its own counts are never used, so it need not load a second vocabulary for them.
+    litellm.encoding = litellm.main.encoding = tokenizer
     warnings.filterwarnings("ignore", message="Pydantic serializer warnings")
     warnings.filterwarnings("ignore", message=".* using the `ReadOnly` qualifier")
     # litellm's own client makes the connection, so that its settings for proxies and certificates hold.
-    create_client = AsyncHTTPHandler.create_client
-
-    def create_watched_client(*arguments: Any, **options: Any) -> httpx.AsyncClient:
-        network = create_client(*arguments, **options)
-        return httpx.AsyncClient(transport=Transport(network), timeout=network.timeout)
-
-    # Some routes, such as Cohere's and Gemini's embeddings, ignore the client that they are given.
-    AsyncHTTPHandler.create_client = create_watched_client
-    litellm.aclient_session = AsyncHTTPHandler().create_client(timeout=None, event_hooks=None)
+    network = AsyncHTTPHandler().create_client(timeout=None, event_hooks=None)
+    litellm.aclient_session = httpx.AsyncClient(transport=Transport(network), timeout=network.timeout)
     litellm.module_level_aclient = AsyncHTTPHandler(client=litellm.aclient_session)
 
     class KeepClient(CustomLogger):  # type: ignore[misc]
@@ -75,8 +81,12 @@ def _configured_litellm() -> Any:
     return litellm
 
 
+def client_argument(provider: str, *, embeds: bool = False) -> dict[str, Any]:
+    """The argument with which a call of litellm's goes through our transport."""
+    through_sdk = _EMBED_THROUGH_OPENAIS_SDK if embeds else _CHAT_THROUGH_OPENAIS_SDK
+    return {} if provider in through_sdk else {"client": load_litellm().module_level_aclient}
+
+
 def rehearse_a_call() -> None:
-    """litellm loads a tokenizer and more at its first call. This one is mocked, so nothing is sent."""
-    litellm = load_litellm()
-    litellm.encoding.encode(".")
-    litellm.completion("openai/gpt-4o", [{"role": "user", "content": "."}], mock_response=".")
+    """Loads what litellm leaves until its first call. This one is mocked, so nothing is sent."""
+    load_litellm().completion("openai/gpt-4o", [{"role": "user", "content": "."}], mock_response=".")

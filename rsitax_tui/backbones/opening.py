@@ -8,7 +8,7 @@ from typing import Any
 from rsitax_tui.backbones.catalog import find_preset, provider_of
 from rsitax_tui.backbones.endpoints import backbone_endpoint, embedder_endpoint, table_entry
 from rsitax_tui.backbones.protocol import Backbone, Embedder
-from rsitax_tui.backbones.tokens import warm_up
+from rsitax_tui.backbones.tokens import encoding
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Settings
@@ -28,7 +28,7 @@ def preload(backbone: str = "") -> None:
         from rsitax_tui.backbones.litellm_setup import load_litellm
 
         load_litellm()
-    warm_up()
+    encoding()
 
 
 async def open_backbone(

@@ -14,7 +14,7 @@ from rsitax_tui.backbones.billing import Bill
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, endpoint_beside
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
-from rsitax_tui.backbones.litellm_setup import load_litellm
+from rsitax_tui.backbones.litellm_setup import client_argument, load_litellm
 from rsitax_tui.backbones.offline import always_searches
 from rsitax_tui.backbones.passing import Passing, original_reply
 from rsitax_tui.backbones.protocol import (
@@ -27,7 +27,13 @@ from rsitax_tui.backbones.protocol import (
 )
 from rsitax_tui.backbones.quirks import Quirks
 from rsitax_tui.backbones.replies import Reply, estimate, read_reply
-from rsitax_tui.backbones.routes import PROVIDERS, address_of, is_makers_own
+from rsitax_tui.backbones.routes import (
+    PROVIDERS,
+    UNSAFE_ROUTES,
+    address_of,
+    gemini_embedding_request,
+    is_makers_own,
+)
 from rsitax_tui.backbones.tokens import count_text, truncate
 from rsitax_tui.backbones.translating import Translating
 from rsitax_tui.backbones.transport import Exchange, ExchangeEnded, current_exchange
@@ -56,9 +62,6 @@ UNPRICED = (
 )
 
 _MOST_NAMED = 12
-_EMBEDDING_OPTIONS = {"gemini": {"task_type": "RETRIEVAL_DOCUMENT"}, "openai": {"encoding_format": "float"}}
-# The others go through OpenAI's SDK or a client of litellm's own, and those have our transport already.
-_EMBEDDERS_THAT_TAKE_A_CLIENT = ("hosted_vllm", "lm_studio", "openrouter", "voyage")
 _OUTPUT_LIMIT = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
 
 
@@ -78,6 +81,11 @@ class _RealModel:
                 f"{hint if hint.startswith('Did') else 'Write provider/model, such as openai/gpt-4.1.'} "
                 f"For a model on the server at --api-base, write openai/{typed}."
             )
+        if safe := UNSAFE_ROUTES.get(self._provider):
+            raise InputError(
+                f"On the route {self._provider}/, a redirect could take your key to another host. "
+                f"Write {safe}/{self.info.model.partition('/')[2]}."
+            )
         # litellm would send the requests, with that server's key, to OpenAI.
         if address_of(endpoint) == "":
             variable = PROVIDERS[self._provider].address_variables[0]
@@ -94,19 +102,19 @@ class _RealModel:
     ) -> tuple[Any, ProviderError | None]:
         """Fills in the exchange. Returns litellm's reading of the reply, if it made one, and any failure."""
         endpoint, parsed = self._endpoint, None
+        usual = {
+            "model": endpoint.info.model,
+            "api_base": endpoint.api_base,
+            "api_key": endpoint.key,
+            "timeout": httpx.Timeout(2 * endpoint.timeout_s, connect=CONNECT_TIMEOUT_S),
+            "num_retries": 0,
+            "max_retries": 0,
+        }
         token = current_exchange.set(exchange)
         try:
             # httpx's own limit is on silence, which a trickling reply never reaches.
             async with asyncio.timeout(endpoint.timeout_s):
-                parsed = await call(
-                    model=endpoint.info.model,
-                    api_base=endpoint.api_base,
-                    api_key=endpoint.key,
-                    timeout=httpx.Timeout(2 * endpoint.timeout_s, connect=CONNECT_TIMEOUT_S),
-                    num_retries=0,
-                    max_retries=0,
-                    **options,
-                )
+                parsed = await call(**usual | options)
         except ExchangeEnded:
             pass
         except Exception as error:
@@ -117,12 +125,17 @@ class _RealModel:
             current_exchange.reset(token)
         return parsed, failure_in(endpoint, exchange) if exchange.url else None
 
+    async def _post(self, request: httpx.Request, timeout: httpx.Timeout, **_: Any) -> None:
+        """Stands in for a call of litellm's, where the request is already written."""
+        request.extensions["timeout"] = timeout.as_dict()
+        await self._litellm.aclient_session.send(request)
+
 
 class RealBackbone(_RealModel):
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         super().__init__(endpoint)
         self._settings = settings
-        self._translating = Translating(endpoint, self._litellm)
+        self._translating = Translating(endpoint)
         self._passing = Passing(endpoint, self._translating.sampling)
         self._quirks = Quirks.of(self.info.model, stream=endpoint.stream)
         self._streams_usage = False
@@ -218,10 +231,6 @@ class RealBackbone(_RealModel):
             passes if request.original else None,
         )
 
-    async def _post(self, request: httpx.Request, timeout: httpx.Timeout, **_: Any) -> None:
-        request.extensions["timeout"] = timeout.as_dict()
-        await self._litellm.aclient_session.send(request)
-
     def _warning(self, request: Request, exchange: Exchange, reply: Reply, bill: Bill) -> str:
         name = self.info.name
         if exchange.url is None:
@@ -263,20 +272,31 @@ class RealEmbedder(_RealModel):
     async def embed(self, text: str) -> Embedding:
         # A margin for the model's own tokenizer. No provider embeds an empty text.
         text = truncate(text, self.info.context_tokens * 3 // 4) or " "
-        options = {"input": [text], **_EMBEDDING_OPTIONS.get(self._provider, {})}
-        if self._provider in _EMBEDDERS_THAT_TAKE_A_CLIENT:
-            options["client"] = self._litellm.module_level_aclient
         exchange = Exchange(self._endpoint.foreign_key)
-        parsed, failure = await self._send(self._litellm.aembedding, exchange, options)
+        vector, failure = await self._vector_of(text, exchange)
         fields = exchange.format.usage_fields
         usage = fields.read(exchange.body, lambda: Usage(input=count_text(text)), has_output=False)
         if not failure:
             try:
-                return Embedding([float(number) for number in parsed.data[0]["embedding"]], usage)
-            except (AttributeError, LookupError, TypeError, ValueError):
+                return Embedding([float(number) for number in vector], usage)
+            except (TypeError, ValueError):
                 failure = provider_error(self._endpoint, "lost", "it held no vector")
         failure.billed = usage
         raise failure
+
+    async def _vector_of(self, text: str, exchange: Exchange) -> tuple[Any, ProviderError | None]:
+        """What the reply holds where the vector belongs, and any failure."""
+        if self._provider == "gemini":
+            _, failure = await self._send(self._post_to_gemini, exchange, {"text": text})
+            return at(exchange.body, "embeddings.0.values"), failure
+        options = {"input": [text], **client_argument(self._provider, embeds=True)}
+        if self._provider == "openai":
+            options["encoding_format"] = "float"
+        parsed, failure = await self._send(self._litellm.aembedding, exchange, options)
+        return parsed and at(parsed.model_dump(warnings=False), "data.0.embedding"), failure
+
+    async def _post_to_gemini(self, text: str, timeout: httpx.Timeout, **_: Any) -> None:
+        await self._post(gemini_embedding_request(self._endpoint, text), timeout)
 
 
 def _listed(names: set[str]) -> str:

@@ -1,12 +1,14 @@
-"""The providers to which an outside agent's request can be passed on: their APIs, addresses and keys."""
+"""The APIs, addresses and keys of the providers that are not left to litellm alone."""
 
+import json
 import os
+import re
 from dataclasses import dataclass, field
 
 import httpx
 
 from rsitax_tui.backbones.apis import APIS
-from rsitax_tui.backbones.catalog import provider_of
+from rsitax_tui.backbones.catalog import NO_KEY, provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
 from rsitax_tui.core.chat import ApiName
 from rsitax_tui.core.errors import InputError
@@ -25,6 +27,7 @@ class Provider:
     """Added to an address that does not end with it."""
 
 
+# An outside agent's request can be passed on to these.
 PROVIDERS = {
     "anthropic": Provider("https://api.anthropic.com", ("ANTHROPIC_API_BASE", "ANTHROPIC_BASE_URL")),
     "deepseek": Provider("https://api.deepseek.com/beta", ("DEEPSEEK_API_BASE",)),
@@ -41,6 +44,8 @@ PROVIDERS = {
     ),
     "xai": Provider("https://api.x.ai/v1", ("XAI_API_BASE",)),
 }
+# litellm ignores our client on these routes, and its own would follow a redirect with their credentials.
+UNSAFE_ROUTES = {"anthropic_text": "anthropic", "sagemaker": "sagemaker_chat"}
 
 
 @dataclass(frozen=True)
@@ -85,6 +90,43 @@ def routes_to(endpoint: Endpoint) -> dict[ApiName, Route]:
         limit_field = "max_completion_tokens" if is_openais_chat else APIS[api].limit_field
         routes[api] = Route(url, _headers(name, endpoint), model.removeprefix("responses/"), limit_field)
     return routes
+
+
+def detour_to(endpoint: Endpoint) -> dict[str, str]:
+    """The arguments for litellm that reach a model by its provider's OpenAI-compatible address.
+
+    Empty except for Cohere and Cloudflare, on whose own routes litellm ignores our client.
+    """
+    provider, _, model = endpoint.info.model.partition("/")
+    if provider in ("cohere", "cohere_chat"):
+        given = endpoint.api_base or _first_set(("COHERE_API_BASE",)) or "https://api.cohere.ai/v2/chat"
+        address = re.sub(r"/v[12]/chat/?$", "/compatibility/v1", given)
+        model, key = re.sub(r"^v[12]/", "", model), _first_set(("COHERE_API_KEY", "CO_API_KEY"))
+    elif provider == "cloudflare":
+        account = _first_set(("CLOUDFLARE_ACCOUNT_ID",))
+        given = endpoint.api_base or _first_set(("CLOUDFLARE_API_BASE",))
+        if not (given or account):
+            raise InputError(f"{endpoint.info.model} needs your account's id. Set CLOUDFLARE_ACCOUNT_ID.")
+        usual = f"https://api.cloudflare.com/client/v4/accounts/{account}/ai/v1"
+        address, key = re.sub(r"/ai/run/?$", "/ai/v1", given or usual), _first_set(("CLOUDFLARE_API_KEY",))
+    else:
+        return {}
+    return {"model": f"openai/{model}", "api_base": address, "api_key": key or NO_KEY}
+
+
+def gemini_embedding_request(endpoint: Endpoint, text: str) -> httpx.Request:
+    """Written here, because litellm would send it with a client of its own."""
+    usual = "https://generativelanguage.googleapis.com/v1beta"
+    address = endpoint.api_base or _first_set(("GEMINI_API_BASE",)) or usual
+    key = endpoint.key or _first_set(("GOOGLE_API_KEY",))
+    model = f"models/{endpoint.info.model.partition('/')[2]}"
+    asked = {"model": model, "content": {"parts": [{"text": text}]}, "taskType": "RETRIEVAL_DOCUMENT"}
+    return httpx.Request(
+        "POST",
+        f"{address.rstrip('/')}/{model}:batchEmbedContents",
+        headers={"content-type": "application/json", "x-goog-api-key": key},
+        content=json.dumps({"requests": [asked]}),
+    )
 
 
 def _apis_of(endpoint: Endpoint) -> tuple[ApiName, ...]:

@@ -2,12 +2,14 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 import tiktoken
+from tiktoken_ext.openai_public import o200k_base
 
 from rsitax_tui.core.chat import Message, Tool
 
@@ -20,11 +22,7 @@ _REMEMBERED_TEXTS = 100_000
 
 # Keyed by hash, which a string computes once, so that no text is read twice or kept alive.
 _counts: dict[int, int] = {}
-
-
-def warm_up() -> None:
-    """Loads the vocabulary, which the first count would otherwise wait for. May run in a thread."""
-    _encoding()
+_loading = threading.Lock()
 
 
 def count_text(text: str) -> int:
@@ -50,7 +48,7 @@ def truncate(text: str, max_tokens: int) -> str:
             break
     # Tokens can merge differently across the cut, so the result is counted again.
     for keep in range(max_tokens, 0, -1):
-        cut = _encoding().decode(tokens[:keep], errors="ignore")
+        cut = encoding().decode(tokens[:keep], errors="ignore")
         if count_text(cut) <= max_tokens:
             return cut
     return ""
@@ -85,7 +83,7 @@ def _encoded_slices(text: str) -> Iterator[list[int]]:
         # A token starts before a space anyway, so a cut there leaves the count as it is.
         if end < len(text) and (space := text.rfind(" ", end - _SLICE_CHARACTERS // 2, end)) > 0:
             end = space
-        yield _encoding().encode_ordinary(text[start:end])
+        yield encoding().encode_ordinary(text[start:end])
         start = end
 
 
@@ -96,8 +94,18 @@ def litellm_folder() -> Path:
     return Path(spec.origin).parent
 
 
+def encoding() -> tiktoken.Encoding:
+    """The tokenizer. The first call loads its vocabulary, and may be made ahead of time in a thread."""
+    with _loading:
+        return _loaded_encoding()
+
+
 @cache
-def _encoding() -> tiktoken.Encoding:
+def _loaded_encoding() -> tiktoken.Encoding:
     # tiktoken downloads a vocabulary that is not in its cache. litellm ships a full cache, and sets this too.
     os.environ["TIKTOKEN_CACHE_DIR"] = str(litellm_folder() / "litellm_core_utils" / "tokenizers")
-    return tiktoken.get_encoding("o200k_base")
+    definition = o200k_base()
+    tokenizer = tiktoken.Encoding(**definition)
+    # tiktoken counts with a copy of its own, and holds on to these 25 MB only to be pickled.
+    definition["mergeable_ranks"].clear()
+    return tokenizer

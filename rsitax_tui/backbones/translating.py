@@ -2,26 +2,27 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
 
 from rsitax_tui.backbones.apis import APIS
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, table_entry
 from rsitax_tui.backbones.history import well_formed
+from rsitax_tui.backbones.litellm_setup import client_argument, load_litellm
 from rsitax_tui.backbones.protocol import Json, Request
 from rsitax_tui.backbones.quirks import Quirks, cache_key
+from rsitax_tui.backbones.routes import detour_to
 from rsitax_tui.backbones.text_calls import with_tools_as_text
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.text import one_line
 
 
 class Translating:
-    def __init__(self, endpoint: Endpoint, litellm: Any) -> None:
+    def __init__(self, endpoint: Endpoint) -> None:
         """Raises InputError if the model does not take one of its preset's settings."""
-        self._endpoint, self._litellm = endpoint, litellm
+        self._endpoint = endpoint
         info = endpoint.info
         self._provider = provider_of(info.model)
-        self._options = info.sampling | self._route_options()
+        self._options = info.sampling | self._route_options() | client_argument(self._provider)
         try:
             self.sampling = self._in_providers_form(info.sampling)
         except Exception as error:
@@ -61,13 +62,12 @@ class Translating:
                 lost.add("stop")
         if quirks.needs_cache_key:
             options["extra_body"] = {"prompt_cache_key": cache_key(request)}
-        # Azure goes through OpenAI's SDK, which has our transport already.
-        if self._provider != "azure":
-            options["client"] = self._litellm.module_level_aclient
         return options, lost
 
     def _route_options(self) -> Json:
         info = self._endpoint.info
+        if detour := detour_to(self._endpoint):
+            return detour | {"allowed_openai_params": ["reasoning_effort"]}
         if self._provider == "ollama_chat":
             # By default Ollama cuts a long prompt, and says nothing.
             return {"num_ctx": info.context_tokens, "extra_body": {"truncate": False}}
@@ -90,7 +90,7 @@ class Translating:
         if not sampling or not self._provider:
             return {}
         return dict(
-            self._litellm.get_optional_params(
+            load_litellm().get_optional_params(
                 model=self._endpoint.info.model.partition("/")[2].removeprefix("responses/"),
                 custom_llm_provider=self._provider,
                 allowed_openai_params=self._options.get("allowed_openai_params"),

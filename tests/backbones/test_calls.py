@@ -215,18 +215,26 @@ async def test_bedrock_is_not_streamed_and_its_usage_is_read(server, connect, mo
     assert "cachePoint" in server.requests[0].text
 
 
-async def test_a_route_that_makes_its_own_client_is_metered_and_sent_once(server, connect):
-    """litellm does not hand the client that it is given on to Cohere."""
-    message = {"role": "assistant", "content": [{"type": "text", "text": "Hi"}]}
-    counts = {"input_tokens": 70, "output_tokens": 5}
-    body = {"id": "1", "message": message, "usage": {"billed_units": counts, "tokens": counts}}
-    server.queue(*(Raw(200, body | {"finish_reason": reason}) for reason in ("MAX_TOKENS", "ERROR")))
-    server.queue(Reply(fault="drop"))
-    backbone = await connect("cohere_chat/command-a-03-2025")
+@pytest.mark.parametrize(
+    ("model", "variable", "given", "path"),
+    [
+        ("cohere_chat/v2/a", "COHERE_API_KEY", "/v2/chat", "/compatibility/v1/chat/completions"),
+        ("cloudflare/a", "CLOUDFLARE_API_KEY", "/ai/run/", "/ai/v1/chat/completions"),
+    ],
+)
+async def test_a_route_that_ignores_our_client_is_avoided(
+    server, connect, monkeypatch, model, variable, given, path
+):
+    monkeypatch.setenv(variable, "a-key-for-the-test")
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-CANARY123")
+    backbone = await connect(model, api_base=server.url.removesuffix("/v1") + given)
 
     completion = await backbone.complete(Request(HELLO))
-    assert (text_of(completion.message), completion.finish_reason) == ("Hi", "length")
-    assert (completion.usage, completion.warning) == (Usage(input=70, output=5), "")
+    assert (completion.usage.total, completion.warning) == (server.billed(), "")
+    sent = server.requests[0]
+    assert (sent.path, sent.body["model"]) == (path, "a")
+    assert "a-key-for-the-test" in str(sent.headers) and "CANARY" not in str(sent.headers)
+    server.queue(Reply(fault="server_error"), Reply(fault="drop"))
     for fault in ("unavailable", "lost"):
         with pytest.raises(ProviderError) as caught:
             await backbone.complete(Request(HELLO))

@@ -1,10 +1,11 @@
+import json
 from datetime import datetime
 
 import pytest
 from pydantic import ValidationError
 
 from rsitax_tui.backbones.catalog import PRESETS
-from rsitax_tui.backbones.endpoints import listed_price, model_table
+from rsitax_tui.backbones.endpoints import listed_price, model_table, table_entry
 from rsitax_tui.backbones.litellm_setup import load_litellm
 from rsitax_tui.core.chat import OffPeak, Price, Usage
 from rsitax_tui.ledger.pricing import spend_of
@@ -51,7 +52,8 @@ def test_hours_that_cannot_be_read_get_an_example(hours):
 
 
 def test_every_price_in_litellms_table_can_be_read():
-    prices = {name: listed_price(entry) for name, entry in model_table().items() if name != "sample_spec"}
+    entries = {name: json.loads(entry) for name, entry in model_table().items() if name != "sample_spec"}
+    prices = {name: listed_price(entry) for name, entry in entries.items()}
     assert [(tier.above, tier.input) for tier in prices["claude-haiku-5-5"].tiers] == [(100_000, 0.5)]
     assert [(tier.above, tier.input) for tier in prices["dashscope/qwen-flash"].tiers] == [(256_000, 0.25)]
     assert listed_price(load_litellm().model_cost["gpt-6-luna"]) == prices["gpt-6-luna"]
@@ -59,7 +61,7 @@ def test_every_price_in_litellms_table_can_be_read():
 
 def test_deepseeks_preset_has_the_listed_off_peak_hours():
     ours = PRESETS["deepseek-v4.1-flash"].price.off_peak
-    listed = listed_price(model_table()["deepseek/deepseek-flash"]).off_peak
+    listed = listed_price(table_entry("deepseek/deepseek-flash")).off_peak
     week = [
         datetime.fromisoformat(f"2026-01-{day:02}T{hour:02}:30Z")
         for day in range(5, 12)

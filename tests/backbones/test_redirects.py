@@ -1,13 +1,20 @@
 """A key goes only to the address that the user chose."""
 
+import contextlib
 import json
+import socket
 
+import httpx
 import pytest
 
 from rsitax_tui.backbones import ollama
+from rsitax_tui.backbones.endpoints import Endpoint
+from rsitax_tui.backbones.litellm_setup import load_litellm
 from rsitax_tui.backbones.opening import open_embedder
 from rsitax_tui.backbones.protocol import Original, ProviderError, Request
+from rsitax_tui.backbones.real import RealBackbone, RealEmbedder
 from rsitax_tui.core.chat import BackboneInfo
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Settings
 from tests.support.billing_server import BillingServer, Raw
 
@@ -15,12 +22,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydantic")
 
 KEY = "a-key-for-the-test"
 HELLO = [{"role": "user", "content": "Hello"}]
-MODELS = ["openai/a", "openai/responses/a", "anthropic/a", "gemini/a", "azure/a", "cohere_chat/a"]
+MODELS = ["openai/a", "openai/responses/a", "anthropic/a", "gemini/a", "azure/a", "azure/responses/a"]
+MODELS += ["cohere_chat/a", "cloudflare/a"]
 
 
 @pytest.fixture
 def elsewhere(monkeypatch):
-    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "AZURE", "COHERE", "OLLAMA"):
+    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "AZURE", "COHERE", "CLOUDFLARE", "OLLAMA"):
         monkeypatch.setenv(f"{provider}_API_KEY", KEY)
     with BillingServer(lambda request: Raw(401, {})) as other:
         yield other
@@ -44,7 +52,7 @@ async def test_a_redirect_is_named_and_not_followed(server, elsewhere, connect, 
     assert elsewhere.requests == []
 
 
-@pytest.mark.parametrize("model", ["openai/a", "gemini/a"])
+@pytest.mark.parametrize("model", ["openai/a", "gemini/a", "azure/a", "cohere/a", "mistral/a"])
 async def test_an_embedding_follows_no_redirect(server, elsewhere, model):
     redirect(server, elsewhere, 307)
     info = BackboneInfo(name="a", model="a")
@@ -65,6 +73,47 @@ async def test_the_key_stays_behind_on_the_route_that_litellm_keeps_to_itself(
         await backbone.complete(Request(HELLO))
     assert KEY in str(server.requests[0].headers)
     assert KEY not in str(elsewhere.requests)
+
+
+@pytest.mark.parametrize("provider", ["anthropic_text", "sagemaker"])
+async def test_a_route_on_which_the_key_would_follow_is_refused(connect, provider):
+    with pytest.raises(InputError, match="redirect could take your key"):
+        await connect(f"{provider}/a")
+
+
+@pytest.mark.slow
+async def test_every_route_uses_our_client_or_a_header_that_no_redirect_carries(monkeypatch):
+    """httpx drops `Authorization` on the way to another host. Nothing is sent here."""
+    litellm, unprotected, seen = load_litellm(), set(), set()
+
+    def keep_back(client, request, **_):
+        seen.add(provider)
+        carriers = {name for name, value in request.headers.items() if KEY in value}
+        if client is not litellm.aclient_session and carriers - {"authorization"}:
+            unprotected.add(provider)
+        raise ValueError("kept back")
+
+    def refuse(*_, **__):
+        raise OSError("kept back")
+
+    for client in (httpx.Client, httpx.AsyncClient):
+        monkeypatch.setattr(client, "send", keep_back)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+    monkeypatch.setattr(socket.socket, "connect", refuse)
+    for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
+        monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    # These would begin a sign-in.
+    left_out = {"chatgpt", "github_copilot", "vertex_ai", "vertex_ai_beta"}
+    for provider in {getattr(name, "value", name) for name in litellm.provider_list} - left_out:
+        info = BackboneInfo(name="a", model=f"{provider}/a")
+        endpoint = Endpoint(info, "http://server.invalid/v1", KEY, None, timeout_s=10)
+        with contextlib.suppress(ProviderError, InputError):
+            await RealBackbone(endpoint, Settings()).complete(Request(HELLO))
+        with contextlib.suppress(ProviderError, InputError):
+            await RealEmbedder(endpoint).embed("Hello")
+    assert len(seen) > 100
+    assert unprotected == set()
 
 
 def test_ollamas_key_stays_behind_when_its_models_are_listed(server, elsewhere):
