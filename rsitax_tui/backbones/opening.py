@@ -1,9 +1,8 @@
 """Opens the model that a name stands for. Whatever is quick to check comes before litellm's slow import."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from rsitax_tui.backbones.catalog import find_preset, provider_of
 from rsitax_tui.backbones.endpoints import backbone_endpoint, embedder_endpoint, table_entry
@@ -38,7 +37,6 @@ async def open_backbone(
     tool_protocol: ToolProtocol,
     settings: Settings,
     scripts: Mapping[str, Path | None],
-    simulated_roles: Callable[[], Mapping[str, Any]] = dict,
 ) -> Backbone:
     """Raises InputError for an unknown model, a missing key or a setting that the model does not take."""
     if name.strip().lower() == SIMULATED:
@@ -49,7 +47,7 @@ async def open_backbone(
                 "The simulated backbone cannot play the compact agent, which is for small real models. "
                 "Leave --tool-protocol out, or choose a model with --backbone."
             )
-        return SimulatedBackbone(scripts, simulated_roles(), tool_protocol)
+        return SimulatedBackbone(scripts, tool_protocol)
     from rsitax_tui.backbones.real import RealBackbone
 
     return await asyncio.to_thread(

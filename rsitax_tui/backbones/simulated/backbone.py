@@ -47,9 +47,7 @@ _MAX_SUBMISSIONS = 3
 
 
 class SimulatedBackbone:
-    def __init__(
-        self, scripts: Mapping[str, Path | None], _roles: object = None, tool_protocol: ToolProtocol = "auto"
-    ) -> None:
+    def __init__(self, scripts: Mapping[str, Path | None], tool_protocol: ToolProtocol = "auto") -> None:
         """`scripts` has each task's simulation.toml. Raises InputError if one is missing or wrong."""
         self.info = BackboneInfo(
             name=SIMULATED,
