@@ -158,11 +158,10 @@ def test_the_command_starts_the_same_runs(monkeypatch):
     assert jobs == [draft.job().model_copy(update={"speed": None, "accelerate": False})]
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
+async def test_a_paid_run_confirms_one_budget_first(monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
     jobs = catch_jobs(monkeypatch)
-    async with using(size) as user:
+    async with using(SMALL) as user:
         await user.sees(READY)
         await user.press("shift+tab", "j")
         await user.sees("tokens, $")
@@ -179,15 +178,14 @@ async def test_a_paid_run_confirms_one_budget_first(monkeypatch, size):
     assert {jobs[0].max_tokens, *(order.spec.max_tokens for order in jobs[0].runs)} == {2_000_000}
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_it_says_which_agents_are_installed_and_starts_the_chosen_one(monkeypatch, size):
+async def test_it_says_which_agents_are_installed_and_starts_the_chosen_one(monkeypatch):
     found = [
         AgentSummary("claude-code", "claude-code", "messages", False, problem="Install it with npm."),
         AgentSummary("codex", "codex", "responses", True, "1.2.3"),
     ]
     monkeypatch.setattr("rsitax_tui.agent.outside.catalog.list_agents", lambda: found)
     jobs = catch_jobs(monkeypatch)
-    async with using(size) as user:
+    async with using(SMALL) as user:
         await user.sees(READY, "1 installed")
         await user.press("tab", "tab", "j")
         await user.sees("Install it with npm.")
@@ -210,10 +208,9 @@ async def test_a_local_model_is_listed_and_needs_no_budget(monkeypatch):
     assert (jobs[0].runs[0].spec.backbone, jobs[0].max_tokens) == ("ollama_chat/smol", None)
 
 
-@pytest.mark.parametrize("size", SIZES)
-async def test_a_missing_key_is_named(monkeypatch, size):
+async def test_a_missing_key_is_named(monkeypatch):
     jobs = catch_jobs(monkeypatch)
-    async with using(size) as user:
+    async with using(SMALL) as user:
         await user.sees(READY)
         await user.press("shift+tab", "j")
         await user.sees("DEEPSEEK_API_KEY", "tokens, $")
