@@ -85,8 +85,3 @@ def client_argument(provider: str, *, embeds: bool = False) -> dict[str, Any]:
     """The argument with which a call of litellm's goes through our transport."""
     through_sdk = _EMBED_THROUGH_OPENAIS_SDK if embeds else _CHAT_THROUGH_OPENAIS_SDK
     return {} if provider in through_sdk else {"client": load_litellm().module_level_aclient}
-
-
-def rehearse_a_call() -> None:
-    """Loads what litellm leaves until its first call. This one is mocked, so nothing is sent."""
-    load_litellm().completion("openai/gpt-4o", [{"role": "user", "content": "."}], mock_response=".")

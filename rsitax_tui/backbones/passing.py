@@ -82,7 +82,7 @@ class Passing:
         body = {name: value for name, value in body.items() if name not in _DROPPED_FIELDS}
         body["model"] = route.model
         if not any(name in body for name in _SAMPLING_FIELDS):
-            body |= self._sampling_in(original)
+            body |= api.sampling_fields(self._sampling)
         self._limit_output(body, route, request)
         own = {name: value for name, value in original.headers.items() if name.startswith(_AGENTS_HEADERS)}
         passed = httpx.Request(
@@ -92,12 +92,6 @@ class Passing:
             content=_content(api.mended(body, request, quirks), original),
         )
         return passed, withheld
-
-    def _sampling_in(self, original: Original) -> Json:
-        sampling = dict(self._sampling)
-        if original.api == "responses" and (effort := sampling.pop("reasoning_effort", None)):
-            sampling["reasoning"] = {"effort": effort}
-        return sampling
 
     def _limit_output(self, body: Json, route: Route, request: Request) -> None:
         """Lowers the limit to what the model, or what is left of the rollout's allowance, permits."""

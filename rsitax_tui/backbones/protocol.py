@@ -102,7 +102,7 @@ class Request:
     def kind(self) -> str:
         """An outside agent's requests of one kind are all passed on, or all translated. Runs store it."""
         assert self.original
-        return self.original.api + "/tools" * bool(self.tools)
+        return f"{self.original.api}/tools" if self.tools else self.original.api
 
 
 @dataclass(frozen=True)

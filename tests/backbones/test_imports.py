@@ -33,6 +33,7 @@ async def main():
         model = await open_backbone(name, api_base=url, tool_protocol="auto", settings=Settings(), scripts={})
         await model.complete(Request([{"role": "user", "content": "Hello"}]))
 asyncio.run(main())
+assert not sys.modules["tiktoken.registry"].ENCODINGS, "litellm loaded a vocabulary of its own"
 """
 
 

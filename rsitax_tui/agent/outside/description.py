@@ -4,12 +4,13 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from rsitax_tui.agent.outside.names import description_path
 from rsitax_tui.core.agent_files import AgentPlaces
+from rsitax_tui.core.chat import ApiName
 from rsitax_tui.core.errors import suggestion
 from rsitax_tui.core.options import KIRA
 from rsitax_tui.core.userfiles import read_toml, validated
@@ -69,14 +70,13 @@ def _variable(name: str) -> str:
 Text: TypeAlias = Annotated[str, BeforeValidator(_as_text), AfterValidator(_no_nul)]
 SandboxPath: TypeAlias = Annotated[Text, AfterValidator(_in_sandbox)]
 """From the working directory, or from `{home}`."""
-Protocol: TypeAlias = Literal["chat", "messages", "responses"]
 
 
 class Description(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     name: Annotated[str, BeforeValidator(_lowered), AfterValidator(_plain_name)]
-    protocol: Annotated[Protocol, BeforeValidator(_lowered)]
+    protocol: Annotated[ApiName, BeforeValidator(_lowered)]
     command: Annotated[tuple[Text, ...], BeforeValidator(_listed), Field(min_length=1)]
     """Without `{task}` in it, the task is the command's standard input."""
     offline: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()

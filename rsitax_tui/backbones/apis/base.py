@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from rsitax_tui.backbones.apis.stream import Stream
@@ -51,6 +51,9 @@ class Format(ABC):
     whole_reasons: tuple[str, ...] = ()
     """Its words for a reply that the model finished. Empty if each server has words of its own."""
 
+    def is_at(self, path: str) -> bool:
+        return path.rstrip("/").endswith(self.path)
+
     @abstractmethod
     def reason_in(self, reply: Json) -> object:
         """The provider's word for how the reply ended, if it gave one."""
@@ -83,6 +86,9 @@ class Api(Format):
 
     name: ApiName
     title: str
+    key_header = "authorization"
+    counting_path: str | None = None
+    """How the address ends at which an agent asks for the size of a request."""
     history_field = "messages"
     limit_field = "max_tokens"
     text_part = "text"
@@ -92,6 +98,17 @@ class Api(Format):
     """Faults which suggest that a server does not speak this API as the agent does."""
     keep_alive: bytes
     """What a stream may carry before the reply begins."""
+    streams_overflow = False
+    """Agents that ask for a stream know of a full context only from an event."""
+
+    def original(
+        self, path: str, query: Mapping[str, str], headers: Mapping[str, str], content: bytes
+    ) -> Original:
+        """Reads an agent's HTTP request, whose address may hold settings too. Raises ValueError."""
+        body = json.loads(content.decode())
+        if not isinstance(body, dict):
+            raise ValueError("It is no JSON object.")
+        return Original(self.name, body, headers, content, beta=query.get("beta") == "true")
 
     def request(self, original: Original) -> Request:
         """What is recorded, and what litellm is given if the backbone speaks another API.
@@ -141,6 +158,10 @@ class Api(Format):
         )
         marks = ("is_error" for part in _parts_in(body[self.history_field]) if part.get("is_error"))
         return {short_name(name) for name in (*settings, *tools, *parts, *marks)}
+
+    def sampling_fields(self, sampling: Json) -> Json:
+        """A preset's settings as fields of a request that is passed on."""
+        return sampling
 
     def mended(self, body: Json, request: Request, quirks: Quirks) -> Json:
         """A request that is passed on, with the changes that its server is known to need."""

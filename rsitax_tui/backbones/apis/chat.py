@@ -239,6 +239,9 @@ class Chat(Api):
         yield "[DONE]"
 
 
+API = Chat()
+
+
 def _message(given: Json) -> Message:
     role = str(given.get("role"))
     if role == "tool":

@@ -68,6 +68,7 @@ class MessagesStream(Stream):
 
 class Messages(Api):
     name, title, path = "messages", "Messages", "/messages"
+    key_header, counting_path = "x-api-key", "/messages/count_tokens"
     stream = MessagesStream
     keep_alive = as_stream([{"type": "ping"}])
     reaching_fields = ("mcp_servers", "container")
@@ -187,6 +188,9 @@ class Messages(Api):
         text = f"prompt is too long: {text}" if overflow else text
         kind = _ERROR_TYPES.get(status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": text}}
+
+
+API = Messages()
 
 
 def _blocks(content: object) -> list[Json]:

@@ -53,7 +53,9 @@ class ResponsesStream(Stream):
 
 class Responses(Api):
     name, title, path = "responses", "Responses", "/responses"
+    counting_path = "/responses/input_tokens"
     stream = ResponsesStream
+    streams_overflow = True
     history_field, limit_field, text_part = "input", "max_output_tokens", "input_text"
     # A stored prompt can bring tools of its own.
     reaching_fields = ("prompt",)
@@ -122,6 +124,12 @@ class Responses(Api):
         ]
         return super().lost_in_translation(body) | {short_name(each.get("type")) for each in unread + tools}
 
+    def sampling_fields(self, sampling: Json) -> Json:
+        fields = dict(sampling)
+        if effort := fields.pop("reasoning_effort", None):
+            fields["reasoning"] = {"effort": effort}
+        return fields
+
     def message_in(self, reply: Json) -> Message | None:
         return _said(objects_in(reply["output"])) if isinstance(reply.get("output"), list) else None
 
@@ -169,6 +177,9 @@ class Responses(Api):
         details = error["error"] | {"code": error["error"]["code"] or "invalid_prompt"}
         failed = {"id": "resp_failed", "object": "response", "status": "failed", "output": []}
         return {"type": "response.failed", "sequence_number": 0, "response": failed | {"error": details}}
+
+
+API = Responses()
 
 
 def _is_the_models(item: Json) -> bool:

@@ -1,9 +1,8 @@
 """The only way to a model. An attempt is stored before it is sent, and its usage before it is read."""
 
 import asyncio
-import contextlib
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -21,7 +20,7 @@ from rsitax_tui.backbones.tokens import count_messages, count_text
 from rsitax_tui.core.chat import BackboneInfo, Message, Usage, text_of
 from rsitax_tui.core.place import START
 from rsitax_tui.core.secrets import redact
-from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
+from rsitax_tui.engine.control import ChangeSignal, RunControl
 from rsitax_tui.engine.failures import (
     DOUBTFUL_ATTEMPTS,
     DOUBTFUL_FAULTS,
@@ -33,8 +32,10 @@ from rsitax_tui.engine.failures import (
     after_provider_fault,
     may_pass,
 )
-from rsitax_tui.engine.gateway.budget import NOTHING, Budget, CallCost, RolloutCost, call_cost
+from rsitax_tui.engine.gateway.admission import Admission
+from rsitax_tui.engine.gateway.budget import Budget, CallCost, call_cost
 from rsitax_tui.engine.gateway.request_log import RequestLog
+from rsitax_tui.engine.gateway.usage_checks import CACHE_MISSED, TRUNCATED, CacheWatch, was_truncated
 from rsitax_tui.engine.recorder import OpenStep, StepRecorder, lost_call
 from rsitax_tui.journal.events import (
     CallEnded,
@@ -51,23 +52,6 @@ from rsitax_tui.ledger.pricing import spend_of
 
 _MAX_ERROR_CHARACTERS = 2000
 _SHOWN_CHARACTERS = 2000
-# Tokenizers differ, but not by this much.
-_TRUNCATION_RATIO, _TRUNCATION_TOKENS = 0.5, 3000
-# No provider caches a short prompt, and a few misses mean nothing.
-_SHORTEST_CACHED_TOKENS, _REPEATS_BEFORE_WARNING, _LOW_CACHE_RATE = 5000, 10, 0.05
-
-_TRUNCATED = (
-    "{name} counted under half of the input that it was sent, so it probably "
-    "truncated the prompt. The lower token count is no saving. Check the model's context size."
-)
-_CACHE_MISSED = (
-    "Almost none of the input to {name} is read from the provider's cache, although each request repeats the "
-    "one before it. Long tasks cost several times more this way. Check any proxy that stands in between."
-)
-_NO_COST = (
-    "{name} did not say what a call cost, so the dollar budget cannot be enforced. "
-    "Start a run with --max-tokens, or give the model a price under [prices] in the settings."
-)
 
 
 @dataclass(frozen=True)
@@ -118,12 +102,9 @@ class Gateway:
         self._recorder = recorder
         self._control = control
         self._clients = clients
-        self._budgets = budgets
-        self._budget_changes = budget_changes
         self._arriving: dict[tuple[StepId, int], PartialReply] = {}
-        self._repeats: dict[ModelSlot, Spend] = {}
-        self._queueing = asyncio.Lock()
-        self.rollout_cost = RolloutCost(self.info("agent"))
+        self._cache = CacheWatch()
+        self.admission = Admission(control, budgets, budget_changes, self.info("agent"))
 
     def info(self, slot: ModelSlot) -> BackboneInfo:
         """As the run recorded it, so that prices and limits stay the same across a resume."""
@@ -140,27 +121,10 @@ class Gateway:
 
     async def until_replies_are_in(self, step: StepId) -> None:
         """Waits for the attempts that have been sent, but not for calls that are held back."""
-        await self._budget_changes.until(lambda: not self._sent_by(step))
+        await self.admission.changes.until(lambda: not self._sent_by(step))
 
     def _sent_by(self, step: StepId) -> list[int]:
         return [call for owner, call in self._arriving if owner == step]
-
-    @contextlib.asynccontextmanager
-    async def room_for_a_rollout(self) -> AsyncIterator[None]:
-        """Waits until every budget admits one more rollout."""
-        async with contextlib.AsyncExitStack() as admitted:
-            # One of a run's rollouts queues at a time, so that the runs of a race take turns.
-            async with self._queueing:
-                for budget in self._budgets:
-                    await admitted.enter_async_context(budget.admitting(self.rollout_cost))
-            yield
-
-    async def until_affordable(self, further_choices: Spend = NOTHING) -> None:
-        """Halts the run if a budget is used up, and then never returns."""
-        for budget in self._budgets:
-            if reason := budget.refusal(further_choices):
-                self._control.halt(Halt("stopped", "budget", reason, grace_s=None))
-        await self._control.gate(for_call=False)
 
     async def call(self, call: Call) -> Answered:
         backoff = self._clients[call.slot].backoff
@@ -224,7 +188,7 @@ class Gateway:
         estimate = count_text(request.messages[0]["content"]) if embeds else call.log.estimate(request)
         if info.simulated:
             await self._control.pace()
-        async with self._reserved(self._cost_of(call, estimate), call.on_delay):
+        async with self.admission.room_for_a_call(self._cost_of(call, estimate), call.on_delay):
             started = CallStarted(
                 step=call.step.id,
                 purpose=request.role,
@@ -288,10 +252,10 @@ class Gateway:
         )
         self._recorder.end_call(call.step, started, ended)
         self._clients[call.slot].backoff.has_answered = True
-        tokens = usage.total
-        if usage.input < min(started.estimate * _TRUNCATION_RATIO, started.estimate - _TRUNCATION_TOKENS):
+        tokens, info = usage.total, self.info(call.slot)
+        if was_truncated(usage, started.estimate):
             tokens = started.estimate + usage.output
-            self._warn(call, _TRUNCATED.format(name=self.info(call.slot).name))
+            self._warn(call, TRUNCATED.format(name=info.name))
         if completion.warning:
             self._warn(call, completion.warning)
         for text in completion.departures:
@@ -300,8 +264,9 @@ class Gateway:
             settled = ValueRecorded(key=_passed_key(call.request), value=completion.passed)
             self._recorder.append(settled, START)
             self._recorder.history.values[settled.key] = settled
-        self._check_cache(call, started, usage)
-        self._check_cost(call, usage)
+        if info.caches and self._cache.keeps_missing(call.request, started, usage):
+            self._warn(call, CACHE_MISSED.format(name=info.name))
+        self.admission.halt_if_unpriced(info, usage)
         return Answered(
             json.loads(stored),
             completion.finish_reason,
@@ -310,7 +275,7 @@ class Gateway:
             call=seq,
             purpose=started.purpose,
             usage=usage,
-            spend=spend_of(usage, self.info(call.slot).price),
+            spend=spend_of(usage, info.price),
             original=original,
         )
 
@@ -319,55 +284,9 @@ class Gateway:
         settled = self._recorder.history.values.get(_passed_key(request)) if request.original else None
         return settled.value if settled else None
 
-    def _check_cache(self, call: Call, started: CallStarted, usage: Usage) -> None:
-        """Warns if requests that repeat a long start are not read from the provider's cache."""
-        info = self.info(call.slot)
-        if not info.caches or usage.estimated or not started.keep:
-            return
-        if started.estimate - count_messages(call.request.messages[started.keep :]) < _SHORTEST_CACHED_TOKENS:
-            return
-        seen = self._repeats[call.slot] = self._repeats.get(call.slot, Spend()) + spend_of(usage, None)
-        if seen.calls == _REPEATS_BEFORE_WARNING:
-            del self._repeats[call.slot]
-            if seen.cached < _LOW_CACHE_RATE * seen.input:
-                self._warn(call, _CACHE_MISSED.format(name=info.name))
-
-    def _check_cost(self, call: Call, usage: Usage) -> None:
-        info = self.info(call.slot)
-        is_unknown = info.reports_cost and info.price is None and usage.usd is None and not usage.estimated
-        if is_unknown and any(budget.needs_costs for budget in self._budgets):
-            self._control.halt(Halt("failed", "backbone", _NO_COST.format(name=info.name), grace_s=None))
-
     def _warn(self, call: Call, text: str) -> None:
         """Each text is stored once in a run."""
         self._recorder.notice(Noticed(kind="warning", text=text), call.step.place)
-
-    @contextlib.asynccontextmanager
-    async def _reserved(self, cost: CallCost, on_delay: Callable[[], None]) -> AsyncIterator[None]:
-        further = cost.further_choices
-
-        def has_room() -> bool:
-            return all(budget.has_room(further) for budget in self._budgets)
-
-        def decided() -> bool:
-            return all(budget.has_room(further) or budget.refusal(further) for budget in self._budgets)
-
-        if self._control.paused or self._control.halted or not has_room():
-            on_delay()
-        while True:
-            await self.until_affordable(further)
-            await self._control.gate()
-            if has_room():
-                break
-            with self._control.waiting():
-                await self._budget_changes.until(decided)
-        try:
-            with contextlib.ExitStack() as reservations:
-                for budget in self._budgets:
-                    reservations.enter_context(budget.reserving(cost.whole))
-                yield
-        finally:
-            self._budget_changes.announce()
 
 
 def _passed_key(request: Request) -> str:

@@ -4,14 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rsitax_tui.backbones.protocol import (
-    Request,
-)
+from rsitax_tui.backbones.protocol import Request
 from rsitax_tui.backbones.tokens import count_messages
 from rsitax_tui.core.chat import Message, Tool
-from rsitax_tui.journal.events import (
-    TextId,
-)
+from rsitax_tui.journal.events import TextId
 from rsitax_tui.journal.writer import JournalWriter
 
 

@@ -25,7 +25,7 @@ MAX_OPEN_REQUESTS = 32
 KEEP_ALIVE_S = 10.0
 # No tokenizer packs prose or code this tightly, so a longer request need not be counted to be refused.
 _MOST_CHARACTERS_A_TOKEN = 12
-_COUNTING_PATHS = {"/messages/count_tokens": "messages", "/responses/input_tokens": "responses"}
+_KEY_HEADERS = {"api-key", *(api.key_header for api in APIS.values())}
 _STREAM_HEADERS = {"Content-Type": "text/event-stream", "Cache-Control": "no-cache"}
 _SHOWN_CHARACTERS = 200
 
@@ -72,7 +72,7 @@ class EndpointServer:
 
     async def _handle(self, http: web.Request) -> web.StreamResponse:
         path = http.path.rstrip("/")
-        counted = next((APIS[name] for end, name in _COUNTING_PATHS.items() if path.endswith(end)), None)
+        counted = next((a for a in APIS.values() if a.counting_path and path.endswith(a.counting_path)), None)
         api = counted or api_at(path)
         speaks = api or APIS["messages" if "anthropic-version" in http.headers else "chat"]
         if not self._has_token(http):
@@ -115,10 +115,7 @@ class EndpointServer:
                 content = _written(api, original, result)
             else:
                 error = api.error(result.status, result.text, overflow=result.overflow)
-                # Codex knows of a full context only from an event.
-                if not (
-                    stream.prepared or (original.streams and result.overflow and api.name == "responses")
-                ):
+                if not (stream.prepared or (original.streams and result.overflow and api.streams_overflow)):
                     return web.json_response(error, status=result.status)
                 content = as_stream([api.error_event(error)])
             if not original.streams:
@@ -128,7 +125,7 @@ class EndpointServer:
             return stream
 
     def _has_token(self, http: web.Request) -> bool:
-        given = (http.headers.get(name, "") for name in ("authorization", "x-api-key", "api-key"))
+        given = (http.headers.get(name, "") for name in _KEY_HEADERS)
         keys = (value.rpartition(" ")[2].encode(errors="replace") for value in given)
         return self._open and any(secrets.compare_digest(key, self.token.encode()) for key in keys)
 
@@ -153,12 +150,8 @@ class EndpointServer:
 
 
 async def _read(http: web.Request, api: Api) -> Original:
-    content = await http.read()
-    body = json.loads(content.decode())
-    if not isinstance(body, dict):
-        raise ValueError("It is no JSON object.")
     headers = {name.lower(): ",".join(http.headers.getall(name)) for name in http.headers}
-    return Original(api.name, body, headers, content, beta=http.query.get("beta") == "true")
+    return api.original(http.path, http.query, headers, await http.read())
 
 
 def _written(api: Api, asked: Original, answered: Answered) -> bytes:

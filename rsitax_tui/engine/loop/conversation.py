@@ -101,7 +101,7 @@ class RecordedConversation:
         has_stopped_here = key in recorder.history.abandoned_keys
         with self._context.control.working():
             while True:
-                await gateway.until_affordable()
+                await gateway.admission.until_affordable()
                 with recorder.step(started, place) as step:
                     error = await self._send(Call(step, slot, request, self._log, caller, stops_on))
                     if not error or error.fault not in _MAY_BE_AN_OUTAGE or has_stopped_here:

@@ -64,11 +64,11 @@ async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
     async with contextlib.AsyncExitStack() as held:
         for slots in context.slots:
             await held.enter_async_context(slots)
-        await held.enter_async_context(context.gateway.room_for_a_rollout())
+        await held.enter_async_context(context.gateway.admission.room_for_a_rollout())
         held.enter_context(context.control.working())
         await context.early_stop.before_rollout()
         step = await _despite_outages(context, rollout)
-        context.gateway.rollout_cost.measured(step.spend)
+        context.gateway.admission.rollout_cost.measured(step.spend)
     context.recorder.writer.checkpoint()
     assert step.outcome is not None
     return _attempt(context, rollout, step.id, step.outcome)
@@ -77,7 +77,7 @@ async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
 async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
     waits = list(failures.SANDBOX_RETRY_WAITS_S)
     while True:
-        await context.gateway.until_affordable()
+        await context.gateway.admission.until_affordable()
         bad_input = False
         with context.recorder.step(rollout.started, rollout.place) as step:
             try:
@@ -99,7 +99,7 @@ async def _despite_outages(context: RunContext, rollout: Rollout) -> OpenStep:
                 continue
         if cause == "backbone":
             # A budget that is spent as well is the first thing to put right.
-            await context.gateway.until_affordable()
+            await context.gateway.admission.until_affordable()
         await context.control.pause_or_fail(
             cause if cause in ("disk", "backbone") else "sandbox", reason, bad_input=bad_input
         )

@@ -55,14 +55,11 @@ async def _serve(job: Job, parent: _Parent, log: Path | None) -> None:
 
 def _load_ahead() -> None:
     """All that a start may need and that does not depend on the job."""
-    from rsitax_tui.backbones.litellm_setup import rehearse_a_call
-
     preload()
     import_module("rsitax_tui.sandboxes.docker.provider")
     release_digest()
     for name in BUILT_IN:
         find_method(name)
-    rehearse_a_call()
 
 
 def main(log: Path | None, *, spare: bool) -> None:
