@@ -8,7 +8,7 @@ from typing import ClassVar
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Container, Vertical
+from textual.containers import Container, Horizontal, Vertical
 from textual.content import Content
 from textual.screen import Screen
 from textual.widget import Widget
@@ -27,7 +27,6 @@ from rsitax_tui.ui.launcher.forms import fixed_file_form, options_form, other_fo
 from rsitax_tui.ui.starting import start
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
-from rsitax_tui.ui.widgets.painting import Backdrop, Beside
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
 
@@ -42,10 +41,6 @@ class Choices(Rows):
         bind("previous_task", "move(-1)", "choose", show=False),
         bind("next_task", "move(1)", "choose", show=False),
     ]
-
-
-class _Grid(Backdrop, Container):
-    """Holds panes."""
 
 
 class ChoicePane(Vertical):
@@ -82,7 +77,7 @@ class ValuesPane(Widget):
         await self.run_action(f"screen.{self.id}")
 
 
-class Launcher(Backdrop, Screen[None]):
+class Launcher(Screen[None]):
     AUTO_FOCUS = "#method Choices"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "start", "start"),
@@ -119,8 +114,8 @@ class Launcher(Backdrop, Screen[None]):
             yield self._invitation
         yield self._paper
         stream, agent, *others = self._panes.values()
-        yield _Grid(_Grid(stream, agent, id="stream-and-agent"), *others, id="choices")
-        yield Beside(self._options, self._parameters, id="values")
+        yield Container(Container(stream, agent, id="stream-and-agent"), *others, id="choices")
+        yield Horizontal(self._options, self._parameters, id="values")
         yield self._summary
         yield KeyHints()
 
