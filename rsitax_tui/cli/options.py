@@ -7,14 +7,13 @@ from pydantic import BaseModel
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.options import flag_of
+from rsitax_tui.core.userfiles import validated
 
 Order = TypeVar("Order", bound=BaseModel)
 
 
 def order_from(args: argparse.Namespace, kind: type[Order], **fields: object) -> Order:
     """Fills `kind` from the options of the same names."""
-    from rsitax_tui.core.userfiles import validated
-
     given = {name: getattr(args, name, None) for name in kind.model_fields}
     if "parameters" in given:
         given["parameters"] = _parameters(args.parameters or [])

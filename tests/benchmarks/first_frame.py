@@ -66,7 +66,6 @@ def main():
             "empty Textual app": (["-c", EMPTY_APP], b"Painted", bare),
             "launcher, first frame": (["-m", "rsitax_tui"], b"Backbone", bare),
             "the same, with a settings file": (["-m", "rsitax_tui"], b"Backbone", configured),
-            "launcher, lists filled": (["-m", "rsitax_tui"], b"EvoSkill", bare),
         }
         rounds = [{name: time_until_shown(*case) for name, case in cases.items()} for _ in range(count)]
     medians = {name: [statistics.median(r[name][kind] for r in rounds) for kind in (0, 1)] for name in cases}

@@ -2,13 +2,10 @@
 
 import argparse
 
-from rsitax_tui.cli.arguments.shared import (
-    Commands,
-    add_command,
-)
+from rsitax_tui.cli.arguments.shared import Commands, add_command
+from rsitax_tui.core.options import OPTIONS
 
 _STREAM_HELP = "a bundled name, a stream.toml or its folder, a folder of Harbor tasks, or one task"
-_SANDBOXES = ("auto", "docker", "bubblewrap", "host")
 
 
 def add_streams(commands: Commands) -> None:
@@ -112,5 +109,6 @@ def _add_from_git(actions: Commands) -> None:
 
 
 def _add_sandbox_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--sandbox", type=str.lower, choices=_SANDBOXES, help="where tests run (auto)")
+    kinds = OPTIONS["sandbox"].choices
+    parser.add_argument("--sandbox", type=str.lower, choices=kinds, help="where tests run (auto)")
     parser.add_argument("--parallel", metavar="N", help="sandboxes at once (4)")

@@ -125,7 +125,8 @@ def changes_since(started: RunStarted, method: MethodInfo, resources: RunResourc
         changes.append(f"the method {method.name}")
     if (old := started.agent) and (new := resources.agent) and old.digest != new.digest:
         updated = old.version and new.version and old.version != new.version
-        changes.append(f"the agent {old.name}" + f" (from {old.version} to {new.version})" * bool(updated))
+        versions = f" (from {old.version} to {new.version})" if updated else ""
+        changes.append(f"the agent {old.name}{versions}")
     if missing := started.models.keys() - resources.clients.keys():
         raise InputError(f"The run used {started.models[missing.pop()].name}, which is no longer set up.")
     return changes

@@ -105,9 +105,8 @@ def _readiness(backbone: BackboneSummary) -> Piece:
 
 
 def about_stream(stream: StreamSummary) -> Content:
-    chains = f"{counted(len(stream.chains), 'chain')}, with the state reset at each." * (
-        len(stream.chains) > 1
-    )
+    count = len(stream.chains)
+    chains = f"{counted(count, 'chain')}, with the state reset at each." if count > 1 else ""
     needs = label(f"Needs {stream.needs}.", WARNING) if stream.needs else Content("Needs no Docker.")
     return joined([label(stream.description), chains, needs], " ")
 
