@@ -129,8 +129,8 @@ class Launcher(Screen[None]):
         self._paper.update(joined([key + what, ("six methods on two benchmarks", MUTED)]), layout=False)
         self._draw()
         firsts = (self._draft.stream, self._draft.agent, self._draft.backbone, self._draft.methods[-1])
-        for pane, key in zip(self._panes.values(), firsts, strict=True):
-            pane.choices.select(key)
+        for pane, name in zip(self._panes.values(), firsts, strict=True):
+            pane.choices.select(name)
         self._draw()
         self.call_after_refresh(lambda: in_background(self, self._look_around))
 
