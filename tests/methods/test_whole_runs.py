@@ -31,7 +31,7 @@ def able_but_careless(monkeypatch):
 )
 async def test_the_what_if_is_what_relief_then_saves(tmp_path, method):
     # With these seeds, every method's first update has something to skip. Meta-Harness's candidate must lose.
-    seed = 0 if method == "meta-harness" else 2
+    seed = {"meta-harness": 0, "evoskill": 3}.get(method, 2)
     spec = {"method": method, "limit": 6 if method == "reasoning-bank" else 5, "seed": seed}
     published = await simulate(tmp_path, **spec, parallel=1)
     relieved = await simulate(tmp_path, **spec, relief=True)
