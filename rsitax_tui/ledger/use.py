@@ -12,10 +12,11 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
 
 Use: TypeAlias = Literal["used", "pending", "unused"]
-Fate: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_proposal", "no_result"]
+Payoff: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_proposal", "no_result"]
+"""A Use, with the reason why the spend was not used."""
 
 USE_LABELS: dict[Use, str] = {"used": "used", "pending": "not used yet", "unused": "unused"}
-FATE_LABELS: dict[Fate, str] = {
+PAYOFF_LABELS: dict[Payoff, str] = {
     "used": "kept, used later",
     "pending": "not used yet",
     "never_used": "kept, not used later",
@@ -71,11 +72,11 @@ def split_by_use(run: Run, spend: Tally | None = None) -> Split:
     return Split(parts["used"], parts["pending"], parts["unused"])
 
 
-def fate_of(run: Run, artifact: Artifact) -> Fate:
-    return _fate(artifact, artifact_use(run, artifact))
+def payoff_of(run: Run, artifact: Artifact) -> Payoff:
+    return _payoff(artifact, artifact_use(run, artifact))
 
 
-def _fate(artifact: Artifact, use: Use) -> Fate:
+def _payoff(artifact: Artifact, use: Use) -> Payoff:
     if use == "used":
         return "used"
     verdict = artifact.verdict
@@ -86,19 +87,21 @@ def _fate(artifact: Artifact, use: Use) -> Fate:
     return "never_used" if artifact.proposal or artifact.uses or verdict != "none" else "no_result"
 
 
-def split_by_fate(run: Run, proposal_free: Tally) -> dict[Fate, Tally]:
+def split_by_payoff(run: Run, proposal_free: Tally) -> dict[Payoff, Tally]:
     """The whole tax, with the reason why a part was not used. A rejection shows before its chain ends.
 
     A search that proposed nothing is charged to the state that was already there. That state may well be
     used later, but the search bought none of it.
     """
-    parts: dict[Fate, Tally] = {fate: Tally() for fate in get_args(Fate)}
+    parts: dict[Payoff, Tally] = {payoff: Tally() for payoff in get_args(Payoff)}
     fruitless = set(proposal_free.steps)
     for artifact in run.artifacts.values():
-        last_use, idle = _last_use(artifact), _fate(artifact, _idle(run, artifact))
+        last_use, idle = _last_use(artifact), _payoff(artifact, _idle(run, artifact))
         for step in artifact.spend.steps:
-            fate: Fate = "no_proposal" if step in fruitless else "used" if step.place <= last_use else idle
-            parts[fate].steps.append(step)
+            payoff: Payoff = (
+                "no_proposal" if step in fruitless else "used" if step.place <= last_use else idle
+            )
+            parts[payoff].steps.append(step)
     return parts
 
 

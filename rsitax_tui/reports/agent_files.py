@@ -1,7 +1,6 @@
 """What a run learned, as the instruction file and skills that its agent reads in a repository."""
 
 import contextlib
-import json
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -10,6 +9,7 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.journal.events import StateRef
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.journal.transcript import briefing_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.methods import SKILLS_FOLDER
 from rsitax_tui.methods.toolkit import front_matter
@@ -86,9 +86,9 @@ def _place(described: object, endings: tuple[str, ...], usual: str, remarks: lis
 
 def _last_told(run: Run, journal: Journal, version: StateRef) -> str:
     given = (task.step.started for task in reversed(run.tasks) if task.step)
-    briefing = next(
-        (step.briefing for step in given if step.state and step.state.digest == version.digest), None
-    )
-    told = json.loads(journal.text(briefing)) if briefing else {}
-    offered = journal.text(told["offered"]) if "offered" in told else ""
-    return "\n\n".join(filter(None, [told.get("system"), told.get("guidance"), offered])).strip()
+    last = next((step for step in given if step.state and step.state.digest == version.digest), None)
+    if last is None:
+        return ""
+    told = briefing_of(journal, last)
+    offered = journal.text(told.offered) if told.offered else ""
+    return "\n\n".join(filter(None, [told.system, told.guidance, offered])).strip()

@@ -12,12 +12,12 @@ from rsitax_tui.ledger.parts import Artifact, Stage, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
 from rsitax_tui.ledger.use import (
-    FATE_LABELS,
-    Fate,
+    PAYOFF_LABELS,
+    Payoff,
     Split,
-    fate_of,
     most_expensive_unused,
-    split_by_fate,
+    payoff_of,
+    split_by_payoff,
     split_by_use,
 )
 from rsitax_tui.reports.wording import about, share, tokens
@@ -79,14 +79,14 @@ def tax_by_stage(run: Run) -> list[TaxRow[Stage]]:
     return [TaxRow(run, stage, stage.name, stage.spend, tax) for stage in run.stages.values()]
 
 
-def tax_by_fate(run: Run) -> list[TaxRow[Fate]]:
+def tax_by_payoff(run: Run) -> list[TaxRow[Payoff]]:
     """What the tax bought. The row for what was used stays even when nothing was."""
     tax = run.spend.all_tax
-    parts = split_by_fate(run, proposal_free(run)).items() if tax.tokens else ()
+    parts = split_by_payoff(run, proposal_free(run)).items() if tax.tokens else ()
     return [
-        TaxRow(run, fate, FATE_LABELS[fate], spend, tax)
-        for fate, spend in parts
-        if spend.tokens or fate == "used"
+        TaxRow(run, payoff, PAYOFF_LABELS[payoff], spend, tax)
+        for payoff, spend in parts
+        if spend.tokens or payoff == "used"
     ]
 
 
@@ -106,8 +106,8 @@ def wasted_tax(run: Run) -> tuple[str, str] | None:
 def unused_artifacts(run: Run, most: int) -> list[TaxRow[Artifact]]:
     tax, rows = run.spend.all_tax, []
     for artifact, spend in most_expensive_unused(run)[:most]:
-        fate = fate_of(run, artifact)
-        why = "after its last use" if fate == "used" else FATE_LABELS[fate]
+        payoff = payoff_of(run, artifact)
+        why = "after its last use" if payoff == "used" else PAYOFF_LABELS[payoff]
         rows.append(TaxRow(run, artifact, artifact.name, spend, tax, why))
     return rows
 

@@ -12,7 +12,13 @@ from rsitax_tui.ledger.diagnostics import all_reliefs, diagnostics, proposal_fre
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.pricing import spend_of
-from rsitax_tui.ledger.use import artifact_use, fate_of, most_expensive_unused, split_by_fate, split_by_use
+from rsitax_tui.ledger.use import (
+    artifact_use,
+    most_expensive_unused,
+    payoff_of,
+    split_by_payoff,
+    split_by_use,
+)
 from tests.support.journals import RunFile, write_scored
 
 BANK = {"judgment": Category.EXPLORE, "extraction": Category.WRITE, "embed_query": Category.EXPLORE}
@@ -113,7 +119,9 @@ def test_a_harness_search_adds_up(harness_search, tmp_path):
 def test_a_harness_search_says_what_became_of_each_artifact(harness_search):
     run = harness_search
     fates = {
-        fate: spend.tokens for fate, spend in split_by_fate(run, proposal_free(run)).items() if spend.tokens
+        payoff: spend.tokens
+        for payoff, spend in split_by_payoff(run, proposal_free(run)).items()
+        if spend.tokens
     }
     assert fates == {"used": 1200, "rejected": 600, "no_result": 400}
     assert [(it.name, spend.tokens) for it, spend in most_expensive_unused(run)] == [
@@ -191,7 +199,7 @@ def test_a_briefing_call_follows_the_artifact_that_it_found(tmp_path):
         file.ask("embed_query", query, 2)
         file.task(carries=[bundle])
     run = file.run
-    assert [(it.name, it.spend.tokens, fate_of(run, it)) for it in run.artifacts.values()] == [
+    assert [(it.name, it.spend.tokens, payoff_of(run, it)) for it in run.artifacts.values()] == [
         ("bundle", 9, "used")
     ]
     assert run.task(2).briefing.tokens == split_by_use(run).used.tokens == 9

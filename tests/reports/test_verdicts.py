@@ -11,7 +11,7 @@ from rsitax_tui.journal.events import Noticed
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.page.bars import tax_rates
 from rsitax_tui.reports.render import render
-from rsitax_tui.reports.rows import tax_by_fate, wasted_tax
+from rsitax_tui.reports.rows import tax_by_payoff, wasted_tax
 from rsitax_tui.reports.verdicts import verdict_texts
 from rsitax_tui.reports.wording import signed
 from tests.support.journals import RunFile, write_scored
@@ -152,7 +152,7 @@ def test_a_search_that_proposed_nothing_is_not_called_well_used(tmp_path):
         file.task(carries=[base])
     run = file.run
     assert wasted_tax(run) == ("100%", "proposed nothing")
-    assert {row.subject: row.spend.tokens for row in tax_by_fate(run)} == {"used": 0, "no_proposal": 900}
+    assert {row.subject: row.spend.tokens for row in tax_by_payoff(run)} == {"used": 0, "no_proposal": 900}
     table = render([run])
     assert "100% of the tax went to searches that proposed nothing" in table and "is unused" not in table
 

@@ -12,7 +12,7 @@ from rsitax_tui.reports.charts import tax_bar
 from rsitax_tui.reports.rows import (
     TaxRow,
     most_expensive_first,
-    tax_by_fate,
+    tax_by_payoff,
     tax_by_update,
     unused_artifacts,
 )
@@ -74,7 +74,7 @@ def tax_parts(run: Run) -> list[Bars]:
     if len(updates) > _MOST_BARS:
         by_update = _bars("The most expensive updates", most_expensive_first(updates)[:_MOST_BARS])
     return [
-        _bars("What the tax bought", tax_by_fate(run)),
+        _bars("What the tax bought", tax_by_payoff(run)),
         by_update,
         _bars("Most expensive spend that no later task used", unused_artifacts(run, _MOST_BARS)),
     ]

@@ -9,12 +9,12 @@ from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.ledger.diagnostics import Finding, diagnostics, what_ifs_and_their_sum
 from rsitax_tui.ledger.parts import Stage, Update
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.ledger.use import Fate, split_by_use
+from rsitax_tui.ledger.use import Payoff, split_by_use
 from rsitax_tui.reports.rows import (
     TaxRow,
     most_expensive_first,
-    tax_by_fate,
     tax_by_finding,
+    tax_by_payoff,
     tax_by_stage,
     tax_by_update,
     unused_artifacts,
@@ -28,7 +28,7 @@ from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, cell, label, spread
 
-_FATE_STYLES = {"used": GOOD, "pending": MUTED, "never_used": WARNING}
+_PAYOFF_STYLES = {"used": GOOD, "pending": MUTED, "never_used": WARNING}
 _MOST_UNUSED = 50
 
 
@@ -64,12 +64,12 @@ def by_stage(run: Run, *, by_size: bool) -> list[Row]:
 
 
 def bought(run: Run) -> list[Row]:
-    def line(row: TaxRow[Fate], width: int) -> Content:
+    def line(row: TaxRow[Payoff], width: int) -> Content:
         end = cell(row.tokens, 7, right=True) + cell((row.share, MUTED), 7, right=True)
-        room, style = max(width - 22 - len(end), 0), _FATE_STYLES.get(row.subject, BAD)
+        room, style = max(width - 22 - len(end), 0), _PAYOFF_STYLES.get(row.subject, BAD)
         return cell(row.name, 22) + gauge(row.spend.share_of(row.whole), room, style) + end
 
-    rows = [Row(partial(line, row), row.subject, ToCalls(row.name, row.spend)) for row in tax_by_fate(run)]
+    rows = [Row(partial(line, row), row.subject, ToCalls(row.name, row.spend)) for row in tax_by_payoff(run)]
     if unused := unused_artifacts(run, _MOST_UNUSED):
         so_far = "" if run.status == "finished" else " so far"
         rows += [BLANK, heading(f"Most expensive unused{so_far}")]
