@@ -1,4 +1,4 @@
-"""Any other API that litellm speaks, such as Bedrock's or Cohere's. Its replies arrive whole."""
+"""Any other API that litellm speaks, such as Bedrock's. Its replies arrive whole."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -15,9 +15,6 @@ _BEDROCK = UsageFields(
     cached=("usage.cacheReadInputTokens",),
     cache_written=("usage.cacheWriteInputTokens",),
 )
-_COHERE = UsageFields(
-    input=("usage.billed_units.input_tokens",), output=("usage.billed_units.output_tokens",)
-)
 
 
 class Other(Format):
@@ -26,7 +23,7 @@ class Other(Format):
     def __init__(self, hosted: Sequence[Format]) -> None:
         """Clouds serve the `hosted` formats at addresses of their own."""
         self._hosted = hosted
-        self.usage_fields = reduce(or_, (each.usage_fields for each in hosted), _BEDROCK | _COHERE)
+        self.usage_fields = reduce(or_, (each.usage_fields for each in hosted), _BEDROCK)
 
     def reason_in(self, reply: Json) -> object:
         reasons = (each.reason_in(reply) for each in self._hosted)
