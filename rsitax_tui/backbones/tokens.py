@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import tiktoken
-from tiktoken_ext.openai_public import o200k_base
+from tiktoken_ext.openai_public import o200k_base  # type: ignore[import-untyped]
 
 from rsitax_tui.core.chat import Message, Tool
 
