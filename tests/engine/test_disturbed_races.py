@@ -5,6 +5,7 @@ import random
 import signal
 import time
 from datetime import UTC, datetime
+from functools import cache
 
 import pytest
 
@@ -120,23 +121,34 @@ def sorted_by_method(name):
     return sorted(find_runs([name]), key=lambda path: open_run(path).method.name)
 
 
-@pytest.mark.parametrize("seed", slow_except(range(6), 0))
-@pytest.mark.parametrize("agent", ["ours", "outside"])
-def test_a_disturbed_race_gets_the_verdicts_of_an_undisturbed_one(tmp_path, agent, seed):
-    (tmp_path / "AGENTS.md").write_text(HINT)
-    options = {"stream": write_stream(tmp_path, TASKS), "window": 2}
-    options |= {"method": "static,fixed,srn", "state": tmp_path / "AGENTS.md"}
-    if agent == "outside":
-        options["agent"] = describe(tmp_path, env={"AT_THE_END": ASKING_FOR_A_TITLE.format(folder=tmp_path)})
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    """Gives an agent's options, and the verdicts of its race with them. That race is run once."""
 
-    with BillingServer(model) as server:
-        life = Race(tmp_path, server, "calm", options).start()
-        assert life.wait() == 0, life.output
-    expected = verdicts("calm")
+    @cache
+    def race_of(agent):
+        folder = tmp_path_factory.mktemp("undisturbed")
+        (folder / "AGENTS.md").write_text(HINT)
+        options = {"stream": write_stream(folder, TASKS), "window": 2}
+        options |= {"method": "static,fixed,srn", "state": folder / "AGENTS.md"}
+        if agent == "outside":
+            options["agent"] = describe(folder, env={"AT_THE_END": ASKING_FOR_A_TITLE.format(folder=folder)})
+        with BillingServer(model) as server:
+            life = Race(folder, server, "calm", options).start()
+            assert life.wait() == 0, life.output
+        (folder / "titles").write_text(json.dumps({"messages": [{"role": "user", "content": "A title."}]}))
+        return options, verdicts("calm")
+
+    return race_of
+
+
+@pytest.mark.parametrize("seed", slow_except(range(6), 0))
+@pytest.mark.parametrize("agent", slow_except(["ours", "outside"], "ours"))
+def test_a_disturbed_race_gets_the_verdicts_of_an_undisturbed_one(tmp_path, undisturbed, agent, seed):
+    options, expected = undisturbed(agent)
     assert expected["fixed"]["finding"] == "better"
     assert expected["srn"]["extra_tokens"]["tax"] > 0
 
-    (tmp_path / "titles").write_text(json.dumps({"messages": [{"role": "user", "content": "A title."}]}))
     with BillingServer(failing(model, random.Random(seed))) as server:
         race = Race(tmp_path, server, "rough", options)
         statuses = disturb(race, random.Random(f"{agent} {seed}"))

@@ -36,7 +36,7 @@ def test_figures_are_written_as_pdf_and_svg(cli, variants, tmp_path):
 
 
 def test_without_matplotlib_it_says_what_to_install(cli, variants, tmp_path, monkeypatch):
-    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    monkeypatch.setattr("rsitax_tui.cli.report.find_spec", lambda name: None)
     status, out, err = cli("report", variants, "--figures", tmp_path)
     assert (status, out) == (2, "") and "rsitax-tui[figures]" in err
 
