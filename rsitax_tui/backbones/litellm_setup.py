@@ -5,12 +5,14 @@ import logging
 import os
 import threading
 import warnings
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 import httpx
 
-from rsitax_tui.backbones.endpoints import model_table
+from rsitax_tui.backbones.catalog import provider_of
+from rsitax_tui.backbones.endpoints import Endpoint, model_table
 from rsitax_tui.backbones.tokens import encoding
 from rsitax_tui.backbones.transport import Transport
 
@@ -30,6 +32,8 @@ _EMBED_THROUGH_OPENAIS_SDK = (
     *("azure", "azure_ai", "fireworks_ai", "litellm_proxy", "mistral", "nebius", "nvidia_nim", "openai"),
     *("together_ai", "wandb", "xinference"),
 )
+# litellm sends some of their models by another route. Asking it about any other provider may begin a sign-in.
+_REROUTED = ("anthropic", "azure_ai")
 _LOGGERS = ("LiteLLM", "LiteLLM Router", "LiteLLM Proxy")
 _loading = threading.Lock()
 
@@ -81,7 +85,19 @@ def _configured_litellm() -> Any:
     return litellm
 
 
-def client_argument(provider: str, *, embeds: bool = False) -> dict[str, Any]:
+def route_of(model: str, api_base: str | None) -> str:
+    """The provider whose code litellm uses for this model at this address."""
+    provider = provider_of(model)
+    if provider in _REROUTED:
+        litellm = load_litellm()
+        # An address that it cannot read is reported by the first call.
+        with suppress(litellm.BadRequestError):
+            return str(litellm.get_llm_provider(model, api_base=api_base)[1])
+    return provider
+
+
+def client_argument(endpoint: Endpoint, *, embeds: bool = False) -> dict[str, Any]:
     """The argument with which a call of litellm's goes through our transport."""
     through_sdk = _EMBED_THROUGH_OPENAIS_SDK if embeds else _CHAT_THROUGH_OPENAIS_SDK
-    return {} if provider in through_sdk else {"client": load_litellm().module_level_aclient}
+    route = route_of(endpoint.info.model, endpoint.api_base)
+    return {} if route in through_sdk else {"client": load_litellm().module_level_aclient}

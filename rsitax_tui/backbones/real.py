@@ -14,7 +14,7 @@ from rsitax_tui.backbones.billing import Bill
 from rsitax_tui.backbones.catalog import provider_of
 from rsitax_tui.backbones.endpoints import Endpoint, endpoint_beside
 from rsitax_tui.backbones.failures import failure_in, failure_of_litellm, provider_error, words_of
-from rsitax_tui.backbones.litellm_setup import client_argument, load_litellm
+from rsitax_tui.backbones.litellm_setup import client_argument, load_litellm, route_of
 from rsitax_tui.backbones.offline import always_searches
 from rsitax_tui.backbones.passing import Passing, original_reply
 from rsitax_tui.backbones.protocol import (
@@ -81,10 +81,13 @@ class _RealModel:
                 f"{hint if hint.startswith('Did') else 'Write provider/model, such as openai/gpt-4.1.'} "
                 f"For a model on the server at --api-base, write openai/{typed}."
             )
-        if safe := UNSAFE_ROUTES.get(self._provider):
+        if (route := route_of(self.info.model, endpoint.api_base)) in UNSAFE_ROUTES:
+            safe = f"{UNSAFE_ROUTES[route]}/{self.info.model.partition('/')[2]}"
+            advice = (
+                "Choose a newer model." if route_of(safe, endpoint.api_base) == route else f"Write {safe}."
+            )
             raise InputError(
-                f"On the route {self._provider}/, a redirect could take your key to another host. "
-                f"Write {safe}/{self.info.model.partition('/')[2]}."
+                f"On the route {route}/, a redirect could take your key to another host. {advice}"
             )
         # litellm would send the requests, with that server's key, to OpenAI.
         if address_of(endpoint) == "":
@@ -289,7 +292,7 @@ class RealEmbedder(_RealModel):
         if self._provider == "gemini":
             _, failure = await self._send(self._post_to_gemini, exchange, {"text": text})
             return at(exchange.body, "embeddings.0.values"), failure
-        options = {"input": [text], **client_argument(self._provider, embeds=True)}
+        options = {"input": [text], **client_argument(self._endpoint, embeds=True)}
         if self._provider == "openai":
             options["encoding_format"] = "float"
         parsed, failure = await self._send(self._litellm.aembedding, exchange, options)

@@ -22,7 +22,7 @@ class Translating:
         self._endpoint = endpoint
         info = endpoint.info
         self._provider = provider_of(info.model)
-        self._options = info.sampling | self._route_options() | client_argument(self._provider)
+        self._options = info.sampling | self._route_options() | client_argument(endpoint)
         try:
             self.sampling = self._in_providers_form(info.sampling)
         except Exception as error:

@@ -23,12 +23,12 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pydantic")
 KEY = "a-key-for-the-test"
 HELLO = [{"role": "user", "content": "Hello"}]
 MODELS = ["openai/a", "openai/responses/a", "anthropic/a", "gemini/a", "azure/a", "azure/responses/a"]
-MODELS += ["cohere_chat/a", "cloudflare/a"]
+MODELS += ["cohere_chat/a", "cloudflare/a", "azure_ai/a", "azure_ai/gpt-4o"]
 
 
 @pytest.fixture
 def elsewhere(monkeypatch):
-    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "AZURE", "COHERE", "CLOUDFLARE", "OLLAMA"):
+    for provider in ("OPENAI", "ANTHROPIC", "GEMINI", "AZURE", "AZURE_AI", "COHERE", "CLOUDFLARE", "OLLAMA"):
         monkeypatch.setenv(f"{provider}_API_KEY", KEY)
     with BillingServer(lambda request: Raw(401, {})) as other:
         yield other
@@ -75,10 +75,10 @@ async def test_the_key_stays_behind_on_the_route_that_litellm_keeps_to_itself(
     assert KEY not in str(elsewhere.requests)
 
 
-@pytest.mark.parametrize("provider", ["anthropic_text", "sagemaker"])
-async def test_a_route_on_which_the_key_would_follow_is_refused(connect, provider):
+@pytest.mark.parametrize("model", ["anthropic_text/a", "anthropic/claude-2", "sagemaker/a"])
+async def test_a_route_on_which_the_key_would_follow_is_refused(connect, model):
     with pytest.raises(InputError, match="redirect could take your key"):
-        await connect(f"{provider}/a")
+        await connect(model)
 
 
 @pytest.mark.slow
