@@ -17,10 +17,10 @@ from rsitax_tui.ledger.run import Run
 _MOST_RUNS_READ = 40
 
 # What a task is assumed to cost. docs/verdicts.md lists these.
-_SIMULATED_TASK = Spend(input=5_000, output=500)
-_SMALL_TASK = Spend(input=19_000, cached=14_000, output=1_000)
-_SMALL_TASK_OF_AN_OUTSIDE_AGENT = Spend(input=79_000, cached=65_000, output=1_000)
-_DOCKER_TASK = Spend(input=1_980_000, cached=1_940_000, output=20_000)
+_SIMULATED_TASK = Spend(input=5_000, output=500, calls=5)
+_SMALL_TASK = Spend(input=19_000, cached=14_000, output=1_000, calls=8)
+_SMALL_TASK_OF_AN_OUTSIDE_AGENT = Spend(input=79_000, cached=65_000, output=1_000, calls=8)
+_DOCKER_TASK = Spend(input=1_980_000, cached=1_940_000, output=20_000, calls=35)
 
 # Which tasks run, and where, says little about what one costs. The backbone is compared by its full name.
 _CONDITIONS = {
@@ -43,6 +43,8 @@ class Workload:
     needs_docker: bool
     tasks: int
     updates: int
+    state_tokens: int
+    """What the state that it is given adds to each request."""
     tasks_per_update: tuple[float, float]
     """The least and the most that an update costs, counted in tasks."""
     price: Price | None
@@ -56,6 +58,8 @@ class CostEstimate:
     usd: float | None
     assumed_task: Spend | None
     """None if saved runs say what a task costs."""
+    assumed_state: int
+    """The tokens that were added to each turn for a given state. 0 if saved runs had it."""
     assumed_update: float | None
     """In tasks. None if saved runs say what an update costs, or there is none."""
 
@@ -74,10 +78,13 @@ def estimate_cost(workload: Workload, saved: Sequence[Run]) -> CostEstimate:
     spec = workload.spec
     alike = [run for run in saved if _has_same_conditions(run, workload)]
     same_method = [run for run in alike if _agree(run.spec, spec, _VARIANTS)]
+    stateless = [run for run in alike if not run.spec.state]
 
-    seen = [task for run in same_method or alike for task in _scored(run)]
+    seen = [task for run in same_method or stateless or alike for task in _scored(run)]
     tasks = seen or [_assumed_task(workload)]
     task_tokens = fmean(task.tokens for task in tasks)
+    if not same_method:
+        task_tokens += workload.state_tokens * fmean(task.calls for task in tasks)
     work = workload.tasks * task_tokens
 
     least, most = workload.tasks_per_update
@@ -100,6 +107,7 @@ def estimate_cost(workload: Workload, saved: Sequence[Run]) -> CostEstimate:
         work + tax,
         usd,
         assumed_task=None if seen else tasks[0],
+        assumed_state=0 if same_method else workload.state_tokens,
         assumed_update=assumed_update if workload.updates and not updates else None,
     )
 

@@ -14,7 +14,9 @@ _WIDTH = 78
 def cost_line(estimates: Sequence[CostEstimate]) -> str:
     tokens, usd = total_cost(estimates)
     price = "" if _are_simulated(estimates) else f", {_dollars(usd)}"
-    basis = "assumed" if any(each.assumed_task for each in estimates) else "from saved runs"
+    basis = (
+        "assumed" if any(each.assumed_task or each.assumed_state for each in estimates) else "from saved runs"
+    )
     return f"about {_tokens(tokens)} tokens{price} ({basis})"
 
 
@@ -50,6 +52,9 @@ def _assumptions(estimates: Sequence[CostEstimate]) -> Iterator[str]:
             tokens = _tokens(task.tokens)
             yield f"A task of {each.workload.stream} is assumed to take {tokens} tokens{cached}."
     for each in estimates:
+        if each.assumed_state:
+            tokens = _tokens(each.assumed_state)
+            yield f"The files given to {each.workload.label} are assumed to add {tokens} tokens to each turn."
         if each.assumed_update is not None:
             tasks = f"{_rounded(each.assumed_update):g}"
             yield f"An update of {each.workload.label} is assumed to cost as much as {tasks} tasks."

@@ -99,6 +99,21 @@ def test_a_method_that_runs_tasks_again_never_looks_as_cheap_as_static(tmp_path,
         assert learner.usd > least * static.usd
 
 
+def test_given_files_are_paid_for_in_every_turn(tmp_path, capsys):
+    (files := tmp_path / "AGENTS.md").write_text("Be wise\n" * 2500)
+    given = {"method": "fixed", "state": str(files), "limit": 2, **REAL}
+    assert expected(**given).tokens == pytest.approx(2 * (20_000 + 8 * 5000), rel=0.01)
+
+    saved = write_scored(tmp_path / "saved.rsitax", "1010", simulated=False, **TASKS)
+    assert expected([saved], **given).tokens == pytest.approx(2 * (10_000 + 5000), rel=0.01)
+    (entry,) = plan(Job(runs=(Start(spec=RunSpec(**given)),)))
+    saved.spec = entry.spec
+    assert estimate_cost(workload_of(entry), [saved]).tokens == 2 * 10_000
+
+    assert main(["run", "--dry-run", "--method", "fixed", "--state", str(files)]) == 0
+    assert "assumed to add 5k tokens to each turn" in " ".join(capsys.readouterr().out.split())
+
+
 def test_a_method_that_states_no_cost_is_taken_to_run_tasks_again(tmp_path):
     (own := tmp_path / "own.py").write_text("from rsitax_tui.methods import Method\nclass Own(Method): ...")
     static = expected(method="static").tokens

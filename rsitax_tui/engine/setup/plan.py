@@ -5,33 +5,37 @@ or a sweep.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.backbones.catalog import describe_backbone
+from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.options import CAPS
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import KIRA, RunSpec
-from rsitax_tui.core.state import State
+from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.engine.setup.given import given_state, places_of
 from rsitax_tui.journal.events import MethodInfo, RuleInfo
+from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.upgrade import upgraded_spec
 from rsitax_tui.ledger.estimate import Workload
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.registry import FoundMethod, find_method, parse_parameters
+from rsitax_tui.methods.toolkit.skills import descriptions_in
 from rsitax_tui.streams.catalog import summarize
 from rsitax_tui.streams.listing import find_listing
 
 # In the paper, an update that re-ran four tasks cost as much as 5 to 18 tasks.
 _MOST_RUNS_OF_A_SUPPORT_TASK = 4
+_CHARACTERS_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -134,15 +138,16 @@ def workload_of(entry: NewRun | Resume | Fork, lengths: Sequence[int] | None = N
     `lengths` are those of a new run's chains, once its stream is loaded and the tasks to skip are known.
     """
     if isinstance(entry, NewRun):
-        return _workload(entry.spec, entry.method, lengths)
+        return _workload(entry.spec, entry.method, entry.state, lengths)
     assert isinstance(entry, Resume), "No command estimates a fork."
     run = open_run(entry.path)
-    whole = _workload(upgraded_spec(run.spec), find_method(run.spec.method), None)
+    state = Journal(entry.path).state(run.started.state)
+    whole = _workload(upgraded_spec(run.spec), find_method(run.spec.method), state, None)
     updates = sum(not update.ended for update in run.updates)
     return replace(whole, tasks=len(run.tasks) - run.done, updates=updates)
 
 
-def _workload(spec: RunSpec, method: FoundMethod, lengths: Sequence[int] | None) -> Workload:
+def _workload(spec: RunSpec, method: FoundMethod, state: State, lengths: Sequence[int] | None) -> Workload:
     settings, listing = load_settings(), find_listing(spec.stream).only(spec.chain)
     agent = describe_backbone(spec.backbone, settings, spec.api_base)
     updater = describe_backbone(spec.update_backbone or spec.backbone, settings, spec.api_base)
@@ -159,6 +164,7 @@ def _workload(spec: RunSpec, method: FoundMethod, lengths: Sequence[int] | None)
         needs_docker=not agent.simulated and not summarize(spec.stream).portable,
         tasks=sum(lengths),
         updates=_count_updates(spec, method, lengths),
+        state_tokens=_state_tokens(state, listing.chains),
         tasks_per_update=_tasks_per_update(spec, method),
         price=agent.price,
         update_price=updater.price,
@@ -171,6 +177,18 @@ def _count_updates(spec: RunSpec, method: FoundMethod, lengths: Sequence[int]) -
     if method.cls.schedule == "task":
         return sum(lengths)
     return sum((length - 1) // spec.window for length in lengths if length)
+
+
+def _state_tokens(state: State, chains: Collection[str]) -> int:
+    """In the mean over the chains, each of which may have files of its own."""
+    return sum(_sent_tokens(state.for_chain(chain)) for chain in chains) // len(chains)
+
+
+def _sent_tokens(state: State) -> int:
+    """A harness is run and not sent, and of a skill only a line is."""
+    skills = tuple(f"{folder}/" for folder in skill_folders(state))
+    sent = [text for path, text in state.items() if not path.startswith((HARNESS_FILE, *skills))]
+    return sum(map(len, [*sent, *descriptions_in(state).values()])) // _CHARACTERS_A_TOKEN
 
 
 def _tasks_per_update(spec: RunSpec, method: FoundMethod) -> tuple[float, float]:
