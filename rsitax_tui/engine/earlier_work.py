@@ -48,12 +48,18 @@ class EarlierWork:
         self._said[subject] -= 1
         return True
 
+    def claim(self, step: FinishedStep) -> None:
+        """Takes note of a step that was found by its key. It then stands in for no other re-run."""
+        steps = self._reruns.get(_content(step.started, step.place), [])
+        if step in steps:
+            steps.remove(step)
+
     def same_rerun(self, started: StepStarted, place: Place) -> FinishedStep | None:
         """A re-run of this task under this state that was filed under another artifact. Each answers once."""
         steps = self._reruns.get(_content(started, place), [])
         step = next((step for step in steps if step.started.artifact != started.artifact), None)
         if step:
-            steps.remove(step)
+            self.claim(step)
         return step
 
     def artifact_of(self, chain: str, harness: str | None) -> str | None:

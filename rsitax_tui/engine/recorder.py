@@ -114,6 +114,7 @@ class StepRecorder:
         step = self.history.finished_steps.get(started.key)
         if step is None:
             return self.earlier.same_rerun(started, place)
+        self.earlier.claim(step)
         # A later release may add to the end of a digest, so as to check more.
         if started.input_digest.startswith(step.started.input_digest):
             return step

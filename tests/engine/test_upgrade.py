@@ -140,6 +140,17 @@ async def test_reruns_are_not_paid_for_again_if_the_method_now_names_its_incumbe
     assert "could not retrace" not in warnings(path)
 
 
+async def test_a_method_that_repeats_a_rerun_on_purpose_still_gets_a_new_one(tmp_path, upgrade):
+    """GEPA runs the same parent on the same tasks in each iteration."""
+    spec = {"method": "gepa", "limit": 5, "sandbox": "host", "parallel": 1}
+    (whole,) = await carry_out(Start(spec=RunSpec(**spec)))
+    (path,) = await carry_out(Start(spec=RunSpec(**spec, max_tokens=report(whole)["tokens"]["total"] // 2)))
+    assert 0 < len(reruns_in(path)) < len(reruns_in(whole))
+    upgrade()
+    await resume(path, max_tokens=10**7)
+    assert sorted(reruns_in(path)) == sorted(reruns_in(whole))
+
+
 async def test_a_harness_that_thrift_had_deployed_goes_on_and_its_tax_counts_as_used(tmp_path):
     """It was stopped before any task had run under that harness. Release 0.2.0 finished a copy."""
 
