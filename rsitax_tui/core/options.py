@@ -147,6 +147,18 @@ def _plain_url(url: object) -> object:
     return url
 
 
+def _named_commands(given: object) -> object:
+    names = []
+    for text in given if isinstance(given, list | tuple) else ():
+        name, _, command = str(text).partition("=")
+        if not (re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", name) and command.strip()):
+            raise ValueError("write NAME=COMMAND, such as lint='ruff check .', with one word as the name")
+        if name in names:
+            raise ValueError(f"two checks are named {name}")
+        names.append(name)
+    return given
+
+
 Positive: TypeAlias = Annotated[int, Checked(gt=0)]
 Parallel: TypeAlias = Annotated[int, Checked(gt=0, le=MAX_PARALLEL)]
 BackboneName: TypeAlias = Annotated[str, Checked(_backbone)]
@@ -289,6 +301,17 @@ class RunOptions(_Fields):
         Checked(_lower),
         Option("models", "setting", "P", "Function calling, fenced commands, or compact for a small model."),
     ] = "auto"
+    check: Annotated[
+        tuple[str, ...],
+        Checked(_named_commands),
+        Option(
+            "tasks",
+            "operational",
+            "NAME=COMMAND",
+            "Also judge the agent's work by a command, such as lint='ruff check .'. It changes no grade.",
+            "none",
+        ),
+    ] = ()
     ray_address: Annotated[
         str | None,
         Option("rollouts", "operational", "ADDRESS", "Place sandboxes on this Ray cluster.", "this machine"),

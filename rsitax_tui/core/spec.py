@@ -28,6 +28,11 @@ class RunSpec(RunOptions, BaseModel):
         return self.max_tokens is not None or self.max_usd is not None
 
     @property
+    def checks(self) -> dict[str, str]:
+        """Each command of `--check`, by its name."""
+        return dict(text.split("=", 1) for text in self.check)
+
+    @property
     def token_cap(self) -> int | None:
         return cap_of(self.max_tokens)
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from typing import Protocol
 
 FINISHED, FAILED, BAD_INPUT, OUT_OF_BUDGET, INTERRUPTED = 0, 1, 2, 3, 130
+FOUND_WORSE = 4
+"""Of `report --fail-on`."""
 
 
 class Ended(Protocol):

@@ -274,6 +274,22 @@ class KeptMemory(Record):
     spend: Spend = Spend()
 
 
+class CheckResult(Record):
+    """Of one command of `--check`."""
+
+    passed: bool | None
+    """None if it fails on the untouched task too, or could not be run."""
+    log: TextId
+
+
+class Changes(Record):
+    """How many files an agent changed in a git checkout, and how many lines it added and removed."""
+
+    files: int
+    added: int
+    removed: int
+
+
 class Outcome(Record):
     solved: bool
     reward: float | None
@@ -289,6 +305,8 @@ class Outcome(Record):
     memory: KeptMemory | None = None
     withheld: bool = False
     """Methods are not shown it. That is the same as `aborted`, except in files of earlier releases."""
+    checks: dict[str, CheckResult] = {}
+    changes: Changes | None = None
 
     @property
     def aborted(self) -> bool:

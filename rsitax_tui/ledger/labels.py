@@ -1,10 +1,13 @@
 """Names that tell runs apart by no more than what differs between them. Nothing is grouped by them."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import PurePath
 
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted
+from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.text import one_line
 from rsitax_tui.journal.library import is_made_up
@@ -79,6 +82,29 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
         f"{label} {one_line(run.id[:6])}" if counts[label] > 1 else label
         for run, label in zip(runs, labels, strict=True)
     ]
+
+
+def find_baseline(runs: Sequence[Run], typed: str) -> Run:
+    """A run of the one variant that has this label, method or state, or of the run with this id."""
+    labels, wanted = dict(zip(runs, variant_labels(runs), strict=True)), typed.strip().casefold()
+    path = os.path.abspath(typed_path(typed))  # noqa: PTH100
+
+    def names_of(run: Run) -> list[str]:
+        state = [PurePath(run.spec.state).name] if run.spec.state else []
+        return [name.casefold() for name in (run.method.name, run.label, run.id, *state)]
+
+    named = (
+        [run for run in runs if labels[run].casefold() == wanted]
+        or [run for run in runs if run.spec.state == path]
+        or [run for run in runs if wanted in names_of(run)]
+    )
+    # Forks, and copies that lack a part, go by the names of what they were made from.
+    named = [run for run in named if not (run.fork or run.method.whole_state)] or named
+    if len({labels[run] for run in named}) != 1:
+        problem = "fits several of these runs" if named else "fits none of these runs"
+        choices = ", ".join(dict.fromkeys(f"'{labels[run]}'" for run in named or runs))
+        raise InputError(f"--baseline '{one_line(typed)}' {problem}. Name one of {choices}.")
+    return named[0]
 
 
 def _numbered(labels: dict[Hashable, str], keys: Iterable[Hashable]) -> list[str]:

@@ -37,6 +37,10 @@ class Study:
         self._judged: dict[_Race, list[Verdict]] = {}
         self._against: dict[Hashable, Study] = {}
 
+    @property
+    def has_chosen_baseline(self) -> bool:
+        return self._chosen is not None
+
     @cached_property
     def arms(self) -> list[list[Run]]:
         return _grouped(self._counted, lambda run: (self._variant[run], setting_of(run)))

@@ -18,12 +18,13 @@ from rsitax_tui.reports.run_tables import learning_tables, report_notes
 from rsitax_tui.reports.tables import FEW_RUNS, Report, Table
 from rsitax_tui.reports.verdict_columns import pair_rows, pairs_table, verdict_table
 from rsitax_tui.reports.verdicts import left_out_notes, verdict_texts
+from rsitax_tui.reports.work_table import work_table
 
 _FRONTIER_NOTE = "On the frontier: no other run solved as many of the same tasks for fewer tokens."
 
 
-def comparison_report(runs: Sequence[Run], tasks_per_month: int) -> Report:
-    study, comparison = Study(runs), compare(runs)
+def comparison_report(runs: Sequence[Run], tasks_per_month: int, baseline: Run | None = None) -> Report:
+    study, comparison = Study(runs, baseline), compare(runs)
     verdicts = verdict_texts(study)
     paired = pair_rows(study, run_labels)
     long, simulated = len(runs) > FEW_RUNS, comparison.simulated
@@ -32,6 +33,7 @@ def comparison_report(runs: Sequence[Run], tasks_per_month: int) -> Report:
         monthly_table(monthly_scores(verdicts), tasks_per_month, simulated),
         verdict_table(verdicts),
         parts_table(study),
+        work_table(study),
         extra_spend_table(verdicts),
         skills_table(runs),
         pairs_table(paired, simulated),

@@ -21,14 +21,14 @@ _KEPT_WHOLE = ("parameters", "versions")
 _FORMULA = re.compile(r"(^|; ?)(?=\"?[=+@-])")
 
 
-def flat_rows(runs: Sequence[Run], kind: str) -> list[Record]:
+def flat_rows(runs: Sequence[Run], kind: str, baseline: Run | None = None) -> list[Record]:
     """`kind` is `runs`, `calls`, or the name of a list in the JSON report."""
-    return [dict(_flattened(record)) for record in _records(runs, kind)]
+    return [dict(_flattened(record)) for record in _records(runs, kind, baseline)]
 
 
-def _records(runs: Sequence[Run], kind: str) -> Iterator[Record]:
+def _records(runs: Sequence[Run], kind: str, baseline: Run | None) -> Iterator[Record]:
     if kind in ACROSS_RUNS:
-        yield from ACROSS_RUNS[kind](Study(runs))
+        yield from ACROSS_RUNS[kind](Study(runs, baseline))
         return
     for label, run in zip(variant_labels(runs), runs, strict=True):
         if kind == "runs":
@@ -43,7 +43,7 @@ def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]
     for name, value in record.items():
         if isinstance(value, dict) and name not in _KEPT_WHOLE:
             yield from _flattened(value, f"{prefix}{name}_")
-        elif name.endswith("_interval"):
+        elif name.endswith("_interval") and prefix != "checks_":
             yield from zip(
                 (f"{prefix}{name}_low", f"{prefix}{name}_high"), value or (None, None), strict=True
             )
@@ -51,8 +51,8 @@ def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]
             yield prefix + name, value
 
 
-def as_csv(runs: Sequence[Run], kind: str = "runs") -> str:
-    rows = flat_rows(runs, kind)
+def as_csv(runs: Sequence[Run], kind: str = "runs", baseline: Run | None = None) -> str:
+    rows = flat_rows(runs, kind, baseline)
     text = io.StringIO()
     if rows:
         columns = dict.fromkeys(name for row in rows for name in row)

@@ -37,8 +37,8 @@ ACROSS_RUNS: dict[str, Callable[[Study], list[Record]]] = {
 """The lists that a report on several runs has beside the runs."""
 
 
-def comparison_record(runs: Sequence[Run]) -> Record:
-    study, labels = Study(runs), dict(zip(runs, variant_labels(runs), strict=True))
+def comparison_record(runs: Sequence[Run], baseline: Run | None = None) -> Record:
+    study, labels = Study(runs, baseline), dict(zip(runs, variant_labels(runs), strict=True))
     return {
         "format": FORMAT,
         "runs": [run_record(run) for run in runs],

@@ -31,13 +31,15 @@ def render(
     *,
     several: bool = False,
     tasks_per_month: int = TASKS_PER_MONTH,
+    baseline: Run | None = None,
 ) -> str:
     """Ends with a line feed. `several` gives even one run the JSON shape of several, as for a folder."""
     if format == "json":
-        return as_json(comparison_record(runs) if several or len(runs) > 1 else run_record(runs[0]))
+        is_one = len(runs) == 1 and not several
+        return as_json(run_record(runs[0]) if is_one else comparison_record(runs, baseline))
     if format == "csv":
         return as_csv(runs)
-    report = report_on(runs, tasks_per_month)
+    report = report_on(runs, tasks_per_month, baseline)
     if format == "html":
         # Jinja takes as long to import as a small run takes to open.
         from rsitax_tui.reports.page.html import as_html
@@ -46,8 +48,10 @@ def render(
     return _WRITERS[format](report)
 
 
-def report_on(runs: Sequence[Run], tasks_per_month: int) -> Report:
-    return comparison_report(runs, tasks_per_month) if len(runs) > 1 else run_report(runs[0], tasks_per_month)
+def report_on(runs: Sequence[Run], tasks_per_month: int, baseline: Run | None = None) -> Report:
+    if len(runs) > 1:
+        return comparison_report(runs, tasks_per_month, baseline)
+    return run_report(runs[0], tasks_per_month)
 
 
 def listing(runs: Iterable[Run], format: str) -> str:

@@ -59,6 +59,10 @@ def _ending(task: Task) -> str:
     return outcome.error or outcome.ending.replace("_", " ").replace("completed", "")
 
 
+def _changed(key: str, count: str) -> Column[Task]:
+    return Column(key, value=lambda task: getattr(_outcome(task).changes, count, None))
+
+
 TASK = Columns[Task](
     Column("position", "#>", lambda task: task.position),
     *attributes("chain"),
@@ -82,6 +86,15 @@ TASK = Columns[Task](
         lambda task: f"v{task.version.number}" if task.version else "",
     ),
     Column("usd", value=lambda task: task.spend.usd),
+    Column(
+        "checks",
+        "failed checks",
+        lambda task: {name: result.passed for name, result in _outcome(task).checks.items()},
+        lambda task: " ".join(name for name, each in _outcome(task).checks.items() if each.passed is False),
+    ),
+    _changed("files_changed", "files"),
+    _changed("lines_added", "added"),
+    _changed("lines_removed", "removed"),
 )
 
 
@@ -90,7 +103,9 @@ def _ended_tasks(run: Run) -> list[Task]:
 
 
 def tasks_table(run: Run) -> Table:
-    shown = TASK.choose("position", "chain", "name", "solved", "turns", "tokens", "version", "ending")
+    shown = TASK.choose(
+        "position", "chain", "name", "solved", "turns", "tokens", "version", "checks", "ending"
+    )
     shown = shown.hiding(chain=not run.several_chains, version=len(run.versions) == 1)
     return shown.table("Tasks", _ended_tasks(run), simulated=run.simulated, long=True)
 

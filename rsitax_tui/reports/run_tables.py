@@ -9,6 +9,7 @@ from rsitax_tui.ledger.forecast import Range, forecast
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
+from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.cost_tables import monthly_table, whole_cost_table
 from rsitax_tui.reports.own_files import skills_table
 from rsitax_tui.reports.run_columns import SCORE
@@ -22,6 +23,7 @@ from rsitax_tui.reports.run_lists import (
 )
 from rsitax_tui.reports.tables import Report, Table
 from rsitax_tui.reports.wording import about, exact_tokens, tax_rate
+from rsitax_tui.reports.work_table import work_table
 
 # A curve with more points than this reads better as a chart.
 _MOST_BLOCKS = 10
@@ -31,6 +33,7 @@ def run_report(run: Run, tasks_per_month: int) -> Report:
     tables = [
         _result(run),
         monthly_table([(run.label, whole_score(run))], tasks_per_month, run.simulated),
+        work_table(Study([run])),
         whole_cost_table(run),
         skills_table([run]),
         tokens_table(run),

@@ -7,7 +7,7 @@ from typing import get_args
 
 from rsitax_tui.core.figures import dollars, short_count
 from rsitax_tui.ledger.cost import Extra, Split
-from rsitax_tui.ledger.evidence import Payback
+from rsitax_tui.ledger.evidence import Findings, Payback
 from rsitax_tui.ledger.identity import repeat_of
 from rsitax_tui.ledger.inference import Estimate
 from rsitax_tui.ledger.labels import variant_labels
@@ -16,6 +16,7 @@ from rsitax_tui.ledger.retries import Rival
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import Verdict
+from rsitax_tui.ledger.work import CheckVerdict
 from rsitax_tui.reports.columns import Column, Columns, Record, attributes
 from rsitax_tui.reports.run_columns import RUN
 from rsitax_tui.reports.tables import Table
@@ -45,10 +46,18 @@ def _with_gain(found: Payback | Rival | None) -> Record | None:
     return asdict(found) | _estimate("gain").record(found.gain) if found else None
 
 
-_JUDGEMENT = Columns[Verdict](
-    *_estimate("gain").of(lambda verdict: verdict.gain),
-    Column("p", value=lambda verdict: verdict.gain.p),
+_GAIN = Columns[Findings](
+    *_estimate("gain").of(lambda found: found.gain),
+    Column("p", value=lambda found: found.gain.p),
     *attributes("finding"),
+)
+_CHECK = Columns[CheckVerdict](
+    *attributes("tasks", "passed", "baseline_passed", "basis"),
+    *_GAIN.of(lambda check: check.findings),
+    Column("this_run", value=lambda check: check.this_run and _GAIN.record(check.this_run)),
+)
+_JUDGEMENT = Columns[Verdict](
+    *_GAIN.of(lambda verdict: verdict),
     Column("more", value=lambda verdict: verdict.more and asdict(verdict.more)),
     *_estimate("saving").of(lambda verdict: verdict.saving),
     *_estimate("usd_saving").of(lambda verdict: verdict.usd_saving),
@@ -83,6 +92,7 @@ VERDICT = Columns[VerdictText](
         lambda text: " ".join([f"{text.answer}.", *text.sentences]),
         lambda text: text.answer,
     ),
+    Column("checks", value=lambda text: {check.name: _CHECK.record(check) for check in text.checks}),
     Column("setting", "setting", format=lambda text: text.setting),
     Column("seen_gain", "gain>", format=lambda text: with_interval(text.seen.gain) if text.tested else ""),
     Column("seen_p", "p>", format=lambda text: p_text(text.seen.gain.p) if text.tested else ""),
@@ -132,7 +142,8 @@ def pair_rows(study: Study, names: Callable[[Sequence[Run]], list[str]]) -> list
     for run, baseline in study.pairs:
         repeats = frozenset([repeat_of(run), repeat_of(baseline)])
         if repeats not in races:
-            races[repeats] = Study([each for each in study.runs if repeat_of(each) in repeats])
+            runs = [each for each in study.runs if repeat_of(each) in repeats]
+            races[repeats] = Study(runs, baseline if study.has_chosen_baseline else None)
         rows.append(PairRow(run, baseline, labels[run], labels[baseline], races[repeats]))
     return rows
 

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from rsitax_tui.core.figures import UNDEFINED, counted, dollars, duration, percent, short_count
 from rsitax_tui.core.text import one_line
+from rsitax_tui.journal.events import Changes
 from rsitax_tui.ledger.caveats import Caveat, pooled_caveats
 from rsitax_tui.ledger.cost import Extra
 from rsitax_tui.ledger.evidence import More, Payback
@@ -15,6 +16,7 @@ from rsitax_tui.ledger.labels import run_labels, setting_labels, variant_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import Verdict
+from rsitax_tui.ledger.work import CheckVerdict, check_verdicts, paired_changes
 from rsitax_tui.reports.wording import about, signed
 
 Tone: TypeAlias = Literal["good", "bad", "unsure"]
@@ -110,7 +112,7 @@ class VerdictText:
     @property
     def sentences(self) -> list[str]:
         """All that follows the answer."""
-        return [self.reasons, *self.warnings, *self.details]
+        return [self.reasons, *self.work, *self.warnings, *self.details]
 
     @property
     def seen(self) -> Verdict:
@@ -182,6 +184,34 @@ class VerdictText:
         return f"{solved}. {spent}, and a solved task cost {ours}{unit} against {theirs}."
 
     @cached_property
+    def checks(self) -> list[CheckVerdict]:
+        return check_verdicts(self.verdict)
+
+    @cached_property
+    def work(self) -> list[str]:
+        """The verdict on each of the user's checks, and how large the changes were."""
+        lines = [self._on_check(check) for check in self.checks] if self.tested else []
+        if sizes := self.tested and paired_changes(self.verdict):
+            lines.append(f"The median change was {_size(sizes[0])}, against {_size(sizes[1])}.")
+        return lines
+
+    def _on_check(self, check: CheckVerdict) -> str:
+        if not check.tasks:
+            return (
+                f"Check {check.name}: no task counts. Both runs must have the same command, "
+                "and it must pass before the agent begins."
+            )
+        seen = check.this_run or check.findings
+        answer = {"better": "passes more often", "worse": "passes less often"}.get(seen.finding)
+        scope = self._scope or (" in these runs" if check.this_run else "")
+        return (
+            f"Check {check.name}: {answer + scope if answer else 'cannot tell yet'}. {self.method} passed it "
+            f"in {check.passed:,} of {counted(check.tasks, 'task')} and {self.baseline} in "
+            f"{check.baseline_passed:,}: {_hundredths(seen.gain.value)} points "
+            f"(95% interval {_interval(seen.gain)})."
+        )
+
+    @cached_property
     def caveats(self) -> list[Caveat]:
         labelled = list(zip([self.method, self.baseline] * self.verdict.seeds, self.runs, strict=True))
         differences = [Caveat(text, serious=True) for text in self.verdict.caveats]
@@ -241,6 +271,10 @@ class VerdictText:
     @property
     def costs(self) -> list[CostRow]:
         return cost_rows(self.verdict.extra, self.estimated, difference=True)
+
+
+def _size(changes: Changes) -> str:
+    return f"+{changes.added:,} −{changes.removed:,} lines in {counted(changes.files, 'file')}"
 
 
 def _payback(verdict: Verdict) -> Payback | None:

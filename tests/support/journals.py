@@ -119,11 +119,16 @@ class RunFile:
             self._started[seq] = event
         return seq
 
-    def task(self, solved=True, tokens=100, *, carries=(), error=None, **talk):
+    def task(self, solved=True, tokens=100, *, carries=(), error=None, work=None, **talk):
         """Scores the next task, and ends its chain if nothing follows."""
         step = self.start_task(carries)
         self.end(
-            step, self.talk(step, tokens, **talk), solved=solved, error=error, turns=talk.get("turns", 1)
+            step,
+            self.talk(step, tokens, **talk),
+            solved=solved,
+            error=error,
+            turns=talk.get("turns", 1),
+            work=work,
         )
         if not self.plan[self.position - 1]["update_follows"]:
             self._end_chain_if_last()
@@ -238,7 +243,9 @@ class RunFile:
         abandoned=False,
         lost_tokens=0,
         ending="completed",
+        work=None,
     ):
+        """`work` holds the outcome's `checks` and `changes`."""
         outcome = None
         if solved is not None:
             outcome = events.Outcome(
@@ -249,6 +256,7 @@ class RunFile:
                 turns=turns,
                 answered_tokens=spend.tokens - lost_tokens,
                 verifier_log=self.writer.put_text("1 passed" if solved else "1 failed"),
+                **(work or {}),
             )
         started, carried = self._started.pop(step, None), None
         if self.stores_carried and outcome and started.category is Category.TASK:

@@ -113,6 +113,19 @@ def _add_report_and_list(commands: Commands) -> None:
         "runs", nargs="+", metavar="RUN", help="a run file, a saved run's id or name, or a folder of runs"
     )
     report.add_argument("--format", type=_format, choices=FORMATS, default="table", help="default: table")
+    report.add_argument(
+        "--baseline",
+        metavar="METHOD",
+        help="judge the other runs against this one: a method, a label, or the path that --state had",
+    )
+    report.add_argument(
+        "--fail-on",
+        action="append",
+        type=str.lower,
+        choices=("worse", "costlier", "checks"),
+        help="exit with status 4 if a method is found less accurate, costlier without being more accurate, "
+        "or to pass a check less often; repeatable",
+    )
     report.add_argument("--rows", type=str.lower, choices=ROWS, help="what a row of CSV is (default: runs)")
     report.add_argument(
         "--table", metavar="NAME", help="print only this LaTeX table, such as verdicts or runs"

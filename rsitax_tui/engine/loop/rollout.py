@@ -12,6 +12,7 @@ from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.place import Place
 from rsitax_tui.engine import failures
 from rsitax_tui.engine.loop.agent_end import AgentEnd
+from rsitax_tui.engine.loop.checks import Checking
 from rsitax_tui.engine.loop.context import RunContext
 from rsitax_tui.engine.loop.giving import Giving
 from rsitax_tui.engine.loop.handover import Handover
@@ -22,6 +23,7 @@ from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
 from rsitax_tui.engine.loop.scoring import NotScored
 from rsitax_tui.engine.loop.services import RolloutServices
 from rsitax_tui.engine.loop.trace import read_short_trace, read_trace
+from rsitax_tui.engine.loop.work import mark_start, measure_changes
 from rsitax_tui.engine.recorder import OpenStep
 from rsitax_tui.journal.events import (
     GRADING,
@@ -125,6 +127,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
     await _refuse_if_edited(rollout.task)
     progress = _progress_into(context, step)
     source = rollout.briefing.harness or context.seed_harness
+    checking = Checking(context, rollout.task, step, progress)
     async with context.pool.task_sandbox(rollout.task, progress) as task_sandbox:
         rollout.on_ready()
         services = RolloutServices(
@@ -140,6 +143,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         workplace = await Workplace.open(agent, task_sandbox.sandbox, user) if agent else None
         began_with_room = last_try and await _has_room(task_sandbox)
         try:
+            is_measured = rollout.started.category is Category.TASK and await mark_start(task_sandbox.sandbox)
             giving = Giving(rollout.handover, task_sandbox.sandbox, workplace)
             await giving.place(rollout.briefing.skills)
             end = await _run_agent(rollout, source, services, workplace, progress, last_try=last_try)
@@ -149,6 +153,8 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
                 return _outcome(services, AgentEnd("refused", denied), error=denied, memory=memory)
             await giving.take_back()
             context.recorder.append(Progressed(step=step.id, text=GRADING))
+            changes = await measure_changes(task_sandbox.sandbox) if is_measured else None
+            await checking.copy_work(task_sandbox.sandbox)
             grade = await rollout.task.grade(task_sandbox.sandbox, context.pool.provider, progress)
         except DiskFull:
             # A disk that empties between tries is filled by the task. On a second task it is too small.
@@ -156,6 +162,7 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
                 raise
             context.task_has_filled_disk = True
             return _outcome(services, AgentEnd("crashed", _FILLED_DISK), error=_FILLED_DISK)
+    checks = await checking.results()
     await _refuse_if_edited(rollout.task)
     # The model never saw a task that does not fit its context.
     unseen = None if services.turns or services.edited_harness else services.rejection or None
@@ -163,6 +170,8 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         "solved": grade.solved,
         "reward": grade.reward,
         "verifier_log": context.recorder.writer.put_text(grade.log),
+        "checks": checks,
+        "changes": changes,
     }
     error = None if grade.solved else grade.error or unseen
     return _outcome(services, end, error=error, memory=memory).model_copy(update=graded)

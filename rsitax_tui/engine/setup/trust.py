@@ -88,6 +88,7 @@ def reach_of(history: History, order: Mapping[str, Any]) -> list[str]:
         f"Tasks: {stored.stream}",
         f"Sandbox: {sandbox}",
     ]
+    lines += [f"Check: {check}" for check in stored.check]
     if stored.state:
         lines.append(f"State: {stored.state}")
     if stored.allow_env:
@@ -116,7 +117,9 @@ def _real_models(history: History) -> list[str]:
 def _is_harmless(history: History) -> bool:
     """A simulated run of what we ship. Any harness that it has edited runs in a jail."""
     spec = history.spec
-    ours = spec.method in BUILT_IN and spec.stream in bundled_names() and spec.agent == KIRA
+    ours = (
+        spec.method in BUILT_IN and spec.stream in bundled_names() and spec.agent == KIRA and not spec.check
+    )
     return ours and _has_our_harness(history) and not (_real_models(history) or spec.ray_address)
 
 
@@ -135,6 +138,7 @@ def _signature(history: History) -> str | None:
     started = history.started
     harness = history.journal.text(started.seed_harness) if started.seed_harness else ""
     named = [history.id, started.sandbox, harness, *(getattr(history.spec, name) for name in _SIGNED_OPTIONS)]
+    named += history.spec.check
     secret = _secret()
     return hmac.new(secret, json.dumps(named).encode(), hashlib.sha256).hexdigest() if secret else None
 

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.options import OPTIONS as RUN_OPTIONS
 from rsitax_tui.core.options import Option, flag_of
 from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
@@ -77,7 +78,7 @@ class Draft:
                 continue
             flag = flag_of(name)
             if OPTIONS[name].repeatable:
-                yield from (word for variable in _names(value) for word in (flag, variable))
+                yield from (word for each in _values(name, value) for word in (flag, each))
             elif OPTIONS[name].choices and value == "yes":
                 yield flag
             elif name != "pace":
@@ -92,10 +93,16 @@ def changed_options(values: Mapping[str, str]) -> dict[str, str]:
 
 
 def spec_from(options: Mapping[str, str]) -> RunSpec:
-    given = {name: _names(value) if OPTIONS[name].repeatable else value for name, value in options.items()}
+    given = {
+        name: _values(name, value) if OPTIONS[name].repeatable else value for name, value in options.items()
+    }
     given.pop("pace", None)
     return validated(RunSpec, given, "Options", spelled)
 
 
-def _names(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+def _values(name: str, text: str) -> list[str]:
+    """Those of a repeatable option. Commands are quoted as in a shell, and commas may part names."""
+    try:
+        return shlex.split(text if name == "check" else text.replace(",", " "))
+    except ValueError as error:
+        raise InputError(f"Options: '{spelled(name)}': {error}.") from None

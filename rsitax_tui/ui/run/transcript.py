@@ -11,7 +11,7 @@ from textual.content import Content
 
 from rsitax_tui.core.chat import Usage
 from rsitax_tui.core.figures import counted, duration, percent, short_count
-from rsitax_tui.journal.events import CallStarted, Entry, Outcome, Progressed, StepId, Waited
+from rsitax_tui.journal.events import CallStarted, CheckResult, Entry, Outcome, Progressed, StepId, Waited
 from rsitax_tui.journal.transcript import Turn, briefing_of, turns_of
 from rsitax_tui.ledger.carrying import fixed_prompt_share, fixed_prompt_tokens
 from rsitax_tui.ledger.parts import Task
@@ -87,9 +87,15 @@ class TranscriptRows:
             yield Row(partial(hanging, lead("", "graded"), verdict))
             if log := step.outcome.verifier_log:
                 yield self.folded("log", partial(self._journal.text, log))
+            for name, check in step.outcome.checks.items():
+                yield self.folded("check", partial(self._check_log, name, check))
         elif step.abandoned:
             text = "Interrupted. What it spent stays on the ledger."
             yield Row(partial(hanging, lead("", "ended"), (text, WARNING)))
+
+    def _check_log(self, name: str, check: CheckResult) -> str:
+        result = {True: "passed", False: "failed", None: "does not count"}[check.passed]
+        return f"{name} {result}\n{self._journal.text(check.log)}".rstrip()
 
     def request_note(self, call: int) -> str:
         if call not in self._notes:

@@ -20,6 +20,7 @@ def verdict_rows(text: VerdictText) -> Iterator[Row]:
     # The cursor rests on the answer, so that the pane opens at its top.
     yield Row(answer(text), "verdict")
     yield Row(label(text.reasons))
+    yield from (Row(label(line)) for line in text.work)
     yield from (Row(label(warning, WARNING)) for warning in text.warnings)
     if text.verdict.tasks:
         yield Row(Content())
