@@ -26,9 +26,14 @@ TERMINAL_DEPARTURE = (
 _NAMED_AT_MOST = 10
 
 
-def load_stream(spec: RunSpec, *, has_gpus: bool = True) -> Stream:
-    """Picks the chain, shuffles, skips and then limits. Tasks past the limit are not read."""
+def load_stream(spec: RunSpec, *, has_gpus: bool = True, began_with: Collection[str] = ()) -> Stream:
+    """Picks the chain, shuffles, skips and then limits. Tasks past the limit are not read.
+
+    `began_with` names the tasks of a run that goes on, which gets none that `from-git` has added since.
+    """
     listing = find_listing(spec.stream).only(spec.chain)
+    if listing.ordered and began_with:
+        listing = _as_it_was(listing, set(began_with))
     if not listing.fetched:
         raise InputError(
             f"'{listing.name}' is not downloaded yet. Run: rsitax-tui streams fetch {spec.stream}"
@@ -130,6 +135,16 @@ def in_order(listing: Listing, shuffle: int | None) -> Iterator[tuple[str, str]]
         if shuffle is not None:
             generator.shuffle(paths)
         yield from ((chain, path) for path in paths)
+
+
+def _as_it_was(listing: Listing, names: set[str]) -> Listing:
+    if not names <= {Path(path).name for path in listing.paths}:
+        return listing
+    chains = {
+        chain: tuple(path for path in paths if Path(path).name in names)
+        for chain, paths in listing.chains.items()
+    }
+    return replace(listing, chains=chains)
 
 
 def _open(listing: Listing, path: Path, allowed: Collection[str]) -> Task:

@@ -232,7 +232,11 @@ class _Preparation:
             sandbox = await _isolating(sandbox)
         same_sandbox = spec.model_copy(update={"sandbox": sandbox})
         resources = await self.cache.resources(
-            same_sandbox, method, state or history.journal.state(started.state), is_new=False
+            same_sandbox,
+            method,
+            state or history.journal.state(started.state),
+            is_new=False,
+            began_with=tuple(task.name for task in started.tasks),
         )
         edits, settings = (
             changes_since(started, history.method, resources),

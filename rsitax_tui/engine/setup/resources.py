@@ -64,11 +64,17 @@ class ResourceCache:
         self._loading: dict[str, asyncio.Task[None]] = {}
 
     async def resources(
-        self, spec: RunSpec, method: FoundMethod, state: State, *, is_new: bool
+        self,
+        spec: RunSpec,
+        method: FoundMethod,
+        state: State,
+        *,
+        is_new: bool,
+        began_with: tuple[str, ...] = (),
     ) -> RunResources:
         """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
         agent = await self._agent(spec)
-        stream = await self._stream(spec)
+        stream = await self._stream(spec, began_with)
         names = (spec.backbone, spec.update_backbone or spec.backbone)
         for name in set(names) - self._loading.keys():
             self._loading[name] = asyncio.create_task(in_thread(partial(preload, name)))
@@ -117,13 +123,13 @@ class ResourceCache:
             raise InputError(f"{model.name} needs a key: {model.needs}. {NEEDS_KEY}")
         return await self._once(("agent", source), lambda: in_thread(partial(find_agent, source)))
 
-    async def _stream(self, spec: RunSpec) -> Stream:
+    async def _stream(self, spec: RunSpec, began_with: tuple[str, ...]) -> Stream:
         async def load() -> Stream:
             self._progress(f"Reading {spec.stream}")
-            return load_stream(spec)
+            return load_stream(spec, began_with=began_with)
 
         chosen = (spec.stream, spec.chain, spec.shuffle, spec.limit, spec.skip_unsupported, spec.allow_env)
-        return await self._once(("stream", *chosen), load)
+        return await self._once(("stream", *chosen, began_with), load)
 
     async def _provider(self, spec: RunSpec, stream: Stream, harmless: bool) -> Provider:
         portable = all(task.portable for task in stream.tasks)

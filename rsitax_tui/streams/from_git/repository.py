@@ -1,6 +1,8 @@
 """Reads commits, trees and files from a repository, and changes nothing in it."""
 
+import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -27,6 +29,10 @@ class TreeEntry:
     @property
     def is_link(self) -> bool:
         return self.mode == _LINK
+
+    @property
+    def is_submodule(self) -> bool:
+        return self.mode == _SUBMODULE
 
     @property
     def is_file(self) -> bool:
@@ -56,7 +62,7 @@ class Repository:
         """Oldest first."""
         if options.commits:
             listed = [name for typed in options.commits for name in typed.replace(",", " ").split()]
-            ids = sorted(dict.fromkeys(map(self._resolve, listed[: MAX_COMMITS + 1])), key=self._ancestors)
+            ids = sorted(dict.fromkeys(map(self._resolve, listed[: MAX_COMMITS + 1])), key=self.ancestors)
         else:
             span = options.range or "HEAD"
             count = MAX_COMMITS + 1 if options.range else options.last
@@ -97,8 +103,31 @@ class Repository:
         return entries, total
 
     def added_lines(self, commit: Commit, path: str) -> list[str]:
-        diff = self._text("diff-tree", "-U0", str(commit.parent), commit.id, "--", f":(literal){path}")
+        diff = self._diff(commit, f":(literal){path}")
         return [line[1:].rstrip() for line in diff.partition("\n@@")[2].split("\n") if line.startswith("+")]
+
+    def added_positions(self, commit: Commit, path: str) -> list[int]:
+        """Of its added lines, counted from 0."""
+        hunks = re.findall(r"(?m)^@@ \S+ \+(\d+),?(\d*)", self._diff(commit, f":(literal){path}"))
+        return [int(start) - 1 + offset for start, count in hunks for offset in range(int(count or 1))]
+
+    def change_digest(self, commit: Commit) -> str:
+        """The same for a commit and its rebased copy."""
+        lines = [line for line in self._diff(commit).split("\n") if line.startswith(("+", "-", "Binary"))]
+        return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16]
+
+    def files_holding(self, commit_id: str, text: str) -> list[str]:
+        """The text files that hold it, and not just as a part of a longer word."""
+        try:
+            found = self._text("grep", "-FIlwz", "--no-color", "-e", text.replace("\0", ""), commit_id, "--")
+        except GitFailed as failure:
+            if str(failure):
+                raise
+            return []
+        return [name.partition(":")[2] for name in found.split("\0")[:-1]]
+
+    def is_shallow(self) -> bool:
+        return self._text("rev-parse", "--is-shallow-repository").strip() == "true"
 
     def content(self, entry: TreeEntry) -> str:
         """A file's text, or a link's target."""
@@ -109,7 +138,7 @@ class Repository:
         folder.mkdir(parents=True)
         self._write_files((entry for entry in entries if entry.is_file), folder)
         for entry in entries:
-            if entry.mode == _SUBMODULE:
+            if entry.is_submodule:
                 (folder / entry.path).mkdir(parents=True, exist_ok=True)
         # Links come last, and none is written through another, so nothing lands outside `folder`.
         for link in (entry for entry in entries if entry.is_link):
@@ -144,12 +173,15 @@ class Repository:
         except GitFailed:
             raise InputError(f"'{name}' is not one commit of {self.name}.") from None
 
-    def _ancestors(self, commit_id: str) -> int:
+    def ancestors(self, commit_id: str) -> int:
         return int(self._text("rev-list", "--count", commit_id))
 
     def _commit(self, commit_id: str) -> Commit:
         parents, _, subject = self._log("%P%n%s", "-1", commit_id)[0].partition("\n")
         return Commit(commit_id, parents.partition(" ")[0] or None, subject)
+
+    def _diff(self, commit: Commit, *paths: str) -> str:
+        return self._text("diff-tree", "-U0", str(commit.parent), commit.id, "--", *paths)
 
     def _log(self, form: str, *arguments: str) -> list[str]:
         plain = ("-z", "--encoding=UTF-8", "--no-show-signature", f"--format={form}")
