@@ -31,6 +31,7 @@ from rsitax_tui.backbones.routes import (
     PROVIDERS,
     UNSAFE_ROUTES,
     address_of,
+    detour_to,
     gemini_embedding_request,
     is_makers_own,
 )
@@ -81,13 +82,11 @@ class _RealModel:
                 f"{hint if hint.startswith('Did') else 'Write provider/model, such as openai/gpt-4.1.'} "
                 f"For a model on the server at --api-base, write openai/{typed}."
             )
-        if (route := route_of(self.info.model, endpoint.api_base)) in UNSAFE_ROUTES:
-            safe = f"{UNSAFE_ROUTES[route]}/{self.info.model.partition('/')[2]}"
-            advice = (
-                "Choose a newer model." if route_of(safe, endpoint.api_base) == route else f"Write {safe}."
-            )
+        model = detour_to(endpoint).get("model", self.info.model)
+        if route_of(model, endpoint.api_base) in UNSAFE_ROUTES:
             raise InputError(
-                f"On the route {route}/, a redirect could take your key to another host. {advice}"
+                f"litellm sends {self.info.model} by a route on which a redirect could take your key to "
+                "another host. Choose a newer model."
             )
         # litellm would send the requests, with that server's key, to OpenAI.
         if address_of(endpoint) == "":

@@ -93,11 +93,13 @@ def routes_to(endpoint: Endpoint) -> dict[ApiName, Route]:
 
 
 def detour_to(endpoint: Endpoint) -> dict[str, str]:
-    """The arguments for litellm that reach a model by its provider's OpenAI-compatible address.
+    """The arguments for litellm that reach a model by another of its provider's routes.
 
-    Empty except for Cohere and Cloudflare, on whose own routes litellm ignores our client.
+    Empty unless litellm would ignore our client on the model's own route.
     """
     provider, _, model = endpoint.info.model.partition("/")
+    if provider in UNSAFE_ROUTES:
+        return {"model": f"{UNSAFE_ROUTES[provider]}/{model}"}
     if provider in ("cohere", "cohere_chat"):
         given = endpoint.api_base or _first_set(("COHERE_API_BASE",)) or "https://api.cohere.ai/v2/chat"
         address = re.sub(r"/v[12]/chat/?$", "/compatibility/v1", given)

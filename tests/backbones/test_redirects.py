@@ -13,6 +13,7 @@ from rsitax_tui.backbones.litellm_setup import load_litellm
 from rsitax_tui.backbones.opening import open_embedder
 from rsitax_tui.backbones.protocol import Original, ProviderError, Request
 from rsitax_tui.backbones.real import RealBackbone, RealEmbedder
+from rsitax_tui.backbones.transport import Transport
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import Settings
@@ -75,10 +76,28 @@ async def test_the_key_stays_behind_on_the_route_that_litellm_keeps_to_itself(
     assert KEY not in str(elsewhere.requests)
 
 
-@pytest.mark.parametrize("model", ["anthropic_text/a", "anthropic/claude-2", "sagemaker/a"])
-async def test_a_route_on_which_the_key_would_follow_is_refused(connect, model):
+async def test_a_model_whose_key_would_follow_a_redirect_is_refused(connect):
     with pytest.raises(InputError, match="redirect could take your key"):
-        await connect(model)
+        await connect("anthropic/claude-2")
+
+
+@pytest.mark.parametrize("provider", ["anthropic_text", "sagemaker"])
+async def test_a_route_that_would_ignore_our_client_goes_by_the_chat_route(
+    elsewhere, connect, monkeypatch, provider
+):
+    for variable in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(variable, KEY)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    sent = []
+
+    async def keep_back(transport, request):
+        sent.append(json.loads(request.content))
+        raise httpx.ConnectError("kept back")
+
+    monkeypatch.setattr(Transport, "handle_async_request", keep_back)
+    with pytest.raises(ProviderError):
+        await (await connect(f"{provider}/a")).complete(Request(HELLO))
+    assert [message["role"] for body in sent for message in body["messages"]] == ["user"]
 
 
 @pytest.mark.slow
