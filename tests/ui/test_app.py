@@ -198,7 +198,7 @@ async def test_an_unexpected_error_leaves_a_log_and_shows_no_local_variable(monk
         held = "sk-" + "CANARY123"
         raise RuntimeError(f"broke at {len(held)}")
 
-    monkeypatch.setattr("rsitax_tui.ui.launcher.screen._load", lambda: fail(None))
+    monkeypatch.setattr("rsitax_tui.ui.launcher.screen.load_catalog", lambda: fail(None))
     app = RsitaxApp()
     await app.run_async(headless=True)
     assert conclude(app) == 1
