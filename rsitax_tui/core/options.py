@@ -276,6 +276,12 @@ class RunOptions(_Fields):
     freeze: Annotated[
         bool, Option("method", "variant", "", "Make no updates, to test a state on held-out tasks.")
     ] = False
+    until_decided: Annotated[
+        bool,
+        Option(
+            "tasks", "setting", "", "Race two fixed arms in a random order of tasks, and stop once one leads."
+        ),
+    ] = False
     update_backbone: Annotated[
         BackboneName | None,
         Option(

@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.errors import InputError
@@ -27,6 +28,8 @@ RELEASE = "release"
 """The key of the release's digest: in `RunStarted.versions`, and in a ValueRecorded when another goes on."""
 REDO = "redo"
 """The key of a ValueRecorded whose value is the position of a task that is to run again."""
+RIVAL = "rival"
+"""The key of a ValueRecorded that names the other file of `--until-decided`, in the same folder."""
 
 
 def scored_key(position: int) -> str:
@@ -118,6 +121,11 @@ class History:
     @property
     def method(self) -> MethodInfo:
         return self.phases[-1].method
+
+    @property
+    def rival(self) -> Path | None:
+        recorded = self.values.get(RIVAL)
+        return self.journal.path.parent / Path(recorded.value).name if recorded else None
 
     def count(self, started: StepStarted, ended: StepEnded) -> None:
         tokens = 0 if ended.abandoned else ended.spend.tokens - ended.lost_tokens

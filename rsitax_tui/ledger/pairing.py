@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from itertools import takewhile
+from typing import Literal, NamedTuple, TypeAlias
 
 from rsitax_tui.core.place import START, Place
 from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.choice import choice_between, rounds_of
 from rsitax_tui.ledger.fair_spend import score_on, shared_prices
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.inference import NOISE_LEVEL, sign_test
@@ -73,6 +75,24 @@ class Pairing:
         return sign_test(abs(self.extra_solved), 0) >= NOISE_LEVEL
 
 
+class RaceSoFar(NamedTuple):
+    tasks: int
+    """The first so many count: both runs have ended them, and none comes after the one that decided."""
+    decided: bool
+
+
+def race_so_far(run: Run, rival: Run) -> RaceSoFar:
+    """Of `--until-decided`. It goes by the order of the tasks, so it does not matter which ended first."""
+    side_by_side = zip(run.tasks, rival.tasks, strict=True)
+    ended = list(takewhile(lambda pair: all(task.outcome for task in pair), side_by_side))
+    scored = [pair for pair in ended if not any(task.aborted for task in pair)]
+    rounds = rounds_of(run, rival, scored, shared_prices([run, rival]))
+    for count, (task, _) in enumerate(scored, start=1):
+        if choice_between(run, rival, rounds[:count]).use:
+            return RaceSoFar(task.position, decided=True)
+    return RaceSoFar(len(ended), decided=False)
+
+
 def paired_tasks(run: Run, baseline: Run, *, aborted: bool = False) -> tuple[list[tuple[Task, Task]], Place]:
     """The tasks that both have ended since they parted ways, and the place where they did.
 
@@ -85,6 +105,9 @@ def paired_tasks(run: Run, baseline: Run, *, aborted: bool = False) -> tuple[lis
         for key, task in keyed_tasks(run).items()
         if task.outcome and key in theirs and theirs[key].outcome and task.place >= first_place
     ]
+    if run.spec.until_decided and baseline.spec.until_decided and list(keyed_tasks(run)) == list(theirs):
+        # Which later tasks were under way by then is a matter of timing.
+        pairs = pairs[: race_so_far(run, baseline).tasks]
     return [pair for pair in pairs if aborted or not any(task.aborted for task in pair)], first_place
 
 

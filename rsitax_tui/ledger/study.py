@@ -146,7 +146,7 @@ class Study:
         versions = (self._paired(arm, self._first_versions) for arm in self.arms)
         for pairs in [*self._matches, *filter(None, versions)]:
             run, baseline = pairs[0]
-            if baseline.is_whole_of(run) and not self._chosen:
+            if baseline.is_whole_of(run) and not (self._chosen or run.spec.until_decided):
                 contest = Contest([(whole, rest) for rest, whole in pairs])
                 races[_Race(self._conditions[run], of_parts=True)].append(contest)
             else:

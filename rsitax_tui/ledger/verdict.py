@@ -1,12 +1,13 @@
 """Does a method pay? The verdicts on the arms of one race, each pooled over its seeds and paired by task."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.choice import Choice, Round, choice_between, mean_round, rounds_of
 from rsitax_tui.ledger.cost import Extra, extra_over, read_ahead
 from rsitax_tui.ledger.evidence import Basis, Costs, Evidence, Findings, PairedTask, shared_tests, withheld
 from rsitax_tui.ledger.fair_spend import Prices, shared_prices, spend_on
@@ -50,19 +51,29 @@ class Verdict(Findings):
     extra: Extra
     estimated: bool
     finished: bool
-    """Until all its runs are, it is judged by stricter tests, which allow for looking again and again."""
     caveats: Sequence[str]
     """What makes the runs not comparable. Nothing is then claimed."""
     arms: int = 1
     """How many verdicts share its 5%."""
     basis: Basis = "tasks"
     rival: Rival | None = None
+    choice: Choice | None = None
+    """None where a run learns, since its early tasks say little about its later ones."""
     this_run: "Verdict | None" = None
     """With too few chains to speak for the method: the verdict on the states that they did reach."""
 
     @property
     def seeds(self) -> int:
         return len(self.pairs)
+
+    @property
+    def until_decided(self) -> bool:
+        return any(run.spec.until_decided for pair in self.pairs for run in pair)
+
+    @property
+    def watched(self) -> bool:
+        """It is judged by stricter tests, which allow for looking again and again, and stopping at a lead."""
+        return self.until_decided or not self.finished
 
     @property
     def seen(self) -> "Verdict":
@@ -111,7 +122,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
     prices = shared_prices(runs)
     tasks: list[PairedTask] = []
     costs: dict[Unit, tuple[list[float], list[float]]] = {unit: ([], []) for unit in _UNITS}
-    extra, estimated = Extra(), False
+    extra, estimated, learns = Extra(), False, any(map(_learns, runs))
     for repeat, (run, baseline) in enumerate(contest.pairs):
         paired, first_place = paired_tasks(run, baseline)
         for ours, theirs in paired:
@@ -141,11 +152,23 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
         caveats=list(dict.fromkeys(text for pair in contest.pairs for text in caveats(pair))),
         gain=_UNKNOWN,
     )
+    if not learns:
+        choice = _choice(contest.pairs, prices)
+        counted = replace(counted, choice=replace(choice, use=None) if counted.caveats else choice)
     if not tasks:
         return counted, None
     known = {unit: Costs(*lists) for unit, lists in costs.items() if unit == "tokens" or extra.usd}
-    evidence = Evidence(tasks, known, learns=any(map(_learns, runs)), watched=not counted.finished)
+    evidence = Evidence(tasks, known, learns=learns, watched=counted.watched)
     return replace(counted, rival=_rival(counted, contest.baseline_repeats, prices)), evidence
+
+
+def _choice(pairs: Sequence[Pair], prices: Prices) -> Choice:
+    repeats: defaultdict[Hashable, list[Round]] = defaultdict(list)
+    for run, baseline in pairs:
+        paired = paired_tasks(run, baseline)[0]
+        for (task, _), results in zip(paired, rounds_of(run, baseline, paired, prices), strict=True):
+            repeats[task.name, task.digest].append(results)
+    return choice_between(*pairs[0], list(map(mean_round, repeats.values())))
 
 
 def _learns(run: Run) -> bool:

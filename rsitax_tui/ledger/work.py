@@ -34,7 +34,7 @@ def check_verdicts(verdict: Verdict) -> list[CheckVerdict]:
     counted = {name: list(_paired(verdict, name)) for name in names}
     learns = any(run.updates and not run.spec.freeze for run in runs)
     evidence = {
-        name: Evidence(tasks, {}, learns=learns, watched=not verdict.finished)
+        name: Evidence(tasks, {}, learns=learns, watched=verdict.watched)
         for name, tasks in counted.items()
         if tasks
     }

@@ -37,6 +37,8 @@ def cost_table(estimates: Sequence[CostEstimate], max_tokens: int | None, max_us
     sentences = list(dict.fromkeys(_assumptions(estimates))) or ["These figures rest on your saved runs."]
     if any(each.assumed_task for each in estimates):
         sentences.append("To measure it instead, run a few tasks first with --limit 8.")
+    if any(each.workload.spec.until_decided for each in estimates):
+        sentences.append("The race stops once there is a choice, so it may need far fewer tasks.")
     tokens, usd = total_cost(estimates)
     if max_tokens and tokens > max_tokens:
         sentences.append(f"The budget of {short_count(max_tokens)} tokens would probably stop it early.")

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import get_args
 
 from rsitax_tui.core.figures import dollars, short_count
+from rsitax_tui.ledger.choice import Choice
 from rsitax_tui.ledger.cost import Extra, Split
 from rsitax_tui.ledger.evidence import Findings, Payback
 from rsitax_tui.ledger.identity import repeat_of
@@ -46,6 +47,7 @@ def _with_gain(found: Payback | Rival | None) -> Record | None:
     return asdict(found) | _estimate("gain").record(found.gain) if found else None
 
 
+_CHOICE = Columns[Choice](*attributes("use", "tasks"))
 _GAIN = Columns[Findings](
     *_estimate("gain").of(lambda found: found.gain),
     Column("p", value=lambda found: found.gain.p),
@@ -72,6 +74,7 @@ _FIGURES = Columns[Verdict](
     *_JUDGEMENT,
     *split_columns("extra").of(lambda verdict: verdict.extra),
     Column("this_run", value=lambda verdict: verdict.this_run and _JUDGEMENT.record(verdict.this_run)),
+    Column("choice", value=lambda verdict: verdict.choice and _CHOICE.record(verdict.choice)),
     Column("retries", value=lambda verdict: _with_gain(verdict.rival)),
     Column("comparable", value=lambda verdict: not verdict.caveats),
 ).headed(seeds="seeds>", tasks="tasks>")

@@ -27,6 +27,13 @@ COST_NOTE = (
 )
 _TONES: dict[str, Tone] = {"pays": "good", "does_not_pay": "bad"}
 _MOST_WARNINGS = 3
+_CLOSE_CALL = (
+    "Neither gained a clear lead, so this is just the one ahead, and may be little better than a coin toss."
+)
+_HOW_OFTEN_WRONG = (
+    "Such a choice is wrong about 1 time in 30 if the true gap is 10 points and 1 in 7 if it is 5, "
+    "and between equals it is a coin toss."
+)
 
 
 @dataclass(frozen=True)
@@ -124,11 +131,23 @@ class VerdictText:
 
     @property
     def answer(self) -> str:
-        """A few words on whether a solved task became cheaper, with everything counted."""
+        """A few words on which arm to use, if the race was for that, and otherwise on whether it pays."""
         if self.verdict.caveats:
             return "Not comparable"
         if not self.verdict.tasks:
             return "No tasks to compare yet"
+        if self.verdict.until_decided:
+            return f"Use {self._chosen} (a choice, not proof)" if self._chosen else "No choice yet"
+        return self._whether_it_pays
+
+    @property
+    def _chosen(self) -> str | None:
+        use = self.verdict.choice and self.verdict.choice.use
+        return self.method if use == "method" else self.baseline if use else None
+
+    @property
+    def _whether_it_pays(self) -> str:
+        """Whether a solved task became cheaper, with everything counted."""
         scope, finding = self._scope, self.seen.finding
         if self.tone == "unsure":
             known = {"better": "More accurate", "worse": "Less accurate"}.get(finding)
@@ -151,11 +170,34 @@ class VerdictText:
     @property
     def reasons(self) -> str:
         """A sentence on the tasks solved, one on the cost, and one if they do not speak for the method."""
+        if self.verdict.until_decided and self.tested:
+            return f"{self._cost_per_task} {self._standing} {self._figures}"
         if self.verdict.this_run and (self.seen.gain.sign or self.tone != "unsure"):
             needed = fewest_chains(self.verdict.arms)
             race = " in a race of this size" if self.verdict.arms > 1 else ""
             return f"{self._figures} A claim about the method needs {needed} chains{race}."
         return self._figures
+
+    @property
+    def _cost_per_task(self) -> str:
+        extra, tasks = self.verdict.extra, self.verdict.tasks
+        priced = extra.usd if extra.usd and extra.usd.total else None
+        amount = (priced or extra.tokens).total / tasks
+        if not amount:
+            return f"A task cost the same with {self.method}."
+        size = about(dollars(abs(amount)) if priced else f"{short_count(abs(amount))} tokens", self.estimated)
+        return f"A task cost {size} {'more' if amount > 0 else 'less'} with {self.method}."
+
+    @property
+    def _standing(self) -> str:
+        """How often its choice is wrong, or how far off a choice is."""
+        choice = self.verdict.choice
+        if not choice or choice.use:
+            return _HOW_OFTEN_WRONG if choice and choice.is_clear else _CLOSE_CALL
+        leader = self.method if choice.lead > 0 else self.baseline
+        lead = f"{leader} leads by {abs(choice.lead):.1f} solved tasks" if choice.lead else "Neither leads"
+        ran_out = " The tasks ran out, so it takes a longer stream." if self.verdict.finished else ""
+        return f"{lead} once cost is counted, and a choice needs a lead of {choice.needed:.1f}.{ran_out}"
 
     @property
     def _figures(self) -> str:
@@ -229,6 +271,14 @@ class VerdictText:
 
     def _details(self) -> Iterator[str]:
         verdict, payback = self.verdict, _payback(self.verdict)
+        if verdict.until_decided:
+            yield (
+                "A race that stops at a lead tends to overstate it, so stricter tests judge whether "
+                f"{self.method} pays: {self._whether_it_pays.lower()}."
+            )
+            return
+        if self._chosen and self.tone == "unsure":
+            yield f"As a choice and not proof, use {self._chosen}. {self._standing}"
         if not self.verdict.finished:
             yield "Until the runs finish, the tests are stricter, so that it is safe to look at any time."
         if verdict.arms > 1:

@@ -55,7 +55,7 @@ def load_stream(spec: RunSpec, *, has_gpus: bool = True, began_with: Collection[
         raise InputError("\n".join([heading, *(f"- {line}" for line in _first_few(refused)), advice]))
     notes = [note for tasks in chains.values() for task in tasks for note in task.notes]
     shuffled = [] if spec.shuffle is None else [f"The tasks are shuffled with the seed {spec.shuffle}."]
-    return Stream(
+    stream = Stream(
         name=listing.name,
         description=listing.description,
         source=listing.source,
@@ -68,6 +68,26 @@ def load_stream(spec: RunSpec, *, has_gpus: bool = True, began_with: Collection[
             *_first_few([f"Skipped: {line}" for line in refused]),
             *_first_few(notes),
         ),
+    )
+    return _in_racing_order(stream, spec.seed) if spec.until_decided else stream
+
+
+def _in_racing_order(stream: Stream, seed: int) -> Stream:
+    """One chain, whose first tasks are a fair sample of them all. Nothing learns, so their order is free."""
+    if stream.chain_history:
+        raise InputError(
+            f"--until-decided takes tasks in a random order, but each task of '{stream.name}' is told of "
+            "those before it. Leave the option out, or set chain_history = false in the stream."
+        )
+    tasks = stream.tasks
+    random.Random(seed).shuffle(tasks)
+    name = stream.chains[0].name if len(stream.chains) == 1 else "all"
+    departure = "The tasks come in a random order, and the race stops once there is a choice."
+    return replace(
+        stream,
+        chains=(Chain(name, tuple(tasks)),),
+        rules_change_with=None,
+        departures=(*stream.departures, departure),
     )
 
 

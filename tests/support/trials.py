@@ -4,10 +4,11 @@ Tasks differ in difficulty and in cost. A chain of a learning method draws one s
 solving and one factor on its cost, which all of its tasks share. The product's own code judges each race.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rsitax_tui.ledger.choice import MOST_TASKS, Result, choose
 from rsitax_tui.ledger.evidence import Costs, Evidence, PairedTask, shared_tests, withheld
 
 
@@ -120,3 +121,27 @@ def power(design, count, seed=0):
     luck = np.random.default_rng(seed)
     found = [list(claims(design, luck, with_costs=False))[-1].gain.sign > 0 for _ in range(count)]
     return float(np.mean(found))
+
+
+def until_decided(design, luck):
+    """The choice of one race that stops at a lead, and the findings on the tasks that it took."""
+    ((tasks, costs),) = race(replace(design, length=MOST_TASKS), luck)
+    rounds = [
+        (Result(task.solved, ours, 0), Result(task.baseline_solved, theirs, 0))
+        for task, ours, theirs in zip(tasks, *costs, strict=True)
+    ]
+    choice = next(choice for ended in range(MOST_TASKS + 1) if (choice := choose(rounds[:ended])).use)
+    spent = Costs(costs.ours[: choice.tasks], costs.baseline[: choice.tasks])
+    evidence = Evidence(tasks[: choice.tasks], {"tokens": spent}, learns=False, watched=True)
+    return choice, evidence.findings(shared_tests([evidence], 1)[0], 1)
+
+
+def choices(design, count, seed=0):
+    """How often the method is chosen, after how many tasks, and how often a gain or a loss is claimed."""
+    luck = np.random.default_rng(seed)
+    races = [until_decided(design, luck) for _ in range(count)]
+    return {
+        "method": float(np.mean([choice.use == "method" for choice, _ in races])),
+        "tasks": float(np.mean([choice.tasks for choice, _ in races])),
+        "gain": float(np.mean([bool(found.gain.sign) for _, found in races])),
+    }

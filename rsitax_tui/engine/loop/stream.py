@@ -14,6 +14,7 @@ from rsitax_tui.core.state import State
 from rsitax_tui.engine.history import scored_key
 from rsitax_tui.engine.loop.context import RunContext, TaskSlot, plan_chains
 from rsitax_tui.engine.loop.lab import SCORED, ChainLab
+from rsitax_tui.engine.loop.referee import Referee
 from rsitax_tui.engine.loop.rollout import Rollout, roll_out
 from rsitax_tui.engine.recorder import Diverged
 from rsitax_tui.journal.events import ChainEnded, Noticed, UpdateEnded, UpdateStarted
@@ -37,7 +38,9 @@ class StreamLoop:
         method: type[Method[Any]],
         *,
         accelerate: bool,
+        referee: Referee | None = None,
     ) -> None:
+        self._referee, self._path = referee, context.recorder.journal.path
         self._context = context
         self._stream = stream
         self._method = method
@@ -110,10 +113,15 @@ class StreamLoop:
         async def score(rollout: Rollout) -> None:
             attempts.append(await roll_out(self._context, rollout))
             room.release()
+            if self._referee:
+                self._referee.task_ended(self._path)
 
         async with asyncio.TaskGroup() as group:
             for slot in batch:
                 await room.acquire()
+                if not await self._is_needed(slot):
+                    room.release()
+                    continue
                 lab.at_task(slot.position)
                 rollout = await self._briefed(slot, lab, state)
                 if self._not_started and self._not_started[0] is slot:
@@ -121,6 +129,17 @@ class StreamLoop:
                 group.create_task(score(dataclasses.replace(rollout, on_ready=self._prepare_next)))
         lab.solved |= {run.task.position: run.solved if run.scored else None for run in attempts}
         return sorted(attempts, key=lambda attempt: attempt.task.position)
+
+    async def _is_needed(self, slot: TaskSlot) -> bool:
+        """If the rival has stopped short of a choice, the run stops likewise, and this never returns."""
+        referee, control = self._referee, self._context.control
+        if not referee or await referee.admits(self._path, slot.position, self._context.spec.parallel):
+            return True
+        for halt in referee.ended.values():
+            if halt.status != "finished" and not referee.decided:
+                control.halt(dataclasses.replace(halt, grace_s=None))
+                await control.gate(for_call=False)
+        return False
 
     async def _briefed(self, slot: TaskSlot, lab: ChainLab, state: State) -> Rollout:
         with self._forgiving_other_releases(lab):

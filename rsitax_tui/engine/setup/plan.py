@@ -26,6 +26,7 @@ from rsitax_tui.engine.setup.given import given_state, places_of
 from rsitax_tui.journal.events import MethodInfo, RuleInfo
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.upgrade import upgraded_spec
+from rsitax_tui.ledger.choice import MOST_TASKS
 from rsitax_tui.ledger.estimate import Workload
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.registry import FoundMethod, find_method, parse_parameters
@@ -55,7 +56,30 @@ def plan(job: Job) -> list[NewRun | Resume | Fork]:
     A resume or a fork stays an order: what it does depends on a file that may change until it is locked.
     """
     race = [order.spec for order in job.runs if isinstance(order, Start)]
-    return [_new_run(job, order, race) if isinstance(order, Start) else order for order in job.runs]
+    planned = [_new_run(job, order, race) if isinstance(order, Start) else order for order in job.runs]
+    if any(spec.until_decided for spec in race):
+        _check_that_it_can_decide(job, [entry for entry in planned if isinstance(entry, NewRun)])
+    return planned
+
+
+def _check_that_it_can_decide(job: Job, arms: Sequence[NewRun]) -> None:
+    for arm in arms:
+        if arm.method.cls.schedule != "never" and not arm.spec.freeze:
+            raise InputError(
+                f"--until-decided cannot race {arm.info.label} while it learns, since its first tasks say "
+                "little about its later ones. Let it learn in a run of its own, and save its state with "
+                "'rsitax-tui export RUN --state DIR'. Then race that on new tasks with --state DIR --freeze."
+            )
+        if arm.state.differs_by_chain and not arm.spec.chain:
+            raise InputError(
+                "--until-decided mixes the tasks of all chains, but --state gives each chain its own files. "
+                "Choose one with --chain."
+            )
+    if job.folder or len(job.runs) != 2 or len(arms) != 2:
+        raise InputError(
+            "--until-decided chooses between the two arms of one `run` command, as with "
+            "--method static,fixed --state PATH, or with --method fixed --state OLD --state NEW."
+        )
 
 
 def _new_run(job: Job, order: Start, race: Sequence[RunSpec]) -> NewRun:
@@ -162,7 +186,7 @@ def _workload(spec: RunSpec, method: FoundMethod, state: State, lengths: Sequenc
         backbone=agent.name,
         simulated=agent.simulated,
         needs_docker=not agent.simulated and not summarize(spec.stream).portable,
-        tasks=sum(lengths),
+        tasks=min(sum(lengths), MOST_TASKS) if spec.until_decided else sum(lengths),
         updates=_count_updates(spec, method, lengths),
         state_tokens=_state_tokens(state, listing.chains),
         tasks_per_update=_tasks_per_update(spec, method),

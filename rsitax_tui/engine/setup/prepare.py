@@ -1,8 +1,9 @@
 """Turns a job's plan into runs that are ready to go. Everything is checked before any file is written."""
 
 import contextlib
+import shlex
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,7 +37,7 @@ from rsitax_tui.journal.events import (
     RunForked,
     ValueRecorded,
 )
-from rsitax_tui.journal.library import library_path, new_race_name, new_run_id
+from rsitax_tui.journal.library import library_path, new_race_name, new_run_id, shared_reference
 from rsitax_tui.journal.reader import LOG_MISSING, Journal
 from rsitax_tui.journal.upgrade import had_harness_trial
 from rsitax_tui.journal.writer import JournalWriter, refuse_to_overwrite
@@ -92,6 +93,7 @@ class _Preparation:
         await self.cache.until_loaded()
         ready = [run for run in prepared if isinstance(run, PreparedRun)]
         finished = [run.path for run in prepared if isinstance(run, AlreadyFinished)]
+        ready = [_with_rival(run, ready) if run.spec.until_decided else run for run in ready]
         budgeted = {run.path: run for run in with_budgets(self.job, ready, finished)}
         return [budgeted.get(run.path, run) for run in prepared]
 
@@ -149,6 +151,7 @@ class _Preparation:
             is_trusted=trusted,
             notices=notices + warnings,
             budget=budget,
+            rival=history.rival,
         )
 
     def _is_trusted(self, history: History, order: Resume | Fork) -> bool:
@@ -180,6 +183,10 @@ class _Preparation:
         path = _new_path(order.out, run_id)
         parent = History(Journal(order.parent))
         parent.journal.check()
+        if parent.spec.until_decided:
+            raise InputError(
+                "A run of --until-decided goes on only beside its rival, so it cannot be forked."
+            )
         trusted = self._is_trusted(parent, order)
         place = parent.fork_place(order.after)
         before = _without_default_budget(parent.spec_at(place), parent)
@@ -266,6 +273,19 @@ class _Preparation:
     def _closed_later(self, writer: JournalWriter) -> JournalWriter:
         self.writers.callback(writer.close)
         return writer
+
+
+def _with_rival(run: PreparedRun, hosted: Sequence[PreparedRun]) -> PreparedRun:
+    """Raises InputError if it would wait for a run that does not go on."""
+    others = [other.path for other in hosted if other is not run]
+    if run.is_new:
+        return replace(run, rival=others[0])
+    if not (run.rival and run.rival.is_file()):
+        raise InputError(f"{run.path} races until decided, but its rival's file is no longer beside it.")
+    if run.rival not in others and not History(Journal(run.rival)).finished:
+        both = shlex.quote(shared_reference([run.path, run.rival]) or run.spec.name or "NAME")
+        raise InputError(f"{run.path} goes on only beside its rival. Resume both: rsitax-tui resume {both}")
+    return run
 
 
 def _new_path(out: Path | None, run_id: str) -> Path:

@@ -25,6 +25,8 @@ class PreparedRun:
     is_trusted: bool = True
     notices: Sequence[Noticed] = ()
     budget: SharedBudget = field(default_factory=SharedBudget)
+    rival: Path | None = None
+    """The other run of `--until-decided`."""
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ def resumed_race(paths: Sequence[Path], order: Resume) -> Job:
     histories = [History(journal) for journal in journals]
     # So many runs take turns, as they did at first, or they would start more sandboxes than a machine holds.
     takes_turns = any(history.spec.without or SharedBudget.of(history).folder for history in histories)
+    takes_turns = takes_turns and not any(history.rival for history in histories)
     return Job(
         runs=tuple(
             order.model_copy(update={"path": journal.path, **dict.fromkeys(CAPS)}) for journal in journals

@@ -129,7 +129,8 @@ class ResourceCache:
             return load_stream(spec, began_with=began_with)
 
         chosen = (spec.stream, spec.chain, spec.shuffle, spec.limit, spec.skip_unsupported, spec.allow_env)
-        return await self._once(("stream", *chosen, began_with), load)
+        order = spec.seed if spec.until_decided else None
+        return await self._once(("stream", *chosen, order, began_with), load)
 
     async def _provider(self, spec: RunSpec, stream: Stream, harmless: bool) -> Provider:
         portable = all(task.portable for task in stream.tasks)

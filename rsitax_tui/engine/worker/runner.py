@@ -9,15 +9,16 @@ from rsitax_tui.engine.control import ChangeSignal, Halt, RunControl
 from rsitax_tui.engine.failures import halt_for
 from rsitax_tui.engine.gateway.budget import Budget
 from rsitax_tui.engine.gateway.calls import Gateway
-from rsitax_tui.engine.history import History
+from rsitax_tui.engine.history import RIVAL, History
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.loop.context import RunContext
+from rsitax_tui.engine.loop.referee import Referee
 from rsitax_tui.engine.loop.stream import StreamLoop
 from rsitax_tui.engine.recorder import StepRecorder
 from rsitax_tui.engine.setup.prepared import PreparedRun
 from rsitax_tui.engine.setup.shared_budget import SharedBudget
 from rsitax_tui.engine.setup.trust import signatures
-from rsitax_tui.journal.events import LimitsChanged, StatusChanged
+from rsitax_tui.journal.events import LimitsChanged, StatusChanged, ValueRecorded
 from rsitax_tui.journal.library import delete_run
 from rsitax_tui.journal.writer import Unwritable
 from rsitax_tui.methods.registry import BUILT_IN
@@ -35,6 +36,7 @@ class JobShared:
         # No more runs are under way than there may be rollouts, so that a sweep finishes cell by cell.
         self.turns = asyncio.Semaphore(job.parallel or len(job.runs))
         self.histories: dict[Path, History] = {}
+        self.referees: dict[Path, Referee] = {}
         self._budgets: dict[SharedBudget, Budget] = {}
 
     def budget(self, shared: SharedBudget) -> Budget:
@@ -42,11 +44,19 @@ class JobShared:
             self._budgets[shared] = shared.open(self.histories)
         return self._budgets[shared]
 
+    def referee(self, path: Path, rival: Path) -> Referee:
+        """Ask once every run's file is open."""
+        if path not in self.referees:
+            ended = {} if rival in self.histories else {rival: Halt("finished")}
+            self.referees[path] = self.referees[rival] = Referee((path, rival), ended)
+        return self.referees[path]
+
 
 class Runner:
     def __init__(self, ready: PreparedRun, shared: JobShared) -> None:
         self.path = ready.path
-        self.recorder = recorder = StepRecorder(ready.open(ready.budget.events_for(ready.path)))
+        rival = [ValueRecorded(key=RIVAL, value=ready.rival.name)] if ready.rival and ready.is_new else []
+        self.recorder = recorder = StepRecorder(ready.open([*ready.budget.events_for(ready.path), *rival]))
         shared.histories[ready.path] = recorder.history
         self.control = RunControl(self._record_status, attended=shared.attended)
         self.control.speed = shared.job.speed
@@ -92,6 +102,8 @@ class Runner:
         halt = halted.result() if work.cancelled() and not halted.cancelled() else _ending_of(work)
         self.control.halt(halt)
         self._record_status(halt.event)
+        if referee := self._shared.referees.get(self.path):
+            referee.run_ended(self.path, halt)
         await self._context.pool.close()
         self.recorder.writer.close()
         # Another process may take it up from here, so its spend is now read from its file.
@@ -118,6 +130,7 @@ class Runner:
                 resources.stream,
                 resources.method.cls,
                 accelerate=shared.job.accelerate,
+                referee=shared.referee(self.path, self._ready.rival) if self._ready.rival else None,
             )
             checkpoints = asyncio.create_task(self._keep_the_file_whole())
             try:
