@@ -216,6 +216,8 @@ class Study:
             return (
                 self._conditions[other] != self._conditions[run],
                 self._repeat[other] != self._repeat[run],
+                # Only its own rival went on just as far as it did.
+                run.spec.until_decided and other.spec.name != run.spec.name,
                 other.status != "finished",
                 len(other.tasks) != len(run.tasks),
                 len(ours - option_values(other, "variant").items()),

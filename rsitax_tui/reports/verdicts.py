@@ -171,7 +171,7 @@ class VerdictText:
     def reasons(self) -> str:
         """A sentence on the tasks solved, one on the cost, and one if they do not speak for the method."""
         if self.verdict.until_decided and self.tested:
-            return f"{self._cost_per_task} {self._standing} {self._figures}"
+            return f"{self.cost_per_task} {self.standing} {self._figures}"
         if self.verdict.this_run and (self.seen.gain.sign or self.tone != "unsure"):
             needed = fewest_chains(self.verdict.arms)
             race = " in a race of this size" if self.verdict.arms > 1 else ""
@@ -179,7 +179,7 @@ class VerdictText:
         return self._figures
 
     @property
-    def _cost_per_task(self) -> str:
+    def cost_per_task(self) -> str:
         extra, tasks = self.verdict.extra, self.verdict.tasks
         priced = extra.usd if extra.usd and extra.usd.total else None
         amount = (priced or extra.tokens).total / tasks
@@ -189,7 +189,7 @@ class VerdictText:
         return f"A task cost {size} {'more' if amount > 0 else 'less'} with {self.method}."
 
     @property
-    def _standing(self) -> str:
+    def standing(self) -> str:
         """How often its choice is wrong, or how far off a choice is."""
         choice = self.verdict.choice
         if not choice or choice.use:
@@ -278,7 +278,7 @@ class VerdictText:
             )
             return
         if self._chosen and self.tone == "unsure":
-            yield f"As a choice and not proof, use {self._chosen}. {self._standing}"
+            yield f"As a choice and not proof, use {self._chosen}. {self.standing}"
         if not self.verdict.finished:
             yield "Until the runs finish, the tests are stricter, so that it is safe to look at any time."
         if verdict.arms > 1:

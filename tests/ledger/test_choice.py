@@ -72,6 +72,15 @@ def test_the_choice_is_the_same_whichever_arm_is_the_baseline(tmp_path):
     assert (usual.use, turned.use, turned.tasks) == ("method", "baseline", usual.tasks)
 
 
+def test_each_run_meets_its_own_rival(tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+    options = {"until_decided": True, "simulated": False}
+    other_static, _ = race(tmp_path / "a", "0" * 9, "1" * 9, name="a", id="a", **options)
+    static, fixed = race(tmp_path / "b", "1" * 6, "0" * 6, name="b", **options)
+    assert Study([other_static, static, fixed]).baseline_of(fixed) is static
+
+
 def test_a_race_that_runs_out_of_tasks_makes_no_choice(tmp_path):
     runs = race(tmp_path, "1" * 20, "1" * 20, until_decided=True)
     (verdict,) = json.loads(render(runs, "json"))["verdicts"]

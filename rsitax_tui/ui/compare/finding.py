@@ -8,9 +8,11 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.method_names import FULL_NAMES
 from rsitax_tui.ledger.comparison import Comparison, Lane, Standing, standing_of
 from rsitax_tui.ledger.inference import fewest_chains
+from rsitax_tui.reports.verdicts import verdict_texts
 from rsitax_tui.ui.widgets.text import MUTED, cell, label
 
 _LEAD_IN = 10
+_SIMULATED = "No. The model is simulated, so this is no evidence about any method."
 
 
 def has_finding(comparisons: Sequence[Comparison]) -> bool:
@@ -21,7 +23,14 @@ def has_finding(comparisons: Sequence[Comparison]) -> bool:
 def finding(comparison: Comparison, width: int) -> Content:
     """Each line is the fullest wording that fits."""
     finished = all(lane.status == "finished" for lane in comparison.lanes)
-    if standing := standing_of(comparison):
+    lead_in, standing = "Best" if finished else "Ahead", standing_of(comparison)
+    texts = verdict_texts(comparison.study) if comparison.study and _is_for_a_choice(comparison) else []
+    if len(texts) == 1 and texts[0].tested:
+        # The arm that solved more need not be the one to use, since a choice counts the cost too.
+        lead_in, text = "Choice", texts[0]
+        best = [f"{text.answer}. {text.cost_per_task}", f"{text.answer}."]
+        certain = [_SIMULATED] if comparison.simulated else [f"No. {text.standing}", "No. It may be luck."]
+    elif standing:
         best, certain = list(_best(comparison, standing)), list(_certain(comparison, standing, finished))
     elif finished:
         return Content()
@@ -33,8 +42,12 @@ def finding(comparison: Comparison, width: int) -> Content:
         text = next((text for text in texts if text.cell_length <= width - _LEAD_IN), texts[-1])
         return cell((lead_in, MUTED), _LEAD_IN) + text
 
-    lines = [line("Best" if finished else "Ahead", best, "bold" if standing else "")]
+    lines = [line(lead_in, best, "bold" if standing else "")]
     return Content("\n").join([*lines, *([line("Certain?", certain)] if certain else [])])
+
+
+def _is_for_a_choice(comparison: Comparison) -> bool:
+    return all(lane.run and lane.run.spec.until_decided for lane in comparison.lanes)
 
 
 def _best(comparison: Comparison, standing: Standing) -> Iterator[str]:
@@ -65,7 +78,7 @@ def _best(comparison: Comparison, standing: Standing) -> Iterator[str]:
 
 def _certain(comparison: Comparison, standing: Standing, finished: bool) -> Iterator[str]:
     if comparison.simulated:
-        yield "No. The model is simulated, so this is no evidence about any method."
+        yield _SIMULATED
         return
     if not finished:
         yield "Not yet. An early lead is often luck."
