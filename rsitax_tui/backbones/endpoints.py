@@ -149,9 +149,9 @@ def table_entry(model: str) -> dict[str, Any]:
     provider = provider_of(model)
     if provider in OLLAMA_PROVIDERS:
         return {}
-    if entry := _entry(model):
+    if entry := named_entry(model):
         return entry
-    entry = _entry(model.partition("/")[2].removeprefix("responses/"))
+    entry = named_entry(model.partition("/")[2].removeprefix("responses/"))
     return entry if entry.get("litellm_provider", "").startswith(provider) else {}
 
 
@@ -160,7 +160,7 @@ def _full_id(model: str, other_names: list[str]) -> str:
     if provider and rest:
         return f"{provider.lower()}/{rest}"
     bare = provider.lower()
-    if slash or not (entry := _entry(bare)).get("mode"):
+    if slash or not (entry := named_entry(bare)).get("mode"):
         raise InputError(
             f"Unknown model '{model}'. {suggestion(model, other_names)} Any other model is written "
             "provider/model, such as openai/NAME for the server at --api-base, or ollama_chat/NAME."
@@ -205,7 +205,7 @@ def _periods(window: dict[str, Any]) -> list[str]:
     return [day + period for day in days for period in ([hours] if isinstance(hours, str) else hours)]
 
 
-def _entry(name: str) -> dict[str, Any]:
+def named_entry(name: str) -> dict[str, Any]:
     return dict(json.loads(model_table().get(name, "{}")))
 
 

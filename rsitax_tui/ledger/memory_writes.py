@@ -44,7 +44,7 @@ def kept_memory(
         else:
             said = len(turn.said) + sum(len(use.raw_arguments) for use in turn.tool_calls)
             mixed.append(turn.call)
-            spend += _output_share(turn.usage, sum(len(use.raw_arguments) for use in writing) / said, price)
+            spend += output_share(turn.usage, sum(len(use.raw_arguments) for use in writing) / said, price)
     return KeptMemory(state=state, calls=tuple(whole), mixed_calls=tuple(mixed), spend=spend)
 
 
@@ -68,7 +68,7 @@ def writes_to(path: str, tool: str, arguments: Mapping[str, object] | str) -> bo
     )
 
 
-def _output_share(usage: Usage, share: float, price: Price | None) -> Spend:
+def output_share(usage: Usage, share: float, price: Price | None) -> Spend:
     output = round((usage.output - usage.reasoning) * share)
     with_it = spend_of(usage, price)
     rest = usage.model_copy(update={"output": usage.output - output})

@@ -52,7 +52,10 @@ def _flattened(record: Record, prefix: str = "") -> Iterator[tuple[str, object]]
 
 
 def as_csv(runs: Sequence[Run], kind: str = "runs", baseline: Run | None = None) -> str:
-    rows = flat_rows(runs, kind, baseline)
+    return csv_of(flat_rows(runs, kind, baseline))
+
+
+def csv_of(rows: Sequence[Record]) -> str:
     text = io.StringIO()
     if rows:
         columns = dict.fromkeys(name for row in rows for name in row)

@@ -1,4 +1,4 @@
-"""The arguments of every command but `streams`."""
+"""The arguments of every command but `streams` and `usage`."""
 
 import argparse
 import re
@@ -17,6 +17,7 @@ from rsitax_tui.cli.arguments.shared import (
     options_in,
 )
 from rsitax_tui.cli.arguments.streams import add_streams
+from rsitax_tui.cli.arguments.usage import add_usage
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.options import Group
@@ -35,6 +36,7 @@ def add_commands(commands: Commands) -> None:
     """In the order of `--help`."""
     _add_run_resume_and_fork(commands)
     _add_demo_and_open(commands)
+    add_usage(commands)
     _add_report_and_list(commands)
     _add_export(commands)
     _add_sweep(commands)

@@ -1,0 +1,1 @@
+"""The tax that a person already pays, read from their agents' own logs."""

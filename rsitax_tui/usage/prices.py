@@ -1,0 +1,61 @@
+"""What a logged call would cost at list prices, and how many tokens a text takes with its model."""
+
+import re
+from datetime import UTC, datetime
+
+from rsitax_tui.backbones.catalog import is_free, presets, price_set_for
+from rsitax_tui.backbones.endpoints import listed_price, named_entry
+from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.core.settings import Settings
+from rsitax_tui.usage.log import Call
+
+_NEWER_CLAUDE = re.compile(r"claude-[a-z]+-(?:[5-9]|4[-.][7-9])(?!\d)")
+
+
+class Prices:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._known: dict[str, Price | None] = {}
+
+    def of(self, call: Call) -> tuple[Usage, Price | None]:
+        """The agent's own figure stands in only where no price is known."""
+        if call.model not in self._known:
+            self._known[call.model] = self._look_up(call.model)
+        price = self._known[call.model]
+        if price and price.tiers and call.requests > 1:
+            # A sum of calls is no long call.
+            price = price.model_copy(update={"tiers": ()})
+        hours = price.off_peak if price else None
+        usage = Usage(
+            input=call.tokens - call.output,
+            output=call.output,
+            cached=call.cached,
+            cache_written=call.cache_written,
+            cache_written_long=call.cache_written_long,
+            reasoning=min(call.reasoning, call.output),
+            usd=None if price else call.usd or None,
+            off_peak=bool(hours and hours.covers(datetime.fromtimestamp(call.time, UTC))),
+        )
+        return usage, price
+
+    def _look_up(self, model: str) -> Price | None:
+        """The provider in a log may be a plan or a proxy, so the model's bare name is tried too."""
+        parts = model.split("/")
+        names = ["/".join(parts[start:]) for start in range(len(parts))]
+        if price := price_set_for(self._settings, *names):
+            return price
+        if is_free(model, None):
+            return Price(input=0, output=0)
+        for preset in presets(self._settings).values():
+            if preset.price and preset.model.rpartition("/")[2] == parts[-1]:
+                return preset.price
+        if parts[-1].startswith("claude"):
+            names.append(parts[-1].replace(".", "-"))
+        return next(filter(None, (listed_price(named_entry(name)) for name in names)), None)
+
+
+def bytes_per_token(model: str) -> float:
+    """Claude's tokenizers are not public, so these are means over texts that entered logged requests."""
+    if "claude" not in model:
+        return 4.0
+    return 2.3 if _NEWER_CLAUDE.search(model) else 3.3
