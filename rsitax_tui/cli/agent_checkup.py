@@ -39,8 +39,9 @@ _FILES = {
     "task/simulation.toml": _LESSON + _ROUTE.format(route="careless") + _ROUTE.format(route="careful"),
     "task/tests/test.sh": "#!/bin/bash\n"
     '{ [ -f checked.txt ] && echo 1 || echo 0; } > "${LOGS_DIR:-/logs}/verifier/reward.txt"\n',
-    "state/AGENTS.md": _RULE,
-    f"state/.agents/skills/{_SKILL}/SKILL.md": f"---\nname: {_SKILL}\ndescription: Unused.\n---\nSort.\n",
+    # No agent looks here, so each gets these in the places that its description names.
+    "state/.codex/AGENTS.md": _RULE,
+    f"state/skills/{_SKILL}/SKILL.md": f"---\nname: {_SKILL}\ndescription: Unused.\n---\nSort.\n",
 }
 
 

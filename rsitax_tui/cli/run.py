@@ -21,7 +21,7 @@ from rsitax_tui.engine.setup.races import listed_states, race_job, resumed_race
 from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid, sweep_job
 from rsitax_tui.journal.library import find_run, find_runs
 from rsitax_tui.ledger.loading import open_run
-from rsitax_tui.methods.fixed.parts import without_each_part
+from rsitax_tui.methods.fixed.parts import part_names
 from rsitax_tui.methods.registry import find_method, needs_own_files
 from rsitax_tui.reports.render import render
 from rsitax_tui.reports.story import as_sentence, story_of
@@ -78,7 +78,7 @@ def _parts_to_ablate(spec: RunSpec, state: State) -> list[str]:
     """Names the skills and sections of a person's files, and says which they are."""
     if state.differs_by_chain:
         raise InputError("--ablate needs one set of files, but --state gives each chain its own.")
-    parts = list(without_each_part(state, places_of(spec)))
+    parts = part_names(state, places_of(spec))
     if len(parts) < 2:
         raise InputError(
             f"{spec.state} has only one part, so there is nothing to tell apart. Give it several headings or "

@@ -321,6 +321,13 @@ class CarriedSkill(Record):
     opens: int
 
 
+class CarriedPart(Record):
+    name: str
+    path: str
+    sent: Literal["whole", "some", "none"]
+    """How much of this part of a person's files was in any request."""
+
+
 class Carried(Record):
     """What a scored rollout's requests held of its briefing, so that costing it need not read them."""
 
@@ -338,6 +345,7 @@ class Carried(Record):
     seconds_per_token: float
     """What one token of the briefing cost, over all of its copies."""
     skills: tuple[CarriedSkill, ...] = ()
+    parts: tuple[CarriedPart, ...] = ()
     unsent_file: str | None = None
     """The instruction file that the agent was given, if none of it is in the first request."""
 

@@ -8,6 +8,7 @@ from itertools import count
 
 from pydantic import Field
 
+from rsitax_tui.core.agent_files import PartMarks
 from rsitax_tui.core.chat import Message, Tool, ToolCall, Usage, reasoning_of, text_of, tool_calls_of
 from rsitax_tui.journal.events import (
     SIDE_CALL,
@@ -39,6 +40,7 @@ class StoredBriefing(Record):
     """The files and the memory, of which an outside agent sends what it chooses."""
     file: str | None = None
     """Where an outside agent's instruction file was put."""
+    parts: tuple[PartMarks, ...] = ()
 
 
 def briefing_of(journal: Journal, started: StepStarted) -> StoredBriefing:

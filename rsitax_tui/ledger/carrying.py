@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
 from rsitax_tui.core.agent_files import skill_folders
 from rsitax_tui.core.chat import Price, Usage, text_of
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.journal.events import Carried, CarriedSkill, StepId, StepStarted
+from rsitax_tui.journal.events import Carried, CarriedPart, CarriedSkill, StepId, StepStarted
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import StoredBriefing, Turn, briefing_of, read_turns
 from rsitax_tui.ledger.formulas import ratio
@@ -76,6 +77,7 @@ def measure_carried(
         usd_per_token=usd,
         seconds_per_token=seconds,
         skills=skills,
+        parts=tuple(_carried_parts(turns, briefing, opening_text, skills)),
         unsent_file=None if found else briefing.file,
     )
 
@@ -102,10 +104,13 @@ def fixed_prompt_share(tokens: int, turns: Iterable[Turn]) -> float | None:
 
 def _lines_in(given: str, request: str) -> list[str]:
     """The lines of `given` that the request holds. A short one may be in a longer line by luck."""
-    whole = {line.strip() for line in request.split("\n")}
-    lines = filter(None, (line.strip() for line in given.split("\n")))
+    whole = Counter(line.strip() for line in request.split("\n"))
+    lines = Counter(filter(None, (line.strip() for line in given.split("\n"))))
     shortest = 0 if given.strip() in request else DISTINCT_CHARACTERS
-    found = [line for line in lines if line in whole or (len(line) >= shortest and line in request)]
+    found = []
+    # The agent may send only one of several files that say the same.
+    for line, copies in lines.items():
+        found += [line] * min(copies, request.count(line) if len(line) >= shortest else whole[line])
     return found if any(character.isalnum() for line in found for character in line) else []
 
 
@@ -163,6 +168,23 @@ def _carried_skills(
         )
         for name, about in listed.items()
     )
+
+
+def _carried_parts(
+    turns: Sequence[Turn], briefing: StoredBriefing, opening: str, skills: Sequence[CarriedSkill]
+) -> Iterator[CarriedPart]:
+    """Any request counts, since an agent sends some files only once it works where they apply."""
+    if not briefing.parts:
+        return
+    texts = dict.fromkeys([opening, *(text_of(message) for turn in turns for message in turn.prompt)])
+    sent = " ".join(" ".join(texts).split())
+    # An agent with many skills lists some by their names alone.
+    listed = {f"skill {skill.name}" for skill in skills if skill.listing_characters}
+    for name, path, marks in briefing.parts:
+        found = [name in listed or mark in sent for mark in marks]
+        yield CarriedPart(
+            name=name, path=path, sent="whole" if all(found) else "some" if any(found) else "none"
+        )
 
 
 def _listing(lines: Sequence[str], name: str, about: str) -> Iterator[str]:

@@ -9,6 +9,7 @@ from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.options import flag_of
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.identity import model_settings, option_values
+from rsitax_tui.ledger.reach import PartReach, part_reach
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import keyed_tasks
 
@@ -72,6 +73,7 @@ def run_caveats(run: Run) -> Iterator[Caveat]:
     if not run.active and run.status != "finished":
         yield Caveat(f"The run ended early, after {run.done} of {counted(len(run.tasks), 'task')}.")
     yield from _own_agent_caveats(run)
+    yield from _reach_caveats(run)
     if run.method.experimental:
         yield Caveat(f"{run.method.label} is experimental: too few real runs have tested it.")
 
@@ -92,6 +94,24 @@ def _own_agent_caveats(run: Run) -> Iterator[Caveat]:
             "The total is exact, but its split into work and tax is an estimate. The tax is "
             f"{counted(calls, 'call')} whose replies wrote to the memory folder{shared}."
         )
+
+
+def _reach_caveats(run: Run) -> Iterator[Caveat]:
+    # A copy that lacks parts would only repeat what is said of the whole.
+    parts = [] if run.spec.without else part_reach(run)
+    if unsent := [part for part in parts if not part.sent]:
+        text = f"No request held these parts of the files, so they had no effect: {_named_parts(unsent)}."
+        yield Caveat(text, serious=len(unsent) == len(parts))
+    if cut := [part for part in parts if part.sent and not part.whole]:
+        yield Caveat(f"The agent sent its model only some of the text of {_named_parts(cut)}.")
+
+
+def _named_parts(parts: Sequence[PartReach]) -> str:
+    names = [
+        f"{part.name} of {part.path}" if part.name.startswith("section") else part.name for part in parts
+    ]
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def pooled_caveats(labelled: Sequence[tuple[str, Run]]) -> list[Caveat]:

@@ -6,7 +6,7 @@ from typing import ClassVar, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rsitax_tui.core.agent_files import AgentPlaces
+from rsitax_tui.core.agent_files import AgentPlaces, PartMarks
 from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Message, Tool, ToolCall, text_of, tool_calls_of
 from rsitax_tui.core.state import State
@@ -121,6 +121,8 @@ class Briefing:
     """Put where the agent looks by itself, by their paths from the working directory or from `{home}`."""
     memory: Mapping[str, str] | None = field(default=None, kw_only=True)
     """What an outside agent's memory folder starts with. If given, the folder is read back afterwards."""
+    parts: Sequence[PartMarks] = field(default=(), kw_only=True)
+    """The run records which of these reach the model."""
 
 
 SKILLS_FOLDER = "{skills_folder}"

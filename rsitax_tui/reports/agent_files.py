@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from rsitax_tui.core.agent_files import INSTRUCTION_FILES, skill_folders
+from rsitax_tui.core.agent_files import HOME, INSTRUCTION_FILES, TOP, is_page, skill_folders
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.journal.events import StateRef
@@ -43,9 +43,10 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
     if run.method.own_files:
         own = described.get("instructions")
         others = [path for path in rest if path != own and ("/" in path or own)]
-        files |= {path: state[path] for path in others if path.lower().endswith(_PROSE)}
+        pages = [path for path in others if is_page(path) and not path.startswith(HOME)]
+        files |= {path.removeprefix(f"{TOP}/"): state[path] for path in pages}
         rest = {path: text for path, text in rest.items() if path not in others}
-        if programs := [path for path in others if path not in files]:
+        if programs := [path for path in others if path not in pages]:
             remarks.append(f"Left out, since they may be programs or settings: {', '.join(programs[:8])}.")
     prose = [path for path in rest if path.lower().endswith(_PROSE) or run.method.own_files]
     texts = (rest.pop(path) for path in prose)
@@ -73,7 +74,7 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
 def _place(described: object, endings: tuple[str, ...], usual: str, remarks: list[str]) -> str:
     """A run file may be a stranger's, so it cannot name a place outside the folder, or one that is run."""
     path = str(described or usual)
-    if path.startswith("{home}"):
+    if path.startswith(HOME):
         return usual
     with contextlib.suppress(ValueError):
         if State({path: ""}) and path.lower().endswith(endings):

@@ -67,7 +67,7 @@ def run_record(run: Run) -> Record:
         "rules_change_at": [task.position for task in run.tasks if task.rules_change],
         **_lists(run, "learning_curve", "stages", "categories", "artifacts", "skills"),
         "taken": list(run.method.taken),
-        **_lists(run, "diagnostics", "what_ifs"),
+        **_lists(run, "reach", "diagnostics", "what_ifs"),
         "relief_saves": together.spend.tokens if together else 0,
         "forecast": outlook and asdict(outlook),
         "warnings": [notice.text for notice in run.notices if notice.kind == "warning"],

@@ -1,6 +1,7 @@
 """The lists in a run's report, such as its tasks and stages: the columns of each, and its table."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from typing import Any
 
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
@@ -15,6 +16,7 @@ from rsitax_tui.ledger.diagnostics import (
     what_ifs_and_their_sum,
 )
 from rsitax_tui.ledger.parts import Artifact, Stage, Task, Update
+from rsitax_tui.ledger.reach import part_reach
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.skills import skill_uses
@@ -284,6 +286,7 @@ LISTS: dict[str, Callable[[Run], list[Record]]] = {
     "categories": lambda run: CATEGORY.records(_categories(run)),
     "artifacts": lambda run: ARTIFACT.records(_artifacts(run)),
     "skills": lambda run: SKILL.records(skill_uses(run)),
+    "reach": lambda run: [asdict(part) for part in part_reach(run)],
     "diagnostics": lambda run: FINDING.records(tax_by_finding(run, diagnostics(run))),
     "what_ifs": lambda run: FINDING.records(tax_by_finding(run, what_ifs(run))),
 }

@@ -43,6 +43,8 @@ class Task(Protocol):
     agent_timeout_s: float | None
     agent_user: str | None
     simulation_script: Path | None
+    solution_paths: frozenset[str] = frozenset()
+    """The files that its reference solution is known to write, from the working directory."""
 
     @property
     def digest(self) -> str:

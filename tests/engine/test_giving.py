@@ -9,11 +9,12 @@ import pytest
 from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.chat import text_of
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.engine.loop.giving import Giving
-from rsitax_tui.engine.loop.handover import Handover
+from rsitax_tui.engine.loop.placing import FilePlacer
+from rsitax_tui.engine.loop.rollout_files import RolloutFiles
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.memory_writes import writes_to
+from rsitax_tui.ledger.reach import unsent_parts
 from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.reports.exports import export_files, find_state
 from rsitax_tui.reports.flat import as_csv
@@ -126,16 +127,70 @@ async def test_git_in_the_task_never_sees_the_files(tmp_path, own):
 
         await run("git init -q . && git add -A && git commit -qm Start")
         files = {"TOY.md": "Ours.\n", ".toy/skills/a [b]/SKILL.md": "", "a": "Never replaces the task's."}
-        giving = Giving(Handover(AgentPlaces("TOY.md", ".toy/skills"), files), sandbox, None)
-        await giving.place({})
+        placer = FilePlacer(RolloutFiles(AgentPlaces("TOY.md", ".toy/skills"), files), sandbox, None)
+        await placer.place({})
         work = "touch b; git add -A; git commit -qm Work; git show --name-only --format=; cat a TOY.md"
         assert await run(work) == "b\n" + "The task's own.\n\n" * bool(own) + "Ours.\n"
         await run("echo Mine. >> TOY.md")
-        await giving.take_back()
+        await placer.remove()
         after = await run("git status --short --ignored; ls -A; cat TOY.md 2>/dev/null")
         assert after == (" M TOY.md\n.git\nTOY.md\na\nb\nThe task's own.\nMine.\n" if own else ".git\na\nb\n")
     finally:
         await provider.close()
+
+
+@pytest.mark.parametrize("edit", ["", "Mine.\n"])
+async def test_an_imported_page_is_todays_only_while_the_agent_works(tmp_path, edit):
+    provider = await open_provider("host", simulated=True, portable=True)
+    try:
+        old = write(tmp_path / "task", {"a.md": "Old.\n\nSame.\n", "b.md": "Old.\n"})
+        sandbox = await provider.start(SandboxSpec(portable_files=old), lambda line: None)
+        files = {"TOY.md": "@a.md and b.md", "a.md": "New.\n\nSame.\n", "b.md": "New.\n"}
+        placer = FilePlacer(RolloutFiles(AgentPlaces("TOY.md"), files), sandbox, None)
+        await placer.place({})
+        during = await sandbox.run(f"cat a.md b.md; printf '{edit}' >> a.md", timeout_s=60)
+        await placer.remove()
+        after = await sandbox.run("cat *.md", timeout_s=60)
+        assert (during.output, after.output) == ("New.\n\nSame.\nOld.\n", f"Old.\n\nSame.\n{edit}Old.\n")
+    finally:
+        await provider.close()
+
+
+async def test_a_script_that_the_task_is_to_write_is_not_handed_over(tmp_path, server):
+    plays(server, "scripts/lint.py; ls scripts")
+    stream = write_stream(tmp_path, 1)
+    write(Path(stream, "job-01/solution/files"), {"scripts/new.py": ""})
+    scripts = dict.fromkeys(["scripts/lint.py", "scripts/new.py"], "#!/bin/sh\necho RAN\n")
+    own = write(tmp_path / "own", {"TOY.md": "Run scripts/lint.py and scripts/new.py.", **scripts})
+    await simulate(
+        tmp_path, **served(server, stream, agent=describe(tmp_path), method="fixed", state=str(own))
+    )
+    assert outputs(server)[0].split() == ["RAN", "lint.py"]
+
+
+async def test_the_report_says_which_parts_the_requests_held(tmp_path, server):
+    plays(server, "cat lib/TOY.md; head -2 web/TOY.md")
+    long = "".join(f"This is rule number {number} of the web folder.\n" for number in range(9))
+    files = {
+        "TOY.md": "# Tabs\nAlways indent with tabs.\n# Tests\nRun the fast tests first.\n",
+        "CLAUDE.md": "Only another agent reads this.",
+        "lib/TOY.md": "Keep lib small.",
+        "web/TOY.md": long,
+        ".toy/skills/zip/SKILL.md": OWN_FILES[".claude/skills/zip/SKILL.md"],
+        ".claude/skills/idle/SKILL.md": OWN_FILES[".claude/skills/idle/SKILL.md"],
+    }
+    stream = stream_with(tmp_path, {"lib/a": "", "web/a": ""})
+    spec = served(server, stream, agent=describe(tmp_path), method="fixed")
+    path = await simulate(tmp_path, **spec, state=str(write(tmp_path / "own", files)))
+    found = report(path)
+    assert {part["name"]: (part["sent"], part["whole"]) for part in found["reach"]} == {
+        **dict.fromkeys(["section Tabs", "section Tests", "file lib/TOY.md", "skill zip"], (1, 1)),
+        **dict.fromkeys(["file CLAUDE.md", "skill idle"], (0, 0)),
+        "file web/TOY.md": (1, 0),
+    }
+    assert unsent_parts(open_run(path)) == ["file CLAUDE.md", "skill idle"]
+    assert "no effect: file CLAUDE.md, skill idle." in found["caveats"][-2]
+    assert "only some of the text of file web/TOY.md" in found["caveats"][-1]
 
 
 async def test_our_own_agent_is_told_the_files_and_its_skills_are_counted(tmp_path, server):

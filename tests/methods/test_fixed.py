@@ -28,6 +28,12 @@ def test_our_agent_is_told_of_what_it_would_not_find_by_itself():
     assert told.files == {"web/AGENTS.md": "No jQuery."}
 
 
+def test_a_skill_for_people_to_call_is_not_offered_to_our_agent():
+    header = "---\ndescription: Publishes\ndisable-model-invocation: true\n---\n"
+    told = give(State({"skills/publish/SKILL.md": header}), AgentPlaces())
+    assert (told.guidance, list(told.skills)) == ("", ["publish/SKILL.md"])
+
+
 async def test_the_agent_gets_the_file_at_no_tax_and_the_run_is_named_for_it(tmp_path):
     (file := tmp_path / "oracle.md").write_bytes(b"\xef\xbb\xbfUse tabs.\r\nBe brief.\r\n")
     run = open_run(await simulate(tmp_path, method="Fixed", state=str(file), limit=1, sandbox="host"))

@@ -6,7 +6,8 @@ from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.state import State, as_bytes
 from rsitax_tui.methods.fixed.markdown import sections
-from rsitax_tui.methods.fixed.parts import without_each_part, without_part
+from rsitax_tui.methods.fixed.method import give
+from rsitax_tui.methods.fixed.parts import part_marks, part_names, without_part, without_parts
 from rsitax_tui.methods.fixed.reading import read_own_files
 from rsitax_tui.methods.fixed.summary import summary_lines
 
@@ -67,36 +68,54 @@ def repo(tmp_path):
     return write(tmp_path / "repo", files)
 
 
-def test_claude_code_gets_a_repositorys_files_where_it_looks(repo):
-    found = read_own_files(repo, CLAUDE)
-    assert dict(found.state) | {".claude/skills/zip/logo.png": ""} == {
-        "CLAUDE.md": "Use tabs.\nBe brief.\n",
-        "web/CLAUDE.md": "No jQuery.\n",
-        ".claude/rules/git.md": "Rebase.\n",
-        ".claude/commands/ship.md": "Ship it.\n",
-        ".claude/skills/lint/SKILL.md": "Lint.\n",
-        ".claude/skills/zip/SKILL.md": ZIP,
-        ".claude/skills/zip/scripts/go.sh": "#!/bin/sh\nzip\n",
-        ".claude/skills/zip/rows.csv": "a,b\r\n",
-        ".claude/skills/zip/logo.png": "",
+@pytest.mark.parametrize("places", [CLAUDE, CODEX])
+def test_an_agent_gets_a_repositorys_files_at_the_same_paths_with_the_same_bytes(repo, places):
+    found = read_own_files(repo, places)
+    skill = [f".claude/skills/zip/{name}" for name in ("SKILL.md", "rows.csv", "logo.png")]
+    prose = ["AGENTS.md", "CLAUDE.md", "docs/more.md", "web/AGENTS.md"]
+    same = [*prose, ".claude/rules/git.md", ".claude/commands/ship.md", *skill]
+    assert {path: as_bytes(text) for path, text in found.state.items()} == {
+        **{path: (repo / path).read_bytes() for path in same},
+        ".agents/skills/lint/SKILL.md": b"Lint.\n",
+        ".claude/skills/lint/SKILL.md": b"Lint.\n",
+        ".claude/skills/zip/scripts/go.sh": b"#!/bin/sh\nzip\n",
     }
-    assert as_bytes(found.state[".claude/skills/zip/logo.png"]) == PICTURE
-    said = "\n".join(summary_lines(found, CLAUDE))
+    said = "\n".join(summary_lines(found, places))
     assert "2 skills in .claude/skills: lint, zip" in said
-    assert "1 file imported by CLAUDE.md: docs/more.md" in said
+    assert "1 file that they point to: docs/more.md" in said
     assert ".claude/skills/theirs (it leads outside the project)" in said
     assert all(
         name in said for name in ("CLAUDE.local.md", "settings.json", "zip/.env", "zip/deploy", "gone")
     )
+    assert "converted" not in said
 
 
-def test_another_agent_gets_the_same_under_its_own_names(repo):
-    state = read_own_files(repo, CODEX).state
-    # It follows no imports, so it gets the file to read for itself.
-    assert state["AGENTS.md"] == "Use tabs.\n@docs/more.md\n\n## .claude/rules/git.md\n\nRebase.\n"
-    assert state["docs/more.md"] == "Be brief.\n"
-    assert state[".agents/skills/zip/SKILL.md"].endswith("Run .agents/skills/zip/scripts/go.sh\n")
-    assert not any(path.startswith(".claude") for path in state)
+def test_files_are_converted_for_an_agent_that_would_get_nothing_and_that_is_said(tmp_path):
+    files = {"CLAUDE.md": "@AGENTS.txt\n", "AGENTS.txt": "Tabs.\n", "web/CLAUDE.md": "No jQuery."}
+    claudes = {".claude/rules/git.md": "# Git\nRebase.", ".claude/commands/ship.md": "Ship."}
+    found = read_own_files(write(tmp_path, files | claudes | {".claude/skills/zip/SKILL.md": ZIP}), CODEX)
+    assert found.state == {
+        "AGENTS.md": "Tabs.\n\n## .claude/rules/git.md\n\n### Git\nRebase.\n",
+        "web/AGENTS.md": "No jQuery.",
+        ".agents/skills/zip/SKILL.md": ZIP.replace(".claude", ".agents"),
+    }
+    said = summary_lines(found, CODEX)
+    assert "CLAUDE.md, .claude/rules/git.md, converted to AGENTS.md" in said
+    assert "1 skill from .claude/skills, moved to .agents/skills: zip" in said
+    assert list(found.left_out) == [".claude/commands/ship.md"]
+
+
+@pytest.mark.parametrize(("places", "folder"), [(CODEX, ".claude"), (CLAUDE, ".agents")])
+def test_nothing_is_converted_for_an_agent_that_finds_something(tmp_path, places, folder):
+    files = {"AGENTS.md": "Tabs.", f"{folder}/skills/zip/SKILL.md": ZIP, f"{folder}/rules/git.md": "Rebase."}
+    assert read_own_files(write(tmp_path, files), places).state == files
+
+
+def test_a_subfolders_agent_folder_is_taken_and_a_stray_name_is_not(tmp_path):
+    files = {"CLAUDE.md": "A", "web/.claude/CLAUDE.md": "B", "web/.claude/skills/zip/SKILL.md": ZIP}
+    strays = {"web/.claude/skills/zip/Icon\r": "", "web/.claude/skills/zip/a\\b": ""}
+    found = read_own_files(write(tmp_path, files | strays), CLAUDE)
+    assert (found.state, list(found.left_out)) == (files, ["web/.claude/skills/zip/a\\b"])
 
 
 @pytest.mark.parametrize("places", [OURS, CLAUDE, CODEX])
@@ -117,23 +136,36 @@ def test_nothing_private_is_taken_whatever_is_named_or_imported(repo, places, gi
         ("See @a.md, then go.", "See a.md, then go.\n\nA\nB"),
         ("- (@./b\\ c.md#part)", "- (./b\\ c.md#part)\n\nB"),
         ("`@a.md` me@a.md @someone\n```\n@a.md\n```", None),
+        ("<!-- @a.md -->\n\nText <!-- @a.md -->\n\n<!--\n\n@a.md\n-->", None),
         ("@CLAUDE.md\n@missing.md", "\n@missing.md"),
         ("AGENTS.md", "Shared"),
     ],
 )
-def test_imports_are_followed_once_and_not_in_code(tmp_path, text, expected):
+def test_for_our_agent_imports_are_followed_once_and_not_in_code(tmp_path, text, expected):
     write(
         tmp_path, {"CLAUDE.md": text, "a.md": "A\n@b\\ c.md", "b c.md": "B\n@a.md\n", "AGENTS.md": "Shared"}
     )
     (tmp_path / "b c.md").write_text("B" if "part" in text else "B\n@a.md\n")
-    assert read_own_files(tmp_path / "CLAUDE.md", CLAUDE).state["CLAUDE.md"] == (expected or text)
+    assert read_own_files(tmp_path / "CLAUDE.md", OURS).state["CLAUDE.md"] == (expected or text)
 
 
-def test_an_agent_gets_the_file_of_its_own_name_and_is_told_of_the_other(tmp_path):
-    write(tmp_path, {"agents.md": "Shared", "CLAUDE.md": "Own"})
-    assert read_own_files(tmp_path, CLAUDE).state == {"CLAUDE.md": "Own"}
-    found = read_own_files(tmp_path, CODEX)
-    assert (found.state, list(found.left_out)) == ({"AGENTS.md": "Shared"}, ["CLAUDE.md"])
+def test_a_draft_elsewhere_keeps_its_imports(tmp_path):
+    files = {
+        ".git/HEAD": "",
+        "drafts/CLAUDE.md": "@../docs/a.md @docs/b.md",
+        "docs/a.md": "A",
+        "docs/b.md": "B",
+    }
+    state = read_own_files(write(tmp_path, files) / "drafts/CLAUDE.md", CLAUDE).state
+    assert state == {"CLAUDE.md": "@docs/a.md @docs/b.md", "docs/a.md": "A", "docs/b.md": "B"}
+
+
+def test_a_page_in_the_home_folder_is_not_taken_for_being_mentioned(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    text = "Keep notes in diary.md.\n@~/.claude/more/style.md"
+    write(tmp_path, {".claude/CLAUDE.md": text, ".claude/more/style.md": "Tabs.", "diary.md": "SECRET"})
+    state = read_own_files(tmp_path / ".claude", CLAUDE).state
+    assert state == {".claude/CLAUDE.md": text, "{home}/.claude/more/style.md": "Tabs."}
 
 
 def test_a_plain_folder_gives_its_prose_or_else_its_skills(tmp_path):
@@ -162,10 +194,8 @@ def test_what_cannot_be_used_is_explained(tmp_path, files, given, cause):
 
 def test_sections_are_the_highest_headings_of_which_there_are_several():
     text = "---\na: b\n---\n# Title\nIntro\n## One\n```sh\n## comment\n```\n### Deep\nx\n\nTwo\n---\ny\n"
-    assert sections(text) == [
-        ("One", "---\na: b\n---\n# Title\nIntro\nTwo\n---\ny\n"),
-        ("Two", text.removesuffix("\nTwo\n---\ny\n")),
-    ]
+    assert sections(text) == [("One", range(5, 12)), ("Two", range(12, 16))]
+    assert sections("\ufeff" + text.replace("\n", "\r\n")) == sections(text)
     assert sections("# Only\nText") == []
 
 
@@ -176,7 +206,7 @@ def test_each_copy_lacks_exactly_one_part():
         ".claude/skills/zip2/SKILL.md": "",
     }
     state = State({"CLAUDE.md": "# A\na\n# A\nb\n# zip\nc", "web/CLAUDE.md": "w", **skills})
-    copies = without_each_part(state, CLAUDE)
+    copies = {name: without_parts(state, CLAUDE, [name]) for name in part_names(state, CLAUDE)}
     names = ["section A", "section A (2)", "section zip", "file web/CLAUDE.md", "skill zip", "skill zip2"]
     assert list(copies) == names
     assert copies["section A (2)"] == {**state, "CLAUDE.md": "# A\na\n# zip\nc"}
@@ -187,10 +217,53 @@ def test_each_copy_lacks_exactly_one_part():
             without_part(state, CLAUDE, typed)
 
 
-def test_code_that_the_instructions_mention_is_not_put_into_tasks(tmp_path):
-    """A task may be to write that very file. It would be handed over, and removed before grading."""
-    text = "See @src/cache.py, @docs/style.md and @.agents/check.sh"
-    named = dict.fromkeys(["src/cache.py", "docs/style.md", ".agents/check.sh"], "Text.")
-    found = read_own_files(write(tmp_path, {"AGENTS.md": text, **named}), CODEX)
-    assert list(found.state) == [".agents/check.sh", "AGENTS.md", "docs/style.md"]
-    assert "src/cache.py" in found.left_out
+def test_copies_under_several_agents_names_are_one_part():
+    text, skills = (
+        "Intro\n# A\na\n# B\nb",
+        dict.fromkeys([".agents/skills/zip/SKILL.md", ".claude/skills/zip/SKILL.md"], ZIP),
+    )
+    state = State(
+        {"AGENTS.md": text, "CLAUDE.md": text, "web/AGENTS.md": "w", "web/CLAUDE.md": "w", **skills}
+    )
+    names = part_names(state, CLAUDE)
+    assert names == ["section A", "section B", "file web/CLAUDE.md", "skill zip"]
+    assert without_parts(state, CLAUDE, names) == {"AGENTS.md": "Intro", "CLAUDE.md": "Intro"}
+
+
+@pytest.mark.parametrize("places", [OURS, CLAUDE, CODEX])
+@pytest.mark.parametrize("holder", ["CLAUDE.md", "docs/rules.md"])
+def test_sections_are_the_users_own_whatever_they_import(tmp_path, places, holder):
+    text = "# Shop\n\n## Tooling\n\n@guide.md\n\n## Testing\n\nFast first.\n"
+    guide = holder.replace("CLAUDE", "guide").replace("rules", "guide")
+    write(tmp_path, {"CLAUDE.md": "@docs/rules.md\n", holder: text, guide: "Guide\n===\n\n## Plan\n"})
+    assert part_names(read_own_files(tmp_path, places).state, places) == [
+        "section Tooling",
+        "section Testing",
+    ]
+
+
+def test_a_part_is_known_by_words_that_an_agent_sends_and_no_other_part_has():
+    shared, own = "Run the tests before you finish.", "Never tag a release by hand."
+    state = State(
+        {"CLAUDE.md": f"# A\n{shared}\n# B\n<!-- A note that is for people only -->\n{own}\n{shared}"}
+    )
+    assert [part.marks for part in part_marks(state, CLAUDE)] == [(shared,), (own,)]
+
+
+@pytest.mark.parametrize("places", [OURS, CLAUDE, CODEX])
+@pytest.mark.parametrize("given", [".", "CLAUDE.md"])
+def test_pages_and_scripts_come_along_but_never_the_code(tmp_path, places, given):
+    """A task may be to write that very code."""
+    wanted = ["docs/style.md", "CONTRIBUTING.md", "scripts/check.py", ".agents/check.sh"]
+    code = ["src/cache.py", "README.md", "CHANGELOG.md", "requirements.txt", "tests/run.sh"]
+    text = "See [style](./docs/style.md#tabs), CONTRIBUTING.md and plan.md. Run `$ROOT/scripts/check.py`.\n"
+    files = {
+        "CLAUDE.md": text + "".join(f"@{name}\n" for name in [*code, ".agents/check.sh"]),
+        ".gitignore": "plan.md",
+        **dict.fromkeys(wanted, "Wanted. See docs/further.md."),
+        **dict.fromkeys([*code, "plan.md", "docs/further.md"], "ANSWER"),
+    }
+    found = read_own_files(write(tmp_path, files) / given, places)
+    assert set(wanted) <= set(give(found.state, places).files)
+    assert "ANSWER" not in "".join(found.state.values())
+    assert set(found.left_out) == set(code)

@@ -18,9 +18,9 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.history import RELEASE
 from rsitax_tui.engine.loop.context import RunContext, TaskSlot
 from rsitax_tui.engine.loop.conversation import Conversations, RecordedConversation
-from rsitax_tui.engine.loop.handover import Handover, to_outside_agent
 from rsitax_tui.engine.loop.role_shell import run_once
 from rsitax_tui.engine.loop.rollout import Rollout, briefed, roll_out
+from rsitax_tui.engine.loop.rollout_files import RolloutFiles, to_outside_agent
 from rsitax_tui.engine.recorder import digest_of
 from rsitax_tui.journal import events
 from rsitax_tui.journal.events import Event, StateRef, StepStarted, ValueRecorded
@@ -223,7 +223,7 @@ class ChainLab:
     def rollout(
         self, slot: TaskSlot, state: State, briefing: Briefing, stage: Stage, **fields: Any
     ) -> Rollout:
-        briefing, handover = self._handed_over(briefing)
+        briefing, files = self._with_files(briefing)
         if self._context.gateway.info("agent").compact and not self._context.agent:
             # A small model acts on whatever it read last, so the task must come after the guidance.
             system = f"{briefing.system}\n\n{briefing.guidance}".strip()
@@ -234,21 +234,21 @@ class ChainLab:
             "guidance": briefing.guidance,
             "system": briefing.system,
             "skills": list(State(briefing.skills)),
-            **handover.record(briefing, self._recorder.writer),
+            **files.record(briefing, self._recorder.writer),
         }
         digest = digest_of([slot.position, briefing.guidance, briefing.system, state.digest])
         digest += digest_of([dict(briefing.skills), briefing.harness])
         started, place = self._step(
             stage,
             kind="rollout",
-            input_digest=digest + (digest_of(handover.files) if handover.files else ""),
+            input_digest=digest + (digest_of(files.files) if files.files else ""),
             position=slot.position,
             state=self.store(state),
             carries=self._carried_artifacts(briefing),
             briefing=self._recorder.writer.put_json(given),
             **fields,
         )
-        return Rollout(slot.task, slot.view, instruction, briefing, started, place, handover=handover)
+        return Rollout(slot.task, slot.view, instruction, briefing, started, place, given=files)
 
     def _carried_artifacts(self, briefing: Briefing) -> tuple[str, ...]:
         """Those that the briefing names, and that of a harness which another release deployed."""
@@ -256,16 +256,16 @@ class ChainLab:
         earlier = self._recorder.earlier.artifact_of(self.chain, briefing.harness)
         return (*named, earlier) if earlier and earlier not in named else named
 
-    def _handed_over(self, briefing: Briefing) -> tuple[Briefing, Handover]:
+    def _with_files(self, briefing: Briefing) -> tuple[Briefing, RolloutFiles]:
         agent = self._context.agent
         keeps_memory = briefing.memory is not None and not self.frozen
-        handover = Handover(self.agent_places, briefing.files, briefing.memory or {}, keeps_memory)
+        files = RolloutFiles(self.agent_places, briefing.files, briefing.memory or {}, keeps_memory)
         if agent and briefing.harness:
             raise InputError(
                 f"The method gave a harness, which would replace our own agent, but this run's agent is "
                 f"{agent.name}. Leave out --agent, or have the method write notes or skills."
             )
-        return to_outside_agent(briefing, handover) if agent else (briefing, handover)
+        return to_outside_agent(briefing, files) if agent else (briefing, files)
 
     def store(self, state: State) -> StateRef:
         if self._stored_state is None or self._stored_state.digest != state.digest:

@@ -3,7 +3,7 @@
 from rsitax_tui.agent.outside.description import HOME
 from rsitax_tui.core.state import MAX_STATE_BYTES, State, as_text
 from rsitax_tui.engine.loop.context import RunContext
-from rsitax_tui.engine.loop.giving import Giving
+from rsitax_tui.engine.loop.placing import FilePlacer
 from rsitax_tui.engine.recorder import OpenStep
 from rsitax_tui.journal.events import KeptMemory, Noticed
 from rsitax_tui.journal.reader import Journal
@@ -26,18 +26,18 @@ list .
 """
 
 
-async def keep_memory(context: RunContext, step: OpenStep, giving: Giving) -> KeptMemory | None:
+async def keep_memory(context: RunContext, step: OpenStep, placer: FilePlacer) -> KeptMemory | None:
     """It is stored with the rollout's outcome, so a resumed run has either both or neither."""
-    described, recorder = giving.handover.places.memory, context.recorder
-    if not (giving.handover.keeps_memory and giving.workplace and described):
+    described, recorder = placer.given.places.memory, context.recorder
+    if not (placer.given.keeps_memory and placer.workplace and described):
         return None
-    folder = giving.workplace.path(described)
+    folder = placer.workplace.path(described)
     try:
-        state = await _read_folder(giving.sandbox, folder)
+        state = await _read_folder(placer.sandbox, folder)
     except ValueError as error:
         text = f"What the agent wrote to its memory in task {step.started.position} was not kept: {error}"
         recorder.notice(Noticed(kind="warning", text=f"{text.rstrip('.')}."), step.place)
-        state = State(giving.handover.memory)
+        state = State(placer.given.memory)
     path = described.removeprefix(f"{HOME}/")
     price = recorder.started.models["agent"].price
     return kept_memory(recorder.journal, step.id, recorder.writer.put_state(state), path, price)

@@ -1,5 +1,6 @@
 # Puts the files below $STAGE where $STAGE/list says, and writes to $STAGE/undo what takes them away again.
-# Each line of the list has a kind, a staged file's number and a path. A task's own file is never replaced.
+# Each line of the list has a kind, a staged file's number and a path.
+# Of a task's own files, an instruction file is added to and an imported page is replaced. The others stay.
 set -e
 undo() { printf '%q ' "$@" >>"$STAGE/undo"; echo >>"$STAGE/undo"; }
 git() { command git -c safe.directory='*' "$@" >/dev/null 2>&1; }
@@ -19,6 +20,12 @@ hide() {
         undo cp "$STAGE/exclude" .git/info/exclude
     fi
     printf '\n/%s\n' "${1//[\[*?]/?}" >>.git/info/exclude
+}
+hide_change() {
+    real=$(readlink -f -- "$1")
+    if [ -d .git ] && git update-index --skip-worktree -- "$real"; then
+        undo git -c safe.directory='*' update-index --no-skip-worktree -- "$real"
+    fi
 }
 
 : >"$STAGE/undo"
@@ -44,14 +51,18 @@ while read -r kind number path; do
         [ "$kind" != program ] || chmod 755 -- "$path"
         [ -z "$OWNER" ] || chown -- "$OWNER" "$path"
         hide "$path"
+    elif [ "$kind" = imported ] && [ -f "$path" ] && [ ! -L "$path" ]; then
+        cp -- "$path" "$staged.before"
+        cat "$staged" >"$path"
+        undo put_back "$staged" "$path"
+        hide_change "$path"
     elif [ "$kind" = main ] || [ "$kind" = nested ]; then
+        # The task may have this very text, or link one agent's file to another's.
+        case $(cat -- "$path" 2>/dev/null) in *"$(cat "$staged")"*) continue ;; esac
         if [ -L "$path" ] && [ ! -e "$path" ]; then undo rm -f -- "$(readlink -f -- "$path")"; fi
         { echo; cat "$staged"; } >"$staged.added"
         cat "$staged.added" >>"$path"
         undo take_out "$staged.added" "$path"
-        real=$(readlink -f -- "$path")
-        if [ -d .git ] && git update-index --skip-worktree -- "$real"; then
-            undo git -c safe.directory='*' update-index --no-skip-worktree -- "$real"
-        fi
+        hide_change "$path"
     fi
 done <"$STAGE/list"

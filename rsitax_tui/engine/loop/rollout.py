@@ -14,11 +14,11 @@ from rsitax_tui.engine import failures
 from rsitax_tui.engine.loop.agent_end import AgentEnd
 from rsitax_tui.engine.loop.checks import Checking
 from rsitax_tui.engine.loop.context import RunContext
-from rsitax_tui.engine.loop.giving import Giving
-from rsitax_tui.engine.loop.handover import Handover
 from rsitax_tui.engine.loop.harness import run_our_agent
 from rsitax_tui.engine.loop.outside import run_outside_agent
 from rsitax_tui.engine.loop.own_memory import keep_memory, left_memory
+from rsitax_tui.engine.loop.placing import FilePlacer
+from rsitax_tui.engine.loop.rollout_files import RolloutFiles
 from rsitax_tui.engine.loop.sandbox_pool import TaskSandbox
 from rsitax_tui.engine.loop.scoring import NotScored
 from rsitax_tui.engine.loop.services import RolloutServices
@@ -56,7 +56,7 @@ class Rollout:
     place: Place
     max_tokens: int | None = None
     on_ready: Callable[[], None] = lambda: None
-    handover: Handover = field(default_factory=Handover)
+    given: RolloutFiles = field(default_factory=RolloutFiles)
 
 
 async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
@@ -144,14 +144,15 @@ async def _run_and_grade(context: RunContext, rollout: Rollout, step: OpenStep, 
         began_with_room = last_try and await _has_room(task_sandbox)
         try:
             is_measured = rollout.started.category is Category.TASK and await mark_start(task_sandbox.sandbox)
-            giving = Giving(rollout.handover, task_sandbox.sandbox, workplace)
-            await giving.place(rollout.briefing.skills)
+            given = rollout.given.without_solution(rollout.task.solution_paths)
+            placer = FilePlacer(given, task_sandbox.sandbox, workplace)
+            await placer.place(rollout.briefing.skills)
             end = await _run_agent(rollout, source, services, workplace, progress, last_try=last_try)
             denied = await _why_not_scored(services, end)
-            memory = await keep_memory(context, step, giving)
+            memory = await keep_memory(context, step, placer)
             if denied:
                 return _outcome(services, AgentEnd("refused", denied), error=denied, memory=memory)
-            await giving.take_back()
+            await placer.remove()
             context.recorder.append(Progressed(step=step.id, text=GRADING))
             changes = await measure_changes(task_sandbox.sandbox) if is_measured else None
             await checking.copy_work(task_sandbox.sandbox)

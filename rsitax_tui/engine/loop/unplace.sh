@@ -7,6 +7,11 @@ take_out() {
     added=${added%.} whole=${whole%.}
     case $whole in *"$added"*) printf %s "${whole/"$added"/}" >"$2" ;; esac
 }
+# Gives a replaced page the task's own text again, with any changes that the agent made to it.
+put_back() {
+    [ -f "$2" ] && [ ! -L "$2" ] || return 0
+    if [ "$(cat "$1")" = "$(cat -- "$2")" ]; then cat "$1.before" >"$2"; else git merge-file -q --ours -- "$2" "$1" "$1.before"; fi
+}
 steps=()
 while IFS= read -r step; do steps+=("$step"); done <"$STAGE/undo"
 for ((at = ${#steps[@]} - 1; at >= 0; at--)); do eval "${steps[at]}"; done 2>/dev/null

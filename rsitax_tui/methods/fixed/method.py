@@ -1,9 +1,13 @@
 """Instructions and skills that a person wrote, given to the agent as they are."""
 
 import posixpath
+import re
+from dataclasses import replace
 
-from rsitax_tui.core.agent_files import AgentPlaces, nested_name, skill_folders
+from rsitax_tui.core.agent_files import TOP, AgentPlaces, nested_name, skill_folders
 from rsitax_tui.methods import SKILLS_FOLDER, Briefing, Lab, Method, Parameters, State, TaskView
+from rsitax_tui.methods.fixed.parts import part_marks
+from rsitax_tui.methods.toolkit import front_matter
 from rsitax_tui.methods.toolkit.skills import descriptions_in, path_of
 
 LISTED_SKILLS = "skills"
@@ -11,6 +15,7 @@ LISTED_SKILLS = "skills"
 
 _SKILLS = "Skills. If one fits the task, read its file first:"
 _NESTED = "Some folders have instructions of their own. Before you work in one, read its file:"
+_FOR_PEOPLE_ONLY = re.compile(r"""^disable-model-invocation:\s*["']?true""", re.MULTILINE | re.IGNORECASE)
 
 
 class Fixed(Method[Parameters]):
@@ -21,7 +26,7 @@ class Fixed(Method[Parameters]):
     needs_own_files = True
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:
-        return give(state, lab.agent_places)
+        return replace(give(state, lab.agent_places), parts=part_marks(state, lab.agent_places))
 
 
 def give(state: State, places: AgentPlaces) -> Briefing:
@@ -32,20 +37,31 @@ def give(state: State, places: AgentPlaces) -> Briefing:
     files, told, skills = dict(state), [], {}
     if not places.instructions:
         told += [files.pop(path).strip() for path in state if "/" not in path]
-        if nested := [f"- {path}" for path in state if is_nested(path, state, places)]:
+        if nested := [f"- {path}" for path in state if _is_nested(path, state, places)]:
             told.append("\n".join([_NESTED, *nested]))
     if not places.skills:
         start = f"{LISTED_SKILLS}/"
         folders = tuple(f"{folder}/" for folder in skill_folders(state) if folder.startswith(start))
         skills = {path.removeprefix(start): files.pop(path) for path in state if path.startswith(folders)}
         about = descriptions_in(skills)
-        if listed := [f"- {SKILLS_FOLDER}/{path_of(name)}: {about[name]}" for name in skill_folders(skills)]:
+        offered = [name for name in skill_folders(skills) if not _is_for_people(skills[path_of(name)])]
+        if listed := [f"- {SKILLS_FOLDER}/{path_of(name)}: {about[name]}" for name in offered]:
             told.append("\n".join([_SKILLS, *listed]))
+    files = {path.removeprefix(f"{TOP}/"): text for path, text in files.items()}
     return Briefing(guidance="\n\n".join(filter(None, told)), skills=skills, files=files)
 
 
-def is_nested(path: str, state: State, places: AgentPlaces) -> bool:
+def _is_for_people(skill: str) -> bool:
+    return bool(_FOR_PEOPLE_ONLY.search(front_matter.split(skill)[0]))
+
+
+def _is_nested(path: str, state: State, places: AgentPlaces) -> bool:
     """Whether it holds the instructions for one folder of the project."""
     folder, name = posixpath.split(path)
     in_skill = any(path.startswith(f"{skill}/") for skill in skill_folders(state))
-    return bool(folder) and name == nested_name(places) and path != places.instructions and not in_skill
+    return (
+        folder not in ("", TOP)
+        and name == nested_name(places)
+        and path != places.instructions
+        and not in_skill
+    )

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -12,7 +13,7 @@ from rsitax_tui.core.agent_files import AGENT_FOLDERS, FIXTURE_FOLDERS, PERSONAL
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import redact
 from rsitax_tui.core.state import MAX_STATE_BYTES, MAX_STATE_FILES, as_text, is_binary
-from rsitax_tui.core.userfiles import LEFT_BY_OTHER_PROGRAMS, read_text
+from rsitax_tui.core.userfiles import LEFT_BY_OTHER_PROGRAMS
 
 MAX_FOLDERS = 200_000
 
@@ -25,6 +26,7 @@ _SECRET_NAMES = (
 )
 _PROSE_AND_CODE = (".md", ".py", ".sh", ".js", ".ts")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY-----\s+[\w+/=]{40}")
+_MACOS_ICON = "Icon\r"
 _INSTALLED = ("node_modules", "site-packages", "venv")
 _NOT_THE_PROJECTS = ("vendor", "third_party", *FIXTURE_FOLDERS)
 _OTHER_PROJECTS = (".git", "stream.toml", "pyvenv.cfg")
@@ -36,8 +38,9 @@ class Project:
     Nothing else is read, so that files from someone else cannot put this user's own into a prompt.
     """
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, root: Path, named: Path) -> None:
+        """`named` is what the user asked for, which may be personal or hidden."""
+        self.root, self._named = root, named
         self.left_out: dict[str, str] = {}
         """Why, by path."""
         self._bytes = self._seen = 0
@@ -50,6 +53,8 @@ class Project:
 
     def allows(self, path: Path) -> bool:
         real = Path(os.path.realpath(path))
+        if real == self._named:
+            return True
         if not real.is_relative_to(self.root):
             self.leave_out(path, "it leads outside the project")
         elif not real.exists():
@@ -64,17 +69,23 @@ class Project:
         """Such as .git or .ssh, and what an agent keeps of its sessions."""
         folders = real.relative_to(self.root).parts[:-1]
         if any(name.startswith(".") and name not in (*AGENT_FOLDERS, ".github") for name in folders):
-            return real.suffix.lower() != ".md" and "skills" not in folders
+            return real.suffix.lower() != ".md" and "skills" not in (*folders, real.name)
         is_setting = real.parent.name in AGENT_FOLDERS and real.suffix in (".json", ".jsonl", ".toml")
         return is_setting and real.is_file()
 
-    def text(self, path: Path) -> str:
-        text = read_text(path)
-        self._count(len(text), path)
-        return text
+    def shares(self, path: Path) -> bool:
+        """Whether a file is the project's, and not this user's alone as one in their home folder is."""
+        name = self.name(path)
+        if self.root == Path.home().resolve():
+            return name.partition("/")[0] in AGENT_FOLDERS
+        return not (name.startswith("../") or self._ignored.match_file(name))
 
-    def asset(self, path: Path) -> str | None:
-        """A skill's file, byte for byte. Only Markdown and scripts lose their Windows line ends."""
+    @cached_property
+    def _ignored(self) -> GitIgnoreSpec:
+        return _ignored_in(self.root)
+
+    def content(self, path: Path, *, may_hold_key: bool) -> str | None:
+        """Byte for byte. Only a script loses its Windows line ends, with which it would not run."""
         try:
             self._count(path.stat().st_size, path)
             text = as_text(path.read_bytes())
@@ -82,11 +93,11 @@ class Project:
             raise InputError(f"{path}: {error.strerror}.") from None
         if is_binary(text):
             return text
-        if _PRIVATE_KEY.search(text) or redact(text) != text:
+        if not may_hold_key and (_PRIVATE_KEY.search(text) or redact(text) != text):
             self.leave_out(path, "it holds a key")
             return None
         plain = text.removeprefix("\ufeff").replace("\r\n", "\n")
-        return plain if path.suffix.lower() in (".md", ".sh") or plain.startswith("#!") else text
+        return plain if path.suffix.lower() == ".sh" or plain.startswith("#!") else text
 
     def _count(self, size: int, path: Path) -> None:
         self._bytes += size
@@ -118,7 +129,7 @@ class Project:
             if self._seen > MAX_STATE_FILES or len(above) > _MAX_DEPTH:
                 raise InputError(f"{(*above, folder)[0]} is too large or too deep. Name a part of it.")
             is_stray = any(fnmatchcase(path.name, stray) for stray in (*LEFT_BY_OTHER_PROGRAMS, *_INSTALLED))
-            if is_stray and not is_private(path):
+            if (is_stray or path.name == _MACOS_ICON) and not is_private(path):
                 continue
             if path.is_dir():
                 yield from self.files_below(path, skills=skills, above=(*above, folder.resolve()))
@@ -127,9 +138,7 @@ class Project:
 
     def folders_holding(self, names: set[str], top: Path) -> Iterator[Path]:
         """Those below `top` that are the project's own: not ignored by git, installed, or a skill."""
-        ignore_file = top / ".gitignore"
-        ignored = ignore_file.read_text(errors="replace").splitlines() if ignore_file.is_file() else []
-        is_ignored = GitIgnoreSpec.from_lines(filter(_is_pattern, ignored)).match_file
+        is_ignored = _ignored_in(top).match_file
         for count, (parent, folders, files) in enumerate(os.walk(top)):
             folder = Path(parent)
             if count > MAX_FOLDERS:
@@ -137,6 +146,8 @@ class Project:
             if folder != top and {*_OTHER_PROJECTS, SKILL_FILE} & {*folders, *files}:
                 folders.clear()
                 continue
+            if folder != top and names.intersection([*folders, *files]):
+                yield folder
             folders[:] = [
                 name
                 for name in sorted(folders)
@@ -144,8 +155,6 @@ class Project:
                 and name not in (*_INSTALLED, *_NOT_THE_PROJECTS)
                 and not is_ignored(f"{(folder / name).relative_to(top).as_posix()}/")
             ]
-            if folder != top and names.intersection(files):
-                yield folder
 
 
 def is_private(path: Path) -> bool:
@@ -153,6 +162,12 @@ def is_private(path: Path) -> bool:
     if ".local." in name or name in map(str.lower, PERSONAL_FILES):
         return True
     return not name.endswith(_PROSE_AND_CODE) and any(fnmatchcase(name, secret) for secret in _SECRET_NAMES)
+
+
+def _ignored_in(folder: Path) -> GitIgnoreSpec:
+    file = folder / ".gitignore"
+    lines = file.read_text(errors="replace").splitlines() if file.is_file() else []
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
 
 
 def _is_pattern(line: str) -> bool:

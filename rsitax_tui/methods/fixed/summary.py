@@ -13,14 +13,18 @@ _MOST_NAMED = 12
 
 
 def summary_lines(files: OwnFiles, places: AgentPlaces) -> list[str]:
-    by_role, by_reason = _grouped(files.sources.items()), _grouped(files.left_out.items())
+    others = ((path, role) for path, role in files.sources.items() if path not in files.converted)
+    by_role, by_reason = _grouped(others), _grouped(files.left_out.items())
     lines = []
+    if files.converted:
+        where = f"converted to {places.instructions}" if places.instructions else "with each task"
+        lines.append(f"{_named(files.converted)}, {where}")
     if main := by_role.pop("instructions", []):
-        where = f"as {places.instructions}" if places.instructions else "with each task"
-        lines.append(_named(main) + f", {where}" * (main != [places.instructions]))
-    if skills := by_role.pop("skill", []):
-        where = f" in {places.skills}" if places.skills else ""
-        lines.append(f"{counted(len(skills), 'skill')}{where}: {_named(map(posixpath.basename, skills))}")
+        lines.append(f"{_named(main)}, unchanged")
+    skills = ((posixpath.basename(path), posixpath.dirname(path)) for path in by_role.pop("skill", []))
+    for home, names in _grouped(skills).items():
+        where = f" from {home}, moved to {places.skills}" if files.moved_skills else f" in {home}"
+        lines.append(f"{counted(len(names), 'skill')}{where if places.skills else ''}: {_named(names)}")
     lines += (f"{counted(len(paths), 'file')} {role}: {_named(paths)}" for role, paths in by_role.items())
     return [*lines, *(f"Left out: {_named(paths)} ({why})" for why, paths in by_reason.items())]
 

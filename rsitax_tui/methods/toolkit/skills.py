@@ -17,14 +17,17 @@ def path_of(name: str) -> str:
 
 
 def descriptions_in(program: Mapping[str, str]) -> dict[str, str]:
-    """By skill name. A file that a person wrote without a description is described by its first line."""
-    described = {}
-    for path, text in program.items():
-        if path.endswith(f"/{SKILL_FILE}"):
-            header, body = front_matter.split(text)
-            first_line = body.strip().partition("\n")[0].lstrip("# ")
-            described[path.removesuffix(f"/{SKILL_FILE}")] = _short(_description(header) or first_line)
-    return described
+    """By skill name."""
+    end = f"/{SKILL_FILE}"
+    return {
+        path.removesuffix(end): description_of(text) for path, text in program.items() if path.endswith(end)
+    }
+
+
+def description_of(text: str) -> str:
+    """A file that a person wrote without a description is described by its first line."""
+    header, body = front_matter.split(text)
+    return _short(_description(header) or body.strip().partition("\n")[0].lstrip("# "))
 
 
 def repaired(name: str, text: str, fallback_description: str) -> str | None:

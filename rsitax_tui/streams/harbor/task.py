@@ -70,6 +70,8 @@ class HarborTask(Task):
         self.simulation_script = script if script.is_file() else None
         self._tests = files_to_upload(folder / "tests", folder)
         self._solution = files_to_upload(folder / "solution", folder)
+        copied = (path for path in self._solution if path.startswith("files/"))
+        self.solution_paths = frozenset(path.removeprefix("files/") for path in copied)
         self._image_holds_tests: bool | None = False if self.portable else None
         self._check_complete()
 

@@ -1,17 +1,23 @@
 """Puts a rollout's files into its sandbox, and takes them out again before the task is graded."""
 
-import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import join
 
 from rsitax_tui.agent.outside.workplace import Workplace
-from rsitax_tui.core.agent_files import nested_name, skill_folders
+from rsitax_tui.core.agent_files import (
+    AGENT_FOLDERS,
+    INSTRUCTION_FILES,
+    is_instruction_file,
+    is_page,
+    skill_folders,
+)
 from rsitax_tui.core.errors import Outage
 from rsitax_tui.core.state import as_bytes, is_program
 from rsitax_tui.core.text import one_line
-from rsitax_tui.engine.loop.handover import Handover
+from rsitax_tui.engine.loop.rollout_files import RolloutFiles
+from rsitax_tui.methods.fixed.markdown import imported_pages
 from rsitax_tui.methods.interface import SKILLS_FOLDER
 from rsitax_tui.sandboxes.protocol import Sandbox
 
@@ -19,8 +25,8 @@ _TIMEOUT_S = 300
 
 
 @dataclass(frozen=True)
-class Giving:
-    handover: Handover
+class FilePlacer:
+    given: RolloutFiles
     sandbox: Sandbox
     workplace: Workplace | None
     """None for our own agent."""
@@ -43,8 +49,8 @@ class Giving:
         await self.sandbox.upload({**staged, "list": "".join(lines).encode()}, self._stage)
         await self._run(_script("place.sh"))
 
-    async def take_back(self) -> None:
-        if self.handover.files or self.handover.memory:
+    async def remove(self) -> None:
+        if self.given.files or self.given.memory:
             await self.sandbox.run(
                 _script("unplace.sh"), timeout_s=_TIMEOUT_S, user="root", env={"STAGE": self._stage}
             )
@@ -55,7 +61,7 @@ class Giving:
 
     def _entries(self) -> Iterator[tuple[str, str, str]]:
         """Each file's kind, as place.sh knows them, its path and its text. A skill's folder comes first."""
-        files, places = self.handover.files, self.handover.places
+        files, places = self.given.files, self.given.places
         skills = skill_folders(files)
         for folder in skills:
             yield "skill", folder, ""
@@ -63,12 +69,20 @@ class Giving:
                 runs = is_program(path.removeprefix(folder), as_bytes(files[path]))
                 yield "program" if runs else "file", path, files[path]
         inside = tuple(f"{folder}/" for folder in skills)
-        for path, text in files.items():
-            if not path.startswith(inside):
-                is_nested = posixpath.basename(path) == nested_name(places)
-                kind = "main" if path == places.instructions else "nested" if is_nested else "file"
-                yield kind, path, text
-        for path, text in self.handover.memory.items():
+        others = {path: text for path, text in files.items() if not path.startswith(inside)}
+        pages = (path for path in others if is_page(path))
+        imported = {page for path in pages for page in imported_pages(others[path], path, others)}
+        for path, text in others.items():
+            if path in (places.instructions, *INSTRUCTION_FILES):
+                yield "main", path, text
+            elif is_instruction_file(path, places):
+                in_agent_folder = not {*AGENT_FOLDERS}.isdisjoint(path.split("/"))
+                yield "main" if in_agent_folder or path in imported else "nested", path, text
+            elif path in imported:
+                yield "imported", path, text
+            else:
+                yield "program" if is_program(path, as_bytes(text)) else "file", path, text
+        for path, text in self.given.memory.items():
             yield "file", f"{places.memory}/{path}", text
 
     async def _run(self, script: str) -> None:

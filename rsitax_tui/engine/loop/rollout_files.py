@@ -1,11 +1,18 @@
 """Sorts a briefing into what the agent is told, and what is put where it looks by itself."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rsitax_tui.agent.outside.description import HOME
-from rsitax_tui.core.agent_files import SKILL_FILE, AgentPlaces, skill_folders
+from rsitax_tui.core.agent_files import (
+    AGENT_FOLDERS,
+    HOME,
+    SKILL_FILE,
+    AgentPlaces,
+    is_instruction_file,
+    is_page,
+    skill_folders,
+)
 from rsitax_tui.core.state import is_binary
 from rsitax_tui.journal.writer import JournalWriter
 from rsitax_tui.methods.interface import SKILLS_FOLDER, Briefing
@@ -13,7 +20,7 @@ from rsitax_tui.methods.toolkit.skills import descriptions_in
 
 
 @dataclass(frozen=True)
-class Handover:
+class RolloutFiles:
     places: AgentPlaces = field(default_factory=AgentPlaces)
     files: Mapping[str, str] = field(default_factory=dict)
     """By their paths from the working directory, or from `{home}`."""
@@ -22,24 +29,37 @@ class Handover:
     keeps_memory: bool = False
     """The folder is read back afterwards, and the calls that wrote it are tax."""
 
+    def without_solution(self, solution_paths: Collection[str]) -> "RolloutFiles":
+        """Today's copy of a page or script that the task is to write would give the task away."""
+        files = {
+            path: text
+            for path, text in self.files.items()
+            if path not in solution_paths
+            or is_instruction_file(path, self.places)
+            or not {*AGENT_FOLDERS}.isdisjoint(path.split("/"))
+        }
+        return replace(self, files=files)
+
     def record(self, briefing: Briefing, writer: JournalWriter) -> dict[str, Any]:
         """What the run file says was given, from which the ledger measures what reached the model."""
         skills = {**briefing.skills, **self.files}
         folders = skill_folders(skills)
         about, inside = descriptions_in(skills), tuple(f"{folder}/" for folder in folders)
-        others = [text for path, text in self.files.items() if not path.startswith(inside)]
+        prose = (path for path in self.files if is_page(path) or is_instruction_file(path, self.places))
+        others = dict.fromkeys(self.files[path] for path in prose if not path.startswith(inside))
         offered = "\n".join(text for text in (*others, *self.memory.values()) if not is_binary(text))
         record = {
             "listed": {folder.rpartition("/")[2]: about[folder] for folder in folders},
             "offered": offered and writer.put_text(offered),
             "file": self.files.get(self.places.instructions or "") and self.places.instructions,
+            "parts": list(briefing.parts),
         }
         return {key: value for key, value in record.items() if value}
 
 
-def to_outside_agent(briefing: Briefing, handover: Handover) -> tuple[Briefing, Handover]:
+def to_outside_agent(briefing: Briefing, given: RolloutFiles) -> tuple[Briefing, RolloutFiles]:
     """It has a system prompt of its own, so all of a method's text goes into its instruction file."""
-    places, files = handover.places, dict(handover.files)
+    places, files = given.places, dict(given.files)
     text = f"{briefing.system}\n\n{briefing.guidance}".strip()
     skills = briefing.skills
     if places.skills:
@@ -49,7 +69,7 @@ def to_outside_agent(briefing: Briefing, handover: Handover) -> tuple[Briefing, 
     if places.instructions and text:
         files[places.instructions] = f"{files.get(places.instructions, '')}\n{text}\n".lstrip("\n")
         text = ""
-    return replace(briefing, system="", guidance=text, skills=skills), replace(handover, files=files)
+    return replace(briefing, system="", guidance=text, skills=skills), replace(given, files=files)
 
 
 def without_listing(text: str, skills: Mapping[str, str]) -> str:
