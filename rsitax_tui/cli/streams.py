@@ -25,9 +25,9 @@ from rsitax_tui.streams.catalog import list_streams
 from rsitax_tui.streams.checking import TaskCheck, check_tasks
 from rsitax_tui.streams.describing import describe_tasks
 from rsitax_tui.streams.fetching import fetch_images, fetch_tasks
-from rsitax_tui.streams.from_git.building import CommitVerdict, build_stream
+from rsitax_tui.streams.from_git.building import Tally, build_stream
 from rsitax_tui.streams.from_git.options import FromGitOptions
-from rsitax_tui.streams.from_git.saved import next_stream
+from rsitax_tui.streams.from_git.trial import CommitVerdict
 from rsitax_tui.streams.house_rules.making import HouseRulesOptions, make_stream
 from rsitax_tui.streams.listing import find_listing
 from rsitax_tui.streams.loading import TERMINAL_DEPARTURE, fit_to_provider, load_stream, tasks_folder
@@ -155,25 +155,37 @@ def make(args: argparse.Namespace) -> int:
 
 
 def from_git(args: argparse.Namespace) -> int:
-    def decided(verdict: CommitVerdict) -> None:
-        word, commit = "kept   " if verdict.kept else "dropped", verdict.commit
-        tell(f"{word} {commit.id[:8]} {commit.subject[:100]}\n        {verdict.reason}")
+    def decided(verdict: CommitVerdict, tally: Tally) -> None:
+        nonlocal so_far
+        so_far, commit = tally, verdict.commit
+        word = "kept   " if verdict.kept else "dropped"
+        is_counted = verdict.kept and tally.wanted and tally.tasks <= tally.wanted
+        count = f" (task {tally.tasks:,} of {tally.wanted:,})" if is_counted else ""
+        tell(f"{word} {commit.id[:8]} {commit.subject[:100]}{count}\n        {verdict.reason}")
 
-    repo = typed_path(args.repo).resolve()
-    options = order_from(args, FromGitOptions, out=args.out or str(next_stream(repository_of(repo) or repo)))
+    so_far: Tally | None = None
+    options = order_from(args, FromGitOptions)
     with _reporting() as (tell, progress):
-        verdicts = asyncio.run(build_stream(options, decided, tell, progress))
-    kept, commits = sum(verdict.kept for verdict in verdicts), counted(len(verdicts), "commit")
-    if not kept:
+        try:
+            tally = asyncio.run(build_stream(options, decided, tell, progress))
+        except KeyboardInterrupt:
+            if so_far and so_far.tasks:
+                tell(f"{so_far.folder} has {counted(so_far.tasks, 'task')}. Run this again to go on.")
+            raise
+    commits, folder = counted(tally.tried, "commit"), shlex.quote(args.out or str(tally.folder))
+    if not tally.tasks:
         offline = " The tests had no network: fetch what they need in --setup, or pass --network."
         raise InputError(
             f"No task came of {commits}, so nothing was written. The reasons are above."
             + ("" if options.network else offline)
         )
-    print_text(f"Made {counted(kept, 'task')} of {commits}. Read each instruction.md, then run:")
-    print_text(f"  rsitax-tui streams check {shlex.quote(options.out)}")
+    in_all = f", so the stream has {tally.tasks:,}" if tally.tasks > tally.made else ""
+    made = f"Made {counted(tally.made, 'task')} of {commits}" if tally.tried else "No commit is new"
+    print_text(f"{made}{in_all}. Read each instruction.md, then run:")
+    print_text(f"  rsitax-tui streams check {folder}")
+    repo = typed_path(args.repo).resolve()
     if top := repository_of(repo):
-        stream = f" --stream {shlex.quote(options.out)}" if args.out else ""
+        stream = f" --stream {folder}" if args.out else ""
         state = shlex.quote(args.repo if top == repo else str(top))
         print_text("To see what its AGENTS.md, CLAUDE.md and skills are worth to your agent:")
         print_text(

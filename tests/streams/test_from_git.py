@@ -39,17 +39,17 @@ def written(repo, folder, **options):
 
 
 def test_each_commit_is_kept_or_dropped_with_its_reason(repo, tmp_path, capsys):
-    change_to(repo, "2", "Make it 2, naïvely")
+    first = change_to(repo, "2", "Make it 2, naïvely")
     commit(repo, "Docs", {"README": "x"})
     commit(repo, "More tests", {"checks/b.sh": "true"})
     commit(repo, "Refactor", {"README": "y", "checks/b.sh": "true; true"})
     commit(repo, "Broken", {"README": "z", "checks/b.sh": "echo boom; false"})
     change_to(repo, "3", "")
-    change_to(repo, "4")
+    last = change_to(repo, "4")
     out = tmp_path / "out"
     status, output = streams(capsys, "from-git", repo, "--out", out, *SCRIPTS, *ON_HOST, "--parallel", "1")
     assert status == 0, output
-    assert [line.strip() for line in output.splitlines()[1:16:2]] == [
+    assert [line.strip() for line in output.splitlines()[15::-2]] == [
         "it has no parent",
         "the test command fails before it and succeeds after it",
         "it adds or changes no tests",
@@ -61,7 +61,7 @@ def test_each_commit_is_kept_or_dropped_with_its_reason(repo, tmp_path, capsys):
         "only the changed tests are run, because with all of them its tests fail after it: boom",
     ]
     stream = load(out)
-    assert [task.name for task in stream.tasks] == ["01-make-it-2-naively", "02-make-it-4"]
+    assert [task.name for task in stream.tasks] == [f"{first[:8]}-make-it-2-naively", f"{last[:8]}-make-it-4"]
     assert (stream.name, stream.chain_history) == ("calc", False)
     assert streams(capsys, "check", out, "--sandbox", "host")[0] == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["calc", "out"]

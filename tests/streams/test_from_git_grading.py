@@ -86,7 +86,7 @@ async def only_task(repo, capsys, *options):
 )
 async def test_tasks_are_offline_and_stand_alone_unless_asked(repo, capsys, options, network, history):
     await only_task(repo, capsys, "--test", UNITTEST, *options)
-    config = tomllib.loads((repo.parent / "out/tasks/01-add-new/task.toml").read_text())
+    config = tomllib.loads(next(repo.parent.glob("out/tasks/*/task.toml")).read_text())
     assert config["environment"]["network_mode"] == network
     assert load(repo.parent / "out").chain_history == history
     # A later task's files hold an earlier task's answer, which a method could carry back to it.
@@ -137,7 +137,8 @@ def test_the_runners_summaries_are_counted(summary, count):
 def test_a_stream_of_an_earlier_release_opens_but_is_not_chosen_unasked(repo, capsys):
     assert streams(capsys, "from-git", repo, *ON_HOST, "--test", UNITTEST)[0] == 0
     folder = newest_stream(repo)
-    (folder / "tasks/01-add-new/tests/counted.awk").unlink()
+    for newer in [folder / "from-git.json", *folder.glob("tasks/*/tests/counted.awk")]:
+        newer.unlink()
     with pytest.raises(InputError, match=f"Make them again.*--stream {folder}"):
         newest_stream(repo)
     assert len(load(folder).tasks) == 1

@@ -68,10 +68,14 @@ def _add_from_git(actions: Commands) -> None:
     )
     parser.add_argument("repo", metavar="REPO", help="a git repository on this machine")
     parser.add_argument(
-        "--out", metavar="DIR", help="a new folder for the stream (in the data folder, where `run` finds it)"
+        "--out",
+        metavar="DIR",
+        help="a new folder, or a stream to add to (in the data folder, where `run` finds it)",
     )
-    which = parser.add_argument_group("commits, along first parents").add_mutually_exclusive_group()
-    which.add_argument("--last", metavar="N", help="the last N (20)")
+    commits = parser.add_argument_group("commits, newest first along first parents")
+    commits.add_argument("--tasks", metavar="N", help="stop at N tasks (20, unless the commits are named)")
+    which = commits.add_mutually_exclusive_group()
+    which.add_argument("--last", metavar="N", help="the last N")
     which.add_argument("--range", metavar="OLD..NEW", help="those after OLD, up to NEW")
     which.add_argument("--commits", nargs="+", metavar="COMMIT", help="exactly these")
     tasks = parser.add_argument_group("tasks")

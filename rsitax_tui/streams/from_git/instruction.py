@@ -33,16 +33,21 @@ When you finish, it is checked by tests that you cannot see, and what works now 
 
 
 def instruction_for(repository: Repository, commit: Commit, changes: Sequence[TreeEntry]) -> str | None:
-    """Made from what people wrote about the commit, never from its code. None if they wrote nothing."""
+    """None if nothing describes the commit. `fairness.py` adds what its tests take for granted."""
+    description = description_of(repository, commit, changes)
+    return _OPENING.format(name=repository.name) + description if description else None
+
+
+def description_of(repository: Repository, commit: Commit, changes: Sequence[TreeEntry]) -> str:
+    """Made from what people wrote about the commit, never from its code."""
     messages = map(_without_boilerplate, repository.messages(commit, MAX_MESSAGES))
     logs = (entry.path for entry in changes if entry.is_file and _is_changelog(entry.path))
     entries = (textwrap.dedent("\n".join(repository.added_lines(commit, path))).strip() for path in logs)
     sections = {"The change": messages, "From the changelog": entries}
     written = {title: "\n\n".join(filter(None, texts)) for title, texts in sections.items()}
-    body = "".join(
+    return "".join(
         f"\n## {title}\n\n{text[:MAX_DESCRIPTION_CHARACTERS]}\n" for title, text in written.items() if text
     )
-    return _OPENING.format(name=repository.name) + body if body else None
 
 
 def _without_boilerplate(message: str) -> str:

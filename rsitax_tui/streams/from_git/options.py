@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from rsitax_tui.core.spec import MAX_PARALLEL, SandboxChoice
 
 MAX_COMMITS = 5000
+USUAL_TASKS = 20
 
 
 class FromGitOptions(BaseModel):
@@ -14,9 +15,10 @@ class FromGitOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     repo: str
-    out: str
+    out: str | None = None
+    tasks: int | None = Field(default=None, gt=0, le=MAX_COMMITS)
     range: str | None = None
-    last: int = Field(default=20, gt=0, le=MAX_COMMITS)
+    last: int | None = Field(default=None, gt=0, le=MAX_COMMITS)
     commits: tuple[str, ...] = ()
 
     test: str | None = Field(default=None, pattern=r"\S")
@@ -32,6 +34,17 @@ class FromGitOptions(BaseModel):
 
     sandbox: SandboxChoice = "auto"
     parallel: int = Field(default=4, gt=0, le=MAX_PARALLEL)
+
+    @property
+    def wanted_tasks(self) -> int | None:
+        """None where the commits are named instead, so that all of them are tried."""
+        return self.tasks or (None if self.range or self.last or self.commits else USUAL_TASKS)
+
+    @property
+    def task_settings(self) -> dict[str, object]:
+        """What decides how a commit's task turns out. All tasks of a stream share it."""
+        about_the_search = {"repo", "out", "tasks", "range", "last", "commits", "sandbox", "parallel"}
+        return self.model_dump(mode="json", exclude=about_the_search)
 
     @field_validator("test_files")
     @classmethod

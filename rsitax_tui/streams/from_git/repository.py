@@ -63,18 +63,18 @@ class Repository:
         if options.commits:
             listed = [name for typed in options.commits for name in typed.replace(",", " ").split()]
             ids = sorted(dict.fromkeys(map(self._resolve, listed[: MAX_COMMITS + 1])), key=self.ancestors)
+            commits = [self._commits("-1", one)[0] for one in ids]
         else:
             span = options.range or "HEAD"
-            count = MAX_COMMITS + 1 if options.range else options.last
+            count = MAX_COMMITS + 1 if options.range else options.last or MAX_COMMITS
             try:
-                walk = ("--first-parent", f"--max-count={count}", "--end-of-options", span, "--")
-                ids = self._text("rev-list", *walk).split()[::-1]
+                commits = self._commits("--first-parent", f"--max-count={count}", "--end-of-options", span)
             except GitFailed as failure:
                 raise InputError(f"'{span}' names no commits of {self.name}: {failure}") from None
-        if not 0 < len(ids) <= MAX_COMMITS:
-            found = "more" if ids else "none"
+        if not 0 < len(commits) <= MAX_COMMITS:
+            found = "more" if commits else "none"
             raise InputError(f"Choose 1 to {MAX_COMMITS:,} commits; that is {found}. A range is OLD..NEW.")
-        return [self._commit(one) for one in ids]
+        return commits
 
     def messages(self, commit: Commit, at_most: int) -> list[str]:
         """Its own, and then those of the commits that it merged, oldest first."""
@@ -176,9 +176,9 @@ class Repository:
     def ancestors(self, commit_id: str) -> int:
         return int(self._text("rev-list", "--count", commit_id))
 
-    def _commit(self, commit_id: str) -> Commit:
-        parents, _, subject = self._log("%P%n%s", "-1", commit_id)[0].partition("\n")
-        return Commit(commit_id, parents.partition(" ")[0] or None, subject)
+    def _commits(self, *walk: str) -> list[Commit]:
+        fields = (entry.split("\n", 2) for entry in reversed(self._log("%H%n%P%n%s", *walk)))
+        return [Commit(one, parents.partition(" ")[0] or None, subject) for one, parents, subject in fields]
 
     def _diff(self, commit: Commit, *paths: str) -> str:
         return self._text("diff-tree", "-U0", str(commit.parent), commit.id, "--", *paths)
