@@ -88,14 +88,16 @@ class TranscriptRows:
             if log := step.outcome.verifier_log:
                 yield self.folded("log", partial(self._journal.text, log))
             for name, check in step.outcome.checks.items():
-                yield self.folded("check", partial(self._check_log, name, check))
+                yield self._row(("check", name), None, "", Fold(partial(self._check, name, check)), None)
         elif step.abandoned:
             text = "Interrupted. What it spent stays on the ledger."
             yield Row(partial(hanging, lead("", "ended"), (text, WARNING)))
 
-    def _check_log(self, name: str, check: CheckResult) -> str:
+    def _check(self, name: str, check: CheckResult) -> list[Passage]:
         result = {True: "passed", False: "failed", None: "does not count"}[check.passed]
-        return f"{name} {result}\n{self._journal.text(check.log)}".rstrip()
+        heading = Passage("check", f"{name} {result}", WARNING if check.passed is False else "")
+        log = self._journal.text(check.log)
+        return [heading, Passage("log", log)] if log.strip() else [heading]
 
     def request_note(self, call: int) -> str:
         if call not in self._notes:
