@@ -28,6 +28,7 @@ SANDBOXES = [
         for name in ("bubblewrap", "docker")
     ),
 ]
+HOOK = ".git/hooks/post-index-change"
 REPOSITORY = """
 mkdir src old && seq 10 >src/a && seq 100 200 >old/b && echo gone >old/c && echo cache/ >.gitignore
 git init -q .
@@ -89,6 +90,23 @@ async def test_a_check_reaches_neither_the_agent_nor_the_grade_nor_another_check
     assert seen[0] == seen[1]
     assert outcome.solved is solved
     assert report(path)["tasks"][0]["checks"] == {"first": True, "second": True, "clean": True}
+
+
+async def test_in_a_git_checkout_our_files_are_no_part_of_the_change(tmp_path, server):
+    (tmp_path / "own/lib").mkdir(parents=True)
+    (tmp_path / "own/AGENTS.md").write_text("Be tidy.\n")
+    (tmp_path / "own/lib/AGENTS.md").write_text("Be very tidy.\n")
+    stream = write_stream(tmp_path, 1)
+    first = "mkdir lib && touch lib/a && git init -q . && git add -A && git commit -qm Start"
+    with Path(stream, "job-01/task.toml").open("a") as config:
+        config.write(f'[environment.healthcheck]\ncommand = "{first}"\n')
+    does(server, "cat lib/AGENTS.md >done.txt && git add -A && git commit -qm Work")
+    spec = served(server, stream, method="fixed", state=str(tmp_path / "own"))
+    path = await simulate(tmp_path, **spec, check=["history=git log --format=%s; git ls-files -co"])
+
+    (task,) = report(path)["tasks"]
+    assert (task["files_changed"], task["lines_added"], task["lines_removed"]) == (1, 1, 0)
+    assert log_of(path, "history").split() == ["Work", "Start", "README", "done.txt", "lib/a"]
 
 
 async def test_work_that_makes_a_check_hang_fails_it(tmp_path, server, monkeypatch):
@@ -176,6 +194,7 @@ async def output(sandbox, command):
         ("mv old/b src/b; echo more >>lock", (2, 1, 0)),
         ("git init -q nested; echo 11 >>src/a", (1, 1, 0)),
         ("rm -rf .git", None),
+        (f"printf '#!/bin/sh\\necho >>lock' >{HOOK}; chmod +x {HOOK}", (0, 0, 0)),
     ],
 )
 async def test_the_size_is_of_all_that_the_agent_changed_and_nothing_else(checkout, work, changes):
@@ -185,7 +204,9 @@ async def test_the_size_is_of_all_that_the_agent_changed_and_nothing_else(checko
     assert await output(sandbox, state) == before
     await output(sandbox, work)
     expected = changes and Changes(files=changes[0], added=changes[1], removed=changes[2])
+    before = await output(sandbox, "cat lock")
     assert await measure_changes(sandbox) == expected
+    assert await output(sandbox, "cat lock") == before
 
 
 async def test_the_copy_has_commits_deletions_links_and_modes_and_its_own_ignored_folders(checkout):

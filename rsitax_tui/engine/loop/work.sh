@@ -2,7 +2,10 @@
 set -e
 export LC_ALL=C
 unset TAR_OPTIONS
-git() { command git -c safe.directory='*' "$@"; }
+# The repository's own settings must not have git run a hook, or write into it.
+git() {
+    command git -c safe.directory='*' -c core.hooksPath=/dev/null -c core.fsmonitor= -c core.splitIndex=false "$@"
+}
 
 # Stages every file in an index and a store of our own, so that the task's repository stays as it is.
 stage() {

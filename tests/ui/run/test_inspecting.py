@@ -266,3 +266,16 @@ def test_a_rerun_that_crashed_is_not_marked_as_a_plain_failure(path):
                 file.end(step, file.talk(step, 100), solved=False, ending=ending)
     run = file.run
     assert latest_reruns(run, run.artifact(candidate), run.update(1)).plain == "candidate validation ✗!"
+
+
+async def test_each_check_of_a_task_shows_its_own_result_and_output(path):
+    with RunFile(path, (1,), window=0) as file:
+        results = {"lint": (False, "[bold]a.py is too long"), "types": (None, "mypy: not found")}
+        checks = {
+            name: events.CheckResult(passed=passed, log=file.writer.put_text(log))
+            for name, (passed, log) in results.items()
+        }
+        file.task(work={"checks": checks})
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("2")
+        await user.sees("lint failed", "[bold]a.py is too long", "types does not count", "mypy: not found")
