@@ -59,23 +59,23 @@ def run(args: argparse.Namespace) -> int:
     if (args.ablate or spec.without) and not own_files:
         flag = "--ablate" if args.ablate else "--without"
         raise InputError(f"{flag} leaves out parts of your own files. Add --method fixed and --state PATH.")
-    if args.ablate and (len(own_files) > 1 or spec.without):
-        raise InputError("--ablate takes one --state, and no --without: it leaves out each part in turn.")
-    parts = []
+    if args.ablate and (len(own_files) > 1 or spec.without or spec.until_decided):
+        raise InputError("--ablate takes one --state, and neither --without nor --until-decided.")
     for path in own_files:
         whole = spec.model_copy(update={"state": path, "without": None})
         given = given_state(whole, find_method(giver))
         say("\n  ".join([f"From {Path.cwd().name if path == '.' else path}, the agent gets:", *given.taken]))
         if args.ablate:
-            parts = _parts_to_ablate(whole, given.state)
-    job = race_job([spec.model_copy(update={"method": name}) for name in methods], states, parts, args.out)
+            _announce_ablation(whole, given.state)
+    specs = [spec.model_copy(update={"method": name}) for name in methods]
+    job = race_job(specs, states, args.out, ablate=args.ablate)
     if args.out and len(job.runs) > 1:
         raise InputError("--out names one file, but a race has one per method. Use a sweep for a folder.")
     return carry_out(job, args)
 
 
-def _parts_to_ablate(spec: RunSpec, state: State) -> list[str]:
-    """Names the skills and sections of a person's files, and says which they are."""
+def _announce_ablation(spec: RunSpec, state: State) -> None:
+    """Lists the skills and sections of a person's files. Raises InputError if they cannot be ablated."""
     if state.differs_by_chain:
         raise InputError("--ablate needs one set of files, but --state gives each chain its own.")
     parts = part_names(state, places_of(spec))
@@ -86,11 +86,10 @@ def _parts_to_ablate(spec: RunSpec, state: State) -> list[str]:
         )
     if len(parts) > MAX_PARTS:
         raise InputError(
-            f"{spec.state} has {len(parts):,} parts, and --ablate takes at most {MAX_PARTS}, since each "
-            "costs a whole run. Name one file or folder in it, or leave out one part with --without."
+            f"{spec.state} has {len(parts):,} parts, and --ablate takes at most {MAX_PARTS}, since among "
+            "so many none would stand out. Name one file or folder, or leave out one part with --without."
         )
-    say("\n  ".join([f"{counted(len(parts), 'more run')} each leave out one part:", *parts]))
-    return parts
+    say("\n  ".join([f"On each task, two runs share out these {len(parts)} parts at random:", *parts]))
 
 
 def own_stream(spec: RunSpec, states: Sequence[str]) -> str | None:

@@ -169,6 +169,8 @@ class History:
 
     def fork_place(self, after: int) -> Place:
         """The last place that a fork shares: task `after`, and the update that followed it, if one did."""
+        if self.spec.until_decided or self.method.dealt_parts:
+            raise InputError("This run is of use only beside the other of its pair, so it cannot be forked.")
         tasks = len(self.started.tasks)
         scored = next((n for n in range(tasks) if scored_key(n + 1) not in self.finished_steps), tasks)
         if after >= tasks:

@@ -102,6 +102,8 @@ class MethodInfo(Record):
     """Its class declares `needs_own_files`. In runs that do not record this, one method did."""
     whole_state: str | None = None
     """With `--without`: the digest that the state would have had with nothing left out."""
+    dealt_parts: tuple[str, ...] = ()
+    """In one of the two runs of `--ablate`: the parts of which each task gets a random half."""
     taken: tuple[str, ...] = ()
     """With `own_files`: lines that say which of a person's files were taken, and which were not."""
 

@@ -157,7 +157,7 @@ class Standing:
 
 def standing_of(comparison: Comparison) -> Standing | None:
     """None unless two or more comparable runs are scored on the same tasks."""
-    lanes = [lane for lane in comparison.lanes if lane.run and not lane.run.is_oracle]
+    lanes = [lane for lane in comparison.lanes if lane.run and not (lane.run.is_oracle or lane.run.is_half)]
     if not comparison.study or comparison.caveats or not comparison.shared_tasks or len(lanes) < 2:
         return None
     if not all(lane.score.tasks for lane in lanes):

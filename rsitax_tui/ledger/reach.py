@@ -1,5 +1,6 @@
 """Which parts of a person's files were in the requests that reached the model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rsitax_tui.ledger.run import Run
@@ -29,6 +30,11 @@ def part_reach(run: Run) -> list[PartReach]:
     return list(parts.values())
 
 
-def unsent_parts(run: Run) -> list[str]:
-    """The names of those that no request has held so far, and that so had no effect."""
-    return [part.name for part in part_reach(run) if not part.sent]
+def unsent_parts(halves: Sequence[Run]) -> list[str]:
+    """Of the parts that the runs of an ablation share out, those that no request has held so far."""
+    reach = [part for run in halves for part in part_reach(run)]
+    unsent = {part.name for part in reach} - {part.name for part in reach if part.sent}
+    names = halves[0].method.dealt_parts
+    # Parts of one name are numbered anew in each half, so the requests do not tell them apart.
+    repeated = tuple(name for name in names if f"{name} (2)" in names)
+    return [name for name in names if name in unsent and not name.startswith(repeated)]

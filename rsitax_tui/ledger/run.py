@@ -113,6 +113,11 @@ class Run:
         """Its agent is given nothing and learns nothing, so it is the natural baseline."""
         return self.method.learns == "nothing" and not self.method.own_files
 
+    @property
+    def is_half(self) -> bool:
+        """It is one of the two runs of `--ablate`, which speak only of the parts that they share out."""
+        return bool(self.method.dealt_parts)
+
     def is_whole_of(self, other: "Run") -> bool:
         """`other` had the same files but for one part, and the same tasks and luck."""
         ours, theirs = ((run.stream, run.solver, run.spec.seed, run.spec.shuffle) for run in (self, other))

@@ -7,11 +7,14 @@ that ran under the same conditions, and its verdicts share one 5%.
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
+from rsitax_tui.core.halves import HALVES
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.ledger.caveats import differences
 from rsitax_tui.ledger.identity import conditions_of, option_values, repeat_of, setting_of, variants_of
+from rsitax_tui.ledger.reach import unsent_parts
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.verdict import Contest, Pair, Verdict, judge, verdict_of
 
@@ -60,20 +63,26 @@ class Study:
 
     @property
     def part_verdicts(self) -> list[Verdict]:
-        """A person's whole files against each copy that lacks a part, so that a gain is that part's."""
+        """A person's files with each part against the same without it, so that a gain is that part's."""
         return [verdict for race in self._races if race.of_parts for verdict in self._verdicts_in(race)]
+
+    @property
+    def unsent_parts(self) -> list[str]:
+        """Those of an ablation that never reached the model. They get no verdict, and no share of the 5%."""
+        return list(dict.fromkeys(part for pairs in self._halves for part in unsent_parts([*chain(*pairs)])))
 
     @property
     def pairs(self) -> list[Pair]:
         """Each run that is not its own baseline, with that baseline."""
-        pairs = [(run, self.baseline_of(run)) for run in self.runs]
+        pairs = [(run, self.baseline_of(run)) for run in self.runs if not run.is_half]
         return [(run, baseline) for run, baseline in pairs if baseline is not run]
 
     @property
     def left_out(self) -> dict[Run, str]:
         """The runs that are in no verdict, where there are verdicts, and why."""
         contests = [contest for race in self._races.values() for contest in race]
-        judged = {run for contest in contests for pair in contest.pairs for run in pair}
+        matches = [*(contest.pairs for contest in contests), *self._halves]
+        judged = {run for pairs in matches for pair in pairs for run in pair}
         counted = set(self._counted)
         return {
             run: _NO_PARTNER if run in counted else _COUNTED_ONCE
@@ -101,7 +110,7 @@ class Study:
     def _holding(self, pair: Pair) -> Verdict | None:
         for race, contests in self._races.items():
             for number, contest in enumerate(contests):
-                if pair in contest.pairs:
+                if pair in contest.pairs and not contest.part:
                     return self._verdicts_in(race)[number]
         return None
 
@@ -129,12 +138,23 @@ class Study:
         matches = []
         for arm in self.arms:
             baselines = self._baselines(arm[0], self._counted)
-            if arm[0] not in baselines:
+            if arm[0] not in baselines and not arm[0].is_half:
                 pairs = self._paired(arm, lambda run: self._baselines(run, self._counted))
                 # With no fit baseline it meets the closest, and its verdict says how the two differ.
                 pairs = pairs or [(arm[0], self._closest_first(arm[0], baselines)[0])]
                 matches += _grouped(pairs, lambda pair: pair[1].is_plain or self._variant[pair[1]])
         return matches
+
+    @cached_property
+    def _halves(self) -> list[list[Pair]]:
+        """For each ablation, its two runs in each repeat."""
+
+        def other_halves(run: Run) -> list[Run]:
+            alike = (each for each in self._counted if each.started.state.digest == run.started.state.digest)
+            return [each for each in alike if each.spec.without == HALVES[1]]
+
+        firsts = (arm for arm in self.arms if arm[0].spec.without == HALVES[0])
+        return list(filter(None, (self._paired(arm, other_halves) for arm in firsts)))
 
     @cached_property
     def _partners(self) -> dict[Run, Run]:
@@ -153,6 +173,10 @@ class Study:
                 repeats = next(arm for arm in self.arms if baseline in arm)
                 contest = Contest(pairs, [each for each in repeats if each.status == "finished"])
                 races[_Race(self._conditions[run], of_parts=False)].append(contest)
+        for pairs in self._halves:
+            run, unsent = pairs[0][0], unsent_parts([*chain(*pairs)])
+            contests = [Contest(pairs, part=part) for part in run.method.dealt_parts if part not in unsent]
+            races[_Race(self._conditions[run], of_parts=True)] += contests
         return dict(races)
 
     def _paired(self, arm: Sequence[Run], baselines: Callable[[Run], Sequence[Run]]) -> list[Pair]:
@@ -181,7 +205,7 @@ class Study:
         def rank(other: Run) -> tuple[bool, ...]:
             elsewhere = self._conditions[other] != self._conditions[run]
             is_standard = other.is_plain and other.method.name in BUILT_IN
-            return other.fork is not None, not other.is_plain, not is_standard, elsewhere
+            return other.is_half, other.fork is not None, not other.is_plain, not is_standard, elsewhere
 
         alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
         if all(self._variant[other] == self._variant[run] for other in alike):
@@ -206,7 +230,7 @@ class Study:
         return [other for other in versions if self._variant[other] == first]
 
     def _is_version(self, run: Run) -> bool:
-        is_own = run.method.own_files and not (run.is_oracle or run.fork)
+        is_own = run.method.own_files and not (run.is_oracle or run.fork or run.is_half)
         return is_own and not self.baseline_of(run).is_whole_of(run)
 
     def _closest_first(self, run: Run, others: Sequence[Run]) -> list[Run]:

@@ -5,6 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
+from rsitax_tui.core.halves import has_part
+from rsitax_tui.core.place import Place
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.caveats import caveats
 from rsitax_tui.ledger.choice import Choice, Round, choice_between, mean_round, rounds_of
@@ -33,6 +35,8 @@ class Contest(NamedTuple):
     """One for each repeat."""
     baseline_repeats: Sequence[Run] = ()
     """They tell what a retry buys, even on seeds where the method did not run."""
+    part: str | None = None
+    """With the halves of an ablation: on each task, the run that had this part is set against the other."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +44,8 @@ class Verdict(Findings):
     """What running both again, on tasks like these, would show on average."""
 
     pairs: Sequence[Pair]
+    part: str | None = None
+    """As in its Contest."""
     tasks: int
     chains: int
     """Both are counted over all seeds."""
@@ -123,8 +129,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
     tasks: list[PairedTask] = []
     costs: dict[Unit, tuple[list[float], list[float]]] = {unit: ([], []) for unit in _UNITS}
     extra, estimated, learns = Extra(), False, any(map(_learns, runs))
-    for repeat, (run, baseline) in enumerate(contest.pairs):
-        paired, first_place = paired_tasks(run, baseline)
+    for repeat, (run, baseline), paired, first_place in paired_sides(contest.pairs, contest.part):
         for ours, theirs in paired:
             task, chain = (ours.name, ours.digest), (repeat, ours.chain)
             tasks.append(PairedTask(task, chain, ours.position, ours.solved, theirs.solved))
@@ -139,6 +144,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
 
     counted = Verdict(
         pairs=contest.pairs,
+        part=contest.part,
         tasks=len(tasks),
         chains=len({task.chain for task in tasks}),
         distinct_tasks=len({task.task for task in tasks}),
@@ -152,7 +158,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
         caveats=list(dict.fromkeys(text for pair in contest.pairs for text in caveats(pair))),
         gain=_UNKNOWN,
     )
-    if not learns:
+    if not (learns or contest.part):
         choice = _choice(contest.pairs, prices)
         counted = replace(counted, choice=replace(choice, use=None) if counted.caveats else choice)
     if not tasks:
@@ -160,6 +166,21 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
     known = {unit: Costs(*lists) for unit, lists in costs.items() if unit == "tokens" or extra.usd}
     evidence = Evidence(tasks, known, learns=learns, watched=counted.watched)
     return replace(counted, rival=_rival(counted, contest.baseline_repeats, prices)), evidence
+
+
+def paired_sides(
+    pairs: Sequence[Pair], part: str | None
+) -> Iterator[tuple[int, Pair, list[tuple[Task, Task]], Place]]:
+    """Each repeat's number, its runs, and their `paired_tasks`. For a part, the two runs take both sides."""
+    for repeat, (run, baseline) in enumerate(pairs):
+        if part is None:
+            yield repeat, (run, baseline), *paired_tasks(run, baseline)
+            continue
+        for holder, other in ((run, baseline), (baseline, run)):
+            paired, first_place = paired_tasks(holder, other)
+            half, seed = holder.spec.without or "", holder.spec.seed
+            held = [pair for pair in paired if has_part(half, seed, pair[0].name, part)]
+            yield repeat, (holder, other), held, first_place
 
 
 def _choice(pairs: Sequence[Pair], prices: Prices) -> Choice:

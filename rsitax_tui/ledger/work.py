@@ -7,9 +7,8 @@ from statistics import median_low
 from rsitax_tui.journal.events import Changes
 from rsitax_tui.ledger.evidence import Basis, Evidence, Findings, PairedTask, shared_tests, withheld
 from rsitax_tui.ledger.inference import untested
-from rsitax_tui.ledger.pairing import paired_tasks
 from rsitax_tui.ledger.parts import Task
-from rsitax_tui.ledger.verdict import Verdict
+from rsitax_tui.ledger.verdict import Verdict, paired_sides
 
 
 @dataclass(frozen=True)
@@ -56,10 +55,10 @@ def check_verdicts(verdict: Verdict) -> list[CheckVerdict]:
 
 
 def _paired(verdict: Verdict, name: str) -> Iterator[PairedTask]:
-    for repeat, (run, baseline) in enumerate(verdict.pairs):
+    for repeat, (run, baseline), paired, _ in paired_sides(verdict.pairs, verdict.part):
         # Two commands under one name are two checks.
         if run.spec.checks.get(name) == baseline.spec.checks.get(name):
-            for ours, theirs in paired_tasks(run, baseline)[0]:
+            for ours, theirs in paired:
                 one, other = passed_check(ours, name), passed_check(theirs, name)
                 if one is not None and other is not None:
                     yield PairedTask(
@@ -88,8 +87,8 @@ def paired_changes(verdict: Verdict) -> tuple[Changes, Changes] | None:
     """A method's typical change and its baseline's, on the tasks where both were measured."""
     pairs = [
         tasks
-        for run, baseline in verdict.pairs
-        for tasks in paired_tasks(run, baseline)[0]
+        for _, _, paired, _ in paired_sides(verdict.pairs, verdict.part)
+        for tasks in paired
         if all(task.outcome and task.outcome.changes for task in tasks)
     ]
     ours, theirs = (typical_changes(tasks[side] for tasks in pairs) for side in (0, 1))

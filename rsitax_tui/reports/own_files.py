@@ -19,9 +19,9 @@ _SKILLS_NOTE = (
     "It is a part of carrying. Reading a skill is own work."
 )
 _PARTS_NOTE = (
-    "Each row is the whole against a copy without that part, so it shows what the part adds to the rest. "
-    "Two parts that say the same thing both look useless. Gains are in points of accuracy, and brackets hold "
-    "95% intervals. The verdicts allow for trying many parts. "
+    "Each row sets the rollouts that had the part against those of the same tasks that lacked it. "
+    "Gains are in points of accuracy, and brackets hold 95% intervals. "
+    "The verdicts allow for trying many parts. "
     '"Cannot tell" does not mean that a part is useless.'
 )
 
@@ -102,7 +102,7 @@ def _if_tested(key: str, header: str, write: Callable[[VerdictText], str]) -> Co
 
 
 PART = Columns[VerdictText](
-    Column("part", "part", lambda text: text.runs[1].spec.without or ""),
+    Column("part", "part", lambda text: text.verdict.part or text.runs[1].spec.without or ""),
     Column("solves", value=_solves),
     Column("spends", value=_spends),
     *VERDICT.hiding(summary=True, spend=True),
@@ -120,7 +120,11 @@ def parts_table(study: Study) -> Table:
     labels = dict(zip(study.runs, run_labels(study.runs), strict=True))
     texts = [VerdictText(verdict, labels[verdict.pairs[0][0]], "") for verdict in study.part_verdicts]
     shown = PART.choose("label", "part", "with", "without", "part_gain", "spend", "carrying", "summary")
-    shown = shown.headed(label="of").hiding(label=len({text.method for text in texts}) == 1)
+    # Between random halves, the other parts' sizes would drown out a part's own.
+    by_halves = any(text.verdict.part for text in texts)
+    shown = shown.headed(label="of").hiding(
+        label=len({text.method for text in texts}) == 1, carrying=by_halves
+    )
     return shown.table(
         "What each part is worth", texts, _PARTS_NOTE, any(run.simulated for run in study.runs)
     )

@@ -362,4 +362,6 @@ def left_out_notes(study: Study) -> list[str]:
     by_reason: dict[str, list[str]] = {}
     for run, reason in study.left_out.items():
         by_reason.setdefault(reason, []).append(labels[run])
+    if study.unsent_parts:
+        by_reason["no request to the model held them"] = study.unsent_parts
     return [f"In no verdict, because {reason}: {', '.join(names)}." for reason, names in by_reason.items()]

@@ -1,13 +1,15 @@
-"""How often verdicts are wrong, and whether `plan` reaches its power. The figures are in docs/verdicts.md.
+"""How often verdicts and choices are wrong, and the power of plans and ablations.
 
-python -m tests.benchmarks.calibration [RACES]
+The figures are in docs/verdicts.md.
+
+python -m tests.benchmarks.calibration [RACES] [verdicts | choices | ablations]
 """
 
 import sys
 from dataclasses import replace
 
 from rsitax_tui.ledger.power import SPREAD, Goal
-from tests.support.trials import Design, power, rates
+from tests.support.trials import Design, ablations, choices, power, rates
 
 _ALL_OR_NOTHING = Design(89, seeds=5, learns=True, spread=0.15, all_or_nothing=True)
 _SIX_ARMS = Design(12, 5, arms=6, learns=True, spread=0.25, all_or_nothing=True)
@@ -35,6 +37,22 @@ ALIKE = {
     "Six arms of all or nothing (25 points either way), 8 chains of 12": replace(_SIX_ARMS, chains=8),
     "The same, 9 chains": replace(_SIX_ARMS, chains=9),
 }
+CHOICES = {
+    "10 points better": Design(0, gain=0.1),
+    "10 points worse": Design(0, gain=-0.1),
+    "5 points better": Design(0, gain=0.05),
+    "5 points worse": Design(0, gain=-0.05),
+    "The same": Design(0),
+    "As accurate, and 20% cheaper": Design(0, cost=0.8),
+    "10 points better, with heavy-tailed costs": Design(0, gain=0.1, cost_noise=(1.5, 1.5)),
+}
+PARTS, WORTH = 12, 0.1
+# The last has a fifth of the first one's rollouts.
+ABLATIONS = (
+    ("A run without each part", PARTS + 1, 380),
+    ("Random halves", 2, 380),
+    ("Random halves", 2, 494),
+)
 
 
 def planned(gain):
@@ -48,7 +66,7 @@ def planned(gain):
         yield f"{chains} chains of {length}", Design(length, chains, learns=True, gain=gain, spread=SPREAD)
 
 
-def main(count):
+def show_verdicts(count):
     print(f"{count} races a row, or a third as many if watched. Every arm equals its baseline on average.")
     print("| Race | Gain claimed | Cost claimed | Pays |")
     for seed, (name, design) in enumerate(ALIKE.items()):
@@ -67,5 +85,24 @@ def main(count):
             print(f"| {gain * 100:.0f} points | {name} | {power(design, count // 2):.1%} |", flush=True)
 
 
+def show_choices(count):
+    print("\n| The file is | File chosen | Mean tasks | Gain or loss claimed |")
+    for seed, (name, design) in enumerate(CHOICES.items(), start=1):
+        seen = choices(design, count, seed)
+        print(f"| {name} | {seen['method']:.1%} | {seen['tasks']:.0f} | {seen['gain']:.1%} |", flush=True)
+
+
+def show_ablations(count):
+    print(f"\nOne of {PARTS} parts is worth {WORTH * 100:.0f} points.")
+    print("| Design | Tasks | Rollouts | Found | Any false finding |")
+    for name, runs, tasks in ABLATIONS:
+        seen = ablations(tasks, PARTS, WORTH, count, by_halves=runs == 2)
+        print(
+            f"| {name} | {tasks} | {runs * tasks:,} | {seen['power']:.1%} | {seen['false']:.1%} |", flush=True
+        )
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    tables = {"verdicts": show_verdicts, "choices": show_choices, "ablations": show_ablations}
+    for name in sys.argv[2:] or tables:
+        tables[name](int(sys.argv[1]) if len(sys.argv) > 1 else 1000)

@@ -10,6 +10,7 @@ from rsitax_tui.engine.setup.races import resumed_race
 from rsitax_tui.journal.library import find_runs, saved_runs
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ledger.study import Study
 from tests.support.model import as_options, diligent, served, write_stream
 from tests.support.runs import carry_out
 
@@ -21,19 +22,35 @@ def costing_1000(request):
 def test_the_printed_command_finishes_an_ablation_and_pays_for_nothing_twice(tmp_path, server, capsys):
     server.answer = costing_1000
     (tmp_path / "AGENTS.md").write_text("".join(f"## Part {n}\n\nRule {n}.\n\n" for n in range(5)))
-    spec = served(server, write_stream(tmp_path, 1), method="static,fixed", state=str(tmp_path / "AGENTS.md"))
+    spec = served(server, write_stream(tmp_path, 2), method="static,fixed", state=str(tmp_path / "AGENTS.md"))
     assert main(["run", *as_options(spec), "--ablate", "--parallel", "1", "--max-tokens", "9k"]) == 3
     (command,) = map(shlex.split, re.findall(r"rsitax-tui (resume .*)", capsys.readouterr().err))
 
-    job = resumed_race(find_runs(command[1:]), Resume(path=tmp_path))
-    assert job.parallel == 1
-    assert [bool(open_run(order.path).spec.without) for order in job.runs] == [False] * 2 + [True] * 5
     assert (main(command), server.billed()) == (3, 9000)
     # A new cap is for the whole race, with what its finished runs have spent.
     assert (main([*command, "--max-tokens", "15k"]), server.billed()) == (3, 15_000)
-    assert (main([*command, "--max-tokens", "none"]), server.billed()) == (0, 21_000)
-    assert [open_run(path).status for path in saved_runs()] == ["finished"] * 7
+    assert (main([*command, "--max-tokens", "none"]), server.billed()) == (0, 24_000)
+    assert [open_run(path).status for path in saved_runs()] == ["finished"] * 4
     assert main(command) == 0
+
+
+async def test_an_ablation_with_a_run_for_each_part_resumes_in_turns(tmp_path, server):
+    """As earlier releases made them."""
+    server.answer = costing_1000
+    (tmp_path / "AGENTS.md").write_text("".join(f"## Part {n}\n\nRule {n}.\n\n" for n in range(2)))
+    options = served(server, write_stream(tmp_path, 1), method="fixed", state=str(tmp_path / "AGENTS.md"))
+    parts = [None, "section Part 0", "section Part 1"]
+    orders = [Start(spec=RunSpec(**options, name="old", parallel=1, without=part)) for part in parts]
+    await carry_out(*orders, max_tokens=3000, parallel=1)
+
+    job = resumed_race(find_runs(["old"]), Resume(path=tmp_path, max_tokens="none"))
+    assert job.parallel == 1
+    await carry_out(*job.runs, max_tokens="none", parallel=1)
+    verdicts = Study([open_run(order.path) for order in job.runs]).part_verdicts
+    assert [(each.pairs[0][1].spec.without, each.tasks) for each in verdicts] == [
+        (part, 1) for part in parts[1:]
+    ]
+    assert server.billed() == 9000
 
 
 async def test_raising_one_cap_of_a_race_leaves_the_other_shared(tmp_path, server):

@@ -1,4 +1,4 @@
-"""Races of a person's own files: two versions, and the whole against copies that lack a part."""
+"""Races of a person's own files: two versions, and what each part of them is worth."""
 
 import csv
 import json
@@ -8,6 +8,7 @@ import pytest
 from rsitax_tui.cli import main
 from rsitax_tui.cli.run import own_stream
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.halves import HALVES, has_part
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.ledger.loading import open_run
@@ -18,14 +19,18 @@ from rsitax_tui.streams.from_git.saved import next_stream
 from tests.methods.test_own_files import write
 from tests.support.billing_server import BillingServer
 from tests.support.journals import write_scored
-from tests.support.model import as_options, completing, diligent, served, write_stream
+from tests.support.model import as_options, completing, diligent, job_of, served, turn_of, write_stream
 
 RULES = "# Rules\n## Files\nThe file is called DONE-TXT.\n## Manners\nBe polite.\n"
 
 
-def race(folder, *options):
+def if_told(request):
     """The model solves a task only if it is told the file's name."""
-    with BillingServer(lambda r: diligent(r) if "DONE-TXT" in r.text else completing()) as server:
+    return diligent(request) if "DONE-TXT" in request.text else completing()
+
+
+def race(folder, *options):
+    with BillingServer(if_told) as server:
         spec = served(server, write_stream(folder, 1), method="static,fixed")
         assert main(["run", *as_options(spec), *map(str, options)]) == 0
     order = ("Static", "Fixed", "Without")
@@ -44,19 +49,65 @@ def test_two_versions_race_static_and_each_other(tmp_path):
     ]
 
 
-def test_ablation_judges_each_part_against_the_whole(tmp_path, capsys):
-    runs = race(tmp_path, "--state", write(tmp_path / "own", {"AGENTS.md": RULES}), "--ablate")
-    printed = capsys.readouterr()
-    assert "the agent gets:\n  AGENTS.md, with each task" in printed.err
-    assert "What each part is worth" in printed.out
+def test_without_judges_the_part_against_the_whole(tmp_path):
+    runs = race(tmp_path, "--state", write(tmp_path / "own", {"AGENTS.md": RULES}), "--without", "manners")
     found = json.loads(render(runs, "json"))
     assert [each["label"] for each in found["verdicts"]] == ["Fixed own"]
-    parts = [(each["part"], each["gain"], each["solves"]) for each in found["parts"]]
-    assert parts == [("section Files", 1, "cannot_tell"), ("section Manners", 0, "cannot_tell")]
+    (part,) = found["parts"]
+    assert (part["part"], part["gain"], part["solves"]) == ("section Manners", 0, "cannot_tell")
+    assert part["extra_tokens"]["carry"] == pytest.approx(part["extra_tokens"]["total"], abs=3) != 0
+
+
+def test_two_runs_of_random_halves_find_the_part_that_helps(tmp_path, capsys):
+    rules = RULES + "".join(f"## Rule {n}\nKeep rule number {n} in mind.\n" for n in range(4))
+    own = write(tmp_path / "own", {"AGENTS.md": rules, "docs/AGENTS.md": "Nobody works in this folder."})
+    with BillingServer(if_told) as server:
+        spec = served(server, write_stream(tmp_path, 12), method="fixed", state=str(own))
+        assert main(["run", *as_options(spec), "--ablate"]) == 0
+    printed = capsys.readouterr().out
+    assert "What each part is worth" in printed
+    assert "no request to the model held them: file docs/AGENTS.md." in printed
+
+    openings = [request for request in server.requests if turn_of(request) == 1]
+    for words in ("DONE-TXT", "Be polite", "rule number 3"):
+        assert sorted(job_of(each) for each in openings if words in each.text) == list(range(1, 13))
+    runs = [open_run(path) for path in saved_runs()]
+    found = json.loads(render(runs, "json"))
+    assert (len(runs), found["verdicts"], found["left_out"]) == (2, [], [])
+    helping, *others = found["parts"]
+    assert (helping["part"], helping["gain"], helping["solves"]) == ("section Files", 1, "more")
+    assert [each["solves"] for each in others] == ["cannot_tell"] * 5
+    assert {(each["tasks"], each["arms"]) for each in found["parts"]} == {(12, 12)}
     header, *rows = csv.reader(as_csv(runs, "parts").splitlines())
-    assert [len(row) for row in rows] == [len(header)] * 2 and {"simulated", "estimated"} <= set(header)
-    manners = found["parts"][1]["extra_tokens"]
-    assert manners["carry"] == pytest.approx(manners["total"], abs=3) != 0
+    assert [len(row) for row in rows] == [len(header)] * 6 and {"simulated", "estimated"} <= set(header)
+    assert main(["fork", str(runs[0].path), "--after", "1"]) == 2
+
+
+def test_the_halves_are_no_arms_of_the_race_beside_them(tmp_path):
+    runs = race(tmp_path, "--state", write(tmp_path / "own", {"AGENTS.md": RULES}), "--ablate")
+    for order in (runs, runs[::-1]):
+        found = json.loads(render(order, "json"))
+        assert [(each["label"], each["arms"]) for each in found["verdicts"]] == [("Fixed own", 1)]
+        assert [each["part"] for each in found["parts"]] == ["section Files", "section Manners"]
+
+
+def test_a_useless_part_meets_a_useful_one_half_of_the_time():
+    alike = [
+        has_part(HALVES[0], 0, f"task-{n}", "a") == has_part(HALVES[0], 0, f"task-{n}", "b")
+        for n in range(2000)
+    ]
+    assert sum(alike) == pytest.approx(1000, abs=70)
+    # Stored runs are judged by these coins.
+    assert [has_part(HALVES[0], 0, str(n), "a") for n in range(8)] == [
+        True,
+        False,
+        True,
+        False,
+        False,
+        True,
+        True,
+        True,
+    ]
 
 
 def test_a_part_must_stand_out_further_the_more_parts_are_tried(tmp_path):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rsitax_tui.core.halves import HALVES, has_part
 from rsitax_tui.ledger.choice import MOST_TASKS, Result, choose
 from rsitax_tui.ledger.evidence import Costs, Evidence, PairedTask, shared_tests, withheld
 
@@ -144,4 +145,42 @@ def choices(design, count, seed=0):
         "method": float(np.mean([choice.use == "method" for choice, _ in races])),
         "tasks": float(np.mean([choice.tasks for choice, _ in races])),
         "gain": float(np.mean([bool(found.gain.sign) for _, found in races])),
+    }
+
+
+def ablation(tasks, parts, gain, luck, *, by_halves):
+    """The sign of the finding on each part. The first is worth `gain`, and the others nothing.
+
+    The other design sets a run of the whole against a run without each part.
+    """
+    is_open = luck.random(tasks) < _OPEN
+    chance = np.where(is_open, 0.5, luck.random(tasks) < 0.5)
+
+    def solved(has_first):
+        return luck.random(tasks) < chance + is_open * has_first * gain / _OPEN
+
+    if by_halves:
+        seed = int(luck.integers(2**31))
+        in_a = [[has_part(HALVES[0], seed, str(n), str(part)) for n in range(tasks)] for part in range(parts)]
+        a, b = solved(np.array(in_a[0])), solved(~np.array(in_a[0]))
+        sides = [(np.where(held, a, b), np.where(held, b, a)) for held in in_a]
+    else:
+        whole = solved(True)
+        sides = [(whole, solved(part > 0)) for part in range(parts)]
+    evidence = []
+    for having, lacking in sides:
+        rows = enumerate(zip(having.tolist(), lacking.tolist(), strict=True))
+        evidence.append(Evidence([PairedTask(n, 0, n, *both) for n, both in rows], {}, learns=False))
+    # As in a Study, the questions about cost have their shares of the level too.
+    tests = shared_tests(evidence, 2 * parts)
+    return [test["gain", None].sign for test in tests]
+
+
+def ablations(tasks, parts, gain, count, seed=0, *, by_halves):
+    """How often the first part is found to help, and how often anything is claimed of another."""
+    luck = np.random.default_rng(seed)
+    found = [ablation(tasks, parts, gain, luck, by_halves=by_halves) for _ in range(count)]
+    return {
+        "power": float(np.mean([signs[0] > 0 for signs in found])),
+        "false": float(np.mean([any(signs[1:]) for signs in found])),
     }

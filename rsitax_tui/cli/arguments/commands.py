@@ -55,7 +55,7 @@ def _add_run_resume_and_fork(commands: Commands) -> None:
             run if group == "run" else run.add_argument_group(group), *options_in(group), new_run=True
         )
     run.add_argument(
-        "--ablate", action="store_true", help="race your files against copies without one skill or section"
+        "--ablate", action="store_true", help="find what each skill and section of your files is worth"
     )
     run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
     run.add_argument(

@@ -9,6 +9,7 @@ from itertools import islice
 from typing import Any
 
 from rsitax_tui.core.figures import percent
+from rsitax_tui.core.halves import has_part
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import State
 from rsitax_tui.engine.history import scored_key
@@ -18,6 +19,7 @@ from rsitax_tui.engine.loop.referee import Referee
 from rsitax_tui.engine.loop.rollout import Rollout, roll_out
 from rsitax_tui.engine.recorder import Diverged
 from rsitax_tui.journal.events import ChainEnded, Noticed, UpdateEnded, UpdateStarted
+from rsitax_tui.methods.fixed.parts import without_parts
 from rsitax_tui.methods.interface import Attempt, Briefing, Method, Window
 from rsitax_tui.methods.own import check_returned
 from rsitax_tui.streams.protocol import Stream
@@ -142,6 +144,10 @@ class StreamLoop:
         return False
 
     async def _briefed(self, slot: TaskSlot, lab: ChainLab, state: State) -> Rollout:
+        spec = self._context.spec
+        if spec.without and (parts := self._phase.method.dealt_parts):
+            lacking = [part for part in parts if not has_part(spec.without, spec.seed, slot.task.name, part)]
+            state = without_parts(state, lab.agent_places, lacking)
         with self._forgiving_other_releases(lab):
             return await lab.briefed(slot, state, SCORED, key=scored_key(slot.position))
         return lab.rollout(slot, state, Briefing(), SCORED, key=scored_key(slot.position))

@@ -11,10 +11,11 @@ from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.halves import HALVES
 from rsitax_tui.core.spec import KIRA, RunSpec
 from rsitax_tui.core.state import EACH_CHAIN, HARNESS_FILE, MAX_STATE_BYTES, MAX_STATE_FILES, State
 from rsitax_tui.core.userfiles import LEFT_BY_OTHER_PROGRAMS, read_text
-from rsitax_tui.methods.fixed.parts import without_part
+from rsitax_tui.methods.fixed.parts import part_names, without_part
 from rsitax_tui.methods.fixed.reading import read_own_files
 from rsitax_tui.methods.fixed.summary import summary_lines
 from rsitax_tui.methods.registry import FoundMethod
@@ -29,6 +30,8 @@ class StartingState(NamedTuple):
     """The digest of the state that still had that part."""
     taken: tuple[str, ...] = ()
     """A line on each of a person's files that the agent gets."""
+    dealt_parts: tuple[str, ...] = ()
+    """Those of which each task gets a random half."""
 
 
 def places_of(spec: RunSpec) -> AgentPlaces:
@@ -59,6 +62,9 @@ def given_state(spec: RunSpec, method: FoundMethod) -> StartingState:
     taken = tuple(summary_lines(files, places))
     if not spec.without:
         return StartingState(files.state, taken=taken)
+    if spec.without in HALVES:
+        parts = tuple(part_names(files.state, places))
+        return StartingState(files.state, spec.without, taken=taken, dealt_parts=parts)
     name, rest = without_part(files.state, places, spec.without)
     return StartingState(rest, name, files.state.digest, (*taken, f"Left out of this run: {name}"))
 

@@ -90,7 +90,9 @@ def _new_run(job: Job, order: Start, race: Sequence[RunSpec]) -> NewRun:
     given = given_state(spec, method)
     spec = spec.model_copy(update={"without": given.without, "agent": source_of(spec.agent)})
     info = method_info(method, spec, race)
-    info = info.model_copy(update={"whole_state": given.whole_state, "taken": given.taken})
+    info = info.model_copy(
+        update={"whole_state": given.whole_state, "taken": given.taken, "dealt_parts": given.dealt_parts}
+    )
     return NewRun(spec, order.out, method, info, given.state)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rsitax_tui.core.folders import exists_for_a_chain, typed_path
+from rsitax_tui.core.halves import HALVES
 from rsitax_tui.core.options import CAPS
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.history import History
@@ -15,12 +16,12 @@ from rsitax_tui.methods.registry import gets_state, needs_own_files
 
 
 def race_job(
-    specs: Sequence[RunSpec], states: Sequence[str] = (), parts: Sequence[str] = (), out: Path | None = None
+    specs: Sequence[RunSpec], states: Sequence[str] = (), out: Path | None = None, *, ablate: bool = False
 ) -> Job:
     """The job that runs `specs` together, under the first one's budget. They may differ in any option.
 
     A method that takes a state runs once with each of `states`. Beside a person's whole files run those
-    without each of `parts`, or without the part that the spec names.
+    without the part that the spec names, or with `ablate` two that get random halves of them.
     """
     methods = [spec.method for spec in specs]
     has_own_files = bool(states) and any(map(needs_own_files, methods))
@@ -31,15 +32,16 @@ def race_job(
             run = spec.model_copy(update={"state": state, "without": None if has_own_files else spec.without})
             whole.append(run)
             if state and has_own_files:
-                left_out = [spec.without] if spec.without else parts
+                left_out = HALVES if ablate else filter(None, [spec.without])
                 ablated += [run.model_copy(update={"without": part}) for part in left_out]
+    if ablate and len(whole) == 1:
+        # The halves are set against each other, so nothing would be compared with the whole.
+        whole = []
     return Job(
         # Under a budget, what the others are compared with must come first.
         runs=tuple(Start(spec=spec, out=out) for spec in [*whole, *ablated]),
         max_tokens=specs[0].max_tokens,
         max_usd=specs[0].max_usd,
-        # So many runs take turns, or they would start more sandboxes than a machine holds.
-        parallel=specs[0].parallel if parts else None,
     )
 
 
@@ -61,8 +63,9 @@ def resumed_race(paths: Sequence[Path], order: Resume) -> Job:
     journals = [journal for journal in journals if not journal.live] or journals
     histories = [History(journal) for journal in journals]
     # So many runs take turns, as they did at first, or they would start more sandboxes than a machine holds.
-    takes_turns = any(history.spec.without or SharedBudget.of(history).folder for history in histories)
-    takes_turns = takes_turns and not any(history.rival for history in histories)
+    # Earlier releases ablated with a run for each part.
+    lacking_a_part = sum(bool(history.method.whole_state and not history.rival) for history in histories)
+    takes_turns = lacking_a_part > 1 or any(SharedBudget.of(history).folder for history in histories)
     return Job(
         runs=tuple(
             order.model_copy(update={"path": journal.path, **dict.fromkeys(CAPS)}) for journal in journals
