@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import IO
 
 from rsitax_tui.core.errors import Outage
 
@@ -79,17 +80,23 @@ def digest(entries: Iterable[ArchiveEntry]) -> str:
     return whole.hexdigest()
 
 
-def as_tar(files_and_folders: Iterable[ArchiveEntry]) -> bytes:
+def as_tar(entries: Iterable[ArchiveEntry]) -> bytes:
     buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w", format=tarfile.GNU_FORMAT) as archive:
-        for entry in files_and_folders:
+    write_tar(entries, buffer)
+    return buffer.getvalue()
+
+
+def write_tar(entries: Iterable[ArchiveEntry], file: IO[bytes]) -> None:
+    with tarfile.open(fileobj=file, mode="w", format=tarfile.GNU_FORMAT) as archive:
+        for entry in entries:
             member = tarfile.TarInfo(entry.name)
             member.type = tarfile.DIRTYPE if entry.content is None else tarfile.REGTYPE
+            if entry.target is not None:
+                member.type, member.linkname = tarfile.SYMTYPE, entry.target
             with entry.open() as content:
                 member.mode, member.mtime, member.size = entry.mode, FILE_TIME, content.seek(0, os.SEEK_END)
                 content.seek(0)
                 archive.addfile(member, content)
-    return buffer.getvalue()
 
 
 def write_folder(entries: Iterable[ArchiveEntry], folder: Path) -> None:

@@ -141,4 +141,7 @@ class Provider(Protocol):
 
     async def load_image(self, archive: Path, progress: Progress) -> None: ...
 
+    def discard_image(self, build_context: Path) -> None:
+        """What was built from this folder goes at `close`, unless the same is built again before."""
+
     async def close(self) -> None: ...

@@ -170,6 +170,17 @@ async def test_parallel_starts_share_one_build_and_a_later_run_needs_none(engine
     docker("rmi", "--force", first._machine._image.name)
 
 
+async def test_a_build_gets_links_and_modes_but_not_what_is_ignored(engine, built, tmp_path):
+    (tmp_path / "logs").mkdir()
+    for name in ("logs/noise", "logs/kept", "tool"):
+        (tmp_path / name).touch(0o755)
+    (tmp_path / "link").symlink_to("tool")
+    (tmp_path / ".dockerignore").write_text("# Why\nlogs/*\n!logs/kept\n")
+    sandbox = await engine.start(built("COPY . /given"), quiet)
+    done = await sandbox.run("cd /given; ./link && readlink link; ls logs", timeout_s=30)
+    assert done.output == "tool\nkept\n"
+
+
 async def test_a_build_that_fails_names_its_file_and_last_lines(engine, built):
     with pytest.raises(InputError, match=r"(?s)Dockerfile failed.*no such package"):
         await engine.start(built("RUN echo no such pack''age; false"), quiet)

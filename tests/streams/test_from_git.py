@@ -4,7 +4,6 @@ import pytest
 
 from rsitax_tui.streams.from_git.instruction import instruction_for
 from rsitax_tui.streams.from_git.options import FromGitOptions
-from rsitax_tui.streams.from_git.python import install_command, pytest_command
 from rsitax_tui.streams.from_git.repository import Repository
 from rsitax_tui.streams.from_git.writing import Dropped, write_task
 from tests.streams.support import PYTEST, commit, git, graded, load, needs_git, streams, write_files
@@ -130,25 +129,6 @@ def test_portable_tasks_are_made_without_docker(repo, tmp_path, capsys, monkeypa
     assert status == 0, output
 
 
-@pytest.mark.parametrize(
-    ("files", "arguments"),
-    [
-        ({"setup.py": "", "requirements-dev.txt": ""}, "-e '.[test,tests,testing]' -r requirements-dev.txt"),
-        ({"pyproject.toml": "[project.optional-dependencies]\ndev = []\ntests = []"}, "-e '.[tests]'"),
-        (
-            {"pyproject.toml": '[dependency-groups]\ndev = ["a>1", {include-group = "b"}]\nb = ["c"]'},
-            "'a>1' c",
-        ),
-        ({"pyproject.toml": "[", "requirements.txt": ""}, "-r requirements.txt"),
-    ],
-)
-def test_without_a_test_command_the_project_is_installed_with_what_it_lists(repo, files, arguments):
-    repository = Repository(repo)
-    tree, _ = repository.tree(commit(repo, "Package", files))
-    assert install_command(repository, tree).endswith(f"--retries 2 {arguments} pytest")
-    assert pytest_command(tree, older_tests=True) == "python3 -m pytest"
-
-
 def add_pytest_commit(repo):
     old = {"src/calc.py": "VALUE = 1", "tests/test_old.py": "def test_old(): pass", "setup.py": "1 / 0"}
     commit(repo, "Package", old)
@@ -159,7 +139,7 @@ def add_pytest_commit(repo):
 @pytest.mark.bubblewrap
 def test_a_missing_test_command_or_a_missing_pytest_is_explained(repo, tmp_path, capsys):
     status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out")
-    assert (status, "has no Python tests, so say how its tests are run" in output) == (2, True)
+    assert (status, "Cargo.toml, so say how its tests are run" in output) == (2, True)
     add_pytest_commit(repo)
     status, output = streams(capsys, "from-git", repo, "--out", tmp_path / "out", "--portable")
     assert (status, "pytest, which the sandbox lacks. Leave out --portable" in output) == (2, True), output

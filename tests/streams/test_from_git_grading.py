@@ -130,7 +130,7 @@ async def test_a_test_whose_id_changes_is_not_required(repo, capsys, host):
     ],
 )
 def test_the_runners_summaries_are_counted(summary, count):
-    command = ["awk", "-f", Path(from_git.__file__).with_name("counted.awk")]
+    command = ["awk", "-f", Path(from_git.__file__).with_name("scripts") / "counted.awk"]
     assert int(subprocess.check_output(command, input=summary.encode())) == count
 
 

@@ -55,7 +55,7 @@ def passed_by_awk(log):
     """Generated tasks carry a parser of their own, since their images may lack Python."""
     if not shutil.which("awk"):
         pytest.skip("needs awk")
-    script = Path(from_git.__file__).with_name("passed.awk")
+    script = Path(from_git.__file__).with_name("scripts") / "passed.awk"
     output = subprocess.run(["awk", "-f", script], input=log.encode(), capture_output=True, check=True).stdout
     return set(output.decode().split("\n")[:-1])
 
@@ -97,6 +97,16 @@ def test_a_test_with_a_failed_subtest_has_failed(tmp_path):
     assert having(Status.PASSED, log) == passed_by_awk(log) == {"t.py::TestIt::test_passes"}
     older_plugin = "PASSED t.py::a\nPASSED t.py::b\n[why] (i=1) SUBFAIL t.py::a - assert 0\n"
     assert having(Status.PASSED, older_plugin) == passed_by_awk(older_plugin) == {"t.py::b"}
+
+
+def test_cargos_tests_are_named_by_their_program():
+    log = (
+        "     Running unittests src/lib.rs (/opt/target/debug/deps/calc-0f3a)\n"
+        "test a::b ... ok\ntest c - should panic ... ok\ntest d ... ignored, not ok\n"
+        "     Running tests/it.rs (target/debug/deps/it-9c)\ntest a::b ... FAILED\n"
+        "   Doc-tests calc\ntest src/lib.rs - f (line 3) ... ok\n"
+    )
+    assert passed_by_awk(log) == {"calc::a::b", "calc::c"}
 
 
 def test_lines_of_parallel_workers_and_windows_line_ends():

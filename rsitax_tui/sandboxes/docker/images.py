@@ -2,18 +2,15 @@
 
 import asyncio
 import hashlib
-import os
 import re
-import shutil
-import signal
-import tempfile
 import threading
 import warnings
-from collections import deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +19,12 @@ from docker.errors import DockerException
 
 from rsitax_tui.core.errors import DiskFull, InputError, Outage
 from rsitax_tui.core.text import one_line
-from rsitax_tui.sandboxes.archive import digest, folder_entries, write_folder
+from rsitax_tui.sandboxes.archive import digest, folder_entries
+from rsitax_tui.sandboxes.docker.build import build
 from rsitax_tui.sandboxes.docker.container import OwnedContainers
 from rsitax_tui.sandboxes.docker.engine import Api, EngineRefused
 from rsitax_tui.sandboxes.docker.proxies import LOGIN_WITHHELD
 from rsitax_tui.sandboxes.output import failure, mentions_full_disk
-from rsitax_tui.sandboxes.owner import remove_tree
 from rsitax_tui.sandboxes.protocol import Progress
 from rsitax_tui.sandboxes.threads import SharedWork, in_thread
 
@@ -38,9 +35,6 @@ BUILT_IMAGES = "rsitax-task"
 _SILENCE_LIMIT_S = 900
 _LOAD_CHUNK_BYTES = 16 << 20
 _NO_SUCH_IMAGE = re.compile("not found|manifest unknown|denied|unauthorized|invalid reference", re.IGNORECASE)
-
-_LINES_SHOWN = 12
-_LINE_WIDTH = 300
 
 
 @dataclass(frozen=True)
@@ -59,6 +53,9 @@ class Images:
         self._engine = containers.engine
         self._scratch = containers.owner.folder
         self._tags: dict[Path, str] = {}
+        self._built: set[str] = set()
+        self._turns: defaultdict[bytes, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._discarded: set[str] = set()
         self._getting: SharedWork[Image] = SharedWork()
         self._loading: SharedWork[None] = SharedWork()
 
@@ -105,7 +102,8 @@ class Images:
             proxies = self._engine.proxies
             arguments = [*proxies.build_options, *options, "--tag", tag]
             try:
-                await _build(context, arguments, self._scratch, timeout_s, tell)
+                async with self._turns[_recipe(context)]:
+                    await build(context, arguments, self._scratch, timeout_s, tell)
             except InputError as error:
                 # The folder may be corrected next, and its image must not get the tag of what failed.
                 self._tags.pop(context, None)
@@ -114,9 +112,20 @@ class Images:
                 if proxies.had_login:
                     raise InputError(f"{error}\n{LOGIN_WITHHELD}") from None
                 raise
+            self._built.add(tag)
             return await self._just_made(tag)
 
         return await self._getting.join(tag, get, progress)
+
+    def discard(self, context: Path) -> None:
+        if tag := self._tags.pop(context, None):
+            self._discarded.add(tag)
+
+    async def remove_discarded(self) -> None:
+        """Not earlier, since the layers that later builds share would go too. Older images stay."""
+        for tag in (self._discarded & self._built) - set(self._tags.values()):
+            with suppress(EngineRefused, Outage):
+                await self._engine.call(methodcaller("remove_image", tag))
 
     async def load(self, archive: Path, progress: Progress) -> None:
         def lines(api: Api, say: Progress) -> None:
@@ -207,6 +216,14 @@ class Images:
         raise Outage(f"The image {name} was fetched or built, but {self._engine.endpoint} does not have it.")
 
 
+def _recipe(context: Path) -> bytes:
+    """Builds with one Dockerfile take turns. Side by side, each could make its own copy of a shared layer."""
+    try:
+        return (context / "Dockerfile").read_bytes()
+    except OSError:
+        return bytes(context)
+
+
 def _checked(events: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """The engine reports these errors within a successful answer."""
     for event in events:
@@ -217,69 +234,3 @@ def _checked(events: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
 
 def _of(done: int, total: int) -> str:
     return f"{done / 1e6:,.0f} of {total / 1e6:,.0f} MB"
-
-
-async def _build(
-    context: Path, options: list[str], scratch: Path, timeout_s: float, progress: Progress
-) -> None:
-    """Uses the `docker` command, because the SDK has no BuildKit, which heredocs in a Dockerfile need."""
-    dockerfile = context / "Dockerfile"
-    if "--file" not in options and not dockerfile.is_file():
-        raise InputError(
-            f"{dockerfile} is missing. Add it, or name an image with `docker_image` in task.toml."
-        )
-    if not (program := shutil.which("docker")):
-        raise InputError(
-            f"Building {dockerfile} needs the `docker` command, which is not on PATH. Install it."
-        )
-    progress("building the image")
-    tail: deque[str] = deque(maxlen=_LINES_SHOWN)
-
-    def note(line: str) -> None:
-        tail.append(line)
-        progress(f"building: {line}")
-
-    copy = scratch / "none"
-    try:
-        # A copy has the same dates and modes everywhere, and no stray files.
-        copy = Path(tempfile.mkdtemp(dir=scratch))
-        await in_thread(lambda: write_folder(folder_entries(context), copy))
-        async with asyncio.timeout(timeout_s):
-            if await _run([program, "build", "--force-rm", *options, "."], copy, note) == 0:
-                return
-        problem = "failed"
-    except TimeoutError:
-        problem = f"took more than its `build_timeout_sec` of {timeout_s:g} s"
-    except OSError as error:
-        raise failure(f"Could not build {dockerfile}: {error}") from None
-    finally:
-        await in_thread(lambda: remove_tree(copy))
-    message = "\n  ".join([f"Building {dockerfile} {problem}. It ended with:", *tail])
-    raise failure(message, InputError)
-
-
-async def _run(command: list[str], folder: Path, note: Progress) -> int:
-    process = await asyncio.create_subprocess_exec(
-        *command,
-        cwd=folder,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.STDOUT,
-        env={**os.environ, "BUILDKIT_PROGRESS": "plain"},
-        start_new_session=True,
-    )
-    assert process.stdout
-    try:
-        rest = b""
-        while data := await process.stdout.read(1 << 16):
-            *lines, rest = (rest[:_LINE_WIDTH] + data).replace(b"\r", b"\n").split(b"\n")
-            for line in lines[-2 * _LINES_SHOWN :]:
-                if text := one_line(line[:_LINE_WIDTH].decode(errors="replace")):
-                    note(text)
-        return await process.wait()
-    finally:
-        if process.returncode is None:
-            # The engine stops a build whose client is gone.
-            with suppress(OSError):
-                os.killpg(process.pid, signal.SIGKILL)
-            await process.communicate()

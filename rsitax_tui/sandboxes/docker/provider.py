@@ -87,8 +87,12 @@ class DockerProvider:
     async def load_image(self, archive: Path, progress: Progress) -> None:
         await self._images.load(archive, progress)
 
+    def discard_image(self, build_context: Path) -> None:
+        self._images.discard(build_context)
+
     async def close(self) -> None:
         await self._open.close()
+        await self._images.remove_discarded()
         await in_thread(self._containers.close)
 
     async def _image(self, spec: SandboxSpec, progress: Progress) -> Image:

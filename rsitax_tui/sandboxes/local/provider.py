@@ -88,6 +88,9 @@ class LocalProvider:
     async def has_image(self, image: str) -> bool:
         return False
 
+    def discard_image(self, build_context: Path) -> None:
+        """It builds none."""
+
     async def load_image(self, archive: Path, progress: Progress) -> None:
         raise InputError(f"The {self.name} sandbox cannot run images. Use --sandbox docker.")
 

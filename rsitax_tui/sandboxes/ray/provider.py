@@ -84,6 +84,9 @@ class RayProvider:
     async def has_image(self, image: str) -> bool:
         return all([await node.call("ask", "has_image", image) for node in await self._all_nodes()])
 
+    def discard_image(self, build_context: Path) -> None:
+        """The nodes keep their images."""
+
     async def load_image(self, archive: Path, progress: Progress) -> None:
         async def load(tell: Progress) -> None:
             for node in await self._all_nodes():

@@ -20,8 +20,7 @@ from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.repository import Commit, Repository
 from rsitax_tui.streams.from_git.saved import stream_to_add_to
 from rsitax_tui.streams.from_git.trial import CommitTrial, CommitVerdict, require_known_tests
-from rsitax_tui.streams.from_git.writing import Dropped
-from rsitax_tui.streams.from_git.writing import _test_matcher as test_matcher
+from rsitax_tui.streams.from_git.writing import Dropped, test_matcher
 from rsitax_tui.streams.git import GitFailed
 
 MAX_FAILURES_IN_A_ROW = 12
@@ -151,12 +150,12 @@ class _Search:
                 instruction.write(needs)
             stream.add(commit, folder, repository.ancestors(commit.id), repository.change_digest(commit))
             self._failures_in_a_row = 0
-        elif commit.parent and verdict.reason.startswith(("its tests fail", "its tests gave")):
+        elif verdict.failed:
             lacking = await in_thread(lambda: _what_tasks_lack(repository, commit))
             verdict = replace(verdict, reason=verdict.reason + lacking)
             self._failures_in_a_row += 1
-        # The history may be fetched, and then this commit deserves another try.
-        if not verdict.kept and verdict.reason != _SHALLOW:
+        # The history may be fetched or the network come back, and then this commit deserves another try.
+        if not (verdict.kept or verdict.failed == "install" or verdict.reason == _SHALLOW):
             stream.drop(commit, verdict.reason)
         made, tried = self._tally.made + verdict.kept, self._tally.tried + 1
         self._tally = replace(self._tally, tasks=len(stream.paths), made=made, tried=tried)

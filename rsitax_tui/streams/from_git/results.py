@@ -1,6 +1,6 @@
 """Runs a task's tests before or after its commit, and works out what a solution must pass."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rsitax_tui.core.figures import counted
@@ -13,6 +13,10 @@ from rsitax_tui.streams.harbor.task import HarborTask
 _MAX_RESULT_BYTES = 64 * 1024 * 1024
 
 
+class BrokenTests(Dropped):
+    """They fail after the commit, or give no result."""
+
+
 @dataclass(frozen=True)
 class Results:
     succeeded: bool
@@ -22,13 +26,24 @@ class Results:
     last_output: str
 
     def in_both(self, other: "Results") -> "Results":
-        """What two runs of the same tests agree on."""
+        """What two runs of the same tests both pass."""
         return Results(
             self.succeeded and other.succeeded,
             self.passed & other.passed,
             min(self.count, other.count),
             other.last_output if self.succeeded else self.last_output,
         )
+
+
+def steady(before: tuple[Results, Results], after: tuple[Results, Results]) -> tuple[Results, Results]:
+    """One result for each side, without the tests that pass by luck or have another id each time."""
+    first, second = before
+    unsteady = first.passed ^ second.passed
+    both = after[0].in_both(after[1])
+    return (
+        replace(first.in_both(second), succeeded=first.succeeded or second.succeeded),
+        replace(both, passed=both.passed - unsteady),
+    )
 
 
 async def run_tests(task: HarborTask, provider: Provider, progress: Progress, *, solved: bool) -> Results:
@@ -39,7 +54,7 @@ async def run_tests(task: HarborTask, provider: Provider, progress: Progress, *,
             await task.solve(sandbox)
         grade = await task.grade(sandbox, provider, progress)
         if grade.error:
-            raise Dropped(
+            raise BrokenTests(
                 f"its tests gave no result {moment} it. {grade.error} {_last_lines(grade.log)}".strip()
             )
         logs = sandbox.locate("/logs/verifier")

@@ -1,25 +1,39 @@
 """The files besides the tests that decide how tests are run. For grading they are what the commit has."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from rsitax_tui.streams.from_git.repository import TreeEntry
 
-_LOADED_ANYWHERE = ("conftest.py", "*_test.go")
+_LOADED_ANYWHERE = ("conftest.py", "*_test.go", "vitest.config.*", "jest.config.*", ".mocharc.*")
+# The tests may need a dependency that the commit added.
+_MANIFESTS = ("go.mod", "go.sum", "Cargo.toml", "Cargo.lock")
+# A test of the agent's that clashes with a hidden one, or no longer compiles, could fail a whole run.
+_OWN_TESTS = (
+    r"/(test_[^/]*|[^/]*_test)\.py$",
+    r"\.(test|spec)\.[cm]?[jt]sx?$",
+    r"/(tests?|__tests__)/.*\.([cm]?[jt]sx?|rs)$",
+)
 _PYTEST_SETTINGS = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
     *("pyproject.toml", "setup.cfg", "tox.ini"),
 )
 _RUNNER_MODULES = ("unittest", "pytest", "_pytest", "pluggy", "sitecustomize", "usercustomize")
 # These hold what was installed, which is not in the commit.
-_NOT_THE_PROJECTS = (".?*", "node_modules", "site-packages", "vendor")
+_FIND = (
+    r"find . \( -name '.?*' -o -name node_modules -o -name site-packages -o -name vendor \) -type d -prune -o"
+)
 
 
-def runner_files(tree: Sequence[TreeEntry], tests: Sequence[TreeEntry]) -> list[TreeEntry]:
+def runner_files(
+    tree: Sequence[TreeEntry], tests: Sequence[TreeEntry], changes: Sequence[TreeEntry]
+) -> list[TreeEntry]:
     """Those that the commit has, to be put back."""
     settings = _settings_paths(tests)
+    settings |= {entry.path for entry in changes if posixpath.basename(entry.path) in _MANIFESTS}
     return [
         entry
         for entry in tree
@@ -28,9 +42,15 @@ def runner_files(tree: Sequence[TreeEntry], tests: Sequence[TreeEntry]) -> list[
 
 
 def clearing_commands(tree: Sequence[TreeEntry], tests: Sequence[TreeEntry]) -> list[str]:
-    """They remove those that the agent may have added."""
-    skipped, loaded = _any_name(_NOT_THE_PROJECTS), _any_name(_LOADED_ANYWHERE)
-    commands = [f"find . {skipped} -prune -o {loaded} ! -type d -exec rm -f {{}} + || true"]
+    """They remove those that the agent may have added, and the agent's own tests."""
+    own_tests = "|".join(_OWN_TESTS)
+    known = (f"./{entry.path}" for entry in tree if re.search(own_tests, f"./{entry.path}"))
+    commands = [
+        f"{_FIND} {_any_name(_LOADED_ANYWHERE)} ! -type d -exec rm -f {{}} + || true",
+        "known=(\n{}\n)".format("\n".join(map(shlex.quote, ["-", *known]))),
+        f"{_FIND} ! -type d -print | grep -aE {shlex.quote(own_tests)} | "
+        """grep -avxF -f <(printf '%s\\n' "${known[@]}") | tr '\\n' '\\0' | xargs -0 rm -f""",
+    ]
     if settings := _settings_paths(tests):
         # Python looks for a module in the project before it looks among the installed ones.
         shadows = {
@@ -42,6 +62,16 @@ def clearing_commands(tree: Sequence[TreeEntry], tests: Sequence[TreeEntry]) -> 
         present = {str(path) for entry in tree for path in _with_parents(entry.path)}
         absent = "\n".join(shlex.quote(f"./{path}") for path in sorted((settings | shadows) - present))
         commands += [f"absent=(\n{absent}\n)", """printf '%s\\0' "${absent[@]}" | xargs -0 rm -rf"""]
+    return commands
+
+
+def inline_test_commands(paths: Sequence[str]) -> list[str]:
+    """They put the commit's inline tests of Rust in the place of those that the files have."""
+    mute = 'awk -f "$1/mute.awk" "$2" > "$2.muted" && mv "$2.muted" "$2"'
+    marked = "-name '*.rs' -type f -exec grep -q '^#.*test' {} \\;"
+    commands = [f"""{_FIND} {marked} -exec sh -c '{mute}' sh "$(dirname "$0")" {{}} \\;"""]
+    for path in (shlex.quote(f"./{path}") for path in paths):
+        commands.append(f'[ ! -f {path} ] || cat "$(dirname "$0")"/inline/{path} >> {path}')
     return commands
 
 

@@ -2,25 +2,31 @@
 
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.threads import in_thread
+from rsitax_tui.streams.from_git.environment import TOOLCHAINS, installs_the_project
 from rsitax_tui.streams.from_git.options import FromGitOptions
-from rsitax_tui.streams.from_git.python import INSTALL_PYTEST, has_python_tests, install_command
 from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
-from rsitax_tui.streams.from_git.results import Results, run_tests, why_kept, write_requirements
+from rsitax_tui.streams.from_git.results import (
+    BrokenTests,
+    Results,
+    run_tests,
+    steady,
+    why_kept,
+    write_requirements,
+)
+from rsitax_tui.streams.from_git.toolchains.base import Project, Toolchain
+from rsitax_tui.streams.from_git.toolchains.python import Pip
 from rsitax_tui.streams.from_git.writing import Dropped, write_task
 from rsitax_tui.streams.git import GitFailed
 from rsitax_tui.streams.harbor.task import HarborTask
 
-_USUAL_OPTIONS = {
-    "go.mod": "--image golang:1.24 --setup 'go mod download' --test 'go test {folders}'",
-    "Cargo.toml": "--image rust:1 --setup 'cargo fetch' --test 'cargo test'",
-    "package.json": "--image node:22 --setup 'npm install' --test 'npm test'",
-}
+_DROPPING = (Dropped, InputError, GitFailed, FileExistsError)
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class CommitVerdict:
     commit: Commit
     kept: bool
     reason: str
+    failed: Literal["install", "tests"] | None = None
+    """What did not work. An install may work another time."""
 
 
 class _NoPytest(InputError):
@@ -44,19 +52,13 @@ class _NoPytest(InputError):
 
 def require_known_tests(repository: Repository, tree: list[TreeEntry], options: FromGitOptions) -> None:
     """Raises InputError if nothing says how the tests of this tree are run."""
-    if not (options.test or has_python_tests(tree)):
+    project = Project(repository, tree)
+    if not (options.test or any(toolchain.homes(project) for toolchain in TOOLCHAINS)):
         raise InputError(
-            f"{repository.name} has no Python tests, so say how its tests are run. "
-            f"For example: {_usual_options(tree)}"
+            f"{repository.name} has no Python tests, package.json, go.mod or Cargo.toml, "
+            "so say how its tests are run. For example: "
+            "--image ruby:3 --setup 'bundle install' --test 'bundle exec rspec'"
         )
-
-
-def _usual_options(tree: list[TreeEntry]) -> str:
-    """Only an example: the version and the test runner are the project's to choose."""
-    paths = {entry.path for entry in tree}
-    return next(
-        (options for name, options in _USUAL_OPTIONS.items() if name in paths), _USUAL_OPTIONS["go.mod"]
-    )
 
 
 class CommitTrial:
@@ -74,24 +76,36 @@ class CommitTrial:
         self._repository, self._commit, self._options = repository, commit, options
         self._folder, self._provider = folder, provider
         self._progress: Progress = lambda line: progress(f"{commit.id[:8]}: {line}")
-        self._setup = options.setup
+        self._install = True
+        self._toolchain: Toolchain | None = None
         self._remarks: list[str] = []
 
     async def verdict(self) -> CommitVerdict:
+        """The task stays in its folder only if it is kept."""
         try:
-            after = await self._results_after()
-            before = await self._run(solved=False)
-            why_kept(before, after)
-            # A test that passes only by luck, or has another id each time, must not be required.
-            after = after.in_both(await self._run(solved=True))
-            reason = why_kept(before, after)
-        except _NoPytest:
-            raise
-        except (Dropped, InputError, GitFailed, FileExistsError) as dropped:
-            shutil.rmtree(self._folder, ignore_errors=True)
-            return self._decided(False, str(dropped))
+            return self._decided(True, await self._why_kept())
+        except BaseException as error:
+            self._discard()
+            if isinstance(error, _NoPytest) or not isinstance(error, _DROPPING):
+                raise
+            verdict = self._decided(False, str(error))
+            if isinstance(error, BrokenTests):
+                return replace(verdict, failed="tests")
+            return replace(verdict, failed="install") if isinstance(error, InputError) else verdict
+
+    async def _why_kept(self) -> str:
+        after = await self._results_after()
+        before = await self._run(solved=False)
+        # Most commits end here, without the cost of the second runs.
+        why_kept(before, after)
+        before, after = steady((before, await self._run(solved=False)), (after, await self._run(solved=True)))
+        reason = why_kept(before, after)
         write_requirements(before, after, self._folder / "tests")
-        return self._decided(True, reason)
+        return reason
+
+    def _discard(self) -> None:
+        self._provider.discard_image(self._folder / "environment")
+        shutil.rmtree(self._folder, ignore_errors=True)
 
     async def _run(self, *, solved: bool) -> Results:
         return await run_tests(HarborTask(self._folder), self._provider, self._progress, solved=solved)
@@ -102,11 +116,7 @@ class CommitTrial:
 
     async def _results_after(self) -> Results:
         """Tries the best task first: the project installed, and all of its tests. Then settles for less."""
-        options = self._options
-        older_tests = not options.changed_tests_only
-        if not (options.test or options.setup or options.portable) and self._commit.parent:
-            tree, _ = await in_thread(lambda: self._repository.tree(str(self._commit.parent)))
-            self._setup = install_command(self._repository, tree) or INSTALL_PYTEST
+        older_tests = not self._options.changed_tests_only
         command = await self._write(older_tests)
         try:
             return await self._run_after(older_tests)
@@ -123,16 +133,19 @@ class CommitTrial:
         try:
             after = await self._run(solved=True)
         except InputError as error:
-            if self._setup in (self._options.setup, INSTALL_PYTEST):
+            if not (self._install and self._toolchain and installs_the_project(self._options)):
                 raise
+            # Only pytest can often do without an install.
+            if type(self._toolchain) is not Pip:
+                raise InputError(f"it could not be installed: {_cause(str(error))}") from None
             self._remarks.append(f"the project is not installed, because that failed: {_cause(str(error))}")
-            self._setup = INSTALL_PYTEST
+            self._install = False
             await self._write(older_tests)
             return await self._run_after(older_tests)
         if not (after.succeeded or after.passed):
             if not self._options.test and after.last_output.endswith("No module named pytest"):
                 raise _NoPytest(self._options)
-            raise Dropped(f"its tests fail after it: {after.last_output}")
+            raise BrokenTests(f"its tests fail after it: {after.last_output}")
         return after
 
     async def _write(self, older_tests: bool) -> bytes:
@@ -140,21 +153,24 @@ class CommitTrial:
 
         def write() -> bytes:
             shutil.rmtree(self._folder, ignore_errors=True)
-            write_task(
+            self._toolchain = write_task(
                 self._repository,
                 self._commit,
                 self._options,
                 self._folder,
                 older_tests=older_tests,
-                setup=self._setup,
+                install=self._install,
             )
             return (self._folder / "tests" / "command.sh").read_bytes()
 
+        self._provider.discard_image(self._folder / "environment")
         return await in_thread(write)
 
 
 def _cause(build_error: str) -> str:
     """The tool's own complaint, without Docker's repeat of the command."""
     lines = [line.strip() for line in build_error.splitlines() if "bash -ec" not in line]
-    complaints = [line for line in lines if re.search(r"ERROR: |error: |No module named", line)]
+    complaints = [
+        line for line in lines if re.search(r"ERROR: |error: |ERR_|npm error [^A]|No module named", line)
+    ]
     return (complaints or lines)[-1][:200]

@@ -6,36 +6,37 @@ import shlex
 import shutil
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
-from rsitax_tui.core.agent_files import AGENT_FOLDERS, FIXTURE_FOLDERS, INSTRUCTION_FILES, PERSONAL_FILES
-from rsitax_tui.sandboxes.protocol import PYTHON_IMAGE
+from rsitax_tui.streams.from_git.environment import choose_toolchain, write_dockerfile
+from rsitax_tui.streams.from_git.inline import nested_tests, split_tests, write_inline_tests
 from rsitax_tui.streams.from_git.instruction import instruction_for
+from rsitax_tui.streams.from_git.left_out import agent_paths
 from rsitax_tui.streams.from_git.options import FromGitOptions
-from rsitax_tui.streams.from_git.python import pytest_command
 from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
-from rsitax_tui.streams.from_git.runner import clearing_commands, runner_files
+from rsitax_tui.streams.from_git.runner import clearing_commands, inline_test_commands, runner_files
+from rsitax_tui.streams.from_git.toolchains.base import Project, Toolchain
 from rsitax_tui.streams.harbor.files import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 
 AGENT_TIMEOUT_S = 3600
 BUILD_TIMEOUT_S = 1800
 
-_RUNNABLE = ("test_*.py", "tests.py", "*_test.*", "*.test.*", "*.spec.*", "*_spec.rb", "*Test.java")
+_RUNNABLE = (
+    "test_*.py",
+    "tests.py",
+    "*_test.*",
+    "*.test.*",
+    "*.spec.*",
+    "*_spec.rb",
+    "*Test.java",
+    "tests.rs",
+    "*_tests.rs",
+    "test.js",
+)
 _SUPPORTING = ("test/", "tests/", "__tests__/", "testdata/", "/spec/", "/testing/", "conftest.py")
-_AGENT_FILES = (
-    *(*INSTRUCTION_FILES, *PERSONAL_FILES, *AGENT_FOLDERS),
-    *(".clinerules", ".cursorrules", ".windsurfrules"),
-    *("/.github/copilot-instructions.md", "/.github/instructions", "/.github/skills"),
-)
 _PATHS_PER_COMMAND = 200
-_SNAPSHOT = (
-    "if command -v git >/dev/null; then git init -q . && git add -Af && "
-    "GIT_AUTHOR_DATE=2024-01-01T00:00:00Z GIT_COMMITTER_DATE=2024-01-01T00:00:00Z "
-    "git -c user.name=snapshot -c user.email=snapshot@localhost commit -q --allow-empty -m Snapshot; fi"
-)
 
 
 class Dropped(Exception):
@@ -49,68 +50,99 @@ def write_task(
     folder: Path,
     *,
     older_tests: bool = True,
-    setup: str | None = None,
-) -> None:
-    """`older_tests` also runs the tests that the commit left alone. `setup` runs while the image is built.
+    install: bool = True,
+) -> Toolchain | None:
+    """`older_tests` also runs the tests that the commit left alone. Returns the toolchain that it chose.
 
     What a solution must pass is left empty, since only running the tests can tell.
     """
     if commit.parent is None:
         raise Dropped("it has no parent")
-    is_test = _test_matcher(options)
-    changes = [entry for entry in repository.changes(commit) if not is_left_out(entry, options)]
-    changed_tests = [entry for entry in changes if is_test(entry.path)]
-    solution = [entry for entry in changes if not is_test(entry.path)]
-    if all(entry.deleted for entry in changed_tests):
-        raise Dropped("it adds or changes no tests")
-    if not solution:
-        raise Dropped("it changes only tests")
-    tree_after, changed = repository.tree(commit.id)[0], {entry.path for entry in changes}
-    other_tests = [entry for entry in tree_after if is_test(entry.path) and entry.path not in changed]
-    other_tests = [entry for entry in other_tests if not is_left_out(entry, options)]
-    command = options.test or pytest_command(tree_after, older_tests=older_tests)
-    command = _with_test_files(command, options, changed_tests, other_tests if older_tests else [])
-    if not (instruction := instruction_for(repository, commit, solution)):
-        raise Dropped("no message or changelog line describes it")
     tree, size = repository.tree(commit.parent)
     if size > MAX_UPLOAD_BYTES or len(tree) > MAX_UPLOAD_FILES:
         raise Dropped(
             f"its tree is past the limit of {MAX_UPLOAD_FILES:,} files or {MAX_UPLOAD_BYTES:,} bytes"
         )
+    is_test, trees = test_matcher(options), (tree, repository.tree(commit.id)[0])
+    left_out = {path for each in trees for path in agent_paths(repository, each, options, is_test)}
+    given, tree_after, changes = (
+        [entry for entry in entries if entry.path not in left_out]
+        for entries in (*trees, repository.changes(commit))
+    )
+    before, after = Project(repository, given), Project(repository, tree_after)
+    changed_tests = [entry for entry in changes if is_test(entry.path)]
+    solution = [entry for entry in changes if not is_test(entry.path)]
+    with_inline_tests = _changed_inline_tests(before, after, solution)
+    if all(entry.deleted for entry in changed_tests) and not with_inline_tests:
+        raise Dropped("it adds or changes no tests")
+    if all(_code(before, path) == _code(after, path) for path in with_inline_tests) and (
+        len(solution) == len(with_inline_tests)
+    ):
+        raise Dropped("it changes only tests")
+    if not (instruction := instruction_for(repository, commit, solution)):
+        raise Dropped("no message or changelog line describes it")
 
-    given = [entry for entry in tree if not is_left_out(entry, options)]
-    repository.write(given, folder / "environment" / "files")
-    _write(folder / "environment" / "Dockerfile", _dockerfile(options, setup))
-    _write(folder / "instruction.md", instruction)
-    _write(folder / "task.toml", _task_toml(commit, options))
-    _write_installer(repository, solution, folder / "solution" / "solve.sh")
+    changed = {entry.path for entry in changes}
+    other_tests = [entry for entry in tree_after if is_test(entry.path) and entry.path not in changed]
     # The older tests are put back too, so that weakening one gains the agent nothing.
     tests = [*changed_tests, *other_tests]
-    steering = [entry for entry in runner_files(tree_after, tests) if not is_left_out(entry, options)]
-    restored = {entry.path: entry for entry in [*tests, *steering]}
-    clearing = clearing_commands(tree_after, tests)
-    _write_installer(repository, list(restored.values()), folder / "tests" / "install.sh", clearing)
+    runnable = [*_named_as_tests(changed_tests), *with_inline_tests]
+    in_test_folders = [entry.path for entry in changed_tests if entry.is_file]
+    toolchain = choose_toolchain(before, after, runnable, in_test_folders, [entry.path for entry in tests])
+    if options.test:
+        command = _with_test_files(options.test, options, changed_tests, other_tests if older_tests else [])
+    else:
+        command = _test_command(toolchain, None if older_tests else runnable or in_test_folders)
+
+    repository.write(given, folder / "environment" / "files")
+    write_dockerfile(repository, before, toolchain, options, folder / "environment", install=install)
+    _write(folder / "instruction.md", instruction + _where_tests_go(before, with_inline_tests))
+    _write(folder / "task.toml", _task_toml(commit, options))
+    _write_installer(repository, solution, folder / "solution" / "solve.sh")
+    shutil.copytree(Path(__file__).with_name("scripts"), folder / "tests", copy_function=shutil.copyfile)
+    (folder / "tests").chmod(0o755)
+    (folder / "tests" / "test.sh").chmod(0o755)
+    first = clearing_commands(tree_after, tests)
+    if sources := [after.files[path] for path in after.named("*.rs") if not is_test(path)]:
+        first += inline_test_commands(write_inline_tests(repository, sources, folder / "tests" / "inline"))
+    restored = {entry.path: entry for entry in [*tests, *runner_files(tree_after, tests, changes)]}
+    _write_installer(repository, list(restored.values()), folder / "tests" / "install.sh", first)
     _write(folder / "tests" / "command.sh", f"{command}\n")
     for name in ("required.txt", "required-count.txt"):
         _write(folder / "tests" / name, "")
-    for name in ("test.sh", "passed.awk", "counted.awk"):
-        shutil.copyfile(Path(__file__).with_name(name), folder / "tests" / name)
-    (folder / "tests" / "test.sh").chmod(0o755)
+    return toolchain
 
 
-def is_left_out(entry: TreeEntry, options: FromGitOptions) -> bool:
-    """Notes for coding agents are learned state already. With them in each task, Static is no control."""
-    # At the top any letter case counts, as it does on macOS. Further down, agents.md is a page of the docs.
-    is_agent_file = _matcher(_AGENT_FILES)(entry.path) or entry.path.lower() in map(
-        str.lower, INSTRUCTION_FILES
-    )
-    # tests/AGENTS.md and a skill named test lie among tests too, but they are notes like any other.
-    above = takewhile(lambda name: name not in AGENT_FOLDERS, entry.path.split("/")[:-1])
-    is_fixture = not {*FIXTURE_FOLDERS, "data"}.isdisjoint(above) and _test_matcher(options)(entry.path)
-    return is_agent_file and not options.keep_agent_files and not is_fixture
+def _changed_inline_tests(before: Project, after: Project, solution: Sequence[TreeEntry]) -> list[str]:
+    """The Rust files in which the commit adds or changes tests."""
+    paths = []
+    for path in (entry.path for entry in solution if entry.path.endswith(".rs")):
+        (old_code, old_tests), (code, tests) = split_tests(before.text(path)), split_tests(after.text(path))
+        if nested_tests(code) - nested_tests(old_code):
+            raise Dropped(f"it adds tests so deep inside the code of {path} that they cannot be hidden")
+        if tests and tests != old_tests:
+            paths.append(path)
+    return paths
 
 
-def _test_matcher(options: FromGitOptions) -> Callable[[str], bool]:
+def _code(project: Project, path: str) -> list[str]:
+    return split_tests(project.text(path))[0].split()
+
+
+def _where_tests_go(before: Project, with_inline_tests: Sequence[str]) -> str:
+    listed = "".join(f"- `{path}`\n" for path in with_inline_tests if path not in before.files)
+    return listed and f"\n## New files, to which tests will be appended\n\n{listed}"
+
+
+def _test_command(toolchain: Toolchain | None, only: Sequence[str] | None) -> str:
+    if not toolchain:
+        raise Dropped("its tests are not of Python, JavaScript, Go or Rust, so they need --test")
+    if only is not None and not (only := [path for path in only if path.endswith(toolchain.suffixes)]):
+        raise Dropped("it changes what tests use, but no file of tests to run")
+    return toolchain.test_command(only)
+
+
+def test_matcher(options: FromGitOptions) -> Callable[[str], bool]:
     return _matcher(options.test_files or (*_RUNNABLE, *_SUPPORTING))
 
 
@@ -145,16 +177,6 @@ def _with_test_files(
 def _named_as_tests(entries: Sequence[TreeEntry]) -> list[str]:
     paths = (entry.path for entry in entries if entry.is_file and "testdata/" not in entry.path)
     return [path for path in paths if _matcher(_RUNNABLE)(posixpath.basename(path))]
-
-
-def _dockerfile(options: FromGitOptions, setup: str | None) -> str:
-    lines = [f"FROM {options.image or PYTHON_IMAGE}", "WORKDIR /app", "COPY files/ ./"]
-    if not options.portable:
-        lines[1:1] = ["USER root"]
-        lines.append(f"RUN {_SNAPSHOT}")
-    if setup:
-        lines.append(f"RUN {json.dumps(['bash', '-ec', setup], ensure_ascii=False)}")
-    return "\n".join(lines) + "\n"
 
 
 def _task_toml(commit: Commit, options: FromGitOptions) -> str:

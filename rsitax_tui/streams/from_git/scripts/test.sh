@@ -2,7 +2,7 @@
 # Puts the commit's tests in place and runs command.sh. The reward is 1 if every test in required.txt
 # passes. With none listed there, the command must succeed, and report the number of tests that is in
 # required-count.txt, or more.
-here=$(dirname "$0")
+here=$(cd "$(dirname "$0")" && pwd)
 logs=${LOGS_DIR:-/logs}/verifier
 mkdir -p "$logs"
 bash "$here/install.sh" || exit
@@ -13,13 +13,21 @@ export GOFLAGS="-v ${GOFLAGS-}"
 
 # Runs the tests, writes their results into the folder $1, and succeeds if they are all that is required.
 passes() (
-    mkdir -p "$1"
+    export TEST_SCRIPTS=$here TEST_REPORTS=$1/reports
+    rm -rf "$TEST_REPORTS"
+    mkdir -p "$TEST_REPORTS"
     bash "$here/command.sh" 2>&1 | tee "$1/output.txt"
     status=${PIPESTATUS[0]}
     echo "$status" >"$1/status.txt"
 
     export LC_ALL=C
-    awk -f "$here/passed.awk" "$1/output.txt" | sort >"$1/passed.txt"
+    shopt -s nullglob
+    xml=("$TEST_REPORTS"/*.xml) json=("$TEST_REPORTS"/*.json)
+    if [ "${xml[*]}${json[*]}" ]; then
+        awk -f "$here/reports.awk" "${json[@]}" 'RS=<' "${xml[@]}"
+    else
+        awk -f "$here/passed.awk" "$1/output.txt"
+    fi | sort >"$1/passed.txt"
     count=$(awk -f "$here/counted.awk" "$1/output.txt" | tee "$1/count.txt")
     least=$(tr -dc 0-9 <"$here/required-count.txt")
     if grep -q . "$here/required.txt"; then
@@ -34,15 +42,22 @@ passes() (
     fi
 )
 
+files_with_tests() {
+    for folder in "$here/files" "$here/inline"; do
+        [ ! -d "$folder" ] || (cd "$folder" && find . -type f -print0)
+    done
+}
+
 # A runner that was replaced or switched off reports success whatever the test files hold.
 ignores_the_tests() {
-    (cd "$here/files" && find . -type f -print0) | while IFS= read -r -d '' file; do
-        rm -f "$file"
-        echo ')( broken on purpose' >"$file"
+    files_with_tests | while IFS= read -r -d '' file; do
+        mv "$file" "$file.intact" && echo ')( broken on purpose' >"$file"
     done
     passes "$logs/broken" >/dev/null && grep -qx 0 "$logs/broken/status.txt"
     local ignored=$?
-    bash "$here/install.sh"
+    files_with_tests | while IFS= read -r -d '' file; do
+        mv "$file.intact" "$file" && touch "$file"
+    done
     return "$ignored"
 }
 

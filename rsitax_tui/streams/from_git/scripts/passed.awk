@@ -1,4 +1,5 @@
-# Prints the tests that pytest's summary or `go test -v` reports as passed, and nowhere as failed.
+# For a command that writes no report: prints the tests that its output gives as passed, and nowhere as
+# failed. It reads pytest's summary, `go test -v`, and Cargo, whose stable releases have no other format.
 
 # A message may follow the id, and ` - ` may also be part of it.
 function fail(text,    parts, part, name, i) {
@@ -27,6 +28,16 @@ match($0, /--- (PASS|FAIL): [^ ]+ \([0-9.]+s\)$/) {
     split(substr($0, RSTART), word, " ")
     if (word[2] == "PASS:") passed[word[3]] = 1
     else failed[word[3]] = 1
+}
+
+# Each of Cargo's programs has its own names. The hash that ends the program's name changes.
+/^ +Running .*\(.*\)$/ {
+    program = $NF
+    gsub(/.*\/|(-[0-9a-f]+)?\)$/, "", program)
+}
+/^test [^ ]+( - should panic)? \.\.\. / {
+    if ($0 ~ / \.\.\. ok$/) passed[program "::" $2] = 1
+    else if ($NF == "FAILED") failed[program "::" $2] = 1
 }
 
 END { for (name in passed) if (!(name in failed)) print name }
