@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
+import msgspec
+
 from rsitax_tui.backbones import ollama
 from rsitax_tui.backbones.catalog import (
     OLLAMA_PROVIDERS,
@@ -215,5 +217,6 @@ def model_table() -> dict[str, str]:
 
     Each entry stays JSON, which takes a third of the memory.
     """
-    table = json.loads((litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes())
-    return {name: json.dumps(entry, separators=(",", ":")) for name, entry in table.items()}
+    text = (litellm_folder() / "model_prices_and_context_window_backup.json").read_bytes()
+    table = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+    return {name: msgspec.json.format(entry, indent=-1).decode() for name, entry in table.items()}

@@ -2,11 +2,15 @@
 
 import os
 import sqlite3
+import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from multiprocessing import get_context
 from pathlib import Path
-from typing import NamedTuple
+from signal import SIG_IGN, SIGINT, signal
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 import zstandard
@@ -17,6 +21,10 @@ from rsitax_tui.usage.readers import claude_code, codex, hermes, pi
 
 _ENDINGS = (".jsonl", ".jsonl.zst")
 _FIRST_ROWS = 5
+_MOST_PROCESSES = 4
+LEAST_SHARE_BYTES = 32 << 20
+
+Progress: TypeAlias = Callable[[int, int], object]
 
 
 class _Typed(msgspec.Struct):
@@ -48,27 +56,36 @@ class Collection:
     unreadable_lines: int = 0
     unreadable_files: list[Path] = field(default_factory=list)
 
-    def add(self, log: Log) -> None:
+    @classmethod
+    def of(cls, log: Log) -> "Collection":
         source = Source(log.path, log.agent, frozenset(log.not_recorded), log.hides_reflection)
-        latest: dict[str, float] = {}
+        calls, latest = {}, dict[str, float]()
         for key, call in log.calls.items():
             if call.tokens or call.opened or call.written:
-                self._keep(key, call, source)
+                calls[key] = (call, source)
                 latest[call.session] = max(call.time, latest.get(call.session, 0))
-        for name, last in latest.items():
-            project = log.projects.get(name, "")
-            known = self.sessions.get(name, Session(project, last))
+        sessions = {name: Session(log.projects.get(name, ""), last) for name, last in latest.items()}
+        return cls(
+            calls, sessions, log.parents, log.counted_elsewhere, log.skill_folders, log.unreadable_lines
+        )
+
+    def add(self, other: "Collection") -> None:
+        for key, (call, source) in other.calls.items():
+            self._keep(key, call, source)
+        for name, session in other.sessions.items():
+            known = self.sessions.get(name, session)
             # A sub-agent may start in a folder below its session's.
-            project = min(known.project or project, project or known.project, key=len)
-            self.sessions[name] = Session(project, max(last, known.last))
-        self.parents |= log.parents
-        self.counted_elsewhere |= log.counted_elsewhere
-        self.skill_folders |= log.skill_folders
-        self.unreadable_lines += log.unreadable_lines
+            project = min(filter(None, (known.project, session.project)), key=len, default="")
+            self.sessions[name] = Session(project, max(session.last, known.last))
+        self.parents |= other.parents
+        self.counted_elsewhere |= other.counted_elsewhere
+        self.skill_folders |= other.skill_folders
+        self.unreadable_lines += other.unreadable_lines
+        self.unreadable_files += other.unreadable_files
 
     def _keep(self, key: Key, call: Call, source: Source) -> None:
         known = self.calls.get(key)
-        if known is None or _completeness(call) > _completeness(known[0]):
+        if known is None or (call != known[0] and _completeness(call) > _completeness(known[0])):
             self.calls[key] = (call, source)
 
     def drop_replays(self) -> None:
@@ -98,21 +115,49 @@ def usual_places() -> list[Path]:
     return [place for reader in (claude_code, codex, pi, hermes) for place in reader.places()]
 
 
-def collect(paths: Sequence[Path], progress: Callable[[int, int], object] | None = None) -> Collection:
+def collect(paths: Sequence[Path], progress: Progress | None = None) -> Collection:
     """With no paths, reads the agents' usual places."""
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110
             raise InputError(f"{path} does not exist. Name a log, or a folder of logs.")
+    unreadable: list[Path] = []
+    files = dict(_files(paths or usual_places(), unreadable))
+    own, *others = _shares(files)
+    if others:
+        # Only a forked process starts soon enough to help. Ctrl+C is for this one, which ends the others.
+        with get_context("fork").Pool(len(others), signal, (SIGINT, SIG_IGN)) as pool:
+            parts = pool.imap(_read_files, others)
+            collection = _read_files(own, progress)
+            for part in parts:
+                collection.add(part)
+    else:
+        collection = _read_files(own, progress)
+    collection.unreadable_files += unreadable
+    collection.drop_replays()
+    return collection
+
+
+def _shares(files: dict[Path, int]) -> list[list[Path]]:
+    """The files in order, in parts of about one size: one for each process."""
+    total = sum(files.values())
+    can_fork = sys.platform == "linux" and threading.active_count() == 1
+    count = min(len(os.sched_getaffinity(0)), _MOST_PROCESSES, total // LEAST_SHARE_BYTES) if can_fork else 1
+    shares: list[list[Path]] = [[] for _ in range(max(count, 1))]
+    before = 0
+    for path, size in files.items():
+        shares[before * len(shares) // (total + 1)].append(path)
+        before += size
+    return shares
+
+
+def _read_files(files: list[Path], progress: Progress | None = None) -> Collection:
     collection = Collection()
-    files = list(_files(paths or usual_places(), collection.unreadable_files))
-    for done, path in enumerate(files):
+    for done, log in enumerate(map(Log, files), start=1):
+        if not read_into(log):
+            collection.unreadable_files.append(log.path)
+        collection.add(Collection.of(log))
         if progress:
             progress(done, len(files))
-        log = Log(path)
-        if not read_into(log):
-            collection.unreadable_files.append(path)
-        collection.add(log)
-    collection.drop_replays()
     return collection
 
 
@@ -138,25 +183,25 @@ def _reader_of(path: Path) -> Callable[[Log], None]:
     return claude_code.read
 
 
-def _files(places: Sequence[Path], unreadable: list[Path]) -> Iterator[Path]:
-    """Each file once, however many ways lead to it."""
-    seen: set[str] = set()
-
-    def is_new(path: str | Path) -> bool:
-        real = os.path.realpath(path)
-        new = real not in seen
-        seen.add(real)
-        return new
-
-    for place in filter(os.path.exists, places):
-        if place.is_file():
-            yield from filter(is_new, [place])
-            continue
-        walk = os.walk(place, onerror=lambda error: unreadable.append(Path(error.filename)), followlinks=True)
-        for folder, folders, names in walk:
-            folders[:] = sorted(name for name in folders if is_new(Path(folder, name)))
-            logs = (Path(folder, name) for name in sorted(names) if _is_log(name))
-            yield from (log for log in logs if os.path.isfile(log) and is_new(log))  # noqa: PTH113
+def _files(places: Sequence[Path], unreadable: list[Path]) -> Iterator[tuple[Path, int]]:
+    """Each log with its size, once, however many links lead to it."""
+    seen: set[tuple[int, int]] = set()
+    waiting = [place for place in reversed(places) if os.path.exists(place)]  # noqa: PTH110
+    while waiting:
+        path = waiting.pop()
+        try:
+            status = path.stat()
+            if (status.st_dev, status.st_ino) in seen:
+                continue
+            seen.add((status.st_dev, status.st_ino))
+            if path.is_dir():
+                with os.scandir(path) as entries:
+                    names = [entry.name for entry in entries if _is_log(entry.name) or entry.is_dir()]
+                waiting += (path / name for name in sorted(names, reverse=True))
+            elif path.is_file():
+                yield path, status.st_size
+        except OSError:
+            unreadable.append(path)
 
 
 def _is_log(name: str) -> bool:

@@ -27,7 +27,6 @@ _MEMORY = re.compile(
 )
 _IN_SKILL = re.compile(rf"{_AGENT_FOLDER}(?:.*?/)?skills/(?:\.system/)?([^/]+)/.")
 _RULE = re.compile(rf"{_AGENT_FOLDER}rules/.+\.mdc?$")
-_HINTS = (".md", "skills", "memor")
 _WORD = re.compile(r"[\w~${}.:@+*/-]+")
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n]+)")
 _STAND_IN = "/learnt"
@@ -106,13 +105,18 @@ def touch_of(tool: str, arguments: bytes | msgspec.Raw, project: str) -> Touch |
     text = path or given.command or given.cmd or given.input or given.patch
     if isinstance(text, list):
         text = " ".join(map(str, text))
-    if not isinstance(text, str) or not any(hint in text for hint in _HINTS):
+    if not isinstance(text, str) or not _may_name_item(text):
         return None
     if path:
         return _file_touch(tool, plain_path(text), len(arguments), project)
     if sections := patch_sections(text):
         return _patch_touch(sections, project)
     return _command_touch(plain_path(text), len(arguments), project)
+
+
+def _may_name_item(text: str) -> bool:
+    """A quick test, which most tool calls fail."""
+    return ".md" in text or "skills" in text or "memor" in text
 
 
 def patch_sections(text: str) -> list[tuple[str, str]]:
@@ -142,7 +146,7 @@ def _patch_touch(sections: list[tuple[str, str]], project: str) -> Touch | None:
 
 
 def _command_touch(command: str, size: int, project: str) -> Touch | None:
-    paths = [word for word in dict.fromkeys(_WORD.findall(command)) if any(hint in word for hint in _HINTS)]
+    paths = filter(_may_name_item, dict.fromkeys(_WORD.findall(command)))
     items = {path: item for path in paths if (item := item_at(path, project))}
     written = dict.fromkeys(item for path, item in items.items() if _command_writes(command, path))
     # What a command writes may well name other files, which it does not open.

@@ -124,13 +124,18 @@ class Log:
                         yield from self._mended(line, shape, needed)
 
     def _mended(self, line: bytes, shape: type[Row], needed: Collection[str]) -> Iterator[Row]:
-        """JavaScript writes half of a character where it cuts a text, which a strict decoder refuses."""
-        row = None
-        try:
-            row = json.loads(line.decode("utf-8-sig", errors="replace"))
-            yield msgspec.json.decode(_SURROGATE.sub("?", json.dumps(row, ensure_ascii=False)), type=shape)
-        except (ValueError, msgspec.DecodeError, RecursionError):
-            self.unreadable_lines += not isinstance(row, dict) or str(row.get("type")) in needed
+        """Real logs have two rows on one line, and half of a character where JavaScript cut a text."""
+        text = line.decode("utf-8-sig", errors="replace").strip()
+        while text:
+            row = None
+            try:
+                row, end = json.JSONDecoder().raw_decode(text)
+                text = text[end:].lstrip()
+                whole = _SURROGATE.sub("?", json.dumps(row, ensure_ascii=False))
+                yield msgspec.json.decode(whole, type=shape)
+            except (ValueError, msgspec.DecodeError, RecursionError):
+                self.unreadable_lines += not isinstance(row, dict) or str(row.get("type")) in needed
+                return
 
     def time_of(self, stamp: str | None) -> float:
         """A row with no time of its own has that of the row before it, or else the file's."""

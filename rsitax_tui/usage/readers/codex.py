@@ -17,7 +17,7 @@ ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "toke
 
 _INSTRUCTIONS = re.compile(r"# AGENTS\.md instructions(?: for (.+))?")
 _SKILL_LIST = re.compile(r"^### Available skills\n(.*?)(?=^#|\Z)", re.DOTALL | re.MULTILINE)
-_SKILL_FOLDER = re.compile(r"([^/\\]+)[/\\]SKILL\.md\)")
+_SKILL_FOLDER = re.compile(r"[/\\]([^/\\]+)[/\\]SKILL\.md\)")
 _INVOKED = re.compile(r"<skill>\s*<name>([^<]+)</name>")
 _MEMORY = re.compile(r"MEMORY_SUMMARY BEGINS(.*?)(?:MEMORY_SUMMARY ENDS|\Z)", re.DOTALL)
 
