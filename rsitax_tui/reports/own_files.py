@@ -18,6 +18,7 @@ _SKILLS_NOTE = (
     "Listing is what a skill's name and description cost over all requests, whether or not it was opened. "
     "It is a part of carrying. Reading a skill is own work."
 )
+PARTS_TITLE = "What each part is worth"
 _PARTS_NOTE = (
     "Each row sets the rollouts that had the part against those of the same tasks that lacked it. "
     "Gains are in points of accuracy, and brackets hold 95% intervals. "
@@ -83,7 +84,7 @@ def _spends(text: VerdictText) -> str:
     return _EFFECTS[-saving.sign if saving else 0]
 
 
-def _answer(text: VerdictText) -> str:
+def part_answer(text: VerdictText) -> str:
     if text.verdict.caveats:
         return "Not comparable"
     solved = {"more": "helps", "less": "hurts"}.get(_solves(text))
@@ -106,7 +107,7 @@ PART = Columns[VerdictText](
     Column("solves", value=_solves),
     Column("spends", value=_spends),
     *VERDICT.hiding(summary=True, spend=True),
-    Column("summary", "verdict", _answer),
+    Column("summary", "verdict", part_answer),
     Column("with", "with>", format=lambda text: f"{text.verdict.solved}/{text.verdict.tasks}"),
     Column("without", "without>", format=lambda text: f"{text.verdict.baseline_solved}/{text.verdict.tasks}"),
     _if_tested("part_gain", "gain>", lambda text: with_interval(text.verdict.gain)),
@@ -125,6 +126,4 @@ def parts_table(study: Study) -> Table:
     shown = shown.headed(label="of").hiding(
         label=len({text.method for text in texts}) == 1, carrying=by_halves
     )
-    return shown.table(
-        "What each part is worth", texts, _PARTS_NOTE, any(run.simulated for run in study.runs)
-    )
+    return shown.table(PARTS_TITLE, texts, _PARTS_NOTE, any(run.simulated for run in study.runs))

@@ -5,13 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.setup.races import race_job
 from rsitax_tui.journal.events import StatusChanged, UpdateStarted
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.reports.chart_model import Axis, Chart
 from rsitax_tui.ui.widgets.chart import draw_chart, on_rows
 from rsitax_tui.ui.widgets.strip import strip_of
-from tests.support.journals import write_learning_race
+from tests.support.journals import write_learning_race, write_scored
+from tests.support.runs import carry_out
 from tests.support.screens import LARGE, SIZES, SMALL, using
 from tests.ui.scenes import EVOSKILL, SRN, STATIC, play, saved, trio, writing
 
@@ -124,6 +127,22 @@ async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
     async with using(size, runs=runs) as user:
         await user.sees("It beat Static", "(ceiling", "Accuracy per group of tasks")
         await user.matches("shell/six-lanes")
+
+
+async def test_the_halves_of_an_ablation_show_what_each_part_is_worth(tmp_path):
+    (tmp_path / "AGENTS.md").write_text("## [b]One\nBe careful.\n## Two\nBe polite.\n")
+    job = race_job([RunSpec(method="fixed", limit=1)], [str(tmp_path / "AGENTS.md")], ablate=True)
+    async with using(LARGE, runs=list(await carry_out(*job.runs))) as user:
+        await user.sees("What each part is worth", "section [b]One: Cannot tell", "section Two: Cannot tell")
+
+
+async def test_a_race_until_decided_shows_its_choice_and_not_the_arm_that_solved_most(tmp_path):
+    runs = [
+        write_scored(tmp_path / f"{name}.rsitax", marks, tokens=tokens, method=name, until_decided=True)
+        for name, marks, tokens in (("Static", "0" + "1" * 11, 100), ("Fixed", "1" * 12, 200))
+    ]
+    async with using(LARGE, runs=[run.path for run in runs]) as user:
+        await user.sees("Choice    Use Static (a choice, not proof). A task cost 100 tokens more with Fixed.")
 
 
 async def test_a_long_stream_opens_on_its_learning_curves(tmp_path):

@@ -32,7 +32,7 @@ def finding(comparison: Comparison, width: int) -> Content:
         certain = [_SIMULATED] if comparison.simulated else [f"No. {text.standing}", "No. It may be luck."]
     elif standing:
         best, certain = list(_best(comparison, standing)), list(_certain(comparison, standing, finished))
-    elif finished:
+    elif finished or any(lane.run and lane.run.is_half for lane in comparison.lanes):
         return Content()
     else:
         best, certain = ["Not every run has ended a task yet."], []

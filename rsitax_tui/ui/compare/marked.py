@@ -75,15 +75,19 @@ class MarkedRuns:
         self._compared = {key: self._compared.get(key) or compare(group) for key, group in groups.items()}
         self.comparisons = list(self._compared.values())
 
+    @property
+    def study(self) -> Study:
+        """Verdicts are slow, so it changes only when a task or a run ends."""
+        progress = [(run, run.done, run.status) for run in self.runs]
+        if progress != self._progress:
+            self._progress, self._study = progress, Study(self.runs)
+        return self._study
+
     def verdict(self, lane: Lane, baseline: Lane) -> VerdictText | None:
         """None for the baseline's own lane and the paper's figures. In a sweep it is over all the seeds."""
         if lane is baseline or not (lane.run and baseline.run):
             return None
-        # Verdicts are slow, and change only when a task or a run ends.
-        progress = [(run, run.done, run.status) for run in self.runs]
-        if progress != self._progress:
-            self._progress, self._study = progress, Study(self.runs)
-        verdict = self._study.verdict_on(lane.run, baseline.run)
+        verdict = self.study.verdict_on(lane.run, baseline.run)
         if verdict.seeds > 1:
             return in_words(self._study, [verdict])[0]
         return VerdictText(verdict, lane.label, baseline.label)

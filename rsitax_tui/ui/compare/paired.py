@@ -9,7 +9,10 @@ from rsitax_tui.core.figures import percent
 from rsitax_tui.ledger.comparison import Lane, pair_lanes
 from rsitax_tui.ledger.pairing import Pairing, Quadrant
 from rsitax_tui.ledger.parts import Task
-from rsitax_tui.reports.verdicts import VerdictText
+from rsitax_tui.ledger.run import Run
+from rsitax_tui.ledger.study import Study
+from rsitax_tui.reports.own_files import PARTS_TITLE, part_answer
+from rsitax_tui.reports.verdicts import VerdictText, with_interval
 from rsitax_tui.reports.wording import signed
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.widgets.meter import gauge
@@ -46,6 +49,15 @@ class PairedPane(Rows):
         self.show(_rows(pairing, verdict, list(self._quadrants(pairing, lane, baseline))))
         return _one_line(verdict)
 
+    def parts(self, study: Study, half: Run) -> Content:
+        """As `pair`, for a run of `--ablate`, which says nothing by itself."""
+        self.border_title = title = label(PARTS_TITLE)
+        own = [each for each in study.part_verdicts if any(half in pair for pair in each.pairs)]
+        rows = [row for verdict in own for row in _part_rows(VerdictText(verdict, "", ""))]
+        rows += [Row(label(f"{part}: no request held it", MUTED)) for part in study.unsent_parts]
+        self.show(rows or [Row(label("It needs the other half of its race.", MUTED))])
+        return title + label(f": {app_of(self).key_for('next_pane')} shows it", MUTED)
+
     def _quadrants(self, pairing: Pairing, lane: Lane, baseline: Lane) -> Iterator[Row]:
         names = {"only_run": f"only {lane.label}", "only_baseline": f"only {baseline.label}"}
         for quadrant, pairs in (pairing.tasks or {}).items():
@@ -55,6 +67,13 @@ class PairedPane(Rows):
             yield Row(partial(_quadrant, name, len(pairs), pairing.score.tasks, style), quadrant, quadrant)
             if quadrant in self.unfolded:
                 yield from (Row(partial(_task, ours, theirs), ours.position, ours) for ours, theirs in pairs)
+
+
+def _part_rows(text: VerdictText) -> Iterator[Row]:
+    part = text.verdict.part or ""
+    yield Row(Content.assemble(label(part), ": ", (part_answer(text), "bold")), part)
+    if text.tested:
+        yield Row(label(f"{with_interval(text.verdict.gain, ' points')}, spend {text.spend_change}", MUTED))
 
 
 def _one_line(text: VerdictText) -> Content:

@@ -228,7 +228,10 @@ class Compare(PlayerScreen):
             notice.update(text)
         notice.display = bool(text)
         self._charts.show(compared, baseline, self._marked.runs if len(self._marked.comparisons) > 1 else ())
-        brief = self._paired.pair(compared.lane, baseline, self._marked.verdict(compared.lane, baseline))
+        if compared.lane.run and compared.lane.run.is_half:
+            brief = self._paired.parts(self._marked.study, compared.lane.run)
+        else:
+            brief = self._paired.pair(compared.lane, baseline, self._marked.verdict(compared.lane, baseline))
         self.query_one("#brief", Static).update(brief, layout=False)
         self.set_class(bool(compared.comparison.citation), "-paper")
         self.refresh_bindings()
