@@ -91,7 +91,7 @@ def _add_from_git(actions: Commands) -> None:
     tasks.add_argument(
         "--keep-agent-files", action="store_true", help="leave AGENTS.md, .claude/ and the like in the tasks"
     )
-    tasks.add_argument("--image", metavar="NAME", help="the image to start from (python:3.12-slim)")
+    tasks.add_argument("--image", metavar="NAME", help="the image to start from (chosen by the project)")
     tasks.add_argument("--setup", metavar="COMMAND", help="runs in the tree while the image is built")
     tasks.add_argument(
         "--test-files",

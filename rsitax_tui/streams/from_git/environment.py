@@ -17,7 +17,8 @@ TOOLCHAINS: tuple[type[Toolchain], ...] = (Uv, Pip, Go, Cargo, Node)
 
 _SNAPSHOT = (
     "if command -v git >/dev/null; then git init -q . && "
-    "git add -Af -- . ':(exclude,glob)**/node_modules/**' && echo node_modules >> .git/info/exclude && "
+    "git add -Af -- . ':(exclude,glob)**/node_modules/**' && "
+    "mkdir -p .git/info && echo node_modules >> .git/info/exclude && "
     "GIT_AUTHOR_DATE=2024-01-01T00:00:00Z GIT_COMMITTER_DATE=2024-01-01T00:00:00Z "
     "git -c user.name=snapshot -c user.email=snapshot@localhost commit -q --allow-empty -m Snapshot; fi"
 )
