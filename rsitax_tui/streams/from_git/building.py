@@ -63,7 +63,7 @@ async def build_stream(
         tree, _ = await in_thread(lambda: repository.tree(commits[-1].id))
         require_known_tests(repository, tree, options)
         notes = left_out_note(agent_paths(repository, tree, options, test_matcher(options)))
-        stream = GrowingStream(out, repository.name, options, notes)
+        stream = GrowingStream(out, repository, options, notes)
         with stream.opened():
             provider = await _open_provider(options)
             try:
@@ -148,7 +148,7 @@ class _Search:
         if verdict.kept:
             with (folder / "instruction.md").open("a", encoding="utf-8", errors="replace") as instruction:
                 instruction.write(needs)
-            stream.add(commit, folder, repository.ancestors(commit.id), repository.change_digest(commit))
+            stream.add(commit, folder)
             self._failures_in_a_row = 0
         elif verdict.failed:
             lacking = await in_thread(lambda: _what_tasks_lack(repository, commit))

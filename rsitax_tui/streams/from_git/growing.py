@@ -8,6 +8,7 @@ import shutil
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -17,7 +18,8 @@ from rsitax_tui.core.figures import counted
 from rsitax_tui.core.text import one_line
 from rsitax_tui.core.userfiles import read_toml, validated
 from rsitax_tui.streams.from_git.options import FromGitOptions
-from rsitax_tui.streams.from_git.repository import Commit
+from rsitax_tui.streams.from_git.repository import Commit, Repository
+from rsitax_tui.streams.git import GitFailed
 from rsitax_tui.streams.manifest import MANIFEST, Manifest
 
 RECORD = "from-git.json"
@@ -27,8 +29,6 @@ _SLUG_LENGTH = 32
 
 class MadeTask(BaseModel):
     path: str
-    ancestors: int
-    """Of its commit, which puts the tasks in order."""
     change: str
     """A digest that stays the same when the commit is rebased."""
 
@@ -49,9 +49,12 @@ def read_record(folder: Path) -> Record | None:
 
 
 class GrowingStream:
-    def __init__(self, folder: Path, name: str, options: FromGitOptions, notes: Sequence[str]) -> None:
+    def __init__(
+        self, folder: Path, repository: Repository, options: FromGitOptions, notes: Sequence[str]
+    ) -> None:
         self.folder, self._notes = folder, notes
-        self._name, self._history = one_line(name) or "repository", options.history
+        self._name, self._history = one_line(repository.name) or "repository", options.history
+        self._repository, self._ancestors = repository, cache(partial(_ancestors, repository))
         self.trials = folder / ".trials"
         """Holds the commits that are being tried."""
         self.record = Record(settings=options.task_settings)
@@ -87,7 +90,7 @@ class GrowingStream:
     def has_task(self, commit_id: str) -> bool:
         return commit_id in self.record.tasks and self.record.tasks[commit_id].path in self.paths
 
-    def add(self, commit: Commit, folder: Path, ancestors: int, change: str) -> None:
+    def add(self, commit: Commit, folder: Path) -> None:
         path = f"tasks/{commit.id[:8]}-{_slug(commit.subject)}".rstrip("-")
         self.record.dropped.pop(commit.id, None)
         # The record comes first and the task's entry last, so a kill in between only has it tried again.
@@ -95,10 +98,10 @@ class GrowingStream:
         (self.folder / "tasks").mkdir(exist_ok=True)
         shutil.rmtree(self.folder / path, ignore_errors=True)
         folder.rename(self.folder / path)
-        self.record.tasks[commit.id] = MadeTask(path=path, ancestors=ancestors, change=change)
-        order = {task.path: task.ancestors for task in self.record.tasks.values()}
+        self.record.tasks[commit.id] = MadeTask(path=path, change=self._repository.change_digest(commit))
+        order = {task.path: self._ancestors(its) for its, task in self.record.tasks.items()}
         self.paths = [each for each in self.paths if each != path]
-        later = (number for number, each in enumerate(self.paths) if order.get(each, 0) > ancestors)
+        later = (number for number, each in enumerate(self.paths) if order.get(each, 0) > order[path])
         self.paths.insert(next(later, len(self.paths)), path)
         self._write(MANIFEST, self._manifest())
         self._write(RECORD, self.record.model_dump_json(indent=1))
@@ -145,6 +148,14 @@ class GrowingStream:
     def _write(self, name: str, text: str) -> None:
         (self.trials / name).write_text(text, encoding="utf-8")
         (self.trials / name).replace(self.folder / name)
+
+
+def _ancestors(repository: Repository, commit_id: str) -> int:
+    """Counted anew in each run, since a shallow clone may have been deepened."""
+    try:
+        return repository.ancestors(commit_id)
+    except GitFailed:
+        return 0  # The commit was rebased, and git has since forgotten it.
 
 
 def _slug(subject: str) -> str:
