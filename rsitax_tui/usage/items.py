@@ -25,7 +25,7 @@ _AGENT_FOLDER = f"(?:^|/)(?:{'|'.join(map(re.escape, (*AGENT_FOLDERS, '.hermes')
 _MEMORY = re.compile(
     rf"(?:^|/)projects/((?:-|[A-Za-z]--)[^/]*)/memory/(.+)|{_AGENT_FOLDER}(?:agent-)?memor(?:y|ies)/(.+)"
 )
-_IN_SKILL = re.compile(rf"{_AGENT_FOLDER}(?:.*?/)?skills/(?:\.system/)?([^/]+)/.")
+_IN_SKILL = re.compile(rf"{_AGENT_FOLDER}(?!worktrees/)(?:.*?/)?skills/(?:\.system/)?([^/]+)/.")
 _RULE = re.compile(rf"{_AGENT_FOLDER}rules/.+\.mdc?$")
 _WORD = re.compile(r"[\w~${}.:@+*/-]+")
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n]+)")

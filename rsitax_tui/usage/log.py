@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias, TypeVar
+from typing import IO, Annotated, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 import zstandard
@@ -16,11 +16,13 @@ import zstandard
 from rsitax_tui.usage.items import Item, Touch, touch_of
 
 Row = TypeVar("Row")
+Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=10**15)]
 Key: TypeAlias = tuple[str, str]
 """The same for every copy of a call: the thread within which it is unique, if any, and its id."""
 Sizes: TypeAlias = Mapping[Item | None, int]
 """In bytes. None stands for the words around a list of skills."""
 
+_YEAR_3000 = 32_503_680_000
 _BUFFER_BYTES = 1 << 18
 _LISTED_NAME = re.compile(r"\s*- (\S+?)(?:: |:?$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -55,6 +57,9 @@ class Call(msgspec.Struct, gc=False):
     requests: int = 1
     usd: float | None = None
     """What the agent took it to cost."""
+    tier: str = ""
+    region: str = ""
+    """These two are empty where the usual rates hold."""
     final: bool = True
     """If not, the output is a lower bound."""
     averaged: bool = False
@@ -140,9 +145,10 @@ class Log:
     def time_of(self, stamp: str | None) -> float:
         """A row with no time of its own has that of the row before it, or else the file's."""
         try:
-            self._time = datetime.fromisoformat(stamp or "").timestamp()
+            time = datetime.fromisoformat(stamp or "").timestamp()
         except (ValueError, OverflowError):
-            self._time = self._time or self.path.stat().st_mtime
+            time = 0
+        self._time = time if 0 < time < _YEAR_3000 else self._time or self.path.stat().st_mtime
         return self._time
 
     def add_use(self, call: Call, use: str, tool: str, arguments: bytes | msgspec.Raw) -> None:

@@ -2,10 +2,11 @@
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 
 from rsitax_tui.backbones.catalog import is_free, presets, price_set_for
 from rsitax_tui.backbones.endpoints import listed_price, named_entry
-from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.core.chat import BackboneInfo, Price, Usage
 from rsitax_tui.core.settings import Settings
 from rsitax_tui.usage.log import Call
 
@@ -36,7 +37,7 @@ class Prices:
             usd=None if price else call.usd or None,
             off_peak=bool(hours and hours.covers(datetime.fromtimestamp(call.time, UTC))),
         )
-        return usage, price
+        return _surcharged(call, usage, price) if call.tier or call.region else usage, price
 
     def _look_up(self, model: str) -> Price | None:
         """The provider in a log may be a plan or a proxy, so the model's bare name is tried too."""
@@ -54,8 +55,20 @@ class Prices:
         return next(filter(None, (listed_price(named_entry(name)) for name in names)), None)
 
 
+def _surcharged(call: Call, usage: Usage, price: Price | None) -> Usage:
+    # Few logs have such a call, and the others need not wait for this import.
+    from rsitax_tui.backbones.apis.usage import Charges
+    from rsitax_tui.backbones.billing import Bill
+
+    info = BackboneInfo(name=call.model, model=call.model)
+    return Bill(info, price, "", Charges(tier=call.tier, region=call.region), lambda _: None).applied_to(
+        usage
+    )
+
+
+@cache
 def bytes_per_token(model: str) -> float:
-    """Claude's tokenizers are not public, so these are means over texts that entered logged requests."""
+    """Claude's tokenizers are not public, so these are medians over skills that entered logged requests."""
     if "claude" not in model:
         return 4.0
-    return 2.3 if _NEWER_CLAUDE.search(model) else 3.3
+    return 2.8 if _NEWER_CLAUDE.search(model) else 3.5

@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.usage.items import Item, Touch, loaded_item, plain_path
-from rsitax_tui.usage.log import Call, Context, Log, list_entries, size_of
+from rsitax_tui.usage.log import Call, Context, Count, Log, list_entries, size_of
 
 NAME = "Claude Code"
 
@@ -19,16 +19,18 @@ _NO_INSTRUCTIONS = "The carrying of CLAUDE.md, in sessions whose log has no copy
 
 
 class _Cache(Struct, gc=False):
-    ephemeral_1h_input_tokens: int | None = 0
+    ephemeral_1h_input_tokens: Count | None = 0
 
 
 class _Usage(Struct, gc=False):
-    input_tokens: int | None = 0
-    cache_read_input_tokens: int | None = 0
-    cache_creation_input_tokens: int | None = 0
-    output_tokens: int | None = 0
+    input_tokens: Count | None = 0
+    cache_read_input_tokens: Count | None = 0
+    cache_creation_input_tokens: Count | None = 0
+    output_tokens: Count | None = 0
     cache_creation: _Cache | None = None
     iterations: "list[_Usage] | None" = None
+    speed: str | None = None
+    inference_geo: str | None = None
     type: str = "message"
     model: str | None = None
 
@@ -210,6 +212,10 @@ class _Reader:
 
 def _count(call: Call, usage: _Usage) -> None:
     call.input, call.cached, call.cache_written, call.output = usage.counts
+    if usage.speed == "fast":
+        call.tier = "fast"
+    if usage.inference_geo and usage.inference_geo not in ("global", "not_available"):
+        call.region = usage.inference_geo
     if usage.cache_creation:
         call.cache_written_long = usage.cache_creation.ephemeral_1h_input_tokens or 0
 

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.usage.items import Item, loaded_item, plain_path
-from rsitax_tui.usage.log import Call, Context, Key, Log, list_entries, size_of
+from rsitax_tui.usage.log import Call, Context, Count, Key, Log, list_entries, size_of
 
 NAME = "Codex"
 ROW_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
@@ -25,11 +25,11 @@ _MEMORY = re.compile(r"MEMORY_SUMMARY BEGINS(.*?)(?:MEMORY_SUMMARY ENDS|\Z)", re
 class _Usage(Struct, frozen=True, gc=False):
     """The input includes what was cached, and the output includes reasoning."""
 
-    input_tokens: int = 0
-    cached_input_tokens: int = 0
-    cache_write_input_tokens: int = 0
-    output_tokens: int = 0
-    reasoning_output_tokens: int = 0
+    input_tokens: Count = 0
+    cached_input_tokens: Count = 0
+    cache_write_input_tokens: Count = 0
+    output_tokens: Count = 0
+    reasoning_output_tokens: Count = 0
 
     @property
     def tokens(self) -> int:
@@ -158,7 +158,7 @@ class _Reader:
                 self.call.said += sum(len(part.text) for part in item.content)
                 return
             # A fork may repeat its parent's tool calls without their usage. They are not the next call's.
-            self.call = Call(session=self.thread, opened=() if self.call.said else self.call.opened)
+            self.call = Call(session=self.thread, opened=self.call.opened)
             for part in item.content:
                 self._told(part.text, item.role)
 

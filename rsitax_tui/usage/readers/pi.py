@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.usage.items import Item, loaded_item, plain_path
-from rsitax_tui.usage.log import Call, Context, Log, size_of
+from rsitax_tui.usage.log import Call, Context, Count, Log, size_of
 
 NAME = "pi"
 ROW_TYPES = ("session", "message", "compaction", "branch_summary", "usage")
@@ -26,12 +26,12 @@ class _Cost(Struct, gc=False):
 
 
 class _Usage(Struct, gc=False, rename="camel"):
-    input: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-    output: int = 0
-    cache_write1h: int = 0
-    reasoning: int = 0
+    input: Count = 0
+    cache_read: Count = 0
+    cache_write: Count = 0
+    output: Count = 0
+    cache_write1h: Count = 0
+    reasoning: Count = 0
     cost: _Cost | None = None
 
 
@@ -95,7 +95,7 @@ class _Reader:
         content = message.content
         blocks = content if isinstance(content, list) else [_Block("text", content or "")]
         if message.role == "assistant" and message.usage:
-            self.model = f"{message.provider}/{message.model}"
+            self.model = f"{message.provider}/{message.model}" if message.model else self.model
             call = self._add(row, message.usage, self.model)
             call.held, call.opened, self.invoked = self.context.held, self.invoked, ()
             for block in blocks:
