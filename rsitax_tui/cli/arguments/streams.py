@@ -83,7 +83,7 @@ def _add_from_git(actions: Commands) -> None:
         "--test",
         metavar="COMMAND",
         help="runs the tests, such as 'go test {folders}'; {tests} stands for the test files and {folders} "
-        "for their folders (by default the project is installed with pip and tested with pytest)",
+        "for their folders (not needed with pip, uv, npm, pnpm, Go or Cargo)",
     )
     tasks.add_argument(
         "--changed-tests-only", action="store_true", help="run only the test files that a commit changed"
