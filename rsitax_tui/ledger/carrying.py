@@ -20,6 +20,8 @@ _SKILLS_FOLDER = "{skills_folder}"
 _RECOGNISABLE_CHARACTERS = 80
 _DESCRIPTION_START = 40
 DISTINCT_CHARACTERS = 20
+# An agent with many skills shortens their descriptions, or lists only their names.
+_SHORT_ENTRY = re.compile(r"^- ([\w.-]+)$|\(file: .*/([^/\n]+)/SKILL\.md\)$", re.MULTILINE)
 _TAG = re.compile(r"</?\w+>")
 
 
@@ -41,7 +43,9 @@ def measure_carried(
     said = [text_of(message) for message in request["messages"]]
     characters = sum(map(len, said)) + len(tools)
     opening_text = "\n".join([*said, tools.replace("\\n", "\n")])
-    skills = _carried_skills(turns, briefing, opening_text)
+    parts = tuple(_carried_parts(turns, briefing, opening_text))
+    unsent = {part.name for part in parts if part.sent == "none"}
+    skills = _carried_skills(turns, briefing, opening_text, unsent)
     # An outside agent chooses what it sends: it may cut a file short, or list a skill by name only.
     found = _lines_in(journal.text(briefing.offered), opening_text) if briefing.offered else []
     by_agent = sum(len(line) + 1 for line in found)
@@ -77,7 +81,7 @@ def measure_carried(
         usd_per_token=usd,
         seconds_per_token=seconds,
         skills=skills,
-        parts=tuple(_carried_parts(turns, briefing, opening_text, skills)),
+        parts=parts,
         unsent_file=None if found else briefing.file,
     )
 
@@ -151,7 +155,7 @@ def _usd_per_token(usage: Usage, price: Price | None, read: float, written: floa
 
 
 def _carried_skills(
-    turns: Sequence[Turn], briefing: StoredBriefing, opening: str
+    turns: Sequence[Turn], briefing: StoredBriefing, opening: str, unsent: Collection[str]
 ) -> tuple[CarriedSkill, ...]:
     """Each skill's lines in the first request, whose text is `opening`, and the replies that opened it."""
     # Release 0.1.0 stored only the skills' paths.
@@ -163,28 +167,30 @@ def _carried_skills(
     return tuple(
         CarriedSkill(
             name=name,
-            listing_characters=sum(len(line) + 1 for line in _listing(lines, name, about)),
+            # The agent may have a skill of its own with this name.
+            listing_characters=0 if f"skill {name}" in unsent else _listing_size(lines, name, about),
             opens=sum(_opens(action, name) for action in actions),
         )
         for name, about in listed.items()
     )
 
 
-def _carried_parts(
-    turns: Sequence[Turn], briefing: StoredBriefing, opening: str, skills: Sequence[CarriedSkill]
-) -> Iterator[CarriedPart]:
+def _carried_parts(turns: Sequence[Turn], briefing: StoredBriefing, opening: str) -> Iterator[CarriedPart]:
     """Any request counts, since an agent sends some files only once it works where they apply."""
     if not briefing.parts:
         return
     texts = dict.fromkeys([opening, *(text_of(message) for turn in turns for message in turn.prompt)])
     sent = " ".join(" ".join(texts).split())
-    # An agent with many skills lists some by their names alone.
-    listed = {f"skill {skill.name}" for skill in skills if skill.listing_characters}
+    listed = {f"skill {alone or by_path}" for alone, by_path in _SHORT_ENTRY.findall(opening)}
     for name, path, marks in briefing.parts:
         found = [name in listed or mark in sent for mark in marks]
         yield CarriedPart(
             name=name, path=path, sent="whole" if all(found) else "some" if any(found) else "none"
         )
+
+
+def _listing_size(lines: Sequence[str], name: str, about: str) -> int:
+    return sum(len(line) + 1 for line in _listing(lines, name, about))
 
 
 def _listing(lines: Sequence[str], name: str, about: str) -> Iterator[str]:

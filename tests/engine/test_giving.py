@@ -14,7 +14,6 @@ from rsitax_tui.engine.loop.rollout_files import RolloutFiles
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.memory_writes import writes_to
-from rsitax_tui.ledger.reach import unsent_parts
 from rsitax_tui.ledger.verdict import verdict_of
 from rsitax_tui.reports.exports import export_files, find_state
 from rsitax_tui.reports.flat import as_csv
@@ -172,7 +171,7 @@ async def test_the_report_says_which_parts_the_requests_held(tmp_path, server):
     plays(server, "cat lib/TOY.md; head -2 web/TOY.md")
     long = "".join(f"This is rule number {number} of the web folder.\n" for number in range(9))
     files = {
-        "TOY.md": "# Tabs\nAlways indent with tabs.\n# Tests\nRun the fast tests first.\n",
+        "TOY.md": "- idle: A namesake\n# Tabs\nAlways indent with tabs.\n# Tests\nRun fast tests first.\n",
         "CLAUDE.md": "Only another agent reads this.",
         "lib/TOY.md": "Keep lib small.",
         "web/TOY.md": long,
@@ -188,7 +187,7 @@ async def test_the_report_says_which_parts_the_requests_held(tmp_path, server):
         **dict.fromkeys(["file CLAUDE.md", "skill idle"], (0, 0)),
         "file web/TOY.md": (1, 0),
     }
-    assert unsent_parts(open_run(path)) == ["file CLAUDE.md", "skill idle"]
+    assert [(skill["name"], skill["listed"]) for skill in found["skills"]] == [("idle", 0), ("zip", 1)]
     assert "no effect: file CLAUDE.md, skill idle." in found["caveats"][-2]
     assert "only some of the text of file web/TOY.md" in found["caveats"][-1]
 

@@ -160,6 +160,14 @@ def test_a_draft_elsewhere_keeps_its_imports(tmp_path):
     assert state == {"CLAUDE.md": "@docs/a.md @docs/b.md", "docs/a.md": "A", "docs/b.md": "B"}
 
 
+def test_a_linked_file_points_from_where_it_really_is(tmp_path):
+    pages = {".ai/more.md": "More.", "docs/a.md": "A"}
+    links = {"CLAUDE.md": "->.ai/rules.md", ".github/copilot-instructions.md": "->../AGENTS.md"}
+    write(tmp_path, {".ai/rules.md": "@more.md", "AGENTS.md": "See docs/a.md", **pages, **links})
+    state = read_own_files(tmp_path, CLAUDE).state
+    assert (set(state), state["CLAUDE.md"]) == ({"AGENTS.md", *pages, *links}, "@.ai/more.md")
+
+
 def test_a_page_in_the_home_folder_is_not_taken_for_being_mentioned(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     text = "Keep notes in diary.md.\n@~/.claude/more/style.md"
@@ -255,7 +263,14 @@ def test_a_part_is_known_by_words_that_an_agent_sends_and_no_other_part_has():
 def test_pages_and_scripts_come_along_but_never_the_code(tmp_path, places, given):
     """A task may be to write that very code."""
     wanted = ["docs/style.md", "CONTRIBUTING.md", "scripts/check.py", ".agents/check.sh"]
-    code = ["src/cache.py", "README.md", "CHANGELOG.md", "requirements.txt", "tests/run.sh"]
+    code = [
+        "src/cache.py",
+        "README.md",
+        "CHANGELOG.md",
+        "requirements.txt",
+        "tests/run.sh",
+        "src/scripts/a.sh",
+    ]
     text = "See [style](./docs/style.md#tabs), CONTRIBUTING.md and plan.md. Run `$ROOT/scripts/check.py`.\n"
     files = {
         "CLAUDE.md": text + "".join(f"@{name}\n" for name in [*code, ".agents/check.sh"]),

@@ -25,9 +25,11 @@ POINTED_TO = "that they point to"
 
 _SKILL_FOLDERS = ("skills", "skill")
 _SCRIPT_FOLDERS = {"scripts", "script", *AGENT_FOLDERS}
-_TEST_FOLDERS = {"test", "tests", "testdata", "__tests__"}
-_ABOUT_THE_CODE = ("readme*", "change*", "history*", "news*", "release*")
-_READ_BY_TOOLS = ("*requirements*.txt", "*constraints*.txt", "*cmakelists.txt")
+_CODE_FOLDERS = {"src", "lib", "test", "tests", "testdata", "__tests__"}
+_GOES_WITH_THE_CODE = (
+    *("changelog*", "changes.*", "history.*", "news.*", "release?notes*"),
+    *("*requirements*.txt", "*constraints*.txt", "cmakelists.txt"),
+)
 
 
 class Collector:
@@ -122,7 +124,7 @@ class Collector:
                 continue
             for name in imports_in(text):
                 if target := self._take_pointed(reader, name, imported=True):
-                    self.imports[reader, name] = target
+                    self.imports[reader, self._keep_import_working(reader, name, target)] = target
                     if is_page(target) and target not in readers:
                         readers.append(target)
             for name in mentions_in(text):
@@ -156,21 +158,27 @@ class Collector:
             path = typed_path(name)
             is_inside = path.is_relative_to(self.project.root) and os.path.isfile(path)  # noqa: PTH113
             return (path, posixpath.normpath(f"{HOME}/{name[2:]}")) if is_inside else None
-        on_disk, beside = self._on_disk[reader], posixpath.dirname(reader)
-        for folder, place in ((on_disk.parent, beside), (on_disk.resolve().parent, beside), (self._top, "")):
+        on_disk = self._on_disk[reader]
+        for folder in (on_disk.parent, on_disk.resolve().parent, self._top):
             path = Path(os.path.normpath(folder / name))
-            if not os.path.isfile(path):  # noqa: PTH113  It does not raise for a name that is too long.
-                continue
-            target = posixpath.normpath(posixpath.join(place, name))
-            if target.startswith(("/", "../")):
-                # The file that names it has moved up, so the old way to it would leave the task.
-                target = self.project.name(path)
-                if path.is_relative_to(self.project.root) and _is_guidance(target):
-                    way = posixpath.relpath(target, beside or ".")
-                    self.files[reader] = self.files[reader].replace(name, way)
-                    self.imports[reader, way] = target
-            return path, target
-        return None
+            if os.path.isfile(path):  # noqa: PTH113  It does not raise for a name that is too long.
+                break
+        else:
+            return None
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(reader), name))
+        if folder == on_disk.parent and not beside.startswith(("/", "../")):
+            return path, beside
+        top = self._top if path.is_relative_to(self._top) else self.project.root
+        return path, Path(os.path.relpath(path, top)).as_posix()
+
+    def _keep_import_working(self, reader: str, name: str, target: str) -> str:
+        """A draft, or the target of a link, is given at another path. Returns what it now imports."""
+        way = posixpath.relpath(target, posixpath.dirname(reader) or ".")
+        led_there = os.path.isfile(self._on_disk[reader].resolve().parent / name)  # noqa: PTH113
+        if not led_there or way == posixpath.normpath(name):
+            return name
+        self.files[reader] = self.files[reader].replace(f"@{name}", f"@{way}")
+        return way
 
 
 def _is_script(path: str) -> bool:
@@ -179,8 +187,7 @@ def _is_script(path: str) -> bool:
 
 def _is_guidance(path: str) -> bool:
     """Whether it may be today's without giving an older task away."""
-    if any(fnmatchcase(path.lower(), pattern) for pattern in _READ_BY_TOOLS):
+    name = posixpath.basename(path).lower()
+    if path.lower().startswith("readme.") or any(fnmatchcase(name, each) for each in _GOES_WITH_THE_CODE):
         return False
-    if is_page(path):
-        return "/" in path or not any(fnmatchcase(path.lower(), pattern) for pattern in _ABOUT_THE_CODE)
-    return _is_script(path) and _TEST_FOLDERS.isdisjoint(path.split("/"))
+    return is_page(path) or (_is_script(path) and _CODE_FOLDERS.isdisjoint(path.split("/")))

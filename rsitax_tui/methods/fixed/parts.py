@@ -78,14 +78,18 @@ def part_marks(state: State, places: AgentPlaces) -> list[PartMarks]:
     """For each part, the phrases by which a request is seen to hold it."""
     first_copies = {name: pieces[0] for name, pieces in _parts(state, places).items()}
     lines = {name: _sent_lines(piece) for name, piece in first_copies.items()}
-    holders = Counter(line for own in lines.values() for line in set(own))
+    holders = Counter(end for own in lines.values() for end in {end for line in own for end in _ends(line)})
     marked = []
     for name, piece in first_copies.items():
         distinct = [line for line in lines[name] if len(line) >= _DISTINCT_LENGTH] or lines[name]
-        if own := [line for line in distinct if holders[line] == 1] or distinct:
-            marks = (own[0][:_MARK_LENGTH], own[len(own) // 2][:_MARK_LENGTH], own[-1][-_MARK_LENGTH:])
+        if own := [line for line in distinct if all(holders[end] == 1 for end in _ends(line))] or distinct:
+            marks = (_ends(own[0])[0], _ends(own[len(own) // 2])[0], _ends(own[-1])[1])
             marked.append(PartMarks(name, piece.path, tuple(dict.fromkeys(marks))))
     return marked
+
+
+def _ends(line: str) -> tuple[str, str]:
+    return line[:_MARK_LENGTH], line[-_MARK_LENGTH:]
 
 
 def _sent_lines(piece: _Piece) -> list[str]:
