@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 
 from rsitax_tui.cli.messages import print_json, print_text
 from rsitax_tui.core.settings import load_settings
@@ -11,7 +12,12 @@ from rsitax_tui.usage.splitting import read_usage
 
 
 def usage(args: argparse.Namespace) -> int:
-    summary = read_usage(args.paths, load_settings(), since=args.since, project=args.project)
+    read = partial(read_usage, args.paths, load_settings(), since=args.since, project=args.project)
+    if args.format is None and sys.stdout.isatty() and sys.stdin.isatty():
+        from rsitax_tui.ui.main import show
+
+        return show(logs=read)
+    summary = read()
     if args.format == "json":
         return print_json(summary_record(summary))
     if args.format == "csv":

@@ -22,13 +22,14 @@ if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
     from rsitax_tui.ledger.run import Run
     from rsitax_tui.ui.run.screen import RunScreen
+    from rsitax_tui.ui.usage.screen import ReadLogs
 
 _WIDTHS = [(0, "-narrow"), (WIDE, "-wide")]
 _HEIGHTS = [(0, "-tiny"), (20, "-short"), (TALL, "-tall")]
 
 
 class RsitaxApp(BaseApp):
-    """Opens on `job`, on `runs`, or else on the launcher. With `replay`, the runs start as a race."""
+    """Opens on `job`, `runs` or `logs`, or else on the launcher. With `replay`, the runs start as a race."""
 
     ENABLE_COMMAND_PALETTE = False
     TITLE = "rsitax-tui"
@@ -47,11 +48,19 @@ class RsitaxApp(BaseApp):
         bind("help", "help", "help"),
     ]
 
-    def __init__(self, job: "Job | None" = None, runs: Sequence[Path] = (), *, replay: bool = False) -> None:
+    def __init__(
+        self,
+        job: "Job | None" = None,
+        runs: Sequence[Path] = (),
+        *,
+        replay: bool = False,
+        logs: "ReadLogs | None" = None,
+    ) -> None:
         super().__init__()
         self.run_screen: RunScreen | None = None
         self._last_list = "runs"
         self._first = job, list(runs), replay
+        self._logs = logs
 
     def on_mount(self) -> None:
         job, runs, replay = self._first
@@ -62,20 +71,22 @@ class RsitaxApp(BaseApp):
         elif runs:
             self.open_runs(runs, replay=replay)
         else:
-            self.show_view("new")
+            self.show_view("usage" if self._logs else "new")
 
     def show_view(self, view: str) -> None:
-        if view in ("new", "runs", "compare"):
+        if view == "tax" and self.view in ("new", "usage"):
+            view = "usage"
+        if view in ("new", "usage", "runs", "compare"):
             if not self.is_screen_installed(view):
                 try:
-                    self.install_screen(_screen_for(view), view)
+                    self.install_screen(_screen_for(view, self._logs), view)
                 except InputError as error:
                     # The launcher reads the settings again, and they may have been edited since.
                     self.give_up(error)
                     return
             self._show(self.get_screen(view))
             self.view, self.shows_paper = view, False
-            self._last_list = view if view != "new" else self._last_list
+            self._last_list = view if view in ("runs", "compare") else self._last_list
         elif self.run_screen and self.screen is self.run_screen:
             self.run_screen.show_tab(view)
         elif path := getattr(self.screen, "run_at_cursor", None) or (
@@ -171,11 +182,15 @@ class RsitaxApp(BaseApp):
         ask_to_quit(self)
 
 
-def _screen_for(view: str) -> Screen[None]:
+def _screen_for(view: str, logs: "ReadLogs | None") -> Screen[None]:
     if view == "new":
         from rsitax_tui.ui.launcher.screen import Launcher
 
         return Launcher()
+    if view == "usage":
+        from rsitax_tui.ui.usage.screen import Usage
+
+        return Usage(logs)
     if view == "runs":
         from rsitax_tui.ui.library.screen import Library
 

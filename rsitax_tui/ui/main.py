@@ -13,11 +13,18 @@ from rsitax_tui.ui.app import RsitaxApp
 
 if TYPE_CHECKING:
     from rsitax_tui.engine.jobs import Job
+    from rsitax_tui.ui.usage.screen import ReadLogs
 
 
-def show(job: "Job | None" = None, runs: Sequence[Path] = (), *, replay: bool = False) -> int:
+def show(
+    job: "Job | None" = None,
+    runs: Sequence[Path] = (),
+    *,
+    replay: bool = False,
+    logs: "ReadLogs | None" = None,
+) -> int:
     """The exit status. Raises InputError if the settings are wrong, or `job` cannot start."""
-    app = RsitaxApp(job, runs, replay=replay)
+    app = RsitaxApp(job, runs, replay=replay, logs=logs)
     asyncio.run(_run(app))
     return conclude(app)
 

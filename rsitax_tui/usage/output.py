@@ -89,12 +89,12 @@ def _totals(summary: Summary) -> Table:
         "Tax": split.tax,
         "Total": split.total,
     }
-    rows = [[name, tokens(spend), cost(spend), _of_work(spend, split)] for name, spend in parts.items()]
+    rows = [[name, tokens(spend), cost(spend), of_work(spend, split)] for name, spend in parts.items()]
     rows[0][-1] = rows[-1][-1] = ""
     return Table(heading(summary), ["", "Tokens>", "Cost>", "Of the work>"], rows)
 
 
-def _of_work(spend: Spend | None, split: Split) -> str:
+def of_work(spend: Spend | None, split: Split) -> str:
     if spend is None or not split.task.tokens:
         return UNDEFINED
     return wording.about(percent(spend.tokens / split.task.tokens), spend.estimated)

@@ -80,6 +80,7 @@ class _Sums:
         self.carried: defaultdict[tuple[_Cell, Held], _Carried] = defaultdict(_Carried)
         self.learnt: dict[Item, Learnt] = {}
         self.commands: Counter[Item] = Counter()
+        self.by_model: Counter[tuple[str, str, str]] = Counter()
         self.names: defaultdict[str, list[str]] = defaultdict(list)
         for folder, name in sorted(logs.skill_folders):
             self.names[folder].append(name)
@@ -96,6 +97,7 @@ class _Sums:
             spend = replace(spend, calls=call.requests)
         split.hides_reflection |= source.hides_reflection
         self.not_recorded |= source.not_recorded
+        self.by_model[project, source.agent, call.model] += call.tokens
         self.cache_written += call.cache_written
         self.cut_short += not call.final
         if spend.unpriced:
@@ -178,6 +180,7 @@ class _Sums:
             not_recorded.append(
                 f"The final output of {counted(self.cut_short, 'call')}, which is a lower bound"
             )
+        least_used_first = reversed(self.by_model.most_common())
         days = [day for day, _, _ in self.cells]
         weeks = self._grouped(lambda cell: cell[0] - timedelta(days=cell[0].weekday()))
         return Summary(
@@ -189,6 +192,7 @@ class _Sums:
             weeks={monday: weeks[monday] for monday in sorted(weeks)},
             projects=self._grouped(lambda cell: cell[1]),
             agents=self._grouped(lambda cell: cell[2]),
+            usual={project: (agent, model) for (project, agent, model), _ in least_used_first},
             learnt=sorted(self.learnt.values(), key=self._rank),
             not_recorded=not_recorded,
             unpriced_models=sorted(self.unpriced),

@@ -112,6 +112,8 @@ class Summary:
     projects: dict[str, Split] = field(default_factory=dict)
     """By folder, the most tokens first. The folder is empty where the log names none."""
     agents: dict[str, Split] = field(default_factory=dict)
+    usual: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """For each project, the agent and the model that took the most tokens."""
     learnt: list[Learnt] = field(default_factory=list)
     """Those never opened come first, and within each group the most expensive."""
     not_recorded: list[str] = field(default_factory=list)

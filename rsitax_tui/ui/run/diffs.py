@@ -121,7 +121,7 @@ class StateReader:
         for line in diff.lines:
             link = _link(diff, line, old, new)
             if line.change == "gap":
-                yield Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
+                yield _gap(line)
             elif playbook and (bullet := _bullet_in(line, before)):
                 yield Row(partial(_bullet_lines, bullet, before, _SIGNS[line.change]), link, link)
             elif diff.path.endswith(".py"):
@@ -150,6 +150,17 @@ class StateReader:
         text = coloured[0] if coloured and coloured[0].plain == text.plain else text
         lead = Content.assemble((f"{number:>4} ", FAINT), _SIGNS[line.change])
         return _tinted(hanging(lead, text, width), line, width)
+
+
+def plain_rows(diff: FileDiff) -> Iterator[Row]:
+    """A change that belongs to no run, so that its lines lead nowhere."""
+    yield pair(label(diff.path, "bold"), _counts(diff))
+    for line in diff.lines:
+        yield _gap(line) if line.change == "gap" else Row(partial(_prose, line))
+
+
+def _gap(line: Line) -> Row:
+    return Row(Content.styled(f"  … {counted(line.hidden, 'unchanged line')}", FAINT))
 
 
 def _link(diff: FileDiff, line: Line, old: StateRef, new: StateRef) -> StateLine | None:

@@ -55,8 +55,9 @@ class TopBar(_Bar):
 
     def _tabs(self, form: str) -> Iterator[tuple[Content, str]]:
         yield Content.styled(" rsitax ", "bold $primary"), "new"
-        for view in ("new", "runs", "compare") if self.view == "new" else VIEWS:
-            key, name = app_of(self).key_for(view), "New run" if view == "new" else view.title()
+        for view in ("new", "usage", "runs", "compare") if self.view in ("new", "usage") else VIEWS:
+            key = app_of(self).key_for("tax" if view == "usage" else view)
+            name = {"new": "New run", "usage": "Your agents' tax"}.get(view, view.title())
             if view == self.view:
                 yield Content.assemble(("[", "$primary"), (f"{key} {name}", "bold"), ("]", "$primary")), view
             else:

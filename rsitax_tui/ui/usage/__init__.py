@@ -1,0 +1,1 @@
+"""The tax in agents' own logs."""
