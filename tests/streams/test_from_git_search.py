@@ -60,7 +60,7 @@ async def test_it_stops_at_the_number_of_tasks_and_later_tries_only_other_commit
     assert await search(repo, commits=["HEAD~1"]) == {"Docs 4": "it adds or changes no tests"}
 
 
-async def test_other_options_make_another_stream(repo):
+async def test_other_options_make_another_stream_and_no_stream_mixes_them(repo, tmp_path):
     change_to(repo, 2)
     await search(repo)
     first = newest_stream(repo)
@@ -68,6 +68,9 @@ async def test_other_options_make_another_stream(repo):
     assert (newest_stream(repo).name, load(first).chain_history) == ("2", False)
     with pytest.raises(InputError, match="were made with another --history"):
         await search(repo, history=True, out=str(first))
+    change_to(tmp_path / "other", 3)
+    with pytest.raises(InputError, match="are of another history"):
+        await search(tmp_path / "other", out=str(first))
 
 
 async def test_stopping_loses_no_checked_task(repo, tmp_path):

@@ -125,12 +125,14 @@ class GrowingStream:
                 f"The tasks in {self.folder} were made with another {flags}. "
                 "Give the same options, or choose another --out."
             )
+        if earlier.tasks and not any(map(self._ancestors, earlier.tasks)):
+            raise InputError(f"The tasks in {self.folder} are of another history. Choose another --out.")
         self.record = earlier
         if (file := self.folder / MANIFEST).exists():
-            listed = [
-                path for chain in validated(Manifest, read_toml(file), file).chain for path in chain.tasks
-            ]
-            self.paths = [path for path in listed if (self.folder / path).exists()]
+            chains = validated(Manifest, read_toml(file), file).chain
+            # Runs know their chain by its name, so it stays when the repository's folder is renamed.
+            self._name = chains[0].name
+            self.paths = [path for chain in chains for path in chain.tasks if (self.folder / path).exists()]
 
     def _in_use(self) -> InputError:
         return InputError(f"{self.folder} exists and is not an empty folder. Choose another --out.")

@@ -15,6 +15,7 @@ from rsitax_tui.core.agent_files import (
     FIXTURE_FOLDERS,
     INSTRUCTION_FILES,
     PERSONAL_FILES,
+    is_page,
     skill_folders,
 )
 from rsitax_tui.core.text import one_line
@@ -31,7 +32,6 @@ _AGENT_FILES = GitIgnoreSpec.from_lines(
         *(f"/.github/{folder}" for folder in ("instructions", "skills", "agents", "prompts")),
     ]
 )
-_NOTES = (".md", ".mdc", ".markdown", ".rst", ".txt")
 
 
 def agent_paths(
@@ -84,7 +84,7 @@ def _is_fixture(path: str, is_test: Callable[[str], bool]) -> bool:
 
 def _is_note(path: str, *, alone: bool) -> bool:
     name = posixpath.basename(path).lower()
-    is_prose = name.endswith(_NOTES) or (alone and "." not in name.lstrip("."))
+    is_prose = is_page(name) or (alone and "." not in name.lstrip("."))
     return is_prose and not name.startswith(("readme", "requirements", "license"))
 
 
