@@ -29,6 +29,8 @@ _IN_SKILL = re.compile(rf"{_AGENT_FOLDER}(?!worktrees/)(?:.*?/)?skills/(?:\.syst
 _RULE = re.compile(rf"{_AGENT_FOLDER}rules/.+\.mdc?$")
 _WORD = re.compile(r"[\w~${}.:@+*/-]+")
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n]+)")
+_ESCAPE = re.compile(r"\\([nt\\\"'`])")
+_ESCAPED = {"n": "\n", "t": "\t"}
 _STAND_IN = "/learnt"
 
 
@@ -123,7 +125,7 @@ def patch_sections(text: str) -> list[tuple[str, str]]:
     """Each file's path, and its lines of the patch."""
     if "*** Begin Patch\\n" in text:
         # The patch is a string in a script.
-        text = text.replace("\\n", "\n")
+        text = _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), text)
     _, *parts = _PATCHED.split(text)
     return [(plain_path(path.strip()), lines) for path, lines in zip(parts[::2], parts[1::2], strict=True)]
 

@@ -51,6 +51,7 @@ class _Payload(Struct, gc=False):
     cwd: str | None = None
     model: str | None = None
     forked_from_id: str | None = None
+    history_base: Any = None
     source: Any = None
     role: str | None = None
     content: list[_Part] | str | None = None
@@ -115,6 +116,8 @@ class _Reader:
     def _start(self, meta: _Payload) -> None:
         self.thread = self.call.session = meta.id or self.thread
         self.log.projects[self.thread] = plain_path(meta.cwd or "")
+        if meta.history_base:
+            self.log.not_recorded.add("The carrying of what a fork of Codex's took over from its parent")
         spawner = meta.source
         for name in ("subagent", "thread_spawn", "parent_thread_id"):
             spawner = spawner.get(name) if isinstance(spawner, dict) else None

@@ -72,7 +72,9 @@ class _Reader:
 
     def read_session(self, session: Record) -> None:
         name = session["id"]
-        self.log.projects[name] = plain_path(session.get("git_repo_root") or session.get("cwd") or "")
+        # A sub-agent and a branch name no folder.
+        inherited = self.log.projects.get(session.get("parent_session_id") or "", "")
+        self.log.projects[name] = plain_path(session.get("git_repo_root") or session.get("cwd") or inherited)
         own, beside = [], []
         for row in self.select("session_model_usage", "WHERE session_id = ?", name):
             (own if row.get("task") in (None, "", "main") else beside).append(_sum(row, session))
