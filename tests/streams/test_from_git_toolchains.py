@@ -82,7 +82,12 @@ def passed_in(*reports):
         (
             {"uv.lock": UV_LOCK, "pyproject.toml": ""},
             "tests/test_a.py",
-            ["uv sync --quiet --frozen", "--group=tests;", "--editable=./packages/member", "--junitxml"],
+            [
+                "uv sync --quiet --frozen",
+                "--group=tests;",
+                "--editable=./packages/member || true",
+                "--junitxml",
+            ],
         ),
         ({"requirements.txt": "a==1"}, "test_a.py", ["python:3.12-slim", "-r requirements.txt"]),
         (

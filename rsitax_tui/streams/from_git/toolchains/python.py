@@ -145,9 +145,13 @@ class Uv(Pip):
         packages = tables(self.project.settings(self.home, "uv.lock"), "package")
         sources = (table(package, "source") for package in packages)
         folders = [source[key] for source in sources for key in ("editable", "directory") if key in source]
-        editable = shlex.join(f"--editable=./{folder}" for folder in folders)
-        command = f"{_PRETEND_VERSION} uv pip install --quiet --no-deps {editable}"
-        return inside(self.home, command) if folders else ""
+        install = f"{_PRETEND_VERSION} uv pip install --quiet --no-deps"
+        # A workspace's other members are often examples, whose failure should not cost the commit.
+        steps = [
+            f"{install} --editable={shlex.quote(f'./{folder}')}{'' if folder == '.' else ' || true'}"
+            for folder in folders
+        ]
+        return inside(self.home, "; ".join(steps)) if steps else ""
 
 
 def _test_groups(groups: dict[str, Any]) -> list[str]:
