@@ -31,7 +31,7 @@ class _Typed(msgspec.Struct):
     type: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Source:
     """What stays of a log once its calls are taken."""
 

@@ -24,7 +24,7 @@ Sizes: TypeAlias = Mapping[Item | None, int]
 
 _YEAR_3000 = 32_503_680_000
 _BUFFER_BYTES = 1 << 18
-_LISTED_NAME = re.compile(r"\s*- (\S+?)(?:: |:?$)")
+_LISTED_NAME = re.compile(r"\s*- (.+?)(?:: |:?$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -76,6 +76,15 @@ class Call(msgspec.Struct, gc=False):
     @property
     def tokens(self) -> int:
         return self.input + self.cached + self.cache_written + self.output
+
+    def add(self, other: "Call") -> None:
+        self.input += other.input
+        self.cached += other.cached
+        self.cache_written += other.cache_written
+        self.cache_written_long += other.cache_written_long
+        self.output += other.output
+        self.reasoning += other.reasoning
+        self.requests += other.requests
 
 
 class Context:
@@ -188,7 +197,7 @@ def list_entries(text: str, names: Collection[str] = ()) -> dict[str, str]:
     entries: dict[str, str] = {}
     name = None
     for line in text.split("\n"):
-        if (found := _LISTED_NAME.match(line)) and (not names or found[1] in names):
+        if (found := _LISTED_NAME.match(line)) and (found[1] in names if names else " " not in found[1]):
             name = found[1]
         elif not names:
             continue

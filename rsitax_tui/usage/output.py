@@ -73,7 +73,7 @@ def as_text(summary: Summary) -> str:
     lines = list(notes(summary))
     if summary.agents:
         blocks.append(text_table(_totals(summary)))
-        lines.append(f"{COST_NOT_WORTH} A race tells: rsitax-tui run --method static,fixed --state FOLDER")
+        lines.append(f"{COST_NOT_WORTH} In the app, one key prepares the race that tells.")
     else:
         blocks.append(NO_CALLS)
     return "\n\n".join(filter(None, [*blocks, "\n".join(lines)]))

@@ -6,7 +6,7 @@ from functools import cache
 
 from rsitax_tui.backbones.catalog import is_free, presets, price_set_for
 from rsitax_tui.backbones.endpoints import listed_price, named_entry
-from rsitax_tui.core.chat import BackboneInfo, Price, Usage
+from rsitax_tui.core.chat import BackboneInfo, Price, Rates, Usage
 from rsitax_tui.core.settings import Settings
 from rsitax_tui.usage.log import Call
 
@@ -20,12 +20,13 @@ class Prices:
 
     def of(self, call: Call) -> tuple[Usage, Price | None]:
         """The agent's own figure stands in only where no price is known."""
-        if call.model not in self._known:
-            self._known[call.model] = self._look_up(call.model)
-        price = self._known[call.model]
+        price = self._price(call.model)
         if price and price.tiers and call.requests > 1:
-            # A sum of calls is no long call.
-            price = price.model_copy(update={"tiers": ()})
+            # A sum of calls is no long call, and has the rates of its mean.
+            rates = price.rates_for(Usage(input=(call.tokens - call.output) // call.requests))
+            price = price.model_copy(
+                update={"tiers": (), **rates.model_dump(include=set(Rates.model_fields))}
+            )
         hours = price.off_peak if price else None
         usage = Usage(
             input=call.tokens - call.output,
@@ -38,6 +39,18 @@ class Prices:
             off_peak=bool(hours and hours.covers(datetime.fromtimestamp(call.time, UTC))),
         )
         return _surcharged(call, usage, price) if call.tier or call.region else usage, price
+
+    def band_of(self, call: Call) -> int | None:
+        """Calls of one model and band cost as much together as apart. None if it must be priced alone."""
+        price = self._price(call.model)
+        if price is None or price.off_peak or call.tier or call.region:
+            return None
+        return sum(call.tokens - call.output > tier.above for tier in price.tiers) if price.tiers else 0
+
+    def _price(self, model: str) -> Price | None:
+        if model not in self._known:
+            self._known[model] = self._look_up(model)
+        return self._known[model]
 
     def _look_up(self, model: str) -> Price | None:
         """The provider in a log may be a plan or a proxy, so the model's bare name is tried too."""

@@ -1,7 +1,7 @@
 """Splits the logged calls into work, writing and exploring, and adds them up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -40,11 +40,30 @@ def read_usage(
         for name, session in logs.sessions.items()
         if session.last >= start and (project is None or _lies_in(session.project, project))
     }
+    chosen = (pair for pair in logs.calls.values() if pair[0].time >= start and pair[0].session in sessions)
     sums = _Sums(logs, Prices(settings))
-    for call, source in logs.calls.values():
-        if call.time >= start and call.session in sessions:
-            sums.add(call, source, sessions[call.session])
+    for call, source in _bundled(chosen, sums.prices):
+        sums.add(call, source, sessions[call.session])
     return sums.summary(len(sessions))
+
+
+def _bundled(calls: Iterable[tuple[Call, Source]], prices: Prices) -> Iterator[tuple[Call, Source]]:
+    """Adds each plain call to the one before it, if only their counts differ, since pricing is slow."""
+    first, first_kind = None, None
+    for call, source in calls:
+        if call.written or call.opened or call.averaged or (band := prices.band_of(call)) is None:
+            yield call, source
+            continue
+        # Every time zone's days start on a quarter of an hour.
+        kind = (call.time // 900, band, call.model, call.session, call.held, call.final, source)
+        if first and kind == first_kind:
+            first[0].add(call)
+            continue
+        if first:
+            yield first
+        first, first_kind = (call, source), kind
+    if first:
+        yield first
 
 
 def _lies_in(folder: str, project: Path) -> bool:
@@ -99,26 +118,27 @@ class _Sums:
         self.not_recorded |= source.not_recorded
         self.by_model[project, source.agent, call.model] += call.tokens
         self.cache_written += call.cache_written
-        self.cut_short += not call.final
+        self.cut_short += 0 if call.final else call.requests
         if spend.unpriced:
             self.unpriced.add(call.model or "unnamed")
         if call.background:
             split.explore += spend
             return
         self._add_opens(call, project)
+        work = spend
         if call.written:
             writing = _writing(call, usage, price, spend)
             split.write += writing
             self._add_writes(call, source, project, writing)
             if not call.works:
                 return
-            spend -= replace(writing, estimated=0)
-        split.task += spend
+            work -= replace(writing, estimated=0)
+        split.task += work
         if call.held is None:
             self.carried_unknown += call.requests
             return
         tokens = min(call.requests / bytes_per_token(call.model), usage.input / max(call.held.total, 1))
-        self.carried[cell, call.held].add(tokens, _input_rate(usage, price))
+        self.carried[cell, call.held].add(tokens, _input_rate(usage, price, spend))
 
     def _listed_as(self, item: Item) -> list[Item]:
         """A path gives a skill's folder, which is not always its name."""
@@ -220,12 +240,14 @@ def _writing(call: Call, usage: Usage, price: Price | None, spend: Spend) -> Spe
     return replace(spend, estimated=spend.tokens) if call.works or call.averaged else spend
 
 
-def _input_rate(usage: Usage, price: Price | None) -> float | None:
+def _input_rate(usage: Usage, price: Price | None, spend: Spend) -> float | None:
     """What a token of this request cost on average, cached or not."""
-    if price:
-        output = usage.output * price.rates_for(usage).output / 1e6
-        return (price.usd_for(usage) - output) / max(usage.input, 1)
-    return None if usage.usd is None else usage.usd / max(usage.total, 1)
+    if spend.unpriced or not usage.input:
+        return None
+    usd = spend.usd
+    if price and (listed := price.usd_for(usage)):
+        return usd * (1 - usage.output * price.rates_for(usage).output / 1e6 / listed) / usage.input
+    return usd / usage.total
 
 
 def _part(spend: Spend, share: float) -> Spend:

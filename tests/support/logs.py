@@ -14,6 +14,7 @@ MEMORY = "/home/ann/.claude/projects/-shop/memory"
 PRICES = Settings(
     prices={
         "plain": Price(input=10, cached=1, cache_write=12.5, output=50),
+        "tiered": Price(input=1, output=1, tiers=[{"above": 200_000, "input": 2, "output": 2}]),
         "wise": Price(input=100, output=500),
     }
 )

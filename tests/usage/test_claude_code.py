@@ -59,6 +59,13 @@ def test_fast_mode_and_a_region_cost_what_they_do_in_a_run(tmp_path):
     assert usd(speed="fast", inference_geo="us") == pytest.approx(0.0075 * 2 * 1.1)
 
 
+def test_only_a_long_call_pays_the_rates_of_long_calls(tmp_path):
+    sizes = (150_000, 150_000, 300_000, 400_000, 100_000)
+    rows = (claude_reply(f"{n}", sent=size, output=0, model="tiered") for n, size in enumerate(sizes))
+    total = summary_of(write_log(tmp_path / "s.jsonl", *rows)).split.total
+    assert (total.calls, total.usd) == (5, pytest.approx(0.4 * 1 + 0.7 * 2))
+
+
 HALF = {"type": "message", "input_tokens": 500, "output_tokens": 50}
 OTHER = {"model": "wise", "input_tokens": 70, "output_tokens": 6}
 
@@ -132,7 +139,7 @@ def test_every_way_of_opening_a_skill_counts_and_the_costliest_unused_come_first
     typed = claude_row("user", message={"content": "<command-name>/typed</command-name>"})
     built_in = claude_row("user", message={"content": "<command-name>/compact</command-name>"})
     rows = [
-        claude_skills("idle", "written", "tool", "typed", "kit:read"),
+        claude_skills("left idle", "written", "tool", "typed", "kit:read"),
         typed,
         built_in,
         claude_reply("a", claude_use("Skill", skill="tool")),
@@ -144,7 +151,7 @@ def test_every_way_of_opening_a_skill_counts_and_the_costliest_unused_come_first
     write_log(tmp_path / "s.jsonl", *rows)
     write_log(tmp_path / "copy.jsonl", *rows)
     assert [(each.item.name, each.opened) for each in summary_of(tmp_path).learnt] == [
-        *[("written", 0), ("idle", 0)],
+        *[("written", 0), ("left idle", 0)],
         *[("kit:read", 1), ("tool", 1), ("typed", 1)],
     ]
 
