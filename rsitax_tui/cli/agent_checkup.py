@@ -19,6 +19,7 @@ from rsitax_tui.journal.events import CallStarted
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.sandboxes.providers import usual_platform
 
 _TASK = "Make an empty file named checked.txt."
 _RULE = "Keep every answer short."
@@ -47,7 +48,12 @@ _FILES = {
 
 def agent_checks(spec: RunSpec) -> Iterator[Check]:
     """`spec` gives the agent and the sandbox. Raises InputError for a wrong description or no sandbox."""
-    agent = summarize(spec.agent)
+    in_docker = spec.sandbox in ("auto", "docker")
+    agent = (
+        summarize(spec.agent, "docker", usual_platform())
+        if in_docker
+        else summarize(spec.agent, spec.sandbox)
+    )
     yield Check("installed", not agent.problem, agent.problem or agent.found, essential=True)
     if agent.problem:
         return

@@ -1,13 +1,15 @@
 """Opens the sandboxes of a run, here or on a Ray cluster, and says why a kind of sandbox does not work."""
 
+from collections.abc import Iterable
 from importlib import import_module
 from importlib.util import find_spec
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.platforms import Expected, Platform, this_platform
 from rsitax_tui.core.spec import SandboxChoice
 from rsitax_tui.sandboxes.choosing import open_here
 from rsitax_tui.sandboxes.local.bubblewrap import Bubblewrap
-from rsitax_tui.sandboxes.protocol import Provider
+from rsitax_tui.sandboxes.protocol import Provider, SandboxSpec
 from rsitax_tui.sandboxes.threads import in_thread
 
 
@@ -31,6 +33,25 @@ async def open_provider(
     provider = RayProvider(choice, simulated=simulated, portable=portable)
     await provider.join(ray_address)
     return provider
+
+
+def platforms_of(sandbox: str, specs: Iterable[SandboxSpec]) -> set[Expected]:
+    """What sandboxes of this kind will be, as far as can be told without a pull or a build. It blocks."""
+    if sandbox != "docker":
+        return {(this_platform(),)}
+    from rsitax_tui.sandboxes.docker.platforms import image_platforms
+
+    return image_platforms(specs)
+
+
+def usual_platform() -> Platform:
+    """That of most images in Docker, or this machine's own if no engine answers."""
+    from rsitax_tui.sandboxes.docker.engine import DockerEngine
+
+    try:
+        return Platform.of(DockerEngine().architecture)
+    except InputError:
+        return this_platform()
 
 
 def check_docker() -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxSpec
 
 MAX_LOG_BYTES = 256 * 1024
 
@@ -49,6 +49,10 @@ class Task(Protocol):
     @property
     def digest(self) -> str:
         """Changes when anything that the agent or the verifier gets changes."""
+
+    @property
+    def environment(self) -> SandboxSpec:
+        """What the agent's sandbox is made from."""
 
     def was_edited(self) -> bool:
         """Whether its files no longer match `digest`. It reads the disk, so call it in a thread."""

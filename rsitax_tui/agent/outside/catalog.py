@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from rsitax_tui.agent.outside.builds import find_builds
 from rsitax_tui.agent.outside.description import read_description
-from rsitax_tui.agent.outside.installed import NotInstalled, find_agent
+from rsitax_tui.agent.outside.installed import NotInstalled
 from rsitax_tui.agent.outside.names import shipped
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.platforms import Platform, this_platform
 
 NEEDS_KEY = (
     "An outside agent needs an API key or a local model, since a subscription login cannot be metered."
@@ -22,23 +24,27 @@ class AgentSummary:
     program: str = ""
     problem: str = ""
     """Why it cannot run, with the fix."""
+    fetched: bool = False
 
     @property
     def found(self) -> str:
         return " at ".join(filter(None, [self.version, self.program])) or "its description is complete"
 
 
-def summarize(source: str) -> AgentSummary:
-    """Blocks while it looks. Raises InputError only for a wrong description."""
+def summarize(source: str, sandbox: str = "docker", platform: Platform | None = None) -> AgentSummary:
+    """The copy that such a sandbox would get. It blocks, and raises InputError for a wrong description."""
     described = read_description(source)
+    platform = platform or this_platform()
     try:
-        agent = find_agent(source)
+        agent = find_builds(source).choose(sandbox, [(platform,)]).build_for(platform)
     except InputError as error:
         installed = not isinstance(error, NotInstalled)
         return AgentSummary(described.name, source, described.protocol, installed, problem=str(error))
     program = str(agent.launch[-1]) if agent.launch else ""
-    return AgentSummary(described.name, source, described.protocol, True, agent.version, program)
+    return AgentSummary(
+        described.name, source, described.protocol, True, agent.version, program, fetched=agent.is_fetched
+    )
 
 
-def list_agents() -> list[AgentSummary]:
-    return [summarize(name) for name in shipped()]
+def list_agents(platform: Platform | None = None) -> list[AgentSummary]:
+    return [summarize(name, platform=platform) for name in shipped()]

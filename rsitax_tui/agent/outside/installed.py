@@ -18,13 +18,14 @@ from rsitax_tui.agent.outside.description import Description, fill, read_descrip
 from rsitax_tui.agent.outside.names import description_path
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.platforms import Platform, built_for_another
 
 MOVED_TO = "/opt/agent"
 """What we find is mounted below this folder, so that it hides nothing of a task's image."""
 
 _SANDBOX_PROGRAMS = ("bash", "sh", "python", "python3")
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/lib", "/lib64", "/usr/lib", "/usr/lib64")
-_OTHER_SYSTEMS = {b"\xcf\xfa\xed\xfe": "macOS", b"\xca\xfe\xba\xbe": "macOS", b"MZ\x90\x00": "Windows"}
+_IN_MOST_IMAGES = re.compile(r"(ld-.*|lib(c|m|dl|rt|util|pthread|resolv|gcc_s|stdc\+\+))\.so")
 _HEAD_BYTES = 1 << 20
 _ANSWER_TIMEOUT_S = 30
 
@@ -48,6 +49,9 @@ class InstalledAgent:
     listed: tuple[Path, ...]
     """The description's `mount`."""
     fingerprint: str
+    is_fetched: bool = False
+    other_builds: tuple["InstalledAgent", ...] = ()
+    """The same fetched version for other platforms. They have the same mounts and digest."""
 
     @property
     def name(self) -> str:
@@ -79,18 +83,34 @@ class InstalledAgent:
 
     def was_replaced(self) -> bool:
         """Agents update themselves. It reads the disk, so call it in a thread."""
+        if self.is_fetched:
+            is_there = all(path.exists() for path in self.launch)
+            return not is_there or _identity(self.description, (), self.folder)[1] != self.fingerprint
         try:
             return _identity(self.description, self.launch, self.folder) != (self.version, self.fingerprint)
         except OSError:
             return True
 
-    def refuse_other_systems(self) -> None:
+    def build_for(self, platform: Platform) -> "InstalledAgent":
+        """Itself, unless only another of its builds runs there."""
+        builds = (self, *self.other_builds)
+        return next((build for build in builds if not build._foreign_program(platform)), self)
+
+    def misfit(self, platform: Platform) -> str:
+        """A sentence on why none of its builds runs there. Empty if nothing speaks against one."""
+        return self.build_for(platform)._foreign_program(platform)
+
+    def borrows_libraries(self) -> bool:
+        """Whether it needs libraries of this system that an image may well lack, as Debian's Node does."""
+        linked = (path for program in self.launch for path in _linked(program) if _is_of_system(path))
+        return not all(_IN_MOST_IMAGES.match(path.name) for path in linked)
+
+    def _foreign_program(self, platform: Platform) -> str:
         for path in (*self.launch, *self.helpers):
-            if system := _OTHER_SYSTEMS.get(_head(path)[:4]):
-                raise InputError(
-                    f"{path} is a program for {system}, and the sandbox runs Linux. Name a Linux build of "
-                    f"{self.name} in your own description, or pass --sandbox host, which isolates nothing."
-                )
+            if built := built_for_another(path, platform):
+                subject = f"The fetched {self.name}" if self.is_fetched else path
+                return f"{subject} is a program for {built}, and the sandbox is {platform}."
+        return ""
 
     def _inside(self, path: Path) -> str:
         return str(path) if _within(path, self.listed) else f"{MOVED_TO}{path}"
@@ -109,6 +129,22 @@ def find_agent(source: str) -> InstalledAgent:
     found += (path for helper in helpers for path in (helper, *_libraries(helper)))
     found = [path for path in dict.fromkeys(found) if not _within(path, listed)]
     return InstalledAgent(source, description, version, launch, helpers, tuple(found), listed, fingerprint)
+
+
+def fetched_agent(
+    source: str, folder: Path, launch: tuple[Path, ...], brought: Mapping[str, Path | None]
+) -> InstalledAgent:
+    """One of the builds in a version's `folder`. `brought` are the helpers that came with it."""
+    description, file = read_description(source), description_path(source)
+    listed = tuple(_listed_mount(typed, file) for typed in description.mount)
+    helpers = tuple(brought.get(name) or _helper(name, description.name) for name in description.needs)
+    own = [helper for helper in helpers if not helper.is_relative_to(folder)]
+    found = (folder, *(path for helper in own for path in (helper, *_libraries(helper))))
+    # The version says what it is, so that a build for another platform is the same agent.
+    _, fingerprint = _identity(description, (), file.parent)
+    return InstalledAgent(
+        source, description, folder.name, launch, helpers, found, listed, fingerprint, is_fetched=True
+    )
 
 
 def _local_path(typed: str, folder: Path) -> Path:
@@ -211,7 +247,7 @@ def _node_for(script: Path, beside: Path, name: str) -> Path:
         version, _, path = _output(link, "-p", "process.versions.node + ' ' + process.execPath").partition(
             " "
         )
-        if path and (not wanted or _numbers(version) >= _numbers(wanted[1])):
+        if path and (not wanted or version_numbers(version) >= version_numbers(wanted[1])):
             return Path(path)
         tried = tried or f"{link} is version {version or 'unknown'}"
     needed = f"Node {wanted[1]} or later" if wanted else "Node"
@@ -242,9 +278,16 @@ def _package_of(program: Path) -> tuple[Path | None, dict[str, Any]]:
 
 def _libraries(program: Path) -> list[Path]:
     """Those that came with it, as conda's do. The system's own are left to the sandbox."""
+    return [path for path in _linked(program) if not _is_of_system(path)]
+
+
+def _linked(program: Path) -> list[Path]:
     dynamic = re.findall(r"=> (/.+) \(0x", _output("ldd", str(program)))
-    paths = (Path(os.path.normpath(path)) for path in dynamic)
-    return [path for path in paths if not _within(path, tuple(map(Path, _SYSTEM_FOLDERS)))]
+    return [Path(os.path.normpath(path)) for path in dynamic]
+
+
+def _is_of_system(path: Path) -> bool:
+    return _within(path, tuple(map(Path, _SYSTEM_FOLDERS)))
 
 
 def _identity(description: Description, launch: tuple[Path, ...], folder: Path) -> tuple[str, str]:
@@ -274,7 +317,7 @@ def _output(*command: str) -> str:
     return os.fsdecode(done.stdout).strip()
 
 
-def _numbers(version: str) -> list[int]:
+def version_numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)]
 
 

@@ -9,6 +9,8 @@ from rsitax_tui.core.text import plain_key
 
 _FOLDER = Path(__file__).with_name("descriptions")
 
+NO_GEMINI = "Gemini CLI is not supported, since we cannot meter the API that it speaks."
+
 
 def shipped() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_FOLDER.glob("*.toml"))}
@@ -20,6 +22,8 @@ def source_of(typed: str) -> str:
     for name in names:
         if _letters(typed) == _letters(name):
             return name
+    if _letters(typed) in ("gemini", "geminicli"):
+        raise InputError(f"{NO_GEMINI} OpenCode and pi can use a Gemini model.")
     path = typed_path(typed.strip())
     if path.suffix.lower() != ".toml" and not path.is_file():
         raise InputError(

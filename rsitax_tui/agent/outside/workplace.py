@@ -9,6 +9,7 @@ from shlex import join, quote
 from rsitax_tui.agent.outside.description import HOME, Description, fill
 from rsitax_tui.agent.outside.installed import InstalledAgent
 from rsitax_tui.core.errors import InputError, Outage
+from rsitax_tui.core.platforms import GLIBC_CACHE, MUSL_LOADERS, Platform
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.protocol import Completed, Sandbox
 
@@ -20,7 +21,12 @@ _MAX_COMMAND_BYTES = 120_000
 # The sandbox is new, and so is its home. Tasks may need what the image keeps there, such as ~/.cargo.
 _CHOOSE_HOME = """
 case "${HOME%/}/" in "${PWD%/}"/*|/) HOME= ;; esac
-[ -d "$HOME" ] && [ -w "$HOME" ] || { HOME=$SPARE; mkdir -p "$HOME"; } && printf '\\n%s' "$HOME"
+[ -d "$HOME" ] && [ -w "$HOME" ] || { HOME=$SPARE; mkdir -p "$HOME"; } || exit
+"""
+_LOOK_AROUND = f"""{_CHOOSE_HOME}
+libc=glibc
+for loader in {" ".join(MUSL_LOADERS)}; do [ -e $loader ] && [ ! -e {GLIBC_CACHE} ] && libc=musl; done
+printf '\\n%s\\n%s\\n%s' "$HOSTTYPE" $libc "$HOME"
 """
 
 
@@ -30,14 +36,17 @@ class Workplace:
     sandbox: Sandbox
     user: str | None
     home: str
+    platform: Platform
 
     @classmethod
     async def open(cls, agent: InstalledAgent, sandbox: Sandbox, user: str | None) -> "Workplace":
         spare = {"SPARE": sandbox.locate("/tmp/agent-home")}
-        chosen = await sandbox.run(_CHOOSE_HOME, timeout_s=_TIMEOUT_S, user=user, env=spare)
+        chosen = await sandbox.run(_LOOK_AROUND, timeout_s=_TIMEOUT_S, user=user, env=spare)
         if chosen.exit_code != 0:
             raise Outage(f"The sandbox has no folder that can be the agent's home. {one_line(chosen.output)}")
-        return cls(agent, sandbox, user, chosen.output.rpartition("\n")[2])
+        machine, libc, home = chosen.output.split("\n")[-3:]
+        platform = Platform.of(machine, musl=libc == "musl")
+        return cls(agent.build_for(platform), sandbox, user, home, platform)
 
     @property
     def description(self) -> Description:

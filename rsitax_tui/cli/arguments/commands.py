@@ -21,6 +21,7 @@ from rsitax_tui.cli.arguments.usage import add_usage
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.method_names import BUILT_IN
 from rsitax_tui.core.options import Group
+from rsitax_tui.core.platforms import PLATFORMS
 
 FORMATS = ("table", "json", "csv", "markdown", "latex", "html")
 ROWS = (
@@ -254,7 +255,18 @@ def _add_agents(commands: Commands) -> None:
     check = add_command(
         actions, "check", "try an agent in a sandbox, for free, on a stand-in model", "agents:check"
     )
-    for parser in (show, check):
+    fetch = add_command(
+        actions, "fetch", "get the makers' Linux build of an agent with npm, for sandboxes", "agents:fetch"
+    )
+    fetch.add_argument(
+        "--platform",
+        action="append",
+        type=str.lower,
+        choices=PLATFORMS,
+        metavar="P",
+        help=f"one of {', '.join(PLATFORMS)}; repeatable (Docker's architecture, with glibc)",
+    )
+    for parser in (show, check, fetch):
         parser.add_argument("agent", metavar="AGENT", help="a name from `agents list`, or a .toml file")
     add_options(check, "sandbox")
 

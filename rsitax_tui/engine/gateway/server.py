@@ -75,6 +75,10 @@ class EndpointServer:
         counted = next((a for a in APIS.values() if a.counting_path and path.endswith(a.counting_path)), None)
         api = counted or api_at(path)
         speaks = api or APIS["messages" if "anthropic-version" in http.headers else "chat"]
+        if path.lower().endswith("generatecontent"):
+            return self._refuse(
+                http, speaks, 404, "Gemini's API cannot be metered, so Gemini CLI is not supported."
+            )
         if not self._has_token(http):
             text = "The request does not carry this rollout's token as its API key."
             return self._refuse(http, speaks, 401, text)

@@ -6,6 +6,7 @@ from collections.abc import Coroutine
 from functools import partial
 from typing import Any
 
+from rsitax_tui.agent.outside.builds import how_to_get
 from rsitax_tui.agent.outside.workplace import Workplace
 from rsitax_tui.core.chat import BackboneInfo
 from rsitax_tui.core.errors import InputError, Outage
@@ -93,8 +94,12 @@ def _ending(exited: Completed | None, token: str) -> AgentEnd:
 def _never_began(workplace: Workplace, services: RolloutServices, end: AgentEnd, refusal: str) -> Exception:
     agent = workplace.agent
     fix = f"`rsitax-tui agents check {agent.source}` tries it for free."
+    another_build = how_to_get(agent.description, [workplace.platform])
+    if services.context.pool.provider.name != "host" and (misfit := agent.misfit(workplace.platform)):
+        return InputError(f"{misfit} Nothing was scored. {another_build}")
     if _LINKER_FAULT.search(end.detail):
-        fix = "This sandbox lacks what it was built for. Use an image with a recent glibc, or another build."
+        fix = "The image lacks a library that it was built for. Add that, or use a newer image."
+        fix += "" if agent.is_fetched else f" {another_build}"
     how = f"It exited.{end.detail}" if end.ending == "completed" else end.detail
     how += f" The endpoint turned it away: {refusal}" if refusal else ""
     text = f"{agent.name} never got a reply from its model, so nothing was scored. {how}\n{fix}"

@@ -243,6 +243,7 @@ class _Preparation:
             method,
             state or history.journal.state(started.state),
             is_new=False,
+            agent_digest=started.agent.digest if started.agent else "",
             began_with=tuple(task.name for task in started.tasks),
         )
         edits, settings = (

@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rsitax_tui.agent.outside.builds import Builds, find_builds
 from rsitax_tui.agent.outside.catalog import NEEDS_KEY
-from rsitax_tui.agent.outside.installed import InstalledAgent, find_agent
+from rsitax_tui.agent.outside.installed import InstalledAgent
 from rsitax_tui.agent.outside.names import source_of
 from rsitax_tui.backbones.catalog import describe_backbone
 from rsitax_tui.backbones.opening import open_backbone, open_embedder, preload
@@ -25,6 +26,7 @@ from rsitax_tui.journal.events import ModelSlot
 from rsitax_tui.methods.registry import FoundMethod
 from rsitax_tui.sandboxes.jail import open_jail
 from rsitax_tui.sandboxes.protocol import Progress, Provider
+from rsitax_tui.sandboxes.providers import platforms_of
 from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.loading import fit_to_provider, load_stream
 from rsitax_tui.streams.protocol import Stream
@@ -71,23 +73,26 @@ class ResourceCache:
         *,
         is_new: bool,
         began_with: tuple[str, ...] = (),
+        agent_digest: str = "",
     ) -> RunResources:
-        """Raises InputError. What is quick to check comes first, so that a slip is reported at once."""
-        agent = await self._agent(spec)
+        """Raises InputError. What is quick to check comes first, so that a slip is reported at once.
+
+        `agent_digest` names the copy of an outside agent with which the run began.
+        """
+        builds = await self._builds(spec)
         stream = await self._stream(spec, began_with)
         names = (spec.backbone, spec.update_backbone or spec.backbone)
         for name in set(names) - self._loading.keys():
             self._loading[name] = asyncio.create_task(in_thread(partial(preload, name)))
         harmless = all(name.strip().lower() == SIMULATED for name in names) and HARNESS_FILE not in state
         # Whatever its model says, an outside agent is a program that we did not write.
-        harmless = harmless and not agent
+        harmless = harmless and not builds
         try:
             provider = await self._provider(spec, stream, harmless)
-            if agent:
-                _refuse_what_cannot_work(agent, stream, provider)
             stream = await self._once(
                 (id(stream), id(provider)), lambda: fit_to_provider(stream, spec, provider)
             )
+            agent = await self._agent(builds, stream, provider, agent_digest) if builds else None
             # Other sandboxes start at once, and on a cluster a waiting one would hold a node's room.
             works_ahead = provider.name == "docker" and not spec.ray_address
             pool = SandboxPool(provider, agent.mounts if agent else {}, works_ahead=works_ahead)
@@ -111,7 +116,7 @@ class ResourceCache:
         await asyncio.gather(*(pool.close() for pool in self._pools))
         await asyncio.gather(*(provider.close() for provider in self._providers))
 
-    async def _agent(self, spec: RunSpec) -> InstalledAgent | None:
+    async def _builds(self, spec: RunSpec) -> Builds | None:
         if (source := source_of(spec.agent)) == KIRA:
             return None
         if spec.ray_address:
@@ -121,7 +126,18 @@ class ResourceCache:
             )
         if not (model := describe_backbone(spec.backbone, self._settings, spec.api_base)).ready:
             raise InputError(f"{model.name} needs a key: {model.needs}. {NEEDS_KEY}")
-        return await self._once(("agent", source), lambda: in_thread(partial(find_agent, source)))
+        return await self._once(("agent", source), lambda: in_thread(partial(find_builds, source)))
+
+    async def _agent(self, builds: Builds, stream: Stream, provider: Provider, digest: str) -> InstalledAgent:
+        def choose() -> InstalledAgent:
+            expected = platforms_of(provider.name, (task.environment for task in stream.tasks))
+            return builds.choose(provider.name, expected, digest)
+
+        key = (id(builds), id(stream), id(provider), digest)
+        agent: InstalledAgent = await self._once(key, lambda: in_thread(choose))
+        if provider.name != "host":
+            _refuse_mounted_stream(agent, stream)
+        return agent
 
     async def _stream(self, spec: RunSpec, began_with: tuple[str, ...]) -> Stream:
         async def load() -> Stream:
@@ -181,10 +197,7 @@ class ResourceCache:
         return opened
 
 
-def _refuse_what_cannot_work(agent: InstalledAgent, stream: Stream, provider: Provider) -> None:
-    if provider.name == "host":
-        return
-    agent.refuse_other_systems()
+def _refuse_mounted_stream(agent: InstalledAgent, stream: Stream) -> None:
     for path in agent.mounts.values():
         if Path(stream.source).is_relative_to(path):
             raise InputError(

@@ -70,6 +70,7 @@ class DockerEngine:
             raise InputError(
                 f"Docker at {self.endpoint} runs Windows containers. Switch it to Linux containers."
             )
+        self.architecture: str = info.get("Architecture") or "x86_64"
         self.cpus: int = info.get("NCPU") or 1
         self.has_gpus = "nvidia" in (info.get("Runtimes") or {}) or any(
             "gpu" in device.get("ID", "") for device in info.get("DiscoveredDevices") or []

@@ -84,6 +84,10 @@ class HarborTask(Task):
             digest.update(self._fingerprint(file))
         return digest.hexdigest()[:16]
 
+    @property
+    def environment(self) -> SandboxSpec:
+        return self._with_compose(self._spec(self._config.environment, network=self.network))
+
     def was_edited(self) -> bool:
         try:
             stats = [(file, file.lstat()) for file in context_files(self._folder)]
@@ -100,8 +104,7 @@ class HarborTask(Task):
     async def start(
         self, provider: Provider, progress: Progress, mounts: Mapping[str, Path] | None = None
     ) -> Sandbox:
-        spec = self._spec(self._config.environment, network=self.network)
-        sandbox = await provider.start(replace(self._with_compose(spec), mounts=mounts or {}), progress)
+        sandbox = await provider.start(replace(self.environment, mounts=mounts or {}), progress)
         try:
             await self._copy_task_files(sandbox, provider)
             if check := self._config.environment.healthcheck:

@@ -9,7 +9,7 @@ from pathlib import Path
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.core.text import one_line
 from rsitax_tui.sandboxes.job_shell import COULD_NOT_RUN, KILLED
-from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox
+from rsitax_tui.sandboxes.protocol import Progress, Provider, Sandbox, SandboxSpec
 from rsitax_tui.streams.manifest import Source
 from rsitax_tui.streams.protocol import Grade, Task
 from rsitax_tui.streams.swe.containers import AGENT_TIMEOUT_S, CONDA_BIN, agent_container, as_root, script
@@ -50,6 +50,10 @@ class SweTask(Task):
     def digest(self) -> str:
         whole = ascii((self.instruction, self._instance.model_dump(), self._repair.model_dump()))
         return hashlib.sha256(whole.encode()).hexdigest()[:16]
+
+    @property
+    def environment(self) -> SandboxSpec:
+        return agent_container(self._instance.image)
 
     def was_edited(self) -> bool:
         """Its file was read whole at the start, so a later edit changes nothing."""
