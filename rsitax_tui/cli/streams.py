@@ -155,6 +155,8 @@ def make(args: argparse.Namespace) -> int:
 
 
 def from_git(args: argparse.Namespace) -> int:
+    so_far: Tally | None = None
+
     def decided(verdict: CommitVerdict, tally: Tally) -> None:
         nonlocal so_far
         so_far, commit = tally, verdict.commit
@@ -163,7 +165,6 @@ def from_git(args: argparse.Namespace) -> int:
         count = f" (task {tally.tasks:,} of {tally.wanted:,})" if is_counted else ""
         tell(f"{word} {commit.id[:8]} {commit.subject[:100]}{count}\n        {verdict.reason}")
 
-    so_far: Tally | None = None
     options = order_from(args, FromGitOptions)
     with _reporting() as (tell, progress):
         try:

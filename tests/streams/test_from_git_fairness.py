@@ -56,7 +56,7 @@ package calc
 func TestTally(t *testing.T) {
 	m := Meter{Readings: nil}
 	if _, err := m.TallyUp(0); err.Error() != `"x" must be a whole number` {
-		t.Errorf("a SECRET complaint of the test")
+		t.Errorf("it is not refused")
 	}
 }
 """,
@@ -145,9 +145,11 @@ def test_what_the_project_or_the_message_already_says_is_not_repeated(tmp_path):
     old = "def add(a):\n    raise ValueError('too few numbers')\n"
     tests = "def test_add():\n    assert add(1) == 'too few numbers'\n    assert add(2) == 'no more room'\n"
     files = {"calc.py": f"{old}    return 'no more room'\n", "test_calc.py": tests}
-    text = stated(tmp_path, files, {"calc.py": old}, "Say no more room")
+    message = "When given two, adding now says no more room instead of raising the usual error about it"
+    text = stated(tmp_path, files, {"calc.py": old}, message)
     assert text.endswith("\n\n- test_add\n")
     assert "Names" not in text
+    assert "`assert add(2) == 'no more room'`" in stated_for_the_last(tmp_path, "Fix: no more room")
 
 
 def test_a_new_keyword_and_a_changed_expectation_are_stated(tmp_path):

@@ -27,9 +27,16 @@ _REPORTS = re.compile(
 
 
 def new_cases(
-    tests: Sequence[ChangedFile], solution: Sequence[ChangedFile], is_known: Callable[[str], bool]
+    tests: Sequence[ChangedFile],
+    solution: Sequence[ChangedFile],
+    is_known: Callable[[str], bool],
+    *,
+    is_terse: bool,
 ) -> dict[str, list[str]]:
-    """By each test's title, its lines with a text that is in neither the project nor the description."""
+    """By each test's title, its lines with a text that is in neither the project nor the description.
+
+    A terse description leaves open what should happen, so the new tests' other expectations are quoted too.
+    """
     wording = _new_wording(solution)
     names = {word.lower() for file in solution for word in words_in(file.added_lines)}
     cases: dict[str, list[str]] = {}
@@ -56,12 +63,16 @@ def new_cases(
                 source = titles[number]
             if source and quoted[source] < _EXAMPLES and not is_known(text):
                 quote(titles[number], line, source)
-        # The agent sees these tests as they were, which is misleading where they now expect something else.
+        # The agent sees older tests as they were, which is misleading where they now expect something else.
         earlier = _squeezed("".join(line.text for line in file.before))
         for number in sorted(file.added):
             line, title = file.after[number].text.strip(), titles[number]
-            is_changed = title in earlier_titles - {file.path} and _squeezed(line) not in earlier
-            if is_changed and file.after[number].code.strip() and _is_expectation(file, number):
+            is_untold = (
+                (is_terse or title in earlier_titles)
+                and title != file.path
+                and _squeezed(line) not in earlier
+            )
+            if is_untold and file.after[number].code.strip() and _is_expectation(file, number):
                 quote(title, line[:_MAX_LINE], title)
     return cases
 

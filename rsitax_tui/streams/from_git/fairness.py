@@ -31,6 +31,7 @@ MAX_CASES = 25
 """With more, the lists would be the real description."""
 MAX_LINES_PER_WORD = 4
 SMALL_CHANGE_LINES = 25
+TERSE_WORDS = 15
 
 _ABOUT_CASES = (
     "These tests are new or changed. Below each are some of its lines, where exact texts or values matter."
@@ -65,13 +66,14 @@ def what_tests_need(
 
     if len(repository.messages(commit, MAX_MESSAGES + 1)) > MAX_MESSAGES + 1:
         raise Dropped(f"it merges more than {MAX_MESSAGES} commits, which is too many to describe")
-    _refuse_thin_description(solution, description)
+    words = len(set(WORD.findall(re.sub(r"(?m)^## .*|\S+://\S+", "", description).lower())))
+    _refuse_thin_description(solution, words)
     _refuse_patched_internals(tests, solution, description)
     used = _names_used(tests)
     names = {file.path: [*_needed_names(file, used, description, is_known)] for file in solution}
     if (count := sum(map(len, names.values()))) > MAX_NAMES:
         raise Dropped(f"its tests use {count:,} new names, which is too many to state")
-    cases = new_cases(tests, solution, is_known)
+    cases = new_cases(tests, solution, is_known, is_terse=words < TERSE_WORDS)
     if len(cases) > MAX_CASES:
         raise Dropped(f"it adds or changes {len(cases):,} tests, which is too many to describe")
 
@@ -120,9 +122,8 @@ def _inline_tests(lines: Sequence[Line]) -> Iterator[int]:
             end = None if end.match(line.code) else end
 
 
-def _refuse_thin_description(solution: Sequence[ChangedFile], description: str) -> None:
+def _refuse_thin_description(solution: Sequence[ChangedFile], words: int) -> None:
     lines = sum(bool(WORD.search(line.code)) for file in solution for line in file.added_lines)
-    words = len(set(WORD.findall(re.sub(r"(?m)^## .*|\S+://\S+", "", description).lower())))
     if lines > max(SMALL_CHANGE_LINES, MAX_LINES_PER_WORD * words):
         raise Dropped(f"{counted(words, 'different word')} cannot describe its {lines:,} new lines of code")
 

@@ -13,7 +13,7 @@ from pathlib import PurePosixPath
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.lexers.special import TextLexer
-from pygments.token import Comment, String
+from pygments.token import Comment, String, is_token_subtype
 
 WORD = re.compile(r"[^\W\d]\w*")
 CODE_SUFFIXES = (".py", ".go", ".rs", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
@@ -75,10 +75,12 @@ def read_lines(path: str, text: str) -> list[Line]:
     after = ":"
     for _, kind, token in _lexer(PurePosixPath(path).suffix).get_tokens_unprocessed(f"{text}\n"):
         # Python's lexer takes any long string at the start of a line for a docstring.
-        is_doc = kind in String.Doc and (after == ":" or token.startswith("/"))
-        is_comment = is_doc or (kind in Comment and kind not in Comment.Preproc)
-        is_string = bool(braces) or (kind in String and not is_doc)
-        if kind in String.Interpol:
+        is_doc = is_token_subtype(kind, String.Doc) and (after == ":" or token.startswith("/"))
+        is_comment = is_doc or (
+            is_token_subtype(kind, Comment) and not is_token_subtype(kind, Comment.Preproc)
+        )
+        is_string = bool(braces) or (is_token_subtype(kind, String) and not is_doc)
+        if is_token_subtype(kind, String.Interpol):
             braces = max(0, braces + token.count("{") - token.count("}"))
         if is_string:
             string, start = string + token, start if string else lines[-1]
