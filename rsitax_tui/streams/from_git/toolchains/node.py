@@ -112,7 +112,7 @@ def _test_steps(package: dict[str, Any]) -> list[str]:
     """The steps that build what is tested, and last the one that starts a runner which we know."""
     scripts = table(package, "scripts")
     for name in ("test", "test:unit"):
-        builds = []
+        builds: list[str] = []
         for step in [*_steps(scripts, f"pre{name}"), *_steps(scripts, name)]:
             if _RUNNER.search(step):
                 return [*builds, step]

@@ -125,7 +125,8 @@ class Uv(Pip):
 
     def dependencies(self) -> Layer:
         lock = self.project.settings(self.home, "uv.lock")
-        groups, extras = table(lock, "manifest", "dependency-groups"), {}
+        groups = table(lock, "manifest", "dependency-groups")
+        extras: dict[str, Any] = {}
         for package in tables(lock, "package"):
             if table(package, "source").keys() & {"editable", "virtual"}:
                 groups |= table(package, "dev-dependencies")
