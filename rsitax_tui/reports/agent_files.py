@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from rsitax_tui.core.agent_files import HOME, INSTRUCTION_FILES, TOP, is_page, skill_folders
+from rsitax_tui.core.agent_files import AGENT_FOLDERS, HOME, INSTRUCTION_FILES, TOP, is_page, skill_folders
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.state import HARNESS_FILE, State
 from rsitax_tui.journal.events import StateRef
@@ -38,6 +38,9 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
     home = _place(described.get("skills"), ("skills", "skill"), _SHARED_SKILLS, remarks)
     files, rest = {}, dict(state)
     for folder in skill_folders(state):
+        # In the agent's own folder it would load these, which in the run it did not.
+        if run.method.own_files and _is_another_agents(folder, home):
+            continue
         for path in [path for path in rest if path.startswith(f"{folder}/")]:
             files[f"{home}/{PurePosixPath(folder).name}{path.removeprefix(folder)}"] = rest.pop(path)
     if run.method.own_files:
@@ -69,6 +72,10 @@ def agent_files(run: Run, version: StateRef) -> AgentFiles:
         why = "is code for our own agent" if run.method.learns == "harness" else "holds no notes or skills"
         raise InputError(f"This state {why}, so there is nothing to commit. --state DIR writes it as it is.")
     return AgentFiles(files, remarks)
+
+
+def _is_another_agents(skill: str, home: str) -> bool:
+    return skill.partition("/")[0] in AGENT_FOLDERS and not skill.startswith(f"{home}/")
 
 
 def _place(described: object, endings: tuple[str, ...], usual: str, remarks: list[str]) -> str:

@@ -1,5 +1,7 @@
 """Reading a person's instruction files and skills as they keep them, and leaving out one part."""
 
+import tracemalloc
+
 import pytest
 
 from rsitax_tui.core.agent_files import AgentPlaces
@@ -223,6 +225,16 @@ def test_each_copy_lacks_exactly_one_part():
     for typed, cause in (("zip", "fits several parts"), ("skill zap", "Did you mean 'skill zip'")):
         with pytest.raises(InputError, match=cause):
             without_part(state, CLAUDE, typed)
+
+
+def test_naming_the_parts_does_not_copy_the_file_for_each():
+    text = "".join(f"## Rule {number}\n\n{'Check the result. ' * 20}\n\n" for number in range(500))
+    tracemalloc.start()
+    try:
+        assert len(part_names(State({"AGENTS.md": text}), CODEX)) == 500
+        assert tracemalloc.get_traced_memory()[1] < 50 * len(text)
+    finally:
+        tracemalloc.stop()
 
 
 def test_copies_under_several_agents_names_are_one_part():

@@ -47,6 +47,12 @@ async def test_only_prose_is_written_outside_the_skills(run, tmp_path, monkeypat
     assert all(name in exported.remarks[-1] for name in programs)
 
 
+async def test_another_agents_skills_stay_where_they_were(run, tmp_path, monkeypatch):
+    skills = {".agents/skills/zip/SKILL.md": "Ours.", ".claude/skills/zip/SKILL.md": "Theirs."}
+    holding(monkeypatch, skills)
+    assert export_files(run, run.version.state, tmp_path / "repo").files == skills
+
+
 @pytest.mark.parametrize(
     ("export", "path"), [(export_state, ".GIT/hooks/pre-commit"), (export_files, "zip/.git/config")]
 )

@@ -51,7 +51,7 @@ class RolloutFiles:
         record = {
             "listed": {folder.rpartition("/")[2]: about[folder] for folder in folders},
             "offered": offered and writer.put_text(offered),
-            "file": self.files.get(self.places.instructions or "") and self.places.instructions,
+            "file": self.files.get(self.places.instructions or "", "").strip() and self.places.instructions,
             "parts": list(briefing.parts),
         }
         return {key: value for key, value in record.items() if value}
