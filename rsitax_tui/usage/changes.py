@@ -1,9 +1,8 @@
 """What one write changed. Nothing of it is kept, so it is read from the log when it is asked for."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
-
-import msgspec
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.reports.diffs import FileDiff, diff_file
@@ -27,7 +26,7 @@ def diff_of(write: Write) -> list[FileDiff]:
     read_into(log)
     if log.found is None:
         raise InputError(f"{write.log} no longer holds this write.")
-    given = msgspec.json.decode(log.found)
+    given = json.loads(log.found.decode(errors="replace"))
     return list(_diffs(write, given if isinstance(given, dict) else {"input": given}))
 
 

@@ -184,7 +184,7 @@ class Log:
 def open_log(path: Path) -> IO[bytes]:
     if path.suffix == ".zst":
         unpacked = zstandard.ZstdDecompressor().stream_reader(path.open("rb"), read_across_frames=True)
-        return io.BufferedReader(unpacked, _BUFFER_BYTES)  # type: ignore[type-var]
+        return io.BufferedReader(unpacked, _BUFFER_BYTES)
     return path.open("rb", _BUFFER_BYTES)
 
 

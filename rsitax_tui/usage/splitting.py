@@ -34,7 +34,7 @@ def read_usage(
 ) -> Summary:
     """With no paths, reads the agents' usual places. `progress` gets the files read, and their number."""
     logs = collect(paths, progress)
-    start = datetime.combine(since, time()).timestamp() if since else 0
+    start = datetime.combine(since, time()).timestamp() if since and since.year > 1970 else 0
     sessions = {
         name: session.project
         for name, session in logs.sessions.items()

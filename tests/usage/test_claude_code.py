@@ -142,7 +142,7 @@ def test_every_way_of_opening_a_skill_counts_and_the_costliest_unused_come_first
         claude_skills("left idle", "written", "tool", "typed", "kit:read"),
         typed,
         built_in,
-        claude_reply("a", claude_use("Skill", skill="tool")),
+        claude_reply("a", claude_use("Skill", skill="tool", args="cut \ud83d")),
         claude_reply("b", claude_use("Read", file_path="/home/ann/.claude/plugins/kit/skills/read/SKILL.md")),
         claude_reply(
             "c", claude_use("Write", file_path="/shop/.claude/skills/written/SKILL.md", content="x")
@@ -154,6 +154,15 @@ def test_every_way_of_opening_a_skill_counts_and_the_costliest_unused_come_first
         *[("written", 0), ("left idle", 0)],
         *[("kit:read", 1), ("tool", 1), ("typed", 1)],
     ]
+
+
+def test_a_memory_that_the_agent_recalled_by_itself_is_not_unused(tmp_path):
+    recalled = {"type": "relevant_memories", "memories": [{"path": f"{MEMORY}/tips.md", "content": "x" * 40}]}
+    log = write_log(tmp_path / "s1.jsonl", claude_reply("a", NOTE))
+    assert learnt(summary_of(log))["-shop/tips.md"].unused
+    write_log(tmp_path / "s2.jsonl", claude_row("attachment", attachment=recalled), claude_reply("b"))
+    tips = learnt(summary_of(tmp_path))["-shop/tips.md"]
+    assert (tips.opened, tips.listing.tokens) == (1, 10)
 
 
 def test_since_and_project_choose_the_calls_and_weeks_add_up(tmp_path):

@@ -1,5 +1,6 @@
 """Claude Code's logs. A reply has one row for each of its blocks, and each row repeats the usage so far."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -69,6 +70,7 @@ class _Attachment(Struct, gc=False, rename="camel"):
     path: str | None = None
     content: Raw = Raw(b'""')
     files: Raw = Raw(b"[]")
+    memories: Raw = Raw(b"[]")
     names: Raw = Raw(b"[]")
     is_initial: bool = False
 
@@ -203,6 +205,8 @@ class _Reader:
         elif attachment.type == "instructions":
             files = msgspec.json.decode(attachment.files, type=list[_File])
             self.log.not_recorded.discard(_NO_INSTRUCTIONS)
+        elif attachment.type == "relevant_memories":
+            files = msgspec.json.decode(attachment.memories, type=list[_File])
         elif attachment.type == "nested_memory":
             files = [msgspec.json.decode(attachment.content, type=_File)]
         for file in files:
@@ -221,6 +225,6 @@ def _count(call: Call, usage: _Usage) -> None:
 
 
 def _invoked(arguments: Raw) -> list[Item]:
-    given = msgspec.json.decode(arguments)
+    given = json.loads(bytes(arguments).decode(errors="replace"))
     name = given.get("skill") or given.get("command") if isinstance(given, dict) else None
     return [Item("skill", name.removeprefix("/"))] if isinstance(name, str) else []

@@ -75,7 +75,8 @@ class _Reader:
         # A sub-agent and a branch name no folder.
         inherited = self.log.projects.get(session.get("parent_session_id") or "", "")
         self.log.projects[name] = plain_path(session.get("git_repo_root") or session.get("cwd") or inherited)
-        own, beside = [], []
+        own: list[Call] = []
+        beside: list[Call] = []
         for row in self.select("session_model_usage", "WHERE session_id = ?", name):
             (own if row.get("task") in (None, "", "main") else beside).append(_sum(row, session))
         # The session's sums leave out the calls beside it, and hold some that no row by model has.
@@ -148,6 +149,7 @@ class _Reader:
 
 def _sum(row: Record, session: Record) -> Call:
     provider, model = row.get("billing_provider"), row.get("model") or ""
+    counts: Record = {name: row.get(column) or 0 for name, column in _COLUMNS.items()}
     return Call(
         time=row.get("last_seen") or session["started_at"],
         model=f"{provider}/{model}" if provider else model,
@@ -156,7 +158,7 @@ def _sum(row: Record, session: Record) -> Call:
         averaged=True,
         background=row.get("task") in _REFLECTION or session.get("source") in _REFLECTION,
         session=session["id"],
-        **{name: row.get(column) or 0 for name, column in _COLUMNS.items()},
+        **counts,
     )
 
 
