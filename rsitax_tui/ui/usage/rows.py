@@ -72,9 +72,14 @@ def _tokens(spend: Spend | None) -> str:
     return UNDEFINED if spend is None else output.tokens(spend)
 
 
-def _line(name: Piece, figures: Sequence[Piece], width: int) -> Content:
+def _columns(figures: Sequence[Piece]) -> Content:
+    """A long figure takes its room from the name."""
     cells = [Content.assemble(figure) for figure in figures]
-    end = Content("").join(cell(each, max(_FIGURE_WIDTH, len(each) + 1), right=True) for each in cells)
+    return Content("").join(cell(each, max(_FIGURE_WIDTH, len(each) + 1), right=True) for each in cells)
+
+
+def _line(name: Piece, figures: Sequence[Piece], width: int) -> Content:
+    end = _columns(figures)
     return cell(name, width - len(end)) + end
 
 
@@ -85,7 +90,7 @@ def _named(name: str, width: int) -> Content:
 
 
 def _named_line(name: str, figures: Sequence[Piece], width: int) -> Content:
-    return _line(_named(name, width - _FIGURE_WIDTH * len(figures)), figures, width)
+    return _line(_named(name, width - len(_columns(figures))), figures, width)
 
 
 learnt_header = partial(_line, "skill or file", ["opened", "writing", "carrying", "cost"])
