@@ -183,10 +183,6 @@ class _Preparation:
         path = _new_path(order.out, run_id)
         parent = History(Journal(order.parent))
         parent.journal.check()
-        if parent.spec.until_decided:
-            raise InputError(
-                "A run of --until-decided goes on only beside its rival, so it cannot be forked."
-            )
         trusted = self._is_trusted(parent, order)
         place = parent.fork_place(order.after)
         before = _without_default_budget(parent.spec_at(place), parent)
