@@ -201,3 +201,10 @@ def test_a_merge_of_more_commits_than_an_instruction_quotes_is_dropped(tmp_path,
     git(tmp_path, "merge", "-q", "--no-ff", "-m", "Release", "side")
     with pytest.raises(Dropped, match="merges more than 2 commits"):
         stated_for_the_last(tmp_path, "Release")
+
+
+def test_huge_lines_and_stray_bytes_leave_the_instruction_short(tmp_path):
+    test = b"def test_add():\n    assert add() == '\xff" + b"long " * 40_000 + b"'\n"
+    text = stated(tmp_path, {"calc.py": "def add():\n    pass\n", "test_calc.py": test})
+    assert "`def add()`" in text
+    assert len(text) < 2000

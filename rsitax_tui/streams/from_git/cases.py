@@ -17,6 +17,7 @@ from rsitax_tui.streams.from_git.source import (
 _EXAMPLES = 6
 """How often one test, or one message of the solution, is quoted. More would only repeat the pattern."""
 _MAX_LINE = 200
+_MAX_TEXT = 1000
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[-+#.\d]*[a-zA-Z]|\\[ntr]|\n")
 _NAMED_TEST = re.compile(r"\s*(?:(?:async )?def (test\w*)|func ((?:Test|Example)\w*))")
 _TITLED_TEST = re.compile(r"\s*(it|test)(\.\w+)?\(")
@@ -109,10 +110,10 @@ def _added_strings(file: ChangedFile) -> Iterator[tuple[int, str, str]]:
             continue
         for text in line.strings if file.path.endswith(CODE_SUFFIXES) else [line.text]:
             for position, row in enumerate(text.split("\n"), start=number):
-                plain = re.sub(r"^(\s|\\n)+|(\s|\\n)+$", "", row)
+                plain = re.sub(r"^(\s|\\n)+|(\s|\\n)+$", "", row[:_MAX_TEXT])
                 if position in file.added and _PLACEHOLDER.sub("", plain):
                     whole = file.after[position].text.strip()
-                    yield number, plain, whole if len(whole) <= _MAX_LINE else plain[: 5 * _MAX_LINE]
+                    yield number, plain, whole if len(whole) <= _MAX_LINE else plain
 
 
 def _is_expectation(file: ChangedFile, number: int) -> bool:
@@ -132,6 +133,8 @@ def _is_expectation(file: ChangedFile, number: int) -> bool:
                 near = file.after[max(0, position - 5) : position]
             if _EXPECTS.search(line.code) or any(_EXPECTS.search(each.text) for each in near):
                 return True
+            if not indent:
+                break
     return False
 
 

@@ -107,7 +107,7 @@ class GrowingStream:
         self._write(RECORD, self.record.model_dump_json(indent=1))
 
     def drop(self, commit: Commit, reason: str) -> None:
-        self.record.dropped[commit.id] = reason
+        self.record.dropped[commit.id] = reason.encode(errors="replace").decode()
         if self.paths:
             self._write(RECORD, self.record.model_dump_json(indent=1))
 

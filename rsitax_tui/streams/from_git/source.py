@@ -20,6 +20,7 @@ CODE_SUFFIXES = (".py", ".go", ".rs", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".ts
 INLINE_TEST = re.compile(r"(\s*)#\[(cfg\(test\)|(\w+::)?test)\b")
 
 _MAX_DOCUMENTATION = 600
+_MAX_HEAD = 3000
 _QUOTES = re.compile(r"""^[a-zA-Z]{0,2}#*(\"\"\"|'''|["'`/])|(\"\"\"|'''|["'`/])#*$""")
 _KEYWORDS = (
     r"export|default|declare|pub(?:\(\w+\))?|public|private|protected|static|abstract|readonly|async|unsafe"
@@ -152,8 +153,8 @@ def _head(lines: list[Line]) -> str:
     text = " ".join(line.text.replace(line.comment, "") if line.comment else line.text for line in lines)
     code = " ".join(line.code[: len(line.text) - len(line.comment)] for line in lines)
     depth = 0
-    for column, character in enumerate(code):
-        rest = code[column:]
+    for column, character in enumerate(code[:_MAX_HEAD]):
+        rest = code[column : column + _MAX_HEAD]
         is_body = rest.startswith((" {", " =>")) and not code[:column].endswith(":")
         is_value = rest.startswith(" = ") and not re.match(r" = (async )?(function\b|<.*>)?\(", rest)
         is_python_body = character == ":" and re.match(r"\s*(async def|def|class) ", code)
@@ -161,7 +162,7 @@ def _head(lines: list[Line]) -> str:
             text = text[:column]
             break
         depth += (character in "([") - (character in ")]")
-    return re.sub(r"(?<=\() |,? (?=\))", "", " ".join(text.split())).rstrip(",;")
+    return re.sub(r"(?<=\() |,? (?=\))", "", " ".join(text[:_MAX_HEAD].split())).rstrip(",;")
 
 
 @cache
