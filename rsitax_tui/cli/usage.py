@@ -4,7 +4,7 @@ import argparse
 import sys
 from functools import partial
 
-from rsitax_tui.cli.messages import print_json, print_text
+from rsitax_tui.cli.messages import print_json, print_text, say
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.engine.exits import FINISHED
 from rsitax_tui.usage.records import flat_records, summary_record
@@ -22,8 +22,10 @@ def usage(args: argparse.Namespace) -> int:
         return print_json(summary_record(summary))
     if args.format == "csv":
         from rsitax_tui.reports.flat import csv_of
+        from rsitax_tui.usage.output import notes
 
         sys.stdout.buffer.write(csv_of(list(flat_records(summary))).encode(errors="replace"))
+        say("\n".join(notes(summary)))
     else:
         from rsitax_tui.usage.output import as_text
 

@@ -1,5 +1,6 @@
 """Finds the logs, hands each to its reader, and keeps one copy of every call."""
 
+import gc
 import os
 import sqlite3
 import sys
@@ -122,18 +123,27 @@ def collect(paths: Sequence[Path], progress: Progress | None = None) -> Collecti
             raise InputError(f"{path} does not exist. Name a log, or a folder of logs.")
     unreadable: list[Path] = []
     files = dict(_files(paths or usual_places(), unreadable))
-    own, *others = _shares(files)
-    if others:
-        # Only a forked process starts soon enough to help. Ctrl+C is for this one, which ends the others.
-        with get_context("fork").Pool(len(others), signal, (SIGINT, SIG_IGN)) as pool:
-            parts = pool.imap(_read_files, others)
-            collection = _read_files(own, progress)
-            for part in parts:
-                collection.add(part)
-    else:
-        collection = _read_files(own, progress)
+    # Reading makes no cycles, and looking for them would take a sixth of its time.
+    gc.disable()
+    try:
+        collection = _read_shares(_shares(files), progress)
+    finally:
+        gc.enable()
     collection.unreadable_files += unreadable
     collection.drop_replays()
+    return collection
+
+
+def _read_shares(shares: list[list[Path]], progress: Progress | None) -> Collection:
+    own, *others = shares
+    if not others:
+        return _read_files(own, progress)
+    # Only a forked process starts soon enough to help. Ctrl+C is for this one, which ends the others.
+    with get_context("fork").Pool(len(others), signal, (SIGINT, SIG_IGN)) as pool:
+        parts = pool.imap(_read_files, others)
+        collection = _read_files(own, progress)
+        for part in parts:
+            collection.add(part)
     return collection
 
 

@@ -128,16 +128,17 @@ class Log:
 
     def rows(self, shape: type[Row], needed: Collection[str]) -> Iterator[Row]:
         """A row of another shape is unreadable only if its type is `needed`."""
-        decode = msgspec.json.Decoder(shape).decode
+        decoder = msgspec.json.Decoder(shape, strict=False)
         with open_log(self.path) as lines:
             for line in lines:
                 try:
-                    yield decode(line)
+                    yield decoder.decode(line)
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                    if not line.isspace():
-                        yield from self._mended(line, shape, needed)
+                    yield from self._mended(line, decoder, needed)
 
-    def _mended(self, line: bytes, shape: type[Row], needed: Collection[str]) -> Iterator[Row]:
+    def _mended(
+        self, line: bytes, decoder: msgspec.json.Decoder[Row], needed: Collection[str]
+    ) -> Iterator[Row]:
         """Real logs have two rows on one line, and half of a character where JavaScript cut a text."""
         text = line.decode("utf-8-sig", errors="replace").strip()
         while text:
@@ -146,7 +147,7 @@ class Log:
                 row, end = json.JSONDecoder().raw_decode(text)
                 text = text[end:].lstrip()
                 whole = _SURROGATE.sub("?", json.dumps(row, ensure_ascii=False))
-                yield msgspec.json.decode(whole, type=shape)
+                yield decoder.decode(whole)
             except (ValueError, msgspec.DecodeError, RecursionError):
                 self.unreadable_lines += not isinstance(row, dict) or str(row.get("type")) in needed
                 return

@@ -69,6 +69,12 @@ def test_the_table_and_csv_show_no_false_zero(log, capsys):
     assert rows["skill"]["name"] == "'=deploy"
 
 
+def test_csv_says_beside_its_rows_what_could_not_be_read(log, capsys):
+    log.write_text(log.read_text() + "{")
+    assert main(["usage", str(log), "--format", "csv"]) == 0
+    assert "1 line could not be read" in capsys.readouterr().err
+
+
 def test_a_model_with_no_price_is_not_free(log, capsys):
     write_log(log.with_name("other.jsonl"), claude_reply("c", model="unheard-of"))
     found = json.loads(printed(capsys, log.parent, "--format", "json"))
@@ -93,7 +99,7 @@ def test_damage_is_counted_and_costs_only_the_damaged_rows(tmp_path):
         return json.dumps(row).encode()
 
     lines = [
-        b"\xef\xbb\xbf" + line(claude_reply("marked")),
+        b"\xef\xbb\xbf" + line(claude_reply("marked", sent=1000.0)),
         line(claude_reply("cut", {"type": "text", "text": "\ud83d"})),
         line(claude_reply("joined")) + line(claude_reply("to this")),
         line({"type": "from-the-future", "message": 7}),
