@@ -55,6 +55,12 @@ def _ollama_has_smol():
         return False
 
 
+def _is_installed(name):
+    """A fetched build does not count, since each test has an empty cache."""
+    agent = summarize(name)
+    return not (agent.problem or agent.fetched)
+
+
 PARTS = {
     "docker": (
         "a Docker engine with the image python:3.12-slim",
@@ -67,7 +73,7 @@ PARTS = {
     "real_model": ("OLLAMA_API_BASE, with the model `smol`", cache(_ollama_has_smol)),
     "ray": ("the `ray` extra", lambda: find_spec("ray") is not None),
     **{
-        name.replace("-", "_"): (f"the agent {name}", cache(lambda name=name: not summarize(name).problem))
+        name.replace("-", "_"): (f"the agent {name}", cache(lambda name=name: _is_installed(name)))
         for name in shipped()
     },
 }

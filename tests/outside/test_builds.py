@@ -247,6 +247,25 @@ async def test_a_run_uses_a_fetched_build_and_a_stopped_one_keeps_its_own(tmp_pa
     assert [open_run(each).started.agent.version for each in (stopped, path)] == ["1.0.0", "2.0.0"]
 
 
+@pytest.mark.bubblewrap
+async def test_an_unforeseen_platform_stops_the_run_until_it_is_fetched(
+    tmp_path, registry, server, monkeypatch
+):
+    here = this_platform()
+    foreseen = X64 if here == ARM64 else ARM64
+    monkeypatch.setattr("rsitax_tui.engine.setup.resources.platforms_of", lambda *_: {(foreseen,)})
+    fetch(foreseen)
+    agent = describe(tmp_path, command=["claude"])
+    spec = served(server, offline_stream(tmp_path, 1), agent=agent, sandbox="bubblewrap")
+    _, halt = await start(tmp_path, **spec)
+    assert f"agents fetch claude-code --platform {here}`" in halt.reason
+    assert not server.requests
+
+    put(registry / f"@anthropic-ai/claude-code-{here}/claude", TINY)
+    fetch(here)
+    assert report(await simulate(tmp_path, **spec))["solved"] == 1
+
+
 async def test_gemini_s_api_is_named_and_not_its_token(tmp_path, server):
     url = {"URL": "{url}/v1beta/models/any:streamGenerateContent", "TOKEN": "another", "KEY": "{token}"}
     spec = served(server, offline_stream(tmp_path, 1), agent=describe(tmp_path, env=url))
