@@ -107,9 +107,11 @@ def homes(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(homes, monkeypatch):
-    """No test sees the user's settings, runs or keys."""
+    """No test sees the user's settings, runs, keys or agents' logs. HOME stays, since Docker needs it."""
     folder = Path(tempfile.mkdtemp(prefix="home", dir=homes))
     monkeypatch.setenv("RSITAX_HOME", str(folder))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "HERMES_HOME", "PI_CODING_AGENT_SESSION_DIR"):
+        monkeypatch.setenv(name, str(folder / name.lower()))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
     known_secrets.cache_clear()

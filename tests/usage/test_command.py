@@ -10,6 +10,7 @@ import pytest
 from rsitax_tui.cli import main
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.usage.changes import diff_of
+from rsitax_tui.usage.collecting import usual_places
 from tests.support.logs import (
     MEMORY,
     claude_reply,
@@ -135,6 +136,10 @@ def test_the_usual_places_follow_each_agents_variable(tmp_path, variable, folder
     environment = {"HOME": str(tmp_path), variable: str(tmp_path / "moved"), "PYTHONPATH": ":".join(sys.path)}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment)
     assert json.loads(output)["tokens"]["total"] == 1100
+
+
+def test_no_test_can_reach_a_developers_own_logs(home):
+    assert {place.is_relative_to(home) for place in usual_places()} == {True}
 
 
 def test_several_processes_give_the_figures_of_one(tmp_path):
