@@ -28,6 +28,7 @@ _BLOCKS = {
     "▚": "M0 2h4.5v7.5H0zM4.5 9.5H9V17H4.5z",
     "░": "".join(f"M{x * 4.5 + y % 2 * 2.25} {2 + y * 2.6:g}h2v2h-2z" for x in range(2) for y in range(6)),
     "▐": "M4.5 0H9v19H4.5z",
+    **{block: f"M0 2h{9 * eighths / 8:g}v15H0z" for eighths, block in enumerate("▏▎▍▌▋▊▉", start=1)},
 }
 
 

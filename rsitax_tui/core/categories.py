@@ -10,5 +10,10 @@ class Category(StrEnum):
     WRITE = "write"
     OTHER = "other"
 
+    @property
+    def label(self) -> str:
+        """Its name for a reader. Run files and JSON have its value."""
+        return "work" if self is Category.TASK else self.value
+
 
 TAX_CATEGORIES = (Category.VERIFY, Category.EXPLORE, Category.WRITE, Category.OTHER)

@@ -1,4 +1,4 @@
-"""The whole cost of a method: its tax, the carrying of its state, and the agent's own work."""
+"""The whole cost of a method: its tax, the carrying of its state, and the rest of the work."""
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence

@@ -12,7 +12,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
 
 Use: TypeAlias = Literal["used", "pending", "unused"]
-Payoff: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_proposal", "no_result"]
+Payoff: TypeAlias = Literal["used", "pending", "never_used", "rejected", "no_result"]
 """A Use, with the reason why the spend was not used."""
 
 USE_LABELS: dict[Use, str] = {"used": "used", "pending": "not used yet", "unused": "unused"}
@@ -21,7 +21,6 @@ PAYOFF_LABELS: dict[Payoff, str] = {
     "pending": "not used yet",
     "never_used": "kept, not used later",
     "rejected": "rejected",
-    "no_proposal": "proposed nothing",
     "no_result": "led to nothing",
 }
 
@@ -87,21 +86,13 @@ def _payoff(artifact: Artifact, use: Use) -> Payoff:
     return "never_used" if artifact.proposal or artifact.uses or verdict != "none" else "no_result"
 
 
-def split_by_payoff(run: Run, proposal_free: Tally) -> dict[Payoff, Tally]:
-    """The whole tax, with the reason why a part was not used. A rejection shows before its chain ends.
-
-    A search that proposed nothing is charged to the state that was already there. That state may well be
-    used later, but the search bought none of it.
-    """
+def split_by_payoff(run: Run) -> dict[Payoff, Tally]:
+    """The whole tax, with the reason why a part was not used. A rejection shows before its chain ends."""
     parts: dict[Payoff, Tally] = {payoff: Tally() for payoff in get_args(Payoff)}
-    fruitless = set(proposal_free.steps)
     for artifact in run.artifacts.values():
         last_use, idle = _last_use(artifact), _payoff(artifact, _idle(run, artifact))
         for step in artifact.spend.steps:
-            payoff: Payoff = (
-                "no_proposal" if step in fruitless else "used" if step.place <= last_use else idle
-            )
-            parts[payoff].steps.append(step)
+            parts["used" if step.place <= last_use else idle].steps.append(step)
     return parts
 
 

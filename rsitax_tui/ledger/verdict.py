@@ -55,6 +55,8 @@ class Verdict(Findings):
     wins: int
     losses: int
     extra: Extra
+    later_tax: int = 0
+    """Tokens of tax that the method has paid since these tasks. They buy later ones, so they count then."""
     estimated: bool
     finished: bool
     caveats: Sequence[str]
@@ -129,6 +131,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
     tasks: list[PairedTask] = []
     costs: dict[Unit, tuple[list[float], list[float]]] = {unit: ([], []) for unit in _UNITS}
     extra, estimated, learns = Extra(), False, any(map(_learns, runs))
+    later_tax = 0
     for repeat, (run, baseline), paired, first_place in paired_sides(contest.pairs, contest.part):
         for ours, theirs in paired:
             task, chain = (ours.name, ours.digest), (repeat, ours.chain)
@@ -140,6 +143,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
             for unit, lists in costs.items():
                 lists[side].extend(_task_costs(own, spends[side], unit))
         extra = extra.plus(extra_over(run, spends[0], baseline, spends[1], paired))
+        later_tax += _tax_since(run, spends[0], first_place)
         estimated = estimated or any(spend.estimated for spend in spends)
 
     counted = Verdict(
@@ -153,6 +157,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
         wins=sum(task.solved > task.baseline_solved for task in tasks),
         losses=sum(task.solved < task.baseline_solved for task in tasks),
         extra=extra,
+        later_tax=later_tax,
         estimated=estimated,
         finished=all(run.status == "finished" for run in runs),
         caveats=list(dict.fromkeys(text for pair in contest.pairs for text in caveats(pair))),
@@ -181,6 +186,12 @@ def paired_sides(
             half, seed = holder.spec.without or "", holder.spec.seed
             held = [pair for pair in paired if has_part(half, seed, pair[0].name, part)]
             yield repeat, (holder, other), held, first_place
+
+
+def _tax_since(run: Run, counted: Tally, first_place: Place) -> int:
+    start = max((step.place.next for step in counted.steps), default=first_place)
+    later = (step for step in run.spend.steps if step.place >= start and not step.abandoned)
+    return Tally(later).tax.tokens
 
 
 def _choice(pairs: Sequence[Pair], prices: Prices) -> Choice:

@@ -132,7 +132,7 @@ def learning_charts(groups: Groups) -> list[Chart]:
     y = _from_zero(tokens, short_count, 1)
     # Leaving out the empty lower part parts the lines, but small differences must not fill the chart.
     y = replace(y, low=min([y.high / 2, *(count for line in tokens for _, count in line.points)]))
-    return [accuracy, replace(accuracy, title="Tokens per task, before tax", y=y, lines=tokens, note=note)]
+    return [accuracy, replace(accuracy, title="Tokens of work per task", y=y, lines=tokens, note=note)]
 
 
 def _from_zero(lines: Sequence[Line], write: Callable[[float], str], smallest_step: float) -> Axis:

@@ -16,17 +16,17 @@ def extra_spend_table(texts: Sequence[VerdictText]) -> Table:
     rows = []
     for text in (text for text in texts if text.verdict.tasks):
         costs = text.costs
-        for number, unit in enumerate(("tokens", "dollars", "time")):
+        for number, unit in enumerate(("tokens", "dollars")):
             if all(figures := [getattr(row, unit) for row in costs]):
                 rows.append(["" if number else text.title, unit, *figures])
-    header = ("", "", "tax>", "carrying>", "own work>", "total>")
+    header = ("", "", "tax>", "carrying>", "rest of the work>", "total>")
     return Table("Extra spend", header, rows, COST_NOTE, any(text.simulated for text in texts))
 
 
 def whole_cost_table(run: Run) -> Table:
     costs = cost_rows(split_of(run), run.spend.estimated, difference=False)
-    rows = [[row.name, row.tokens, row.dollars, row.time] for row in costs if not run.is_plain]
-    return Table("Whole cost", ("part", "tokens>", "dollars>", "time>"), rows, COST_NOTE, run.simulated)
+    rows = [[row.name, row.tokens, row.dollars] for row in costs if not run.is_plain]
+    return Table("Whole cost", ("part", "tokens>", "dollars>"), rows, COST_NOTE, run.simulated)
 
 
 def monthly_scores(texts: Sequence[VerdictText]) -> Iterable[tuple[str, Score]]:

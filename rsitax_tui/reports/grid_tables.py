@@ -33,7 +33,9 @@ def _mean(
     def written(row: _CellRow) -> str:
         return mean_and_deviation(row.cell.spread(figure), write, row.cell.estimated and key != "accuracy")
 
-    return Column(key, f"{key}>", lambda row: _spread(row.cell.spread(figure)), written)
+    return Column(
+        key, "work>" if key == "task" else f"{key}>", lambda row: _spread(row.cell.spread(figure)), written
+    )
 
 
 CELL = Columns[_CellRow](

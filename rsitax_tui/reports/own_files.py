@@ -16,7 +16,7 @@ from rsitax_tui.reports.wording import about, signed
 _EFFECTS = {1: "more", -1: "less", 0: "cannot_tell"}
 _SKILLS_NOTE = (
     "Listing is what a skill's name and description cost over all requests, whether or not it was opened. "
-    "It is a part of carrying. Reading a skill is own work."
+    "It is a part of carrying. Reading a skill is in the rest of the work."
 )
 PARTS_TITLE = "What each part is worth"
 _PARTS_NOTE = (

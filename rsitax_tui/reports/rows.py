@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from rsitax_tui.core.figures import percent
 from rsitax_tui.journal.events import Decided
-from rsitax_tui.ledger.diagnostics import Finding, proposal_free
+from rsitax_tui.ledger.diagnostics import Finding
 from rsitax_tui.ledger.parts import Artifact, Stage, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Tally
@@ -82,7 +82,7 @@ def tax_by_stage(run: Run) -> list[TaxRow[Stage]]:
 def tax_by_payoff(run: Run) -> list[TaxRow[Payoff]]:
     """What the tax bought. The row for what was used stays even when nothing was."""
     tax = run.spend.all_tax
-    parts = split_by_payoff(run, proposal_free(run)).items() if tax.tokens else ()
+    parts = split_by_payoff(run).items() if tax.tokens else ()
     return [
         TaxRow(run, payoff, PAYOFF_LABELS[payoff], spend, tax)
         for payoff, spend in parts
@@ -90,17 +90,10 @@ def tax_by_payoff(run: Run) -> list[TaxRow[Payoff]]:
     ]
 
 
-def wasted_tax(run: Run) -> tuple[str, str] | None:
-    """The unused share and its name, such as "36%" and "unused". None without a tax.
-
-    Searches that proposed nothing may count as used, so their share is given instead where it is larger.
-    """
-    tax, unused, fruitless = run.spend.all_tax, split_by_use(run).unused, proposal_free(run)
-    if not tax.tokens:
-        return None
-    if fruitless.tokens > unused.tokens:
-        return share(fruitless, tax), "proposed nothing"
-    return share(unused, tax), "unused"
+def unused_tax(run: Run) -> str | None:
+    """The share of the tax that no later task was given, such as "36%". None without a tax."""
+    tax = run.spend.all_tax
+    return share(split_by_use(run).unused, tax) if tax.tokens else None
 
 
 def unused_artifacts(run: Run, most: int) -> list[TaxRow[Artifact]]:

@@ -60,7 +60,7 @@ SCORE = Columns[Score](
     Column("accuracy", "accuracy>", lambda score: score.accuracy, lambda score: percent(score.accuracy)),
     Column("interval", format=_interval),
     Column("likely", "accuracy (95%)>", format=lambda score: f"{percent(score.accuracy)} {_interval(score)}"),
-    _figure("task", "task>", lambda score: score.task_tokens, short_count),
+    _figure("task", "work>", lambda score: score.task_tokens, short_count),
     _figure("tax", "tax>", lambda score: score.tax_tokens, short_count),
     _figure("total", "tokens>", lambda score: score.total, short_count),
     _figure("tax_rate", "tax>", lambda score: score.tax_rate, percent),

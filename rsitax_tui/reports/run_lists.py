@@ -154,7 +154,7 @@ _CategoryRow = TaxRow[tuple[Category, ...]]
 """One category, or a sum of several. The tries that were cut short have none."""
 
 
-def _of_task(row: _CategoryRow) -> str:
+def _of_work(row: _CategoryRow) -> str:
     spend = row.run.spend
     estimated = row.spend.estimated or spend.task.estimated
     return about(percent(spend.rate_of(*row.subject)), estimated) if row.subject else ""
@@ -177,7 +177,7 @@ CATEGORY = Columns[_CategoryRow](
         lambda row: row.spend.usd if row.run.priced else None,
         lambda row: cost(row.spend.total),
     ),
-    Column("of_task", "of task>", format=_of_task),
+    Column("of_task", "of work>", format=_of_work),
     Column(
         "share_of_tax",
         "of tax>",
@@ -189,7 +189,7 @@ CATEGORY = Columns[_CategoryRow](
 
 def _categories(run: Run) -> list[_CategoryRow]:
     tax = run.spend.all_tax
-    return [TaxRow(run, (each,), each.capitalize(), run.spend.only(each), tax) for each in Category]
+    return [TaxRow(run, (each,), each.label.capitalize(), run.spend.only(each), tax) for each in Category]
 
 
 def tokens_table(run: Run) -> Table:
@@ -204,7 +204,7 @@ def tokens_table(run: Run) -> Table:
 
 def _token_notes(run: Run) -> Iterator[str]:
     tax, unused, fruitless = run.spend.all_tax, split_by_use(run).unused, proposal_free(run)
-    if unused.tokens or (tax.tokens and not fruitless.tokens):
+    if tax.tokens:
         yield f"{share(unused, tax)} of the tax is unused."
     if fruitless.tokens:
         yield f"{share(fruitless, tax)} of the tax went to searches that proposed nothing."

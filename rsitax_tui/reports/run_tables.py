@@ -81,7 +81,7 @@ def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
     simulated = any(run.simulated for run in runs)
     return [
         Table("Solved along the stream", header, solved, note, simulated),
-        Table("Tokens per task, before tax", header, tokens, note, simulated),
+        Table("Tokens of work per task", header, tokens, note, simulated),
     ]
 
 

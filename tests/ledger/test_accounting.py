@@ -8,7 +8,7 @@ from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.journal.events import Spend, SpendReassigned
 from rsitax_tui.ledger.curves import running_totals
-from rsitax_tui.ledger.diagnostics import all_reliefs, diagnostics, proposal_free, what_ifs
+from rsitax_tui.ledger.diagnostics import all_reliefs, diagnostics, what_ifs
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.pricing import spend_of
@@ -118,11 +118,7 @@ def test_a_harness_search_adds_up(harness_search, tmp_path):
 
 def test_a_harness_search_says_what_became_of_each_artifact(harness_search):
     run = harness_search
-    fates = {
-        payoff: spend.tokens
-        for payoff, spend in split_by_payoff(run, proposal_free(run)).items()
-        if spend.tokens
-    }
+    fates = {payoff: spend.tokens for payoff, spend in split_by_payoff(run).items() if spend.tokens}
     assert fates == {"used": 1200, "rejected": 600, "no_result": 400}
     assert [(it.name, spend.tokens) for it, spend in most_expensive_unused(run)] == [
         ("second", 600),

@@ -12,7 +12,6 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.journal.events import CallEnded, LimitsChanged, Spend, StatusChanged
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.writer import JournalWriter
-from rsitax_tui.ledger.diagnostics import proposal_free
 from rsitax_tui.ledger.loading import Follower, load_run, open_run
 from rsitax_tui.ledger.use import split_by_payoff, split_by_use
 from rsitax_tui.reports.records import run_record
@@ -166,7 +165,7 @@ def test_every_split_adds_up_and_every_way_of_reading_agrees(tmp_path_factory, w
         [update.spend for update in run.updates],
         [artifact.spend for artifact in run.artifacts.values()],
         [split.used, split.pending, split.unused],
-        split_by_payoff(run, proposal_free(run)).values(),
+        split_by_payoff(run).values(),
     ):
         assert sum(part.tokens for part in parts) == run.spend.tax.tokens == billed
 

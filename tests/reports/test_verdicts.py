@@ -11,7 +11,7 @@ from rsitax_tui.journal.events import Noticed
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.page.bars import tax_rates
 from rsitax_tui.reports.render import render
-from rsitax_tui.reports.rows import tax_by_payoff, wasted_tax
+from rsitax_tui.reports.rows import tax_by_payoff, unused_tax
 from rsitax_tui.reports.verdicts import verdict_texts
 from rsitax_tui.reports.wording import signed
 from tests.support.journals import RunFile, write_scored
@@ -142,7 +142,7 @@ def test_a_stop_adds_to_the_bill_and_leaves_the_tax_rate_alone(tmp_path):
     assert sum(bars.rows[0].parts.values()) == pytest.approx(0.5 * bars.line)
 
 
-def test_a_search_that_proposed_nothing_is_not_called_well_used(tmp_path):
+def test_a_search_that_proposed_nothing_is_told_apart_from_the_unused_share(tmp_path):
     options = {"stages": {"refresh": Category.VERIFY}, "rules": [("proposal_free_search", "diagnostic")]}
     with RunFile(tmp_path / "a.rsitax", (5,), **options) as file:
         file.tasks("1111")
@@ -151,10 +151,10 @@ def test_a_search_that_proposed_nothing_is_not_called_well_used(tmp_path):
             file.flag("proposal_free_search", [file.rerun("refresh", base, 900)])
         file.task(carries=[base])
     run = file.run
-    assert wasted_tax(run) == ("100%", "proposed nothing")
-    assert {row.subject: row.spend.tokens for row in tax_by_payoff(run)} == {"used": 0, "no_proposal": 900}
-    table = render([run])
-    assert "100% of the tax went to searches that proposed nothing" in table and "is unused" not in table
+    assert unused_tax(run) == "0%"
+    assert {row.subject: row.spend.tokens for row in tax_by_payoff(run)} == {"used": 900}
+    table = " ".join(render([run]).split())
+    assert "0% of the tax is unused. 100% of the tax went to searches that proposed nothing" in table
 
 
 def test_summaries_and_the_report_give_the_same_unused_share(tmp_path):
@@ -166,6 +166,6 @@ def test_summaries_and_the_report_give_the_same_unused_share(tmp_path):
             file.flag("proposal_free_search", [file.rerun("refresh", base, 200)])
             file.rerun("refresh", file.artifact("candidate"), 800)
         file.task(carries=[base])
-    assert wasted_tax(file.run) == ("80%", "unused")
+    assert unused_tax(file.run) == "80%"
     assert json.loads(render([file.run], "json"))["unused_share"] == 0.8
     assert "80% of the tax is unused. 20% of the tax went to searches" in " ".join(render([file.run]).split())

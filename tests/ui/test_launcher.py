@@ -60,7 +60,7 @@ async def test_later_the_default_is_a_real_backbone_only_if_it_is_free(monkeypat
 @pytest.mark.parametrize("size", [SMALL, (99, 40), (120, 24), LARGE])
 async def test_every_layout_explains_the_tax_and_spells_out_srn(size):
     async with using(size) as user:
-        await user.sees(READY, "pays a tax", "tax rate = (▚ verify", "other) / █ task")
+        await user.sees(READY, "pays a tax", "tax rate = (▚ verify", "other) / █ work")
         await user.press(*"gj" * (size == (120, 24)))
         await user.sees("Simple Reflection with Notes")
 

@@ -35,7 +35,7 @@ class Thrift(Method[ThriftParameters]):
         self._note = Note()
         self._novelty = Novelty()
         self._work_tokens = 0
-        """This chain's task tokens, less those that only carried the state."""
+        """The tokens of this chain's work, less those that only carried the state."""
         self._earlier_tax: int | None = None
 
     async def brief(self, task: TaskView, state: State, lab: Lab) -> Briefing:

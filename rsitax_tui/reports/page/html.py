@@ -18,7 +18,7 @@ from rsitax_tui.reports.charts import report_charts
 from rsitax_tui.reports.page import bars
 from rsitax_tui.reports.page.changes import state_changes, tested_text
 from rsitax_tui.reports.page.svg import Svg
-from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.run_columns import SCORE, progress
 from rsitax_tui.reports.tables import FEW_RUNS, Report
 from rsitax_tui.reports.wording import about, tokens
@@ -80,12 +80,11 @@ def _tiles(run: Run) -> list[tuple[str, str, str]]:
     score, split = SCORE.texts(whole_score(run)), split_by_use(run)
     partial = "" if run.status == "finished" else f"; {progress(run)}"
     waiting = f", {tokens(split.pending)} not used yet" if split.pending.tokens else ""
-    wasted, words = wasted_tax(run) or (UNDEFINED, "unused")
     usd = about(dollars(run.usd), run.spend.estimated)
     return [
         ("Solved", score["solved"], score["likely"] + partial),
         ("Tax rate", score["tax_rate"], f"{score['tax']} of tax on {score['task']} of work"),
-        ("Wasted tax", wasted, f"of the tax {words.replace('unused', 'is unused')}{waiting}"),
+        ("Unused tax", unused_tax(run) or UNDEFINED, f"of the tax is unused{waiting}"),
         ("Total tokens", score["total"], f"{counted(run.spend.total.calls, 'call')}, {usd}"),
     ]
 

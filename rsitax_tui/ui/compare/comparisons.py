@@ -82,7 +82,7 @@ def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     else:
         name = "Race" if racing(comparisons[0]) else "Runs"
     title = Content(name if order == "as given" else f"{name}, by {order}")
-    aside = "tax = tokens spent on improving / tokens spent on tasks"
+    aside = "tax = tokens spent on improving / tokens spent on work"
     if pooled := next((lane for lane in comparisons[0].lanes if lane.score.pooled), None):
         share = pooled.score.share_of_tax(Category.VERIFY)
         aside = f"* {pooled.label}'s {share:.1%} is over all four settings"

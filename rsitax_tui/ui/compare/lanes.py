@@ -10,7 +10,7 @@ from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.comparison import Comparison, Lane
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
-from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.run_columns import IN_LANES, SCORE
 from rsitax_tui.ui.compare.comparisons import ComparedLane, shown_score, shows_verification
 from rsitax_tui.ui.labels import status_of
@@ -33,7 +33,6 @@ _DOING = {
     Category.WRITE: "writing",
     Category.OTHER: "improving",
 }
-_IN_SHORT = {"unused": "tax unused", "proposed nothing": "no proposal"}
 _STYLES = {"tax_rate": "bold", "verify_share": colour(Category.VERIFY)}
 _USUAL_WIDTH = 9
 _ROOM_FOR_INTERVALS = 94
@@ -155,10 +154,9 @@ def _accuracy(score: Score, *, interval: bool) -> Content:
 
 
 def _doing(run: Run, width: int) -> Content:
-    if run.status == "finished" and (wasted := wasted_tax(run)) and wasted[0] != "0%":
-        share, name = wasted
-        words = f"{share} of tax {name}"
-        return Content.styled(words if len(words) <= width else f"{share} {_IN_SHORT[name]}", MUTED)
+    if run.status == "finished" and (unused := unused_tax(run)) and unused != "0%":
+        words = f"{unused} of tax unused"
+        return Content.styled(words if len(words) <= width else f"{unused} tax unused", MUTED)
     category = next(
         (category for category in (*TAX_CATEGORIES, Category.TASK) if category in run.spending), None
     )

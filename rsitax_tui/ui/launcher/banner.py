@@ -14,7 +14,7 @@ def formula() -> Content:
     """It is the legend too."""
 
     def named(category: Category) -> Content:
-        return glyph(category) + Content.styled(f" {category.value}", colour(category))
+        return glyph(category) + Content.styled(f" {category.label}", colour(category))
 
     taxes = joined(map(named, TAX_CATEGORIES), " + ")
     return Content.assemble(("tax rate = (", MUTED), taxes, (") / ", MUTED), named(Category.TASK))

@@ -12,7 +12,7 @@ from rsitax_tui.core.figures import UNDEFINED, counted, duration
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, summed, whole_score
-from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.run_columns import IN_LIBRARY
 from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import name_of, status_of
@@ -135,11 +135,11 @@ def _when(at: float) -> str:
 def preview(run: Run, width: int) -> Content:
     bar = max(width - 14, 8)
     changes = sum(update.changed for update in run.updates)
-    wasted = wasted_tax(run)
+    unused = unused_tax(run)
     facts = [
         f"{run.done} of {counted(len(run.tasks), 'task')} in {duration(run.elapsed_s())}",
         run.updates and f"{changes} of {counted(len(run.updates), 'update')} changed the state",
-        wasted and "{} of the tax {}".format(*wasted) + ("" if run.status == "finished" else " so far"),
+        unused and f"{unused} of the tax unused" + ("" if run.status == "finished" else " so far"),
     ]
     lines = [
         strip_of(run, width).line,

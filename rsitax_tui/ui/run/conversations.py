@@ -86,7 +86,7 @@ class Conversation:
     def banner(self) -> Content:
         """Says who is paying, and for what."""
         started, category = self.first.started, self.first.category
-        name = Content.styled(f"{GLYPHS[category]} {category.upper()}", f"bold {colour(category)}")
+        name = Content.styled(f"{GLYPHS[category]} {category.label.upper()}", f"bold {colour(category)}")
         if self.first.scored:
             what: list[Piece] = [label(self.subject, "bold $foreground")]
         elif self.is_rollout:

@@ -88,7 +88,7 @@ def _legend(run: Run, width: int) -> Content:
 
     def entry(category: Category, with_cost: bool) -> Content:
         usd = f" {cost(parts[category])}" if with_cost and parts[category].tokens else ""
-        text = f" {category.title()} {tokens(parts[category])}"
+        text = f" {category.label.title()} {tokens(parts[category])}"
         return Content.assemble(glyph(category), text, (usd, MUTED), (_pointer(run, category), "bold"))
 
     taxes = _categories(run)
@@ -103,7 +103,7 @@ def _whole_cost(costs: Sequence[CostRow], width: int) -> Content:
     """The work is not all the agent's own: part of it is the state, sent again with every call."""
 
     def entry(row: CostRow, units: int) -> Content:
-        more = " ".join([figure for figure in (row.dollars, row.time) if figure][:units])
+        more = " ".join([figure for figure in (row.dollars,) if figure][:units])
         return Content.assemble((f"{row.name} ", MUTED), row.tokens, (f" {more}".rstrip(), MUTED))
 
     for units in (2, 1, 0):

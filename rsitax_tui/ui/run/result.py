@@ -10,9 +10,9 @@ from rsitax_tui.ledger.pairing import first_to_look_at, paired_tasks
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.chart_model import Chart
 from rsitax_tui.reports.charts import learning_charts
-from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.verdicts import VerdictText
-from rsitax_tui.reports.wording import cost, tax_rate, tokens
+from rsitax_tui.reports.wording import cost, tokens
 from rsitax_tui.ui.labels import nothing_learned
 from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.diffs import StateReader
@@ -27,10 +27,8 @@ _ROOMY_LINES = 24
 
 
 def result_title(run: Run) -> Content:
-    unused = (
-        "{} of tax {}".format(*wasted) if (wasted := wasted_tax(run)) and wasted[0] != percent(0) else None
-    )
-    return joined(["Finished", f"{run.solved}/{run.scored} solved", f"tax {tax_rate(run)}", unused])
+    unused = unused_tax(run)
+    return joined(["Finished", f"{unused} of tax unused" if unused and unused != percent(0) else None])
 
 
 def result_page(

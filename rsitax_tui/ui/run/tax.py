@@ -13,7 +13,7 @@ from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.charts import tax_rate_chart
-from rsitax_tui.reports.rows import wasted_tax
+from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.verdicts import cost_rows
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import ChoiceDialog
@@ -100,8 +100,8 @@ class Tax(Tab):
         return draw_chart(tax_rate_chart(run), width, self._lower["rate"].size.height)
 
     def _headline(self, run: Run, name: str) -> str:
-        if name == "bought" and run.status == "finished" and (wasted := wasted_tax(run)):
-            return " ".join(wasted)
+        if name == "bought" and run.status == "finished" and (unused := unused_tax(run)):
+            return f"{unused} unused"
         return "most expensive first" if self._most_expensive_first and name in ("stages", "updates") else ""
 
     def _next_pane(self, name: str) -> str:

@@ -31,9 +31,9 @@ def verdict_rows(text: VerdictText) -> Iterator[Row]:
 
 def cost_table(title: str, costs: Sequence[CostRow]) -> Iterator[Row]:
     def line(row: CostRow, style: str, width: int) -> Content:
-        figures = (cell(figure, 10, right=True) for figure in (row.tokens, row.dollars, row.time) if figure)
+        figures = (cell(figure, 10, right=True) for figure in (row.tokens, row.dollars) if figure)
         return spread(row.name, Content("").join(figures), width).stylize(style)
 
-    header = CostRow(title, "tokens", "dollars" if costs[0].dollars else "", "time")
+    header = CostRow(title, "tokens", "dollars" if costs[0].dollars else "", "")
     yield Row(partial(line, header, MUTED))
     yield from (Row(partial(line, row, "bold" if row is costs[-1] else "")) for row in costs)

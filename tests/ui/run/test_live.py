@@ -63,7 +63,7 @@ async def test_the_playhead_rewinds_every_pane(path):
         await user.press("[", "[")
         await user.sees("AT UPDATE 1", "2/4 solved · tax 206%", "Update 1 · ◆ changed the state")
         await user.press("h")
-        await user.sees("AT TASK 4", "TASK  4 prune-backups", "tax 0%", "First update after task 4.")
+        await user.sees("AT TASK 4", "WORK  4 prune-backups", "tax 0%", "First update after task 4.")
         await user.press("l", "4")
         await user.sees("AT TASK 5", "2/5 solved", "tax 165%")
         assert "sort-locale" not in user.text

@@ -12,11 +12,14 @@ from tests.support.journals import write_scored
 
 
 @given(st.lists(st.integers(0, 10**7), min_size=4, max_size=4), st.integers(1, 10**6), st.integers(20, 200))
-def test_the_line_stands_still_and_any_spend_shows(taxes, work, width):
+def test_the_line_stands_still_and_a_bar_is_as_wide_as_its_value(taxes, work, width):
     amounts, rate = dict(zip(TAX_CATEGORIES, taxes, strict=True)), sum(taxes) / work
     bar = rate_bar(amounts, rate, width).plain
     assert len(bar) == width and bar.index("│") == line_at(width)
-    assert all((GLYPHS[category] in bar) == bool(amount) for category, amount in amounts.items())
+    eighths = sum(8 if cell in GLYPHS.values() else " ▏▎▍▌▋▊▉".find(cell) for cell in bar if cell not in "│▶")
+    assert abs(eighths - 8 * min(rate, 4) * line_at(width)) <= 1
+    assert bool(eighths) == bool(rate)
+    assert not any(GLYPHS[category] in bar for category, amount in amounts.items() if not amount)
     assert bool(bar.partition("│")[2].strip()) == (rate > 1)
     assert ("▶" in bar) == (rate > 4)
 
@@ -24,6 +27,11 @@ def test_the_line_stands_still_and_any_spend_shows(taxes, work, width):
 def test_a_bar_is_in_proportion_and_in_order():
     bar = rate_bar({Category.VERIFY: 120, Category.EXPLORE: 20, Category.WRITE: 10}, 1.5, 42)
     assert bar.plain.rstrip() == "▚▚▚▚▚▚▚▚▚▚│▚▚░░≡"
+
+
+def test_a_small_tax_of_several_kinds_is_narrower_than_a_large_one():
+    amounts = dict.fromkeys(TAX_CATEGORIES, 1)
+    assert [rate_bar(amounts, rate, 22).plain[:5] for rate in (0.05, 0.41)] == ["▎    ", "▚░   "]
 
 
 def test_the_strip_parts_windows_and_chains(tmp_path):
