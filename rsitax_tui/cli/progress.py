@@ -15,6 +15,7 @@ from rsitax_tui.core.figures import counted, dollars, percent, short_count
 from rsitax_tui.core.text import one_line
 from rsitax_tui.journal import events
 from rsitax_tui.journal.reader import Journal
+from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.ledger.run import Run
 
@@ -22,12 +23,9 @@ _POLL_S = 0.25
 
 
 class _Narrator:
-    def __init__(self, path: Path, *, named: bool) -> None:
+    def __init__(self, path: Path) -> None:
         self._journal = Journal(path)
         self.run = load_run(self._journal)
-        self._prefix = (
-            f"{path.stem if path.stem != self.run.id else self.run.method.label}: " if named else ""
-        )
 
     def news(self) -> Iterator[str]:
         if self.run.active:
@@ -36,7 +34,7 @@ class _Narrator:
                 for entry in self._journal.entries(self.run.seq):
                     self.run.apply(entry)
                     if line := self._line(entry.event):
-                        yield self._prefix + one_line(line)
+                        yield one_line(line)
 
     def _line(self, event: events.Event) -> str | None:
         run = self.run
@@ -61,16 +59,20 @@ class _Narrator:
 
 @contextlib.asynccontextmanager
 async def show_progress(paths: Sequence[Path]) -> AsyncIterator[None]:
-    narrators = [_Narrator(path, named=len(paths) > 1) for path in paths]
+    narrators = list(map(_Narrator, paths))
     runs = [narrator.run for narrator in narrators]
+    names = [
+        label if run.path.stem == run.id else run.path.stem
+        for run, label in zip(runs, run_labels(runs), strict=True)
+    ]
     for warning in {notice.text: None for run in runs for notice in run.notices if notice.kind == "warning"}:
         say(f"warning: {warning}")
     with _bar(runs) as redraw:
 
         def catch_up() -> None:
-            for narrator in narrators:
+            for narrator, name in zip(narrators, names, strict=True):
                 for line in narrator.news():
-                    say(line)
+                    say(f"{name}: {line}" if len(runs) > 1 else line)
             redraw()
 
         async def follow() -> None:

@@ -17,7 +17,7 @@ from rsitax_tui.core.text import one_line
 from rsitax_tui.engine.exits import FINISHED
 from rsitax_tui.engine.jobs import Fork, Job, Resume, demo_job
 from rsitax_tui.engine.setup.given import given_state, places_of
-from rsitax_tui.engine.setup.races import listed_states, race_job, resumed_race
+from rsitax_tui.engine.setup.races import listed_seeds, listed_states, race_job, resumed_race
 from rsitax_tui.engine.setup.sweep import SweepLimits, place_cells, read_grid, sweep_job
 from rsitax_tui.journal.library import find_run, find_runs
 from rsitax_tui.ledger.loading import open_run
@@ -50,7 +50,8 @@ def carry_out(job: Job, args: argparse.Namespace, pace: float | None = 1) -> int
 
 
 def run(args: argparse.Namespace) -> int:
-    spec, states = order_from(args, RunSpec, state=None), listed_states(args.state or [])
+    spec, states = order_from(args, RunSpec, state=None, seed=None), listed_states(args.state or [])
+    seeds = [] if args.seed is None else listed_seeds(args.seed)
     if args.stream is None and (stream := own_stream(spec, states)):
         spec = spec.model_copy(update={"stream": stream})
     methods = [name.strip() for name in spec.method.split(",") if name.strip()] or [spec.method]
@@ -68,10 +69,7 @@ def run(args: argparse.Namespace) -> int:
         if args.ablate:
             _announce_ablation(whole, given.state)
     specs = [spec.model_copy(update={"method": name}) for name in methods]
-    job = race_job(specs, states, args.out, ablate=args.ablate)
-    if args.out and len(job.runs) > 1:
-        raise InputError("--out names one file, but a race has one per method. Use a sweep for a folder.")
-    return carry_out(job, args)
+    return carry_out(race_job(specs, states, args.out, seeds=seeds, ablate=args.ablate), args)
 
 
 def _announce_ablation(spec: RunSpec, state: State) -> None:

@@ -192,7 +192,15 @@ class RunOptions(_Fields):
         dict[str, str], Option("method", "variant", "KEY=VALUE", "A method's parameter.", "none")
     ] = {}  # noqa: RUF012
 
-    seed: Annotated[int, Option("rollouts", "repeat", "N", "Methods with one seed meet the same luck.")] = 0
+    seed: Annotated[
+        int,
+        Option(
+            "rollouts",
+            "repeat",
+            "N",
+            "Methods with one seed meet the same luck. Several, as in 0,1,2, share a budget and a verdict.",
+        ),
+    ] = 0
     limit: Annotated[
         Positive | None, Option("tasks", "setting", "N", "Only the first so many tasks.", "all tasks")
     ] = None

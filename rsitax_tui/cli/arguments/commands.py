@@ -58,7 +58,7 @@ def _add_run_resume_and_fork(commands: Commands) -> None:
     run.add_argument(
         "--ablate", action="store_true", help="find what each skill and section of your files is worth"
     )
-    run.add_argument("--out", metavar="FILE", help=_OUT_HELP)
+    run.add_argument("--out", metavar="PATH", help=f"{_OUT_HELP}; for a race, a folder")
     run.add_argument(
         "--dry-run", action="store_true", help="check everything and say what it would cost, but run nothing"
     )

@@ -75,6 +75,8 @@ def _check_that_it_can_decide(job: Job, arms: Sequence[NewRun]) -> None:
                 "--until-decided mixes the tasks of all chains, but --state gives each chain its own files. "
                 "Choose one with --chain."
             )
+    if len({arm.spec.seed for arm in arms}) > 1:
+        raise InputError("--until-decided takes one seed, since it goes on for as many tasks as it needs.")
     if job.folder or len(job.runs) != 2 or len(arms) != 2:
         raise InputError(
             "--until-decided chooses between the two arms of one `run` command, as with "

@@ -10,7 +10,7 @@ from rsitax_tui.core.options import Option, flag_of
 from rsitax_tui.core.spec import KIRA, SIMULATED, RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job
-from rsitax_tui.engine.setup.races import listed_states, race_job
+from rsitax_tui.engine.setup.races import listed_seeds, listed_states, race_job
 from rsitax_tui.methods.registry import gets_state, needs_own_files
 from rsitax_tui.ui.budget import spelled
 
@@ -46,6 +46,10 @@ class Draft:
         """The marked method that needs a person's own files, if any. The option `state` is then its alone."""
         return next(filter(needs_own_files, self.methods), None)
 
+    @property
+    def seeds(self) -> list[int]:
+        return listed_seeds(self.options.get("seed", OPTIONS["seed"].unset))
+
     def job(self) -> Job:
         common = {"stream": self.stream, "agent": self.agent, "backbone": self.backbone}
         specs = [
@@ -56,7 +60,9 @@ class Draft:
         ]
         speed, accelerate = PACES[self.options.get("pace", OPTIONS["pace"].unset)]
         states = listed_states([self.options["state"]] if "state" in self.options else [])
-        return race_job(specs, states).model_copy(update={"speed": speed, "accelerate": accelerate})
+        return race_job(specs, states, seeds=self.seeds).model_copy(
+            update={"speed": speed, "accelerate": accelerate}
+        )
 
     def command(self) -> str:
         """`--set` holds for every method of a race, so methods with other parameters get a line each."""
@@ -87,16 +93,20 @@ class Draft:
 
 def changed_options(values: Mapping[str, str]) -> dict[str, str]:
     """Those of a form's values that are not the default. Raises InputError."""
+    if typed := values.get("seed"):
+        values = {**values, "seed": ",".join(map(str, listed_seeds(typed)))}
     options = {name: value for name, value in values.items() if value not in ("", OPTIONS[name].unset)}
     spec_from(options)
     return options
 
 
 def spec_from(options: Mapping[str, str]) -> RunSpec:
+    """Without the pace and the seeds, which belong to the job."""
     given = {
         name: _values(name, value) if OPTIONS[name].repeatable else value for name, value in options.items()
     }
     given.pop("pace", None)
+    given.pop("seed", None)
     return validated(RunSpec, given, "Options", spelled)
 
 
