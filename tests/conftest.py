@@ -114,5 +114,6 @@ def home(homes, monkeypatch):
         monkeypatch.setenv(name, str(folder / name.lower()))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
+    monkeypatch.setattr("rsitax_tui.core.secrets._pasted", {})
     known_secrets.cache_clear()
     return folder

@@ -7,6 +7,7 @@ from rsitax_tui.backbones import ollama
 from rsitax_tui.core.chat import OffPeak, Price
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import settings_path
+from rsitax_tui.core.secrets import pasted_keys
 from rsitax_tui.core.settings import Preset, Settings
 from rsitax_tui.core.spec import SIMULATED
 
@@ -153,11 +154,22 @@ def key_variable(model: str) -> str | None:
 
 def missing_key(model: str, api_base: str | None) -> str | None:
     """The variable that has to be set first. An endpoint of the user's own may need no key."""
-    return None if api_base or _has_key(model) else key_variable(model)
+    return None if api_base or has_key(model, api_base) else key_variable(model)
+
+
+def key_recipient(model: str, api_base: str | None) -> str:
+    """Whom a pasted key is for. It goes to nobody else, though another server may speak the same API."""
+    return api_base.rstrip("/") if api_base else provider_of(model)
+
+
+def has_key(model: str, api_base: str | None) -> bool:
+    return bool(pasted_keys().get(key_recipient(model, api_base))) or _has_variable(model)
 
 
 def key_to_send(model: str, api_base: str | None) -> str | None:
     """None leaves it to litellm to find one."""
+    if pasted := pasted_keys().get(key_recipient(model, api_base)):
+        return pasted
     if variable := missing_key(model, api_base):
         raise InputError(f"{model} needs a key, and {variable} is not set. Run: export {variable}=...")
     if not (variable := key_variable(model)):
@@ -166,7 +178,7 @@ def key_to_send(model: str, api_base: str | None) -> str | None:
     if not (key.isascii() and key.isprintable()):
         raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
     # Clients refuse to send a request with no key at all.
-    return key or (None if _has_key(model) else NO_KEY)
+    return key or (None if _has_variable(model) else NO_KEY)
 
 
 def foreign_key(model: str) -> str | None:
@@ -178,5 +190,5 @@ def foreign_key(model: str) -> str | None:
     return key if sum(value.strip() == key for value in os.environ.values()) == 1 else None
 
 
-def _has_key(model: str) -> bool:
+def _has_variable(model: str) -> bool:
     return any(os.environ.get(name, "").strip() for name in _KEY_VARIABLES.get(provider_of(model), ()))

@@ -63,7 +63,7 @@ def backbone_endpoint(
 ) -> Endpoint:
     """Raises InputError. Asks Ollama about a model of its own, and contacts nothing else."""
     name, preset = find_preset(name, settings)
-    model = _full_id(preset.model, [SIMULATED, *presets(settings)])
+    model = full_id(preset.model, [SIMULATED, *presets(settings)])
     api_base = api_base or _address_in(preset, name)
     key = key_to_send(model, api_base)
     listed = table_entry(model)
@@ -125,7 +125,7 @@ def endpoint_beside(backbone: Endpoint, name: str, settings: Settings) -> Endpoi
 
 def embedder_endpoint(name: str, api_base: str | None, settings: Settings) -> Endpoint:
     name, preset = find_preset(name, settings)
-    model = _full_id(preset.model, ["bm25"])
+    model = full_id(preset.model, ["bm25"])
     api_base = api_base or _address_in(preset, name)
     key = key_to_send(model, api_base)
     listed = table_entry(model)
@@ -157,7 +157,8 @@ def table_entry(model: str) -> dict[str, Any]:
     return entry if entry.get("litellm_provider", "").startswith(provider) else {}
 
 
-def _full_id(model: str, other_names: list[str]) -> str:
+def full_id(model: str, other_names: list[str]) -> str:
+    """With its provider. Raises InputError, and then suggests one of `other_names`."""
     provider, slash, rest = model.strip().partition("/")
     if provider and rest:
         return f"{provider.lower()}/{rest}"

@@ -113,7 +113,7 @@ def detour_to(endpoint: Endpoint) -> dict[str, str]:
         address, key = re.sub(r"/ai/run/?$", "/ai/v1", given or usual), _first_set(("CLOUDFLARE_API_KEY",))
     else:
         return {}
-    return {"model": f"openai/{model}", "api_base": address, "api_key": key or NO_KEY}
+    return {"model": f"openai/{model}", "api_base": address, "api_key": endpoint.key or key or NO_KEY}
 
 
 def gemini_embedding_request(endpoint: Endpoint, text: str) -> httpx.Request:

@@ -1,12 +1,26 @@
-"""Keeps the values of the user's secret variables out of everything that is stored or shown."""
+"""Holds the keys that the user pasted, and keeps all secrets out of everything that is stored or shown."""
 
 import os
 import re
+from collections.abc import Mapping
 from functools import cache
 
 REDACTED = "<redacted>"
 
 _SECRET_NAME = re.compile(r"(KEY|KEY_ID|TOKEN|SECRET|PASSWORD|CREDENTIALS)$", re.IGNORECASE)
+
+# Not in the environment, which every child process would inherit, and which a task may be allowed to read.
+_pasted: dict[str, str] = {}
+
+
+def pasted_keys() -> dict[str, str]:
+    """By the address or the provider that each is for. An empty one says that none is needed there."""
+    return dict(_pasted)
+
+
+def hold_keys(keys: Mapping[str, str]) -> None:
+    _pasted.update(keys)
+    known_secrets.cache_clear()
 
 
 def _looks_secret(value: str) -> bool:
@@ -18,6 +32,7 @@ def _looks_secret(value: str) -> bool:
 @cache
 def known_secrets() -> tuple[str, ...]:
     values = {value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+    values |= set(_pasted.values())
     return tuple(sorted(filter(_looks_secret, values), key=len, reverse=True))
 
 

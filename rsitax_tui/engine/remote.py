@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import data_folder
+from rsitax_tui.core.secrets import pasted_keys
 from rsitax_tui.journal.lock import read_note
 
 if TYPE_CHECKING:
@@ -102,6 +103,8 @@ async def launch(job: "Job", progress: Callable[[str], None] = lambda line: None
     pipe, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(replies), worker.stdout)
     try:
         with contextlib.suppress(BrokenPipeError), worker.stdin:
+            # A pipe leaves the keys in no file, argument or environment, and a spare worker gets them too.
+            worker.stdin.write(json.dumps(pasted_keys()).encode() + b"\n")
             worker.stdin.write(job.model_dump_json().encode())
         async for line in replies:
             reply = json.loads(line)

@@ -15,6 +15,7 @@ from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.reports.wording import tokens
+from rsitax_tui.ui.api_keys import Recipient
 from rsitax_tui.ui.dialogs import YES_NO, Field, FormDialog
 
 if TYPE_CHECKING:
@@ -35,8 +36,10 @@ def price_text(price: Price | None) -> str:
     return f"${price.input:g} in, ${price.output:g} out per million tokens" if price else "price not listed"
 
 
-def budget_form(job: Job, *, trust_given: bool, cost: str = "") -> FormDialog[Job] | None:
-    """None if nothing needs confirming. Raises InputError for a key that is missing."""
+def budget_form(
+    job: Job, *, trust_given: bool, cost: str = "", unchosen: bool = False
+) -> FormDialog[Job] | None:
+    """None if nothing needs confirming. A model that is `unchosen` gets no default budget."""
     specs = [order.spec for order in job.runs if isinstance(order, Start)]
     paid = _paid_backbones(specs)
     given = job.max_tokens or job.max_usd or all(spec.has_budget for spec in specs)
@@ -45,6 +48,8 @@ def budget_form(job: Job, *, trust_given: bool, cost: str = "") -> FormDialog[Jo
 
     def accept(values: dict[str, str]) -> Job:
         limits = {name: value for name, value in values.items() if value}
+        if unchosen and not limits:
+            raise InputError("Type a budget, or press escape.")
         return _with_limits(job, validated(RunSpec, limits, "Budget", spelled))
 
     models = "\n".join(f"{backbone.name} is a paid model: {price_text(backbone.price)}." for backbone in paid)
@@ -52,7 +57,8 @@ def budget_form(job: Job, *, trust_given: bool, cost: str = "") -> FormDialog[Jo
     expected = f"Expect {cost}.\n" if cost else ""
     text = f"{models}\n{expected}{who} budget, and can be resumed with a higher one."
     fields = limit_fields(job.max_tokens or specs[0].max_tokens, job.max_usd or specs[0].max_usd)
-    return FormDialog("Confirm a budget", fields, accept, f"{text}\n{_default_budget()}")
+    unset = "The model is remembered from last time, so type a budget." if unchosen else _default_budget()
+    return FormDialog("Confirm a budget", fields, accept, f"{text}\n{unset}")
 
 
 def _default_budget() -> str:
@@ -68,8 +74,6 @@ def _paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
     for spec in specs:
         for name in filter(None, (spec.backbone, spec.update_backbone)):
             backbone = describe_backbone(name, settings, spec.api_base)
-            if not backbone.ready:
-                raise InputError(f"{backbone.name} needs a key: {backbone.needs}, and start again.")
             if backbone.paid:
                 paid[backbone.name] = backbone
     return list(paid.values())
@@ -120,6 +124,9 @@ def resume_form(run: "Run", race: Sequence[Path] = ()) -> FormDialog[Job]:
             choices=YES_NO,
         ),
     ]
+    recipient = Recipient.of(spec.backbone, spec.api_base)
+    if not run.simulated:
+        fields.insert(0 if recipient.needs_key else len(fields), recipient.field())
     if race:
         explanation = "Resume every unfinished run of the race, under one budget."
         fields.append(Field("whole_race", "whole race", "yes", explanation, choices=YES_NO))
@@ -127,6 +134,8 @@ def resume_form(run: "Run", race: Sequence[Path] = ()) -> FormDialog[Job]:
     def accept(values: dict[str, str]) -> Job:
         from rsitax_tui.engine.setup.races import resumed_race
 
+        if "key" in values:
+            recipient.require(values.pop("key"))
         whole_race = values.pop("whole_race", "no") == "yes"
         order = validated(Resume, {"path": run.path, **changed_values(values, spec)}, "Resume", spelled)
         return resumed_race(race, order) if whole_race else Job(runs=(order,))

@@ -109,6 +109,8 @@ class Field:
     help: str = ""
     placeholder: str = ""
     choices: Sequence[str] = ()
+    secret: bool = False
+    """What is typed is shown as dots."""
 
 
 class Picker(Widget, can_focus=True):
@@ -196,7 +198,9 @@ class _Fields(VerticalScroll, can_focus=False, inherit_bindings=False):
 def _box_for(field: Field) -> Widget:
     if field.choices:
         return Picker(field.choices, field.value, name=field.name)
-    return text_box(field.placeholder, field.value, name=field.name)
+    box = text_box(field.placeholder, field.value, name=field.name)
+    box.password = field.secret
+    return box
 
 
 def text_box(placeholder: str, value: str = "", *, name: str | None = None) -> Input:

@@ -1,4 +1,4 @@
-"""From a job to its live runs: the budget question, the progress, and what went wrong."""
+"""From a job to its live runs: the questions of trust, key and budget, the progress, and what went wrong."""
 
 import asyncio
 import contextlib
@@ -21,6 +21,7 @@ from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.journal.library import find_runs
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
+from rsitax_tui.ui.api_keys import key_form
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.budget import budget_form, resume_form
 from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
@@ -71,12 +72,19 @@ class Starting(Dialog[list[Path] | InputError]):
 
 
 def start(
-    app: BaseApp, job: Job, *, from_command: bool = False, cost: str = "", copied_from: Path | None = None
+    app: BaseApp,
+    job: Job,
+    *,
+    from_command: bool = False,
+    cost: str = "",
+    copied_from: Path | None = None,
+    unchosen: bool = False,
 ) -> None:
     """Asks whatever the job needs to have asked, and then launches it.
 
     A job from the command line has no screen to go back to, and a budget given there is confirmed.
-    `copied_from` is the run whose options a new run repeats.
+    `copied_from` is the run whose options a new run repeats. `unchosen` says that its model was only
+    remembered, so that Enter alone must not pay for it.
     """
 
     def ended(outcome: list[Path] | InputError | None) -> None:
@@ -107,14 +115,21 @@ def start(
         else:
             ended(None)
 
-    def ask_for_budget(trusted: Job | None) -> None:
+    def ask_for_key_and_budget(trusted: Job | None) -> None:
+        if not trusted:
+            ended(None)
+            return
+        specs = [order.spec for order in trusted.runs if isinstance(order, Start)]
         try:
-            form = trusted and budget_form(trusted, trust_given=from_command, cost=cost)
+            key = key_form(specs, own_servers=not from_command)
+            budget = budget_form(trusted, trust_given=from_command, cost=cost, unchosen=unchosen)
         except InputError as error:
             ended(error)
             return
-        if form:
-            app.push_screen(form, later(launch))
+        if key:
+            app.push_screen(key, later(lambda given: ask_for_key_and_budget(trusted if given else None)))
+        elif budget:
+            app.push_screen(budget, later(launch))
         else:
             launch(trusted)
 
@@ -127,15 +142,15 @@ def start(
         if question:
             app.push_screen(
                 TrustDialog(question),
-                later(lambda answer: ask_for_budget(trusting(job) if answer == "yes" else None)),
+                later(lambda answer: ask_for_key_and_budget(trusting(job) if answer == "yes" else None)),
             )
         else:
-            ask_for_budget(job)
+            ask_for_key_and_budget(job)
 
     if copied_from or not all(isinstance(order, Start) for order in job.runs):
         in_background(app, ask_for_trust)
     else:
-        ask_for_budget(job)
+        ask_for_key_and_budget(job)
 
 
 async def ask_to_resume(app: BaseApp, path: Path) -> None:

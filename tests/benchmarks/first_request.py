@@ -17,13 +17,14 @@ import sys
 import tempfile
 import termios
 import time
+from dataclasses import replace
 
 from rsitax_tui.core.folders import settings_path
 from rsitax_tui.engine.remote import steer
-from rsitax_tui.journal.library import library_path, saved_runs
+from rsitax_tui.journal.library import saved_runs
 from rsitax_tui.journal.lock import is_live
+from rsitax_tui.ui.launcher.remembering import demo_draft, remember
 from tests.support.billing_server import BillingServer, Raw, Reply
-from tests.support.journals import write_scored
 from tests.support.runs import COMMAND, wait_until
 
 ROUNDS = 5
@@ -48,8 +49,7 @@ def one_round(open_s):
         return Reply(fault="quota")
 
     with BillingServer(answer) as server:
-        # With a saved run, the launcher offers the first real backbone that is ready and free.
-        write_scored(library_path("earlier"), "1")
+        remember(replace(demo_draft(), backbone="local"))
         settings_path().parent.mkdir()
         settings_path().write_text(
             f'[backbones.local]\nmodel = "openai/my-local"\napi_base = "{server.url}"\n'

@@ -44,7 +44,7 @@ LIST_KEYS = {
     "Compare: chart": "ccccc",
     "Compare: replay": "Rplllllllhhh",
     "Change of screen": "5n656n56n",
-    "Launcher: move": "kkkjjj",
+    "Launcher: move": "jjjkkk",
 }
 
 

@@ -18,9 +18,10 @@ from rsitax_tui.ui.app import RsitaxApp
 from rsitax_tui.ui.launcher.draft import OPTIONS, Draft, changed_options
 from rsitax_tui.ui.main import show
 from tests.support.screens import LARGE, SIZES, SMALL, using
-from tests.ui.scenes import STATIC, catch_jobs, saved, write_settings
+from tests.ui.scenes import catch_jobs, write_settings
 
 READY = "Race 6 methods"
+TO_METHODS = ("tab", "tab")
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -41,28 +42,29 @@ async def test_enter_on_a_first_launch_starts_the_demo_even_with_a_key(monkeypat
     assert jobs == [demo_job()]
 
 
-@pytest.mark.parametrize(
-    ("preset", "default"),
-    [("", "simulated"), ("openai/unpriced", "simulated"), ("ollama_chat/smol", "mine")],
-)
-async def test_later_the_default_is_a_real_backbone_only_if_it_is_free(monkeypatch, preset, default):
-    monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-test-123456")
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-test-654321")
-    write_settings(f'[backbones.mine]\nmodel = "{preset}"' * bool(preset))
-    saved("earlier", "Static", STATIC)
-    jobs = catch_jobs(monkeypatch)
-    async with using(SMALL) as user:
-        await user.press("enter", "enter")
-        await user.until(lambda: jobs)
-    assert {order.spec.backbone for job in jobs for order in job.runs} == {default}
-
-
 @pytest.mark.parametrize("size", [SMALL, (99, 40), (120, 24), LARGE])
 async def test_every_layout_explains_the_tax_and_spells_out_srn(size):
     async with using(size) as user:
-        await user.sees(READY, "pays a tax", "tax rate = (▚ verify", "other) / █ work")
-        await user.press(*"gj" * (size == (120, 24)))
-        await user.sees("Simple Reflection with Notes")
+        await user.sees(READY, "pays a tax")
+        await user.press(*TO_METHODS, "j")
+        await user.sees("Simple Reflection with Notes", "It pays to write.")
+
+
+@pytest.mark.parametrize("size", [SMALL, (120, 24), LARGE])
+async def test_the_focused_list_shows_all_its_entries(monkeypatch, size):
+    local = [BackboneSummary(f"ollama_chat/m{number}", "In your Ollama") for number in range(5)]
+    monkeypatch.setattr("rsitax_tui.backbones.catalog.local_models", lambda: local)
+    async with using(size) as user:
+        await user.press("O")
+        await user.type("7")
+        await user.press("enter")
+        await user.sees("seed 7", "house-rules", "terminal-bench-2.1", "a folder or stream.toml")
+        await user.press("tab")
+        await user.sees("● simulated", "ollama_chat/m4", "another model or server")
+        await user.press("tab")
+        await user.sees("[x] Static", "Agent memory", "your own file.py:Class")
+        await user.press("tab")
+        await user.sees("● kira", "○ pi", "your own…")
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ async def test_marks_parameters_and_options_reach_the_job(monkeypatch):
     jobs = catch_jobs(monkeypatch)
     async with using() as user:
         await user.sees(READY)
-        await user.press(*("space", "k") * 4, "g", "space", "j", "space")
+        await user.press(*TO_METHODS, "space", "j", *("j", "space") * 4, "g", "j", "space")
         await user.sees("Run SRN", "A run needs a method")
         await user.press("P")
         parameter = user.app.focused.name
@@ -119,7 +121,7 @@ async def test_marks_parameters_and_options_reach_the_job(monkeypatch):
         await user.type("7")
         await user.press("down", "down", "down")
         await user.type("1.5M")
-        await user.press("enter", "tab", "j", "y", "enter")
+        await user.press("enter", "tab", "tab", "j", "y", "enter")
         await user.until(lambda: jobs)
         assert f"--set {parameter}=3" in user.app.clipboard
     expected = RunSpec(stream="repo-mini", parameters={parameter: "3"}, seed=7, max_tokens=1_500_000)
@@ -133,6 +135,7 @@ def test_every_option_of_run_is_offered_with_its_real_default():
         "backbone",
         "method",
         "parameters",
+        "api_base",
     }
     for name, option in OPTIONS.items():
         default = getattr(RunSpec(), name, None)
@@ -152,6 +155,7 @@ def test_the_command_starts_the_same_runs(monkeypatch):
     draft = Draft(
         "a stream", "openai/x", ["static", "srn"], changed_options(typed | {"freeze": "no", "limit": ""})
     )
+    draft.addresses = {"openai/x": "http://127.0.0.1:9/v1", "openai/y": "http://127.0.0.1:8/v1"}
     jobs = []
     monkeypatch.setattr("rsitax_tui.cli.run.carry_out", lambda job, args: jobs.append(job))
     main(shlex.split(draft.command())[1:])
@@ -163,7 +167,7 @@ async def test_a_paid_run_confirms_one_budget_first(monkeypatch):
     jobs = catch_jobs(monkeypatch)
     async with using(SMALL) as user:
         await user.sees(READY)
-        await user.press("shift+tab", "j")
+        await user.press("tab", "j")
         await user.sees("tokens, $")
         await user.press("enter")
         await user.matches("shell/budget")
@@ -186,11 +190,11 @@ async def test_it_says_which_agents_are_installed_and_starts_the_chosen_one(monk
     monkeypatch.setattr("rsitax_tui.agent.outside.catalog.list_agents", lambda: found)
     jobs = catch_jobs(monkeypatch)
     async with using(SMALL) as user:
-        await user.sees(READY, "1 installed")
-        await user.press("tab", "tab", "j")
+        await user.sees(READY)
+        await user.press("shift+tab", "j")
         await user.sees("Install it with npm.")
         await user.press("j")
-        await user.sees("Your codex 1.2.3. It needs an", "--agent")
+        await user.sees("Your codex 1.2.3. It needs an")
         await user.matches("shell/agent")
         await user.press("enter")
         await user.until(lambda: jobs)
@@ -208,17 +212,6 @@ async def test_a_local_model_is_listed_and_needs_no_budget(monkeypatch):
     assert (jobs[0].runs[0].spec.backbone, jobs[0].max_tokens) == ("ollama_chat/smol", None)
 
 
-async def test_a_missing_key_is_named(monkeypatch):
-    jobs = catch_jobs(monkeypatch)
-    async with using(SMALL) as user:
-        await user.sees(READY)
-        await user.press("shift+tab", "j")
-        await user.sees("DEEPSEEK_API_KEY", "tokens, $")
-        await user.press("enter")
-        await user.matches("shell/missing-key")
-    assert not jobs
-
-
 async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "stream.toml").write_text('name = "mine"\n[[chain]\n')
@@ -229,14 +222,14 @@ async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
     jobs = catch_jobs(monkeypatch)
     async with using() as user:
         await user.sees(READY)
-        await user.press("G", "enter")
+        await user.press(*TO_METHODS, "G", "enter")
         await user.type("mine.py:Idle")
-        await user.press("enter", "tab", "G", "enter")
+        await user.press("enter", "tab", "tab", "G", "enter")
         await user.type("stream.toml")
         await user.press("enter")
         await user.until(lambda: "line 2" in " ".join(user.text.replace("│", " ").split()))
         await user.type(str(task))
-        await user.press("enter", "tab", "tab", "G", "enter")
+        await user.press("enter", "tab", "G", "enter")
         await user.type("ollama_chat/other")
         await user.press("enter")
         await user.sees("[x] [/oops]", "Race 7 methods")
@@ -256,9 +249,9 @@ async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to
     jobs = catch_jobs(monkeypatch)
     async with using(SMALL) as user:
         await user.sees(READY)
-        await user.press("tab", "G", "enter")
+        await user.press("G", "enter")
         await user.type("office")
-        await user.press("enter", "shift+tab", "G", "k", "k", "space")
+        await user.press("enter", *TO_METHODS, "G", "k", "k", "space")
         await user.sees("The file for Fixed", "oracle.md states this stream's rules")
         oracle = user.app.focused.value
         await user.type("missing.md")
@@ -269,10 +262,10 @@ async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to
         await user.sees("[x] Fixed oracle.md", "Race 7 methods")
         await user.press("enter")
         await user.sees("Nothing was spent")
-        await user.press("escape", "tab", "g", "enter")
+        await user.press("escape", "tab", "tab", "g", "enter")
         await user.sees("The file for Fixed")
         await user.type(oracle)
-        await user.press("enter", "shift+tab", "space", "enter")
+        await user.press("enter", *TO_METHODS, "space", "enter")
         await user.until(lambda: len(jobs) == 2)
     assert Path(oracle).samefile("office/oracle.md")
     assert [order.spec.state for order in jobs[0].runs] == [*[None] * 6, oracle]
@@ -313,7 +306,7 @@ async def test_a_refused_start_keeps_the_choices_and_hides_the_key(monkeypatch):
     catch_jobs(monkeypatch, "Refused [/oops] sk-CANARY123")
     async with using(SMALL) as user:
         await user.sees(READY)
-        await user.press("space", "enter")
+        await user.press(*TO_METHODS, "space", "enter")
         await user.sees("Refused [/oops] <redacted>", "Nothing was spent")
         await user.press("escape")
         await user.sees("Race 5 methods")

@@ -12,7 +12,7 @@ from pathlib import Path
 from rsitax_tui.backbones.opening import preload
 from rsitax_tui.core.crashlog import report_crash
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.secrets import redact
+from rsitax_tui.core.secrets import hold_keys, redact
 from rsitax_tui.engine.jobs import Job
 from rsitax_tui.engine.release import release_digest
 from rsitax_tui.engine.worker.hosting import hosting
@@ -69,7 +69,9 @@ def main(log: Path | None, *, spare: bool) -> None:
         threading.Thread(target=_load_ahead, daemon=True).start()
     try:
         # The input of a spare worker ends, empty, when the app closes without using it.
-        if job := sys.stdin.buffer.read():
+        keys, _, job = sys.stdin.buffer.read().partition(b"\n")
+        if job:
+            hold_keys(json.loads(keys))
             run_loop(_serve(Job.model_validate_json(job), parent, log))
     except InputError as error:
         parent.tell(error=str(error))

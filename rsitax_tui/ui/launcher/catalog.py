@@ -8,13 +8,9 @@ from rsitax_tui.agent.outside.names import shipped, source_of
 from rsitax_tui.backbones import catalog as backbones
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.errors import InputError
-from rsitax_tui.core.folders import recorded_runs
 from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import KIRA
 from rsitax_tui.core.state import EACH_CHAIN
-from rsitax_tui.engine.jobs import Start, demo_job
-from rsitax_tui.journal.library import saved_runs
-from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.methods.registry import (
     BUILT_IN,
     MethodSummary,
@@ -24,7 +20,6 @@ from rsitax_tui.methods.registry import (
 )
 from rsitax_tui.streams import catalog as streams
 from rsitax_tui.streams.listing import find_listing
-from rsitax_tui.ui.launcher.draft import Draft
 
 
 @dataclass
@@ -37,17 +32,20 @@ class Catalog:
     pays_for: dict[str, list[Category]] = field(default_factory=dict)
     agents: "dict[str, agents.AgentSummary | None]" = field(default_factory=dict)
     """None for our own, and for the others until they have been looked for."""
-    recorded_model: str = ""
-    """The model in the recordings that ship in the package."""
 
     def add_stream(self, given: str) -> str:
         self.streams[given] = streams.summarize(_required(given))
         return given
 
-    def add_backbone(self, given: str) -> str:
-        backbone = backbones.describe_backbone(_required(given), load_settings())
+    def add_backbone(self, given: str, address: str | None = None) -> str:
+        backbone = backbones.describe_backbone(_required(given), load_settings(), address)
         self.backbones[backbone.name] = backbone
         return backbone.name
+
+    def look_for_keys(self) -> None:
+        """One may have been pasted since."""
+        for name in [name for name, backbone in self.backbones.items() if not backbone.ready]:
+            self.add_backbone(name)
 
     def add_agent(self, given: str) -> str:
         if (source := source_of(_required(given))) != KIRA:
@@ -80,18 +78,6 @@ class Catalog:
         parameters = self.methods[method].parameters
         return {each.name: "true" if each.relief and relief else each.default for each in parameters}
 
-    def first_draft(self) -> Draft:
-        """The demo on a first launch. Later, the same on a real backbone that is ready and free.
-
-        Never on a paid one: Enter must spend only what the user chose to spend.
-        """
-        specs = [order.spec for order in demo_job().runs if isinstance(order, Start)]
-        free = (
-            name for name, each in self.backbones.items() if each.ready and not (each.simulated or each.paid)
-        )
-        backbone = next(free, specs[0].backbone) if saved_runs() else specs[0].backbone
-        return Draft(specs[0].stream, backbone, [spec.method for spec in specs])
-
 
 def load_catalog() -> Catalog:
     catalog = Catalog(
@@ -101,9 +87,6 @@ def load_catalog() -> Catalog:
     catalog.agents = dict.fromkeys([KIRA, *shipped()])
     for name in BUILT_IN:
         catalog.add_method(name)
-    # A recording that cannot be read says so when it is opened.
-    with contextlib.suppress(InputError):
-        catalog.recorded_model = next((open_run(path).backbone for path in recorded_runs()), "")
     return catalog
 
 

@@ -17,7 +17,7 @@ from rsitax_tui.ui.budget import spelled
 PACES = {"speeding up": (1, True), "steady": (1, False), "full speed": (None, False)}
 """Each with a job's `speed` and `accelerate`."""
 
-_HAVE_A_PANE = ("stream", "agent", "backbone", "method", "parameters")
+_HAVE_A_PANE = ("stream", "agent", "backbone", "method", "parameters", "api_base")
 _PACE_HELP = "Of the simulated backbone. 'speeding up' is slow until the first update ends."
 
 OPTIONS = {name: option for name, option in RUN_OPTIONS.items() if name not in _HAVE_A_PANE} | {
@@ -36,6 +36,12 @@ class Draft:
     parameters: dict[str, dict[str, str]] = field(default_factory=dict)
     """By method."""
     agent: str = KIRA
+    addresses: dict[str, str] = field(default_factory=dict)
+    """By backbone, so that choosing another model never sends its key to this one's server."""
+
+    @property
+    def address(self) -> str | None:
+        return self.addresses.get(self.backbone)
 
     @property
     def simulated(self) -> bool:
@@ -52,6 +58,7 @@ class Draft:
 
     def job(self) -> Job:
         common = {"stream": self.stream, "agent": self.agent, "backbone": self.backbone}
+        common |= {"api_base": self.address} if self.address else {}
         specs = [
             spec_from(self.options).model_copy(
                 update={**common, "method": name, "parameters": self.parameters.get(name, {})}
@@ -72,6 +79,7 @@ class Draft:
         lines = []
         for parameters, names in races.items():
             words = ["rsitax-tui", "run", "--stream", self.stream, "--backbone", self.backbone]
+            words += ["--api-base", self.address] if self.address else []
             words += [] if self.agent == KIRA else ["--agent", self.agent]
             words += ["--method", ",".join(names), *self._flags(names)]
             words += (word for key, value in parameters for word in ("--set", f"{key}={value}"))

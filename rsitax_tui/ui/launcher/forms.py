@@ -1,7 +1,12 @@
 """The launcher's forms. Each changes the draft when it is accepted."""
 
+from rsitax_tui.backbones.catalog import presets
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import exists_for_a_chain, typed_path
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import SIMULATED, RunSpec
+from rsitax_tui.core.userfiles import validated
+from rsitax_tui.ui.api_keys import KEPT_IN_MEMORY, Recipient
 from rsitax_tui.ui.budget import option_field
 from rsitax_tui.ui.dialogs import Field, FormDialog
 from rsitax_tui.ui.launcher.catalog import Catalog, oracle_of
@@ -59,6 +64,48 @@ def fixed_file_form(draft: Draft) -> FormDialog[str]:
     return FormDialog("The file for Fixed", [field], accept, text)
 
 
+def model_form(catalog: Catalog, draft: Draft, backbone: str = "") -> FormDialog[str]:
+    """Asks for a model, its address and its key, and answers with its name in the catalog."""
+    address = draft.addresses.get(backbone)
+
+    def accept(values: dict[str, str]) -> str:
+        given = {"api_base": values["address"] or None}
+        address = validated(RunSpec, given, "Model", lambda name: "address").api_base
+        name = backbone or _model_named(values["model"], address)
+        Recipient.of(name, address).hold(values["key"])
+        name = catalog.add_backbone(name, address)
+        draft.addresses.pop(name, None)
+        if address and name != SIMULATED:
+            draft.addresses[name] = address
+        return name
+
+    of_address = "Of a server of your own, or of a proxy, such as http://localhost:8000/v1."
+    where = Field("address", "address", address or "", of_address, "the provider's")
+    if backbone:
+        return FormDialog(f"Model {backbone}", [Recipient.of(backbone, address).field(), where], accept)
+    of_model = "Any litellm id, such as anthropic/claude-sonnet-4-6, or openai/NAME for a server of your own."
+    key = Field("key", "key", help=KEPT_IN_MEMORY, placeholder="unless it is set already", secret=True)
+    return FormDialog("Another model", [Field("model", "model", help=of_model), where, key], accept)
+
+
+def _model_named(typed: str, address: str | None) -> str:
+    """A preset, or an id with its provider, from which it follows whether a key is missing."""
+    # Imported here, since the first frame does not need it.
+    from rsitax_tui.backbones.endpoints import full_id
+
+    known = [SIMULATED, *presets(load_settings())]
+    if not typed:
+        raise InputError("Type a model, or press escape.")
+    if typed.lower() in map(str.lower, known):
+        return typed
+    try:
+        return full_id(typed, known)
+    except InputError:
+        if address and "/" not in typed:
+            return f"openai/{typed}"
+        raise
+
+
 def other_form(catalog: Catalog, kind: str) -> FormDialog[str]:
     """Answers with the new entry's name in the catalog."""
     name, advice, add = {
@@ -71,11 +118,6 @@ def other_form(catalog: Catalog, kind: str) -> FormDialog[str]:
             "path",
             "A description in TOML. `rsitax-tui agents show pi` prints one to start from.",
             catalog.add_agent,
-        ),
-        "backbone": (
-            "model id",
-            "Any litellm id, such as openai/my-model. Your own endpoint goes in the options.",
-            catalog.add_backbone,
         ),
         "method": (
             "file and class",

@@ -1,6 +1,5 @@
 """The text in the launcher's panes."""
 
-from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
 
@@ -8,7 +7,7 @@ from textual.content import Content
 
 from rsitax_tui.agent.outside.catalog import AgentSummary
 from rsitax_tui.backbones.catalog import BackboneSummary
-from rsitax_tui.core.categories import TAX_CATEGORIES
+from rsitax_tui.core.categories import Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.method_names import FULL_NAMES
 from rsitax_tui.core.spec import KIRA
@@ -16,10 +15,10 @@ from rsitax_tui.methods.registry import MethodSummary
 from rsitax_tui.streams.catalog import StreamSummary
 from rsitax_tui.ui.budget import price_text, spelled
 from rsitax_tui.ui.launcher.catalog import Catalog
-from rsitax_tui.ui.launcher.draft import OPTIONS, Draft
-from rsitax_tui.ui.symbols import glyph, tick
+from rsitax_tui.ui.launcher.draft import Draft
+from rsitax_tui.ui.symbols import tick
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, Piece, cell, joined, label, spread
+from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, Piece, joined, label, spread
 
 OTHER = ""
 """The key of the row that asks for one that is not listed."""
@@ -43,7 +42,7 @@ def agent_rows(catalog: Catalog, draft: Draft, *, narrow: bool) -> list[Row]:
     for source, agent in catalog.agents.items():
         note = "" if narrow else _presence(source, agent)
         rows.append(_choice(source, agent.name if agent else source, source == draft.agent, note))
-    return [*rows, _other("your own .toml…")]
+    return [*rows, _other("your own…")]
 
 
 def _presence(source: str, agent: AgentSummary | None) -> Piece:
@@ -59,34 +58,19 @@ def backbone_rows(catalog: Catalog, draft: Draft) -> list[Row]:
         _choice(name, name, name == draft.backbone, _readiness(each))
         for name, each in catalog.backbones.items()
     ]
-    return [*rows, _other("any model id…")]
+    return [*rows, _other("another model or server…")]
 
 
 def method_rows(catalog: Catalog, draft: Draft) -> list[Row]:
     def line(name: str, method: MethodSummary, width: int) -> Content:
         marked = name in draft.methods
-        pays = Content(" ").join(
-            glyph(c) if c in catalog.pays_for[name] else Content(" ") for c in TAX_CATEGORIES
-        )
         title = tick(marked) + label(method.label, "bold" if marked else "")
-        if (full := FULL_NAMES.get(name)) and title.cell_length + len(full) < _name_width(width):
-            title += Content.styled(f" {full}", MUTED)
         if name == draft.own_files_method:
             title += Content(" ") + label(PurePath(draft.options.get("state", "")).name, "$primary")
-        return method_columns(width, title, label(method.learns, MUTED), pays)
+        return spread(title, label(method.learns, MUTED), width)
 
     rows = [Row(partial(line, name, method), name) for name, method in catalog.methods.items()]
     return [*rows, _other("your own file.py:Class…", indent=4)]
-
-
-def method_columns(
-    width: int, name: Piece = "", learns: Piece = "learns", pays: Piece = "pays for"
-) -> Content:
-    return Content.assemble(cell(name, _name_width(width)), " ", cell(learns, 10), pays)
-
-
-def _name_width(width: int) -> int:
-    return min(width - 19, 40)
 
 
 def _choice(key: str, name: str, chosen: bool, note: Piece) -> Row:
@@ -101,7 +85,7 @@ def _other(text: str, indent: int = 2) -> Row:
 def _readiness(backbone: BackboneSummary) -> Piece:
     if not backbone.ready:
         return "needs key", WARNING
-    return ("ready, paid" if backbone.paid else "ready, free"), GOOD
+    return ("paid", WARNING) if backbone.paid else ("free", GOOD)
 
 
 def about_stream(stream: StreamSummary) -> Content:
@@ -120,59 +104,27 @@ def about_agent(source: str, agent: AgentSummary | None) -> Content:
     return label(f"{yours}. It needs an API key or a local model, and cannot use a subscription.")
 
 
-def about_backbone(backbone: BackboneSummary) -> Content:
-    needs = backbone.needs and label(f"To use it, {backbone.needs}.", WARNING)
+def about_backbone(backbone: BackboneSummary, address: str | None) -> Content:
+    what = f"At {address}" if address else backbone.description.rstrip(".")
     price = backbone.paid and f"{price_text(backbone.price).capitalize()}."
-    return joined([label(backbone.description.rstrip(".") + "."), price or None, needs], " ")
+    needs = backbone.needs and ("Starting it asks for your key.", WARNING)
+    return joined([label(f"{what}."), price or None, needs], " ")
 
 
-def about_method(method: MethodSummary) -> Content:
+def about_method(method: MethodSummary, pays_for: list[Category]) -> Content:
     full = f"{FULL_NAMES[method.name]}." if method.name in FULL_NAMES else None
     experimental = ("Experimental.", WARNING) if method.experimental else None
-    return joined([full, experimental, label(method.summary)], " ")
+    taxes = [category.value for category in pays_for if category is not Category.OTHER]
+    pays = taxes and f"It pays to {' and '.join(filter(None, [', '.join(taxes[:-1]), taxes[-1]]))}."
+    return joined([full, experimental, label(method.summary), pays or None], " ")
 
 
-def option_values(draft: Draft) -> dict[str, tuple[str, bool]]:
-    return {
-        spelled(name): (draft.options.get(name, option.unset), name in draft.options)
-        for name, option in OPTIONS.items()
-    }
-
-
-def parameter_values(catalog: Catalog, draft: Draft, method: str) -> dict[str, tuple[str, bool]]:
-    given = draft.parameters.get(method, {})
-    defaults = catalog.defaults(method, relief="relief" in draft.options)
-    return {name: (given.get(name, default), name in given) for name, default in defaults.items()}
-
-
-def grid(values: Mapping[str, tuple[str, bool]], width: int, height: int) -> Sequence[Content]:
-    """Names with their values, in columns. What the user changed stands out, and is cut off last."""
-    if not values:
-        return [Content.styled("It has none.", MUTED)]
-    names = max(map(len, values)) + 2
-    columns = max(width // (names + 12), 1)
-    items = list(values.items())
-    if len(items) > columns * height:
-        items.sort(key=lambda item: not item[1][1])
-    cells = [
-        cell(label(name, MUTED), names) + label(value, "bold $primary" if changed else "")
-        for name, (value, changed) in items
-    ]
-    if len(cells) > (room := columns * max(height, 1)):
-        cells[room - 1 :] = [Content.styled(f"and {len(cells) - room + 1} more", MUTED)]
-    rows = max(height, 1)
-    return [
-        Content("").join(cell(each, width // columns - 1) + " " for each in cells[row::rows])
-        for row in range(rows)
-    ]
-
-
-def brief_options(draft: Draft) -> Content:
-    values = option_values(draft)
-    shown = [
-        name
-        for name, (_, changed) in values.items()
-        if (changed or name in ("seed", "limit", "max tokens"))
-        and (name != "state" or not draft.own_files_method)
-    ]
-    return joined((Content.styled(f"{name} ", MUTED) + label(values[name][0]) for name in shown), "   ")
+def changed_values(catalog: Catalog, draft: Draft) -> Content:
+    """The options and the marked methods' parameters that are not the default."""
+    values = [(spelled(name), value) for name, value in draft.options.items()]
+    if draft.own_files_method:
+        values = [(name, value) for name, value in values if name != "state"]
+    for method in draft.methods:
+        given = draft.parameters.get(method, {})
+        values += [(f"{catalog.methods[method].label} {name}", value) for name, value in given.items()]
+    return joined(label(name, MUTED) + " " + label(value, "$primary") for name, value in values)

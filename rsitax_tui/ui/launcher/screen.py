@@ -1,17 +1,16 @@
-"""The launcher: chooses a stream, an agent, a backbone and methods, and starts them."""
+"""The launcher: chooses a stream, a backbone, methods and an agent, and starts them."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 from functools import partial
 from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.screen import Screen
-from textual.widget import Widget
+from textual.style import Style
 from textual.widgets import Static
 
 from rsitax_tui.core.folders import recorded_runs
@@ -20,17 +19,26 @@ from rsitax_tui.methods.registry import needs_own_files
 from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.launcher import rows
-from rsitax_tui.ui.launcher.banner import THE_TAX, banner, formula
+from rsitax_tui.ui.launcher.banner import THE_TAX, banner
 from rsitax_tui.ui.launcher.catalog import load_catalog, oracle_of
 from rsitax_tui.ui.launcher.cost import ExpectedCost
-from rsitax_tui.ui.launcher.forms import fixed_file_form, options_form, other_form, parameters_form
+from rsitax_tui.ui.launcher.forms import (
+    fixed_file_form,
+    model_form,
+    options_form,
+    other_form,
+    parameters_form,
+)
+from rsitax_tui.ui.launcher.remembering import demo_draft, last_draft, remember
 from rsitax_tui.ui.starting import start
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
-from rsitax_tui.ui.widgets.text import MUTED, joined, label, plain
+from rsitax_tui.ui.widgets.text import MUTED, joined, plain
 
 _SETTLED_S = 0.5
+_BORDER = 2
+_FOLDED = _BORDER + 1
 
 
 class Choices(Rows):
@@ -42,95 +50,73 @@ class Choices(Rows):
         bind("next_task", "move(1)", "choose", show=False),
     ]
 
-
-class ChoicePane(Vertical):
-    """A list, and below it a few words on the row under the cursor."""
-
     def __init__(self, kind: str) -> None:
-        super().__init__(id=kind, classes="pane")
+        super().__init__(id=kind, classes="pane -quiet")
         self.border_title = kind.title()
-        self.choices, self.about = Choices(), Static(classes="about")
 
-    def compose(self) -> ComposeResult:
-        yield self.choices
-        yield self.about
-
-
-class ValuesPane(Widget):
-    """Values to read. A click runs the action that edits them."""
-
-    ALLOW_SELECT = False
-
-    def __init__(self, action: str, title: str) -> None:
-        super().__init__(id=action, classes="pane")
-        self.border_title = title
-        self._draw: Callable[[int, int], Sequence[Content]] = lambda width, height: ()
-
-    def show(self, draw: Callable[[int, int], Sequence[Content]]) -> None:
-        self._draw = draw
-        self.refresh()
-
-    def render(self) -> Content:
-        return Content("\n").join(self._draw(*self.size))
-
-    async def on_click(self) -> None:
-        await self.run_action(f"screen.{self.id}")
+    @property
+    def whole_height(self) -> int:
+        return len(self.rows) + _BORDER
 
 
 class Launcher(Screen[None]):
-    AUTO_FOCUS = "#method Choices"
+    AUTO_FOCUS = "#stream"
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "start", "start"),
-        bind("replay", "recorded", "recorded race"),
+        bind("next_pane", "app.focus_next", "next list"),
         bind("mark", "mark", "mark"),
-        bind("chart", "paper", "the paper's results", show=False),
-        bind("next_pane", "app.focus_next", "pane"),
         bind("options", "options", "options"),
         bind("parameters", "parameters", "parameters"),
         bind("parameters", "fixed_file", "file"),
+        bind("parameters", "model", "key and address"),
         bind("copy", "copy", "copy command"),
-        bind("back", "app.back", "runs"),
+        bind("replay", "recorded", "recorded race", show=False),
+        bind("chart", "paper", "the paper's results", show=False),
+        bind("back", "app.back", "runs", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._panes = {kind: ChoicePane(kind) for kind in ("stream", "agent", "backbone", "method")}
-        self._options, self._parameters = (
-            ValuesPane("options", "Options"),
-            ValuesPane("parameters", "Parameters"),
-        )
-        self._summary = Static(id="start", classes="pane")
-        self._recordings, self._invitation = recorded_runs(), Static(id="recorded")
-        self._paper = Static(id="paper")
+        self._lists = {kind: Choices(kind) for kind in ("stream", "backbone", "method", "agent")}
+        self._about, self._summary = Static(id="about"), Static(id="start", classes="pane")
+        self._recordings = recorded_runs()
         self._catalog = load_catalog()
-        self._draft = self._catalog.first_draft()
-        self._cost = ExpectedCost(self, self._draw_title)
+        last = last_draft(self._catalog)
+        self._draft = last or demo_draft()
+        self._unchosen = last and last.backbone
+        """The backbone that is only remembered, until the user chooses one."""
+        self._cost = ExpectedCost(self, self._draw_summary)
 
     def compose(self) -> ComposeResult:
+        stream, backbone, method, agent = self._lists.values()
+        method.border_title = Content.assemble("Method", (" and what it learns", f"not bold {MUTED}"))
+        invitations = Static(self._invitations(), id="invitations")
+        invitations.auto_links = False
         yield TopBar("new")
         yield Static(banner(with_logo=not app_of(self).ascii), id="banner")
-        yield Static(Content("\n").join([THE_TAX, formula()]), id="the-tax")
-        if self._recordings:
-            yield self._invitation
-        yield self._paper
-        stream, agent, *others = self._panes.values()
-        yield Container(Container(stream, agent, id="stream-and-agent"), *others, id="choices")
-        yield Horizontal(self._options, self._parameters, id="values")
-        yield self._summary
+        yield Static(THE_TAX, id="the-tax")
+        yield invitations
+        yield Horizontal(Container(stream, backbone, id="stream-and-backbone"), method, id="choices")
+        yield self._about
+        yield Horizontal(agent, self._summary, id="agent-and-price")
         yield KeyHints()
 
+    def _invitations(self) -> Content:
+        """The two things to look at without choosing anything."""
+
+        def invitation(key: str, text: str, colour: str, action: str) -> Content:
+            line = badge(app_of(self).key_for(key), f"${colour}") + Content.styled(text, f"$text-{colour}")
+            return line.stylize(Style.from_meta({"@click": f"screen.{action}"}))
+
+        recorded = invitation("replay", " Watch a real model's recorded race", "success", "recorded")
+        paper = invitation("chart", " See the paper's results", "primary", "paper")
+        return joined([recorded if self._recordings else None, paper], "    ")
+
     def on_mount(self) -> None:
-        key = badge(app_of(self).key_for("replay"), "$success")
-        what = Content.styled(" Watch a real model's recorded race", "bold $text-success")
-        model = label(self._catalog.recorded_model)
-        self._invitation.update(joined([key + what, model, ("needs no key", MUTED)]), layout=False)
-        key = badge(app_of(self).key_for("chart"), "$primary")
-        what = Content.styled(" See the paper's results", "bold $primary")
-        self._paper.update(joined([key + what, ("six methods on two benchmarks", MUTED)]), layout=False)
         self._draw()
-        firsts = (self._draft.stream, self._draft.agent, self._draft.backbone, self._draft.methods[-1])
-        for pane, name in zip(self._panes.values(), firsts, strict=True):
-            pane.choices.select(name)
+        self._lists["method"].select(self._draft.methods[0])
+        for kind in ("stream", "backbone", "agent"):
+            self._lists[kind].select(getattr(self._draft, kind))
         self._draw()
         self.call_after_refresh(lambda: in_background(self, self._look_around))
 
@@ -143,6 +129,8 @@ class Launcher(Screen[None]):
 
     def on_screen_resume(self) -> None:
         self._cost.forget_saved_runs()
+        self._catalog.look_for_keys()
+        self._draw()
         # The launcher also shows for a moment as a run starts, which a new worker's imports would slow.
         self.set_timer(_SETTLED_S, self._start_spare_worker)
 
@@ -152,73 +140,76 @@ class Launcher(Screen[None]):
 
     @property
     def _kind(self) -> str:
-        return next((kind for kind, pane in self._panes.items() if pane.has_focus_within), "method")
+        return next((kind for kind, choices in self._lists.items() if choices is self.focused), "stream")
 
     def _cursor(self, kind: str) -> str:
         """Empty on the row that asks for another."""
-        return str(row.key) if (row := self._panes[kind].choices.current) else ""
+        return str(row.key) if (row := self._lists[kind].current) else ""
 
     def _draw(self) -> None:
-        catalog, draft, app = self._catalog, self._draft, app_of(self)
-        self._panes["stream"].choices.show(rows.stream_rows(catalog, draft))
-        self._panes["agent"].choices.show(rows.agent_rows(catalog, draft, narrow=self.has_class("-narrow")))
-        self._panes["backbone"].choices.show(rows.backbone_rows(catalog, draft))
-        self._panes["method"].choices.show(rows.method_rows(catalog, draft), header=rows.method_columns)
-        method = self._cursor("method") or draft.methods[-1]
-        abouts = {
-            "stream": rows.about_stream(catalog.streams[draft.stream]),
-            "agent": rows.about_agent(draft.agent, catalog.agents[draft.agent]),
-            "backbone": rows.about_backbone(catalog.backbones[draft.backbone]),
-            "method": rows.about_method(catalog.methods[method]),
-        }
-        self.query_one("#stream-and-agent").set_class(self._kind == "agent", "-on-agent")
-        for kind, about in abouts.items():
-            self._panes[kind].about.update(about, layout=False)
-        for kind, offered in (("stream", catalog.streams), ("backbone", catalog.backbones)):
-            # A narrow terminal shows only the chosen one, so it says that there are others.
-            others = f"{len(offered) - 1} more" if self.has_class("-narrow") else ""
-            self._panes[kind].border_subtitle = Content(others)
-        ready = sum(not agent.problem for agent in catalog.agents.values() if agent)
-        more = f"{ready} installed" if ready else f"{len(catalog.agents) - 1} more"
-        self._panes["agent"].border_subtitle = Content(more)
-        # A narrow terminal has no line to spare for the legend.
-        self._panes["method"].border_subtitle = formula() if self.has_class("-narrow") else None
-        self._options.show(partial(rows.grid, rows.option_values(draft)))
-        self._options.border_subtitle = Content(f"{app.key_for('options')} edits")
-        self._parameters.show(partial(rows.grid, rows.parameter_values(catalog, draft, method)))
-        self._parameters.border_title = plain(f"Parameters of {catalog.methods[method].label}")
-        self._parameters.border_subtitle = Content(f"{app.key_for('parameters')} edits")
-        command = Content.styled("$ ", MUTED) + plain(draft.command().replace("\n", "\n$ "), "$primary")
-        focused = abouts[self._kind] if self.has_class("-narrow") else None
-        options = None if self.query_one("#values").display else rows.brief_options(draft)
-        summary = joined([focused, options, command], "\n")
-        # Laying the screen out again would take most of a key press.
-        self._summary.update(summary, layout=summary != self._summary.content)
-        self._draw_title()
-        self._summary.border_subtitle = Content.styled(
-            f" {app.key_for('open')} starts ", "bold reverse $primary"
-        )
+        catalog, draft = self._catalog, self._draft
+        self._lists["stream"].show(rows.stream_rows(catalog, draft))
+        self._lists["backbone"].show(rows.backbone_rows(catalog, draft))
+        self._lists["method"].show(rows.method_rows(catalog, draft))
+        self._lists["agent"].show(rows.agent_rows(catalog, draft, narrow=self.has_class("-narrow")))
+        self._about.update(self._about_the_cursor(), layout=False)
+        self._draw_summary()
         self.query_one(TopBar).simulated = draft.simulated
         self.refresh_bindings()
 
-    def _draw_title(self) -> None:
-        names = [self._catalog.methods[name].label for name in self._draft.methods]
-        title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
-        cost = self._cost.of(self._draft.job())
-        self._summary.border_title = title + label(f": {cost}", MUTED) if cost else title
+    def _share_height(self, summary_lines: int) -> None:
+        """The list with the focus shows all its entries, and its neighbours give way."""
+        agent, tall = self._lists["agent"], self.has_class("-tall")
+        unfolded = self._kind == "agent" or tall
+        agent.border_subtitle = "" if unfolded else f"{len(self._catalog.agents) - 1} more"
+        below = agent.whole_height if unfolded else summary_lines + _BORDER
+        box = self.query_one("#agent-and-price")
+        box.styles.height = below
+        room = self.query_one("#choices").size.height + box.size.height - below - _FOLDED
+        for kind in ("stream", "backbone"):
+            choices = self._lists[kind]
+            choices.styles.height = "100%" if self.has_class("-wide") else f"{choices.whole_height}fr"
+            wanted = min(choices.whole_height, room) if kind == self._kind else 0
+            choices.styles.min_height = max(wanted, _FOLDED)
+
+    def _about_the_cursor(self) -> Content:
+        catalog, kind = self._catalog, self._kind
+        if not (name := self._cursor(kind)):
+            return Content()
+        if kind == "stream":
+            return rows.about_stream(catalog.streams[name])
+        if kind == "backbone":
+            return rows.about_backbone(catalog.backbones[name], self._draft.addresses.get(name))
+        if kind == "agent":
+            return rows.about_agent(name, catalog.agents[name])
+        return rows.about_method(catalog.methods[name], catalog.pays_for[name])
+
+    def _draw_summary(self) -> None:
+        draft = self._draft
+        names = [self._catalog.methods[name].label for name in draft.methods]
+        self._summary.border_title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
+        starts = f" {app_of(self).key_for('open')} starts "
+        self._summary.border_subtitle = Content.styled(starts, "bold reverse $primary")
+        cost = self._cost.of(draft.job())
+        price = plain(cost[:1].upper() + cost[1:] or " ", "bold")
+        lines = [price, *filter(None, [rows.changed_values(self._catalog, draft)])]
+        self._share_height(len(lines))
+        if self.has_class("-tall"):
+            lines += [Content(), plain("$ " + draft.command().replace("\n", "\n$ "), MUTED)]
+        self._summary.update(Content("\n").join(lines), layout=False)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
 
     def on_descendant_focus(self) -> None:
+        if self._kind != "agent":
+            # Folded, that list has room for the chosen agent alone.
+            self._lists["agent"].select(self._draft.agent)
         self._draw()
 
     def on_click(self, click: events.Click) -> None:
-        if self._recordings and click.screen_y == self._invitation.region.y:
-            self.action_recorded()
-        elif self._paper.display and click.screen_y == self._paper.region.y:
-            self.action_paper()
-        elif click.screen_y == self._summary.region.bottom - 1:
+        pane = self._summary.region
+        if click.screen_y == pane.bottom - 1 and click.screen_x >= pane.x:
             self._start()
 
     def on_rows_highlighted(self) -> None:
@@ -226,6 +217,8 @@ class Launcher(Screen[None]):
         before, draft.stream = draft.stream, self._cursor("stream") or draft.stream
         draft.agent = self._cursor("agent") or draft.agent
         draft.backbone = self._cursor("backbone") or draft.backbone
+        if draft.backbone != self._unchosen:
+            self._unchosen = None
         # One stream's rules say nothing about another's tasks.
         if (
             draft.stream != before
@@ -241,11 +234,14 @@ class Launcher(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "recorded":
             return bool(self._recordings)
+        if action == "model":
+            return self._kind == "backbone" and bool(self._cursor("backbone")) and not self._draft.simulated
+        if action == "mark":
+            return self._kind == "method" or not self._cursor(self._kind)
+        method = self._cursor("method") if self._kind == "method" else ""
         if action == "fixed_file":
-            method = self._cursor("method")
             return bool(method) and method == self._draft.own_files_method
         if action == "parameters":
-            method = self._cursor("method")
             return bool(method and self._catalog.methods[method].parameters)
         return True
 
@@ -266,12 +262,15 @@ class Launcher(Screen[None]):
             self.action_fixed_file()
         else:
             job = self._draft.job()
-            start(app_of(self), job, cost=self._cost.of(job))
+            remember(self._draft)
+            start(app_of(self), job, cost=self._cost.of(job), unchosen=bool(self._unchosen))
 
     def action_mark(self) -> None:
         kind, marked = self._kind, set(self._draft.methods)
         if not (name := self._cursor(kind)):
-            self.app.push_screen(other_form(self._catalog, kind), partial(self._added, kind))
+            catalog = self._catalog
+            form = model_form(catalog, self._draft) if kind == "backbone" else other_form(catalog, kind)
+            self.app.push_screen(form, partial(self._added, kind))
         elif kind == "method" and marked == {name}:
             self.notify("A run needs a method. Mark another one first.")
         elif kind == "method" and name not in marked and needs_own_files(name):
@@ -302,7 +301,7 @@ class Launcher(Screen[None]):
             if kind == "method" and name not in self._draft.methods:
                 self._draft.methods.append(name)
             self._draw()
-            self._panes[kind].choices.select(name)
+            self._lists[kind].select(name)
             self.on_rows_highlighted()
 
     def action_options(self) -> None:
@@ -311,6 +310,10 @@ class Launcher(Screen[None]):
     def action_parameters(self) -> None:
         form = parameters_form(self._catalog, self._draft, self._cursor("method"))
         self.app.push_screen(form, lambda _: self._draw())
+
+    def action_model(self) -> None:
+        form = model_form(self._catalog, self._draft, self._draft.backbone)
+        self.app.push_screen(form, partial(self._added, "backbone"))
 
     def action_copy(self) -> None:
         app_of(self).copy(self._draft.command(), "the command")

@@ -1,0 +1,91 @@
+"""Asks for a provider's key, which then stays in memory until the app and its runs have ended."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rsitax_tui.backbones.catalog import (
+    describe_backbone,
+    find_preset,
+    has_key,
+    key_recipient,
+    key_variable,
+    missing_key,
+)
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.secrets import hold_keys, pasted_keys
+from rsitax_tui.core.settings import load_settings
+from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.ui.dialogs import Field, FormDialog
+
+KEPT_IN_MEMORY = "It is kept in memory only, until the app and its runs have ended."
+
+
+@dataclass(frozen=True)
+class Recipient:
+    """A model, and the address at which it is reached if that is not its provider's."""
+
+    model: str
+    api_base: str | None
+
+    @classmethod
+    def of(cls, backbone: str, api_base: str | None) -> "Recipient":
+        preset = find_preset(backbone, load_settings())[1]
+        return cls(preset.model, api_base or preset.api_base)
+
+    @property
+    def name(self) -> str:
+        return key_recipient(self.model, self.api_base)
+
+    @property
+    def needs_key(self) -> bool:
+        return bool(missing_key(self.model, self.api_base))
+
+    @property
+    def may_need_key(self) -> bool:
+        """Only the user knows whether a server of their own wants one."""
+        was_asked = self.name in pasted_keys()
+        return bool(self.api_base) and not (was_asked or has_key(self.model, self.api_base))
+
+    def field(self) -> Field:
+        if pasted_keys().get(self.name):
+            unset = "the one that you pasted"
+        elif has_key(self.model, self.api_base):
+            unset = f"the one in {key_variable(self.model)}"
+        else:
+            unset = "paste it here" if self.needs_key else "if the server needs one"
+        return Field("key", "key", help=KEPT_IN_MEMORY, placeholder=unset, secret=True)
+
+    def hold(self, key: str) -> None:
+        """An empty one changes no key. Raises InputError."""
+        if not (key.isascii() and key.isprintable()) or " " in key:
+            raise InputError("That holds a character that no key has. Copy the key again.")
+        hold_keys({self.name: key or pasted_keys().get(self.name, "")})
+
+    def require(self, key: str) -> None:
+        if self.needs_key and not key:
+            raise InputError("Paste a key, or press escape.")
+        self.hold(key)
+
+
+def key_form(specs: Sequence[RunSpec], *, own_servers: bool) -> FormDialog[bool] | None:
+    """For the first model that lacks a key, if any. With `own_servers`, also for one that may want a key."""
+    lacking = (each for each in _recipients(specs) if each.needs_key or (own_servers and each.may_need_key))
+    if not (recipient := next(lacking, None)):
+        return None
+
+    def accept(values: dict[str, str]) -> bool:
+        recipient.require(values["key"])
+        return True
+
+    variable = key_variable(recipient.model)
+    text = f"To skip this step, set {variable} before you open the app." if variable else ""
+    return FormDialog(f"Your key for {recipient.name}", [recipient.field()], accept, text)
+
+
+def _recipients(specs: Sequence[RunSpec]) -> Iterator[Recipient]:
+    settings = load_settings()
+    for spec in specs:
+        for name in filter(None, (spec.backbone, spec.update_backbone)):
+            backbone = describe_backbone(name, settings, spec.api_base)
+            if backbone.paid or not backbone.ready:
+                yield Recipient.of(name, spec.api_base)
