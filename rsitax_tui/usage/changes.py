@@ -39,7 +39,8 @@ def _diffs(write: Write, given: dict[str, Any]) -> Iterator[FileDiff]:
     path = plain_path(_text(given, ("file_path", "path")) or unnamed)
     edits = given.get("edits") or given.get("operations")
     for edit in edits if isinstance(edits, list) else [given]:
-        if isinstance(edit, dict):
+        # One call of Hermes's may change several skills.
+        if isinstance(edit, dict) and f"/{_text(edit, ('name',)) or name}".endswith(f"/{name}"):
             yield diff_file(path, _text(edit, _OLD), _text(edit, _NEW))
 
 

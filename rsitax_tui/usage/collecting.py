@@ -5,6 +5,7 @@ import os
 import sqlite3
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -39,7 +40,7 @@ class Source:
     path: Path
     agent: str
     not_recorded: frozenset[str]
-    hides_reflection: bool
+    hides_reflection_until: float
 
 
 class Session(NamedTuple):
@@ -59,7 +60,7 @@ class Collection:
 
     @classmethod
     def of(cls, log: Log) -> "Collection":
-        source = Source(log.path, log.agent, frozenset(log.not_recorded), log.hides_reflection)
+        source = Source(log.path, log.agent, frozenset(log.not_recorded), log.hides_reflection_until)
         calls, latest = {}, dict[str, float]()
         for key, call in log.calls.items():
             if call.tokens or call.opened or call.written:
@@ -100,6 +101,17 @@ class Collection:
                 # The first thread's log is gone, and several others may repeat it.
                 self._keep((ancestors[-1], name), *self.calls.pop((thread, name)))
 
+    def drop_older_sums(self) -> None:
+        """Copies of a database share a session's sums out differently, so only the fullest counts."""
+        sums = {key: pair for key, pair in self.calls.items() if pair[0].averaged}
+        totals: Counter[tuple[str, Source]] = Counter()
+        for call, source in sums.values():
+            totals[call.session, source] += call.tokens
+        fullest = dict(copy for copy, _ in reversed(totals.most_common()))
+        for key, (call, source) in sums.items():
+            if source is not fullest[call.session]:
+                del self.calls[key]
+
     def _ancestors(self, thread: str) -> list[str]:
         line = [thread]
         while (parent := self.parents.get(line[-1])) and parent not in line:
@@ -131,6 +143,7 @@ def collect(paths: Sequence[Path], progress: Progress | None = None) -> Collecti
         gc.enable()
     collection.unreadable_files += unreadable
     collection.drop_replays()
+    collection.drop_older_sums()
     return collection
 
 

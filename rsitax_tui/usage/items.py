@@ -29,6 +29,9 @@ _IN_SKILL = re.compile(rf"{_AGENT_FOLDER}(?!worktrees/)(?:.*?/)?skills/(?:\.syst
 _RULE = re.compile(rf"{_AGENT_FOLDER}rules/.+\.mdc?$")
 _WORD = re.compile(r"[\w~${}.:@+*/-]+")
 _PATCHED = re.compile(r"\*\*\* (?:Add|Update|Delete) File: ([^\n]+)")
+_FILE_TEXT = re.compile(
+    r"(\b(?:cat|tee) [^\n<]*<<-? *['\"]?(\w+)[^\n]*)\n.*?^\t*\2$", re.DOTALL | re.MULTILINE
+)
 _ESCAPE = re.compile(r"\\([nt\\\"'`])")
 _ESCAPED = {"n": "\n", "t": "\t"}
 _STAND_IN = "/learnt"
@@ -148,6 +151,8 @@ def _patch_touch(sections: list[tuple[str, str]], project: str) -> Touch | None:
 
 
 def _command_touch(command: str, size: int, project: str) -> Touch | None:
+    # The text that a here-document puts in a file may mention any other.
+    command = _FILE_TEXT.sub(r"\1", command)
     paths = filter(_may_name_item, dict.fromkeys(_WORD.findall(command)))
     items = {path: item for path in paths if (item := item_at(path, project))}
     written = dict.fromkeys(item for path, item in items.items() if _command_writes(command, path))

@@ -22,7 +22,7 @@ Key: TypeAlias = tuple[str, str]
 Sizes: TypeAlias = Mapping[Item | None, int]
 """In bytes. None stands for the words around a list of skills."""
 
-_YEAR_3000 = 32_503_680_000
+YEAR_3000 = 32_503_680_000
 _BUFFER_BYTES = 1 << 18
 _LISTED_NAME = re.compile(r"\s*- (.+?)(?:: |:?$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -122,7 +122,8 @@ class Log:
     skill_folders: set[tuple[str, str]] = field(default_factory=set)
     """A listed skill's folder, and its name."""
     not_recorded: set[str] = field(default_factory=set)
-    hides_reflection: bool = False
+    hides_reflection_until: float = 0
+    """Before this time, the agent may have reflected without a record."""
     unreadable_lines: int = 0
     _time: float = 0
 
@@ -158,7 +159,7 @@ class Log:
             time = datetime.fromisoformat(stamp or "").timestamp()
         except (ValueError, OverflowError):
             time = 0
-        self._time = time if 0 < time < _YEAR_3000 else self._time or self.path.stat().st_mtime
+        self._time = time if 0 < time < YEAR_3000 else self._time or self.path.stat().st_mtime
         return self._time
 
     def add_use(self, call: Call, use: str, tool: str, arguments: bytes | msgspec.Raw) -> None:

@@ -37,9 +37,7 @@ def explored(split: Split) -> Spend | None:
     return split.explore if split.explore_recorded else None
 
 
-def heading(summary: Summary) -> str:
-    if not summary.agents:
-        return NO_CALLS
+def _heading(summary: Summary) -> str:
     sessions, calls = counted(summary.sessions, "session"), counted(summary.split.total.calls, "call")
     return f"{', '.join(summary.agents)}: {sessions} and {calls}, from {summary.first} to {summary.last}"
 
@@ -48,6 +46,8 @@ def notes(summary: Summary) -> Iterator[str]:
     """What a reader must know in order to trust the figures."""
     if summary.agents:
         yield "Dollars are list prices, which a subscriber does not pay. Totals cover the logged calls."
+    elif summary.sessions_left_out:
+        yield f"--since or --project left out {counted(summary.sessions_left_out, 'session')}."
     if summary.unpriced_models:
         yield f"No price is known for {', '.join(summary.unpriced_models)}."
         yield how_to_price(summary.unpriced_models[0])
@@ -91,7 +91,7 @@ def _totals(summary: Summary) -> Table:
     }
     rows = [[name, tokens(spend), cost(spend), of_work(spend, split)] for name, spend in parts.items()]
     rows[0][-1] = rows[-1][-1] = ""
-    return Table(heading(summary), ["", "Tokens>", "Cost>", "Of the work>"], rows)
+    return Table(_heading(summary), ["", "Tokens>", "Cost>", "Of the work>"], rows)
 
 
 def of_work(spend: Spend | None, split: Split) -> str:

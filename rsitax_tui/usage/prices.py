@@ -27,6 +27,8 @@ class Prices:
             price = price.model_copy(
                 update={"tiers": (), **rates.model_dump(include=set(Rates.model_fields))}
             )
+        # pi logs a negative cost for a router whose price varies.
+        logged = call.usd if call.usd and call.usd > 0 else None
         hours = price.off_peak if price else None
         usage = Usage(
             input=call.tokens - call.output,
@@ -35,7 +37,7 @@ class Prices:
             cache_written=call.cache_written,
             cache_written_long=call.cache_written_long,
             reasoning=min(call.reasoning, call.output),
-            usd=None if price else call.usd or None,
+            usd=None if price else logged,
             off_peak=bool(hours and hours.covers(datetime.fromtimestamp(call.time, UTC))),
         )
         return _surcharged(call, usage, price) if call.tier or call.region else usage, price

@@ -44,7 +44,7 @@ def read_usage(
     sums = _Sums(logs, Prices(settings))
     for call, source in _bundled(chosen, sums.prices):
         sums.add(call, source, sessions[call.session])
-    return sums.summary(len(sessions))
+    return replace(sums.summary(len(sessions)), sessions_left_out=len(logs.sessions) - len(sessions))
 
 
 def _bundled(calls: Iterable[tuple[Call, Source]], prices: Prices) -> Iterator[tuple[Call, Source]]:
@@ -114,7 +114,7 @@ class _Sums:
         spend = spend_of(usage, price)
         if call.requests != 1:
             spend = replace(spend, calls=call.requests)
-        split.hides_reflection |= source.hides_reflection
+        split.hides_reflection |= call.time < source.hides_reflection_until
         self.not_recorded |= source.not_recorded
         self.by_model[project, source.agent, call.model] += call.tokens
         self.cache_written += call.cache_written

@@ -102,6 +102,8 @@ class Learnt:
 @dataclass
 class Summary:
     sessions: int = 0
+    sessions_left_out: int = 0
+    """Those of other days or projects."""
     first: date | None = None
     last: date | None = None
     """The local days of the first and the last call."""

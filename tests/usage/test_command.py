@@ -158,6 +158,10 @@ def test_several_processes_give_the_figures_of_one(tmp_path):
     assert json.loads(one)["tokens"]["total"] == 6 * 1100 + 1005
 
 
+def test_a_filter_that_leaves_nothing_says_so(log, capsys):
+    assert "left out 1 session" in printed(capsys, log, "--project", "/elsewhere")
+
+
 def test_bad_input_and_an_empty_folder_are_explained(tmp_path, capsys):
     assert "No calls" in printed(capsys, tmp_path)
     assert main(["usage", str(tmp_path / "gone")]) == 2

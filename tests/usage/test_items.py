@@ -26,6 +26,8 @@ SKILL = ".agents/skills/lint/SKILL.md"
         ("Write", {"file_path": "/home/ann/.codex/worktrees/1/shop/.agents/skills/lint/a.py"}, ["lint"], []),
         ("Bash", {"command": f"cat {SKILL} > /tmp/copy"}, [], ["lint"]),
         ("Bash", {"command": f"cat >> AGENTS.md <<EOF\nSee {SKILL}\nEOF"}, ["/shop/AGENTS.md"], []),
+        ("Bash", {"command": "cat > a.py <<'EOF'\nRULES='AGENTS.md'\nEOF"}, [], []),
+        ("Bash", {"command": f"cat <<EOF >plan.md\nSee {SKILL}\nEOF\nrm CLAUDE.md"}, ["/shop/CLAUDE.md"], []),
         ("Bash", {"command": "ls .claude/skills/*/SKILL.md"}, [], []),
         ("shell", {"command": ["bash", "-lc", f"sed -i s/a/b/ {SKILL}"]}, ["lint"], []),
         ("exec", f'patch("*** Begin Patch\\n*** Add File: {SKILL}\\n+x")', ["lint"], []),

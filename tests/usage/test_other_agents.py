@@ -1,6 +1,7 @@
 """The logs of Codex, pi and Hermes."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from datetime import date
@@ -110,6 +111,12 @@ def test_pi_counts_branches_compactions_and_tools_but_no_copy(tmp_path):
     assert (found.split.carry, found.split.explore_recorded) == (None, True)
 
 
+def test_a_negative_cost_in_pis_log_is_no_price(tmp_path):
+    message = {"role": "assistant", "model": "auto", "usage": {"input": 10, "cost": {"total": -10}}}
+    total = summary_of(write_log(tmp_path / "s.jsonl", pi_row("a", message=message))).split.total
+    assert (total.usd, total.unpriced) == (0, 10)
+
+
 def test_pis_sections_are_carried_until_they_are_removed(tmp_path):
     sections = {
         "skills": "<skill><name>lint</name><location>/s/check/SKILL.md</location></skill>",
@@ -171,3 +178,71 @@ def test_an_older_hermes_that_is_running_is_read_and_its_review_is_not_recorded(
         running.execute("UPDATE sessions SET output_tokens = 600")
         found = summary_of(tmp_path)
     assert (found.split.total.tokens, found.split.explore_recorded) == (4501, False)
+
+
+def change(path, statement, *values):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(statement, values)
+
+
+def test_hermess_list_of_operations_writes_each_of_its_skills(tmp_path):
+    operations = [{"action": "create", "name": name, "content": f"Use {name}."} for name in ("one", "two")]
+    use = {"function": {"name": "skill_manage", "arguments": {"operations": operations}}}
+    change(hermes_database(tmp_path), "UPDATE messages SET tool_calls = ? WHERE id = 3", json.dumps([use]))
+    found = summary_of(tmp_path)
+    assert found.split.write.tokens == 1400 + 1401
+    [diff] = diff_of(*learnt(found)["two"].writes)
+    assert (diff.path, [line.text for line in diff.lines]) == ("two/SKILL.md", ["Use two."])
+
+
+def test_a_snapshot_of_hermess_database_adds_nothing(tmp_path):
+    (tmp_path / "a-snapshot").mkdir()
+    hermes_database(tmp_path / "a-snapshot")
+    review = {"session_id": "s", "model": "wise", "task": "background_review", "input_tokens": 5000}
+    hermes_database(tmp_path, review)
+    assert summary_of(tmp_path).split.total.tokens == 4201 + 5000
+
+
+@pytest.mark.parametrize("beside", [["-wal"], ["-wal", "-shm"]])
+@pytest.mark.parametrize("pending", [300, 0])
+def test_the_files_beside_hermess_database_are_read_through_a_link_and_left_alone(tmp_path, beside, pending):
+    copy = tmp_path / "copy"
+    copy.mkdir()
+    with closing(sqlite3.connect(hermes_database(tmp_path), isolation_level=None)) as running:
+        running.execute("UPDATE sessions SET output_tokens = output_tokens + ?1 WHERE ?1", [pending])
+        for ending in ("", *beside):
+            shutil.copy(tmp_path / f"state.db{ending}", copy)
+    (tmp_path / "link").symlink_to(copy / "state.db")
+    before = {path: path.read_bytes() for path in copy.iterdir()}
+    found = summary_of(tmp_path / "link")
+    missed = 0 if "-shm" in beside else pending
+    assert found.split.total.tokens == 4201 + pending - missed
+    assert any("newest calls" in note for note in found.not_recorded) == bool(missed)
+    assert {path: path.read_bytes() for path in copy.iterdir()} == before
+
+
+@pytest.mark.parametrize("cell", [5e246, "noon", None])
+def test_a_damaged_cell_of_hermess_costs_only_its_row(tmp_path, cell):
+    change(hermes_database(tmp_path), "UPDATE messages SET timestamp = ? WHERE id = 3", cell)
+    found = summary_of(tmp_path)
+    assert (found.split.total.tokens, found.unreadable_lines) == (4201, 1)
+
+
+def test_hermess_weeks_before_its_first_recorded_review_show_no_false_zero(tmp_path):
+    review = {"session_id": "new", "model": "wise", "task": "background_review", "input_tokens": 5000}
+    path = hermes_database(tmp_path, review)
+    for name, weeks in (("new", 8), ("newer", 9)):
+        insert = "INSERT INTO sessions (id, started_at, input_tokens) VALUES (?, ?, 10)"
+        change(path, insert, name, JULY + weeks * 7 * 86400)
+    found = summary_of(tmp_path)
+    assert [week.explore_recorded for week in found.weeks.values()] == [False, True, True]
+    assert any("review of Hermes's before 2026-08-2" in note for note in found.not_recorded)
+
+
+def test_the_same_tool_call_in_unrelated_sessions_of_hermess_is_no_copy(tmp_path):
+    path = hermes_database(tmp_path)
+    change(path, "INSERT INTO sessions (id, started_at, input_tokens) VALUES ('other', ?, 10)", JULY)
+    change(
+        path, "INSERT INTO messages SELECT 9, 'other', role, '', timestamp, tool_calls FROM messages LIMIT 1"
+    )
+    assert learnt(summary_of(tmp_path))["seen"].opened == 2

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from math import inf
 from pathlib import Path
 
 import msgspec
@@ -100,7 +101,7 @@ def places() -> list[Path]:
 
 
 def read(log: Log) -> None:
-    log.agent, log.hides_reflection = NAME, True
+    log.agent, log.hides_reflection_until = NAME, inf
     log.not_recorded |= {"Claude Code's background memory", _NO_INSTRUCTIONS}
     _Reader(log).read()
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +79,7 @@ def places() -> list[Path]:
 
 
 def read(log: Log) -> None:
-    log.agent, log.hides_reflection = NAME, True
+    log.agent, log.hides_reflection_until = NAME, inf
     log.not_recorded.add("Codex's background memory")
     _Reader(log).read()
 

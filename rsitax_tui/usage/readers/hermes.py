@@ -5,20 +5,23 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
+from datetime import date
+from math import inf
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, TypedDict
 
 import msgspec
 
 from rsitax_tui.core.chat import ToolCall, tool_calls_of
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.usage.items import Item, Touch, loaded_item, plain_path
-from rsitax_tui.usage.log import Call, Context, Held, Log, list_entries, size_of
+from rsitax_tui.usage.log import YEAR_3000, Call, Context, Count, Held, Log, list_entries, size_of
 
 NAME = "Hermes"
 DATABASE = "state.db"
 
 Record: TypeAlias = dict[str, Any]
+_Time: TypeAlias = Annotated[float, msgspec.Meta(gt=0, lt=YEAR_3000)]
 
 _REFLECTION = ("background_review", "curator")
 _COLUMNS = {
@@ -36,6 +39,28 @@ _INSTRUCTIONS = re.compile(
 _INVOKED = re.compile(r'\[\w+: The user has invoked the "([^"]+)" skill')
 
 
+class _Cells(TypedDict, total=False):
+    """The columns that are computed with. SQLite lets any cell hold anything."""
+
+    started_at: _Time
+    timestamp: _Time
+    last_seen: _Time | None
+    input_tokens: Count | None
+    cache_read_tokens: Count | None
+    cache_write_tokens: Count | None
+    output_tokens: Count | None
+    reasoning_tokens: Count | None
+    api_call_count: Count | None
+    actual_cost_usd: float | None
+    estimated_cost_usd: float | None
+    model: str | None
+    cwd: str | None
+    git_repo_root: str | None
+    system_prompt: str | None
+    prompt: str | None
+    tool_calls: str | None
+
+
 def places() -> list[Path]:
     home = typed_path(os.environ.get("HERMES_HOME") or "~/.hermes")
     return [home / DATABASE, *home.glob(f"profiles/*/{DATABASE}")]
@@ -43,19 +68,32 @@ def places() -> list[Path]:
 
 def read(log: Log) -> None:
     log.agent = NAME
-    # Even a read-only connection would leave files beside a database that nobody has open.
-    mode = "mode=ro" if Path(f"{log.path}-wal").exists() else "immutable=1"
-    with closing(sqlite3.connect(f"{log.path.absolute().as_uri()}?{mode}", uri=True)) as database:
+    with closing(sqlite3.connect(_address(log), uri=True)) as database:
         database.row_factory = sqlite3.Row
         database.text_factory = lambda text: text.decode(errors="replace")
         # One transaction, so that the sums and their parts are of the same moment.
         database.execute("BEGIN")
         reader = _Reader(log, database)
-        for session in reader.select("sessions", "ORDER BY started_at"):
+        for session in reader.select("sessions", "ORDER BY started_at, id"):
             reader.read_session(session)
-    if not any(call.background for call in log.calls.values()):
-        log.hides_reflection = True
+    if reader.first_review == inf:
         log.not_recorded.add("Hermes's background review, which older versions do not record")
+    elif any(call.time < reader.first_review for call in log.calls.values()):
+        log.not_recorded.add(
+            f"Any background review of Hermes's before {date.fromtimestamp(reader.first_review)}"
+        )
+    log.hides_reflection_until = reader.first_review
+
+
+def _address(log: Log) -> str:
+    """A plain read-only connection would create or change the files beside the database."""
+    path = log.path.resolve()
+    newest = Path(f"{path}-wal")
+    if newest.exists() and Path(f"{path}-shm").exists():
+        return f"{path.as_uri()}?mode=ro&readonly_shm=1"
+    if newest.exists() and newest.stat().st_size:
+        log.not_recorded.add("Hermes's newest calls, which are in a -wal file that lacks its -shm file")
+    return f"{path.as_uri()}?immutable=1"
 
 
 class _Reader:
@@ -64,21 +102,34 @@ class _Reader:
         self.database = database
         self.tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
         self.seen: set[int] = set()
+        self.origins: dict[str, str] = {}
+        """The session that each goes back to, through its parents."""
+        self.first_review = inf
 
     def select(self, table: str, clause: str, *values: object, columns: str = "*") -> Iterator[Record]:
         """Nothing, if this version has no such table."""
-        if table in self.tables:
-            yield from map(dict, self.database.execute(f"SELECT {columns} FROM {table} {clause}", values))
+        if table not in self.tables:
+            return
+        for row in map(dict, self.database.execute(f"SELECT {columns} FROM {table} {clause}", values)):
+            try:
+                msgspec.convert(row, _Cells)
+            except msgspec.ValidationError:
+                self.log.unreadable_lines += 1
+            else:
+                yield row
 
     def read_session(self, session: Record) -> None:
-        name = session["id"]
+        name, parent = session["id"], session.get("parent_session_id") or ""
+        self.origins[name] = self.origins.get(parent, parent or name)
         # A sub-agent and a branch name no folder.
-        inherited = self.log.projects.get(session.get("parent_session_id") or "", "")
+        inherited = self.log.projects.get(parent, "")
         self.log.projects[name] = plain_path(session.get("git_repo_root") or session.get("cwd") or inherited)
         own: list[Call] = []
         beside: list[Call] = []
         for row in self.select("session_model_usage", "WHERE session_id = ?", name):
             (own if row.get("task") in (None, "", "main") else beside).append(_sum(row, session))
+            if row.get("task") == "background_review":
+                self.first_review = min(self.first_review, session["started_at"])
         # The session's sums leave out the calls beside it, and hold some that no row by model has.
         rest = _sum(session, session)
         for part in own:
@@ -90,15 +141,15 @@ class _Reader:
         replies = list(self._replies(name))
         _share_out(max(own, key=lambda part: part.tokens), replies)
         for number, call in enumerate((*own, *beside, *replies)):
-            self.log.calls["", f"{name}/{number}"] = call
+            self.log.calls[str(self.log.path), f"{name}/{number}"] = call
 
     def _replies(self, session: str) -> Iterator[Call]:
         columns = "role, timestamp, tool_calls, substr(content, 1, 200) AS start, length(content) AS length"
         clause = "WHERE session_id = ? AND role IN ('user', 'assistant') ORDER BY id"
         invoked: tuple[Item, ...] = ()
         for row in self.select("messages", clause, session, columns=columns):
-            # Compaction and branching copy messages.
-            mark = hash(row["tool_calls"] or (row["timestamp"], row["start"]))
+            # Compaction and branching copy messages. Unrelated sessions may make the same tool call.
+            mark = hash((self.origins[session], row["tool_calls"] or (row["timestamp"], row["start"])))
             if mark in self.seen:
                 continue
             self.seen.add(mark)
@@ -119,14 +170,13 @@ class _Reader:
     def _use(self, call: Call, use: ToolCall) -> None:
         name, raw = f"{call.session}/{call.time}/{use.id}", use.raw_arguments.encode(errors="replace")
         given = use.arguments or {}
-        skill = Item("skill", str(given.get("name")).rpartition("/")[2])
         if use.name == "memory":
             memory = Item("memory", "USER.md" if given.get("target") == "user" else "MEMORY.md")
             self.log.add_touch(call, name, raw, Touch({memory: len(raw)}, []))
-        elif use.name == "skill_manage" and "name" in given:
-            self.log.add_touch(call, name, raw, Touch({skill: len(raw)}, []))
-        elif use.name == "skill_view" and "name" in given:
-            self.log.add_touch(call, name, raw, Touch({}, [skill]))
+        elif use.name == "skill_manage" and (skills := _skills_named(given)):
+            self.log.add_touch(call, name, raw, Touch(dict.fromkeys(skills, len(raw) // len(skills)), []))
+        elif use.name == "skill_view" and (skills := _skills_named(given)):
+            self.log.add_touch(call, name, raw, Touch({}, skills))
         else:
             self.log.add_use(call, name, use.name, raw)
 
@@ -145,6 +195,14 @@ class _Reader:
         context = Context()
         context.hold("prompt", sizes)
         return context.held
+
+
+def _skills_named(arguments: Record) -> list[Item]:
+    """Newer versions send a list of operations, each with its skill's name."""
+    operations = arguments.get("operations")
+    parts = [arguments, *operations] if isinstance(operations, list) else [arguments]
+    names = (str(part["name"]) for part in parts if isinstance(part, dict) and part.get("name"))
+    return list(dict.fromkeys(Item("skill", name.rpartition("/")[2]) for name in names))
 
 
 def _sum(row: Record, session: Record) -> Call:
