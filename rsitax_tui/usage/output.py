@@ -16,8 +16,8 @@ COST_NOT_WORTH = "Logs show what learning costs, and never whether it helps."
 _MOST_ROWS = 10
 
 
-def tokens(spend: Spend | None) -> str:
-    return NOT_RECORDED if spend is None else wording.tokens(spend)
+def tokens(spend: Spend | None, missing: str = NOT_RECORDED) -> str:
+    return missing if spend is None else wording.tokens(spend)
 
 
 def cost(spend: Spend | None) -> str:
@@ -114,7 +114,7 @@ def _learnt(title: str, learnt: Sequence[Learnt]) -> Table:
             each.item.name,
             each.item.kind,
             "" if each.unused else str(each.opened or "always"),
-            *(UNDEFINED if spend is None else tokens(spend) for spend in (each.writing, each.listing)),
+            *(tokens(spend, UNDEFINED) for spend in (each.writing, each.listing)),
             cost(each.cost if each.cost.tokens else None),
         ]
         for each in learnt

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from pathlib import Path
 
-from rsitax_tui.core.categories import Category
 from rsitax_tui.journal.events import Spend
 from rsitax_tui.ledger.formulas import ratio
 from rsitax_tui.usage.items import Item
@@ -39,10 +38,6 @@ class Split:
     @property
     def tax_rate(self) -> float | None:
         return ratio(self.tax.tokens, self.task.tokens)
-
-    def of(self, category: Category) -> Spend:
-        parts = {Category.TASK: self.task, Category.WRITE: self.write, Category.EXPLORE: self.explore}
-        return parts.get(category, Spend())
 
     def __add__(self, other: "Split") -> "Split":
         carried = [carry for carry in (self.carry, other.carry) if carry]

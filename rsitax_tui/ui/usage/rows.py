@@ -22,6 +22,7 @@ from rsitax_tui.usage.summary import Learnt, Split, Summary, Write
 
 _FIGURE_WIDTH = 9
 _DATE_WIDTH = 11
+_tokens = partial(output.tokens, missing=UNDEFINED)
 
 
 def meter_titles(summary: Summary) -> tuple[Content, Content]:
@@ -66,10 +67,6 @@ def _meter(split: Split, name: Piece, parts: Mapping[Category, Spend | None], wi
 def _cost(spend: Spend | None) -> str:
     """The notes say which models have no price."""
     return UNDEFINED if spend and spend.unpriced and not spend.usd else output.cost(spend)
-
-
-def _tokens(spend: Spend | None) -> str:
-    return UNDEFINED if spend is None else output.tokens(spend)
 
 
 def _columns(figures: Sequence[Piece]) -> Content:
