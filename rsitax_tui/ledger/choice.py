@@ -41,6 +41,8 @@ class Choice:
     lead: float = 0
     """The method's wins less its losses, less its extra cost counted in solved tasks."""
     needed: float = LEAD
+    rests_on_cost: bool = False
+    """Wins alone would not have made a lead. An arm with rare, dear rollouts looks cheap until one comes."""
 
     @property
     def is_clear(self) -> bool:
@@ -66,7 +68,10 @@ def choose(rounds: Sequence[Round]) -> Choice:
     lead, needed = round(sum(steps), 6), round(LEAD * max(variance_of(steps) / USUAL_VARIANCE, 1), 6)
     if len(rounds) < LEAD or (abs(lead) < needed and len(rounds) < MOST_TASKS):
         return Choice(None, len(rounds), lead, needed)
-    return Choice("method" if lead > 0 else "baseline", len(rounds), lead, needed)
+    wins = round(sum(ours.solved - theirs.solved for ours, theirs in rounds), 6)
+    if lead > 0:
+        return Choice("method", len(rounds), lead, needed, rests_on_cost=wins < LEAD)
+    return Choice("baseline", len(rounds), lead, needed, rests_on_cost=-wins < LEAD)
 
 
 def choice_between(run: Run, baseline: Run, rounds: Sequence[Round]) -> Choice:

@@ -34,6 +34,9 @@ _HOW_OFTEN_WRONG = (
     "Such a choice is wrong about 1 time in 30 if the true gap is 10 points and 1 in 7 if it is 5, "
     "and between equals it is a coin toss."
 )
+_RESTS_ON_COST = (
+    "This lead rests on cost, so it is wrong far more often if rare rollouts cost many times the usual."
+)
 
 
 @dataclass(frozen=True)
@@ -192,8 +195,10 @@ class VerdictText:
     def standing(self) -> str:
         """How often its choice is wrong, or how far off a choice is."""
         choice = self.verdict.choice
-        if not choice or choice.use:
-            return _HOW_OFTEN_WRONG if choice and choice.is_clear else _CLOSE_CALL
+        if not choice or (choice.use and not choice.is_clear):
+            return _CLOSE_CALL
+        if choice.use:
+            return f"{_HOW_OFTEN_WRONG} {_RESTS_ON_COST}" if choice.rests_on_cost else _HOW_OFTEN_WRONG
         leader = self.method if choice.lead > 0 else self.baseline
         lead = f"{leader} leads by {abs(choice.lead):.1f} solved tasks" if choice.lead else "Neither leads"
         ran_out = " The tasks ran out, so it takes a longer stream." if self.verdict.finished else ""

@@ -45,6 +45,7 @@ CHOICES = {
     "The same": Design(0),
     "As accurate, and 20% cheaper": Design(0, cost=0.8),
     "10 points better, with heavy-tailed costs": Design(0, gain=0.1, cost_noise=(1.5, 1.5)),
+    "10 points worse, and only its costs are heavy-tailed": Design(0, gain=-0.1, cost_noise=(1.5, 0.4)),
 }
 PARTS, WORTH = 12, 0.1
 # The last has a fifth of the first one's rollouts.
@@ -86,10 +87,11 @@ def show_verdicts(count):
 
 
 def show_choices(count):
-    print("\n| The file is | File chosen | Mean tasks | Gain or loss claimed |")
+    print("\n| The file is | File chosen | Wrong, with no warning | Mean tasks | Gain or loss claimed |")
     for seed, (name, design) in enumerate(CHOICES.items(), start=1):
         seen = choices(design, count, seed)
-        print(f"| {name} | {seen['method']:.1%} | {seen['tasks']:.0f} | {seen['gain']:.1%} |", flush=True)
+        chosen = f"{seen['method']:.1%} | {seen['misleading']:.1%}"
+        print(f"| {name} | {chosen} | {seen['tasks']:.0f} | {seen['gain']:.1%} |", flush=True)
 
 
 def show_ablations(count):

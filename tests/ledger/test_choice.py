@@ -47,6 +47,11 @@ def test_a_gap_of_ten_points_is_chosen_rightly_and_soon():
     assert better["tasks"] < 90 and worse["tasks"] < 90
 
 
+def test_rare_dear_rollouts_seldom_give_a_wrong_choice_without_a_warning():
+    seen = choices(Design(0, gain=-0.1, cost_noise=(1.5, 0.4)), 30)
+    assert seen["misleading"] <= 1 / 30 < seen["method"]
+
+
 def race(folder, ours, theirs, **options):
     runs = []
     for method, outcomes in (("Static", theirs), ("Fixed", ours)):
@@ -63,7 +68,13 @@ def test_tasks_after_the_deciding_one_do_not_count_and_the_lead_is_no_proof(tmp_
     # Six wins and no loss would pass the test for a race whose length was fixed beforehand.
     assert (verdict["tasks"], verdict["finished"], verdict["finding"]) == (6, True, "cannot_tell")
     opening = "Use Fixed (a choice, not proof). A task cost 10 tokens more with Fixed. Such a choice is wrong"
-    assert verdict["summary"].startswith(opening)
+    assert verdict["summary"].startswith(opening) and "rests on cost" not in verdict["summary"]
+
+
+def test_a_lead_that_wins_alone_would_not_have_made_says_so(tmp_path):
+    runs = race(tmp_path, "1" * 10 + "0" * 4, "1" * 14, until_decided=True)
+    (verdict,) = json.loads(render(runs, "json"))["verdicts"]
+    assert verdict["summary"].startswith("Use Static") and "This lead rests on cost" in verdict["summary"]
 
 
 def test_the_choice_is_the_same_whichever_arm_is_the_baseline(tmp_path):

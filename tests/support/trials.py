@@ -138,10 +138,16 @@ def until_decided(design, luck):
 
 
 def choices(design, count, seed=0):
-    """How often the method is chosen, after how many tasks, and how often a gain or a loss is claimed."""
+    """How often the method is chosen, after how many tasks, and how often a gain or a loss is claimed.
+
+    A choice is `misleading` if it is wrong, and its verdict gives no warning.
+    """
     luck = np.random.default_rng(seed)
     races = [until_decided(design, luck) for _ in range(count)]
+    worse = "baseline" if design.gain > 0 or design.cost < 1 else "method" if design.gain < 0 else None
+    misleading = [choice.use == worse and choice.is_clear and not choice.rests_on_cost for choice, _ in races]
     return {
+        "misleading": float(np.mean(misleading)),
         "method": float(np.mean([choice.use == "method" for choice, _ in races])),
         "tasks": float(np.mean([choice.tasks for choice, _ in races])),
         "gain": float(np.mean([bool(found.gain.sign) for _, found in races])),
