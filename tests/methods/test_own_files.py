@@ -294,3 +294,30 @@ def test_pages_and_scripts_come_along_but_never_the_code(tmp_path, places, given
     assert set(wanted) <= set(give(found.state, places).files)
     assert "ANSWER" not in "".join(found.state.values())
     assert set(found.left_out) == set(code)
+
+
+@pytest.mark.parametrize("places", [OURS, CLAUDE])
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"SKILL.md": "See docs/how.md."},
+        {"SKILL.md": "For users of the tool.", "CLAUDE.md": "See docs/how.md."},
+        {"SKILL.md": "See docs/how.md.", ".claude/skills/tool": "->../.."},
+        {
+            ".claude/skills/tool/SKILL.md": "Look around.",
+            ".claude/skills/tool/code": "->../../../src",
+            ".claude/skills/tool/docs": "->../../../docs",
+        },
+    ],
+)
+def test_a_skill_does_not_bring_the_projects_code(tmp_path, files, places):
+    code = dict.fromkeys([".git/config", "pyproject.toml", "src/tool.py", "tests/expected.txt"], "TODAY")
+    state = read_own_files(write(tmp_path, {**code, "docs/how.md": "Like so.", **files}), places).state
+    assert "Like so." in state.values() and "TODAY" not in state.values()
+
+
+def test_a_skill_keeps_its_own_code_and_what_skills_share(tmp_path):
+    own = write(tmp_path / "own", {".git/config": "", "SKILL.md": "Fill it.", "lib/forms.py": "CODE"})
+    files = {"skills/a/SKILL.md": "Fill it.", "skills/a/lib": "->../shared", "skills/shared/forms.py": "CODE"}
+    sharing = write(tmp_path / "sharing", {".git/config": "", **files})
+    assert all("CODE" in read_own_files(each, CLAUDE).state.values() for each in (own, sharing))

@@ -23,6 +23,8 @@ from rsitax_tui.methods.fixed.project import Project, is_private
 
 POINTED_TO = "that they point to"
 
+_FROM_THE_TASK = "the code, and what describes it, come from each task"
+_MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml")
 _SKILL_FOLDERS = ("skills", "skill")
 _SCRIPT_FOLDERS = {"scripts", "script", *AGENT_FOLDERS}
 _CODE_FOLDERS = {"src", "lib", "test", "tests", "testdata", "__tests__"}
@@ -94,9 +96,21 @@ class Collector:
             main = project.child(skill, SKILL_FILE)
             if main and self.take(main, f"{place}/{SKILL_FILE}"):
                 self.roles[place] = "skill"
+                if holds_code(skill):
+                    project.leave_out(skill, _FROM_THE_TASK)
+                    continue
                 for path in project.files_below(skill):
-                    if path != main:
+                    if path != main and not self._belongs_to(skill, path):
+                        project.leave_out(path, _FROM_THE_TASK)
+                    elif path != main:
                         self.take(path, f"{place}/{path.relative_to(skill).as_posix()}")
+
+    def _belongs_to(self, skill: Path, path: Path) -> bool:
+        """A link may lead out of a skill to what skills share, or to a page or a script, but not to code."""
+        real = path.resolve()
+        name = self.project.name(real)
+        is_shared = not {*_SKILL_FOLDERS, *AGENT_FOLDERS}.isdisjoint(name.split("/"))
+        return real.is_relative_to(skill.resolve()) or is_shared or _is_guidance(name)
 
     def take(self, path: Path, target: str, role: str | None = None) -> bool:
         project = self.project
@@ -143,9 +157,9 @@ class Collector:
             return target
         if not (imported or project.shares(path)):
             return None
-        if not _is_guidance(project.name(path)):
+        if not _is_guidance(project.name(path.resolve())):
             if imported and project.allows(path):
-                project.leave_out(path, "the code, and what describes it, come from each task")
+                project.leave_out(path, _FROM_THE_TASK)
             return None
         if not self.take(path, target, POINTED_TO):
             return None
@@ -179,6 +193,11 @@ class Collector:
             return name
         self.files[reader] = self.files[reader].replace(f"@{name}", f"@{way}")
         return way
+
+
+def holds_code(folder: Path) -> bool:
+    """Whether it is a program's checkout. A SKILL.md at its top does not make the program part of a skill."""
+    return (folder / ".git").exists() and any((folder / name).is_file() for name in _MANIFESTS)
 
 
 def _is_script(path: str) -> bool:

@@ -17,7 +17,7 @@ from rsitax_tui.core.agent_files import (
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import repository_of
 from rsitax_tui.core.state import State
-from rsitax_tui.methods.fixed.collecting import Collector
+from rsitax_tui.methods.fixed.collecting import Collector, holds_code
 from rsitax_tui.methods.fixed.converting import Converter, finds_by_itself
 from rsitax_tui.methods.fixed.method import LISTED_SKILLS
 from rsitax_tui.methods.fixed.project import Project, is_private
@@ -72,14 +72,15 @@ def _collect(path: Path, real: Path, places: AgentPlaces) -> tuple[Collector, li
     project = Project(_root_of(real if real.is_dir() else real.parent), named=real)
     found = Collector(project, project.root, places)
     name = path.name if path.name in AGENT_FOLDERS else real.name
-    marks = (".git", nested_name(places), *INSTRUCTION_FILES, *AGENT_FOLDERS)
     if not real.is_dir():
         return found, [path.name] if found.take(real, path.name, "instructions") else []
-    if project.child(real, SKILL_FILE):
+    marks = (nested_name(places), *INSTRUCTION_FILES, *AGENT_FOLDERS)
+    has_agent_files = any(project.child(real, mark) for mark in marks)
+    if project.child(real, SKILL_FILE) and not (has_agent_files and holds_code(real)):
         found.take_skills(real, _skills_path(project, real, f"{LISTED_SKILLS}/{name}"))
     elif name in AGENT_FOLDERS:
         found.take_agent_folder(real, name)
-    elif any(project.child(real, mark) for mark in marks):
+    elif has_agent_files or project.child(real, ".git"):
         found = Collector(project, real, places)
         found.take_project()
         if not (skill_folders(found.files) or finds_by_itself(places.skills, found.files, places)):
