@@ -67,7 +67,9 @@ def test_it_can_choose_between_a_file_and_the_same_without_a_part(command):
 
 
 def test_a_run_stops_when_its_rival_fails(command, server):
-    server.answer = lambda request: diligent(request) if "DONE-TXT" in request.text else Reply(status=401)
+    server.answer = lambda request: (
+        diligent(request) if "DONE-TXT" in request.text else Reply(fault="bad_key")
+    )
     assert main([*command, "--parallel", "2"]) == 1
     assert max(open_run(path).done for path in saved_runs()) == 2
 
@@ -91,3 +93,18 @@ def test_a_frozen_state_may_race(tmp_path):
     options = ["--method", "static,srn", "--state", str(tmp_path / "note.md"), "--freeze", "--limit", "2"]
     assert main(["run", "--until-decided", *options]) == 0
     assert outcome()[0]["choice"] == {"use": None, "tasks": 2}
+
+
+def test_no_task_is_skipped_beside_a_rival_that_finished_far_ahead(command, server):
+    def lacking_the_file(reply):
+        server.answer = lambda request: completing() if "DONE-TXT" in request.text else reply
+
+    lacking_the_file(Reply(fault="bad_key"))
+    assert main([*command, "--limit", "4", "--parallel", "8"]) == 1
+    assert sorted(open_run(path).status for path in saved_runs()) == ["failed", "finished"]
+    lacking_the_file(completing())
+    # The first request is slow, so that the second task ends before the first.
+    server.queue(completing(delay_s=2))
+    (failed,) = (path for path in saved_runs() if open_run(path).status == "failed")
+    assert main(["resume", str(failed), "--parallel", "2"]) == 0
+    assert open_run(failed).done == len(open_run(failed).tasks)

@@ -32,7 +32,9 @@ class Referee:
             return True  # It comes from the file, unless the user asked to have it run again.
 
         def is_due() -> bool:
-            return position <= self._so_far.tasks + ahead
+            # The rival may have run with more at a time, and be further ahead.
+            rival_has_it = any(each.run.task(position).outcome for each in self._followers.values())
+            return rival_has_it or position <= self._so_far.tasks + ahead
 
         await self._changes.until(lambda: is_due() or self.decided or bool(self.ended))
         return is_due() and not self.decided

@@ -109,7 +109,8 @@ class StreamLoop:
 
     async def _score(self, batch: list[TaskSlot], lab: ChainLab, state: State) -> list[Attempt]:
         # Briefing no further ahead than this keeps memory flat on a long stream.
-        room = asyncio.Semaphore(self._context.spec.parallel)
+        parallel = self._context.spec.parallel
+        room = asyncio.Semaphore(parallel)
         attempts: list[Attempt] = []
 
         async def score(rollout: Rollout) -> None:
@@ -121,7 +122,7 @@ class StreamLoop:
         async with asyncio.TaskGroup() as group:
             for slot in batch:
                 await room.acquire()
-                if not await self._is_needed(slot):
+                if self._referee and not await self._referee.admits(self._path, slot.position, parallel):
                     room.release()
                     continue
                 lab.at_task(slot.position)
@@ -129,19 +130,19 @@ class StreamLoop:
                 if self._not_started and self._not_started[0] is slot:
                     self._not_started.popleft()
                 group.create_task(score(dataclasses.replace(rollout, on_ready=self._prepare_next)))
+        # Only now, or the rollouts under way would be cut off and paid for again.
+        if self._referee and len(attempts) < len(batch):
+            await self._stop_with_rival(self._referee)
         lab.solved |= {run.task.position: run.solved if run.scored else None for run in attempts}
         return sorted(attempts, key=lambda attempt: attempt.task.position)
 
-    async def _is_needed(self, slot: TaskSlot) -> bool:
+    async def _stop_with_rival(self, referee: Referee) -> None:
         """If the rival has stopped short of a choice, the run stops likewise, and this never returns."""
-        referee, control = self._referee, self._context.control
-        if not referee or await referee.admits(self._path, slot.position, self._context.spec.parallel):
-            return True
+        control = self._context.control
         for halt in referee.ended.values():
             if halt.status != "finished" and not referee.decided:
                 control.halt(dataclasses.replace(halt, grace_s=None))
                 await control.gate(for_call=False)
-        return False
 
     async def _briefed(self, slot: TaskSlot, lab: ChainLab, state: State) -> Rollout:
         spec = self._context.spec
