@@ -60,15 +60,17 @@ def find_run(reference: str) -> Path:
 
 def _named(name: str) -> list[Path]:
     """Oldest first. A whole id is never taken for a name, so every run can be reached."""
-    runs, wanted, found = saved_runs(), one_line(name).casefold(), []
+    runs, wanted = saved_runs(), one_line(name).casefold()
+    began: dict[Path, float] = {}
     if not wanted or any(run.stem == wanted for run in runs):
         return []
     for run in reversed(runs):
         # A damaged file must not hide the others.
         with contextlib.suppress(InputError):
             if one_line(Journal(run).name() or "").casefold() == wanted:
-                found.append(run)
-    return found
+                began[run] = Journal(run).entries(limit=1)[0].at
+    # The first run of a race is its baseline, so the order must not depend on which one ended first.
+    return sorted(began, key=began.__getitem__)
 
 
 def _stored_id(path: Path) -> str:
