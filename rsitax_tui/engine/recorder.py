@@ -69,6 +69,8 @@ class OpenStep:
     lost_tokens: int = 0
     finished: bool = False
     outcome: Outcome | None = None
+    carried: Carried | None = None
+    """Known once it has ended."""
 
     def finish(self, outcome: Outcome | None = None) -> None:
         self.finished, self.outcome = True, outcome
@@ -151,13 +153,14 @@ class StepRecorder:
             step.lost_tokens += spend.tokens
 
     def _end(self, step: OpenStep) -> StepEnded:
+        step.carried = self._carried(step)
         ended = StepEnded(
             step=step.id,
             spend=step.spend,
             abandoned=not step.finished,
             lost_tokens=step.lost_tokens,
             outcome=step.outcome,
-            carried=self._carried(step),
+            carried=step.carried,
         )
         self.append(ended, step.place)
         self.history.count(step.started, ended)

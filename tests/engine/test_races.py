@@ -1,5 +1,6 @@
 """One command resumes a whole race."""
 
+import os
 import re
 import shlex
 
@@ -11,7 +12,7 @@ from rsitax_tui.journal.library import find_runs, saved_runs
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.study import Study
-from tests.support.model import as_options, diligent, served, write_stream
+from tests.support.model import as_options, completing, diligent, served, write_stream
 from tests.support.runs import carry_out
 
 
@@ -69,3 +70,31 @@ async def test_a_made_up_name_never_stands_in_for_a_method():
     (static, _), (_, srn) = (map(open_run, await carry_out(*orders)), map(open_run, await carry_out(*orders)))
     assert static.name != srn.name
     assert run_labels([static, srn]) == ["Static", "SRN"]
+
+
+def test_an_ablation_stops_early_if_no_part_reaches_the_model(tmp_path, server, capsys):
+    server.answer = lambda request: completing(input=900, output=100, cached=0)
+    for number in range(8):
+        (folder := tmp_path / "project" / f"part{number}").mkdir(parents=True)
+        (folder / "AGENTS.md").write_text(f"A rule for the folder with the number {number}.")
+    (tmp_path / "project/.git").mkdir()
+    spec = served(server, write_stream(tmp_path, 13), method="fixed", state=str(tmp_path / "project"))
+    assert main(["run", *as_options(spec), "--ablate", "--parallel", "1", "--name", "unsent"]) == 1
+    assert "held any part of your files" in capsys.readouterr().err
+    assert max(open_run(path).done for path in saved_runs()) == 10
+    assert main(["resume", "unsent"]) == 0
+    assert [open_run(path).done for path in saved_runs()] == [13, 13]
+
+
+def test_the_first_version_stays_the_baseline_whichever_ended_last(tmp_path, server):
+    server.answer = lambda request: completing()
+    states = []
+    for name in ("old.md", "new.md"):
+        (tmp_path / name).write_text(f"The rules of {name}.")
+        states += ["--state", str(tmp_path / name)]
+    spec = served(server, write_stream(tmp_path, 1), method="fixed", name="pr")
+    assert main(["run", *as_options(spec), *states]) == 0
+    for path in saved_runs():
+        os.utime(path, (0, 2 if "old.md" in open_run(path).label else 1))
+    (verdict,) = Study([open_run(path) for path in find_runs(["pr"])]).verdicts
+    assert [run.label for run in verdict.pairs[0]] == ["Fixed new.md", "Fixed old.md"]

@@ -9,9 +9,11 @@ from rsitax_tui.core.text import printable
 from rsitax_tui.engine.control import ChangeSignal, RunControl
 from rsitax_tui.engine.history import History
 from rsitax_tui.engine.loop.scoring import NotScored
-from rsitax_tui.journal.events import Cause, Outcome
+from rsitax_tui.journal.events import Carried, Cause, Outcome
 
 TASKS_IN_A_ROW = 3
+TASKS_WITH_NO_PART = 10
+"""More, since an agent sends some files only once it works where they apply."""
 _SHOWN_CHARACTERS = 600
 _NONE_SCORED = (
     "The last {count} tasks could not be scored, so the run stopped before paying for more. "
@@ -20,6 +22,10 @@ _NONE_SCORED = (
 _NONE_WORKED = (
     "Every task so far has ended in a crash or an error, so the run stopped before paying for more. "
     "If the setup is at fault, mend it and start a new run. Otherwise resume. The last of them: {reason}"
+)
+_NO_PART_SENT = (
+    f"No request of the first {TASKS_WITH_NO_PART} tasks held any part of your files, so the run stopped "
+    "before paying for more. Check where this agent looks for them. If later tasks will use them, resume."
 )
 
 
@@ -49,6 +55,9 @@ class EarlyStop:
         self._a_task_worked = not all(map(_met_a_fault, outcomes))
         self._tried = set(history.abandoned_keys)
         self._faults: deque[Outcome] = deque(maxlen=TASKS_IN_A_ROW)
+        # It is asked once, so a run that has come further goes on.
+        self._awaits_a_part = bool(history.method.dealt_parts) and len(outcomes) < TASKS_WITH_NO_PART
+        self._with_no_part = 0
         self._control = control
         self._under_way = self._waiting = 0
         self._changes = ChangeSignal()
@@ -89,6 +98,12 @@ class EarlyStop:
             self._faults.clear()
             self._a_task_worked = True
 
+    def saw_parts(self, carried: Carried | None) -> None:
+        if carried and any(part.sent != "none" for part in carried.parts):
+            self._awaits_a_part = False
+        elif carried:
+            self._with_no_part += 1
+
     async def before_rollout(self) -> None:
         """Asks the user if a fault keeps repeating. With nobody to ask, it never returns."""
         if self._repeating():
@@ -96,9 +111,12 @@ class EarlyStop:
                 await self._changes.until(lambda: not self._under_way or not self._repeating())
         if repeating := self._repeating():
             self._faults.clear()
+            self._awaits_a_part = False
             await self._control.pause_or_fail(*repeating)
 
     def _repeating(self) -> tuple[Cause, str] | None:
+        if self._awaits_a_part and self._with_no_part >= TASKS_WITH_NO_PART:
+            return "sandbox", _NO_PART_SENT
         if len(self._faults) < TASKS_IN_A_ROW:
             return None
         last = self._faults[-1]

@@ -70,6 +70,7 @@ async def roll_out(context: RunContext, rollout: Rollout) -> Attempt:
         held.enter_context(context.control.working())
         await context.early_stop.before_rollout()
         step = await _despite_outages(context, rollout)
+        context.early_stop.saw_parts(step.carried)
         context.gateway.admission.rollout_cost.measured(step.spend)
     context.recorder.writer.checkpoint()
     assert step.outcome is not None
