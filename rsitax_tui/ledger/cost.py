@@ -10,6 +10,8 @@ from rsitax_tui.core.errors import InputError
 from rsitax_tui.journal.events import Carried, StepId
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.carrying import measure_carried
+from rsitax_tui.ledger.caveats import caveats
+from rsitax_tui.ledger.pairing import paired_tasks
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step, Tally
@@ -46,9 +48,22 @@ class Extra:
         return Extra(self.tokens.plus(other.tokens, times), usd, self.seconds.plus(other.seconds, times))
 
 
-def split_of(run: Run) -> Extra:
-    """All that one run has spent. With no baseline to measure against, its carrying is an estimate."""
-    return _split(run, run.spend, {})
+def split_of(run: Run, baseline: Run | None = None) -> Extra:
+    """All that one run has spent. Its carrying is measured against the baseline, as a verdict's is.
+
+    On a task that no baseline has ended, it is an estimate.
+    """
+    return _split(run, run.spend, _openings(baseline, _also_done_bare(run, baseline)) if baseline else {})
+
+
+def is_measured(run: Run, baseline: Run | None) -> bool:
+    """Whether the carrying in `split_of` comes from the provider's counts alone."""
+    return bool(baseline and len(_also_done_bare(run, baseline)) == run.done)
+
+
+def _also_done_bare(run: Run, baseline: Run) -> list[tuple[Task, Task]]:
+    """Another agent's or model's requests say nothing of ours."""
+    return paired_tasks(run, baseline)[0] if baseline.is_plain and not caveats([run, baseline]) else []
 
 
 def carrying_of(run: Run, task: Task, characters: int) -> tuple[float, float]:
@@ -71,10 +86,14 @@ def extra_over(
     run: Run, spend: Tally, baseline: Run, baseline_spend: Tally, tasks: Iterable[tuple[Task, Task]]
 ) -> Extra:
     """`spend` less `baseline_spend`, where both are those of the paired `tasks`."""
-    is_steady = baseline.method.learns == "nothing"
-    bare = {ours.position: theirs for ours, theirs in tasks} if is_steady else {}
-    openings = {position: carried_by(baseline, task.step) for position, task in bare.items() if task.step}
-    return _split(run, spend, openings).plus(_split(baseline, baseline_spend, {}), times=-1)
+    ours = _split(run, spend, _openings(baseline, tasks))
+    return ours.plus(_split(baseline, baseline_spend, {}), times=-1)
+
+
+def _openings(baseline: Run, tasks: Iterable[tuple[Task, Task]]) -> dict[int, Carried | None]:
+    if baseline.method.learns != "nothing":
+        return {}
+    return {ours.position: carried_by(baseline, theirs.step) for ours, theirs in tasks if theirs.step}
 
 
 def _split(run: Run, spend: Tally, bare: Mapping[int, Carried | None]) -> Extra:

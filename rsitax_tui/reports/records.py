@@ -41,7 +41,7 @@ def comparison_record(runs: Sequence[Run], baseline: Run | None = None) -> Recor
     study, labels = Study(runs, baseline), dict(zip(runs, variant_labels(runs), strict=True))
     return {
         "format": FORMAT,
-        "runs": [run_record(run) for run in runs],
+        "runs": [run_record(run, study.baseline_of(run)) for run in runs],
         **{key: records(study) for key, records in ACROSS_RUNS.items()},
         "left_out": [
             {"run": run.id, "label": labels[run], "reason": why} for run, why in study.left_out.items()
@@ -49,7 +49,7 @@ def comparison_record(runs: Sequence[Run], baseline: Run | None = None) -> Recor
     }
 
 
-def run_record(run: Run) -> Record:
+def run_record(run: Run, baseline: Run | None = None) -> Record:
     outlook, together = forecast(run), all_reliefs(run)
     return {
         "format": FORMAT,
@@ -62,7 +62,7 @@ def run_record(run: Run) -> Record:
         "fork": run.fork and {"parent": run.fork.parent, "after": run.fork.after},
         **_lists(run, "tasks", "updates"),
         "usd_tax_rate": run.usd_tax_rate,
-        **split_columns("whole").record(split_of(run)),
+        **split_columns("whole").record(split_of(run, baseline)),
         "oracle": run.is_oracle,
         "rules_change_at": [task.position for task in run.tasks if task.rules_change],
         **_lists(run, "learning_curve", "stages", "categories", "artifacts", "skills"),

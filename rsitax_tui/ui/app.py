@@ -112,9 +112,7 @@ class RsitaxApp(BaseApp):
                     self.give_up(error)
                 return
             self.install_screen(screen, f"run-{id(screen)}")
-        screen.playback.join_race(
-            self.race if self._last_list == "compare" else None, keep_playhead=bool(position)
-        )
+        screen.playback.join_race(self.race if self._last_list == "compare" else None)
         self.view, self.opened = "run", list(dict.fromkeys([*self.opened, screen.path]))
         self.last_run = screen.path
         self._show(screen)

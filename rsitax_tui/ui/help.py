@@ -18,11 +18,18 @@ from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, cell
 
 _COLUMN, _KEYS = 42, 12
 _PURPOSES = {
-    Category.TASK: "solving the scored tasks",
-    Category.VERIFY: "re-runs that test a change",
-    Category.EXPLORE: "searching for a change",
-    Category.WRITE: "writing the change down",
-    Category.OTHER: "the rest of the tax",
+    Category.TASK: "spent on the scored tasks",
+    Category.VERIFY: "tax: re-runs to test a change",
+    Category.EXPLORE: "tax: searching for a change",
+    Category.WRITE: "tax: writing the change down",
+    Category.OTHER: "tax: all the rest of it",
+}
+_WORDS = {
+    "state": "what the agent has learned",
+    "update": "a pause to change the state",
+    "chain": "tasks that share one state",
+    "carrying": "work that sends the state",
+    "unused": "tax that reached no later task",
 }
 _MARKS = (
     (
@@ -56,10 +63,11 @@ class Help(Dialog[None]):
     def _columns(self, width: int) -> list[Content]:
         keys = app_of(self).keys
         tokens = [
-            (symbols.glyph(category) + f" {category.value}", text) for category, text in _PURPOSES.items()
+            (symbols.glyph(category) + f" {category.label}", text) for category, text in _PURPOSES.items()
         ]
         sections = [
-            _section("Tokens: tax rate = the rest / task", tokens),
+            _section("Tokens: tax rate = tax / work", tokens),
+            _section("Words", [(Content(word), text) for word, text in _WORDS.items()]),
             _section("Marks", _MARKS),
             *(
                 _section(title, [(_keys(keys[name]), key.meaning) for name, key in group.items()])

@@ -49,7 +49,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "zoom": Action("f", "zoom the pane"),
         "diff": Action("d", "side by side, or diff/full"),
         "request": Action("v", "the exact request"),
-        "chart": Action("c", "next chart"),
+        "chart": Action("c", "next chart, or page of Tax"),
     },
     "Steer": {
         "pause": Action("p", "pause or play"),
@@ -59,7 +59,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "stop": Action("x", "stop, after asking"),
         "retry": Action("r", "retry, resume, run again"),
         "replay": Action("R", "replay a saved run or race"),
-        "fork": Action("b", "fork at the playhead"),
+        "fork": Action("b", "fork after the task shown"),
         "options": Action("O", "a new run's options"),
         "parameters": Action("P", "a method's parameters"),
         "rename": Action("N,f2", "rename a run"),

@@ -154,7 +154,7 @@ async def test_a_lane_opened_mid_replay_shows_that_moment_and_steers_the_race(fr
         await user.sees("[3 State]", "REPLAY PAUSED", "/5 solved", "v0 → v1")
         assert "v2" not in user.text
         await user.press("1", "h", "h")
-        await user.sees("AT TASK 4", "REPLAY PAUSED")
+        await user.sees("REWOUND TO TASK 4", "REPLAY PAUSED")
         await user.press("escape", ".")
         await user.until(lambda: race.progress > 5)
         await user.sees("esc race")

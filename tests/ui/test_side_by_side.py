@@ -56,7 +56,7 @@ async def test_one_key_steps_through_the_disagreements_and_any_two_runs_can_be_p
         await user.sees("Task 8 · both solved it", "Static ✗")
         assert user.line("turn ·").index("SRN") < user.line("turn ·").index("EvoSkill")
         await user.press("2")
-        await user.sees("[2 Tasks]", "EvoSkill", "AT TASK 8")
+        await user.sees("[2 Tasks]", "EvoSkill", "▸   8 ✓ task-8", "11/16 solved")
 
 
 async def test_a_race_under_way_offers_only_the_tasks_that_both_have_ended():

@@ -9,6 +9,7 @@ from textual.content import Content
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import UNDEFINED, counted, duration
+from rsitax_tui.core.options import SIMULATED
 from rsitax_tui.core.text import one_line
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, summed, whole_score
@@ -98,7 +99,7 @@ def run_line(run: ListedRun, marked: bool, width: int) -> Content:
         (_when(run.started_at), MUTED),
         (run.name, "bold"),
         run.stream,
-        run.backbone,
+        "" if run.backbone == SIMULATED else run.backbone,
         (run.seed, MUTED),
         run.status,
     )

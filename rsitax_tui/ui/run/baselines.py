@@ -18,6 +18,7 @@ from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import prepare_verdicts
 from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.run.playback import Playback
 
 _MOST_BASELINES = 20
 _REFRESH_S = 5
@@ -26,7 +27,8 @@ _REFRESH_S = 5
 class Baselines:
     """Those of one run, which its tabs share."""
 
-    def __init__(self) -> None:
+    def __init__(self, playback: Playback) -> None:
+        self._playback = playback
         self.alike: list[Run] | None = None
         """None until they have been looked for."""
         self.chosen: Run | None = None
@@ -53,14 +55,24 @@ class Baselines:
         kept = next((other for other in alike if self.chosen and other.path == self.chosen.path), None)
         self.alike, self.chosen = alike, kept or _natural_baseline(run, alike)
 
+    @property
+    def current(self) -> Run | None:
+        """The chosen one, at the moment that is on screen."""
+        return self.chosen and self._as_replayed(self.chosen)
+
+    def _as_replayed(self, run: Run) -> Run:
+        replay = self._playback.replay
+        return replay.runs.get(run.path, run) if replay else run
+
     def verdict(self, run: Run) -> VerdictText | None:
         """As the report on its race would give it."""
-        baseline, key = self.chosen, (run, run.revision, self.chosen)
+        baseline, replay = self.current, self._playback.replay
+        key = run, run.revision, baseline, replay and replay.moment
         if key != self._verdict[0]:
             text = None
             if baseline:
                 race = [other for other in self.alike or () if _in_one_race(run, other.started)]
-                study = Study(list(dict.fromkeys([run, baseline, *race])))
+                study = Study(list(dict.fromkeys([run, baseline, *map(self._as_replayed, race)])))
                 text = VerdictText(study.verdict_on(run, baseline), *run_labels([run, baseline]))
             self._verdict = key, text
         return self._verdict[1]

@@ -11,6 +11,7 @@ from textual.widgets import TextArea
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.folders import data_folder
+from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE
 from rsitax_tui.core.text import printable
 from rsitax_tui.core.userfiles import validated
@@ -53,11 +54,11 @@ class Editor(Dialog[str]):
 
 
 class ForkDialogs:
-    def __init__(self, app: BaseApp, playback: Playback) -> None:
+    def __init__(self, app: BaseApp, playback: Playback, place: Place | None) -> None:
         self._app, self._journal = app, playback.journal
         self._run = run = playback.latest
         scored = next((index for index, task in enumerate(run.tasks) if not task.outcome), len(run.tasks))
-        wanted = playback.whole.done if playback.playhead is None else playback.playhead.position
+        wanted = playback.whole.done if place is None else place.position
         self._after = min(wanted, scored, len(run.tasks) - 1)
         self._version = run.tasks[self._after].version or run.version
         # A run file may come from anyone, so a method that it names by path is never imported here.
@@ -69,7 +70,7 @@ class ForkDialogs:
 
     def ask(self) -> None:
         shared = f"Shares the first {counted(self._after, 'task')} and state v{self._version.number}"
-        text = f"{shared}, at no cost. To fork elsewhere, move the playhead first."
+        text = f"{shared}, at no cost. To fork elsewhere, choose a task first."
         form = FormDialog(f"Fork after task {self._after}", self._fields(), self._accept, text)
         self._app.push_screen(form, self._answered)
 

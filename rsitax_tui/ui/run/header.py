@@ -47,7 +47,7 @@ def _summary(playback: Playback, width: int) -> Content:
     begun = sum(update.status != "waiting" for update in run.updates)
     figures: list[Piece] = [
         f"{run.solved}/{run.scored} solved",
-        Content.assemble("tax ", (tax_rate(run), "bold")),
+        Content.assemble("tax ", (tax_rate(run), "bold"), "" if run.tax_rate is None else " of work"),
     ]
     if run.active and run.updates:
         figures.insert(0, f"update {begun}/{len(run.updates)}")
@@ -58,7 +58,7 @@ def _summary(playback: Playback, width: int) -> Content:
         *([label(latest.name, "bold")] if latest.name else []),
         *(label(word, WARNING) for word in _conditions(latest)),
         label(latest.stream),
-        label(latest.solver, MUTED),
+        label(_solver(latest), MUTED),
         label(f"seed {latest.spec.seed}", MUTED),
     ]
     if is_recording(latest.path):
@@ -67,6 +67,13 @@ def _summary(playback: Playback, width: int) -> Content:
     while len(names) > 1 and joined(names).cell_length + joined(figures).cell_length >= width:
         names.pop()
     return spread(joined(names), joined(figures), width)
+
+
+def _solver(run: Run) -> str:
+    """The top bar already says that a run is simulated."""
+    if not run.started.models["agent"].simulated:
+        return run.solver
+    return run.agent if run.started.agent else ""
 
 
 def _conditions(run: Run) -> list[str]:
@@ -102,7 +109,7 @@ def _status(playback: Playback) -> Content:
 
 def _playhead_badge(playback: Playback) -> Content:
     return (
-        badge(f"AT {task_or_update_name(item).upper()}", "$primary")
+        badge(f"REWOUND TO {task_or_update_name(item).upper()}", "$primary")
         if (item := playback.at_playhead)
         else Content()
     )

@@ -44,7 +44,7 @@ class Live(Tab):
     def __init__(self, playback: Playback, states: StateReader, baselines: Baselines) -> None:
         self._trajectory = TranscriptPane(playback, self._draw_trajectory, id="trajectory")
         self._state_pane = Pane("state-pane")
-        self._meters = Meters(playback)
+        self._meters = Meters(playback, baselines)
         super().__init__(playback, [self._trajectory, self._state_pane], id="live")
         self._meters.can_focus = False
         self._folded_state = Lines(id="folded-state")

@@ -141,6 +141,11 @@ class Tab(Widget):
         return False
 
     @property
+    def place(self) -> Place | None:
+        """The task or update that it shows. Only the playhead rewinds the run, and a cursor never does."""
+        return self.playback.playhead
+
+    @property
     def is_on_a_line(self) -> bool:
         """The cursor is on a line of the state, whose origin can be opened."""
         return bool(self.active.current and isinstance(self.active.current.value, StateLine))

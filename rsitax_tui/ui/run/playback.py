@@ -76,11 +76,11 @@ class Playback:
         else:
             self.replay = None
 
-    def join_race(self, race: Replay | None, *, keep_playhead: bool) -> None:
+    def join_race(self, race: Replay | None) -> None:
         """Shows the run as it stands in that replay, if it is one of its lanes."""
         if race and self.journal.path in race.runs:
             self.replay = race
-            self.move_to(self.playhead if keep_playhead else None)
+            self.move_to(None)
         elif self.replay and self.replay.is_race:
             self.replay = None
 

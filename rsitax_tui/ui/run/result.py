@@ -66,8 +66,6 @@ def _verdict(run: Run, verdict: VerdictText | None, *, looking: bool) -> Iterato
         first, rest = "No verdict", "It needs a Static run of this stream and backbone."
     yield Row(label(first, "bold"), "verdict")
     yield note(rest)
-    if run.simulated:
-        yield Row(Content.styled("SIMULATED: this shows the accounting, and is no evidence.", WARNING))
 
 
 def _curve(chart: Chart, chosen: str, around: Sequence[Row], height: int, width: int) -> list[Content]:

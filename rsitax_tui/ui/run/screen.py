@@ -42,7 +42,7 @@ _FRAME_S = 0.1
 class RunScreen(PlayerScreen, inherit_bindings=False):
     """Raises InputError for a file that cannot be read.
 
-    `position` puts the playhead on that task. `artifact` is a change that Compare links to in State.
+    `position` is the task that Tasks opens on. `artifact` is a change that Compare links to in State.
     """
 
     CSS_PATH = "screen.tcss"
@@ -58,8 +58,8 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
         bind("step", "send('step')", "step"),
         bind("faster", "speed(2)", "speed"),
         bind("slower", "speed(0.5)", "speed"),
-        bind("previous_task", "task(-1)", "task"),
-        bind("next_task", "task(1)", "task"),
+        bind("previous_task", "task(-1)", "rewind"),
+        bind("next_task", "task(1)", "rewind"),
         bind("stop", "stop", "stop"),
         bind("rollout", "watch_rollout", "rollout"),
         bind("back", "back", "back"),
@@ -83,12 +83,11 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
         super().__init__()
         self.path, self.tab, self._linked = path, tab, artifact
         self.playback = playback = Playback(path)
-        playback.move_to(Place.of_task(position) if position else None)
         states = StateReader(playback.journal, playback.latest)
-        self.watched, self._baselines = playback.journal.path, Baselines()
+        self.watched, self._baselines = playback.journal.path, Baselines(playback)
         self._live, self._tasks, self._state = (
             Live(playback, states, self._baselines),
-            Tasks(playback),
+            Tasks(playback, position),
             StateTab(playback, states),
         )
         self._tabs: dict[str, Tab] = {
@@ -218,7 +217,7 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         link, origin = chosen.row.value, self.tab
         if isinstance(link, StateLine):
-            show_origin(app_of(self), lambda: self.playback, link, self.playback.playhead)
+            show_origin(app_of(self), lambda: self.playback, link, self._shown.place)
         elif isinstance(link, ToKey):
             # A key that this screen sent itself would stop here, and never reach the bindings.
             self.app.call_later(app_of(self).press, app_of(self).keys[link.action][0])
@@ -334,7 +333,7 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
 
     def action_fork(self) -> None:
         with self.reading():
-            ForkDialogs(app_of(self), self.playback).ask()
+            ForkDialogs(app_of(self), self.playback, self._shown.place).ask()
 
     def action_send(self, command: Command) -> None:
         if self.playback.replay:

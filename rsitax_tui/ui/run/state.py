@@ -1,6 +1,6 @@
 """The State tab: every version and candidate, why it won or lost, and a diff between any two."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 from typing import ClassVar
 
@@ -11,7 +11,8 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.place import START, Place
-from rsitax_tui.ledger.parts import Task
+from rsitax_tui.journal.events import Fact
+from rsitax_tui.ledger.parts import Task, Version
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.skills import SkillUse, skill_uses
 from rsitax_tui.ledger.steps import Tally
@@ -19,7 +20,7 @@ from rsitax_tui.reports.own_files import listing_cost
 from rsitax_tui.reports.wording import cost, tokens
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.labels import facts_line, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.labels import fact, facts_line, nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.run.diffs import DrawnDiff, StateReader
 from rsitax_tui.ui.run.history import HistoryEntry, history_of
 from rsitax_tui.ui.run.panes import (
@@ -36,7 +37,6 @@ from rsitax_tui.ui.run.panes import (
     pair,
 )
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.run.state_pane import table_rows
 from rsitax_tui.ui.run.summaries import latest_reruns
 from rsitax_tui.ui.symbols import CHANGED, UNCHANGED
 from rsitax_tui.ui.widgets.meter import breakdown
@@ -140,11 +140,15 @@ class StateTab(Tab):
         change: HistoryEntry = self._history.current.value
         return change
 
+    @property
+    def place(self) -> Place | None:
+        return update.place if (update := self._change.update) else self.playback.playhead
+
     def action_step(self, step: int) -> None:
         rows = self._history.rows
         index = next(index for index, row in enumerate(rows) if row is self._history.current)
         self._history.select(rows[min(max(index + step, 0), len(rows) - 1)].key)
-        self._moved()
+        self._draw_detail()
 
     def action_full(self) -> None:
         self._full = not self._full
@@ -159,7 +163,7 @@ class StateTab(Tab):
 
     def on_rows_highlighted(self, moved: Rows.Highlighted) -> None:
         if moved.rows is self._history:
-            self._moved()
+            self._draw_detail()
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         if chosen.rows is self._history:
@@ -177,12 +181,6 @@ class StateTab(Tab):
         else:
             self.activate(self._history)
 
-    def _moved(self) -> None:
-        if (update := self._change.update) and not self.playback.replay:
-            self._playhead = update.place
-            self.post_message(self.Moved(self._playhead))
-        self._draw_detail()
-
     def _draw_detail(self) -> None:
         run, change, pane = self.playback.whole, self._change, self._detail
         self._selector.display = not self._history.display
@@ -198,17 +196,13 @@ class StateTab(Tab):
         elif change.state and not body:
             body = [note("The two are the same." if base else "The state is empty.")]
         facts += [note(label(line)) for line in run.method.taken]
-        facts += _skill_rows(run) if change.version else []
+        facts += _skill_rows(run, change.version) if change.version else []
         subject = (change.key, title)
-        tables = map(table_rows, change.update.tables.values() if change.update else ())
-        sections = filter(None, [facts, *map(list, tables), body])
-        pane.show(
-            [row for section in sections for row in (BLANK, *section)][1:], restart=subject != self._shown
-        )
+        pane.show([*facts, *([BLANK] if facts and body else ()), *body], restart=subject != self._shown)
         if subject != self._shown:
             pane.select(difference.first_change, after=_LINES_AFTER_A_CHANGE if base else 0)
         where = f"Update {change.update.number}" if change.update and not change.state else ""
-        pane.set_titles(joined([where, label(title)]), difference.counts)
+        pane.set_titles(joined([where, label(title)]))
         self._shown = subject
 
     def to_copy(self) -> tuple[str, str]:
@@ -241,9 +235,7 @@ class StateTab(Tab):
     def _selector_line(self, change: HistoryEntry, width: int) -> Content:
         keys = [row.key for row in self._history.rows]
         where = f"update {change.update.number} " if change.update else ""
-        name = Content.assemble(
-            ("◂ ", MUTED), where, _mark(change), " ", label(change.name, "bold"), (" ▸", MUTED)
-        )
+        name = Content.assemble(("◂ ", MUTED), where, _mark(change), (" ▸", MUTED))
         back = f"{app_of(self).key_for('back')} {'returns' if self.origin else 'lists'}"
         hint = f"{keys.index(change.key) + 1} of {len(keys)} · {back}"
         return spread(name, (hint, MUTED), width)
@@ -293,13 +285,13 @@ def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
             "Note" if decision.verdict == "none" else decision.verdict.title(),
             Content.assemble(label(decision.reason), when),
         )
-        if decision.facts:
-            yield field("", facts_line(decision.facts))
+        if facts := _not_in(decision.reason, decision.facts):
+            yield field("", facts_line(facts))
     if artifact and (reruns := latest_reruns(run, artifact, change.update)):
         yield field("Tested", reruns)
     if change.spend.steps:
         spent = joined(
-            [breakdown(change.spend), cost(change.spend.total) if run.usd is not None else None], "   "
+            [breakdown(change.spend), cost(change.spend.total) if run.usd is not None else None], "  "
         )
         yield field("Cost", spent, ToCalls(change.name, change.spend))
     tasks = artifact.uses if artifact else change.version.tasks if change.version else []
@@ -312,9 +304,20 @@ def _facts(run: Run, change: HistoryEntry) -> Iterator[Row]:
         yield field("Given to", uses_of(run, artifact))
 
 
-def _skill_rows(run: Run) -> list[Row]:
-    """How often each skill was opened, and what listing it cost. A row leads to the tasks that opened it."""
-    if not (uses := skill_uses(run)):
+def _not_in(reason: str, facts: Mapping[str, Fact]) -> dict[str, Fact]:
+    """The facts that a reason does not give already."""
+    words = {word.strip(".,;:()") for word in reason.split()}
+    # A small count may be in a sentence by luck, and stand for something else.
+    return {
+        name: value
+        for name, value in facts.items()
+        if len(text := fact(name, value)) < 3 or text not in words
+    }
+
+
+def _skill_rows(run: Run, version: Version) -> list[Row]:
+    """How often each of its skills was opened, and what listing it cost. A row leads to those tasks."""
+    if not (uses := [use for use in skill_uses(run) if any(task.version is version for task in use.given)]):
         return []
     columns = "opened in".rjust(_OPENED_WIDTH) + "listing".rjust(_LISTING_WIDTH)
     return [BLANK, heading("Skills", (columns, MUTED)), *map(_skill_row, uses)]

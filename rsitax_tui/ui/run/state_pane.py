@@ -1,24 +1,24 @@
 """The state pane of the Live tab: what the method has now, and what it is trying."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
-from rsitax_tui.journal.events import TableShown
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.methods.ace.playbook import PLAYBOOK_FILE, Playbook
 from rsitax_tui.reports.wording import tokens
-from rsitax_tui.ui.labels import fact, in_words, nothing_learned, uses_of, verdict_of
+from rsitax_tui.ui.labels import nothing_learned, uses_of, verdict_of
 from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.history import HistoryEntry, changes_in
+from rsitax_tui.ui.run.method_tables import table_rows
 from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToVersion, heading, note, pair
 from rsitax_tui.ui.run.summaries import candidates, latest_reruns, update_title
 from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import MUTED, WARNING, cell, joined, label
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
 
 _SKILL_FILE = "/SKILL.md"
 _NEARLY_FULL = 0.9
@@ -144,33 +144,3 @@ def _gauge(size: int, limit: int, width: int) -> Content:
     figure = f" {size:,}/{limit:,} tokens"
     style = WARNING if size >= _NEARLY_FULL * limit else "$primary"
     return gauge(size / limit, max(width - len(figure), 4), style) + figure
-
-
-_GAP = "  "
-_LEAST_WIDTH = 4
-_MOST_WIDTH = 200
-
-
-def table_rows(table: TableShown) -> Iterator[Row]:
-    """The title heads the first column."""
-    names = list(dict.fromkeys(name for row in table.rows for name in row))
-    if names:
-        titles = [label(table.title[:1].upper() + table.title[1:], "bold")]
-        titles += [label(in_words(name), MUTED) for name in names[1:]]
-        lines = [titles, *([label(fact(name, row.get(name))) for name in names] for row in table.rows)]
-        widths = [
-            min(max(each.cell_length for each in column), _MOST_WIDTH) for column in zip(*lines, strict=True)
-        ]
-        numeric = [not any(isinstance(row.get(name), str) for row in table.rows) for name in names]
-        yield from (Row(partial(_table_line, line, widths, numeric)) for line in lines)
-
-
-def _table_line(
-    cells: Sequence[Content], widths: Sequence[int], numeric: Sequence[bool], room: int
-) -> Content:
-    fitted = list(widths)
-    while sum(fitted) + len(_GAP) * (len(fitted) - 1) > room and max(fitted) > _LEAST_WIDTH:
-        fitted[fitted.index(max(fitted))] -= 1
-    return Content(_GAP).join(
-        cell(each, width, right=right) for each, width, right in zip(cells, fitted, numeric, strict=True)
-    )

@@ -13,6 +13,7 @@ from rsitax_tui.reports.wording import tokens
 from rsitax_tui.ui.labels import in_words, verdict_of
 from rsitax_tui.ui.run.conversations import Conversation, conversations_of
 from rsitax_tui.ui.run.history import HistoryEntry, changes_in
+from rsitax_tui.ui.run.method_tables import table_rows
 from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToStep, ToVersion, heading, note, pair
 from rsitax_tui.ui.symbols import WAITING
 from rsitax_tui.ui.widgets.meter import breakdown
@@ -38,6 +39,8 @@ def conversation_row(conversation: Conversation) -> Row:
 def update_page(run: Run, update: Update) -> list[Row]:
     """What it decided, and every call that it made."""
     rows = [*candidates(run, update), BLANK]
+    for table in update.tables.values():
+        rows += [*table_rows(table), BLANK]
     if update.spend.steps:
         rows += [heading(f"After task {update.after}", breakdown(update.spend))]
         rows += map(conversation_row, conversations_of(run, update.spend.steps))

@@ -41,9 +41,13 @@ class Tasks(Tab):
         bind("diff", "screen.side_by_side", "side by side"),
         bind("filter", "filter", "filter"),
         bind("sort", "sort", "sort"),
+        bind("previous_task", "task(-1)", "task"),
+        bind("next_task", "task(1)", "task"),
+        bind("previous_update", "update(-1)", "update"),
+        bind("next_update", "update(1)", "update"),
     ]
 
-    def __init__(self, playback: Playback) -> None:
+    def __init__(self, playback: Playback, position: int | None) -> None:
         self._list = Pane("task-list", quiet=False)
         self._detail = TranscriptPane(playback, self._draw_detail, id="task-detail")
         super().__init__(playback, [self._list, self._detail], id="tasks")
@@ -58,6 +62,7 @@ class Tasks(Tab):
         """A conversation that a link led to, shown in place of the one under the list's cursor."""
         self._listed: Hashable = None
         self._playhead: Place | None = None
+        self._place = Place.of_task(position) if position else None
 
     def compose(self) -> ComposeResult:
         yield Horizontal(Vertical(self._list, self._box, id="task-column", classes="group"), self._detail)
@@ -66,6 +71,10 @@ class Tasks(Tab):
     def task_at_cursor(self) -> Task | None:
         item = self._list.current.value if self._list.current else None
         return item if isinstance(item, Task) else None
+
+    @property
+    def place(self) -> Place | None:
+        return self._place
 
     def show_calls(self, scope: ToCalls | None) -> None:
         self._scope, self._opened = scope, None
@@ -89,8 +98,8 @@ class Tasks(Tab):
             self._draw_list(restart=not isinstance(self._listed, tuple) or narrowed != self._listed[0])
             self._listed = listed
         if playback.playhead != self._playhead and not (self._scope or self._query):
-            self._opened = None
-            self._list.select(playback.playhead)
+            self._opened, self._place = None, playback.playhead
+            self._list.select(self._place)
         self._playhead = playback.playhead
         self._draw_detail()
 
@@ -134,6 +143,19 @@ class Tasks(Tab):
         self._order = (self._order + 1) % len(_ORDERS)
         self.redraw()
 
+    def action_task(self, step: int) -> None:
+        self._step_to(Task, step)
+
+    def action_update(self, step: int) -> None:
+        self._step_to(Update, step)
+
+    def _step_to(self, kind: type[Task | Update], step: int) -> None:
+        rows = list(self._list.rows)[::step]
+        ahead = rows[rows.index(self._list.current) + 1 :] if self._list.current else []
+        if row := next((row for row in ahead if isinstance(row.value, kind)), None):
+            self._list.select(row.key)
+            self._list.post_message(Rows.Highlighted(self._list, row))
+
     def on_input_changed(self, changed: Input.Changed) -> None:
         if (query := Query.parse(changed.value)) != self._query:
             self._query, self._found, self._opened = query, set(), None
@@ -148,11 +170,9 @@ class Tasks(Tab):
     def on_rows_highlighted(self, moved: Rows.Highlighted) -> None:
         if moved.rows is self._list:
             self._opened = None
-            if isinstance(moved.row.value, Task | Update) and not self.playback.replay:
-                self._playhead = moved.row.value.place
-                self.post_message(self.Moved(self._playhead))
-            else:
-                self._draw_detail()
+            if isinstance(moved.row.value, Task | Update):
+                self._place = moved.row.value.place
+            self.redraw_later()
 
     def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
         if chosen.rows is self._list:
@@ -217,7 +237,7 @@ class Tasks(Tab):
             title, joined([("searching…" if self._searching else "", WARNING), _ORDERS[self._order], aside])
         )
         if restart and not self._order:
-            self._list.select(self.playback.playhead)
+            self._list.select(self._place)
 
     def _draw_detail(self) -> None:
         pane, run = self._detail, self.playback.whole

@@ -1,131 +1,118 @@
-"""The Tax tab: where the tax went, what it bought, and what could have been saved."""
+"""The Tax tab: what the run paid, whether that was worth it, and where the tax went."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Horizontal
-from textual.content import Content
 
-from rsitax_tui.ledger.cost import split_of
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.charts import tax_rate_chart
 from rsitax_tui.reports.rows import unused_tax
-from rsitax_tui.reports.verdicts import cost_rows
 from rsitax_tui.ui.base import app_of
 from rsitax_tui.ui.dialogs import ChoiceDialog
 from rsitax_tui.ui.keys import bind
-from rsitax_tui.ui.labels import nothing_learned
+from rsitax_tui.ui.labels import nothing_learned, task_or_update_name
 from rsitax_tui.ui.run import tax_rows
 from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.meters import Meters
-from rsitax_tui.ui.run.panes import BLANK, Pane, Tab, note
+from rsitax_tui.ui.run.panes import Pane, Tab, note
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.widgets.chart import draw_chart
-from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import MUTED, joined, label
-from rsitax_tui.ui.widgets.verdict import cost_table, verdict_rows
+from rsitax_tui.ui.widgets.rows import Row, row_width
+from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
+from rsitax_tui.ui.widgets.verdict import verdict_rows
 
-_TITLES = {
-    "bought": "What the tax bought",
-    "stages": "By stage",
-    "updates": "By update",
-    "rate": "Rate over the stream",
-    "verdict": "Was it worth it",
+_PAGES = {
+    "What the tax bought": tax_rows.bought,
+    "Tax by update": tax_rows.by_update,
+    "Diagnostics": tax_rows.savings,
 }
-_ROOMY_WIDTH = 120
+_MOST_VERDICT_LINES = 10
 
 
 class Tax(Tab):
     BINDINGS: ClassVar[list[BindingType]] = [
         bind("open", "open", "open"),
+        bind("chart", "next_page", "more"),
         bind("sort", "sort", "sort"),
         bind("mark", "choose_baseline", "baseline"),
     ]
 
     def __init__(self, playback: Playback, baselines: Baselines) -> None:
-        self._meters = Meters(playback)
-        self._lower = {name: Pane(name) for name in _TITLES}
-        super().__init__(playback, [*self._lower.values(), self._meters], id="tax")
+        self._meters, self._verdict, self._parts = Meters(playback, baselines), Pane("verdict"), Pane("parts")
+        super().__init__(playback, [self._parts, self._verdict, self._meters], id="tax")
         self._on_top = self.active
+        self._page = 0
         self._most_expensive_first = False
         self._baselines = baselines
 
     def compose(self) -> ComposeResult:
-        panes = list(self._lower.values())
-        yield self._meters
-        yield Horizontal(*panes[:2], classes="group")
-        yield Horizontal(*panes[2:], classes="group")
+        yield from (self._meters, self._verdict, self._parts)
 
     @property
     def shows_verdict(self) -> bool:
         return True
 
-    @property
-    def narrow(self) -> bool:
-        return self.screen.size.width < _ROOMY_WIDTH or not self.screen.has_class("-tall")
-
     def shows(self, pane: Pane) -> bool:
+        """A short screen has room for only one pane below the meters."""
         if self.active is not self._meters:
             self._on_top = self.active
-        if pane is self._meters:
-            return not self.zoomed or self.active is pane
-        return pane is self._on_top or not (self.zoomed or self.narrow)
+        if self.zoomed:
+            return pane is self.active
+        return pane in (self._meters, self._on_top) or self.screen.has_class("-tall")
 
     def redraw(self) -> None:
         run = self.playback.run
         self._meters.redraw(by_category=True)
-        for name, pane in self._lower.items():
-            if pane.display:
-                empty = nothing_learned(run) if not run.spend.tax.tokens else ""
-                pane.show(self._rows(run, name), empty=label(empty).plain)
-                pane.set_titles(joined([_TITLES[name], self._headline(run, name)]), self._next_pane(name))
+        if self._verdict.display:
+            self._draw_verdict(run)
+        if self._parts.display:
+            self._draw_parts(run)
 
-    def _rows(self, run: Run, name: str) -> list[Row]:
-        match name:
-            case "bought":
-                return tax_rows.bought(run)
-            case "stages":
-                return [*tax_rows.by_stage(run, by_size=self._most_expensive_first), *tax_rows.savings(run)]
-            case "updates":
-                return tax_rows.by_update(run, by_size=self._most_expensive_first)
-            case "rate":
-                return [Row(partial(self._chart, run))] if run.spend.tax.tokens else []
-        return list(self._verdict(run))
+    def _draw_verdict(self, run: Run) -> None:
+        pane, rows, item = self._verdict, list(self._verdict_rows(run)), self.playback.at_playhead
+        lines = sum(len(row.lines(row_width(self.app.size.width))) for row in rows)
+        pane.styles.height = min(lines, _MOST_VERDICT_LINES) + 2 if self._parts.display else "1fr"
+        pane.show(rows)
+        rewound = (f"only up to {task_or_update_name(item)}", WARNING) if item else None
+        pane.set_titles(joined(["Was it worth it", rewound]))
 
-    def _chart(self, run: Run, width: int) -> list[Content]:
-        return draw_chart(tax_rate_chart(run), width, self._lower["rate"].size.height)
-
-    def _headline(self, run: Run, name: str) -> str:
-        if name == "bought" and run.status == "finished" and (unused := unused_tax(run)):
-            return f"{unused} unused"
-        return "most expensive first" if self._most_expensive_first and name in ("stages", "updates") else ""
-
-    def _next_pane(self, name: str) -> str:
-        names = list(_TITLES)
-        if not (self.narrow or self.zoomed):
-            return ""
-        return f"{names.index(name) + 1} of {len(names)} · {app_of(self).key_for('next_pane')} shows the next"
-
-    def _verdict(self, run: Run) -> Iterator[Row]:
-        if (verdict := self._baselines.verdict(run)) is None:
+    def _verdict_rows(self, run: Run) -> Iterator[Row]:
+        if verdict := self._baselines.verdict(run):
+            yield from verdict_rows(verdict)
+        elif self._baselines.alike is None:
+            yield note("Looking for a baseline…")
+        else:
             wanting = "A verdict needs a Static run of this stream and backbone."
-            if self._baselines.alike:
-                wanting += f" Or choose another with {app_of(self).key_for('mark')}."
-            yield note("Looking for a baseline…" if self._baselines.alike is None else wanting)
-            if not run.is_plain:
-                yield BLANK
-                yield from cost_table(
-                    "whole cost", cost_rows(split_of(run), run.spend.estimated, difference=False)
-                )
-            return
-        yield from verdict_rows(verdict)
+            other = f" Or choose another with {app_of(self).key_for('mark')}."
+            yield note(wanting + (other if self._baselines.alike else ""))
+
+    def _draw_parts(self, run: Run) -> None:
+        titles, key_for = list(_PAGES), app_of(self).key_for
+        title, taxed = titles[self._page], bool(run.spend.tax.tokens)
+        self._parts.show(
+            list(_PAGES[title](run, self._most_expensive_first)) if taxed else [],
+            empty="The method flagged none of its tax." if taxed else label(nothing_learned(run)).plain,
+        )
+        unused = self._page == 0 and run.status == "finished" and unused_tax(run)
+        order = "most expensive first" if self._most_expensive_first else ""
+        hints = [
+            f"{key_for('chart')} {titles[(self._page + 1) % len(titles)].lower()}" if taxed else "",
+            "" if self._verdict.display else f"{key_for('next_pane')} was it worth it",
+        ]
+        self._parts.set_titles(
+            joined([title, f"{unused} of tax unused" if unused else "", order]), joined(hints)
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("next_page", "sort"):
+            return bool(self.playback.run.spend.tax.tokens)
         return action != "choose_baseline" or bool(self._baselines.alike)
+
+    def action_next_page(self) -> None:
+        self._page = (self._page + self._parts.display) % len(_PAGES)
+        self._parts.show([], restart=True)
+        self.activate(self._parts)
 
     def action_sort(self) -> None:
         self._most_expensive_first = not self._most_expensive_first
@@ -143,6 +130,6 @@ class Tax(Tab):
         def chosen(index: str | None) -> None:
             if index is not None:
                 self._baselines.chosen = alike[int(index)]
-                self.activate(self._lower["verdict"])
+                self.activate(self._verdict)
 
         self.app.push_screen(ChoiceDialog("Baseline for the verdict", "", options), chosen)

@@ -143,10 +143,10 @@ async def test_enter_leads_from_spend_to_artifact_to_tasks_and_escape_leads_back
 
 async def test_every_figure_of_the_tax_tab_opens_calls_that_add_up_to_it(path):
     stories.skills(path)
-    figures = {"Explore ": "24k", "skill writing": "6k", "early stop": "21k", "  2 ◇": "99k"}
+    figures = {"explore ": "24k", "skill writing": "6k", "  2 ◇": "99k", "early stop": "21k"}
     async with using(LARGE, runs=[path]) as user:
         for words, tokens in figures.items():
-            await user.press("4")
+            await user.press("4", *"c" * (words in ("  2 ◇", "early stop")))
             await user.click(words)
             if "[4 Tax]" in user.text:
                 await user.press("enter")
@@ -163,14 +163,28 @@ async def test_the_verdict_needs_a_baseline_and_can_take_any_run_alike(path):
         await user.sees("Did not pay", "solved 7 of 12 tasks and SRN 8")
 
 
+async def test_state_gives_no_figure_twice(path):
+    with stories.Story(path, (5,), learns="note", stages={"note_update": "write"}) as story:
+        story.window("1001")
+        with story.update():
+            note, files = story.artifact("note 1"), {"note.md": "Be brief.\n"}
+            story.offer(note, files)
+            story.decide(note, "deployed", "Passed 3/4 in 2 tries.", files, passed="3/4", skills=2)
+        story.window("1")
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("3")
+        await user.sees("Passed 3/4 in 2 tries.", "skills 2")
+        assert (user.text.count("3/4"), user.text.count("+1 −0")) == (1, 1)
+
+
 async def test_zoom_shows_one_pane(path):
     stories.skills(path)
     async with using(LARGE, runs=[path]) as user:
-        await user.press("4", "tab", "f")
+        await user.press("4", "f")
         await user.sees("By stage")
-        assert "By update" not in user.text
+        assert "Was it worth it" not in user.text
         await user.press("escape")
-        await user.sees("By update")
+        await user.sees("Was it worth it")
 
 
 @pytest.mark.parametrize(
@@ -250,9 +264,9 @@ async def test_a_playbook_shows_how_its_counts_moved_and_an_update_its_own_table
         story.window("1")
     async with using(SMALL, runs=[path]) as user:
         await user.press("3")
-        await user.sees("helpful harmful", "0→1       0  Read [b]all[/b] logs.", "Sort first.", "of update 2")
+        await user.sees("helpful harmful", "0→1       0  Read [b]all[/b] logs.", "Sort first.")
         assert "FORMULAS" not in user.text
-        await user.press("[")
+        await user.press("2", "]", "enter")
         await user.sees("child of update 1")
 
 

@@ -61,11 +61,11 @@ async def test_the_playhead_rewinds_every_pane(path):
     stories.skills(path)
     async with using(LARGE, runs=[path]) as user:
         await user.press("[", "[")
-        await user.sees("AT UPDATE 1", "2/4 solved · tax 206%", "Update 1 · ◆ changed the state")
+        await user.sees("REWOUND TO UPDATE 1", "2/4 solved · tax 206%", "Update 1 · ◆ changed the state")
         await user.press("h")
-        await user.sees("AT TASK 4", "WORK  4 prune-backups", "tax 0%", "First update after task 4.")
+        await user.sees("REWOUND TO TASK 4", "WORK  4 prune-backups", "tax 0%", "First update after task 4.")
         await user.press("l", "4")
-        await user.sees("AT TASK 5", "2/5 solved", "tax 165%")
+        await user.sees("REWOUND TO TASK 5", "2/5 solved", "tax 165%")
         assert "sort-locale" not in user.text
         await user.press("escape")
         await user.sees("finished", "7/12 solved", "sort-locale")
@@ -75,14 +75,31 @@ async def test_a_click_on_the_strip_moves_the_playhead(path):
     stories.skills(path)
     async with using(SMALL, runs=[path]) as user:
         await user.click("!✓◇")
-        await user.sees("AT TASK 7", "The verifier wrote no reward.")
+        await user.sees("REWOUND TO TASK 7", "The verifier wrote no reward.")
+
+
+async def test_reading_a_task_or_a_version_does_not_rewind_the_run(path):
+    stories.skills(path)
+    stories.static(path.with_name("static.rsitax"))
+    async with using(LARGE, runs=[path]) as user:
+        await user.press("4")
+        await user.sees("EvoSkill solved 7 of 12")
+        whole = user.text
+        await user.press("2", "j", "l", "enter", "]", "h")
+        await user.sees("4 prune-backups · ✓ solved", "7/12 solved")
+        await user.press("b")
+        await user.sees("Fork after task 4")
+        await user.press("escape", "3", "[", "4")
+        await user.until(lambda: user.text == whole)
+        await user.press("[", "[")
+        await user.sees("REWOUND TO UPDATE 1", "Was it worth it · only up to update 1")
 
 
 async def test_another_screen_can_open_it_at_a_task(path):
     stories.skills(path)
     async with using(LARGE) as user:
         user.app.open_run(path, "tasks", position=6)
-        await user.sees("AT TASK 6", "6 failed-logins · ✓ solved")
+        await user.sees("7/12 solved", "6 failed-logins · ✓ solved")
 
 
 async def test_a_replay_steps_from_the_playhead_and_ends_where_the_run_did(path):
