@@ -102,10 +102,15 @@ def _download(url: str, commit: str, folder: Path, progress: Progress) -> None:
         folder, *_HERE, *_WARY, *fetch, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as process:
         assert process.stderr
-        for line in filter(None, map(str.strip, io.TextIOWrapper(process.stderr, errors="replace"))):
-            progress(line)
-            if "%" not in line:
-                last_lines.append(line)
+        try:
+            for line in filter(None, map(str.strip, io.TextIOWrapper(process.stderr, errors="replace"))):
+                progress(line)
+                if "%" not in line:
+                    last_lines.append(line)
+        except BaseException:
+            # Leaving the block would wait for the whole download.
+            process.terminate()
+            raise
     if process.returncode:
         raise GitFailed(" ".join(last_lines))
 

@@ -57,7 +57,7 @@ def budget_form(
     expected = f"Expect {cost}.\n" if cost else ""
     text = f"{models}\n{expected}{who} budget, and can be resumed with a higher one."
     fields = limit_fields(job.max_tokens or specs[0].max_tokens, job.max_usd or specs[0].max_usd)
-    unset = "The model is remembered from last time, so type a budget." if unchosen else _default_budget()
+    unset = "The model was filled in for you, so type a budget." if unchosen else _default_budget()
     return FormDialog("Confirm a budget", fields, accept, f"{text}\n{unset}")
 
 

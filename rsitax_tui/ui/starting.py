@@ -2,17 +2,10 @@
 
 import asyncio
 import contextlib
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
-
-from textual import events
-from textual.app import ComposeResult
-from textual.binding import BindingType
-from textual.content import Content
-from textual.widgets import Static
+from typing import Any
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.engine import remote
@@ -24,51 +17,19 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ui.api_keys import key_form
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.budget import budget_form, resume_form
-from rsitax_tui.ui.dialogs import ChoiceDialog, Dialog, show_problem
-from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.dialogs import ChoiceDialog, show_problem
+from rsitax_tui.ui.progress import ProgressDialog
 from rsitax_tui.ui.trust import TrustDialog, trust_question, trusting
-from rsitax_tui.ui.widgets.text import MUTED, label
-
-_PROGRESS_LINES = 4
 
 
-class Starting(Dialog[list[Path] | InputError]):
-    """Closing it cancels the start."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [bind("back", "cancel", "cancel")]
-
+class Starting(ProgressDialog[list[Path]]):
     def __init__(self, job: Job) -> None:
-        super().__init__("Starting" if len(job.runs) == 1 else f"Starting {len(job.runs)} runs")
+        title = "Starting" if len(job.runs) == 1 else f"Starting {len(job.runs)} runs"
+        super().__init__(title, "Starting the worker")
         self._job = job
-        self._lines = deque(["Starting the worker"], maxlen=_PROGRESS_LINES)
 
-    def compose_body(self) -> ComposeResult:
-        yield Static(self._progress(), id="progress")
-
-    def on_mount(self) -> None:
-        in_background(self, self._launch)
-
-    def on_click(self, click: events.Click) -> None:
-        """A stray click must not cancel a long pull."""
-        click.prevent_default()
-
-    async def _launch(self) -> None:
-        try:
-            self.answer(await remote.launch(self._job, self._note))
-        except InputError as error:
-            self.answer(error)
-
-    def _note(self, line: str) -> None:
-        self._lines.append(line)
-        self.query_one("#progress", Static).update(self._progress())
-
-    def _progress(self) -> Content:
-        *past, now = self._lines
-        lines = [
-            *(label(line, MUTED).pad_left(2) for line in past),
-            Content.styled("▸ ", "$primary") + label(now),
-        ]
-        return Content("\n").join(lines)
+    async def work(self) -> list[Path]:
+        return await remote.launch(self._job, self.next_step)
 
 
 def start(

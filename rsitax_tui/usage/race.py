@@ -1,6 +1,5 @@
-"""From a finding to a test: the commands of the race that would tell whether something learnt helps."""
+"""From a finding to a test: the race that would tell whether something learnt helps."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 from rsitax_tui.core.agent_files import AGENT_FOLDERS, SKILL_FILE
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import repository_of
-from rsitax_tui.streams.from_git.saved import newest_stream
+from rsitax_tui.core.spec import KIRA
 from rsitax_tui.usage.items import Item
 from rsitax_tui.usage.readers import claude_code, codex, pi
 from rsitax_tui.usage.summary import Summary
@@ -20,9 +19,27 @@ _PERSONAL_FOLDERS = (*AGENT_FOLDERS, ".pi/agent", ".hermes")
 
 @dataclass(frozen=True)
 class Race:
+    """Static against what was learnt."""
+
     question: str
-    advice: str
-    commands: list[str]
+    repository: Path | None
+    """None if it is not on this machine."""
+    agent: str
+    """Our own stands in for one that cannot be raced."""
+    backbone: str
+    """Empty if the logs name no model."""
+    item: Item | None
+    """None for all of the repository's instructions and skills."""
+
+    @property
+    def methods(self) -> list[str]:
+        return ["static", "agent-memory" if self.item and self.item.kind == "memory" else "fixed"]
+
+    def options_in(self, repository: Path) -> dict[str, str]:
+        """Those of `run`. A skill that is not found leaves `state` for the user to give."""
+        if self.item and self.item.kind == "skill":
+            return _skill_options(self.item.name, repository)
+        return {"state": str(repository)} if "fixed" in self.methods else {}
 
 
 def race_for(summary: Summary, projects: Sequence[str], item: Item | None = None) -> Race:
@@ -31,32 +48,15 @@ def race_for(summary: Summary, projects: Sequence[str], item: Item | None = None
     found = ((project, repository) for project in ranked if (repository := _repository(project)))
     project, repository = next(found, (ranked[0], None))
     agent, model = summary.usual[project]
-    advice = ["Nothing has been started. The race needs Docker and an API key."]
-    if repository is None:
-        advice.append("These logs' repository is not on this machine, so run this at the top of a clone.")
-    if agent not in _AGENTS:
-        advice.append(f"{agent} cannot be raced, so our own agent stands in.")
-
     if item and item.kind == "skill":
-        question, arms = f"Does the skill {item.name} help?", _skill_arms(item.name, repository)
-        if arms is None:
-            arms = ["--method", "static,fixed", "--state", "FOLDER"]
-            advice.append("The skill was not found. Put its folder in place of FOLDER.")
+        question = f"Does the skill {item.name} help?"
     elif item and item.kind == "memory":
         if agent != claude_code.NAME:
             raise InputError(f"Only Claude Code's memory can be raced, and this project is {agent}'s.")
-        question, arms = "Does the agent's memory help?", ["--method", "static,agent-memory"]
+        question = "Does the agent's memory help?"
     else:
         question = "Do this repository's instructions and skills help?"
-        arms = ["--method", "static,fixed", "--state", "."]
-    advice.append("Add --dry-run to see the likely cost first.")
-
-    commands = [["cd", str(repository)]] if repository else []
-    if not _has_tasks(repository):
-        commands.append(["rsitax-tui", "streams", "from-git", "."])
-    outside = ["--agent", _AGENTS[agent]] if agent in _AGENTS else []
-    commands.append(["rsitax-tui", "run", *outside, *arms, "--backbone", _backbone(model)])
-    return Race(question, " ".join(advice), [shlex.join(words) for words in commands])
+    return Race(question, repository, _AGENTS.get(agent, KIRA), _backbone(model), item)
 
 
 def _repository(project: str) -> Path | None:
@@ -67,14 +67,7 @@ def _repository(project: str) -> Path | None:
         return None
 
 
-def _has_tasks(repository: Path | None) -> bool:
-    try:
-        return bool(repository and newest_stream(repository))
-    except InputError:
-        return False
-
-
-def _skill_arms(name: str, repository: Path | None) -> list[str] | None:
+def _skill_options(name: str, repository: Path) -> dict[str, str]:
     """A repository's skill is taken from among its other files. A personal one is raced against nothing."""
 
     def folder_in(root: Path, agent_folders: Sequence[str]) -> Path | None:
@@ -83,15 +76,14 @@ def _skill_arms(name: str, repository: Path | None) -> list[str] | None:
         )
         return next((skill for skill in skills if skill.name == name), None)
 
-    if repository and folder_in(repository, AGENT_FOLDERS):
-        return ["--method", "static,fixed", "--state", ".", "--without", f"skill {name}"]
-    if personal := folder_in(Path.home(), _PERSONAL_FOLDERS):
-        return ["--method", "static,fixed", "--state", str(personal)]
-    return None
+    if folder_in(repository, AGENT_FOLDERS):
+        return {"state": str(repository), "without": f"skill {name}"}
+    personal = folder_in(Path.home(), _PERSONAL_FOLDERS)
+    return {"state": str(personal)} if personal else {}
 
 
 def _backbone(model: str) -> str:
     """The provider in a log may be a plan or a proxy, so a well-known model goes to its maker."""
     name = model.rpartition("/")[2]
     provider = _PROVIDERS.get(name.partition("-")[0])
-    return f"{provider}/{name}" if provider else model or "MODEL"
+    return f"{provider}/{name}" if provider else model

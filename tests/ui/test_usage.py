@@ -5,11 +5,15 @@ from functools import partial
 
 import pytest
 
-from rsitax_tui.journal.library import saved_runs
+from rsitax_tui.streams.from_git.growing import RECORD
+from rsitax_tui.streams.from_git.saved import next_stream
+from rsitax_tui.streams.manifest import MANIFEST
 from rsitax_tui.ui.usage import screen
 from rsitax_tui.usage.splitting import read_usage
+from tests.streams.support import write_task
 from tests.support.logs import LATER, MEMORY, PRICES, claude_reply, claude_skills, claude_use, write_log
 from tests.support.screens import SIZES, SMALL, using
+from tests.ui.scenes import catch_jobs
 
 MOVING_VARIABLES = (
     "CLAUDE_CONFIG_DIR",
@@ -92,17 +96,32 @@ async def test_enter_narrows_the_writes_and_then_reads_the_diff_from_the_log(log
         await user.sees("2026-07-01 [red]lint")
 
 
-async def test_one_key_prepares_a_race_and_starts_none(log):
+async def test_one_key_fills_the_launcher_in_and_starts_nothing(log, tmp_path, monkeypatch):
+    jobs, shop = catch_jobs(monkeypatch), tmp_path / "shop"
+    (shop / ".git").mkdir(parents=True)
+    write_task((stream := next_stream(shop)) / "a")
+    (stream / MANIFEST).write_text('name = "shop"\n[[chain]]\ntasks = ["a"]')
+    (stream / RECORD).write_text('{"settings": {}}')
+    write_log(log, claude_reply("a", model="claude-sonnet-4-6", cwd=str(shop)))
+    async with opened_on(log) as user:
+        await user.sees("of the work")
+        await user.press("R")
+        await user.sees("Race 2 methods", "● shop")
+        await user.press("y")
+        assert user.app.clipboard == (
+            f"rsitax-tui run --stream {stream} --backbone anthropic/claude-sonnet-4-6 --agent claude-code "
+            f"--method static,fixed --state {shop}"
+        )
+    assert not jobs
+
+
+async def test_a_repository_that_is_not_here_is_asked_for(log):
     async with opened_on(log) as user:
         await user.sees("tips.md")
         await user.press("R")
-        await user.sees("Does the skill [red]lint help?")
-        await user.press("escape", "tab", "tab", "R", "enter", "y")
-        assert user.app.clipboard == (
-            "rsitax-tui streams from-git . &&\n"
-            "rsitax-tui run --agent claude-code --method static,fixed --state . --backbone plain"
-        )
-    assert not saved_runs()
+        await user.sees("Does the skill [red]lint help?", "name a clone")
+        await user.press("escape")
+        assert user.app.view == "usage"
 
 
 async def test_a_path_that_does_not_exist_ends_the_app_with_the_reason(tmp_path):

@@ -22,6 +22,8 @@ from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, Piece, joined, labe
 
 OTHER = ""
 """The key of the row that asks for one that is not listed."""
+REPOSITORY = object()
+"""The key of the row that makes a stream from a repository."""
 
 
 def stream_rows(catalog: Catalog, draft: Draft) -> list[Row]:
@@ -34,7 +36,7 @@ def stream_rows(catalog: Catalog, draft: Draft) -> list[Row]:
         )
         for name, stream in catalog.streams.items()
     ]
-    return [*rows, _other("a folder or stream.toml…")]
+    return [*rows, _other("from a git repository…", key=REPOSITORY), _other("a folder or stream.toml…")]
 
 
 def agent_rows(catalog: Catalog, draft: Draft, *, narrow: bool) -> list[Row]:
@@ -78,8 +80,8 @@ def _choice(key: str, name: str, chosen: bool, note: Piece) -> Row:
     return Row(partial(spread, mark + label(name, "bold" if chosen else ""), note), key)
 
 
-def _other(text: str, indent: int = 2) -> Row:
-    return Row(lambda width: Content.styled("+".center(indent - 1) + f" {text}", MUTED), OTHER)
+def _other(text: str, indent: int = 2, key: object = OTHER) -> Row:
+    return Row(lambda width: Content.styled("+".center(indent - 1) + f" {text}", MUTED), key)
 
 
 def _readiness(backbone: BackboneSummary) -> Piece:
@@ -92,6 +94,8 @@ def about_stream(stream: StreamSummary) -> Content:
     count = len(stream.chains)
     chains = f"{counted(count, 'chain')}, with the state reset at each." if count > 1 else ""
     needs = label(f"Needs {stream.needs}.", WARNING) if stream.needs else Content("Needs no Docker.")
+    if not stream.ready:
+        needs = label("Needs Docker. Starting it fetches it first.", WARNING)
     return joined([label(stream.description), chains, needs], " ")
 
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from functools import partial
-from typing import ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -13,10 +14,13 @@ from textual.screen import Screen
 from textual.style import Style
 from textual.widgets import Static
 
-from rsitax_tui.core.folders import recorded_runs
+from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import recorded_runs, repository_of
+from rsitax_tui.core.options import CAPS
 from rsitax_tui.engine.remote import start_spare_worker
 from rsitax_tui.methods.registry import needs_own_files
 from rsitax_tui.ui.base import app_of, in_background
+from rsitax_tui.ui.dialogs import show_problem
 from rsitax_tui.ui.keys import bind
 from rsitax_tui.ui.launcher import rows
 from rsitax_tui.ui.launcher.banner import THE_TAX, banner
@@ -29,12 +33,16 @@ from rsitax_tui.ui.launcher.forms import (
     other_form,
     parameters_form,
 )
+from rsitax_tui.ui.launcher.new_streams import ask_for_repository, ask_to_fetch
 from rsitax_tui.ui.launcher.remembering import demo_draft, last_draft, remember
 from rsitax_tui.ui.starting import start
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
 from rsitax_tui.ui.widgets.rows import Rows
 from rsitax_tui.ui.widgets.text import MUTED, joined, plain
+
+if TYPE_CHECKING:
+    from rsitax_tui.usage.race import Race
 
 _SETTLED_S = 0.5
 _BORDER = 2
@@ -143,8 +151,9 @@ class Launcher(Screen[None]):
         return next((kind for kind, choices in self._lists.items() if choices is self.focused), "stream")
 
     def _cursor(self, kind: str) -> str:
-        """Empty on the row that asks for another."""
-        return str(row.key) if (row := self._lists[kind].current) else ""
+        """Empty on a row that asks for another."""
+        row = self._lists[kind].current
+        return row.key if row and isinstance(row.key, str) else ""
 
     def _draw(self) -> None:
         catalog, draft = self._catalog, self._draft
@@ -187,7 +196,8 @@ class Launcher(Screen[None]):
     def _draw_summary(self) -> None:
         draft = self._draft
         names = [self._catalog.methods[name].label for name in draft.methods]
-        self._summary.border_title = plain(f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}")
+        what = f"Race {len(names)} methods" if names[1:] else f"Run {names[0]}"
+        self._summary.border_title = plain(f"{what}, {len(draft.seeds)} seeds" if draft.seeds[1:] else what)
         starts = f" {app_of(self).key_for('open')} starts "
         self._summary.border_subtitle = Content.styled(starts, "bold reverse $primary")
         cost = self._cost.of(draft.job())
@@ -258,7 +268,9 @@ class Launcher(Screen[None]):
             self._start()
 
     def _start(self) -> None:
-        if self._draft.own_files_method and "state" not in self._draft.options:
+        if not self._catalog.streams[stream := self._draft.stream].ready:
+            ask_to_fetch(app_of(self), stream, partial(self._choose_stream, stream))
+        elif self._draft.own_files_method and "state" not in self._draft.options:
             self.action_fixed_file()
         else:
             job = self._draft.job()
@@ -267,7 +279,10 @@ class Launcher(Screen[None]):
 
     def action_mark(self) -> None:
         kind, marked = self._kind, set(self._draft.methods)
-        if not (name := self._cursor(kind)):
+        if (row := self._lists[kind].current) and row.key is rows.REPOSITORY:
+            here = repository_of(Path.cwd())
+            ask_for_repository(app_of(self), lambda stream, _: self._choose_stream(str(stream)), here)
+        elif not (name := self._cursor(kind)):
             catalog = self._catalog
             form = model_form(catalog, self._draft) if kind == "backbone" else other_form(catalog, kind)
             self.app.push_screen(form, partial(self._added, kind))
@@ -303,6 +318,24 @@ class Launcher(Screen[None]):
             self._draw()
             self._lists[kind].select(name)
             self.on_rows_highlighted()
+
+    def _choose_stream(self, stream: str) -> None:
+        try:
+            self._added("stream", self._catalog.add_stream(stream))
+        except InputError as error:
+            show_problem(app_of(self), "The stream cannot be read", str(error))
+
+    def propose(self, race: "Race", stream: Path, repository: Path) -> None:
+        """Fills in the race that would test a finding of the usage screen, and starts nothing."""
+        catalog, draft = self._catalog, self._draft
+        caps = {name: value for name, value in draft.options.items() if name in CAPS}
+        draft.methods, draft.options = race.methods, caps | race.options_in(repository)
+        self._lists["method"].select(race.methods[-1])
+        self._added("agent", race.agent)
+        if race.backbone:
+            self._added("backbone", catalog.add_backbone(race.backbone, draft.addresses.get(race.backbone)))
+            self._unchosen = draft.backbone
+        self._choose_stream(str(stream))
 
     def action_options(self) -> None:
         self.app.push_screen(options_form(self._draft), lambda _: self._draw())

@@ -1,8 +1,10 @@
 """Usage: the tax that agents' own logs show, by week, project and skill."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import ClassVar, Protocol
 
 from textual.app import ComposeResult
@@ -13,9 +15,12 @@ from textual.widgets import Static
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.settings import load_settings
+from rsitax_tui.streams.from_git.saved import newest_stream
 from rsitax_tui.ui.base import TALL, app_of, in_background
 from rsitax_tui.ui.dialogs import Dialog, show_problem
 from rsitax_tui.ui.keys import bind
+from rsitax_tui.ui.launcher.new_streams import ask_for_repository
+from rsitax_tui.ui.launcher.screen import Launcher
 from rsitax_tui.ui.run.panes import Pane, note
 from rsitax_tui.ui.usage import rows
 from rsitax_tui.ui.widgets.bars import KeyHints, TopBar
@@ -61,24 +66,6 @@ class WriteDialog(Dialog[None]):
             self._lines.show([note(label(str(error)))])
         else:
             self._lines.show(rows.diff_rows(diffs), empty="The log does not hold the text of this write.")
-
-
-class RaceDialog(Dialog[None]):
-    """Holds the commands of a race, and starts nothing."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [bind("copy", "copy", "copy the commands")]
-
-    def __init__(self, race: Race) -> None:
-        super().__init__(race.question, race.advice)
-        self._race = race
-
-    def compose_body(self) -> ComposeResult:
-        yield Static(
-            joined([label(f"$ {line}", "$primary") for line in self._race.commands], "\n"), id="commands"
-        )
-
-    def action_copy(self) -> None:
-        app_of(self).copy(" &&\n".join(self._race.commands), "the commands")
 
 
 class Usage(Screen[None]):
@@ -246,7 +233,27 @@ class Usage(Screen[None]):
             except InputError as error:
                 self.notify(str(error), severity="warning")
             else:
-                self.app.push_screen(RaceDialog(race))
+                self._prepare(race)
+
+    def _prepare(self, race: Race) -> None:
+        """Fills the launcher in, once the repository has tasks."""
+        app = app_of(self)
+
+        def propose(stream: Path, repository: Path) -> None:
+            app.show_view("new")
+            if isinstance(launcher := app.screen, Launcher):
+                launcher.call_later(launcher.propose, race, stream, repository)
+
+        stream, lacking = None, "These logs' repository is not on this machine, so name a clone of it."
+        if race.repository:
+            lacking = "First its commits must be made into tasks."
+            # Tasks that an earlier release made gave answers away, so they are made again.
+            with contextlib.suppress(InputError):
+                stream = newest_stream(race.repository)
+        if stream and race.repository:
+            propose(stream, race.repository)
+        else:
+            ask_for_repository(app, propose, race.repository, f"{race.question}\n{lacking}")
 
     def action_back(self) -> None:
         if self._origin and self._summary:
