@@ -208,3 +208,28 @@ def test_huge_lines_and_stray_bytes_leave_the_instruction_short(tmp_path):
     text = stated(tmp_path, {"calc.py": "def add():\n    pass\n", "test_calc.py": test})
     assert "`def add()`" in text
     assert len(text) < 2000
+
+
+def test_a_method_of_a_type_that_the_tests_cannot_reach_is_not_stated(tmp_path):
+    old = 'func (e *oldError) Error() string {\n\treturn ""\n}\n'
+    files = {"a.go": old + old.replace("old", "new"), "a_test.go": "func TestA() {\n\tt.Error()\n}\n"}
+    assert "newError" not in stated(tmp_path, files, {"a.go": old})
+
+
+def test_an_input_is_quoted_with_its_expected_result(tmp_path):
+    test = """\
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        pytest.param(
+            "one and one",  # A comment.
+            2,
+        ),
+    ],
+)
+def test_add(text, expected):
+    check(text, expected)
+"""
+    text = stated(tmp_path, {"calc.py": "pass", "test_calc.py": test})
+    assert 'pytest.param( "one and one", 2, )' in text
+    assert text.count("one and one") == 1

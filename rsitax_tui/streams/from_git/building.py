@@ -12,7 +12,7 @@ from rsitax_tui.sandboxes.protocol import Progress, Provider
 from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.sandboxes.threads import in_thread
 from rsitax_tui.streams.checking import in_parallel
-from rsitax_tui.streams.from_git.fairness import what_tests_need
+from rsitax_tui.streams.from_git.fairness import only_required, what_tests_need
 from rsitax_tui.streams.from_git.growing import GrowingStream
 from rsitax_tui.streams.from_git.instruction import description_of
 from rsitax_tui.streams.from_git.left_out import agent_paths, left_out_note
@@ -146,8 +146,9 @@ class _Search:
             trial = CommitTrial(repository, commit, self._options, folder, self._provider, self._show)
             verdict = await trial.verdict()
         if verdict.kept:
+            required = (folder / "tests" / "required.txt").read_text(encoding="utf-8", errors="replace")
             with (folder / "instruction.md").open("a", encoding="utf-8", errors="replace") as instruction:
-                instruction.write(needs)
+                instruction.write(only_required(needs, required))
             stream.add(commit, folder)
             self._failures_in_a_row = 0
         elif verdict.failed:

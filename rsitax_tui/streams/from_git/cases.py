@@ -17,6 +17,7 @@ from rsitax_tui.streams.from_git.source import (
 _EXAMPLES = 6
 """How often one test, or one message of the solution, is quoted. More would only repeat the pattern."""
 _MAX_LINE = 200
+_MAX_CALL = 400
 _MAX_TEXT = 1000
 _PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[-+#.\d]*[a-zA-Z]|\\[ntr]|\n")
 _NAMED_TEST = re.compile(r"\s*(?:(?:async )?def (test\w*)|func ((?:Test|Example)\w*))")
@@ -44,7 +45,7 @@ def new_cases(
     quoted: Counter[str] = Counter()
 
     def quote(title: str, line: str, source: str) -> None:
-        if quoted[source] < _EXAMPLES and line not in cases.setdefault(title, []):
+        if quoted[source] < _EXAMPLES and not any(line in each for each in cases.setdefault(title, [])):
             quoted[source] += 1
             cases[title].append(line)
 
@@ -63,7 +64,7 @@ def new_cases(
             if not source and text not in inputs and _is_expectation(file, number):
                 source = titles[number]
             if source and quoted[source] < _EXAMPLES and not is_known(text):
-                quote(titles[number], line, source)
+                quote(titles[number], _call_around(file.after, number) or line, source)
         # The agent sees older tests as they were, which is misleading where they now expect something else.
         earlier = _squeezed("".join(line.text for line in file.before))
         for number in sorted(file.added):
@@ -74,8 +75,21 @@ def new_cases(
                 and _squeezed(line) not in earlier
             )
             if is_untold and file.after[number].code.strip() and _is_expectation(file, number):
-                quote(title, line[:_MAX_LINE], title)
+                quote(title, _call_around(file.after, number) or line[:_MAX_LINE], title)
     return cases
+
+
+def _call_around(lines: list[Line], number: int) -> str:
+    """The short call or row that has this line as an item, if any. Alone, a value does not say of what."""
+    around = [at for at, line in enumerate(lines) if line.code.strip() and line.indent < lines[number].indent]
+    first = max((at for at in around if at < number), default=number)
+    last = min((at for at in around if at > number), default=number)
+    opener = lines[first].code.rstrip()[-1:]
+    is_item = opener in ("(", "[") or (opener == "{" and lines[number].code.rstrip().endswith(","))
+    text = " ".join(line.text.removesuffix(line.comment).strip() for line in lines[first : last + 1])
+    # A string of several lines would not be exact on one.
+    is_exact = not any("\n" in string for line in lines[first:last] for string in line.strings)
+    return text if is_item and is_exact and len(text) <= _MAX_CALL else ""
 
 
 def _squeezed(text: str) -> str:

@@ -33,9 +33,14 @@ MAX_LINES_PER_WORD = 4
 SMALL_CHANGE_LINES = 25
 TERSE_WORDS = 15
 
-_ABOUT_CASES = (
-    "These tests are new or changed. Below each are some of its lines, where exact texts or values matter."
-)
+_ABOUT_CASES = """
+## What the tests check
+
+These tests are new or changed. Below each are some of its lines, where exact texts or values matter.
+
+"""
+_NAMED_CASE = re.compile(r"(?m)^- (\w+)(: .*)?\n(  - .*\n)*")
+_RECEIVER = re.compile(r"^func \((?:\w+ )?\*?(\w+)")
 _MAX_FILE_CHARACTERS = 500_000
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|benches|benchmarks?|\.github)/")
 _PATCH = re.compile(r"\b(setattr|patch|patch\.object|spyOn)\(")
@@ -81,10 +86,17 @@ def what_tests_need(
     for path, entries in names.items():
         text += f"\nIn `{path}`:\n\n" if entries else ""
         text += "".join(f"- {entry}\n" for entry in entries)
-    text += f"\n## What the tests check\n\n{_ABOUT_CASES}\n\n" if cases else ""
+    text += _ABOUT_CASES if cases else ""
     for title, lines in cases.items():
         text += f"- {title}\n" + "".join(f"  - {_as_code(line)}\n" for line in lines)
     return text
+
+
+def only_required(needs: str, required: str) -> str:
+    """Without the tests that are not among these ids. One that fails after the commit would mislead."""
+    names, _, cases = needs.partition(_ABOUT_CASES)
+    cases = _NAMED_CASE.sub(lambda case: case[0] if not required or case[1] in required else "", cases)
+    return names + (cases and _ABOUT_CASES + cases)
 
 
 def _changed_files(
@@ -165,7 +177,7 @@ def _needed_names(
     """Each declaration that is new or has a new signature, and that the tests use."""
     earlier, now = [*declarations(file.before)], [*declarations(file.after)]
     # The tests can reach a type that they name, or that is in the signature of something that they name.
-    reachable = used.union(*(WORD.findall(each.head) for each in now if each.name in used))
+    reachable = used.union(*(WORD.findall(_RECEIVER.sub("", each.head)) for each in now if each.name in used))
     for declared in now:
         if file.added.isdisjoint(declared.lines):
             continue
@@ -199,7 +211,7 @@ def _full_name(declared: Declaration) -> tuple[str, str]:
     """The type that it belongs to, or "", and its name."""
     if declared.owner:
         return declared.owner.name, declared.name
-    receiver = re.match(r"func \((?:\w+ )?\*?(\w+)", declared.head)
+    receiver = _RECEIVER.match(declared.head)
     return receiver[1] if receiver else "", declared.name
 
 
