@@ -142,3 +142,20 @@ def test_a_stream_of_an_earlier_release_opens_but_is_not_chosen_unasked(repo, ca
     with pytest.raises(InputError, match=f"Make them again.*--stream {folder}"):
         newest_stream(repo)
     assert len(load(folder).tasks) == 1
+
+
+async def test_a_doctest_of_the_commits_own_solution_is_not_required(repo, capsys, host):
+    helper = 'def _three():\n    """\n    >>> _three()\n    3\n    """\n    return 3\n'
+    test = "import calc\ndef test_three():\n    assert calc.NEW == 3\n"
+    commit(repo, "Make NEW 3", {"calc.py": f"{helper}OLD, NEW = 1, _three()", "tests/test_new.py": test})
+    task = await only_task(repo, capsys, "--test", f"{PYTEST} --doctest-modules")
+    assert (await graded(task, host, "echo 'OLD, NEW = 1, 3' > calc.py")).reward == 1
+    assert (await graded(task, host, "echo 'OLD, NEW = 0, 3' > calc.py")).reward == 0
+
+
+async def test_the_instruction_quotes_no_test_that_fails_after_the_commit(repo, capsys):
+    test = "def test_right():\n    assert calc.NEW == 3\ndef test_wrong():\n    assert calc.NEW == 44\n"
+    commit(repo, "Raise NEW", {"calc.py": "OLD, NEW = 1, 3", "tests/test_new.py": f"import calc\n{test}"})
+    await only_task(repo, capsys, "--test", PYTEST)
+    instruction = next(repo.parent.glob("out/tasks/*/instruction.md")).read_text()
+    assert instruction.endswith("\n\n- test_right\n  - `assert calc.NEW == 3`\n")

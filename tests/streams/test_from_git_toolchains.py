@@ -146,6 +146,8 @@ def test_pip_installs_the_project_with_what_it_lists(repo, files, arguments):
     ("scripts", "call"),
     [
         ({"test": "pnpm lint && pnpm vitest run", "lint": "eslint"}, ".xml; pnpm vitest run --run "),
+        ({"test": "vitest --run"}, ".xml; vitest --run --reporter"),
+        ({"test": "jest --runInBand"}, ".xml; jest --runInBand --reporters"),
         ({"test": "npm run unit", "unit": "A=1 jest --watchAll"}, ".xml; A=1 jest --reporters=default"),
         ({"pretest": "tsc", "test": "node --test dist"}, ".xml; tsc; node --test --test-reporter=spec"),
         ({"test": "npm test", "test:unit": "c8 mocha -r x"}, ".xml; c8 mocha -r x --reporter xunit"),
@@ -233,7 +235,7 @@ def test_inline_tests_and_test_files_of_the_agent_give_way_to_the_commits(repo):
     commit(repo, "Begin", {"Cargo.toml": CRATE, "src/lib.rs": RUST.format(value=1)})
     task = written(repo, {"src/lib.rs": RUST.format(value=2), "src/new.rs": RUST.format(value=3)})
     assert (task / "instruction.md").read_text().endswith("appended\n\n- `src/new.rs`\n")
-    own = ["tests/own.rs", "a/test_own.py", "own.spec.ts", "own_test.go"]
+    own = ["tests/own.rs", "a/test_own.py", "own.spec.ts", "own_test.go", "dist/tsconfig.tsbuildinfo"]
     work = write_files(repo.parent / "work", dict.fromkeys(own, "") | {"src/lib.rs": RUST.format(value=7)})
     subprocess.run(["bash", task / "tests/install.sh"], cwd=work, check=True)
     muted = RUST.format(value=7).replace("#[cfg", "#[cfg(any())]\n#[cfg")

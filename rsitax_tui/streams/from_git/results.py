@@ -1,5 +1,7 @@
 """Runs a task's tests before or after its commit, and works out what a solution must pass."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from rsitax_tui.streams.from_git.writing import Dropped
 from rsitax_tui.streams.harbor.task import HarborTask
 
 _MAX_RESULT_BYTES = 64 * 1024 * 1024
+_SOURCE_IN_ID = re.compile(r"(?<![\w./-])([\w./-]+\.(?:py|md|rst|txt)):[:\d]")
 
 
 class BrokenTests(Dropped):
@@ -46,8 +49,9 @@ def steady(before: tuple[Results, Results], after: tuple[Results, Results]) -> t
     )
 
 
-async def run_tests(task: HarborTask, provider: Provider, progress: Progress, *, solved: bool) -> Results:
-    moment = "after" if solved else "before"
+async def run_tests(folder: Path, provider: Provider, progress: Progress, *, solved: bool) -> Results:
+    task, moment = HarborTask(folder), "after" if solved else "before"
+    solution = [path.as_posix() for path in (folder / "solution" / "files").rglob("*")]
     async with started(task, provider, progress) as sandbox:
         progress(f"running the tests {moment} the commit")
         if solved:
@@ -63,8 +67,14 @@ async def run_tests(task: HarborTask, provider: Provider, progress: Progress, *,
             count = (await sandbox.download(f"{logs}/count.txt", _MAX_RESULT_BYTES) or b"").strip()
         except ValueError as error:
             raise Dropped(f"it has too many tests: {error}") from None
-    names = frozenset(passed.splitlines())
+    names = frozenset(name for name in passed.splitlines() if not _is_part_of(solution, name))
     return Results(grade.solved, names, int(count) if count.isdigit() else 0, _last_lines(grade.log))
+
+
+def _is_part_of(solution: Sequence[str], test: bytes) -> bool:
+    """A doctest, or an example named by its line, is in a file that another solution writes otherwise."""
+    sources = tuple(f"/{path}" for path in _SOURCE_IN_ID.findall(test.decode(errors="replace")))
+    return bool(sources) and any(path.endswith(sources) for path in solution)
 
 
 def why_kept(before: Results, after: Results) -> str:

@@ -16,6 +16,8 @@ _OWN_TESTS = (
     r"/(test_[^/]*|[^/]*_test)\.py$",
     r"\.(test|spec)\.[cm]?[jt]sx?$",
     r"/(tests?|__tests__)/.*\.([cm]?[jt]sx?|rs)$",
+    # Compiled tests go too, and with this file TypeScript would not write them again.
+    r"\.tsbuildinfo$",
 )
 _PYTEST_SETTINGS = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),

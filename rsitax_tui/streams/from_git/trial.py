@@ -24,7 +24,6 @@ from rsitax_tui.streams.from_git.toolchains.base import Project, Toolchain
 from rsitax_tui.streams.from_git.toolchains.python import Pip
 from rsitax_tui.streams.from_git.writing import Dropped, write_task
 from rsitax_tui.streams.git import GitFailed
-from rsitax_tui.streams.harbor.task import HarborTask
 
 _DROPPING = (Dropped, InputError, GitFailed, FileExistsError)
 
@@ -108,7 +107,7 @@ class CommitTrial:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     async def _run(self, *, solved: bool) -> Results:
-        return await run_tests(HarborTask(self._folder), self._provider, self._progress, solved=solved)
+        return await run_tests(self._folder, self._provider, self._progress, solved=solved)
 
     def _decided(self, kept: bool, reason: str) -> CommitVerdict:
         whole = "; ".join([reason, *self._remarks])

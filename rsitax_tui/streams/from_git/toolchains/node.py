@@ -133,7 +133,8 @@ def _steps(scripts: dict[str, Any], name: str) -> Iterator[str]:
 
 def _reporting(steps: Sequence[str], folder: str, files: Sequence[str]) -> str:
     """These steps, with the runner made to write JUnit XML."""
-    call = re.sub(r" --watch\S*", "", steps[-1])
+    # Vitest refuses a second --run.
+    call = re.sub(r" --(watch\S*|run(?!\S))", "", steps[-1])
     runner = _RUNNER.search(call)
     assert runner
     options = _REPORT_OPTIONS[runner[1] or runner[2]]
