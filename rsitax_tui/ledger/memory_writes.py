@@ -1,9 +1,10 @@
 """Which calls of a rollout wrote the agent's own memory. No provider says, so it is read from the replies."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from rsitax_tui.core.chat import Price, Usage
+from rsitax_tui.core.shell_tools import command_of
 from rsitax_tui.journal.events import KeptMemory, Spend, StateRef, StepId
 from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import read_turns
@@ -17,6 +18,11 @@ _WRITING_COMMAND = (
     r"(?:>|\b(?:(?:tee|mkdir|touch|rm|mv) |sed +-i|cp +(?:-\w+ +)*[^-\s]\S* )[^\n;|&<]*?)\s*[\"']?"
 )
 _CODE_THAT_WRITES = re.compile(r"(?<![\d&])>(?! */dev/null)|\b(?:tee|rm|mv|sed +-i)\b|\.write(?:_text)?\(")
+# One command of a script, with its quoted texts and here-document.
+_ONE_COMMAND = re.compile(
+    r"""(?:<<-?\s*['"]?(\w+).*?\n\s*\1\b|'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|[^;&\n])+""", re.DOTALL
+)
+_INCIDENTAL = re.compile(r"\s*(?:$|#|\w+=\S*\s*$|(?:cd|mkdir|set|echo|true|then|else|fi|done)\b)")
 
 
 def memory_key(rollout_key: str) -> str:
@@ -38,7 +44,8 @@ def kept_memory(
         writing = [use for use in naming if writes_to(path, use.name, use.arguments or use.raw_arguments)]
         if not writing:
             continue
-        if naming == turn.tool_calls:
+        commands = filter(None, map(command_of, naming))
+        if naming == turn.tool_calls and not any(also_works(command, [path]) for command in commands):
             whole.append(turn.call)
             spend += spend_of(turn.usage, price)
         else:
@@ -66,6 +73,13 @@ def writes_to(path: str, tool: str, arguments: Mapping[str, object] | str) -> bo
         or (re.search(rf"(?:\bcd +|=|\()[\"']?{folder}", text) and _CODE_THAT_WRITES.search(text))
         for text in texts
     )
+
+
+def also_works(script: str, paths: Collection[str]) -> bool:
+    """Whether a shell script runs anything that has nothing to do with these paths, such as the tests."""
+    commands = (found[0] for found in _ONE_COMMAND.finditer(script))
+    related = [*paths, *(f"${name}" for name in re.findall(r"\b(\w+)=", script)), "${"]
+    return not all(_INCIDENTAL.match(each) or any(word in each for word in related) for each in commands)
 
 
 def output_share(usage: Usage, share: float, price: Price | None) -> Spend:

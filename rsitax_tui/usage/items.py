@@ -13,7 +13,7 @@ from rsitax_tui.core.agent_files import (
     PERSONAL_FILES,
     SKILL_FILE,
 )
-from rsitax_tui.ledger.memory_writes import writes_to
+from rsitax_tui.ledger.memory_writes import also_works, writes_to
 
 Kind: TypeAlias = Literal["skill", "memory", "instructions", "command"]
 """A `command` was typed with a slash, and counts only if a skill has its name."""
@@ -116,7 +116,8 @@ def touch_of(tool: str, arguments: bytes | msgspec.Raw, project: str) -> Touch |
         return _file_touch(tool, plain_path(text), len(arguments), project)
     if sections := patch_sections(text):
         return _patch_touch(sections, project)
-    return _command_touch(plain_path(text), len(arguments), project)
+    command = plain_path(text.replace("\\\n", " "))
+    return _command_touch(command, len(arguments), project, is_shell=not given.input)
 
 
 def _may_name_item(text: str) -> bool:
@@ -141,24 +142,25 @@ def _file_touch(tool: str, path: str, size: int, project: str) -> Touch | None:
 
 def _patch_touch(sections: list[tuple[str, str]], project: str) -> Touch | None:
     written: dict[Item, int] = {}
-    also_works = False
+    mixed = False
     for path, lines in sections:
         if item := item_at(path, project):
             written[item] = written.get(item, 0) + len(path) + len(lines)
         else:
-            also_works = True
-    return Touch(written, [], also_works) if written else None
+            mixed = True
+    return Touch(written, [], mixed) if written else None
 
 
-def _command_touch(command: str, size: int, project: str) -> Touch | None:
+def _command_touch(command: str, size: int, project: str, *, is_shell: bool) -> Touch | None:
     # The text that a here-document puts in a file may mention any other.
-    command = _FILE_TEXT.sub(r"\1", command)
+    script, command = command, _FILE_TEXT.sub(r"\1", command)
     paths = filter(_may_name_item, dict.fromkeys(_WORD.findall(command)))
     items = {path: item for path in paths if (item := item_at(path, project))}
     written = dict.fromkeys(item for path, item in items.items() if _command_writes(command, path))
     # What a command writes may well name other files, which it does not open.
     opened = [] if written else list(dict.fromkeys(items.values()))
-    return Touch(dict.fromkeys(written, size // max(len(written), 1)), opened) if items else None
+    mixed = bool(written) and is_shell and also_works(script, items)
+    return Touch(dict.fromkeys(written, size // max(len(written), 1)), opened, mixed) if items else None
 
 
 def _command_writes(command: str, path: str) -> bool:

@@ -40,6 +40,22 @@ def test_what_a_tool_call_touches(tool, arguments, written, opened):
     assert names == [written, opened]
 
 
+@pytest.mark.parametrize(
+    ("command", "works"),
+    [
+        ("npm test && echo x >> CLAUDE.md", True),
+        ("cat >> CLAUDE.md <<'EOF'\nRun make; then test\nEOF\nmake 2>&1", True),
+        ("cat >> CLAUDE.md <<'EOF'\nRun make; then test\nEOF\n", False),
+        ("cd /shop && echo 'a; b && c' >> CLAUDE.md && cat CLAUDE.md", False),
+        ("mkdir -p docs\nprintf x \\\n  > CLAUDE.md", False),
+        ("F=CLAUDE.md; printf x >> $F", False),
+    ],
+)
+def test_a_command_that_runs_more_than_the_write_also_works(command, works):
+    touch = touch_of("Bash", json.dumps({"command": command}).encode(), "/shop")
+    assert (len(touch.written), touch.also_works) == (1, works)
+
+
 def test_a_patch_that_also_changes_code_also_works():
     patch = "*** Begin Patch\n*** Update File: AGENTS.md\n+a\n*** Update File: app.py\n+b\n*** End Patch"
     assert touch_of("apply_patch", json.dumps(patch).encode(), "/shop").also_works
