@@ -1,9 +1,9 @@
-"""Writes a run's trajectories, or one of its states, to a folder."""
+"""Writes exports to disk: a report, figures, a run's trajectories, or one of its states."""
 
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError, suggestion
@@ -18,6 +18,27 @@ from rsitax_tui.reports.diffs import shown_state
 from rsitax_tui.reports.render import as_json
 
 _LONGEST_NAME_PART = 60
+
+
+def export_text(text: str, path: Path) -> None:
+    with _as_input_error(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+
+
+def export_figures(runs: Sequence[Run], folder: Path) -> list[str]:
+    """Replaces earlier figures in the folder, as a paper's build wants. Returns the files' names."""
+    # Importing matplotlib takes a second.
+    from rsitax_tui.reports.figures import figure_files
+
+    if not (files := figure_files(runs)):
+        raise InputError("These runs give no figure yet. Compare at least two, or let more tasks end.")
+    with _as_input_error(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, picture in files.items():
+            (folder / name).write_bytes(picture)
+    return list(files)
 
 
 def export_atif(run: Run, folder: Path) -> int:

@@ -111,12 +111,12 @@ async def test_export_writes_each_format_and_never_overwrites(monkeypatch, tmp_p
         await user.sees("SRN")
         await user.press("e")
         await user.matches("shell/export")
-        await user.press("j", "j", "j", "j", "enter")
+        await user.press("G", "k", "enter")
         await user.type("taken.json")
         await user.press("enter")
         await user.sees("Choose another")
         await user.press("escape")
-        for down, suffix in enumerate(("html", "md", "csv", "tex", "json", "svg")):
+        for down, suffix in ((0, "html"), *enumerate(("md", "csv", "tex", "json", "svg"), start=3)):
             await user.press("e", *"j" * down, "enter", "enter")
             file = tmp_path / f"comparison.{suffix}"
             await user.until(
@@ -124,6 +124,21 @@ async def test_export_writes_each_format_and_never_overwrites(monkeypatch, tmp_p
             )
     assert len(json.loads((tmp_path / "comparison.json").read_text())["runs"]) == 3
     assert (tmp_path / "taken.json").read_text() == "mine"
+
+
+async def test_export_offers_the_figures_and_one_table(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    async with using(SMALL, runs=trio()) as user:
+        await user.sees("SRN")
+        await user.press("e", "j", "j", "enter")
+        await user.sees("Which table?")
+        await user.press("enter", "enter")
+        await user.sees("Saved")
+        table = (tmp_path / "comparison-runs.tex").read_text()
+        assert table.count(r"\begin{tabular}") == 1 and "(simulated)" in table and "EvoSkill" in table
+        await user.press("e", "j", "enter", "enter")
+        await user.until((tmp_path / "comparison-figures" / "tax-breakdown.svg").exists)
+    assert (tmp_path / "comparison-figures" / "accuracy-against-cost.pdf").read_bytes().startswith(b"%PDF")
 
 
 async def test_one_run_also_exports_its_state_and_trajectories(monkeypatch, tmp_path):
