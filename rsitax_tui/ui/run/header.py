@@ -17,7 +17,7 @@ from rsitax_tui.ui.widgets.strip import DrawnStrip, has_begun, strip_of
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, Piece, joined, label, spread
 
 _NOTICE_LINES = 3
-_CAUSES = {"backbone": "Backbone error", "sandbox": "Sandbox error", "budget": "Budget reached"}
+_CAUSES = {"backbone": "Backbone error", "sandbox": "Setup error", "budget": "Budget reached"}
 
 
 class RunHeader(Lines):
