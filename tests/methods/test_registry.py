@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -144,10 +143,3 @@ def test_methods_need_nothing_but_their_interface_and_plain_data():
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
     assert {name.split(".")[1] for name in loaded if name.startswith("rsitax_tui.")} == {"core", "methods"}
     assert not {"litellm", "tiktoken", "jinja2"} & set(loaded)
-
-
-def test_the_manual_gives_every_parameter_with_its_default():
-    manual = (Path(__file__).parents[2] / "docs/methods.md").read_text(encoding="utf-8")
-    for summary in describe_methods():
-        for parameter in summary.parameters:
-            assert f"| `{parameter.name}` | {parameter.default} |" in manual

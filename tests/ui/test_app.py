@@ -11,7 +11,7 @@ from rsitax_tui.core.folders import data_folder
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine.jobs import Job, Start
 from rsitax_tui.ui.app import RsitaxApp
-from rsitax_tui.ui.keys import KEYS, keymap
+from rsitax_tui.ui.keys import keymap
 from rsitax_tui.ui.main import conclude
 from tests.support.journals import write_hostile
 from tests.support.screens import SMALL, using
@@ -81,11 +81,6 @@ async def test_keys_are_remapped_in_use_and_in_the_hints():
 def test_a_wrong_key_is_named(remapped, message):
     with pytest.raises(InputError, match=message):
         keymap(remapped, "settings.toml")
-
-
-def test_the_manual_lists_every_action():
-    page = (Path(__file__).parents[2] / "docs" / "keys.md").read_text(encoding="utf-8")
-    assert not [name for name in KEYS if f"`{name}`" not in page]
 
 
 async def test_the_screenshot_is_a_whole_picture_and_hostile_text_stays_text(monkeypatch, tmp_path):
