@@ -13,6 +13,11 @@ T = TypeVar("T")
 
 async def in_thread(call: Callable[[], T]) -> T:
     """Unlike the loop's own pool, a long pull here holds up neither other calls nor the exit."""
+    return await asyncio.wrap_future(start_thread(call))
+
+
+def start_thread(call: Callable[[], T]) -> Future[T]:
+    """The process may end without waiting for it."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 
@@ -23,7 +28,7 @@ async def in_thread(call: Callable[[], T]) -> T:
             future.set_exception(error)
 
     threading.Thread(target=work, daemon=True).start()
-    return await asyncio.wrap_future(future)
+    return future
 
 
 class SharedWork(Generic[T]):

@@ -5,12 +5,12 @@ addresses, credentials and connections are used.
 """
 
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from huggingface_hub.utils import build_hf_headers, httpx
 
 from rsitax_tui.core.errors import InputError, Outage
 from rsitax_tui.sandboxes.protocol import Progress
+from rsitax_tui.sandboxes.threads import start_thread
 from rsitax_tui.streams.manifest import Source
 
 constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -51,8 +52,12 @@ def look_up(source: Source, paths: Sequence[str]) -> list[RemoteFile]:
             raise Outage(f"{url} gave no size or no checksum.")
         return RemoteFile(path, url, found.size, found.etag)
 
-    with ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as pool:
-        return list(pool.map(one, paths))
+    # A pool's threads would hold up the exit for as long as a silent server keeps them waiting.
+    files: list[RemoteFile] = []
+    while batch := paths[len(files) : len(files) + _LOOKUPS_AT_ONCE]:
+        lookups = [start_thread(functools.partial(one, path)) for path in batch]
+        files += [lookup.result() for lookup in lookups]
+    return files
 
 
 def download(remote: RemoteFile, target: Path, progress: Progress) -> None:

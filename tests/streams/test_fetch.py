@@ -2,6 +2,8 @@ import asyncio
 import hashlib
 import json
 import shutil
+import socket
+import threading
 
 import pytest
 
@@ -130,6 +132,24 @@ def test_an_interrupted_download_goes_on_where_it_stopped(hub, dataset, capsys, 
     hub.bytes_left, hub.honours_ranges = float("inf"), honours_ranges
     assert streams(capsys, "fetch", dataset)[0] == 0
     assert hub.sent == instance_bytes(hub) + (0 if honours_ranges else 1000)
+
+
+def test_a_silent_server_does_not_hold_up_the_exit(dataset, monkeypatch):
+    source, before = find_listing(str(dataset)).download, set(threading.enumerate())
+
+    def ask():
+        with pytest.raises(Outage):
+            hub_client.look_up(source, ["one"])
+
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        asking = threading.Thread(target=ask, daemon=True)
+        asking.start()
+        with silent.accept()[0]:
+            waiting = set(threading.enumerate()) - before - {asking}
+    asking.join()
+    assert waiting
+    assert not any(thread.name.startswith("ThreadPoolExecutor") or not thread.daemon for thread in waiting)
 
 
 def test_a_corrupt_download_is_discarded(hub, dataset, capsys):

@@ -64,7 +64,7 @@ async def command_of(user):
 
 async def fill_in(user, *values):
     """The repository form's first fields, for portable tasks."""
-    await user.sees("A stream from a repository")
+    await user.sees("▸ repository")
     for value in values:
         await user.type(value)
         await user.press("down")
@@ -129,7 +129,7 @@ async def test_a_repository_becomes_the_chosen_stream_after_a_mistake_is_mended(
         await user.press("enter")
         await user.sees("There is no folder")
         await fill_in(user, str(repo / "tests"), "", "false")
-        await user.sees("No task came of 2 commits. For 1,")
+        await user.sees("No stream was made", "No task came of 2 commits. For 1,")
         assert user.app.focused.value == str(repo / "tests")
         await fill_in(user, str(repo / "tests"), "", "sh tests/a.sh")
         await user.until(lambda: "1 task" in user.line("● calc"))

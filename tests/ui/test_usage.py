@@ -10,7 +10,7 @@ from rsitax_tui.streams.from_git.saved import next_stream
 from rsitax_tui.streams.manifest import MANIFEST
 from rsitax_tui.ui.usage import screen
 from rsitax_tui.usage.splitting import read_usage
-from tests.streams.support import write_task
+from tests.streams.support import commit, needs_git, write_task
 from tests.support.logs import LATER, MEMORY, PRICES, claude_reply, claude_skills, claude_use, write_log
 from tests.support.screens import SIZES, SMALL, using
 from tests.ui.scenes import catch_jobs
@@ -115,13 +115,21 @@ async def test_one_key_fills_the_launcher_in_and_starts_nothing(log, tmp_path, m
     assert not jobs
 
 
-async def test_a_repository_that_is_not_here_is_asked_for(log):
+@needs_git
+@pytest.mark.bubblewrap
+async def test_a_repository_that_is_not_here_is_asked_for_and_made_into_tasks(log, tmp_path):
+    skill = "---\nname: lint\ndescription: Lints.\n---\nRun ruff.\n"
+    commit(clone := tmp_path / "clone", "Begin", {"value": "1", ".claude/skills/[red]lint/SKILL.md": skill})
+    commit(clone, "To 2", {"value": "2", "tests/a.sh": "[ $(cat value) = 2 ]"})
     async with opened_on(log) as user:
         await user.sees("tips.md")
         await user.press("R")
         await user.sees("Does the skill [red]lint help?", "name a clone")
-        await user.press("escape")
-        assert user.app.view == "usage"
+        await user.type(str(clone))
+        await user.press("down", "down")
+        await user.type("sh tests/a.sh")
+        await user.press(*["down"] * 4, "space", "enter")
+        await user.sees("● clone", "Fixed clone", "without skill [red]lint")
 
 
 async def test_a_path_that_does_not_exist_ends_the_app_with_the_reason(tmp_path):

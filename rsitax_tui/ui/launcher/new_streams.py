@@ -134,9 +134,10 @@ def ask_for_repository(
 
     typed = {"repo": str(repository or "")}
 
-    def ask(text: str) -> None:
+    def ask(text: str, *, failed: bool = False) -> None:
         fields = [replace(field, value=typed.get(field.name, "")) for field in _FIELDS]
-        app.push_screen(FormDialog("A stream from a repository", fields, accept, text), build)
+        title = "No stream was made" if failed else "A stream from a repository"
+        app.push_screen(FormDialog(title, fields, accept, text).set_class(failed, "-problem"), build)
 
     def accept(values: dict[str, str]) -> FromGitOptions:
         typed.update(values)
@@ -150,7 +151,7 @@ def ask_for_repository(
 
         def ended(outcome: "Tally | InputError | None") -> None:
             if isinstance(outcome, InputError):
-                app.call_later(ask, str(outcome))
+                app.call_later(ask, str(outcome), failed=True)
             elif (tally := outcome or building.so_far) and tally.tasks:
                 app.call_later(then, tally.folder, Path(options.repo))
 
