@@ -16,7 +16,7 @@ from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.flat import as_csv
-from rsitax_tui.reports.render import TASKS_PER_MONTH, listing, render, report_on
+from rsitax_tui.reports.render import listing, render, report_on
 from rsitax_tui.reports.tables import latex_table
 from rsitax_tui.reports.verdicts import VerdictText, verdict_texts
 
@@ -30,7 +30,7 @@ def report(args: argparse.Namespace) -> int:
         raise InputError("A caption and a label belong to one table. Add --format latex --table NAME.")
     runs = [open_run(path) for path in find_runs(args.runs)]
     baseline = None if args.baseline is None else find_baseline(runs, args.baseline)
-    month = args.tasks_per_month or TASKS_PER_MONTH
+    month = args.tasks_per_month
     if args.table is not None:
         table = report_on(runs, month, baseline).table(args.table)
         text = latex_table(table, args.caption, args.label or f"tab:{table.name}") + "\n"

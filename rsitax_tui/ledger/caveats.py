@@ -29,7 +29,6 @@ _VOIDING_WARNINGS = (
     "its bill differs from the ledger",
     "The ledger lacks that charge",
 )
-_SIMULATED = "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method."
 _MOST_NAMED = 4
 # A fault in this share of the tasks or tokens is as large as the gains and savings that people look for.
 _SERIOUS_SHARE = 0.05
@@ -42,10 +41,16 @@ class Caveat:
     """It could overturn a verdict."""
 
 
+SIMULATED = Caveat(
+    "SIMULATED: a scripted backbone stood in for the model, so this is no evidence about any method.",
+    serious=True,
+)
+
+
 def run_caveats(run: Run) -> Iterator[Caveat]:
     """What a reader of this one run's figures should know."""
     if run.simulated:
-        yield Caveat(_SIMULATED, serious=True)
+        yield SIMULATED
     yield from (Caveat(warning, serious=_voids(warning)) for warning in _warnings(run))
     if left_out := run.done - run.scored:
         text = (

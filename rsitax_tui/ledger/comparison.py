@@ -13,7 +13,7 @@ from rsitax_tui.ledger.pairing import Pairing, pair
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, TaskKey, keyed_tasks, whole_score
 from rsitax_tui.ledger.study import Study
-from rsitax_tui.ledger.verdict import Contest, Verdict, judge
+from rsitax_tui.ledger.verdict import Contest, judge
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ def _title(runs: Sequence[Run]) -> str:
     for noun, values in (
         ("streams", {run.stream for run in runs}),
         *([("agents", agents)] if agents != {KIRA} else []),
-        ("backbones", {run.backbone for run in runs}),
+        # A screen or a page has its own mark for simulated runs.
+        *([] if all(run.simulated for run in runs) else [("backbones", {run.backbone for run in runs})]),
         ("seeds", {f"seed {run.spec.seed}" for run in runs}),
     ):
         parts.append(f"{len(values)} {noun}" if len(values) > 1 else values.pop())
@@ -145,14 +146,6 @@ class Standing:
         verdicts = judge([Contest([(best, run)]) for run in rest], comb(len(rest) + 1, 2))
         close = [run for run, verdict in zip(rest, verdicts, strict=True) if verdict.finding != "better"]
         return [lane for run, lane in lanes.items() if run not in close]
-
-    @property
-    def verdict(self) -> Verdict:
-        """On the best, or on the second best if the baseline came first."""
-        best, second = self.best.run, self.others[0].run
-        assert best and second
-        baseline = self.study.baseline_of(best)
-        return self.study.verdict_on(second if baseline is best else best, baseline)
 
 
 def standing_of(comparison: Comparison) -> Standing | None:

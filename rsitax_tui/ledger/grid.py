@@ -79,10 +79,6 @@ class Breakdown:
     def tax(self) -> float:
         return sum(self.tokens.values())
 
-    @property
-    def used(self) -> dict[Category, float]:
-        return {category: tokens - self.unused[category] for category, tokens in self.tokens.items()}
-
     def share_of(self, parts: Iterable[float]) -> float | None:
         return ratio(sum(parts), self.tax)
 

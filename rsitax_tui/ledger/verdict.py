@@ -55,8 +55,8 @@ class Verdict(Findings):
     wins: int
     losses: int
     extra: Extra
-    later_tax: int = 0
-    """Tokens of tax that the method has paid since these tasks. They buy later ones, so they count then."""
+    uncounted_from: Sequence[Place] = ()
+    """For each pair, the first place in the method's run whose spend is not in `extra`."""
     estimated: bool
     finished: bool
     caveats: Sequence[str]
@@ -73,6 +73,19 @@ class Verdict(Findings):
     @property
     def seeds(self) -> int:
         return len(self.pairs)
+
+    @property
+    def later_tax(self) -> int:
+        """Tokens of tax that the method has paid since these tasks, which count with the later ones.
+
+        It is read from the runs, since a screen keeps a verdict for as long as no task ends.
+        """
+        return Tally(
+            step
+            for (run, _), start in zip(self.pairs, self.uncounted_from, strict=False)
+            for step in run.spend.steps
+            if step.place >= start and not step.abandoned
+        ).tax.tokens
 
     @property
     def until_decided(self) -> bool:
@@ -131,7 +144,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
     tasks: list[PairedTask] = []
     costs: dict[Unit, tuple[list[float], list[float]]] = {unit: ([], []) for unit in _UNITS}
     extra, estimated, learns = Extra(), False, any(map(_learns, runs))
-    later_tax = 0
+    uncounted_from = []
     for repeat, (run, baseline), paired, first_place in paired_sides(contest.pairs, contest.part):
         for ours, theirs in paired:
             task, chain = (ours.name, ours.digest), (repeat, ours.chain)
@@ -143,7 +156,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
             for unit, lists in costs.items():
                 lists[side].extend(_task_costs(own, spends[side], unit))
         extra = extra.plus(extra_over(run, spends[0], baseline, spends[1], paired))
-        later_tax += _tax_since(run, spends[0], first_place)
+        uncounted_from.append(max((step.place.next for step in spends[0].steps), default=first_place))
         estimated = estimated or any(spend.estimated for spend in spends)
 
     counted = Verdict(
@@ -157,7 +170,7 @@ def _measured(contest: Contest) -> tuple[Verdict, Evidence | None]:
         wins=sum(task.solved > task.baseline_solved for task in tasks),
         losses=sum(task.solved < task.baseline_solved for task in tasks),
         extra=extra,
-        later_tax=later_tax,
+        uncounted_from=uncounted_from,
         estimated=estimated,
         finished=all(run.status == "finished" for run in runs),
         caveats=list(dict.fromkeys(text for pair in contest.pairs for text in caveats(pair))),
@@ -186,12 +199,6 @@ def paired_sides(
             half, seed = holder.spec.without or "", holder.spec.seed
             held = [pair for pair in paired if has_part(half, seed, pair[0].name, part)]
             yield repeat, (holder, other), held, first_place
-
-
-def _tax_since(run: Run, counted: Tally, first_place: Place) -> int:
-    start = max((step.place.next for step in counted.steps), default=first_place)
-    later = (step for step in run.spend.steps if step.place >= start and not step.abandoned)
-    return Tally(later).tax.tokens
 
 
 def _choice(pairs: Sequence[Pair], prices: Prices) -> Choice:

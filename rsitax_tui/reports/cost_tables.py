@@ -38,7 +38,11 @@ def monthly_scores(texts: Sequence[VerdictText]) -> Iterable[tuple[str, Score]]:
         yield text.method + setting, summed([pairing.score for pairing in pairings])
 
 
-def monthly_table(scores: Iterable[tuple[str, Score]], tasks_per_month: int, simulated: bool) -> Table:
+def monthly_table(scores: Iterable[tuple[str, Score]], tasks_per_month: int | None, simulated: bool) -> Table:
+    """Empty unless the user has said how large a month is."""
+    if not tasks_per_month:
+        return Table("What it costs", (), [])
+
     def amount(score: Score, share: float | None) -> str:
         if share is None:
             return UNDEFINED

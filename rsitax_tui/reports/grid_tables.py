@@ -113,17 +113,18 @@ def _rates(grid: Grid, note: str) -> Table:
 def _categories(grid: Grid) -> Table:
     rows = []
     for method in grid.cells:
-        breakdown, estimated = grid.breakdown(method), grid.estimated(method)
-        parts = {"all": breakdown.tokens, "used": breakdown.used, "unused": breakdown.unused}
-        for name, tokens in parts.items():
-            cells = [
-                f"{short_count(count)} ({percent(breakdown.share_of([count]))})" if round(count) else ""
-                for count in (*(tokens[category] for category in TAX_CATEGORIES), sum(tokens.values()))
-            ]
-            if any(cells):
-                rows.append([method, name, *(about(cell, estimated) for cell in cells)])
-    header = ("method", "part", *(f"{category.capitalize()}>" for category in TAX_CATEGORIES), "tax>")
-    note = "Summed over the settings. Shares are of the method's whole tax."
+        breakdown = grid.breakdown(method)
+        counts = [*(breakdown.tokens[each] for each in TAX_CATEGORIES), sum(breakdown.unused.values())]
+        cells = [
+            f"{short_count(count)} ({percent(breakdown.share_of([count]))})" if round(count) else ""
+            for count in counts
+        ]
+        if any(cells):
+            rows.append([method, *(about(cell, grid.estimated(method)) for cell in cells)])
+    header = ("method", *(f"{category.value}>" for category in TAX_CATEGORIES), "unused>")
+    note = "Tokens, and their share of the method's tax."
+    if len(grid.settings) > 1:
+        note += " They are summed over the settings."
     return Table("Tax by category and use", header, rows, note, grid.simulated)
 
 
@@ -142,6 +143,7 @@ def _stages(grid: Grid, note: str) -> Table:
         for method in grid.cells
         for stage in grid.stages(method)
     ]
+    rows = [row for row in rows if set(row[3:]) - {"0", UNDEFINED}]
     settings = grid.settings if len(grid.settings) > 1 else ["tokens"]
     header = ("method", "stage", "category", *(f"{setting}>" for setting in settings))
     return Table("Tax by stage", header, rows, note, grid.simulated)

@@ -59,20 +59,18 @@ SKILL = Columns[SkillUse](
 )
 
 
-def skills_table(runs: Sequence[Run]) -> Table:
+def skills_table(runs: Sequence[Run], *, named: bool = False) -> Table:
     rows = [
         (label, use)
         for run, label in zip(runs, run_labels(runs), strict=True)
-        if len(runs) == 1 or not run.spec.without
+        if not (named and run.spec.without)
         for use in skill_uses(run)
     ]
     shown = Columns[tuple[str, SkillUse]](
         Column("run", "run", lambda row: row[0]),
         *SKILL.choose("name", "opened", "solved", "listing_tokens", "listing_usd").of(lambda row: row[1]),
     )
-    return shown.hiding(run=len(runs) == 1).table(
-        "Skills", rows, _SKILLS_NOTE, any(run.simulated for run in runs)
-    )
+    return shown.hiding(run=not named).table("Skills", rows, _SKILLS_NOTE, any(run.simulated for run in runs))
 
 
 def _solves(text: VerdictText) -> str:

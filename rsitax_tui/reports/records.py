@@ -29,7 +29,7 @@ _USAGE = ("input", "output", "cached", "cache_written", "reasoning", "estimated"
 
 ACROSS_RUNS: dict[str, Callable[[Study], list[Record]]] = {
     "verdicts": lambda study: VERDICT.records(by_variant(study, study.verdicts)),
-    "comparisons": lambda study: PAIR.records(pair_rows(study, variant_labels)),
+    "comparisons": lambda study: PAIR.records(pair_rows(study)),
     "parts": lambda study: PART.records(by_variant(study, study.part_verdicts)),
     "cells": lambda study: CELL.records(row for grid in grids(study) for row in cell_rows(grid)),
     "means": lambda study: [means for grid in grids(study) for means in mean_records(grid)],

@@ -21,7 +21,6 @@ SUFFIXES = {
 }
 """Each format, and how its files are named."""
 
-TASKS_PER_MONTH = 1000
 _WRITERS = {"table": as_text, "markdown": as_markdown, "latex": as_latex}
 
 
@@ -30,7 +29,7 @@ def render(
     format: str = "table",
     *,
     several: bool = False,
-    tasks_per_month: int = TASKS_PER_MONTH,
+    tasks_per_month: int | None = None,
     baseline: Run | None = None,
 ) -> str:
     """Ends with a line feed. `several` gives even one run the JSON shape of several, as for a folder."""
@@ -48,7 +47,7 @@ def render(
     return _WRITERS[format](report)
 
 
-def report_on(runs: Sequence[Run], tasks_per_month: int, baseline: Run | None = None) -> Report:
+def report_on(runs: Sequence[Run], tasks_per_month: int | None, baseline: Run | None = None) -> Report:
     if len(runs) > 1:
         return comparison_report(runs, tasks_per_month, baseline)
     return run_report(runs[0], tasks_per_month)

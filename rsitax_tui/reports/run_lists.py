@@ -21,7 +21,7 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.skills import skill_uses
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.ledger.use import USE_LABELS, artifact_use, split_by_use
+from rsitax_tui.ledger.use import artifact_use, split_by_use
 from rsitax_tui.reports.columns import Column, Columns, Record, attributes
 from rsitax_tui.reports.own_files import SKILL
 from rsitax_tui.reports.rows import TaxRow, tax_by_finding, tax_by_stage, update_reason, update_result
@@ -147,7 +147,9 @@ STAGE = Columns[TaxRow[Stage]](
 
 def stages_table(run: Run) -> Table:
     shown = STAGE.choose("stage", "category", "tokens", "share", *_BY_USE)
-    return shown.table("Stages", tax_by_stage(run), simulated=run.simulated)
+    return shown.table(
+        "Stages", [row for row in tax_by_stage(run) if row.spend.tokens], simulated=run.simulated
+    )
 
 
 _CategoryRow = TaxRow[tuple[Category, ...]]
@@ -198,6 +200,7 @@ def tokens_table(run: Run) -> Table:
     rows.append(TaxRow(run, tuple(Category), "Total", run.spend, tax))
     if run.spend.abandoned.tokens:
         rows.append(TaxRow(run, (), "of which cut short", run.spend.abandoned, tax))
+    rows = [row for row in rows if row.spend.tokens]
     shown = CATEGORY.choose("category", "tokens", "of_task", "share_of_tax", *_BY_USE, "cached", "usd")
     return shown.hiding(usd=not run.priced).table("Tokens", rows, " ".join(_token_notes(run)), run.simulated)
 
@@ -217,22 +220,12 @@ def _token_notes(run: Run) -> Iterator[str]:
 
 ARTIFACT = Columns[TaxRow[Artifact]](
     Column("id", value=lambda row: row.subject.id),
-    Column("chain", "chain", lambda row: row.subject.chain),
-    Column("name", "artifact", lambda row: row.name),
-    Column(
-        "use",
-        "use",
-        lambda row: artifact_use(row.run, row.subject),
-        lambda row: USE_LABELS[artifact_use(row.run, row.subject)],
-    ),
+    Column("chain", value=lambda row: row.subject.chain),
+    *attributes("name"),
+    Column("use", value=lambda row: artifact_use(row.run, row.subject)),
     *_SPEND,
-    Column(
-        "used_by",
-        "tasks>",
-        lambda row: [task.position for task in row.subject.uses],
-        lambda row: str(len(row.subject.uses) or ""),
-    ),
-    Column("verdict", "verdict", lambda row: None if row.subject.verdict == "none" else row.subject.verdict),
+    Column("used_by", value=lambda row: [task.position for task in row.subject.uses]),
+    Column("verdict", value=lambda row: None if row.subject.verdict == "none" else row.subject.verdict),
     Column("reason", value=lambda row: row.subject.decision.reason if row.subject.decision else None),
 )
 
@@ -240,12 +233,6 @@ ARTIFACT = Columns[TaxRow[Artifact]](
 def _artifacts(run: Run) -> list[TaxRow[Artifact]]:
     tax = run.spend.all_tax
     return [TaxRow(run, each, each.name, each.spend, tax) for each in run.artifacts.values()]
-
-
-def artifacts_table(run: Run) -> Table:
-    rows = [row for row in _artifacts(run) if row.spend.tokens or row.subject.proposal]
-    shown = ARTIFACT.choose("chain", "name", "verdict", "use", "used_by", "tokens", *_BY_USE)
-    return shown.hiding(chain=not run.several_chains).table("Artifacts", rows, "", run.simulated, long=True)
 
 
 FINDING = Columns[TaxRow[Finding]](
@@ -264,14 +251,11 @@ FINDING = Columns[TaxRow[Finding]](
 )
 
 
-def findings_tables(run: Run) -> list[Table]:
-    found, saved = tax_by_finding(run, diagnostics(run)), tax_by_finding(run, what_ifs_and_their_sum(run))
-    keys = ("rule", "cases", "tokens", "share_of_tax", "pending")
-    of_reliefs = FINDING.choose(*keys, "rate_without").headed(rule="relief", tokens="saves>")
-    return [
-        FINDING.choose(*keys).table("Diagnostics", found, simulated=run.simulated),
-        of_reliefs.table("What --relief would have saved", saved, simulated=run.simulated),
-    ]
+def reliefs_table(run: Run) -> Table:
+    rows = [row for row in tax_by_finding(run, what_ifs_and_their_sum(run)) if row.subject.cases]
+    shown = FINDING.choose("rule", "cases", "tokens", "share_of_tax", "pending", "rate_without")
+    shown = shown.headed(rule="relief", tokens="saves>")
+    return shown.table("What --relief would have saved", rows, simulated=run.simulated)
 
 
 BLOCK = Columns[Block](

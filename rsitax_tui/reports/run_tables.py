@@ -14,8 +14,7 @@ from rsitax_tui.reports.cost_tables import monthly_table, whole_cost_table
 from rsitax_tui.reports.own_files import skills_table
 from rsitax_tui.reports.run_columns import SCORE
 from rsitax_tui.reports.run_lists import (
-    artifacts_table,
-    findings_tables,
+    reliefs_table,
     stages_table,
     tasks_table,
     tokens_table,
@@ -29,7 +28,7 @@ from rsitax_tui.reports.work_table import work_table
 _MOST_BLOCKS = 10
 
 
-def run_report(run: Run, tasks_per_month: int) -> Report:
+def run_report(run: Run, tasks_per_month: int | None) -> Report:
     tables = [
         _result(run),
         monthly_table([(run.label, whole_score(run))], tasks_per_month, run.simulated),
@@ -38,31 +37,38 @@ def run_report(run: Run, tasks_per_month: int) -> Report:
         skills_table([run]),
         tokens_table(run),
         stages_table(run),
-        *findings_tables(run),
+        reliefs_table(run),
         _forecast(run),
         *learning_tables({run.label: [run]}),
         tasks_table(run),
         updates_table(run),
-        artifacts_table(run),
+        departures_table([run]),
     ]
-    title = " · ".join(filter(None, [run.name, run.label, run.stream, run.solver, f"seed {run.spec.seed}"]))
+    solver = "" if run.simulated else run.solver
+    title = " · ".join(filter(None, [run.name, run.label, run.stream, solver, f"seed {run.spec.seed}"]))
     return Report(title, tables, report_notes([run]))
 
 
 def report_notes(runs: Sequence[Run]) -> list[str]:
-    notes = [caveat.text for caveat in pooled_caveats(list(zip(run_labels(runs), runs, strict=True)))]
+    return [caveat.text for caveat in pooled_caveats(list(zip(run_labels(runs), runs, strict=True)))]
+
+
+def departures_table(runs: Sequence[Run]) -> Table:
+    """Empty unless a method learns on our agent: who tests their own files or agent follows no paper."""
     methods: dict[str, list[str]] = {}
-    for run in runs:
-        for text in {notice.text: None for notice in run.notices if notice.kind == "departure"}:
-            methods.setdefault(text, []).append(run.label)
-    for text, labels in methods.items():
-        whose = f" ({', '.join(dict.fromkeys(labels))})" if len(labels) < len(runs) else ""
-        notes.append(f"Departs from the paper{whose}: {text}")
-    return notes
+    if any(run.updates and not (run.spec.freeze or run.started.agent) for run in runs):
+        for run in runs:
+            for text in {notice.text: None for notice in run.notices if notice.kind == "departure"}:
+                methods.setdefault(text, []).append(run.label)
+    rows = [
+        (text, ", ".join(dict.fromkeys(labels)) if len(labels) < len(runs) else "")
+        for text, labels in methods.items()
+    ]
+    return Table("Departures from the paper", ("how", "only in"), rows, long=True)
 
 
 def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
-    """The learning curves of runs on one stream. Each row pools the runs of one label."""
+    """The learning curve of runs on one stream. Each row pools the runs of one label."""
     runs = [run for group in groups.values() for run in group]
     curves = {label: learning_curve(group, beside=runs) for label, group in groups.items()}
     blocks = next(iter(curves.values()))
@@ -72,17 +78,10 @@ def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
         [label, *(f"{b.solved}/{b.tasks}" if b.tasks else "" for b in curve)]
         for label, curve in curves.items()
     ]
-    tokens = [
-        [label, *(about(short_count(b.tokens_per_task or 0), b.estimated) if b.tasks else "" for b in curve)]
-        for label, curve in curves.items()
-    ]
     header = ("tasks of each chain" if runs[0].several_chains else "tasks", *(f"{b.name}>" for b in blocks))
     note = " ".join(f"The rules change at task {number}." for number in rule_changes(runs))
     simulated = any(run.simulated for run in runs)
-    return [
-        Table("Solved along the stream", header, solved, note, simulated),
-        Table("Tokens of work per task", header, tokens, note, simulated),
-    ]
+    return [Table("Solved along the stream", header, solved, note, simulated)]
 
 
 def _result(run: Run) -> Table:

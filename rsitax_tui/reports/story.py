@@ -51,7 +51,7 @@ def paper_headline() -> str:
     costly, note = published_figures({"evoskill", "meta-harness", "rrsi"}), published_figures({"srn"})
     return (
         f"Over four settings, EvoSkill, Meta-Harness and RRSI paid a tax of {_percents(costly.tax_rates)}, "
-        f"{_percents(costly.verify_shares)} of it to verify, and gained {_points(costly.gains)} points. "
+        f"most of it to verify, and gained {_points(costly.gains)} points. "
         f"SRN paid {_percents(note.tax_rates)} and gained {_points(note.gains)}."
     )
 

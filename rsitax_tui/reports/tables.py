@@ -73,7 +73,7 @@ class Table:
 
     def __post_init__(self) -> None:
         self.name = _slug(self.title)
-        self.title = one_line(self.title) + (" (simulated)" if self.simulated else "")
+        self.title = one_line(self.title)
         names = self.header or ["", ""]
         filled = [column for column in range(len(names)) if any(row[column] for row in self.rows)]
         self.right = [names[column].endswith(">") for column in filled]
@@ -82,6 +82,11 @@ class Table:
         if any(cell.startswith("~") for row in self.rows for cell in row):
             self.note = f"{self.note} {ESTIMATED_NOTE}"
         self.note = one_line(self.note)
+
+    @property
+    def marked_title(self) -> str:
+        """For a table that can be taken out of its report, which says only once that it is simulated."""
+        return self.title + (" (simulated)" if self.simulated else "")
 
 
 @dataclass
@@ -118,11 +123,13 @@ def _sentences(verdict: VerdictText) -> list[str]:
 
 def as_text(report: Report) -> str:
     """What matters most comes last, so that it is what stays on the screen."""
-    long = [table for table in report.tables if table.long]
+    # The table of verdicts is for a paper, and would only repeat the words.
+    long = [table for table in report.tables if table.long and table.name != "verdicts"]
     short = [table for table in report.tables if not table.long]
-    blocks = [report.title, *map(text_table, long + short[::-1]), "\n".join(report.notes)]
+    blocks = [report.title, *map(text_table, long + short[::-1])]
     for verdict in report.verdicts:
-        blocks.append(f"{verdict.title}: {verdict.answer}.\n{_wrapped(' '.join(_sentences(verdict)))}")
+        blocks.append("\n".join([f"{verdict.title}: {verdict.answer}.", *map(_wrapped, _sentences(verdict))]))
+    blocks.append("\n".join(report.notes))
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -194,7 +201,7 @@ def latex_table(table: Table, caption: str | None = None, label: str | None = No
         "r" if right else r"p{0.4\linewidth}" if length > 40 else "l"
         for right, length in zip(table.right, longest, strict=True)
     )
-    words = [f"{table.title}.", table.note]
+    words = [f"{table.marked_title}.", table.note]
     if caption is not None:
         words = [
             one_line(caption),

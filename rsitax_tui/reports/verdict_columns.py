@@ -1,11 +1,10 @@
-"""The columns of a verdict and of one seed's pair of runs, and their tables."""
+"""The columns of a verdict and of one seed's pair of runs, and the table of verdicts."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import get_args
 
-from rsitax_tui.core.figures import dollars, short_count
 from rsitax_tui.ledger.choice import Choice
 from rsitax_tui.ledger.cost import Extra, Split
 from rsitax_tui.ledger.evidence import Findings, Payback
@@ -22,7 +21,6 @@ from rsitax_tui.reports.columns import Column, Columns, Record, attributes
 from rsitax_tui.reports.run_columns import RUN
 from rsitax_tui.reports.tables import Table
 from rsitax_tui.reports.verdicts import VerdictText, p_text, with_interval
-from rsitax_tui.reports.wording import signed
 
 
 def split_columns(prefix: str) -> Columns[Extra]:
@@ -89,12 +87,7 @@ VERDICT = Columns[VerdictText](
     *attributes("estimated"),
     *_FIGURES.of(lambda text: text.verdict),
     Column("caveats", value=lambda text: [caveat.text for caveat in text.caveats]),
-    Column(
-        "summary",
-        "verdict",
-        lambda text: " ".join([f"{text.answer}.", *text.sentences]),
-        lambda text: text.answer,
-    ),
+    Column("summary", "verdict", lambda text: text.summary, lambda text: text.answer),
     Column("checks", value=lambda text: {check.name: _CHECK.record(check) for check in text.checks}),
     Column("setting", "setting", format=lambda text: text.setting),
     Column("seen_gain", "gain>", format=lambda text: with_interval(text.seen.gain) if text.tested else ""),
@@ -139,8 +132,8 @@ class PairRow:
         return self.race.verdict_on(self.run, self.baseline)
 
 
-def pair_rows(study: Study, names: Callable[[Sequence[Run]], list[str]]) -> list[PairRow]:
-    labels, rows = dict(zip(study.runs, names(study.runs), strict=True)), []
+def pair_rows(study: Study) -> list[PairRow]:
+    labels, rows = dict(zip(study.runs, variant_labels(study.runs), strict=True)), []
     races: dict[frozenset[Hashable], Study] = {}
     for run, baseline in study.pairs:
         repeats = frozenset([repeat_of(run), repeat_of(baseline)])
@@ -155,30 +148,14 @@ def _quadrant(name: Quadrant) -> Column[Pairing]:
     return Column(name, value=lambda pairing: len(pairing.tasks[name]) if pairing.tasks else 0)
 
 
-def _premium(key: str, header: str, write: Callable[[float], str]) -> Column[Pairing]:
-    def written(pairing: Pairing) -> str:
-        amount = getattr(pairing, key)
-        return "" if amount is None else signed(amount, write, pairing.estimated)
-
-    return Column(key, header, lambda pairing: getattr(pairing, key), written)
-
-
 _PAIRING = Columns[Pairing](
     *attributes("estimated"),
-    Column(
-        "tasks",
-        "tasks>",
-        lambda pairing: pairing.score.tasks,
-        lambda pairing: f"{pairing.score.tasks}" + (f" after {pairing.since}" if pairing.since else ""),
-    ),
+    Column("tasks", value=lambda pairing: pairing.score.tasks),
     Column("after", value=lambda pairing: pairing.since),
     *map(_quadrant, get_args(Quadrant)),
-    *attributes("extra_solved", "accuracy_gain"),
-    _premium("net_premium", "tokens>", short_count),
-    _premium("usd_premium", "dollars>", dollars),
-    *attributes("token_saving"),
-    _premium("tokens_per_extra_task", "tokens per extra task>", short_count),
-).headed(only_run="won>", only_baseline="lost>")
+    *attributes("extra_solved", "accuracy_gain", "net_premium", "usd_premium"),
+    *attributes("token_saving", "tokens_per_extra_task"),
+)
 
 PAIR = Columns[PairRow](
     Column("run", value=lambda row: row.run.id),
@@ -193,11 +170,3 @@ PAIR = Columns[PairRow](
     Column("label", "run", lambda row: row.label),
     Column("baseline_label", "against", lambda row: row.baseline_label),
 )
-
-
-def pairs_table(rows: Sequence[PairRow], simulated: bool) -> Table:
-    """Each seed by itself. It draws no conclusion, which is for the verdict over all seeds."""
-    premiums = ("net_premium", "usd_premium", "tokens_per_extra_task")
-    shown = PAIR.choose("label", "baseline_label", "tasks", "only_run", "only_baseline", *premiums)
-    note = "Won and lost count the tasks that only one of the two solved."
-    return shown.table("Pairs", [row for row in rows if row.pairing.score.tasks], note, simulated, long=True)

@@ -1,16 +1,16 @@
 """A verdict in words. Every report and screen that gives one takes it from here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from rsitax_tui.core.figures import UNDEFINED, counted, dollars, duration, percent, short_count
+from rsitax_tui.core.figures import UNDEFINED, counted, dollars, percent, short_count
 from rsitax_tui.core.text import one_line
 from rsitax_tui.journal.events import Changes
-from rsitax_tui.ledger.caveats import Caveat, pooled_caveats
-from rsitax_tui.ledger.cost import Extra
-from rsitax_tui.ledger.evidence import More, Payback
+from rsitax_tui.ledger.caveats import SIMULATED, Caveat, pooled_caveats
+from rsitax_tui.ledger.cost import Extra, Split
+from rsitax_tui.ledger.evidence import Payback
 from rsitax_tui.ledger.inference import Estimate, fewest_chains
 from rsitax_tui.ledger.labels import run_labels, setting_labels, variant_labels
 from rsitax_tui.ledger.run import Run
@@ -21,10 +21,7 @@ from rsitax_tui.reports.wording import about, signed
 
 Tone: TypeAlias = Literal["good", "bad", "unsure"]
 
-COST_NOTE = (
-    "Tax pays for updating the state, and carrying for sending it along with the agent's requests. "
-    "Own work is the rest. Time adds up the steps, as if none ran side by side."
-)
+COST_NOTE = "Tax pays for updating the state, and carrying for sending it along with the agent's requests."
 _TONES: dict[str, Tone] = {"pays": "good", "does_not_pay": "bad"}
 _MOST_WARNINGS = 3
 _CLOSE_CALL = (
@@ -46,12 +43,11 @@ class CostRow:
     name: str
     tokens: str
     dollars: str
-    """Empty where a price is unknown."""
-    time: str
+    """Empty where the model is free, or its price unknown."""
 
 
 def cost_rows(extra: Extra, estimated: bool, *, difference: bool) -> list[CostRow]:
-    """Without a baseline to take a `difference` from, carrying and own work are estimates."""
+    """Without a baseline to take a `difference` from, carrying and the rest of the work are estimates."""
 
     def written(part: str, name: str) -> CostRow:
         rough = estimated or (not difference and part in ("carry", "work") and extra.tokens.carry)
@@ -61,12 +57,10 @@ def cost_rows(extra: Extra, estimated: bool, *, difference: bool) -> list[CostRo
                 return signed(value, write, rough and value)
             return about(write(value), rough and value)
 
-        usd = amount(getattr(extra.usd, part), dollars) if extra.usd else ""
-        seconds = getattr(extra.seconds, part)
-        time = signed(seconds, duration) if difference or seconds < 0 else duration(seconds)
-        return CostRow(name, amount(getattr(extra.tokens, part), short_count), usd, time)
+        usd = amount(getattr(extra.usd, part), dollars) if extra.usd and extra.usd != Split() else ""
+        return CostRow(name, amount(getattr(extra.tokens, part), short_count), usd)
 
-    names = {"tax": "tax", "carry": "carrying", "work": "own work", "total": "total"}
+    names = {"tax": "tax", "carry": "carrying", "work": "rest of the work", "total": "total"}
     return [written(part, name) for part, name in names.items()]
 
 
@@ -122,7 +116,13 @@ class VerdictText:
     @property
     def sentences(self) -> list[str]:
         """All that follows the answer."""
-        return [self.reasons, *self.work, *self.warnings, *self.details]
+        return [*self.lines, *self.work, *self.warnings]
+
+    @property
+    def summary(self) -> str:
+        """All of it in one paragraph, which can stand alone."""
+        simulated = [SIMULATED.text] if self.simulated else []
+        return " ".join([f"{self.answer}.", *self.sentences, *simulated])
 
     @property
     def seen(self) -> Verdict:
@@ -171,28 +171,71 @@ class VerdictText:
         return ""
 
     @property
-    def reasons(self) -> str:
-        """A sentence on the tasks solved, one on the cost, and one if they do not speak for the method."""
+    def lines(self) -> list[str]:
+        """What follows the answer: the gain, the cost and, with a choice, how far to trust it."""
+        if not self.verdict.tasks:
+            return ["No task has ended in both runs."]
         if self.verdict.until_decided and self.tested:
-            return f"{self.cost_per_task} {self.standing} {self._figures}"
-        if self.verdict.this_run and (self.seen.gain.sign or self.tone != "unsure"):
-            needed = fewest_chains(self.verdict.arms)
-            race = " in a race of this size" if self.verdict.arms > 1 else ""
-            return f"{self._figures} A claim about the method needs {needed} chains{race}."
-        return self._figures
+            lines = [self._cost, self._standing, f"{self._gain} Stopping at a lead tends to overstate it."]
+        elif self._chosen and self.tone == "unsure":
+            lines = [
+                self._gain,
+                self._cost,
+                f"As a choice and not proof, use {self._chosen}. {self._standing}",
+            ]
+        else:
+            lines = [self._gain, self._cost]
+        return [one_line(line) for line in lines if line]
 
     @property
-    def cost_per_task(self) -> str:
-        extra, tasks = self.verdict.extra, self.verdict.tasks
-        priced = extra.usd if extra.usd and extra.usd.total else None
-        amount = (priced or extra.tokens).total / tasks
-        if not amount:
-            return f"A task cost the same with {self.method}."
-        size = about(dollars(abs(amount)) if priced else f"{short_count(abs(amount))} tokens", self.estimated)
-        return f"A task cost {size} {'more' if amount > 0 else 'less'} with {self.method}."
+    def _gain(self) -> str:
+        seen = self.seen
+        distinct = f" ({seen.distinct_tasks:,} different tasks)" if seen.distinct_tasks < seen.tasks else ""
+        # A choice may open with the baseline's name.
+        subject = f"{self.method} solved" if self.verdict.until_decided else "Solved"
+        solved = f"{subject} {seen.solved:,} of {seen.tasks:,}{distinct} against {seen.baseline_solved:,}"
+        if self.verdict.caveats:
+            return f"{solved}."
+        gain = f"{_hundredths(seen.gain.value)} points" if seen.gain.value else "no gain"
+        luck = ", maybe luck" if seen.gain.value and not seen.gain.sign else ""
+        return f"{solved}: {gain} (95% interval {_interval(seen.gain)}){luck}."
 
     @property
-    def standing(self) -> str:
+    def _cost(self) -> str:
+        """In dollars where the price is known, since whether it pays is then judged in them."""
+        if not (payback := _payback(self.seen)):
+            return ""
+        priced, extra = self.seen.usd_payback is not None, self.verdict.extra
+
+        def amount(cost: float) -> str:
+            return about(dollars(cost) if priced else f"{short_count(cost)} tokens", self.estimated)
+
+        if self.verdict.watched:
+            # A share of the whole spend would seem to contradict the runs, which have gone on since.
+            per_task = (extra.usd if priced and extra.usd else extra.tokens).total / self.verdict.tasks
+            change = (
+                f"{amount(abs(per_task))} {'more' if per_task > 0 else 'less'}" if per_task else "the same"
+            )
+            line = f"A task cost {change} with {self.method}"
+        else:
+            in_dollars = f"{self._spent(self.seen.usd_saving, 'dollars')} and " if priced else ""
+            line = f"Spent {in_dollars}{self._spent(self.seen.saving, 'tokens')}"
+        if later := self.verdict.later_tax:
+            return f"Not counting {short_count(later)} tokens of tax since then, {line[0].lower()}{line[1:]}."
+        if self.verdict.until_decided or payback.per_solved is None or payback.baseline_per_solved is None:
+            return f"{line}."
+        ours, theirs = amount(payback.per_solved), amount(payback.baseline_per_solved)
+        return f"{line}. A solved task cost {ours} against {theirs.removesuffix(' tokens')}."
+
+    def _spent(self, saving: Estimate | None, unit: str) -> str:
+        """Such as "28% more tokens"."""
+        if not (saving and saving.value):
+            return f"as many {unit}"
+        share = about(percent(abs(saving.value)), self.estimated)
+        return f"{share} {'fewer' if saving.value > 0 else 'more'} {unit}"
+
+    @property
+    def _standing(self) -> str:
         """How often its choice is wrong, or how far off a choice is."""
         choice = self.verdict.choice
         if not choice or (choice.use and not choice.is_clear):
@@ -203,32 +246,6 @@ class VerdictText:
         lead = f"{leader} leads by {abs(choice.lead):.1f} solved tasks" if choice.lead else "Neither leads"
         ran_out = " The tasks ran out, so it takes a longer stream." if self.verdict.finished else ""
         return f"{lead} once cost is counted, and a choice needs a lead of {choice.needed:.1f}.{ran_out}"
-
-    @property
-    def _figures(self) -> str:
-        seen = self.seen
-        if not seen.tasks:
-            return "No task has ended in both runs."
-        solved = f"{self.method} solved {seen.solved:,} of {counted(seen.tasks, 'task')}"
-        if seen.distinct_tasks < seen.tasks:
-            solved += f" ({seen.distinct_tasks:,} different ones)"
-        solved += f" and {self.baseline} {seen.baseline_solved:,}"
-        if not self.verdict.caveats:
-            gain = f"{_hundredths(seen.gain.value)} points" + (
-                "" if seen.gain.sign else ", which could be luck"
-            )
-            solved += f": {gain if seen.gain.value else 'no gain'} (95% interval {_interval(seen.gain)})"
-        if not (payback := _payback(seen)):
-            return f"{solved}."
-        spent = f"It spent {self.extra_spend} in all"
-        if payback.per_solved is None or payback.baseline_per_solved is None:
-            return f"{solved}. {spent}."
-        write = short_count if seen.usd_payback is None else dollars
-        ours, theirs = (
-            about(write(cost), self.estimated) for cost in (payback.per_solved, payback.baseline_per_solved)
-        )
-        unit = " tokens" if seen.usd_payback is None else ""
-        return f"{solved}. {spent}, and a solved task cost {ours}{unit} against {theirs}."
 
     @cached_property
     def checks(self) -> list[CheckVerdict]:
@@ -266,62 +283,34 @@ class VerdictText:
 
     @property
     def warnings(self) -> list[str]:
-        """The caveats that could overturn it."""
-        return [one_line(caveat.text) for caveat in self.caveats if caveat.serious][:_MOST_WARNINGS]
+        """The caveats that could overturn it. Each screen and page says by itself that it is simulated."""
+        serious = (caveat for caveat in self.caveats if caveat.serious and caveat != SIMULATED)
+        return [one_line(caveat.text) for caveat in serious][:_MOST_WARNINGS]
 
     @property
-    def details(self) -> list[str]:
-        """How far it can be trusted, what would tell more, and what else the money would have bought."""
-        return list(self._details()) if self.tested else []
-
-    def _details(self) -> Iterator[str]:
-        verdict, payback = self.verdict, _payback(self.verdict)
-        if verdict.until_decided:
-            yield (
-                "A race that stops at a lead tends to overstate it, so stricter tests judge whether "
-                f"{self.method} pays: {self._whether_it_pays.lower()}."
-            )
-            return
-        if self._chosen and self.tone == "unsure":
-            yield f"As a choice and not proof, use {self._chosen}. {self.standing}"
-        if not self.verdict.finished:
-            yield "Until the runs finish, the tests are stricter, so that it is safe to look at any time."
-        if verdict.arms > 1:
-            yield f"It allows for the {verdict.arms} comparisons of this race."
-        if payback and payback.more and self.verdict.finished:
-            scope = " in general" if verdict.this_run else ""
-            yield f"About {self._more(payback.more)} should tell whether it pays{scope}."
-            if verdict.more and self._more(verdict.more) != self._more(payback.more):
-                size, more = f"{verdict.more.effect * 100:.0f}", self._more(verdict.more)
-                yield f"A true difference of {size} points should show after about {more}."
-        if rival := verdict.rival:
-            yield (
-                f"The same extra spend on retrying {self.baseline}'s failed tasks would gain "
-                f"{'at least ' if rival.exhausted else ''}{with_interval(rival.gain, ' points')}."
-            )
-
-    def _more(self, more: More) -> str:
-        needs = ((more.seeds, "more seed"), (more.new_tasks, "new task"))
-        return " and ".join(counted(count, noun) for count, noun in needs if count)
-
-    @property
-    def extra_spend(self) -> str:
-        """Such as "28% more"."""
-        saving = self.seen.usd_saving or self.seen.saving
-        if saving is None:
-            return UNDEFINED
-        if not saving.value:
-            return "the same"
-        return about(percent(abs(saving.value)), self.estimated) + (" less" if saving.value > 0 else " more")
+    def advice(self) -> list[str]:
+        """What would tell more. It waits behind a key, and JSON has its figures."""
+        verdict, payback, advice = self.verdict, _payback(self.verdict), []
+        if not self.tested or verdict.watched:
+            return []
+        if verdict.this_run:
+            race = " in a race of this size" if verdict.arms > 1 else ""
+            advice.append(f"A claim about the method needs {fewest_chains(verdict.arms)} chains{race}.")
+        if payback and payback.more:
+            needs = ((payback.more.seeds, "more seed"), (payback.more.new_tasks, "new task"))
+            more = " and ".join(counted(count, noun) for count, noun in needs if count)
+            advice.append(f"About {more} should tell whether it pays in general.")
+        return advice
 
     @property
     def spend_change(self) -> str:
-        """The whole spend against the baseline's, with its interval: +28% (+20 to +37)."""
+        """The whole spend against the baseline's, with its interval: +28% (+20 to +37) in tokens."""
         saving = self.seen.usd_saving or self.seen.saving
         if saving is None:
             return UNDEFINED
         change = Estimate(-saving.value, -saving.high, -saving.low, saving.p)
-        return about(with_interval(change, "%"), self.estimated)
+        unit = "dollars" if self.seen.usd_saving else "tokens"
+        return about(f"{with_interval(change, '%')} in {unit}", self.estimated)
 
     @property
     def costs(self) -> list[CostRow]:

@@ -31,7 +31,10 @@ class Command(NamedTuple):
 
 class Commands(Provider):
     async def startup(self) -> None:
-        self._by_title = {command.title: command for command in _commands(self.screen)}
+        self._by_title: dict[str, Command] = {}
+        # Of two keys for one command, the first is the one that the footer shows.
+        for command in _commands(self.screen):
+            self._by_title.setdefault(command.title, command)
 
     async def discover(self) -> Hits:
         for command in self._by_title.values():

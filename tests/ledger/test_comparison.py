@@ -202,7 +202,8 @@ def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
     means = grid.means("SRN", "Static")
     assert (means.accuracy_gain.mean, means.accuracy_gain.sd) == pytest.approx((0.4, 0.08**0.5))
     assert means.token_saving.mean == pytest.approx(-(0.5 + 0.05) / 2)
-    assert grid.breakdown("SRN").used[Category.WRITE] == 100
+    breakdown = grid.breakdown("SRN")
+    assert breakdown.tokens[Category.WRITE] - breakdown.unused[Category.WRITE] == 100
 
 
 def test_other_tasks_are_another_setting_and_simulated_runs_another_grid(scored):

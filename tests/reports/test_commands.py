@@ -102,7 +102,8 @@ def test_every_format_takes_a_run_at_any_point(tmp_path, format):
             runs.append(file.run)
     for chosen in (*([run] for run in runs), runs, runs[:2], runs[:1] * 2):
         text = render(chosen, format)
-        assert text.endswith("\n") and "simulated" in text and "None" not in text.replace("return None", "")
+        assert text.endswith("\n") and "None" not in text.replace("return None", "")
+        assert "simulated" in text.lower()
 
 
 @pytest.mark.parametrize(

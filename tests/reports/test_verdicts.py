@@ -58,13 +58,12 @@ def test_every_report_gives_the_verdict_and_the_whole_cost(five_seeds, format):
     text = " ".join(render(five_seeds, format).split())
     for expected in (
         "Pays",
-        "solved 50 of 80 tasks (16 different ones) and Static 20",
-        "7.5",
+        "Solved 50 of 80 (16 different tasks) against 20",
+        "more dollars and 7.5",
         "carrying",
-        "retrying Static",
     ):
         assert expected in text
-    assert "within noise" not in text.lower()
+    assert not any(words in text for words in ("retrying", "a month", "more seeds"))
 
 
 def test_the_page_goes_from_the_verdict_to_the_costs_to_the_text_that_was_tested(five_seeds):
@@ -99,8 +98,42 @@ def test_the_page_goes_from_the_verdict_to_the_costs_to_the_text_that_was_tested
 def test_the_answer_claims_no_more_than_the_runs_show(scored, outcomes, options, baseline, answer):
     (text,) = verdict_texts(Study([scored(baseline), scored(outcomes, **options)]))
     assert text.answer == answer
-    speaks_of_a_run = "in this run" in answer or "so far" in answer
-    assert text.reasons.endswith("A claim about the method needs 5 chains.") == speaks_of_a_run
+    if "in this run" in answer:
+        assert text.advice[0] == "A claim about the method needs 5 chains."
+
+
+@pytest.mark.parametrize(
+    ("price", "cost"),
+    [
+        (None, "Spent 25% more tokens. A solved task cost 125 tokens against 200."),
+        (
+            Price(input=10_000, output=10_000),
+            "Spent 25% more dollars and 25% more tokens. A solved task cost $1.25 against $2.00.",
+        ),
+    ],
+)
+def test_a_verdict_is_three_lines_and_names_the_unit_of_its_cost(scored, price, cost):
+    runs = [scored("10" * 4, price=price), scored("1" * 8, method="Fixed", tokens=125, price=price)]
+    title, gain, *rest = render(runs).split("\n\n")[-1].splitlines()
+    assert title == "Fixed against Static: Cannot tell yet."
+    assert gain.startswith("  Solved 8 of 8 against 4: +50 points (95% interval 0 to +")
+    assert rest == [f"  {cost}"]
+
+
+@pytest.mark.parametrize("format", ["table", "markdown"])
+def test_a_report_says_once_that_it_is_simulated(tmp_path, format):
+    runs = [write_scored(tmp_path / f"{tax}.rsitax", "1011" * 2, tax=tax) for tax in (0, 10, 20)]
+    for chosen in (runs, runs[1:2]):
+        assert render(chosen, format).lower().count("simulated") == 1
+
+
+@pytest.mark.parametrize(("method", "window", "listed"), [("SRN", 4, True), ("Fixed", 0, False)])
+def test_departures_are_listed_only_for_a_method_that_learns(tmp_path, method, window, listed):
+    with RunFile(tmp_path / "a.rsitax", (5,), method=method, window=window) as file:
+        file.say(Noticed(kind="departure", text="No Docker."))
+        file.tasks("11")
+    assert ("No Docker." in render([file.run])) == listed
+    assert json.loads(render([file.run], "json"))["departures"] == ["No Docker."]
 
 
 def test_a_caveat_that_could_overturn_the_verdict_is_named_in_it(tmp_path):
@@ -118,7 +151,7 @@ def test_a_caveat_that_could_overturn_the_verdict_is_named_in_it(tmp_path):
         "SRN: The verifier gave no grade for 1 of 2 tasks, counted as unsolved.",
     ]
     page = render(runs, "html")
-    assert page.index(text.warnings[1]) < page.index("What it costs")
+    assert page.index(text.warnings[1]) < page.index("Extra spend")
 
 
 def test_a_stop_adds_to_the_bill_and_leaves_the_tax_rate_alone(tmp_path):

@@ -27,7 +27,8 @@ async def test_finished_runs(size):
         await user.press("c")
         await user.matches("shell/compare-curve")
         await user.press("tab")
-        await user.sees("Cannot tell yet", "solved 11 of 16", "+369k")
+        await user.sees("Cannot tell yet", "Solved 11 of 16", "147% more tokens")
+        assert user.text.lower().count("simulated") == 1
         await user.matches("shell/compare-pairs")
 
 
@@ -52,7 +53,9 @@ async def test_a_race_shows_each_run_so_far_and_says_what_the_lead_rests_on(size
             evoskill.update_number, skill = 1, evoskill.artifact("skill")
             evoskill.rerun("refresh", skill, 75_000)
             evoskill.start("refresh", "rollout", artifact=skill, position=2)
-            await user.sees("each run so far", "125%", "▚ verifying", "2 of the 4 tasks that all have ended")
+            await user.sees("each run so far", "125%", "▚ verifying", "Not counting 75k")
+            evoskill.rerun("refresh", skill, 15_000)
+            await user.sees("150%", "Not counting 90k")
             assert "44%" in user.line("9/16"), "its own 4 of 9, as its strip shows"
             await user.press("k")
             await user.matches("shell/race")
@@ -64,7 +67,7 @@ async def test_a_race_names_no_leader_while_a_lane_has_ended_nothing():
     with writing("a", "Static") as static, writing("b", "SRN") as srn, static, srn:
         play(static, "1")
         async with using(SMALL, runs=[static.path, srn.path]) as user:
-            await user.sees("0/16", "Not every run has ended a task yet")
+            await user.sees("0/16", "No tasks to compare yet")
             assert "shared" not in user.text
 
 
@@ -92,40 +95,26 @@ def real_runs(chains=5, **solved):
 
 
 @pytest.mark.parametrize(
-    ("solved", "best", "certain"),
+    ("solved", "line"),
     [
-        (
-            {"Static": 5, "SRN": 35},
-            "SRN solved 35 of 40 tasks. Static, which learns nothing, solved 5.",
-            "Yes",
-        ),
-        ({"chains": 4, "Static": 5, "SRN": 35}, "SRN solved 35 of 40", "needs 5 chains"),
-        ({"Static": 19, "SRN": 20, "Fixed": 40}, "SRN solved 20 of 40", "No. In another run"),
-        ({"Static": 30, "SRN": 5}, "Static solved 30 of 40 tasks, although it learns nothing.", "Yes"),
-        (
-            {"Static": 5, "SRN": 30, "ACE": 20},
-            "SRN solved 30 of 40",
-            "It beat Static in this run. A claim about the method needs 6 chains.",
-        ),
-        (
-            {"chains": 8, "Static": 5, "SRN": 30, "ACE": 30},
-            "SRN and ACE each solved 30 of 40 tasks, SRN for the fewest",
-            "Partly: it beats Static",
-        ),
+        ({"Static": 5, "SRN": 38, "ACE": 8}, "SRN solved the most, and its lead is more than luck."),
+        ({"Static": 5, "SRN": 30, "ACE": 28}, "SRN solved the most, but ACE could be as good."),
+        ({"Static": 19, "SRN": 20, "ACE": 9, "Fixed": 40}, "SRN solved the most, but the order could change"),
+        ({"chains": 4, "Static": 5, "SRN": 38, "ACE": 8}, "SRN solved the most, but the order could change"),
+        ({"Static": 5, "SRN": 30, "ACE": 30}, "SRN and ACE solved the most."),
+        ({"Static": 5, "SRN": 5, "ACE": 5}, "No method solved more than another."),
     ],
 )
-async def test_it_says_which_did_best_and_whether_that_is_certain(solved, best, certain):
-    async with using(SMALL, runs=real_runs(**solved)) as user:
-        await user.sees("Certain?", "tax = tokens spent on improving")
-        assert best in user.line("Best")
-        assert certain in user.line("Certain?")
+async def test_it_says_which_did_best_and_whether_that_is_certain(solved, line):
+    async with using(SMALL, runs=real_runs(**{"chains": 8, **solved})) as user:
+        await user.sees(line)
 
 
 @pytest.mark.parametrize("size", SIZES)
 async def test_six_lanes_fit_with_the_finding_and_a_chart(size):
     runs = real_runs(Static=9, SRN=28, ReasoningBank=14, ACE=25, thrift=21, Fixed=33)
     async with using(size, runs=runs) as user:
-        await user.sees("It beat Static", "(ceiling", "Accuracy per group of tasks")
+        await user.sees("SRN solved the most", "(ceiling", "Accuracy per group of tasks")
         await user.matches("shell/six-lanes")
 
 
@@ -141,13 +130,14 @@ async def test_a_race_until_decided_shows_its_choice_and_not_the_arm_that_solved
         write_scored(tmp_path / f"{name}.rsitax", marks, tokens=tokens, method=name, until_decided=True)
         for name, marks, tokens in (("Static", "0" + "1" * 11, 100), ("Fixed", "1" * 12, 200))
     ]
-    async with using(LARGE, runs=[run.path for run in runs]) as user:
-        await user.sees("Choice    Use Static (a choice, not proof). A task cost 100 tokens more with Fixed.")
+    async with using(SMALL, runs=[run.path for run in runs]) as user:
+        await user.sees("Use Static (a choice, not proof)", "A task cost 100 tokens more with Fixed.")
+        assert "the most" not in user.text
 
 
 async def test_a_long_stream_opens_on_its_learning_curves(tmp_path):
     async with using(LARGE, runs=[run.path for run in write_learning_race(tmp_path)]) as user:
-        await user.sees("Accuracy per group of tasks", "Tokens per task", "Oracle", "rules change")
+        await user.sees("Accuracy per group of tasks", "Tokens of work per task", "Oracle", "rules change")
         await user.matches("shell/learning")
 
 
@@ -198,8 +188,10 @@ async def test_a_clear_gain_in_too_few_chains_speaks_only_for_that_run():
         saved(name, name, outcome * 16, chains=(8, 8)) for name, outcome in (("Static", "0"), ("SRN", "1"))
     ]
     async with using(runs=runs) as user:
-        await user.sees("in this run", "A claim about the method needs 5")
-        await user.press("tab", "j", "enter")
+        await user.sees("in this run")
+        assert "A claim about" not in user.text
+        await user.press("tab", "j", "enter", "G", "enter")
+        await user.sees("extra spend", "A claim about the method needs 5")
         await user.matches("shell/compare-chains")
 
 
@@ -210,7 +202,7 @@ async def test_a_fork_is_paired_with_its_parent_from_the_fork_on():
         with parent.fork(parent.path.with_name("child.rsitax"), 8) as child:
             play(child, "1" * 8)
     async with using(runs=[saved("static", "Static", STATIC), parent.path, child.path]) as user:
-        await user.sees("SRN fork after 8 against SRN", "From the fork on: task 9", "8 of 8 tasks")
+        await user.sees("SRN fork after 8 against SRN", "From the fork on: task 9", "Solved 8 of 8")
 
 
 @pytest.mark.parametrize("size", SIZES)
@@ -244,6 +236,13 @@ async def test_the_paper_opens_from_the_palette_and_the_marks_stay():
         assert "SIMULATED" not in user.text
         await user.press("6")
         await user.sees("SIMULATED", "same tasks, same order")
+
+
+async def test_the_palette_lists_replay_under_the_key_that_the_footer_shows():
+    async with using(SMALL, runs=trio()) as user:
+        await user.sees("R replay")
+        await user.press(":", *"replay")
+        await user.sees("R      Replay")
 
 
 async def test_the_launcher_leads_to_the_paper_by_a_key_and_a_click():

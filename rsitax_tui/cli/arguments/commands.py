@@ -139,7 +139,7 @@ def _add_report_and_list(commands: Commands) -> None:
         "--figures", metavar="DIR", type=typed_path, help="also write figures for a paper, as PDF and SVG"
     )
     report.add_argument(
-        "--tasks-per-month", metavar="N", type=_tasks, help="for the cost of a month (default: 1000)"
+        "--tasks-per-month", metavar="N", type=_tasks, help="add what a month of N tasks would cost"
     )
 
     saved = add_command(commands, "list", "list saved runs, newest first", "report:list_runs")

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from rsitax_tui.core.figures import percent
 from rsitax_tui.ledger.comparison import Lane, pair_lanes
-from rsitax_tui.ledger.pairing import Pairing, Quadrant
+from rsitax_tui.ledger.pairing import Pairing
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
@@ -19,21 +19,22 @@ from rsitax_tui.ui.widgets.meter import gauge
 from rsitax_tui.ui.widgets.rows import Row, Rows
 from rsitax_tui.ui.widgets.strip import mark
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, cell, label, spread
-from rsitax_tui.ui.widgets.verdict import answer, verdict_rows
+from rsitax_tui.ui.widgets.verdict import answer, detail_rows, verdict_lines, verdict_rows
 
 _QUADRANT_STYLES = {"only_run": GOOD, "only_baseline": BAD}
 _GAP = Row(Content())
+_DETAILS = "details"
 
 
 class PairedPane(Rows):
-    """A quadrant's row has the quadrant as its value, and a task's row the task."""
+    """A row that unfolds has its name as its value, and a task's row the task."""
 
     def __init__(self) -> None:
         super().__init__(id="paired", classes="pane")
-        self.unfolded: set[Quadrant] = {"only_run", "only_baseline"}
+        self.unfolded: set[str] = {"only_run", "only_baseline"}
 
     def pair(self, lane: Lane, baseline: Lane, verdict: VerdictText | None) -> Content:
-        """Shows the two, and returns a line that stands in for the pane where there is no room."""
+        """Shows the two, and returns what stands in for the pane where there is no room."""
         if lane is baseline:
             self.border_title = title = label(f"{baseline.label} is the baseline")
             key = app_of(self).key_for("mark")
@@ -46,8 +47,16 @@ class PairedPane(Rows):
         if verdict is None:
             self.show(_published_rows(pairing))
             return title + label(f": {_totals(pairing)}")
-        self.show(_rows(pairing, verdict, list(self._quadrants(pairing, lane, baseline))))
-        return _one_line(verdict)
+        rows = list(verdict_rows(verdict))
+        if pairing.since:
+            rows.insert(1, Row(label(f"From the fork on: task {pairing.since + 1} and later.", MUTED)))
+        if pairing.score.tasks:
+            pooled = [Row(label("On this seed", MUTED))] if verdict.verdict.seeds > 1 else []
+            rows += [_GAP, *pooled, *self._quadrants(pairing, lane, baseline), *self._details(verdict)]
+        self.show(rows)
+        return Content("\n").join(
+            [label(f"{verdict.method}: ", "bold") + answer(verdict), *verdict_lines(verdict)]
+        )
 
     def parts(self, study: Study, half: Run) -> Content:
         """As `pair`, for a run of `--ablate`, which says nothing by itself."""
@@ -61,12 +70,21 @@ class PairedPane(Rows):
     def _quadrants(self, pairing: Pairing, lane: Lane, baseline: Lane) -> Iterator[Row]:
         names = {"only_run": f"only {lane.label}", "only_baseline": f"only {baseline.label}"}
         for quadrant, pairs in (pairing.tasks or {}).items():
-            fold = "  " if not pairs else "▾ " if quadrant in self.unfolded else "› "
-            name = Content.styled(fold, MUTED) + label(f"{names.get(quadrant, quadrant)} solved")
+            name = (self._fold(quadrant) if pairs else Content("  ")) + label(
+                f"{names.get(quadrant, quadrant)} solved"
+            )
             style = _QUADRANT_STYLES.get(quadrant, MUTED)
             yield Row(partial(_quadrant, name, len(pairs), pairing.score.tasks, style), quadrant, quadrant)
             if quadrant in self.unfolded:
                 yield from (Row(partial(_task, ours, theirs), ours.position, ours) for ours, theirs in pairs)
+
+    def _details(self, verdict: VerdictText) -> Iterator[Row]:
+        yield Row(self._fold(_DETAILS) + "more on this verdict", _DETAILS, _DETAILS)
+        if _DETAILS in self.unfolded:
+            yield from detail_rows(verdict)
+
+    def _fold(self, name: str) -> Content:
+        return Content.styled("▾ " if name in self.unfolded else "› ", MUTED)
 
 
 def _part_rows(text: VerdictText) -> Iterator[Row]:
@@ -76,32 +94,11 @@ def _part_rows(text: VerdictText) -> Iterator[Row]:
         yield Row(label(f"{with_interval(text.verdict.gain, ' points')}, spend {text.spend_change}", MUTED))
 
 
-def _one_line(text: VerdictText) -> Content:
-    if not text.verdict.tasks:
-        return Content()
-    figures = f"{signed(text.seen.solved - text.seen.baseline_solved)} solved, spent {text.extra_spend}"
-    return Content.assemble(label(f"{text.method}:"), " ", answer(text), (f" · {figures}", MUTED))
-
-
 def _published_rows(pairing: Pairing) -> list[Row]:
     untested = "The paper gives no outcomes by task, so luck cannot be ruled out."
     if pairing.too_close_to_tell:
         untested = "Cannot tell: so small a gap could be luck, however the tasks pair up."
     return [Row(label(_totals(pairing), "bold")), Row(label(untested, WARNING))]
-
-
-def _rows(pairing: Pairing, verdict: VerdictText, quadrants: list[Row]) -> list[Row]:
-    rows = list(verdict_rows(verdict))
-    if pairing.since:
-        rows.insert(1, Row(Content.styled(f"From the fork on: task {pairing.since + 1} and later.", MUTED)))
-    if pairing.score.tasks:
-        pooled = [Row(Content.styled("On this seed", MUTED))] if verdict.verdict.seeds > 1 else []
-        rows += [_GAP, *pooled, *quadrants]
-    if len(pairing.gain_by_chain) > 1:
-        rows += [_GAP, Row(Content.styled("Extra tasks solved, by chain", MUTED))]
-        gains = pairing.gain_by_chain.items()
-        rows += [Row(partial(spread, label(chain), signed(gain))) for chain, gain in gains]
-    return rows
 
 
 def _totals(pairing: Pairing) -> str:

@@ -28,7 +28,7 @@ from rsitax_tui.ui.compare.comparisons import (
     notice_for,
     table_title,
 )
-from rsitax_tui.ui.compare.finding import finding, has_finding
+from rsitax_tui.ui.compare.finding import finding
 from rsitax_tui.ui.compare.lanes import ORDERS, LaneTable
 from rsitax_tui.ui.compare.marked import MarkedRuns
 from rsitax_tui.ui.compare.paired import PairedPane
@@ -202,12 +202,15 @@ class Compare(PlayerScreen):
         return covered
 
     def _draw_finding(self) -> None:
-        comparisons = self._marked.comparisons
-        shown = has_finding(comparisons) and not (self._zoomed or self._story.display)
-        text = finding(comparisons[0], self.size.width - 2) if shown else Content()
-        lines = self.query_one("#finding", Static)
+        covered = self._zoomed or self._story.display
+        self._put("#finding", Content() if covered else finding(self._marked.comparisons))
+
+    def _put(self, selector: str, text: Content) -> None:
+        """Lays the screen out again only if the text has changed. Without one, its lines take no room."""
+        lines = self.query_one(selector, Static)
+        if lines.content != text:
+            lines.update(text)
         lines.set_class(not text, "-hidden")
-        lines.update(text, layout=False)
 
     @on(Rows.Highlighted, "#lanes")
     def _draw_selected(self) -> None:
@@ -215,7 +218,6 @@ class Compare(PlayerScreen):
             return
         app, baseline = app_of(self), compared.baseline(self._baseline)
         self._say(heading(compared.comparison, self._marked.runs, self._marked.race, self.size.width - 2))
-        notice = self.query_one("#notice", Static)
         text = notice_for(
             compared,
             self._marked.problems,
@@ -224,15 +226,13 @@ class Compare(PlayerScreen):
             replaying=bool(self._marked.race),
             told=self._story.display,
         )
-        if notice.content != text:
-            notice.update(text)
-        notice.display = bool(text)
+        self._put("#notice", text)
         self._charts.show(compared, baseline, self._marked.runs if len(self._marked.comparisons) > 1 else ())
         if compared.lane.run and compared.lane.run.is_half:
             brief = self._paired.parts(self._marked.study, compared.lane.run)
         else:
             brief = self._paired.pair(compared.lane, baseline, self._marked.verdict(compared.lane, baseline))
-        self.query_one("#brief", Static).update(brief, layout=False)
+        self._put("#brief", brief)
         self.set_class(bool(compared.comparison.citation), "-paper")
         self.refresh_bindings()
 

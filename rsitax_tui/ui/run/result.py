@@ -19,8 +19,8 @@ from rsitax_tui.ui.run.diffs import StateReader
 from rsitax_tui.ui.run.panes import BLANK, ToKey, ToVersion, field, note, pair, rule
 from rsitax_tui.ui.widgets.chart import draw_chart
 from rsitax_tui.ui.widgets.rows import Row
-from rsitax_tui.ui.widgets.text import GOOD, MUTED, WARNING, joined, label
-from rsitax_tui.ui.widgets.verdict import answer
+from rsitax_tui.ui.widgets.text import GOOD, MUTED, joined, label
+from rsitax_tui.ui.widgets.verdict import answer, verdict_lines
 
 _CHART_LINES = range(5, 14)
 _ROOMY_LINES = 24
@@ -55,8 +55,7 @@ def _verdict(run: Run, verdict: VerdictText | None, *, looking: bool) -> Iterato
     # The cursor rests on the first row, so that the pane opens at its top.
     if verdict:
         yield pair(answer(verdict), label(verdict.title, MUTED), "verdict", ToKey("tax"))
-        yield Row(label(verdict.reasons))
-        yield from (Row(label(warning, WARNING)) for warning in verdict.warnings)
+        yield from map(Row, verdict_lines(verdict))
         return
     if run.is_plain:
         first, rest = nothing_learned(run), "The verdict on a method is given against it."
