@@ -1,4 +1,4 @@
-"""Saved runs as plain rows, for a notebook. docs/reports.md lists the columns.
+"""Saved runs as plain rows, for a notebook. docs/reference.md lists the columns.
 
 >>> results = load("sweep/")
 >>> pandas.DataFrame(results.tasks).query("scored").groupby("label").solved.mean()

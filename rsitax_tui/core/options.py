@@ -1,6 +1,6 @@
 """Each option of a run, declared once for the command line, the sweep file and the launcher.
 
-To add one, add a field to `RunOptions`, then follow "Add a run option" in docs/architecture.md.
+To add one, add a field to `RunOptions`, then follow "Add a run option" in docs/contributing/architecture.md.
 This module does not import pydantic, so that `--help` is instant.
 """
 

@@ -1,6 +1,6 @@
 """How often verdicts and choices are wrong, and the power of plans and ablations.
 
-The figures are in docs/verdicts.md.
+The figures are in docs/contributing/figures.md.
 
 python -m tests.benchmarks.calibration [RACES] [verdicts | choices | ablations]
 """

@@ -36,7 +36,7 @@ async def test_what_one_chain_learned_is_gone_in_the_next(fix_luck, tmp_path):
 
 async def test_the_manuals_script_plays_and_teaches(fix_luck, tmp_path):
     fix_luck()
-    manual = (Path(__file__).parents[2] / "docs/simulation.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/methods.md").read_text(encoding="utf-8")
     for name in ("one", "two"):
         task = shutil.copytree(TASKS["count-errors"].simulation_script.parent, tmp_path / "stream" / name)
         (task / "simulation.toml").write_text(
