@@ -94,7 +94,7 @@ def describe_backbone(name: str, settings: Settings, api_base: str | None = None
         return BackboneSummary(SIMULATED, "Scripted and free; no evidence about any method", simulated=True)
     name, preset = find_preset(name, settings)
     variable = missing_key(preset.model, api_base or preset.api_base)
-    price = price_set_for(settings, name, preset.model) or preset.price
+    price = price_set_for(settings, name, preset.model) or preset.price or _listed_price(preset.model)
     return BackboneSummary(
         name,
         preset.description or preset.model,
@@ -102,6 +102,13 @@ def describe_backbone(name: str, settings: Settings, api_base: str | None = None
         paid=not is_free(preset.model, price),
         price=price,
     )
+
+
+def _listed_price(model: str) -> Price | None:
+    # Imported here, since the first frame does not need it for the built-in presets.
+    from rsitax_tui.backbones.endpoints import listed_price, table_entry
+
+    return listed_price(table_entry(model))
 
 
 def presets(settings: Settings) -> dict[str, Preset]:

@@ -12,7 +12,7 @@ from rsitax_tui.backbones.catalog import key_variable
 from rsitax_tui.backbones.endpoints import Endpoint
 from rsitax_tui.backbones.protocol import Fault, ProviderError
 from rsitax_tui.backbones.transport import Exchange
-from rsitax_tui.core.secrets import REDACTED, redact
+from rsitax_tui.core.secrets import REDACTED, pasted_keys, redact
 from rsitax_tui.core.text import one_line
 
 _READ_CHARACTERS, _SHOWN_CHARACTERS = 4000, 600
@@ -147,6 +147,8 @@ def provider_error(endpoint: Endpoint, fault: Fault, said: str, wait_s: float | 
         said = said.replace(endpoint.key, REDACTED)
     said = one_line(redact(said))[:_SHOWN_CHARACTERS].rstrip(". ") + "."
     key = key_variable(endpoint.info.model) or "the provider's key variable"
+    if endpoint.key and endpoint.key in pasted_keys().values():
+        key = "the key that you pasted. To paste another, stop the run and resume it"
     return ProviderError(fault, _SENTENCES[fault].format(name=endpoint.info.name, said=said, key=key), wait_s)
 
 

@@ -212,6 +212,14 @@ async def test_a_local_model_is_listed_and_needs_no_budget(monkeypatch):
     assert (jobs[0].runs[0].spec.backbone, jobs[0].max_tokens) == ("ollama_chat/smol", None)
 
 
+async def test_a_model_that_is_named_has_its_listed_price():
+    async with using(SMALL) as user:
+        await user.press("tab", "G", "enter")
+        await user.type("anthropic/claude-sonnet-4-6")
+        await user.press("enter")
+        await user.sees("$3 in, $15 out per million", "tokens, $", "for your key")
+
+
 async def test_a_stream_model_and_method_of_ones_own(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "stream.toml").write_text('name = "mine"\n[[chain]\n')

@@ -174,6 +174,8 @@ async def test_a_run_from_elsewhere_starts_only_once_it_is_trusted(monkeypatch, 
             await user.sees("A run from elsewhere", "DEEPSEEK_API_KEY", "http://127.0.0.1:9/[b]")
             await user.press(*answer)
         if status == "finished":
+            await user.sees("Your key for http://127.0.0.1:9/[b]", "if the server needs one")
+            await user.press("enter")
             await user.sees("Confirm a budget")
             await user.press("enter")
         await user.until(lambda: jobs)

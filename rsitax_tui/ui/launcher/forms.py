@@ -84,7 +84,8 @@ def model_form(catalog: Catalog, draft: Draft, backbone: str = "") -> FormDialog
     if backbone:
         return FormDialog(f"Model {backbone}", [Recipient.of(backbone, address).field(), where], accept)
     of_model = "Any litellm id, such as anthropic/claude-sonnet-4-6, or openai/NAME for a server of your own."
-    key = Field("key", "key", help=KEPT_IN_MEMORY, placeholder="unless it is set already", secret=True)
+    unset = "the provider's variable, such as OPENAI_API_KEY, if set"
+    key = Field("key", "key", help=KEPT_IN_MEMORY, placeholder=unset, secret=True)
     return FormDialog("Another model", [Field("model", "model", help=of_model), where, key], accept)
 
 
