@@ -209,7 +209,7 @@ async def test_a_fork_is_paired_with_its_parent_from_the_fork_on():
 async def test_a_sweep_is_compared_setting_by_setting(size):
     runs = [run for seed in range(3) for run in trio(f"{seed}", seed=seed)]
     async with using(size, runs=runs) as user:
-        await user.sees("Sweep of 9 runs")
+        await user.sees("9 runs")
         await user.press("G", *["c"] * (size == SMALL))
         await user.sees(
             "Mean over settings", "+25.0 ± 0.0", *["EvoSkill against Static · 3 seeds"] * (size != SMALL)

@@ -78,7 +78,7 @@ def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
     if comparisons[0].citation:
         name = "The paper's results"
     elif len(comparisons) > 1:
-        name = f"Sweep of {counted(sum(len(comparison.lanes) for comparison in comparisons), 'run')}"
+        name = counted(sum(len(comparison.lanes) for comparison in comparisons), "run")
     else:
         name = "Race" if racing(comparisons[0]) else "Runs"
     title = Content(name if order == "as given" else f"{name}, by {order}")
