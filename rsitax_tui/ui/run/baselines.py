@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.folders import is_recording
 from rsitax_tui.core.spec import KIRA
 from rsitax_tui.journal.events import RunStarted
 from rsitax_tui.journal.library import saved_runs
@@ -16,7 +17,7 @@ from rsitax_tui.ledger.loading import load_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import prepare_verdicts
-from rsitax_tui.reports.verdicts import VerdictText
+from rsitax_tui.reports.verdicts import VerdictText, in_words
 from rsitax_tui.ui.base import BaseApp
 from rsitax_tui.ui.run.playback import Playback
 
@@ -32,6 +33,7 @@ class Baselines:
         self.alike: list[Run] | None = None
         """None until they have been looked for."""
         self.chosen: Run | None = None
+        self._marked: set[Path] = set()
         self._sought_at = 0.0
         self._search: asyncio.Task[None] | None = None
         self._verdict: tuple[object, VerdictText | None] = None, None
@@ -44,12 +46,13 @@ class Baselines:
 
     async def find(self, app: BaseApp, run: Run) -> None:
         """Reads them in a thread. That cannot be cancelled, so a caller joins the search under way."""
+        self._marked = {path.resolve() for path in app.marked}
         self._search = self._search or asyncio.create_task(self._read(run, [*app.marked, *app.opened]))
         await asyncio.shield(self._search)
 
     async def _read(self, run: Run, also: list[Path]) -> None:
         try:
-            alike = await asyncio.to_thread(_runs_alike, run, also)
+            alike = await asyncio.to_thread(_runs_alike, run, also, self._marked)
         finally:
             self._search, self._sought_at = None, time.monotonic()
         kept = next((other for other in alike if self.chosen and other.path == self.chosen.path), None)
@@ -65,17 +68,25 @@ class Baselines:
         return replay.runs.get(run.path, run) if replay else run
 
     def verdict(self, run: Run) -> VerdictText | None:
-        """As the report on its race would give it."""
+        """As Compare and the report on its race give it."""
         baseline, replay = self.current, self._playback.replay
-        key = run, run.revision, baseline, replay and replay.moment
+        key = run, run.revision, baseline, self.alike, replay and replay.moment
         if key != self._verdict[0]:
-            text = None
-            if baseline:
-                race = [other for other in self.alike or () if _in_one_race(run, other.started)]
-                study = Study(list(dict.fromkeys([run, baseline, *map(self._as_replayed, race)])))
-                text = VerdictText(study.verdict_on(run, baseline), *run_labels([run, baseline]))
-            self._verdict = key, text
+            self._verdict = key, baseline and self._judged(run, baseline)
         return self._verdict[1]
+
+    def _judged(self, run: Run, baseline: Run) -> VerdictText:
+        race = [each for each in self.alike or () if _in_one_race(run, each.path, each.started, self._marked)]
+        playback = self._playback
+        with_its_race = playback.whole if playback.replay and playback.replay.is_race else playback.latest
+        if run is not with_its_race:
+            # This run alone was turned back, so the other seeds would speak of tasks that it has not reached.
+            race = [each for each in race if each.spec.seed == run.spec.seed]
+        study = Study(list(dict.fromkeys([run, baseline, *map(self._as_replayed, race)])))
+        verdict = study.verdict_on(run, baseline)
+        if verdict.seeds > 1:
+            return in_words(study, [verdict])[0]
+        return VerdictText(verdict, *run_labels([run, baseline]))
 
 
 def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
@@ -85,12 +96,15 @@ def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:
     return other if other is not run and (is_parent or other.is_plain) else None
 
 
-def _in_one_race(run: Run, other: RunStarted) -> bool:
-    ours = run.started.spec
-    return bool(ours.name) and (ours.name, ours.seed) == (other.spec.name, other.spec.seed)
+def _in_one_race(run: Run, path: Path, other: RunStarted, marked: set[Path]) -> bool:
+    """The runs that Compare shows it among; or else those that share its name, or are shipped with it."""
+    if run.path in marked and len(marked) > 1:
+        return path in marked
+    name = run.started.spec.name
+    return bool(name and name == other.spec.name) or (is_recording(run.path) and is_recording(path))
 
 
-def _runs_alike(run: Run, also: list[Path]) -> list[Run]:
+def _runs_alike(run: Run, also: list[Path], marked: set[Path]) -> list[Run]:
     """Other runs of its stream, backbone and agent: among `also`, beside its file, or in the library.
 
     Study chooses among them. Where there are too many to read, its own family, the runs that learn
@@ -113,7 +127,7 @@ def _runs_alike(run: Run, also: list[Path]) -> list[Run]:
     )
     runs = []
     for number, (journal, started) in enumerate(found):
-        if number < _MOST_BASELINES or _in_one_race(run, started):
+        if number < _MOST_BASELINES or _in_one_race(run, journal.path, started, marked):
             with contextlib.suppress(InputError):
                 runs.append(load_run(journal))
     if runs:

@@ -35,14 +35,16 @@ def result_page(
     run: Run, baselines: Baselines, states: StateReader | None, key_for: Callable[[str], str], height: int
 ) -> list[Row]:
     """Fills `height` lines, and the figures follow. Without `states` another pane has the last change."""
-    verdict, gap = baselines.verdict(run), [BLANK] if height >= _ROOMY_LINES else []
+    verdict, baseline = baselines.verdict(run), baselines.current
+    gap = [BLANK] if height >= _ROOMY_LINES else []
     above = [*_verdict(run, verdict, looking=baselines.alike is None), *gap]
     below = [
         *([*gap, *_last_change(run, states)] if states else ()),
         *gap,
-        *_next(run, verdict, key_for, roomy=bool(gap)),
+        *_next(run, baseline, verdict, key_for, roomy=bool(gap)),
     ]
-    groups = {verdict.baseline: [verdict.runs[1]], verdict.method: [run]} if verdict else {run.label: [run]}
+    groups = {verdict.baseline: [baseline]} if verdict and baseline else {}
+    groups[verdict.method if verdict else run.label] = [run]
     curve = []
     if charts := learning_charts(groups):
         title = rule(joined([(charts[0].title, "bold"), (charts[0].key, MUTED)]))
@@ -90,9 +92,9 @@ def _last_change(run: Run, states: StateReader) -> Iterator[Row]:
 
 
 def _next(
-    run: Run, verdict: VerdictText | None, key_for: Callable[[str], str], *, roomy: bool
+    run: Run, baseline: Run | None, verdict: VerdictText | None, key_for: Callable[[str], str], *, roomy: bool
 ) -> Iterator[Row]:
-    pairs = paired_tasks(run, verdict.runs[1])[0] if verdict else []
+    pairs = paired_tasks(run, baseline)[0] if baseline else []
     offers = {"tasks": "Every task, turn by turn"}
     if verdict and pairs:
         ours, theirs = first_to_look_at(pairs)

@@ -75,7 +75,8 @@ class Tax(Tab):
         pane.styles.height = min(lines, _MOST_VERDICT_LINES) + 2 if self._parts.display else "1fr"
         pane.show(rows)
         rewound = (f"only up to {task_or_update_name(item)}", WARNING) if item else None
-        pane.set_titles(joined(["Was it worth it", rewound]))
+        verdict = self._baselines.verdict(run)
+        pane.set_titles(joined(["Was it worth it", rewound]), label(verdict.title) if verdict else "")
 
     def _verdict_rows(self, run: Run) -> Iterator[Row]:
         if verdict := self._baselines.verdict(run):
