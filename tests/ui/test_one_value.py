@@ -186,9 +186,9 @@ async def test_a_run_of_several_seeds_has_their_verdict_until_it_is_rewound():
     async with using(ROOMY, runs=[*trio("a"), *trio("b", seed=1)]) as user:
         await user.sees("2 seeds")
         await user.press("G", "4")
-        await user.sees("EvoSkill against Static · 2 seeds", "22 of 32 tasks")
+        await user.sees("EvoSkill against Static · 2 seeds", "Solved 22 of 32")
         await user.press("[")
-        await user.sees("only up to update 3", "7 of 12 tasks")
+        await user.sees("only up to update 3", "Solved 7 of 12")
         assert "2 seeds" not in user.text
 
 

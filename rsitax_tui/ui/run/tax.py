@@ -16,11 +16,11 @@ from rsitax_tui.ui.labels import nothing_learned, task_or_update_name
 from rsitax_tui.ui.run import tax_rows
 from rsitax_tui.ui.run.baselines import Baselines
 from rsitax_tui.ui.run.meters import Meters
-from rsitax_tui.ui.run.panes import Pane, Tab, note
+from rsitax_tui.ui.run.panes import BLANK, Pane, Tab, note
 from rsitax_tui.ui.run.playback import Playback
-from rsitax_tui.ui.widgets.rows import Row, row_width
+from rsitax_tui.ui.widgets.rows import Row, Rows, row_width
 from rsitax_tui.ui.widgets.text import MUTED, WARNING, joined, label
-from rsitax_tui.ui.widgets.verdict import verdict_rows
+from rsitax_tui.ui.widgets.verdict import detail_rows, verdict_rows
 
 _PAGES = {
     "What the tax bought": tax_rows.bought,
@@ -81,6 +81,8 @@ class Tax(Tab):
     def _verdict_rows(self, run: Run) -> Iterator[Row]:
         if verdict := self._baselines.verdict(run):
             yield from verdict_rows(verdict)
+            if self.zoomed and verdict.verdict.tasks:
+                yield from (BLANK, *detail_rows(verdict))
         elif self._baselines.alike is None:
             yield note("Looking for a baseline…")
         else:
@@ -109,6 +111,11 @@ class Tax(Tab):
         if action in ("next_page", "sort"):
             return bool(self.playback.run.spend.tax.tokens)
         return action != "choose_baseline" or bool(self._baselines.alike)
+
+    def on_rows_chosen(self, chosen: Rows.Chosen) -> None:
+        """The rest of the verdict needs the whole screen."""
+        if chosen.rows is self._verdict:
+            self.toggle_zoom()
 
     def action_next_page(self) -> None:
         self._page = (self._page + self._parts.display) % len(_PAGES)

@@ -160,7 +160,10 @@ async def test_the_verdict_needs_a_baseline_and_can_take_any_run_alike(path):
         await user.press("4")
         await user.sees("needs a Static run", "space baseline")
         await user.press("space", "enter")
-        await user.sees("Did not pay", "solved 7 of 12 tasks and SRN 8")
+        await user.sees("Did not pay", "EvoSkill against SRN", "Solved 7 of 12 against 8")
+        assert "extra spend" not in user.text
+        await user.press("enter")
+        await user.sees("extra spend", "rest of the work")
 
 
 async def test_state_gives_no_figure_twice(path):

@@ -83,7 +83,7 @@ async def test_reading_a_task_or_a_version_does_not_rewind_the_run(path):
     stories.static(path.with_name("static.rsitax"))
     async with using(LARGE, runs=[path]) as user:
         await user.press("4")
-        await user.sees("EvoSkill solved 7 of 12")
+        await user.sees("Solved 7 of 12")
         whole = user.text
         await user.press("2", "j", "l", "enter", "]", "h")
         await user.sees("4 prune-backups · ✓ solved", "7/12 solved")
