@@ -3,7 +3,6 @@
 import argparse
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 from rsitax_tui.cli.messages import say
@@ -15,9 +14,10 @@ from rsitax_tui.ledger.labels import find_baseline
 from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
+from rsitax_tui.reports.exports import export_figures
 from rsitax_tui.reports.flat import as_csv
+from rsitax_tui.reports.latex import latex_table
 from rsitax_tui.reports.render import listing, render, report_on
-from rsitax_tui.reports.tables import latex_table
 from rsitax_tui.reports.verdicts import VerdictText, verdict_texts
 
 
@@ -40,7 +40,7 @@ def report(args: argparse.Namespace) -> int:
         several = len(args.runs) > 1 or typed_path(args.runs[0]).is_dir()
         text = render(runs, args.format, several=several, tasks_per_month=month, baseline=baseline)
     if args.figures:
-        _write_figures(runs, args.figures)
+        say(f"Wrote {', '.join(export_figures(runs, args.figures))} to {args.figures}.")
     _print(text)
     return _status_under(args.fail_on, Study(runs, baseline)) if args.fail_on else FINISHED
 
@@ -75,22 +75,6 @@ def _faults(text: VerdictText) -> Iterator[tuple[str, str]]:
     for check in text.checks:
         if check.findings.finding == "worse":
             yield "checks", f"passes {check.name} less often"
-
-
-def _write_figures(runs: Sequence[Run], folder: Path) -> None:
-    if not find_spec("matplotlib"):
-        raise InputError("--figures needs matplotlib. Install it with: pip install 'rsitax-tui[figures]'")
-    from rsitax_tui.reports.figures import figure_files
-
-    if not (files := figure_files(runs)):
-        raise InputError("These runs give no figure yet. Compare at least two, or let more tasks end.")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, picture in files.items():
-            (folder / name).write_bytes(picture)
-    except OSError as error:
-        raise InputError(f"{error.filename or folder} cannot be written: {error.strerror}.") from None
-    say(f"Wrote {', '.join(files)} to {folder}.")
 
 
 def list_runs(args: argparse.Namespace) -> int:

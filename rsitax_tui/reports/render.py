@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.comparison_tables import comparison_report
 from rsitax_tui.reports.flat import as_csv
+from rsitax_tui.reports.latex import as_latex
 from rsitax_tui.reports.records import FORMAT, comparison_record, run_record
 from rsitax_tui.reports.run_columns import IN_LISTING, RUN
 from rsitax_tui.reports.run_tables import run_report
-from rsitax_tui.reports.tables import Report, as_latex, as_markdown, as_text, text_table
+from rsitax_tui.reports.tables import Report, as_markdown, as_text, text_table
 
 SUFFIXES = {
     "table": ".txt",

@@ -1,8 +1,7 @@
-"""A report for people as tables, and those tables as terminal text, Markdown or LaTeX."""
+"""A report for people as tables, and those tables as terminal text or Markdown."""
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -18,40 +17,11 @@ from rsitax_tui.reports.wording import ESTIMATED_NOTE
 FEW_RUNS = 12
 _WIDEST_CELL = 72
 _LINE = 100
-_ROWS_ON_A_PAGE = 40
 
 # `|` ends a cell; `:`, `@` and `www.` would start automatic links, and `$` a formula.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#$!@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 _LIST_MARKER = re.compile(r"^[-+]|(?<=\d)[.)](?= )")
-
-_SHRUNK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        "-": "-{}",
-        "–": "--",
-        "—": "---",
-        "−": "$-$",
-        "±": r"$\pm$",
-        "·": r"$\cdot$",
-        "×": r"$\times$",
-        "≤": r"$\le$",
-        "≥": r"$\ge$",
-        "→": r"$\to$",
-        "Δ": r"$\Delta$",
-        "ν": r"$\nu$",
-        "…": r"\dots{}",
-    }
-)
 
 
 @dataclass
@@ -181,48 +151,3 @@ def _markdown_paragraph(text: str) -> str:
 
 def _markdown(text: str) -> str:
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", text)
-
-
-def as_latex(report: Report) -> str:
-    blocks = [f"% {_latex(report.title)}\n% Needs \\usepackage{{booktabs,graphicx,longtable}}."]
-    verdicts = (" ".join([f"{each.title}: {each.answer}.", *_sentences(each)]) for each in report.verdicts)
-    blocks += (f"\\noindent {_latex(text)}" for text in (*verdicts, *report.notes))
-    return "\n\n".join([*blocks, *map(latex_table, report.tables)]) + "\n"
-
-
-def latex_table(table: Table, caption: str | None = None, label: str | None = None) -> str:
-    """A `caption` replaces the title and the note, but not the marks of simulated or estimated figures."""
-
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(_latex(cell) for cell in cells) + r" \\"
-
-    longest = [max(len(row[column]) for row in table.rows) for column in range(len(table.right))]
-    columns = "".join(
-        "r" if right else r"p{0.4\linewidth}" if length > 40 else "l"
-        for right, length in zip(table.right, longest, strict=True)
-    )
-    words = [f"{table.marked_title}.", table.note]
-    if caption is not None:
-        words = [
-            one_line(caption),
-            "(simulated)" if table.simulated else "",
-            ESTIMATED_NOTE if ESTIMATED_NOTE in table.note else "",
-        ]
-    caption = rf"\caption{{{_latex(' '.join(filter(None, words)))}}}" + (
-        rf"\label{{{label}}}" if label else ""
-    )
-    head = [r"\toprule", *([line(table.header), r"\midrule"] if table.header else [])]
-    body = [*map(line, table.rows), r"\bottomrule"]
-    if len(table.rows) > _ROWS_ON_A_PAGE:
-        lines = [rf"{{\small\begin{{longtable}}{{{columns}}}", caption + r" \\", *head, r"\endfirsthead"]
-        return "\n".join([*lines, *head, r"\endhead", *body, r"\end{longtable}}"])
-    lines = [r"\begin{table}[htbp]", r"\centering\small", caption, _SHRUNK_TO_FIT]
-    return "\n".join(
-        [*lines, rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}", r"\end{table}"]
-    )
-
-
-def _latex(text: str) -> str:
-    escaped = re.sub(r"-\{\}(?!-)", "-", unicodedata.normalize("NFC", text).translate(_LATEX))
-    # pdfLaTeX stops at a character that it has no glyph for, so anything past Latin letters is named.
-    return re.sub(r"[^ -~À-ÖØ-öø-ÿ‘’“”]|[ÐðÞþ]", lambda match: f"{{[}}U+{ord(match[0]):04X}{{]}}", escaped)

@@ -24,8 +24,9 @@ from rsitax_tui.reports.exports import (
     find_state,
     require_empty,
 )
+from rsitax_tui.reports.latex import latex_table
 from rsitax_tui.reports.render import SUFFIXES, render, report_on
-from rsitax_tui.reports.tables import Table, latex_table
+from rsitax_tui.reports.tables import Table
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.dialogs import ChoiceDialog, Field, FormDialog, show_problem
 from rsitax_tui.ui.screenshot import uncovered_picture
@@ -80,7 +81,7 @@ class _Export:
 
     def tables(self) -> Sequence[Table]:
         runs, baseline = self._open()
-        return report_on(runs, 1000, baseline).tables
+        return report_on(runs, None, baseline).tables
 
     def _open(self) -> tuple[list[Run], Run | None]:
         """The runs, and the chosen baseline if it is one of them."""

@@ -108,7 +108,7 @@ def test_every_format_takes_a_run_at_any_point(tmp_path, format):
 
 @pytest.mark.parametrize(
     ("format", "total"),
-    [("table", "~7,000"), ("markdown", r"\~7,000"), ("latex", r"\textasciitilde{}7,000"), ("html", "~7,000")],
+    [("table", "~7,000"), ("markdown", r"\~7,000"), ("latex", r"$\sim$7,000"), ("html", "~7,000")],
 )
 def test_side_calls_are_in_the_total_and_an_estimate_is_marked(tmp_path, format, total):
     with RunFile(tmp_path / "a.rsitax", (5,), simulated=False, backbone="real") as file:

@@ -11,8 +11,9 @@ from markdown_it import MarkdownIt
 from rsitax_tui.cli.arguments.commands import FORMATS, ROWS
 from rsitax_tui.core.text import one_line
 from rsitax_tui.reports.flat import as_csv
+from rsitax_tui.reports.latex import as_latex
 from rsitax_tui.reports.render import listing, render
-from rsitax_tui.reports.tables import Report, Table, as_latex, as_markdown
+from rsitax_tui.reports.tables import Report, Table, as_markdown
 from tests.support.journals import HOSTILE, write_scored
 
 SHOWN = one_line(HOSTILE)
@@ -96,7 +97,7 @@ def test_each_way_to_start_a_formula_is_quoted(tmp_path, name):
 
 def test_latex_gets_no_command_from_it(runs):
     latex = render(runs, "latex")
-    assert r"\textbackslash{}input\{x\} \$\_\&\%\#\textasciicircum{}\textasciitilde{} \textbar{}" in latex
+    assert r"\textbackslash{}input\{x\} \$\_\&\%\#\textasciicircum{}$\sim$ \textbar{}" in latex
     assert r"\input" not in latex and "\n[" not in latex
 
 

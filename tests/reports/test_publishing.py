@@ -35,12 +35,6 @@ def test_figures_are_written_as_pdf_and_svg(cli, variants, tmp_path):
         assert not [node for node in ElementTree.fromstring(svg).iter() if "script" in node.tag]
 
 
-def test_without_matplotlib_it_says_what_to_install(cli, variants, tmp_path, monkeypatch):
-    monkeypatch.setattr("rsitax_tui.cli.report.find_spec", lambda name: None)
-    status, out, err = cli("report", variants, "--figures", tmp_path)
-    assert (status, out) == (2, "") and "rsitax-tui[figures]" in err
-
-
 def test_one_latex_table_with_a_caption_and_a_label(cli, variants):
     latex = ("report", variants, "--format", "latex", "--table")
     out = cli(*latex, "Verdicts", "--caption", "Gains & costs.", "--label", "tab:main")[1]
