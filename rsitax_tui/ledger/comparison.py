@@ -58,9 +58,9 @@ class Comparison:
         return any(lane.simulated for lane in self.lanes)
 
 
-def compare(runs: Sequence[Run]) -> Comparison:
+def compare(runs: Sequence[Run], baseline: Run | None = None) -> Comparison:
     labels = dict(zip(runs, run_labels(runs), strict=True))
-    study = Study(runs)
+    study = Study(runs, baseline)
     groups = study.groups
     lanes = {lane.run: lane for group in groups for lane in _lanes(group, labels)}
     counts = {lane.score.tasks for lane in lanes.values()}
@@ -97,9 +97,14 @@ def _lanes(runs: Sequence[Run], labels: Mapping[Run, str]) -> list[Lane]:
 
 
 def with_frontier(lanes: Sequence[Lane]) -> list[Lane]:
-    scored = [(lane.score.accuracy or 0, lane.score.total) for lane in lanes if lane.score.tasks]
-    best = frontier(scored)
-    return [replace(lane, on_frontier=(lane.score.accuracy, lane.score.total) in best) for lane in lanes]
+    """An oracle is no method that anyone could choose, so it neither is on the frontier nor hides one."""
+
+    def point(lane: Lane) -> tuple[float, float] | None:
+        counts = lane.score.tasks and not (lane.run and lane.run.is_oracle)
+        return (lane.score.accuracy or 0, lane.score.total) if counts else None
+
+    best = frontier(list(filter(None, map(point, lanes))))
+    return [replace(lane, on_frontier=point(lane) in best) for lane in lanes]
 
 
 def _title(runs: Sequence[Run]) -> str:

@@ -1,6 +1,6 @@
 """The runs that Compare shows: read as their files change, or replayed, and compared."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from rsitax_tui.core.errors import InputError
@@ -21,13 +21,16 @@ class MarkedRuns:
         self._seen: dict[Path, Run | InputError] = {}
         self.comparisons: Sequence[Comparison] = ()
         """One for each setting. With fewer than two runs, they are the paper's."""
-        self._compared: dict[tuple[tuple[Run, int], ...], Comparison] = {}
+        self._compared: dict[Hashable, Comparison] = {}
         self._progress: object = None
         self._study = Study([])
 
     @property
     def runs(self) -> list[Run]:
         return [lane.run for comparison in self.comparisons for lane in comparison.lanes if lane.run]
+
+    def chosen_among(self, runs: Sequence[Run]) -> Run | None:
+        return next((run for run in runs if run.path == self._app.baseline), None)
 
     @property
     def problems(self) -> list[str]:
@@ -71,16 +74,20 @@ class MarkedRuns:
             self.comparisons = paper_settings()
             return
         # In a large sweep, most settings have not changed.
-        groups = {tuple((run, run.revision) for run in group): group for group in _by_setting(runs)}
-        self._compared = {key: self._compared.get(key) or compare(group) for key, group in groups.items()}
+        known, self._compared = self._compared, {}
+        for group in _by_setting(runs):
+            baseline = self.chosen_among(group)
+            key = baseline, *((run, run.revision) for run in group)
+            self._compared[key] = known.get(key) or compare(group, baseline)
         self.comparisons = list(self._compared.values())
 
     @property
     def study(self) -> Study:
         """Verdicts are slow, so it changes only when a task or a run ends."""
-        progress = [(run, run.done, run.status) for run in self.runs]
+        baseline = self.chosen_among(self.runs)
+        progress = baseline, [(run, run.done, run.status) for run in self.runs]
         if progress != self._progress:
-            self._progress, self._study = progress, Study(self.runs)
+            self._progress, self._study = progress, Study(self.runs, baseline)
         return self._study
 
     def verdict(self, lane: Lane, baseline: Lane) -> VerdictText | None:

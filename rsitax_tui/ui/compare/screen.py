@@ -85,7 +85,7 @@ class Compare(PlayerScreen):
         self._marked = MarkedRuns(app_of(self))
         self._live = LivePlayer(lambda: self._marked.runs)
         self._order = next(iter(ORDERS))
-        self._baseline: str | None = None
+        self._paper_baseline: str | None = None
         self._zoomed = self._story_set_aside = False
         self._lanes = Rows(id="lanes", classes="pane")
         self._paired = PairedPane()
@@ -112,6 +112,15 @@ class Compare(PlayerScreen):
     @property
     def _selected(self) -> ComparedLane | None:
         return self._lanes.current.value if self._lanes.current else None
+
+    @property
+    def _baseline(self) -> str | None:
+        """The label of the lane that the user chose, here or in a run's own view."""
+        if not self._marked.runs:
+            return self._paper_baseline
+        lanes = [lane for comparison in self._marked.comparisons for lane in comparison.lanes]
+        chosen = self._marked.chosen_among(self._marked.runs)
+        return next((lane.label for lane in lanes if lane.run is chosen), None)
 
     @property
     def player(self) -> Player:
@@ -290,9 +299,11 @@ class Compare(PlayerScreen):
             app_of(self).open_pair(run, baseline, runs, task.position if isinstance(task, Task) else None)
 
     def action_baseline(self) -> None:
-        if self._selected:
-            self._baseline, app_of(self).baseline = self._selected.lane.label, self.run_at_cursor
-            self._draw()
+        if path := self.run_at_cursor:
+            app_of(self).baseline = path
+        elif self._selected:
+            self._paper_baseline = self._selected.lane.label
+        self.redraw()
 
     def action_sort(self) -> None:
         orders = list(ORDERS)
@@ -363,4 +374,7 @@ class Compare(PlayerScreen):
         ask_to_export(app_of(self), [run.path for run in self._marked.runs])
 
     def action_copy(self) -> None:
-        app_of(self).copy(render(self._marked.runs, "markdown"), "the comparison as Markdown")
+        runs = self._marked.runs
+        app_of(self).copy(
+            render(runs, "markdown", baseline=self._marked.chosen_among(runs)), "the comparison as Markdown"
+        )
