@@ -6,8 +6,12 @@ from math import ceil, floor, inf, log10
 from statistics import fmean
 from typing import Literal, TypeAlias
 
-Style: TypeAlias = Literal["baseline", "oracle", "guide", "work", "first", "second", "third", "fourth"]
+Style: TypeAlias = Literal[
+    "baseline", "oracle", "guide", "work", "first", "second", "third", "fourth", "fifth", "sixth"
+]
 """Each way of drawing has its own colour for these. An oracle and a guide are dashed."""
+Marker: TypeAlias = Literal["circle", "diamond", "square", "up", "down", "plus", "cross"]
+_MARKS_ON_A_LINE = 4
 _LONGEST_LABEL = 24
 
 
@@ -66,6 +70,7 @@ class Line:
     label: str
     points: Sequence[tuple[float, float]]
     style: Style
+    marker: Marker | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +81,7 @@ class Dot:
     interval: tuple[float, float] | None
     estimated: bool = False
     on_frontier: bool = False
+    is_oracle: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,12 @@ class Chart:
     """A few words on how to read it."""
     note: str = ""
     """The same in sentences, where there is room."""
+
+    def marks(self, line: Line) -> Sequence[tuple[float, float]]:
+        """Where a line shows its marker: at each named tick, or else a few times back from its end."""
+        if not line.marker:
+            return ()
+        return line.points if self.x.named else line.points[: 0 : -ceil(len(line.points) / _MARKS_ON_A_LINE)]
 
     def name_heights(
         self, place: Callable[[float], float], gap: float, top: float

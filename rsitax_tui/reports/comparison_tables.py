@@ -20,7 +20,7 @@ from rsitax_tui.reports.verdict_columns import verdict_table
 from rsitax_tui.reports.verdicts import left_out_notes, verdict_texts
 from rsitax_tui.reports.work_table import work_table
 
-_FRONTIER_NOTE = "On the frontier: no other run solved as many of the same tasks for fewer tokens."
+_FRONTIER_NOTE = "On the frontier: no other method solved as many of the same tasks for fewer tokens."
 
 
 def comparison_report(

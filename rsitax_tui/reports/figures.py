@@ -12,22 +12,34 @@ from matplotlib.figure import Figure
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import percent
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.chart_model import Axis, Chart, Style, shortened
+from rsitax_tui.reports.chart_model import Axis, Chart, Marker, Style, shortened
 from rsitax_tui.reports.charts import TaxBar, report_charts, tax_bars
 
 _WIDTH, _HEIGHT = 3.4, 2.5
 """Of one panel, in inches: a column of a two-column paper."""
 _GREY = "#666b75"
-# Each line differs in more than colour, for print in black and white.
-_LINES: dict[Style, tuple[str, str, str]] = {
-    "baseline": (_GREY, "-", "o"),
-    "oracle": ("#17713f", "--", "D"),
-    "guide": (_GREY, ":", ""),
-    "work": ("#0b62c4", "-", "o"),
-    "first": ("#5b3fd1", "-", "s"),
-    "second": ("#b07d00", "-", "^"),
-    "third": ("#1c1e24", "-", "v"),
-    "fourth": ("#b3261e", "-", "P"),
+_COLOURS: dict[Style, str] = {
+    "baseline": _GREY,
+    "oracle": "#17713f",
+    "guide": _GREY,
+    "work": "#0b62c4",
+    "first": "#5b3fd1",
+    "second": "#b07d00",
+    "third": "#1c1e24",
+    "fourth": "#b3261e",
+    "fifth": "#0a8fc2",
+    "sixth": "#c2569a",
+}
+_DASHES = {"oracle": "--", "guide": ":"}
+_MARKERS: dict[Marker | None, str] = {
+    None: "",
+    "circle": "o",
+    "diamond": "D",
+    "square": "s",
+    "up": "^",
+    "down": "v",
+    "plus": "P",
+    "cross": "X",
 }
 _FILLS = {
     Category.VERIFY: ("#e8772e", "////"),
@@ -84,7 +96,7 @@ def _figures(runs: Sequence[Run]) -> Iterator[tuple[str, Figure]]:
     if settings := tax_bars(runs):
         figure, panels = _panels(len(settings))
         for axes, (setting, bars) in zip(panels, settings.items(), strict=True):
-            _draw_tax(axes, setting, bars)
+            _draw_tax(axes, setting, [bar for bar in bars if any(bar.rates.values())])
         yield "tax-breakdown", figure
 
 
@@ -109,11 +121,11 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
         axes.axvline(x, color=_GREY, linestyle=":", linewidth=0.8)
         axes.text(x, 1.04, text, transform=axes.get_xaxis_transform(), ha="center", fontsize=6.5, color=_GREY)
     for line in chart.lines:
-        colour, dashes, marker = _LINES[line.style]
+        colour, dashes, marker = _COLOURS[line.style], _DASHES.get(line.style, "-"), _MARKERS[line.marker]
         xs, ys = zip(*line.points, strict=True)
-        axes.plot(xs, ys, dashes, color=colour, marker=marker, markersize=3, linewidth=1.1, clip_on=False)
+        axes.plot(xs, ys, dashes, color=colour, marker=marker, markersize=3.5, linewidth=1.1, clip_on=False)
     for line, height in chart.name_heights(y.share, gap=0.075, top=1):
-        colour = _LINES[line.style][0]
+        colour = _COLOURS[line.style]
         leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.5, "linestyle": ":", "relpos": (0, 0.5)}
         axes.annotate(
             shortened(line.label),
@@ -129,8 +141,9 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
     for dot, (right, up) in zip(chart.dots, chart.dot_names(0.028, 0.07), strict=True):
         if dot.interval:
             axes.vlines(dot.x, *dot.interval, color=_GREY, linewidth=0.8, alpha=0.6)
-        fill = "black" if dot.on_frontier else "white"
-        axes.plot(dot.x, dot.y, "o", color="black", markerfacecolor=fill, markersize=4.5, clip_on=False)
+        marker, colour = ("D", _COLOURS["oracle"]) if dot.is_oracle else ("o", "black")
+        fill = colour if dot.on_frontier else "white"
+        axes.plot(dot.x, dot.y, marker, color=colour, markerfacecolor=fill, markersize=4.5, clip_on=False)
         height = y.share(dot.y) + up
         x = chart.x.share(dot.x) + (0.03 if right else -0.03)
         axes.text(
@@ -163,9 +176,7 @@ def _draw_tax(axes: Axes, setting: str, bars: Sequence[TaxBar]) -> None:
     axes.set_yticks(rows, [f"{shortened(bar.label)}\n{bar.verification}".strip() for bar in bars], fontsize=7)
     ticks = Axis(0, 1.2 * max(ends), percent).ticks(6)
     axes.set_xticks(list(ticks), list(ticks.values()), fontsize=7)
-    axes.set(
-        xlim=(0, 1.2 * max(ends)), ylim=(len(bars) - 0.4, -0.6), xlabel="tax, against the tokens of the tasks"
-    )
+    axes.set(xlim=(0, 1.2 * max(ends)), ylim=(len(bars) - 0.4, -0.6), xlabel="tax, in % of the work's tokens")
     axes.set_title(setting, loc="left", wrap=True, pad=16)
     axes.legend(
         loc="lower left", bbox_to_anchor=(0, 1), ncols=4, fontsize=6.5, borderaxespad=0, columnspacing=0.8

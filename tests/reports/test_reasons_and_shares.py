@@ -63,5 +63,5 @@ def test_verification_is_a_share_of_the_tax_and_not_of_the_work(run, tmp_path):
     assert json.loads(render([static], "json"))["verify_share"] is None
     for runs in ([run], [static, run]):
         assert "verify 75% of tax" in render(runs, "html")
-    [[bar]] = tax_bars([static, run]).values()
+    [[_, bar]] = tax_bars([static, run]).values()
     assert bar.verification == "verify 75% of tax"

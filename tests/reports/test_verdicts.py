@@ -171,7 +171,7 @@ def test_a_stop_adds_to_the_bill_and_leaves_the_tax_rate_alone(tmp_path):
     assert (record["tokens"]["task"], record["tokens"]["tax"], record["tokens"]["total"]) == (1400, 320, 1720)
     table = " ".join(render([file.run]).split())
     assert "of which cut short 970" in table and "50% of tokens, 500% of dollars" in table
-    bars = tax_rates({file.run: "stopped"})
+    (bars,) = tax_rates([file.run])
     assert sum(bars.rows[0].parts.values()) == pytest.approx(0.5 * bars.line)
 
 

@@ -8,7 +8,7 @@ from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score, whole_score
 from rsitax_tui.ledger.steps import Tally
-from rsitax_tui.reports.charts import tax_bar
+from rsitax_tui.reports.charts import tax_bars
 from rsitax_tui.reports.rows import (
     TaxRow,
     most_expensive_first,
@@ -16,6 +16,7 @@ from rsitax_tui.reports.rows import (
     tax_by_update,
     unused_artifacts,
 )
+from rsitax_tui.reports.run_columns import SCORE
 from rsitax_tui.reports.wording import tax_rate, tokens, verification
 
 _MOST_BARS = 12
@@ -89,11 +90,22 @@ def _bars(title: str, rows: Sequence[TaxRow[Any]]) -> Bars:
     return Bars(title, bars)
 
 
-def tax_rates(labels: Mapping[Run, str]) -> Bars:
-    scale = max(1.15, *(run.tax_rate or 0 for run in labels))
-    rows = []
-    for run, label in labels.items():
-        bar, name = tax_bar(label, [run]), _with_verification(label, whole_score(run))
-        rows.append(Bar(name, _widths(bar.rates, scale), bar.rate, tokens(run.spend)))
-    legend = [category for category in TAX_CATEGORIES if any(category in row.parts for row in rows)]
-    return Bars("Tax rate and total tokens", rows, 1 / scale, legend)
+def tax_rates(runs: Sequence[Run]) -> list[Bars]:
+    """One chart for each setting, all to one scale."""
+    settings = tax_bars(runs)
+    scale = max([1.15, *(sum(bar.rates.values()) for bars in settings.values() for bar in bars)])
+    charts = []
+    for setting, bars in settings.items():
+        rows = [
+            Bar(
+                " · ".join(filter(None, [bar.label, bar.verification])),
+                _widths(bar.rates, scale),
+                bar.rate,
+                f"solved {SCORE['solved'].text(bar.score)}",
+            )
+            for bar in bars
+        ]
+        legend = [category for category in TAX_CATEGORIES if any(category in row.parts for row in rows)]
+        title = "The tax: tokens spent on improving, in % of those spent on the work"
+        charts.append(Bars(f"{title} · {setting}" if len(settings) > 1 else title, rows, 1 / scale, legend))
+    return charts

@@ -36,7 +36,7 @@ def tested_text(label: str, run: Run) -> TestedText | None:
         room -= len(text)
     facts = f"given to {counted(len(given[-1].tasks), 'task')} with seed {run.spec.seed}"
     if len(given) > 1:
-        facts = f"v{given[-1].number}, the last of {len(given)} versions, {facts}"
+        facts = f"v{given[-1].number}, the last version in use, {facts}"
     return TestedText(label, facts, files, max(-room, 0))
 
 

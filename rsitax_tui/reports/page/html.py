@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from rsitax_tui.core.figures import UNDEFINED, counted, dollars
 from rsitax_tui.core.text import printable
+from rsitax_tui.ledger.caveats import SIMULATED
 from rsitax_tui.ledger.labels import run_labels
 from rsitax_tui.ledger.parts import Task, Update
 from rsitax_tui.ledger.run import Run
@@ -21,6 +22,7 @@ from rsitax_tui.reports.page.svg import Svg
 from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.run_columns import SCORE, progress
 from rsitax_tui.reports.tables import FEW_RUNS, Report
+from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.reports.wording import about, tokens
 
 _COST_TABLES = ("what-it-costs", "extra-spend", "whole-cost")
@@ -41,7 +43,10 @@ def as_html(runs: Sequence[Run], report: Report) -> str:
     tested = {text.method: text.runs[0] for text in report.verdicts} or {runs[0].label: runs[0]}
     return templates.get_template("page.html").render(
         report=report,
-        simulated=any(run.simulated for run in runs),
+        heading=report.title.replace(" · simulated", ""),
+        simulated=[note for note in report.notes if note.endswith(SIMULATED.text)],
+        notes=[note for note in report.notes if not note.endswith(SIMULATED.text)],
+        **_lead_and_others(report.verdicts),
         alone=len(runs) == 1,
         costs=[table for table in report.tables if table.name in _COST_TABLES],
         tables=[table for table in report.tables if table.name not in _COST_TABLES],
@@ -49,6 +54,21 @@ def as_html(runs: Sequence[Run], report: Report) -> str:
         plots=[Svg(chart) for chart in report_charts(runs)],
         **page,
     )
+
+
+def _lead_and_others(verdicts: Sequence[VerdictText]) -> dict[str, Any]:
+    """The page opens with the method that gained most accuracy, and says that it was picked for that."""
+    methods = [text for text in verdicts if text.tested and not text.runs[0].is_oracle]
+    lead = max(
+        methods or verdicts[:1],
+        key=lambda text: (text.seen.gain.value, -text.verdict.extra.tokens.total),
+        default=None,
+    )
+    return {
+        "lead": lead,
+        "rank": f"the best result in accuracy of {len(methods)} comparisons" if len(methods) > 1 else "",
+        "others": [text for text in verdicts if text is not lead],
+    }
 
 
 def _made_printable(value: object) -> object:
@@ -59,7 +79,7 @@ def _of_one(run: Run) -> dict[str, Any]:
     return {
         "tiles": _tiles(run),
         "strips": [("", _strip(run.timeline))],
-        "wide_bars": [bars.work_and_tax(run)],
+        "tax_charts": [bars.work_and_tax(run)],
         "bars": [chart for chart in bars.tax_parts(run) if chart.rows],
         "histories": [("", changes)] if (changes := state_changes(run)) else [],
     }
@@ -70,7 +90,7 @@ def _of_several(runs: Sequence[Run]) -> dict[str, Any]:
     return {
         "tiles": [],
         "strips": [(label, _strip(run.tasks)) for run, label in labels.items()],
-        "wide_bars": [bars.tax_rates(labels)] if labels else [],
+        "tax_charts": bars.tax_rates(runs),
         "bars": [],
         "histories": [(label, changes) for run, label in labels.items() if (changes := state_changes(run))],
     }

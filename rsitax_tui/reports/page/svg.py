@@ -3,10 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rsitax_tui.reports.chart_model import Chart, Dot, Line, shortened
+from rsitax_tui.reports.chart_model import Chart, Dot, Line, Marker, shortened
 from rsitax_tui.reports.wording import about
 
 _LABEL_HEIGHT, _LETTER_WIDTH, _LEADER_WIDTH = 14, 6.8, 22
+# Paths that start from the marker's centre.
+_SHAPES: dict[Marker, str] = {
+    "circle": "m-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
+    "diamond": "m0-5l5 5l-5 5l-5-5",
+    "square": "m-3.2-3.2h6.4v6.4h-6.4",
+    "up": "m0-5l4.5 8h-9",
+    "down": "m0 5l4.5-8h-9",
+    "plus": "m-1.5-5h3v3.5h3.5v3h-3.5v3.5h-3v-3.5h-3.5v-3h3.5",
+    "cross": "m0-2l2.5-2.5l2 2l-2.5 2.5l2.5 2.5l-2 2l-2.5-2.5l-2.5 2.5l-2-2l2.5-2.5l-2.5-2.5l2-2",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,9 @@ class Svg:
 
     def points(self, line: Line) -> str:
         return " ".join(f"{self.x(x)},{self.y(y)}" for x, y in line.points)
+
+    def shape(self, marker: Marker, x: float, y: float) -> str:
+        return f"M{self.x(x)} {self.y(y)}{_SHAPES[marker]}z"
 
     def tip(self, dot: Dot) -> str:
         return (

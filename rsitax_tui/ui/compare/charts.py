@@ -119,7 +119,7 @@ def _pages(
         draw = partial(_means, sweep, lane, baseline)
         others.insert(0, _Picture("Mean over settings", "± deviation over seeds", draw))
     pages = [[first, other] for other in others] if tall and others else [[it] for it in (first, *others)]
-    if charts := learning_charts(lane_groups(compared.rivals)):
+    if charts := learning_charts(lane_groups(compared.rivals), lane_groups(lanes)):
         # Side by side there is room to name the lines only once.
         learning = [picture(charts[0]), picture(charts[1], names=tall)]
         leads = lane.planned >= _TASKS_FOR_A_TREND and not sweep and charts[0].lines

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from textual.content import Content
 
-from rsitax_tui.reports.chart_model import Axis, Chart, Line, Style
+from rsitax_tui.reports.chart_model import Axis, Chart, Line, Marker, Style
 from rsitax_tui.ui.widgets.text import FAINT, GOOD, MUTED, WARNING, cell, label
 
 _COLOURS: dict[Style, str] = {
@@ -20,6 +20,17 @@ _COLOURS: dict[Style, str] = {
     "second": WARNING,
     "third": "$foreground",
     "fourth": "$text-error",
+    "fifth": "$task",
+    "sixth": "$explore",
+}
+_MARKERS: dict[Marker | None, str] = {
+    "circle": "•",
+    "diamond": "◇",
+    "square": "#",
+    "up": "▴",
+    "down": "▾",
+    "plus": "+",
+    "cross": "×",
 }
 _DASHED = ("oracle", "guide")
 _GUTTER = 7
@@ -34,10 +45,18 @@ def draw_chart(
     chart: Chart, width: int, height: int, *, chosen: str = "", names: bool = True
 ) -> list[Content]:
     """The line or dot labelled `chosen` lies on top. Without `names`, the lines get all of the width."""
+    # A marker hides a whole cell of the lines, so markers are drawn only when the colours run out.
+    marked = len({line.style for line in chart.lines}) < len(chart.lines)
+    if marked:
+        keyed = {line.label: f"{_MARKERS[line.marker]} {line.label}" for line in chart.lines if line.marker}
+        lines = [replace(line, label=keyed.get(line.label, line.label)) for line in chart.lines]
+        chart, chosen = replace(chart, lines=lines), keyed.get(chosen, chosen)
     longest = max((label(line.label).cell_length for line in chart.lines), default=0) * names
     canvas = _Canvas(width, height, chart.x, chart.y, margin=min(longest + 3, width // 3) if longest else 2)
     for line in sorted(chart.lines, key=lambda line: (line.label == chosen, line.style not in _DASHED)):
         canvas.line(line)
+        for x, y in chart.marks(line) if marked else ():
+            canvas.put(canvas.cell_at(x, y), _MARKERS[line.marker], _COLOURS[line.style])
     if longest:
         canvas.name_lines(chart, chosen)
     for x, text in chart.events.items():
@@ -56,7 +75,8 @@ def _draw_dots(canvas: "_Canvas", chart: Chart, chosen: str) -> None:
                 canvas.put((column, row), glyph, "$primary" if dot.label == chosen else FAINT, solid=False)
     for dot in dots:
         style = "bold $primary" if dot.label == chosen else "bold"
-        canvas.put(canvas.cell_at(dot.x, dot.y), "●" if dot.on_frontier else "○", style)
+        glyph = _MARKERS["diamond"] if dot.is_oracle else "●" if dot.on_frontier else "○"
+        canvas.put(canvas.cell_at(dot.x, dot.y), glyph, style)
     for dot in reversed(dots):
         canvas.name(canvas.cell_at(dot.x, dot.y), dot.label, "bold $primary" if dot.label == chosen else "")
 
