@@ -1,8 +1,7 @@
 """One run against a baseline, task by task. `verdict.py` says what follows from it."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -33,7 +32,6 @@ class Pairing:
     """Both on the tasks that both have ended."""
     tasks: Mapping[Quadrant, Sequence[tuple[Task, Task]]] | None = None
     """Each as the run has it, and as the baseline has it. None for the paper's figures."""
-    gain_by_chain: Mapping[str, int] = field(default_factory=dict)
     since: int = 0
     """Tasks up to here are left out, because a fork shares them."""
     caveats: Sequence[str] = ()
@@ -125,16 +123,13 @@ def first_to_look_at(pairs: Sequence[tuple[Task, Task]]) -> tuple[Task, Task]:
 def pair(run: Run, baseline: Run) -> Pairing:
     pairs, first_place = paired_tasks(run, baseline)
     quadrants: dict[Quadrant, list[tuple[Task, Task]]] = {quadrant: [] for quadrant in _QUADRANTS.values()}
-    gains: Counter[str] = Counter()
     for ours, other in pairs:
         quadrants[_QUADRANTS[ours.solved, other.solved]].append((ours, other))
-        gains[ours.chain] += ours.solved - other.solved
     prices = shared_prices([run, baseline])
     return Pairing(
         score=score_on(run, [ours for ours, _ in pairs], prices, first_place),
         baseline=score_on(baseline, [other for _, other in pairs], prices, first_place),
         tasks=quadrants,
-        gain_by_chain=dict(gains),
         since=first_place.previous.position,
         caveats=caveats([run, baseline]),
     )

@@ -52,6 +52,7 @@ def comparison_report(
 
 def _runs(comparison: Comparison, long: bool) -> Table:
     lanes = comparison.lanes
+    untaxed = not any(lane.whole.tax_tokens for lane in lanes)
     shown = Columns[Lane](
         Column("label", "run", lambda lane: lane.label),
         Column("simulated", format=lambda lane: "simulated" if lane.simulated else ""),
@@ -63,7 +64,11 @@ def _runs(comparison: Comparison, long: bool) -> Table:
         *IN_COMPARISON.of(lambda lane: lane.whole),
         Column("frontier", "frontier", format=lambda lane: "yes" if lane.on_frontier else ""),
     ).hiding(
-        simulated=all(lane.simulated for lane in lanes), usd=all(lane.whole.usd is None for lane in lanes)
+        simulated=all(lane.simulated for lane in lanes),
+        usd=not any(lane.whole.usd for lane in lanes),
+        task=untaxed,
+        tax=untaxed,
+        tax_rate=untaxed,
     )
     note = _FRONTIER_NOTE if any(lane.on_frontier for lane in lanes) else ""
     return shown.table("Runs", lanes, note, comparison.simulated, long)

@@ -25,7 +25,7 @@ def extra_spend_table(texts: Sequence[VerdictText]) -> Table:
 
 def whole_cost_table(run: Run) -> Table:
     costs = cost_rows(split_of(run), run.spend.estimated, difference=False)
-    rows = [[row.name, row.tokens, row.dollars] for row in costs if not run.is_plain]
+    rows = [[row.name, row.tokens, row.dollars] for row in costs if row.tokens != "0" and not run.is_plain]
     return Table("Whole cost", ("part", "tokens>", "dollars>"), rows, COST_NOTE, run.simulated)
 
 

@@ -236,7 +236,7 @@ def _artifacts(run: Run) -> list[TaxRow[Artifact]]:
 
 
 FINDING = Columns[TaxRow[Finding]](
-    Column("rule", "diagnostic", lambda row: row.subject.rule, lambda row: row.name),
+    Column("rule", "relief", lambda row: row.subject.rule, lambda row: row.name),
     _TOKENS,
     Column(
         "pending",
@@ -254,7 +254,7 @@ FINDING = Columns[TaxRow[Finding]](
 def reliefs_table(run: Run) -> Table:
     rows = [row for row in tax_by_finding(run, what_ifs_and_their_sum(run)) if row.subject.cases]
     shown = FINDING.choose("rule", "cases", "tokens", "share_of_tax", "pending", "rate_without")
-    shown = shown.headed(rule="relief", tokens="saves>")
+    shown = shown.headed(tokens="saves>")
     return shown.table("What --relief would have saved", rows, simulated=run.simulated)
 
 

@@ -68,11 +68,12 @@ def departures_table(runs: Sequence[Run]) -> Table:
 
 
 def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:
-    """The learning curve of runs on one stream. Each row pools the runs of one label."""
+    """The learning curve of runs on one stream, if any learns. Each row pools the runs of one label."""
     runs = [run for group in groups.values() for run in group]
     curves = {label: learning_curve(group, beside=runs) for label, group in groups.items()}
     blocks = next(iter(curves.values()))
-    if not 2 <= len(blocks) <= _MOST_BLOCKS or not any(run.done for run in runs):
+    learns = any(run.updates or len(run.versions) > 1 for run in runs)
+    if not (2 <= len(blocks) <= _MOST_BLOCKS and learns and any(run.done for run in runs)):
         return []
     solved = [
         [label, *(f"{b.solved}/{b.tasks}" if b.tasks else "" for b in curve)]

@@ -176,7 +176,8 @@ class VerdictText:
         if not self.verdict.tasks:
             return ["No task has ended in both runs."]
         if self.verdict.until_decided and self.tested:
-            lines = [self._cost, self._standing, f"{self._gain} Stopping at a lead tends to overstate it."]
+            stopped = " Stopping at a lead tends to overstate a gap." if self._chosen else ""
+            lines = [self._cost, self._standing, self._gain + stopped]
         elif self._chosen and self.tone == "unsure":
             lines = [
                 self._gain,
@@ -216,12 +217,12 @@ class VerdictText:
             change = (
                 f"{amount(abs(per_task))} {'more' if per_task > 0 else 'less'}" if per_task else "the same"
             )
-            line = f"A task cost {change} with {self.method}"
+            line = f"A task cost {change}" + (f" with {self.method}" if self.verdict.until_decided else "")
         else:
             in_dollars = f"{self._spent(self.seen.usd_saving, 'dollars')} and " if priced else ""
             line = f"Spent {in_dollars}{self._spent(self.seen.saving, 'tokens')}"
         if later := self.verdict.later_tax:
-            return f"Not counting {short_count(later)} tokens of tax since then, {line[0].lower()}{line[1:]}."
+            return f"{short_count(later)} tokens of tax are not counted yet. {line}."
         if self.verdict.until_decided or payback.per_solved is None or payback.baseline_per_solved is None:
             return f"{line}."
         ours, theirs = amount(payback.per_solved), amount(payback.baseline_per_solved)

@@ -46,8 +46,7 @@ def test_a_clear_gain_is_called_one_and_a_loss_buys_nothing(scored):
 def test_a_gain_inside_one_chain_is_one_observation(scored):
     chains = (8, 5, 5)
     run, baseline = scored("1" * 18, chains=chains, tax=1), scored("0" * 8 + "1" * 10, chains=chains)
-    pairing = pair(run, baseline)
-    assert pairing.gain_by_chain == {"chain-1": 8, "chain-2": 0, "chain-3": 0}
+    assert [task.chain for task, _ in pair(run, baseline).tasks["only_run"]] == ["chain-1"] * 8
     assert comparison_of(run, baseline)["finding"] == "cannot_tell"
 
 

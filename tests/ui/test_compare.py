@@ -53,9 +53,9 @@ async def test_a_race_shows_each_run_so_far_and_says_what_the_lead_rests_on(size
             evoskill.update_number, skill = 1, evoskill.artifact("skill")
             evoskill.rerun("refresh", skill, 75_000)
             evoskill.start("refresh", "rollout", artifact=skill, position=2)
-            await user.sees("each run so far", "125%", "▚ verifying", "Not counting 75k")
+            await user.sees("each run so far", "125%", "▚ verifying", "75k tokens of tax are not counted yet")
             evoskill.rerun("refresh", skill, 15_000)
-            await user.sees("150%", "Not counting 90k")
+            await user.sees("150%", "90k tokens of tax are not counted yet")
             assert "44%" in user.line("9/16"), "its own 4 of 9, as its strip shows"
             await user.press("k")
             await user.matches("shell/race")
@@ -99,8 +99,14 @@ def real_runs(chains=5, **solved):
     [
         ({"Static": 5, "SRN": 38, "ACE": 8}, "SRN solved the most, and its lead is more than luck."),
         ({"Static": 5, "SRN": 30, "ACE": 28}, "SRN solved the most, but ACE could be as good."),
-        ({"Static": 19, "SRN": 20, "ACE": 9, "Fixed": 40}, "SRN solved the most, but the order could change"),
-        ({"chains": 4, "Static": 5, "SRN": 38, "ACE": 8}, "SRN solved the most, but the order could change"),
+        (
+            {"Static": 19, "SRN": 20, "ACE": 9, "Fixed": 40},
+            "Of the methods, SRN solved the most, but another",
+        ),
+        (
+            {"chains": 4, "Static": 5, "SRN": 38, "ACE": 8},
+            "SRN solved the most, but another run could differ",
+        ),
         ({"Static": 5, "SRN": 30, "ACE": 30}, "SRN and ACE solved the most."),
         ({"Static": 5, "SRN": 5, "ACE": 5}, "No method solved more than another."),
     ],

@@ -159,7 +159,7 @@ async def test_a_short_screen_trades_the_story_for_the_charts_and_back():
     async with using(SMALL, runs=[run.path for run in seven(accepts=())]) as user:
         await user.sees("Meta-Harness's rejected harness diff", "this run.")
         await user.press("c")
-        await user.sees("Accuracy per group of tasks", "Certain?")
+        await user.sees("Accuracy per group of tasks", "SRN against Static: Paid off in this run")
         assert "In the paper" not in user.text
         await user.press("tab", "escape")
         await user.sees("In the paper")

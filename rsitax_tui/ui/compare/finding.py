@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from rsitax_tui.core.figures import counted
-from rsitax_tui.ledger.comparison import Comparison, Standing, standing_of
+from rsitax_tui.ledger.comparison import Comparison, Lane, Standing, standing_of
 from rsitax_tui.ui.widgets.text import label
 
 
@@ -18,10 +18,12 @@ def finding(comparisons: Sequence[Comparison]) -> Content:
         return Content()
     if len(standing.tied) == len(standing.others):
         return label("No method solved more than another.", "bold")
-    if tied := standing.tied:
-        others = tied[0].label if len(tied) == 1 else counted(len(tied), "other")
-        return label(f"{standing.best.label} and {others} solved the most.", "bold")
-    return label(f"{standing.best.label} solved the most", "bold") + label(_certainty(standing))
+    # An oracle may have solved more, but it is no method.
+    has_oracle = any(lane.run and lane.run.is_oracle for lane in comparisons[0].lanes)
+    best = f"Of the methods, {standing.best.label}" if has_oracle else standing.best.label
+    if standing.tied:
+        return label(f"{best} and {_named(standing.tied)} solved the most.", "bold")
+    return label(f"{best} solved the most", "bold") + label(_certainty(standing))
 
 
 def _certainty(standing: Standing) -> str:
@@ -30,5 +32,9 @@ def _certainty(standing: Standing) -> str:
     if not close:
         return ", and its lead is more than luck."
     if not beaten:
-        return ", but the order could change in another run."
-    return f", but {close[0].label if len(close) == 1 else counted(len(close), 'other')} could be as good."
+        return ", but another run could differ."
+    return f", but {_named(close)} could be as good."
+
+
+def _named(lanes: Sequence[Lane]) -> str:
+    return lanes[0].label if len(lanes) == 1 else counted(len(lanes), "other")

@@ -54,9 +54,7 @@ class PairedPane(Rows):
             pooled = [Row(label("On this seed", MUTED))] if verdict.verdict.seeds > 1 else []
             rows += [_GAP, *pooled, *self._quadrants(pairing, lane, baseline), *self._details(verdict)]
         self.show(rows)
-        return Content("\n").join(
-            [label(f"{verdict.method}: ", "bold") + answer(verdict), *verdict_lines(verdict)]
-        )
+        return Content("\n").join([title + ": " + answer(verdict), *verdict_lines(verdict)])
 
     def parts(self, study: Study, half: Run) -> Content:
         """As `pair`, for a run of `--ablate`, which says nothing by itself."""
