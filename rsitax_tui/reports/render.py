@@ -39,7 +39,11 @@ def render(
         return as_json(run_record(runs[0]) if is_one else comparison_record(runs, baseline))
     if format == "csv":
         return as_csv(runs)
-    report = report_on(runs, tasks_per_month, baseline)
+    return written(report_on(runs, tasks_per_month, baseline), runs, format)
+
+
+def written(report: Report, runs: Sequence[Run], format: str) -> str:
+    """In one of the formats for people."""
     if format == "html":
         # Jinja takes as long to import as a small run takes to open.
         from rsitax_tui.reports.page.html import as_html

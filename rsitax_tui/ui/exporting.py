@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -25,8 +25,9 @@ from rsitax_tui.reports.exports import (
     require_empty,
 )
 from rsitax_tui.reports.latex import latex_table
-from rsitax_tui.reports.render import SUFFIXES, render, report_on
+from rsitax_tui.reports.render import SUFFIXES, render, report_on, written
 from rsitax_tui.reports.tables import Table
+from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.ui.base import BaseApp, in_background
 from rsitax_tui.ui.dialogs import ChoiceDialog, Field, FormDialog, show_problem
 from rsitax_tui.ui.screenshot import uncovered_picture
@@ -48,8 +49,10 @@ _OF_ONE_RUN = {
     "state": ("State", "a folder that `run --state` starts from"),
 }
 _FOLDERS = ("figures", *_OF_ONE_RUN)
-_Write = Callable[[str], Path]
-"""Takes the screen's picture."""
+_FOR_PEOPLE = ("html", "markdown", "latex")
+_Write = Callable[[str, VerdictText | None], Path]
+"""Takes the screen's picture and its verdict."""
+_Judge = Callable[[], Awaitable[VerdictText | None]]
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class _Export:
     kind: str
     paths: Sequence[Path]
     baseline: Path | None
+    judge: _Judge | None
     table: Table | None = None
 
     @property
@@ -88,7 +92,7 @@ class _Export:
         runs = [open_run(path) for path in self.paths]
         return runs, next((run for run in runs if run.path == self.baseline), None)
 
-    def _write(self, target: Path, version: str | None, picture: str) -> Path:
+    def _write(self, target: Path, version: str | None, picture: str, verdict: VerdictText | None) -> Path:
         runs, baseline = self._open()
         if self.table:
             export_text(latex_table(self.table, label=f"tab:{self.table.name}") + "\n", target)
@@ -102,16 +106,20 @@ class _Export:
             export_files(runs[0], find_state(runs[0], version)[1], target)
         elif self.kind == "svg":
             export_text(picture, target)
+        elif verdict:
+            report = replace(report_on(runs, None), verdicts=[verdict])
+            export_text(written(report, runs, self.kind), target)
         else:
             export_text(render(runs, self.kind, baseline=baseline), target)
         return target
 
 
-def ask_to_export(app: BaseApp, paths: Sequence[Path]) -> None:
+def ask_to_export(app: BaseApp, paths: Sequence[Path], judge: _Judge | None = None) -> None:
+    """`judge` gives the verdict of a run's own view, which a report on that run alone would lack."""
     kinds = _REPORTS | (_OF_ONE_RUN if len(paths) == 1 else {})
 
     def chosen(kind: str) -> None:
-        export = _Export(kind, list(paths), app.baseline)
+        export = _Export(kind, list(paths), app.baseline, judge if kind in _FOR_PEOPLE else None)
         if kind == "table":
             in_background(app, _ask_which_table, app, export)
         else:
@@ -134,6 +142,7 @@ def _choose(
 
 
 async def _ask_which_table(app: BaseApp, export: _Export) -> None:
+    app.notify("Reading the runs…", timeout=1)
     try:
         tables = await asyncio.to_thread(export.tables)
     except InputError as error:
@@ -150,7 +159,7 @@ async def _ask_which_table(app: BaseApp, export: _Export) -> None:
 def _ask_where(app: BaseApp, name: str, export: _Export) -> None:
     def accepted(write: _Write | None) -> None:
         if write:
-            in_background(app, _write_and_report, app, write)
+            in_background(app, _write_and_report, app, write, export.judge)
 
     place = "folder" if export.kind in _FOLDERS else "file"
     fields = [Field("to", place, export.usual_name, f"From {Path.cwd()}")]
@@ -159,12 +168,13 @@ def _ask_where(app: BaseApp, name: str, export: _Export) -> None:
     app.push_screen(FormDialog(f"Export {name}", fields, export.accept), accepted)
 
 
-async def _write_and_report(app: BaseApp, write: _Write) -> None:
+async def _write_and_report(app: BaseApp, write: _Write, judge: _Judge | None) -> None:
     picture = await uncovered_picture(app)
+    verdict = await judge() if judge else None
     # Figures take some seconds.
     app.notify("Exporting…", timeout=600)
     try:
-        target = await asyncio.to_thread(write, picture)
+        target = await asyncio.to_thread(write, picture, verdict)
     except InputError as error:
         show_problem(app, "Nothing was exported", str(error))
         return

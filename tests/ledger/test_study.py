@@ -139,7 +139,7 @@ async def test_a_runs_own_view_allows_for_the_other_arms_of_its_race(tmp_path):
         for n in range(6)
     ]
     baselines = Baselines(SimpleNamespace(replay=None, latest=methods[0]))
-    await baselines.find(SimpleNamespace(marked=[], opened=[]), methods[0])
+    await baselines.find(SimpleNamespace(marked=[], opened=[], baseline=None), methods[0])
     seen, reported = baselines.verdict(methods[0]).seen, Study([static, *methods]).verdicts[0].this_run
     assert (seen.arms, seen.gain) == (6, reported.gain)
 

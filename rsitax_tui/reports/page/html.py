@@ -40,7 +40,8 @@ def as_html(runs: Sequence[Run], report: Report) -> str:
         finalize=_made_printable,
     )
     page = _of_one(runs[0]) if len(runs) == 1 else _of_several(runs)
-    tested = {text.method: text.runs[0] for text in report.verdicts} or {runs[0].label: runs[0]}
+    tested = {text.method: text.runs[0] for text in report.verdicts if len(runs) > 1}
+    tested = tested or {runs[0].label: runs[0]}
     return templates.get_template("page.html").render(
         report=report,
         heading=report.title.replace(" · simulated", ""),

@@ -33,30 +33,41 @@ class Baselines:
         self.alike: list[Run] | None = None
         """None until they have been looked for."""
         self.chosen: Run | None = None
+        self._wanted: Path | None = None
+        """The app's baseline, as of the last search."""
+        self._is_users = False
         self._marked: set[Path] = set()
         self._sought_at = 0.0
         self._search: asyncio.Task[None] | None = None
         self._verdict: tuple[object, VerdictText | None] = None, None
 
-    @property
-    def stale(self) -> bool:
-        """In a race the baseline goes on too."""
+    def is_stale(self, app: BaseApp) -> bool:
+        """In a race the baseline goes on too, and the user may have chosen another in Compare."""
         unknown = self.alike is None or bool(self.chosen and self.chosen.active)
-        return unknown and self._search is None and time.monotonic() - self._sought_at > _REFRESH_S
+        is_due = unknown and time.monotonic() - self._sought_at > _REFRESH_S
+        return self._search is None and (is_due or app.baseline != self._wanted)
+
+    def choose(self, app: BaseApp, baseline: Run) -> None:
+        self.chosen, self._is_users = baseline, True
+        app.baseline = self._wanted = baseline.path
 
     async def find(self, app: BaseApp, run: Run) -> None:
         """Reads them in a thread. That cannot be cancelled, so a caller joins the search under way."""
         self._marked = {path.resolve() for path in app.marked}
-        self._search = self._search or asyncio.create_task(self._read(run, [*app.marked, *app.opened]))
+        self._search = self._search or asyncio.create_task(self._read(app, run))
         await asyncio.shield(self._search)
 
-    async def _read(self, run: Run, also: list[Path]) -> None:
+    async def _read(self, app: BaseApp, run: Run) -> None:
         try:
-            alike = await asyncio.to_thread(_runs_alike, run, also, self._marked)
+            alike = await asyncio.to_thread(_runs_alike, run, [*app.marked, *app.opened], self._marked)
         finally:
             self._search, self._sought_at = None, time.monotonic()
         kept = next((other for other in alike if self.chosen and other.path == self.chosen.path), None)
-        self.alike, self.chosen = alike, kept or _natural_baseline(run, alike)
+        if not kept or app.baseline != self._wanted:
+            race = [each for each in alike if _in_one_race(run, each.path, each.started, self._marked)]
+            kept = _users_baseline(run, race, app.baseline)
+            self._is_users = kept is not None
+        self.alike, self.chosen, self._wanted = alike, kept or _natural_baseline(run, alike), app.baseline
 
     @property
     def current(self) -> Run | None:
@@ -82,11 +93,19 @@ class Baselines:
         if run is not with_its_race:
             # This run alone was turned back, so the other seeds would speak of tasks that it has not reached.
             race = [each for each in race if each.spec.seed == run.spec.seed]
-        study = Study(list(dict.fromkeys([run, baseline, *map(self._as_replayed, race)])))
+        runs = list(dict.fromkeys([run, baseline, *map(self._as_replayed, race)]))
+        study = Study(runs, baseline if self._is_users else None)
         verdict = study.verdict_on(run, baseline)
         if verdict.seeds > 1:
             return in_words(study, [verdict])[0]
         return VerdictText(verdict, *run_labels([run, baseline]))
+
+
+def _users_baseline(run: Run, race: list[Run], wanted: Path | None) -> Run | None:
+    """The run of the chosen method that has this run's seed. A choice made in another race does not count."""
+    chosen = next((other for other in race if other.path == wanted), None)
+    other = chosen and Study([*race, run], chosen).baseline_of(run)
+    return None if other is run else other
 
 
 def _natural_baseline(run: Run, alike: list[Run]) -> Run | None:

@@ -15,6 +15,7 @@ from rsitax_tui.core.place import Place
 from rsitax_tui.engine.remote import Command
 from rsitax_tui.ledger.origin import StateLine
 from rsitax_tui.ledger.parts import Task, Update
+from rsitax_tui.reports.verdicts import VerdictText
 from rsitax_tui.ui.base import app_of, in_background
 from rsitax_tui.ui.exporting import ask_to_export
 from rsitax_tui.ui.keys import bind
@@ -172,7 +173,7 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
     def _frame(self) -> None:
         now, playback = time.monotonic(), self.playback
         seconds, self._framed_at = min(now - self._framed_at, 5 * _FRAME_S), now
-        if self.is_current and self._shown.shows_verdict and self._baselines.stale:
+        if self.is_current and self._shown.shows_verdict and self._baselines.is_stale(app_of(self)):
             in_background(self, self._find_baselines, replacing="baseline")
         new_second = now - self._second >= 1
         if not self.is_current or not (playback.latest.active or playback.replay or new_second):
@@ -197,6 +198,12 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
     async def _find_baselines(self) -> None:
         await self._baselines.find(app_of(self), self.playback.latest)
         self.redraw()
+
+    async def _settle_baseline(self) -> None:
+        if self._baselines.alike is None:
+            self.notify("Looking for a baseline…", timeout=1)
+        if self._baselines.alike is None or self._baselines.is_stale(app_of(self)):
+            await self._find_baselines()
 
     def _move_to(self, place: Place | None) -> None:
         self.playback.move_to(place)
@@ -314,10 +321,7 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
 
     async def _open_pair(self, position: int | None) -> None:
         app, baselines, run = app_of(self), self._baselines, self.playback.whole
-        if baselines.alike is None:
-            self.notify("Looking for a baseline…", timeout=1)
-        if baselines.alike is None or baselines.stale:
-            await self._find_baselines()
+        await self._settle_baseline()
         if not (other := baselines.chosen or next(iter(baselines.alike or ()), None)):
             self.notify("There is no other run of this stream and backbone.", severity="warning")
         elif self.is_current:
@@ -329,7 +333,12 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
             app_of(self).copy(*self._shown.to_copy())
 
     def action_export(self) -> None:
-        ask_to_export(app_of(self), [self.path])
+        ask_to_export(app_of(self), [self.path], self._verdict_to_export)
+
+    async def _verdict_to_export(self) -> VerdictText | None:
+        await self._settle_baseline()
+        # The report is on the whole run, so the verdict of an earlier moment does not belong in it.
+        return None if self.playback.replay else self._baselines.verdict(self.playback.latest)
 
     def action_fork(self) -> None:
         with self.reading():

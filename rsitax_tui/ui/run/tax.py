@@ -137,7 +137,7 @@ class Tax(Tab):
 
         def chosen(index: str | None) -> None:
             if index is not None:
-                self._baselines.chosen = alike[int(index)]
+                self._baselines.choose(app_of(self), alike[int(index)])
                 self.activate(self._verdict)
 
         self.app.push_screen(ChoiceDialog("Baseline for the verdict", "", options), chosen)
