@@ -174,7 +174,7 @@ class VerdictText:
     def lines(self) -> list[str]:
         """What follows the answer: the gain, the cost and, with a choice, how far to trust it."""
         if not self.verdict.tasks:
-            return ["No task has ended in both runs."]
+            return []
         if self.verdict.until_decided and self.tested:
             stopped = " Stopping at a lead tends to overstate a gap." if self._chosen else ""
             lines = [self._cost, self._standing, self._gain + stopped]

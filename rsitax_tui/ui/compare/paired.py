@@ -54,7 +54,9 @@ class PairedPane(Rows):
             pooled = [Row(label("On this seed", MUTED))] if verdict.verdict.seeds > 1 else []
             rows += [_GAP, *pooled, *self._quadrants(pairing, lane, baseline), *self._details(verdict)]
         self.show(rows)
-        return Content("\n").join([title + ": " + answer(verdict), *verdict_lines(verdict)])
+        # The banner above the lanes already says why runs are not comparable.
+        lines = verdict_lines(verdict) if verdict.tested else []
+        return Content("\n").join([title + ": " + answer(verdict), *lines])
 
     def parts(self, study: Study, half: Run) -> Content:
         """As `pair`, for a run of `--ablate`, which says nothing by itself."""
