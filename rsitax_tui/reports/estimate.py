@@ -11,9 +11,9 @@ from rsitax_tui.reports.tables import Table, text_table
 _WIDTH = 78
 
 
-def cost_line(estimates: Sequence[CostEstimate]) -> str:
+def cost_line(estimates: Sequence[CostEstimate], *, paid: bool) -> str:
     tokens, usd = total_cost(estimates)
-    price = "" if _are_simulated(estimates) else f", {_dollars(usd)}"
+    price = f", {_dollars(usd)}" if paid else ""
     basis = (
         "assumed" if any(each.assumed_task or each.assumed_state for each in estimates) else "from saved runs"
     )

@@ -1,6 +1,6 @@
 """Asks for a provider's key, which then stays in memory until the app and its runs have ended."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rsitax_tui.backbones.catalog import (
@@ -14,7 +14,8 @@ from rsitax_tui.backbones.catalog import (
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.secrets import hold_keys, pasted_keys
 from rsitax_tui.core.settings import load_settings
-from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.engine.jobs import Job, Resume, RunOrder, Start
+from rsitax_tui.ledger.loading import open_run
 from rsitax_tui.ui.dialogs import Field, FormDialog
 
 KEPT_IN_MEMORY = "It is kept in memory only, until the app and its runs have ended."
@@ -67,9 +68,14 @@ class Recipient:
         self.hold(key)
 
 
-def key_form(specs: Sequence[RunSpec], *, own_servers: bool) -> FormDialog[bool] | None:
-    """For the first model that lacks a key, if any. With `own_servers`, also for one that may want a key."""
-    lacking = (each for each in _recipients(specs) if each.needs_key or (own_servers and each.may_need_key))
+def key_form(job: Job, *, own_servers: bool) -> FormDialog[bool] | None:
+    """For the first model that lacks a key, if any. With `own_servers`, also for a new run's server."""
+    lacking = (
+        each
+        for order in job.runs
+        for each in _recipients(order)
+        if each.needs_key or (own_servers and isinstance(order, Start) and each.may_need_key)
+    )
     if not (recipient := next(lacking, None)):
         return None
 
@@ -82,10 +88,16 @@ def key_form(specs: Sequence[RunSpec], *, own_servers: bool) -> FormDialog[bool]
     return FormDialog(f"Your key for {recipient.name}", [recipient.field()], accept, text)
 
 
-def _recipients(specs: Sequence[RunSpec]) -> Iterator[Recipient]:
-    settings = load_settings()
-    for spec in specs:
-        for name in filter(None, (spec.backbone, spec.update_backbone)):
-            backbone = describe_backbone(name, settings, spec.api_base)
-            if backbone.paid or not backbone.ready:
-                yield Recipient.of(name, spec.api_base)
+def _recipients(order: RunOrder) -> Iterator[Recipient]:
+    """Raises InputError."""
+    if isinstance(order, Start):
+        spec, api_base = order.spec, order.spec.api_base
+    else:
+        run = open_run(order.path if isinstance(order, Resume) else order.parent)
+        if isinstance(order, Resume) and run.status == "finished" and not order.redo_errors:
+            return
+        spec, api_base = run.spec, order.api_base or run.spec.api_base
+    for name in filter(None, (spec.backbone, spec.update_backbone)):
+        backbone = describe_backbone(name, load_settings(), api_base)
+        if backbone.paid or not backbone.ready:
+            yield Recipient.of(name, api_base)

@@ -41,7 +41,7 @@ def budget_form(
 ) -> FormDialog[Job] | None:
     """None if nothing needs confirming. A model that is `unchosen` gets no default budget."""
     specs = [order.spec for order in job.runs if isinstance(order, Start)]
-    paid = _paid_backbones(specs)
+    paid = paid_backbones(specs)
     given = job.max_tokens or job.max_usd or all(spec.has_budget for spec in specs)
     if not paid or (given and trust_given):
         return None
@@ -69,7 +69,7 @@ def _default_budget() -> str:
     return f"Left empty, it is {priced}, or {unpriced} where a price is unknown."
 
 
-def _paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
+def paid_backbones(specs: Sequence[RunSpec]) -> list[BackboneSummary]:
     settings, paid = load_settings(), {}
     for spec in specs:
         for name in filter(None, (spec.backbone, spec.update_backbone)):

@@ -80,9 +80,8 @@ def start(
         if not trusted:
             ended(None)
             return
-        specs = [order.spec for order in trusted.runs if isinstance(order, Start)]
         try:
-            key = key_form(specs, own_servers=not from_command)
+            key = key_form(trusted, own_servers=not from_command)
             budget = budget_form(trusted, trust_given=from_command, cost=cost, unchosen=unchosen)
         except InputError as error:
             ended(error)

@@ -6,13 +6,13 @@ from rsitax_tui.backbones.catalog import NO_KEY, key_to_send
 from rsitax_tui.core.secrets import hold_keys, pasted_keys, redact
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine import remote
-from rsitax_tui.engine.jobs import Job, Start
+from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.ledger.loading import open_run
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import completing, diligent, served, turn_of, typing, write_stream
 from tests.support.runs import until
 from tests.support.screens import SMALL, using
-from tests.ui.scenes import catch_jobs
+from tests.ui.scenes import catch_jobs, saved
 
 KEY = "sk-CANARY-0123456789"
 MINE = "http://127.0.0.1:9/v1"
@@ -42,6 +42,19 @@ async def test_a_missing_key_is_asked_for_and_never_shown(monkeypatch):
         assert KEY not in user.app.clipboard + jobs[0].model_dump_json() + str(os.environ)
     assert key_to_send("deepseek/deepseek-flash", None) == KEY
     assert KEY not in redact(f"Wrong key: {KEY}")
+
+
+@pytest.mark.parametrize("forks", [False, True], ids=["resume", "fork"])
+async def test_a_saved_run_asks_for_its_key_too(monkeypatch, forks):
+    path = saved("earlier", "SRN", "1101", "stopped", backbone="gpt-6-luna")
+    job = Job(runs=(Fork(parent=path, after=4) if forks else Resume(path=path),))
+    jobs = catch_jobs(monkeypatch, [path])
+    async with using(SMALL, job=job) as user:
+        await user.sees("Your key for openai")
+        await user.type(KEY)
+        await user.press("enter")
+        await user.until(lambda: jobs)
+    assert pasted_keys() == {"openai": KEY}
 
 
 def test_a_pasted_key_goes_only_where_it_was_meant_to(monkeypatch):

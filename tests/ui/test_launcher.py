@@ -207,6 +207,7 @@ async def test_a_local_model_is_listed_and_needs_no_budget(monkeypatch):
     jobs = catch_jobs(monkeypatch)
     async with using() as user:
         await user.click("ollama_chat/smol")
+        await user.sees("About 3.8M tokens (assumed)")
         await user.click("enter starts")
         await user.until(lambda: jobs)
     assert (jobs[0].runs[0].spec.backbone, jobs[0].max_tokens) == ("ollama_chat/smol", None)
@@ -278,6 +279,18 @@ async def test_fixed_asks_for_its_file_offers_the_streams_oracle_and_keeps_it_to
     assert Path(oracle).samefile("office/oracle.md")
     assert [order.spec.state for order in jobs[0].runs] == [*[None] * 6, oracle]
     assert [order.spec.state for order in jobs[1].runs] == [None] * 6
+
+
+async def test_a_users_own_keys_work_and_are_the_ones_shown():
+    write_settings('theme = "light"\n[keys]\nparameters = "z"\nnext_pane = "w"\nchart = "C"')
+    async with using(SMALL) as user:
+        await user.sees("C  See the paper's results", "w next list")
+        await user.press("w", "j")
+        await user.sees("z key and address")
+        await user.press("z")
+        await user.sees("Model deepseek-v4.1-flash", "paste it here")
+        await user.press("escape", "w", "j", "z")
+        await user.sees("Parameters of SRN")
 
 
 async def test_a_preset_from_the_settings_is_listed_as_text():

@@ -13,6 +13,7 @@ from rsitax_tui.ledger.estimate import estimate_cost, read_runs
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.reports.estimate import cost_line
 from rsitax_tui.ui.base import in_background
+from rsitax_tui.ui.budget import paid_backbones
 
 
 class ExpectedCost:
@@ -42,7 +43,8 @@ class ExpectedCost:
     def _text(self, job: Job) -> str:
         saved = self._saved = read_runs(saved_runs()) if self._saved is None else self._saved
         try:
-            return cost_line([estimate_cost(workload_of(entry), saved) for entry in plan(job)])
+            estimates = [estimate_cost(workload_of(entry), saved) for entry in plan(job)]
+            return cost_line(estimates, paid=bool(paid_backbones([each.workload.spec for each in estimates])))
         except InputError:
             # Starting the run says what is wrong.
             return ""
