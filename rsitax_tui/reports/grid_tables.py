@@ -10,7 +10,7 @@ from rsitax_tui.ledger.inference import Spread
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.reports.columns import Column, Columns, Record, attributes
 from rsitax_tui.reports.tables import Table
-from rsitax_tui.reports.wording import about, mean_and_deviation, mean_difference
+from rsitax_tui.reports.wording import about, mean_and_deviation, mean_difference, readable
 
 _SPREAD_NOTE = "Means over seeds and task orders, ± their standard deviation."
 
@@ -136,7 +136,7 @@ def _stages(grid: Grid, note: str) -> Table:
     rows = [
         [
             method,
-            stage[0],
+            readable(stage[0]),
             stage[1].capitalize(),
             *(tokens(method, setting, stage) for setting in grid.settings),
         ]

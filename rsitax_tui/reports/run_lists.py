@@ -26,7 +26,7 @@ from rsitax_tui.reports.columns import Column, Columns, Record, attributes
 from rsitax_tui.reports.own_files import SKILL
 from rsitax_tui.reports.rows import TaxRow, tax_by_finding, tax_by_stage, update_reason, update_result
 from rsitax_tui.reports.tables import Table
-from rsitax_tui.reports.wording import about, cost, exact_tokens, share, share_of_tax
+from rsitax_tui.reports.wording import about, cost, exact_tokens, readable, share, share_of_tax
 
 _BY_USE = ("used", "pending", "unused")
 
@@ -134,7 +134,7 @@ def updates_table(run: Run) -> Table:
 
 
 STAGE = Columns[TaxRow[Stage]](
-    Column("stage", "stage", lambda row: row.name),
+    Column("stage", "stage", lambda row: row.name, lambda row: readable(row.name)),
     Column(
         "category",
         "category",

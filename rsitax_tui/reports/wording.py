@@ -18,6 +18,11 @@ def about(figure: str, estimated: object) -> str:
     return f"~{figure}" if estimated and any(map(str.isdigit, figure)) else figure
 
 
+def readable(name: str) -> str:
+    """Of a stage or a fact. EvoSkill's frontier is renamed, since here that word is for the best runs."""
+    return name.replace("frontier_refresh", "shortlist_refresh").replace("_", " ")
+
+
 def tokens(spend: Spend | Tally) -> str:
     return about(short_count(spend.tokens), spend.estimated)
 

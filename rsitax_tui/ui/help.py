@@ -19,7 +19,7 @@ from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, cell
 _COLUMN, _KEYS = 42, 12
 _PURPOSES = {
     Category.TASK: "spent on the scored tasks",
-    Category.VERIFY: "tax: re-runs to test a change",
+    Category.VERIFY: "tax: testing a change",
     Category.EXPLORE: "tax: searching for a change",
     Category.WRITE: "tax: writing the change down",
     Category.OTHER: "tax: all the rest of it",
@@ -29,7 +29,7 @@ _WORDS = {
     "update": "a pause to change the state",
     "chain": "tasks that share one state",
     "carrying": "work that sends the state",
-    "unused": "tax that reached no later task",
+    "unused": "tax that no later task got",
 }
 _MARKS = (
     (

@@ -11,6 +11,7 @@ from rsitax_tui.journal.library import is_made_up
 from rsitax_tui.ledger.parts import Artifact, Task, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.use import may_yet_be_used
+from rsitax_tui.reports.wording import readable
 from rsitax_tui.ui.player import Replay
 from rsitax_tui.ui.symbols import badge
 from rsitax_tui.ui.widgets.text import BAD, GOOD, MUTED, WARNING, joined, label
@@ -43,11 +44,6 @@ _VERDICT_STYLES = {"deployed": GOOD, "kept": "", "rejected": BAD}
 _FRACTIONS = ("rate", "share", "cap")
 
 
-def in_words(name: str) -> str:
-    """EvoSkill's stage keeps its name in run files, but on screen the frontier is that of the best runs."""
-    return name.replace("frontier_refresh", "shortlist_refresh").replace("_", " ")
-
-
 def task_or_update_name(item: Task | Update) -> str:
     return f"task {item.position}" if isinstance(item, Task) else f"update {item.number}"
 
@@ -74,7 +70,7 @@ def fact(name: str, value: Fact) -> str:
 
 def facts_line(facts: Mapping[str, Fact]) -> Content:
     return joined(
-        label(in_words(name), MUTED) + " " + label(fact(name, value)) for name, value in facts.items()
+        label(readable(name), MUTED) + " " + label(fact(name, value)) for name, value in facts.items()
     )
 
 

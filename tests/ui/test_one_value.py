@@ -156,6 +156,7 @@ async def test_at_the_end_of_the_race():
     check_formats(runs, expected)
     for run, each in zip(runs, expected, strict=True):
         alone = " ".join(render([run]).split())
+        assert each.label != "EvoSkill" or "shortlist refresh Verify" in alone, "as the screens call it"
         assert each.unused is None or f"{each.unused} of the tax is unused" in alone
     async with using(ROOMY, runs=SHIPPED) as user:
         await user.sees("against Static")

@@ -75,7 +75,7 @@ class Thrift(Method[ThriftParameters]):
             self._work_tokens += max(seen.attempt.tokens - each_turn * seen.attempt.turns, 0)
 
     def _open_choice(self, window: Window, account: Account, lab: Lab) -> UpdateChoice:
-        """The cap is a share of the agent's own work, so a longer note never earns more to spend."""
+        """The cap is a share of the work without its carrying, so a longer note never earns more to spend."""
         if self._earlier_tax is None:
             self._earlier_tax = account.tax_tokens
         cap = self.parameters.cap if account.max_tax is None else min(self.parameters.cap, account.max_tax)

@@ -13,8 +13,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.ledger.alignment import Beside, align, moves_of, parting
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.run import Run
-from rsitax_tui.reports.wording import tokens
-from rsitax_tui.ui.labels import in_words
+from rsitax_tui.reports.wording import readable, tokens
 from rsitax_tui.ui.run.turns import Passage, as_text, lines_of, passages_of, tokens_of
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.strip import mark
@@ -172,7 +171,7 @@ def _shortened(lines: list[Content], most: int, width: int) -> list[Content]:
 def _ending(side: Side, width: int, *, whole: bool) -> Iterator[Content]:
     outcome, lead = side.task.outcome, Content(" " * _LEAD)
     if outcome:
-        ended = "" if outcome.ending == "completed" else outcome.detail or in_words(outcome.ending)
+        ended = "" if outcome.ending == "completed" else outcome.detail or readable(outcome.ending)
         status = cell("", _LEAD - 2) + mark(side.task) + Content.styled(f" {side.task.status}", "bold")
         yield status
         if remark := outcome.error or ended:

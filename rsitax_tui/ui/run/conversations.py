@@ -16,8 +16,7 @@ from rsitax_tui.journal.reader import Journal
 from rsitax_tui.journal.transcript import briefing_of, read_turns
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step, Tally
-from rsitax_tui.reports.wording import tokens
-from rsitax_tui.ui.labels import in_words
+from rsitax_tui.reports.wording import readable, tokens
 from rsitax_tui.ui.run.turns import passages_of
 from rsitax_tui.ui.symbols import GLYPHS, colour, glyph
 from rsitax_tui.ui.widgets.strip import MARKS
@@ -62,7 +61,7 @@ class Conversation:
 
     @property
     def stage(self) -> str:
-        return in_words(self.first.started.stage)
+        return readable(self.first.started.stage)
 
     @property
     def subject(self) -> str:

@@ -6,7 +6,8 @@ from functools import partial
 from textual.content import Content
 
 from rsitax_tui.journal.events import TableShown
-from rsitax_tui.ui.labels import fact, in_words
+from rsitax_tui.reports.wording import readable
+from rsitax_tui.ui.labels import fact
 from rsitax_tui.ui.widgets.rows import Row
 from rsitax_tui.ui.widgets.text import MUTED, cell, label
 
@@ -20,7 +21,7 @@ def table_rows(table: TableShown) -> Iterator[Row]:
     names = list(dict.fromkeys(name for row in table.rows for name in row))
     if names:
         titles = [label(table.title[:1].upper() + table.title[1:], "bold")]
-        titles += [label(in_words(name), MUTED) for name in names[1:]]
+        titles += [label(readable(name), MUTED) for name in names[1:]]
         lines = [titles, *([label(fact(name, row.get(name))) for name in names] for row in table.rows)]
         widths = [
             min(max(each.cell_length for each in column), _MOST_WIDTH) for column in zip(*lines, strict=True)

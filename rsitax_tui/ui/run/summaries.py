@@ -9,8 +9,8 @@ from rsitax_tui.journal.events import Decided
 from rsitax_tui.ledger.parts import Artifact, Update
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.steps import Step
-from rsitax_tui.reports.wording import tokens
-from rsitax_tui.ui.labels import in_words, verdict_of
+from rsitax_tui.reports.wording import readable, tokens
+from rsitax_tui.ui.labels import verdict_of
 from rsitax_tui.ui.run.conversations import Conversation, conversations_of
 from rsitax_tui.ui.run.history import HistoryEntry, changes_in
 from rsitax_tui.ui.run.method_tables import table_rows
@@ -89,4 +89,4 @@ def latest_reruns(run: Run, artifact: Artifact, update: Update | None) -> Conten
         to_come = (steps[-1].started.thread_size or 0) - len(steps) if any(s.running for s in steps) else 0
         stage = steps[0].started.stage
         stages[stage] = Content.assemble(stages.get(stage, ""), marks, (WAITING * to_come, MUTED))
-    return joined((label(in_words(stage), MUTED) + " " + marks for stage, marks in stages.items()), "  ")
+    return joined((label(readable(stage), MUTED) + " " + marks for stage, marks in stages.items()), "  ")

@@ -19,8 +19,7 @@ from rsitax_tui.reports.rows import (
     tax_by_update,
     unused_artifacts,
 )
-from rsitax_tui.reports.wording import share, tokens
-from rsitax_tui.ui.labels import in_words
+from rsitax_tui.reports.wording import readable, share, tokens
 from rsitax_tui.ui.run.panes import BLANK, ToArtifact, ToCalls, heading, note, pair
 from rsitax_tui.ui.symbols import glyph
 from rsitax_tui.ui.widgets.meter import gauge, spend_bar
@@ -56,11 +55,11 @@ def _by_stage(run: Run, by_size: bool) -> list[Row]:
             (row.share, MUTED),
             (percent(unused), WARNING if unused else MUTED),
         ]
-        name = cell(glyph(row.subject.category) + " " + label(in_words(row.name)), name_width)
+        name = cell(glyph(row.subject.category) + " " + label(readable(row.name)), name_width)
         end = Content("").join(cell(figure, 7, right=True) for figure in figures)
         return name + spend_bar(row.spend, most, max(width - name_width - len(end), 0)) + end
 
-    lines = [Row(partial(line, row), row.name, ToCalls(in_words(row.name), row.spend)) for row in rows]
+    lines = [Row(partial(line, row), row.name, ToCalls(readable(row.name), row.spend)) for row in rows]
     return [heading("By stage", ("tokens of tax unused", MUTED)), *lines]
 
 

@@ -16,8 +16,7 @@ from rsitax_tui.journal.transcript import Turn, briefing_of, turns_of
 from rsitax_tui.ledger.carrying import fixed_prompt_share, fixed_prompt_tokens
 from rsitax_tui.ledger.parts import Task
 from rsitax_tui.ledger.steps import Step, Tally
-from rsitax_tui.reports.wording import cost, tokens
-from rsitax_tui.ui.labels import in_words
+from rsitax_tui.reports.wording import cost, readable, tokens
 from rsitax_tui.ui.run.conversations import Conversation, conversations_of
 from rsitax_tui.ui.run.panes import BLANK, Link, Pane, ToArtifact, ToVersion, heading
 from rsitax_tui.ui.run.playback import Playback
@@ -183,7 +182,7 @@ def _remarks(outcome: Outcome) -> Iterator[Content]:
     if outcome.reward not in (None, 0, 1):
         yield Content(f"reward {outcome.reward:g}")
     if outcome.ending != "completed":
-        yield label(outcome.detail or in_words(outcome.ending), WARNING)
+        yield label(outcome.detail or readable(outcome.ending), WARNING)
     if outcome.error and outcome.error != outcome.detail:
         yield label(outcome.error, WARNING)
 
