@@ -83,7 +83,7 @@ class Baselines:
         baseline, replay = self.current, self._playback.replay
         key = run, run.revision, baseline, self.alike, replay and replay.moment
         if key != self._verdict[0]:
-            self._verdict = key, baseline and self._judged(run, baseline)
+            self._verdict = key, self._judged(run, baseline) if baseline else None
         return self._verdict[1]
 
     def _judged(self, run: Run, baseline: Run) -> VerdictText:
