@@ -249,7 +249,8 @@ def _grid_charts(grid: Grid, setting: str) -> Iterator[Chart]:
         for method, cell in cells.items():
             accuracy, spent = cell.spread(lambda score: score.accuracy), cell.spread(cost)
             if accuracy and spent and spent.mean:
-                mean, sd = accuracy.mean, accuracy.sd
+                # Rounding errors must not put the costlier of two equally accurate methods on the frontier.
+                mean, sd = round(accuracy.mean, 9), accuracy.sd
                 interval = (max(mean - sd, 0), min(mean + sd, 1)) if sd else None
                 dots.append(
                     Dot(method, spent.mean, mean, interval, cell.estimated, is_oracle=method in oracles)

@@ -18,6 +18,7 @@ from rsitax_tui.reports.charts import TaxBar, report_charts, tax_bars
 _WIDTH, _HEIGHT = 3.4, 2.5
 """Of one panel, in inches: a column of a two-column paper."""
 _GREY = "#666b75"
+_ON_WHITE = {"facecolor": "white", "edgecolor": "none", "pad": 0.6}
 _COLOURS: dict[Style, str] = {
     "baseline": _GREY,
     "oracle": "#17713f",
@@ -117,6 +118,8 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
     axes.set(xlim=(chart.x.low, chart.x.high), ylim=(y.low, y.high), xlabel=chart.x.name)
     axes.set_title(chart.title, loc="left", wrap=True, pad=15 if chart.events else 6)
     axes.grid(axis="y")
+    if chart.dots:
+        axes.set_xlabel(f"{chart.x.name}\n{chart.key.removesuffix('  log scale')}")
     for x, text in chart.events.items():
         axes.axvline(x, color=_GREY, linestyle=":", linewidth=0.8)
         axes.text(x, 1.04, text, transform=axes.get_xaxis_transform(), ha="center", fontsize=6.5, color=_GREY)
@@ -153,7 +156,7 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
             transform=axes.transAxes,
             va="center",
             ha="left" if right else "right",
-            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.6},
+            bbox=_ON_WHITE,
             fontsize=7,
         )
 
@@ -170,7 +173,9 @@ def _draw_tax(axes: Axes, setting: str, bars: Sequence[TaxBar]) -> None:
             )
             ends = [end + rate for end, rate in zip(ends, rates, strict=True)]
     for row, bar, end in zip(rows, bars, ends, strict=True):
-        axes.annotate(bar.rate, (end, row), (3, 0), textcoords="offset points", va="center", fontsize=7)
+        axes.annotate(
+            bar.rate, (end, row), (3, 0), textcoords="offset points", va="center", bbox=_ON_WHITE, fontsize=7
+        )
     if max(ends) > 0.5:
         axes.axvline(1, color="black", linewidth=0.8, zorder=0)
     axes.set_yticks(rows, [f"{shortened(bar.label)}\n{bar.verification}".strip() for bar in bars], fontsize=7)

@@ -98,3 +98,13 @@ def test_a_tax_bar_over_seeds_has_the_rate_of_the_tables(tmp_path):
     ]
     ((_, bar),) = tax_bars(runs).values()
     assert (bar.rate, sum(bar.rates.values())) == ("62%", 0.625)
+
+
+def test_of_two_methods_that_solved_as_many_over_their_seeds_only_the_cheaper_is_on_the_frontier(tmp_path):
+    runs = [
+        write_scored(tmp_path / f"{tax}-{seed}.rsitax", ("1" * count).ljust(10, "0"), tax=tax, seed=seed)
+        for tax, counts in ((0, (3, 0)), (50, (1, 2)))
+        for seed, count in enumerate(counts)
+    ]
+    (chart,) = [chart for chart in report_charts(runs) if chart.dots]
+    assert [dot.label for dot in chart.dots if dot.on_frontier] == ["Static"]

@@ -27,8 +27,12 @@ def test_the_opening_verdict_is_against_the_chosen_baseline():
 
 
 def test_it_says_simulated_once(tmp_path):
-    runs = [write_scored(tmp_path / f"{tax}.rsitax", "10" * 8, tax=tax) for tax in (0, 50)]
-    for page in (body(runs), body(runs[1:])):
+    runs = [
+        write_scored(tmp_path / f"{seed}-{tax}.rsitax", "10" * 8, tax=tax, seed=seed)
+        for seed in (0, 1)
+        for tax in (0, 50)
+    ]
+    for page in (body(runs), body(runs[:2]), body(runs[1:2])):
         assert page.lower().count("simulated") == page.partition("</header>")[0].count("SIMULATED") == 1
 
 

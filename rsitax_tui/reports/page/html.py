@@ -44,7 +44,7 @@ def as_html(runs: Sequence[Run], report: Report) -> str:
     tested = tested or {runs[0].label: runs[0]}
     return templates.get_template("page.html").render(
         report=report,
-        heading=report.title.replace(" · simulated", ""),
+        all_simulated=all(run.simulated for run in runs),
         simulated=[note for note in report.notes if note.endswith(SIMULATED.text)],
         notes=[note for note in report.notes if not note.endswith(SIMULATED.text)],
         **_lead_and_others(report.verdicts),

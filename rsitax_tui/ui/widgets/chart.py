@@ -56,7 +56,9 @@ def draw_chart(
     for line in sorted(chart.lines, key=lambda line: (line.label == chosen, line.style not in _DASHED)):
         canvas.line(line)
         for x, y in chart.marks(line) if marked else ():
-            canvas.put(canvas.cell_at(x, y), _MARKERS[line.marker], _COLOURS[line.style])
+            # At the end of a line, its name brings the marker.
+            if not names or (x, y) != line.points[-1]:
+                canvas.put(canvas.cell_at(x, y), _MARKERS[line.marker], _COLOURS[line.style])
     if longest:
         canvas.name_lines(chart, chosen)
     for x, text in chart.events.items():
