@@ -121,8 +121,9 @@ def _character(character: str) -> str:
         return _COMMANDS[character]
     if _TYPESET_AS_IT_IS.match(character):
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
-    if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get("".join(marks))):
+    parts = unicodedata.normalize("NFD", character)
+    letter, marks = parts[0], parts[1:]
+    if letter.isascii() and letter.isalpha() and (accent := _ACCENTS.get(marks)):
         return rf"\{accent}{{{letter}}}"
     # pdfLaTeX stops at a character that it has no glyph for, so that is named.
     return f"{{[}}U+{ord(character):04X}{{]}}"
