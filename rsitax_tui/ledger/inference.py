@@ -1,4 +1,4 @@
-"""Intervals and tests. docs/verdicts.md explains the choices and gives their calibration."""
+"""Intervals and tests. docs/verdicts.md explains them, and docs/contributing/figures.md calibrates them."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
