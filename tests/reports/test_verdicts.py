@@ -8,10 +8,12 @@ from rsitax_tui.core.categories import Category
 from rsitax_tui.core.chat import Price, Usage
 from rsitax_tui.core.figures import dollars
 from rsitax_tui.journal.events import Noticed
+from rsitax_tui.ledger.paper import paper_settings
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.page.bars import tax_rates
 from rsitax_tui.reports.render import render
 from rsitax_tui.reports.rows import tax_by_payoff, unused_tax
+from rsitax_tui.reports.story import paper_headline
 from rsitax_tui.reports.verdicts import verdict_texts
 from rsitax_tui.reports.wording import signed
 from tests.support.journals import RunFile, write_scored
@@ -202,3 +204,10 @@ def test_summaries_and_the_report_give_the_same_unused_share(tmp_path):
     assert unused_tax(file.run) == "80%"
     assert json.loads(render([file.run], "json"))["unused_share"] == 0.8
     assert "80% of the tax is unused. 20% of the tax went to searches" in " ".join(render([file.run]).split())
+
+
+def test_the_papers_headline_holds_for_every_row_below_it():
+    costly = [lane for each in paper_settings() for lane in each.lanes if lane.score.tax_rate > 1]
+    assert {lane.method for lane in costly} == {"evoskill", "meta-harness", "rrsi"}
+    assert min(lane.score.share_of_tax(Category.VERIFY) for lane in costly) > 0.5
+    assert "109–393%, most of it to verify" in paper_headline()
