@@ -197,7 +197,9 @@ class RunScreen(PlayerScreen, inherit_bindings=False):
 
     async def _find_baselines(self) -> None:
         await self._baselines.find(app_of(self), self.playback.latest)
-        self.redraw()
+        # The search may end while the screen is being taken apart.
+        if self.is_current and self.app.is_running:
+            self.redraw()
 
     async def _settle_baseline(self) -> None:
         if self._baselines.alike is None:
