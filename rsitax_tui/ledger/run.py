@@ -54,6 +54,8 @@ class Run:
         """The part of the spend that a fork's parent paid."""
         self.flags: list[events.SpendFlagged] = []
         self.notices: list[events.Noticed] = []
+        self.notices_of_calls: list[events.Noticed] = []
+        """Those that came within a step, and so tell what happened to its requests."""
         self.tables: dict[str, dict[str, events.TableShown]] = {}
         """By chain, then by title."""
         self.ended_chains: set[str] = set()
@@ -241,6 +243,8 @@ class Run:
                 self.spec = self.spec.model_copy(update=event.model_dump())
             case events.Noticed():
                 self.notices.append(event)
+                if self._open:
+                    self.notices_of_calls.append(event)
             case events.RunForked():
                 self._fork(entry, event)
             case events.RunRenamed():

@@ -54,17 +54,19 @@ def report_notes(runs: Sequence[Run]) -> list[str]:
 
 
 def departures_table(runs: Sequence[Run]) -> Table:
-    """Empty unless a method learns on our agent: who tests their own files or agent follows no paper."""
+    """Who tests their own files or agent follows no paper, and is told only how its requests were changed."""
+    follows_paper = any(run.updates and not (run.spec.freeze or run.started.agent) for run in runs)
     methods: dict[str, list[str]] = {}
-    if any(run.updates and not (run.spec.freeze or run.started.agent) for run in runs):
-        for run in runs:
-            for text in {notice.text: None for notice in run.notices if notice.kind == "departure"}:
-                methods.setdefault(text, []).append(run.label)
+    for run in runs:
+        notices = run.notices if follows_paper else run.notices_of_calls
+        for text in {notice.text: None for notice in notices if notice.kind == "departure"}:
+            methods.setdefault(text, []).append(run.label)
     rows = [
         (text, ", ".join(dict.fromkeys(labels)) if len(labels) < len(runs) else "")
         for text, labels in methods.items()
     ]
-    return Table("Departures from the paper", ("how", "only in"), rows, long=True)
+    title = "Departures from the paper" if follows_paper else "Changes to the requests"
+    return Table(title, ("how", "only in"), rows, long=True)
 
 
 def learning_tables(groups: Mapping[str, Sequence[Run]]) -> list[Table]:

@@ -65,7 +65,7 @@ def test_a_stored_run_reports_what_it_did_and_is_not_changed(stored, copy):
 )
 async def test_a_stored_run_opens_in_every_view(copy):
     async with using(runs=[copy]) as user:
-        for key, words in {"2": "count-errors", "3": "v0", "4": "By stage"}.items():
+        for key, words in {"2": "count-errors", "3": "v0", "4": "What the tax bought"}.items():
             await user.press(key)
             await user.sees(words)
 

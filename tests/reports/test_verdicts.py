@@ -138,6 +138,16 @@ def test_departures_are_listed_only_for_a_method_that_learns(tmp_path, method, w
     assert json.loads(render([file.run], "json"))["departures"] == ["No Docker."]
 
 
+def test_an_engineer_is_told_what_the_requests_lost(tmp_path):
+    with RunFile(tmp_path / "a.rsitax", (1,), method="Fixed", window=0) as file:
+        step = file.start_task()
+        file.say(Noticed(kind="departure", text="Requests reach it without: thinking."))
+        file.end(step, file.talk(step, 100), solved=True)
+    text = render([file.run])
+    assert "without: thinking." in text
+    assert "paper" not in text
+
+
 def test_a_caveat_that_could_overturn_the_verdict_is_named_in_it(tmp_path):
     runs = []
     for method, window in (("Static", 0), ("SRN", 4)):
