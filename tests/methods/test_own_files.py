@@ -274,16 +274,20 @@ def test_a_part_is_known_by_words_that_an_agent_sends_and_no_other_part_has():
 @pytest.mark.parametrize("given", [".", "CLAUDE.md"])
 def test_pages_and_scripts_come_along_but_never_the_code(tmp_path, places, given):
     """A task may be to write that very code."""
-    wanted = ["docs/style.md", "CONTRIBUTING.md", "scripts/check.py", ".agents/check.sh"]
+    wanted = ["docs/style.md", "CONTRIBUTING.md", "tests/README.md", "scripts/check.py", ".agents/check.sh"]
     code = [
         "src/cache.py",
         "README.md",
         "CHANGELOG.md",
         "requirements.txt",
         "tests/run.sh",
+        "tests/expected.txt",
+        "tests/golden/page.md",
+        "pkg/testdata/page.md",
         "src/scripts/a.sh",
     ]
     text = "See [style](./docs/style.md#tabs), CONTRIBUTING.md and plan.md. Run `$ROOT/scripts/check.py`.\n"
+    text += "Read tests/README.md before you change `tests/expected.txt`.\n"
     files = {
         "CLAUDE.md": text + "".join(f"@{name}\n" for name in [*code, ".agents/check.sh"]),
         ".gitignore": "plan.md",

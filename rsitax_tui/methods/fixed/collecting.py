@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rsitax_tui.core.agent_files import (
     AGENT_FOLDERS,
+    FIXTURE_FOLDERS,
     HOME,
     INSTRUCTION_FILES,
     LISTED_FOLDERS,
@@ -27,7 +28,8 @@ _FROM_THE_TASK = "the code, and what describes it, come from each task"
 _MANIFESTS = ("pyproject.toml", "setup.py", "package.json", "go.mod", "Cargo.toml")
 _SKILL_FOLDERS = ("skills", "skill")
 _SCRIPT_FOLDERS = {"scripts", "script", *AGENT_FOLDERS}
-_CODE_FOLDERS = {"src", "lib", "test", "tests", "testdata", "__tests__"}
+_TEST_FOLDERS = {"test", "tests", "__tests__"}
+_CODE_FOLDERS = {"src", "lib", *_TEST_FOLDERS}
 _GOES_WITH_THE_CODE = (
     *("changelog*", "changes.*", "history.*", "news.*", "release?notes*"),
     *("*requirements*.txt", "*constraints*.txt", "cmakelists.txt"),
@@ -209,4 +211,10 @@ def _is_guidance(path: str) -> bool:
     name = posixpath.basename(path).lower()
     if path.lower().startswith("readme.") or any(fnmatchcase(name, each) for each in _GOES_WITH_THE_CODE):
         return False
-    return is_page(path) or (_is_script(path) and _CODE_FOLDERS.isdisjoint(path.split("/")))
+    folders = path.split("/")[:-1]
+    # tests/README.md is a guide, but a page further down may be a test's input or its expected output.
+    if _TEST_FOLDERS.intersection(folders[:-1]) or set(FIXTURE_FOLDERS).intersection(folders):
+        return False
+    if _CODE_FOLDERS.intersection(folders):
+        return is_page(path) and not name.endswith(".txt")
+    return is_page(path) or _is_script(path)
