@@ -2,7 +2,7 @@
 
 import pytest
 
-from rsitax_tui.streams.from_git.fairness import what_tests_need
+from rsitax_tui.streams.from_git.fairness import only_required, what_tests_need
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.repository import Repository
 from rsitax_tui.streams.from_git.writing import Dropped
@@ -233,3 +233,22 @@ def test_add(text, expected):
     text = stated(tmp_path, {"calc.py": "pass", "test_calc.py": test})
     assert 'pytest.param( "one and one", 2, )' in text
     assert text.count("one and one") == 1
+
+
+def test_only_required_tests_are_listed_whatever_their_titles(tmp_path):
+    calls = {
+        "it('adds two numbers'": True,
+        "it('adds no numbers'": False,
+        "it('sum: reads a.json'": False,
+        r"it('doesn\'t round é'": True,
+        "it(`takes ${count} at once`": True,
+        "it.each(['one row'])('keeps %s whole'": True,
+    }
+    test = "".join(f"{call}, () => {{\n  expect(add()).toBe({at})\n}})\n" for at, call in enumerate(calls))
+    python = 'def test_it():\n    """Does it."""\n'
+    files = {"a.js": "add", "a.test.js": test, "test_a.py": python, "test/expected": "a new text"}
+    ids = ["sum adds two numbers", "sum: x", "doesn't round &#xE9;", "takes 3 at once", "keeps one whole"]
+    text = only_required(stated(tmp_path, files), "\n".join(f"a::{id}" for id in [*ids, "test_it[1]"]))
+    assert [f"toBe({at})" in text for at in range(len(calls))] == list(calls.values())
+    assert "- test_it: Does it." in text
+    assert "a new text" in text

@@ -175,7 +175,8 @@ def _titles(path: str, lines: list[Line]) -> list[str]:
 def _title(path: str, lines: list[Line], number: int) -> str:
     line = lines[number]
     if _TITLED_TEST.match(line.code) and line.strings:
-        return line.strings[0]
+        # The rows of a table come before the title.
+        return line.strings[-1 if re.match(r"\s*\w+\.(each|for)\(", line.code) else 0]
     is_marked = any(
         re.match(r"\s*#\[(\w+::)?test\b", above.code) for above in lines[max(0, number - 2) : number]
     )

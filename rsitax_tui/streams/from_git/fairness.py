@@ -39,7 +39,10 @@ _ABOUT_CASES = """
 These tests are new or changed. Below each are some of its lines, where exact texts or values matter.
 
 """
-_NAMED_CASE = re.compile(r"(?m)^- (\w+)(: .*)?\n(  - .*\n)*")
+# A file's path stands in backticks, and names no test.
+_CASE = re.compile(r"(?m)^- (?!`.*`$)(.*)\n(  - .*\n)*")
+# A runner fills in placeholders, and a report has its own way to write escapes and other alphabets.
+_NOT_LITERAL = re.compile(r"\$\{.*?\}|\$[\w.#]+|%.|\\(?:[ux][\da-fA-F{}]+|.)|[^ -~]")
 _RECEIVER = re.compile(r"^func \((?:\w+ )?\*?(\w+)")
 _MAX_FILE_CHARACTERS = 500_000
 _NOT_THE_PRODUCT = re.compile(r"(^|/)(docs?|examples?|benches|benchmarks?|\.github)/")
@@ -88,15 +91,24 @@ def what_tests_need(
         text += "".join(f"- {entry}\n" for entry in entries)
     text += _ABOUT_CASES if cases else ""
     for title, lines in cases.items():
-        text += f"- {title}\n" + "".join(f"  - {_as_code(line)}\n" for line in lines)
+        text += f"- {_as_code(title) if any(title == file.path for file in tests) else title}\n"
+        text += "".join(f"  - {_as_code(line)}\n" for line in lines)
     return text
 
 
 def only_required(needs: str, required: str) -> str:
     """Without the tests that are not among these ids. One that fails after the commit would mislead."""
     names, _, cases = needs.partition(_ABOUT_CASES)
-    cases = _NAMED_CASE.sub(lambda case: case[0] if not required or case[1] in required else "", cases)
+    cases = _CASE.sub(lambda case: case[0] if not required or _is_among(case[1], required) else "", cases)
     return names + (cases and _ABOUT_CASES + cases)
+
+
+def _is_among(title: str, ids: str) -> bool:
+    """A title is a test's text in JavaScript, and elsewhere its name and what its comment says."""
+    name, parts = re.escape(title.partition(": ")[0]), _NOT_LITERAL.split(title)
+    if re.search(rf"(?m)(^|::){name}($|[\[/]|::)", ids):
+        return True
+    return any(all(part in line for part in parts) for line in ids.splitlines())
 
 
 def _changed_files(
