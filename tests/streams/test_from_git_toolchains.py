@@ -7,10 +7,12 @@ import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
+from textwrap import dedent
 
 import docker
 import pytest
 
+from rsitax_tui.sandboxes.providers import open_provider
 from rsitax_tui.streams import from_git
 from rsitax_tui.streams.from_git.inline import split_tests
 from rsitax_tui.streams.from_git.options import FromGitOptions
@@ -276,3 +278,83 @@ def test_a_dropped_commit_leaves_no_image(repo, capsys):
     with closing(docker.from_env()) as client:
         steps = [client.api.history(image["Id"])[0] for image in client.api.images("rsitax-task")]
     assert [step for step in steps if label in step["CreatedBy"]] == []
+
+
+@pytest.mark.parametrize("is_inline", [True, False])
+def test_rust_tests_do_not_depend_on_what_the_solution_imports(repo, is_inline):
+    if subprocess.run("rustc --version", shell=True, capture_output=True).returncode:
+        pytest.skip("needs rustc")
+    tests = """\
+    use super::*;
+    use std::fmt;
+    #[test]
+    fn it_is_right() {
+        let _: fmt::Result = Ok(());
+        assert_eq!(Map::from([(UNIT, value())])[&MOVED], u8::from_str("2").unwrap()); // No helper.
+    }
+"""
+    solution = """\
+use self::units::{helper, MOVED, UNIT};
+use std::{
+    collections::HashMap as Map, // For {speed}.
+    fmt::{self, Result},
+    str::FromStr,
+};
+#[cfg(any())]
+use std::absent;
+mod units { pub const UNIT: u8 = 1; pub const MOVED: u8 = 1; pub fn helper() -> u8 { 2 } }
+pub fn value() -> u8 { helper() }
+"""
+    other = (
+        "mod units { pub const UNIT: u8 = 1; }\npub fn value() -> u8 { Result::<u8, u8>::Ok(2).unwrap() }\n"
+    )
+    earlier = "const MOVED: u8 = 1;\n"
+    files = {"src/lib.rs": f"{solution}#[cfg(test)]\nmod tests {{\n{tests}}}\n"}
+    if not is_inline:
+        files = {"src/lib.rs": f"{solution}#[cfg(test)]\nmod tests;\n", "src/tests.rs": dedent(tests)}
+    commit(repo, "Begin", {"Cargo.toml": CRATE, "src/lib.rs": earlier})
+    script = f"bash {written(repo, files)}/tests/install.sh; rustc --edition 2021 --test src/lib.rs; ./lib"
+    for name, code in {"same": solution, "other": earlier + other}.items():
+        work = write_files(repo.parent / name, {"src/lib.rs": code})
+        assert "1 passed" in subprocess.check_output(["bash", "-ec", script], cwd=work, text=True)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs node")
+def test_nodes_own_runner_tells_tests_of_one_name_apart(repo):
+    test = "const { describe, it } = require('node:test'); it('a <b>', () => {});"
+    suites = "describe('x', () => { it('c', () => {}); it.skip('d') }); describe('y', () => it('c', () => e))"
+    files = {"a.test.js": test + suites, "b.test.js": f"require('./absent'); {test}"}
+    node = Node(project(repo, files | {"package.json": package(scripts={"test": "node --test"})}), "")
+    command = f"TEST_SCRIPTS={SCRIPTS} TEST_REPORTS=.\n{node.test_command(None)}"
+    subprocess.run(["bash", "-c", command], cwd=repo, capture_output=True)
+    assert passed_in("RS=<", repo / "report-.xml") == {"a.test.js::a <b>", "a.test.js::x > c"}
+
+
+@pytest.mark.docker
+async def test_what_the_setup_made_is_there_for_grading(repo, capsys):
+    commit(repo, "Begin", {"value": "1", "tests/a.sh": "", "jest.config.js": ""})
+    (repo / "jest.config.js").unlink()
+    test = "grep -q 2 value && grep -q made tests/made.js && grep -q made conftest.py && ! ls jest.config.js"
+    commit(repo, "Make it 2", {"value": "2", "tests/a.sh": f"{test} && ! ls tests/own.js"})
+    setup = "echo made | tee tests/made.js conftest.py"
+    options = ("--out", repo.parent / "out", "--commits", "HEAD", "--test", "sh tests/a.sh", "--setup", setup)
+    status, output = await asyncio.to_thread(streams, capsys, "from-git", repo, *options)
+    assert status == 0, output
+    provider = await open_provider("docker", simulated=False, portable=False)
+    try:
+        agent = "echo 2 | tee value conftest.py tests/own.js"
+        assert (await graded(load(repo.parent / "out").tasks[0], provider, agent)).reward == 1
+    finally:
+        await provider.close()
+
+
+@pytest.mark.skipif(not shutil.which("go"), reason="needs go")
+def test_a_go_module_is_tested_whether_or_not_the_workspace_uses_it(repo):
+    test = 'package a\nimport ("testing"; _ "{}")\nfunc TestIt(t *testing.T) {{}}'
+    files = {f"{name}/go.mod": f"module x.y/{name}\ngo 1.18" for name in ("app", "lib", "tools")}
+    files |= {"app/a_test.go": test.format("x.y/lib"), "tools/a_test.go": test.format("os")}
+    commit(repo, "Begin", files | {"lib/a.go": "package a", "go.work": "go 1.18\nuse ./app"})
+    task = written(repo, {"go.work": "go 1.18\nuse ./app\nuse ./lib", "app/b_test.go": "package a"})
+    script = f"bash {task}/tests/install.sh; TEST_REPORTS={repo} bash {task}/tests/command.sh"
+    subprocess.run(["bash", "-c", script], cwd=task / "environment/files")
+    assert passed_in(repo / "go.json") == {"x.y/app::TestIt", "x.y/tools::TestIt"}

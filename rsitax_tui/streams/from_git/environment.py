@@ -7,6 +7,7 @@ from pathlib import Path
 from rsitax_tui.sandboxes.protocol import PYTHON_IMAGE
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.repository import Repository
+from rsitax_tui.streams.from_git.runner import keeping_generated
 from rsitax_tui.streams.from_git.toolchains.base import Layer, Project, Toolchain, is_below
 from rsitax_tui.streams.from_git.toolchains.cargo import Cargo
 from rsitax_tui.streams.from_git.toolchains.go import Go
@@ -66,7 +67,7 @@ def write_dockerfile(
     if options.portable:
         (context / "Dockerfile").write_text(f"FROM {image}\nWORKDIR /app\nCOPY files/ ./\n")
         return
-    shared, last = [], [options.setup]
+    shared, last = [], keeping_generated(options.setup) if options.setup else []
     if toolchain:
         earlier = type(toolchain)(before, toolchain.home)
         is_ours = installs_the_project(options)

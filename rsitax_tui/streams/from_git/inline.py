@@ -42,6 +42,11 @@ def split_tests(source: str) -> tuple[str, str]:
     return "".join([*code, source[copied:]]), "".join(f"\n{item}" for item in tests)
 
 
+def without_text(source: str) -> str:
+    """With blanks in place of its comments and strings."""
+    return _TOKEN.sub(lambda token: " " * len(token[0]) if token[0][0] in "/bcr\"'" else token[0], source)
+
+
 def nested_tests(code: str) -> set[str]:
     """The names of the tests that `split_tests` leaves in the code."""
     return set(_TEST_NAME.findall(code))

@@ -10,15 +10,15 @@ from rsitax_tui.streams.from_git.repository import TreeEntry
 
 _LOADED_ANYWHERE = ("conftest.py", "*_test.go", "vitest.config.*", "jest.config.*", ".mocharc.*")
 # The tests may need a dependency that the commit added.
-_MANIFESTS = ("go.mod", "go.sum", "Cargo.toml", "Cargo.lock")
+_MANIFESTS = ("go.mod", "go.sum", "go.work", "go.work.sum", "Cargo.toml", "Cargo.lock")
 # A test of the agent's that clashes with a hidden one, or no longer compiles, could fail a whole run.
 _OWN_TESTS = (
     r"/(test_[^/]*|[^/]*_test)\.py$",
     r"\.(test|spec)\.[cm]?[jt]sx?$",
     r"/(tests?|__tests__)/.*\.([cm]?[jt]sx?|rs)$",
-    # Compiled tests go too, and with this file TypeScript would not write them again.
-    r"\.tsbuildinfo$",
 )
+# Compiled tests go too, and with this file TypeScript would not write them again.
+_BUILD_RECORD = r"\.tsbuildinfo$"
 _PYTEST_SETTINGS = (
     *("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"),
     *("pyproject.toml", "setup.cfg", "tox.ini"),
@@ -28,6 +28,8 @@ _RUNNER_MODULES = ("unittest", "pytest", "_pytest", "pluggy", "sitecustomize", "
 _FIND = (
     r"find . \( -name '.?*' -o -name node_modules -o -name site-packages -o -name vendor \) -type d -prune -o"
 )
+_GENERATED = "/opt/generated-tests"
+RESTORE_GENERATED = f"[ ! -d {_GENERATED} ] || cp -a {_GENERATED}/. ."
 
 
 def runner_files(
@@ -45,7 +47,7 @@ def runner_files(
 
 def clearing_commands(tree: Sequence[TreeEntry], tests: Sequence[TreeEntry]) -> list[str]:
     """They remove those that the agent may have added, and the agent's own tests."""
-    own_tests = "|".join(_OWN_TESTS)
+    own_tests = "|".join([*_OWN_TESTS, _BUILD_RECORD])
     known = (f"./{entry.path}" for entry in tree if re.search(own_tests, f"./{entry.path}"))
     commands = [
         f"{_FIND} {_any_name(_LOADED_ANYWHERE)} ! -type d -exec rm -f {{}} + || true",
@@ -65,6 +67,16 @@ def clearing_commands(tree: Sequence[TreeEntry], tests: Sequence[TreeEntry]) -> 
         absent = "\n".join(shlex.quote(f"./{path}") for path in sorted((settings | shadows) - present))
         commands += [f"absent=(\n{absent}\n)", """printf '%s\\0' "${absent[@]}" | xargs -0 rm -rf"""]
     return commands
+
+
+def keeping_generated(setup: str) -> list[str]:
+    """The set-up, between steps that copy aside what it makes and grading would take for the agent's."""
+    by_name = f"{_FIND} {_any_name([*_LOADED_ANYWHERE, *_PYTEST_SETTINGS])} ! -type d -print"
+    by_path = f"{_FIND} ! -type d -print | grep -aE {shlex.quote('|'.join(_OWN_TESTS))}"
+    listing = f"({by_name}; {by_path} || true) | LC_ALL=C sort -u"
+    copy = f'while IFS= read -r file; do mkdir -p {_GENERATED}; cp -a --parents "$file" {_GENERATED}; done'
+    earlier = f"{_GENERATED}.before"
+    return [f"{listing} > {earlier}", setup, f"{listing} | LC_ALL=C comm -13 {earlier} - | {copy}"]
 
 
 def inline_test_commands(paths: Sequence[str]) -> list[str]:

@@ -11,12 +11,18 @@ from pathlib import Path, PurePosixPath
 from pathspec import GitIgnoreSpec
 
 from rsitax_tui.streams.from_git.environment import choose_toolchain, write_dockerfile
+from rsitax_tui.streams.from_git.imports import add_imports
 from rsitax_tui.streams.from_git.inline import nested_tests, split_tests, write_inline_tests
 from rsitax_tui.streams.from_git.instruction import instruction_for
 from rsitax_tui.streams.from_git.left_out import agent_paths
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.repository import Commit, Repository, TreeEntry
-from rsitax_tui.streams.from_git.runner import clearing_commands, inline_test_commands, runner_files
+from rsitax_tui.streams.from_git.runner import (
+    RESTORE_GENERATED,
+    clearing_commands,
+    inline_test_commands,
+    runner_files,
+)
 from rsitax_tui.streams.from_git.toolchains.base import Project, Toolchain
 from rsitax_tui.streams.harbor.files import MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES
 
@@ -102,11 +108,12 @@ def write_task(
     shutil.copytree(Path(__file__).with_name("scripts"), folder / "tests", copy_function=shutil.copyfile)
     (folder / "tests").chmod(0o755)
     (folder / "tests" / "test.sh").chmod(0o755)
-    first = clearing_commands(tree_after, tests)
+    first = clearing_commands(tree_after, tests) + ([RESTORE_GENERATED] if options.setup else [])
     if sources := [after.files[path] for path in after.named("*.rs") if not is_test(path)]:
         first += inline_test_commands(write_inline_tests(repository, sources, folder / "tests" / "inline"))
     restored = {entry.path: entry for entry in [*tests, *runner_files(tree_after, tests, changes)]}
     _write_installer(repository, list(restored.values()), folder / "tests" / "install.sh", first)
+    add_imports(before, after, folder / "tests")
     _write(folder / "tests" / "command.sh", f"{command}\n")
     for name in ("required.txt", "required-count.txt"):
         _write(folder / "tests" / name, "")

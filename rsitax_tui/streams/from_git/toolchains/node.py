@@ -24,7 +24,7 @@ _REPORT_OPTIONS = {
     "jest": '--reporters=default --reporters="$TEST_SCRIPTS/jest-junit.cjs" --ci',
     "mocha": '--reporter xunit --reporter-options output="$JUNIT_FILE"',
     "--test": "--test-reporter=spec --test-reporter-destination=stdout "
-    '--test-reporter=junit --test-reporter-destination="$JUNIT_FILE"',
+    '--test-reporter="$TEST_SCRIPTS/node-junit.cjs" --test-reporter-destination="$JUNIT_FILE"',
 }
 _RUNNER = re.compile(
     r"(?<![^\s/])_?(vitest|jest|mocha)(?:\.[cm]?js)?(?!\S)|\b(?:node|tsx)\b.* (--test)(?!\S)"
