@@ -159,6 +159,13 @@ def test_the_runner_is_called_as_the_scripts_call_it_without_the_linters(repo, s
     assert call in Node(project(repo, {"package.json": package(scripts=scripts)}), "").test_command(None)
 
 
+def test_a_workspace_is_built_before_its_packages_are_tested(repo):
+    top = package(scripts={"test": "pnpm lint && pnpm -r build && pnpm -r test"})
+    files = {"package.json": top, "a/package.json": package(scripts={"test": "jest"})}
+    command = Node(project(repo, files), "").test_command(None)
+    assert "(cd ./ || exit; pnpm -r build) || status=$?\n(cd ./a " in command
+
+
 def test_a_release_that_no_lock_file_pins_is_removed(repo, tmp_path):
     manifests = {"package.json": package(), "Cargo.toml": CRATE, "pyproject.toml": "project.name = 'calc'"}
     files = project(repo, manifests)

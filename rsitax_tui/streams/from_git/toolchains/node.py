@@ -86,6 +86,11 @@ class Node(Toolchain):
         if not files:
             return inside(self.home, "CI=1 npm test")
         commands = {folder: _reporting(scripts[folder], folder, names) for folder, names in files.items()}
+        if self.home not in scripts:
+            # The packages may import what the workspace builds before it calls their scripts.
+            top = table(self._package(self.home), "scripts")
+            if builds := [*filter(_BUILDS.search, [*_steps(top, "pretest"), *_steps(top, "test")])]:
+                commands = {self.home: "; ".join(builds), **commands}
         programs = f'"$PWD"/{shlex.quote(f"./{self.home}")}/node_modules/.bin'
         return f"export CI=1 PATH=./node_modules/.bin:{programs}:$PATH\n{in_each(commands)}"
 
