@@ -28,11 +28,11 @@ def cost_table(estimates: Sequence[CostEstimate], max_tokens: int | None, max_us
     rows = [_row(label, own) for label, own in by_label.items()]
     if len(rows) > 1:
         rows.append(_row("Together", estimates))
+    mark = " (simulated)" if _are_simulated(estimates) else ""
     table = Table(
-        f"Expected cost of {counted(len(estimates), 'run')}",
+        f"Expected cost of {counted(len(estimates), 'run')}{mark}",
         ["Method", "Tasks>", "Tokens>", "Dollars>"],
         rows,
-        simulated=_are_simulated(estimates),
     )
     sentences = list(dict.fromkeys(_assumptions(estimates))) or ["These figures rest on your saved runs."]
     if any(each.assumed_task for each in estimates):

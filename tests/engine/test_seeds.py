@@ -71,7 +71,7 @@ def test_each_seed_of_an_ablation_has_both_halves_and_no_whole():
 def test_a_dry_run_counts_every_seed_and_writes_nothing(tmp_path, capsys):
     out = tmp_path / "race"
     assert main(["run", "--method", "static,srn", "--seed", "0,1,2", "--out", str(out), "--dry-run"]) == 0
-    assert "Expected cost of 6 runs" in capsys.readouterr().out
+    assert "Expected cost of 6 runs (simulated)" in capsys.readouterr().out
     assert not out.exists()
 
 
