@@ -89,7 +89,8 @@ def _paid_and_gained(kind: Sequence[Return]) -> str:
 
 def _gained(gains: Sequence[float]) -> str:
     if min(gains) != max(gains):
-        return f"gained {_points(gains)} points"
+        # One for each method, since a range would read as an interval.
+        return f"gained {_listed(signed(gain, points) for gain in gains)} points"
     if not gains[0]:
         return "gained nothing"
     return f"{'gained' if gains[0] > 0 else 'lost'} {points(abs(gains[0]))} points"

@@ -91,7 +91,7 @@ def watch(folder):
     path = wait_until(lambda: next(folder.rglob("*.rsitax"), None))
     time.sleep(20)
     with contextlib.closing(LiveTerminal(path, folder)) as terminal:
-        return [terminal.until(*step) for step in [("4", b"By stage"), ("1", b"Trajectory")] * 10]
+        return [terminal.until(*step) for step in [("4", b"What the tax bought"), ("1", b"Trajectory")] * 10]
 
 
 def many_at_once(folder, rollouts=32, turns=30, latency_s=2):

@@ -77,7 +77,7 @@ def test_the_headless_demo_ends_on_one_sentence_with_the_papers_ranges(capsys):
         "Reasoning-Bank paid a tax of 40% for memories and lost 3.3 points, which could be luck "
         "(in the paper: 4.5–7.4% tax, −3.8 to +1.1 points); "
         "and EvoSkill, Meta-Harness and RRSI paid a tax of 200–400%, 75–90% of it to verify, "
-        "and gained −3.3 to +73.3 points, "
+        "and gained +3.3, −3.3 and +73.3 points, "
         "with only RRSI's gain more than luck in this run "
         "(in the paper: 109–393% tax, 75–94% to verify, −4.5 to +7.9 points)."
     )
@@ -144,7 +144,7 @@ def test_an_accepted_harness_comes_before_an_earlier_rejected_one():
 async def test_the_race_ends_on_the_story_and_one_key_opens_each_exhibit(size):
     async with using(size, runs=[run.path for run in seven()], replay=True) as user:
         await user.sees("REPLAY", "(ceiling")
-        assert "In the paper" not in user.text
+        assert "Same, in the paper" not in user.text
         await user.press("escape")
         await user.sees("] RRSI's accepted harness diff", "[ SRN's first note", "this run.")
         await user.matches("shell/story")
@@ -152,7 +152,7 @@ async def test_the_race_ends_on_the_story_and_one_key_opens_each_exhibit(size):
             await user.press(key)
             await user.sees("[3 State]", words)
             await user.press("escape")
-            await user.sees("[6 Compare]", "In the paper")
+            await user.sees("[6 Compare]", "Same, in the paper")
 
 
 async def test_a_short_screen_trades_the_story_for_the_charts_and_back():
@@ -160,9 +160,9 @@ async def test_a_short_screen_trades_the_story_for_the_charts_and_back():
         await user.sees("Meta-Harness's rejected harness diff", "this run.")
         await user.press("c")
         await user.sees("Accuracy per group of tasks", "SRN against Static: Paid off in this run")
-        assert "In the paper" not in user.text
+        assert "Same, in the paper" not in user.text
         await user.press("tab", "escape")
-        await user.sees("In the paper")
+        await user.sees("Same, in the paper")
         await user.press("]")
         await user.sees("Rejected", "+ RETRIES = 1")
 
@@ -180,5 +180,5 @@ async def test_the_keys_follow_the_users_settings_and_need_something_to_open():
 async def test_the_whole_story_of_the_shipped_recordings_fits_a_small_screen(monkeypatch):
     monkeypatch.setattr(folders, "_RECORDINGS", SHIPPED[0].parent)
     async with using(SMALL, runs=SHIPPED) as user:
-        await user.sees("In the paper", "first note")
+        await user.sees("Same, in the paper", "first note")
         assert "▐" not in user.text, "nothing has to be scrolled"

@@ -34,7 +34,7 @@ class StoryPane(Rows):
             return
         self._runs, clauses = runs, story_of(runs) if runs else []
         rows = [
-            Row(partial(_lines, _text(clause, runs), clause.paper if number else ["In the paper:"]))
+            Row(partial(_lines, _text(clause, runs), clause.paper if number else ["Same, in the paper:"]))
             for number, clause in enumerate(clauses)
         ]
         self.show(rows, restart=True)
