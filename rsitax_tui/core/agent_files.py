@@ -50,6 +50,10 @@ def is_instruction_file(path: str, places: AgentPlaces) -> bool:
     return posixpath.basename(path) in (nested_name(places), *INSTRUCTION_FILES)
 
 
+def in_agent_folder(path: str) -> bool:
+    return any(name in AGENT_FOLDERS for name in path.split("/"))
+
+
 def in_agent_subfolder(path: str, names: Collection[str]) -> bool:
     folders = path.split("/")[:-1]
     return any(outer in (*AGENT_FOLDERS, ".github") and inner in names for outer, inner in pairwise(folders))

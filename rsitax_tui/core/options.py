@@ -21,6 +21,8 @@ from typing import (
 )
 from urllib.parse import urlsplit
 
+from rsitax_tui.core.text import lowered
+
 if TYPE_CHECKING:
     from pydantic import BaseModel as _Fields
     from pydantic import GetCoreSchemaHandler
@@ -86,7 +88,7 @@ class Liftable:
         from pydantic_core import core_schema
 
         return core_schema.no_info_wrap_validator_function(
-            lambda value, read: NO_CAP if _lower(value) == NO_CAP else read(value),
+            lambda value, read: NO_CAP if lowered(value) == NO_CAP else read(value),
             handler.generate_schema(self._kind),
             serialization=core_schema.plain_serializer_function_ser_schema(lambda value: value),
         )
@@ -129,13 +131,9 @@ def _dollars(value: object) -> object:
     return value.strip().removeprefix("$") if isinstance(value, str) else value
 
 
-def _lower(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _backbone(name: object) -> object:
     # A provider's model ids are case-sensitive.
-    return SIMULATED if _lower(name) == SIMULATED else name
+    return SIMULATED if lowered(name) == SIMULATED else name
 
 
 def _plain_url(url: object) -> object:
@@ -248,7 +246,7 @@ class RunOptions(_Fields):
     ] = False
     sandbox: Annotated[
         SandboxChoice,
-        Checked(_lower),
+        Checked(lowered),
         Option("rollouts", "setting", "KIND", "Where tasks run. 'host' isolates nothing."),
     ] = "auto"
     parallel: Annotated[Parallel, Option("limits", "operational", "N", "Rollouts at once.")] = 4
@@ -312,7 +310,7 @@ class RunOptions(_Fields):
     ] = None
     tool_protocol: Annotated[
         ToolProtocol,
-        Checked(_lower),
+        Checked(lowered),
         Option("models", "setting", "P", "Function calling, fenced commands, or compact for a small model."),
     ] = "auto"
     check: Annotated[

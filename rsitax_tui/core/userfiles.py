@@ -79,9 +79,7 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
     return list(fields)
 
 
-def _model_in(annotation: object) -> "type[BaseModel] | None":
-    from pydantic import BaseModel
-
+def _model_in(annotation: object) -> type[BaseModel] | None:
     if arguments := get_args(annotation):
         return next(filter(None, map(_model_in, arguments)), None)
     return annotation if isinstance(annotation, type) and issubclass(annotation, BaseModel) else None

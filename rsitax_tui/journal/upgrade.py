@@ -5,11 +5,11 @@ A run file is never rewritten, and reports show it as it was recorded. The engin
 """
 
 import hashlib
-import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from rsitax_tui.core.spec import RunSpec
+from rsitax_tui.core.text import bare_name
 from rsitax_tui.journal.events import Event, MethodInfo, RunForked, RunStarted
 
 _Value = TypeVar("_Value")
@@ -53,7 +53,7 @@ def upgraded_spec(spec: RunSpec) -> RunSpec:
 
 def is_retired(method: str, parameter: str) -> bool:
     """Whether the method once took this parameter, in any spelling that `--set` accepts."""
-    return _letters(parameter) in map(_letters, _RETIRED_PARAMETERS.get(method, ()))
+    return bare_name(parameter) in map(bare_name, _RETIRED_PARAMETERS.get(method, ()))
 
 
 def current_parameters(method: str, parameters: Mapping[str, _Value]) -> dict[str, _Value]:
@@ -84,7 +84,3 @@ def is_released_harness(source: str) -> bool:
 def began_without_compact_roles(release: str | None, method: str) -> bool:
     """Such a run keeps its roles. Its stored replies answer no others, so it would have to pay again."""
     return method in _WITHOUT_COMPACT_ROLES.get(release or "", ())
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).lower()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.options import flag_of
-from rsitax_tui.core.text import one_line
+from rsitax_tui.core.text import first_few, one_line
 from rsitax_tui.ledger.identity import model_settings, option_values
 from rsitax_tui.ledger.reach import PartReach, part_reach
 from rsitax_tui.ledger.run import Run
@@ -115,8 +115,7 @@ def _named_parts(parts: Sequence[PartReach]) -> str:
     names = [
         f"{part.name} of {part.path}" if part.name.startswith("section") else part.name for part in parts
     ]
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    return first_few(names, _MOST_NAMED)
 
 
 def pooled_caveats(labelled: Sequence[tuple[str, Run]]) -> list[Caveat]:
@@ -177,8 +176,7 @@ def _warnings(run: Run) -> list[str]:
 
 
 def _named(values: Sequence[str]) -> str:
-    distinct = list(dict.fromkeys(values))
-    return ", ".join(distinct[:_MOST_NAMED]) + (" and more" if len(distinct) > _MOST_NAMED else "")
+    return first_few(list(dict.fromkeys(values)), _MOST_NAMED, count_rest=False)
 
 
 def _task_caveats(runs: Sequence[Run]) -> list[str]:

@@ -262,9 +262,8 @@ class Spread:
     mean: float
     sd: float | None
     """The sample standard deviation; None for a single repeat."""
-    repeats: int
 
 
 def spread_of(values: Sequence[float | None]) -> Spread | None:
     known = [value for value in values if value is not None]
-    return Spread(fmean(known), stdev(known) if len(known) > 1 else None, len(known)) if known else None
+    return Spread(fmean(known), stdev(known) if len(known) > 1 else None) if known else None

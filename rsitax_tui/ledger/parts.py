@@ -86,11 +86,6 @@ class Task:
             return "solved" if outcome.solved else "error" if outcome.error else "failed"
         return "running" if self.step and self.step.running else "waiting"
 
-    @property
-    def seq(self) -> int | None:
-        """Where a playhead stands to show it ended."""
-        return self.step.ended_seq if self.step and self.outcome else None
-
 
 @dataclass(eq=False)
 class Artifact:
@@ -134,10 +129,6 @@ class Update:
     spend: Tally = field(default_factory=Tally)
     started_at: float | None = None
     ended: UpdateEnded | None = None
-    seq: int | None = None
-    """Where a playhead stands to show it ended."""
-    base: Version | None = None
-    """What was deployed when it began."""
     version: Version | None = None
     """What it left deployed."""
     artifacts: list[Artifact] = field(default_factory=list)

@@ -139,10 +139,6 @@ class Run:
         return self.status in ("running", "paused")
 
     @property
-    def accuracy(self) -> float | None:
-        return ratio(self.solved, self.scored)
-
-    @property
     def tax_rate(self) -> float | None:
         return self.spend.tax_rate
 
@@ -231,9 +227,9 @@ class Run:
                 self._end_step(entry, event)
             case events.UpdateStarted():
                 update = self._updating = self._updates[event.update]
-                update.started_at, update.base = entry.at, self.version
+                update.started_at = entry.at
             case events.UpdateEnded():
-                self._end_update(entry, event)
+                self._end_update(event)
             case events.ChainEnded():
                 self.ended_chains.add(event.chain)
                 self.version = self.versions[0]
@@ -365,11 +361,11 @@ class Run:
         self._end_step(entry, events.StepEnded(step=entry.seq, spend=spend))
         self.steps[entry.seq].part_of = rollout
 
-    def _end_update(self, entry: Entry, ended: events.UpdateEnded) -> None:
+    def _end_update(self, ended: events.UpdateEnded) -> None:
         update = self._updates[ended.update]
         if ended.changed:
             self._deploy(ended.state, update.chain, update.after, update.number)
-        update.ended, update.seq, update.version = ended, entry.seq, self.version
+        update.ended, update.version = ended, self.version
 
     def _deploy(self, state: StateRef, chain: str, after: int, update: int | None) -> None:
         self.version = Version(len(self.versions), state, self.version, chain, after, update)

@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.method_names import BUILT_IN as BUILT_IN
+from rsitax_tui.core.text import as_typed, bare_name
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.methods.interface import Method, Parameters
 from rsitax_tui.methods.own import imported_sources, load_own_method
@@ -69,7 +70,7 @@ def find_method(name: str) -> FoundMethod:
 
 def built_in_name(name: str) -> str | None:
     """The usual spelling of `name`, if it is a built-in method."""
-    return ({_letters(known): known for known in BUILT_IN} | _LONG_NAMES).get(_letters(name))
+    return ({bare_name(known): known for known in BUILT_IN} | _LONG_NAMES).get(bare_name(name))
 
 
 def needs_own_files(method: str) -> bool:
@@ -91,11 +92,11 @@ def gets_state(method: str, race: Sequence[str]) -> bool:
 
 def parse_parameters(cls: type[Method[Any]], given: Mapping[str, object], *, relief: bool) -> Parameters:
     """What `--set` gives wins over `--relief`, so that one relief can be left off."""
-    fields = {_letters(name): name for name in cls.parameters_type.model_fields}
+    fields = {bare_name(name): name for name in cls.parameters_type.model_fields}
     source = f"Parameters of {cls.label or cls.__name__}"
     values: dict[str, object] = {}
     for key, value in given.items():
-        name = key if key in cls.parameters_type.model_fields else fields.get(_letters(key), key)
+        name = key if key in cls.parameters_type.model_fields else fields.get(bare_name(key), key)
         if name in values:
             raise InputError(f"{source}: '{name}' is given twice.")
         values[name] = _as_meant(value, cls.parameters_type.model_fields.get(name))
@@ -108,7 +109,7 @@ def describe_method(name: str, cls: type[Method[Any]]) -> MethodSummary:
     parameters = tuple(
         ParameterSummary(
             name=key,
-            default="" if field.is_required() else _as_typed(field.get_default(call_default_factory=True)),
+            default="" if field.is_required() else as_typed(field.get_default(call_default_factory=True)),
             description=field.description or "",
             choices=_choices(field),
             relief=key in _reliefs(cls),
@@ -135,28 +136,18 @@ def _reliefs(cls: type[Method[Any]]) -> list[str]:
 def _choices(field: FieldInfo) -> tuple[str, ...]:
     if field.annotation is bool:
         return ("false", "true")
-    return (
-        tuple(map(_as_typed, get_args(field.annotation))) if get_origin(field.annotation) is Literal else ()
-    )
-
-
-def _as_typed(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) or value is None else str(value)
+    return tuple(map(as_typed, get_args(field.annotation))) if get_origin(field.annotation) is Literal else ()
 
 
 def _as_meant(value: object, field: FieldInfo | None) -> object:
     if not isinstance(value, str) or field is None:
         return value
     options = get_args(field.annotation)
-    if type(None) in options and _letters(value) in ("", "none"):
+    if type(None) in options and bare_name(value) in ("", "none"):
         return None
     if get_origin(field.annotation) is Literal:
-        return next((option for option in options if _letters(str(option)) == _letters(value)), value)
+        return next((option for option in options if bare_name(str(option)) == bare_name(value)), value)
     return value.strip()
-
-
-def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name).lower()
 
 
 def _digest(sources: list[str]) -> str:

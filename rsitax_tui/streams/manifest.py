@@ -4,14 +4,12 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
+from rsitax_tui.core.text import lowered
+
 MANIFEST = "stream.toml"
 
 Format: TypeAlias = Literal["harbor", "swe-chain-evo"]
 Name: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
-
-
-def lowered(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 class _Table(BaseModel):

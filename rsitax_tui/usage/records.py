@@ -1,12 +1,10 @@
 """The figures of `usage` as data, for JSON and CSV. What is not recorded is null."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
 
 from rsitax_tui.journal.events import Spend
+from rsitax_tui.reports.columns import Record
 from rsitax_tui.usage.summary import Learnt, Split, Summary
-
-Record: TypeAlias = dict[str, Any]
 
 
 def summary_record(summary: Summary) -> Record:

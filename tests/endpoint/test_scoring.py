@@ -195,7 +195,7 @@ async def test_only_a_denial_decides_and_never_the_grade_or_the_exit(tmp_path, s
     ]
     assert found == [(e.__name__, EVENTS[e], solves and EVENTS[e] != LEFT_OUT) for e, solves, _ in plans]
     scored = [solves for event, solves, _ in plans if EVENTS[event] != LEFT_OUT]
-    assert run.accuracy == sum(scored) / len(scored)
+    assert (run.solved, run.scored) == (sum(scored), len(scored))
     assert run.spend.tokens - run.spend.total.estimated == server.reported()
 
 

@@ -12,6 +12,7 @@ from rsitax_tui.ledger.diagnostics import all_reliefs, diagnostics, what_ifs
 from rsitax_tui.ledger.formulas import mean_gain, mean_saving
 from rsitax_tui.ledger.pairing import pair
 from rsitax_tui.ledger.pricing import spend_of
+from rsitax_tui.ledger.scores import whole_score
 from rsitax_tui.ledger.use import (
     artifact_use,
     most_expensive_unused,
@@ -59,7 +60,7 @@ def test_dollars_add_up_to_the_same_in_any_order():
 
 def test_an_unknown_price_is_unknown_even_before_anything_is_spent(tmp_path):
     with RunFile(tmp_path / "a.rsitax", (1,)) as file:
-        assert (file.run.usd, file.run.tax_rate, file.run.accuracy) == (None, None, None)
+        assert (file.run.usd, file.run.tax_rate, whole_score(file.run).accuracy) == (None, None, None)
         file.task(tokens=1050)
     assert (file.run.spend.tokens, file.run.usd) == (1050, None)
 

@@ -197,7 +197,7 @@ def test_a_grid_is_summed_by_setting_with_the_spread_over_seeds(scored):
         ["small · simulated", "large · simulated"],
     )
     accuracy = grid.cells["SRN"]["small · simulated"].spread(lambda score: score.accuracy)
-    assert (accuracy.mean, accuracy.sd, accuracy.repeats) == (0.8, pytest.approx(0.08**0.5), 2)
+    assert (accuracy.mean, accuracy.sd) == (0.8, pytest.approx(0.08**0.5))
     means = grid.means("SRN", "Static")
     assert (means.accuracy_gain.mean, means.accuracy_gain.sd) == pytest.approx((0.4, 0.08**0.5))
     assert means.token_saving.mean == pytest.approx(-(0.5 + 0.05) / 2)

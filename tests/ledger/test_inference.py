@@ -49,7 +49,7 @@ def test_no_evidence_gives_no_claim():
 
 def test_spread_is_the_sample_deviation():
     spread = spread_of([1, 2, None, 6])
-    assert (spread.mean, spread.sd, spread.repeats) == (3, pytest.approx(stats.tstd([1, 2, 6])), 3)
+    assert (spread.mean, spread.sd) == (3, pytest.approx(stats.tstd([1, 2, 6])))
     assert spread_of([4]).sd is None
 
 

@@ -96,7 +96,7 @@ def test_stream_order_does_not_depend_on_who_ended_first(file):
     file.end(second, file.talk(second, 20), solved=True)
     file.end(first, file.talk(first, 10), solved=False)
     follower = Follower(Journal(file.path))
-    by_time, by_place = follower.at(follower.run.task(1).seq), follower.through(2)
+    by_time, by_place = follower.at(follower.run.task(1).step.ended_seq), follower.through(2)
     assert (by_time.done, by_time.spend.tokens) == (2, 30)
     assert (by_place.done, by_place.spend.tokens, by_place.task(2).status) == (1, 10, "waiting")
 

@@ -120,5 +120,5 @@ def test_a_rewind_folds_only_the_events_since_a_checkpoint(tmp_path, monkeypatch
     follower = Follower(Journal(file.path), rewinds=True)
     with mock.patch.object(Run, "apply", autospec=True, side_effect=Run.apply) as apply:
         assert follower.through(2 * 57).done == 57
-        assert follower.at(follower.run.task(43).seq).done == 43
+        assert follower.at(follower.run.task(43).step.ended_seq).done == 43
     assert apply.call_count < 20

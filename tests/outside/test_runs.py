@@ -119,7 +119,7 @@ async def test_a_crash_after_some_work_is_graded_and_named(tmp_path, server):
     agent = describe(tmp_path, env={"AT_THE_END": "echo Out of luck; exit 7"})
     run = open_run(await simulate(tmp_path, **options(tmp_path, server, 2, agent=agent)))
 
-    assert ([task.status for task in run.tasks], run.accuracy) == (["solved", "failed"], 0.5)
+    assert ([task.status for task in run.tasks], run.solved, run.scored) == (["solved", "failed"], 1, 2)
     assert run.tasks[1].outcome.detail == "It exited with status 7. Its last output: Out of luck"
     assert not any(task.aborted for task in run.tasks)
 

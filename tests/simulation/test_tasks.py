@@ -78,7 +78,8 @@ async def test_the_careless_path_scores_0_and_the_careful_1(stream, careful, pro
 @pytest.mark.docker
 async def test_the_first_window_runs_in_its_own_images(fix_luck, tmp_path):
     fix_luck(untaught=1)
-    assert open_run(await simulate(tmp_path, method="static", sandbox="docker", limit=4)).accuracy == 1
+    run = open_run(await simulate(tmp_path, method="static", sandbox="docker", limit=4))
+    assert (run.solved, run.scored) == (4, 4)
 
 
 def test_the_streams_have_the_promised_shape():

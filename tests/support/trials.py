@@ -42,7 +42,6 @@ class Design:
 
 
 # Half of the tasks are open, so two runs disagree on a quarter. The rest are always or never solved.
-ACCURACY = 0.5
 _OPEN = 0.5
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.folders import typed_path
 from rsitax_tui.core.options import KIRA
-from rsitax_tui.core.text import plain_key
+from rsitax_tui.core.text import bare_name
 
 _FOLDER = Path(__file__).with_name("descriptions")
 
@@ -20,9 +20,9 @@ def source_of(typed: str) -> str:
     """What names this agent from any working directory: `kira`, a shipped name or an absolute path."""
     names = [KIRA, *shipped()]
     for name in names:
-        if _letters(typed) == _letters(name):
+        if bare_name(typed) == bare_name(name):
             return name
-    if _letters(typed) in ("gemini", "geminicli"):
+    if bare_name(typed) in ("gemini", "geminicli"):
         raise InputError(f"{NO_GEMINI} OpenCode and pi can use a Gemini model.")
     path = typed_path(typed.strip())
     if path.suffix.lower() != ".toml" and not path.is_file():
@@ -34,7 +34,3 @@ def source_of(typed: str) -> str:
 
 def description_path(source: str) -> Path:
     return shipped().get(source) or Path(source)
-
-
-def _letters(name: str) -> str:
-    return plain_key(name).replace("_", "").replace(" ", "")

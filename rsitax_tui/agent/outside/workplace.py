@@ -58,10 +58,6 @@ class Workplace:
             return self.home + described.removeprefix(HOME)
         return posixpath.join(self.sandbox.workdir, described)
 
-    async def run(self, command: str) -> Completed:
-        """A short command of our own, as the agent's user, in the working directory."""
-        return await self.sandbox.run(command, timeout_s=_TIMEOUT_S, user=self.user)
-
     async def start(
         self, task: str, values: Mapping[str, str], *, isolated: bool, network: bool
     ) -> Completed:

@@ -42,13 +42,11 @@ from rsitax_tui.journal.events import (
     CallStarted,
     ModelSlot,
     Noticed,
-    Spend,
     StepId,
     ValueRecorded,
     Waited,
 )
 from rsitax_tui.journal.layout import compact_json, storable
-from rsitax_tui.ledger.pricing import spend_of
 
 _MAX_ERROR_CHARACTERS = 2000
 _SHOWN_CHARACTERS = 2000
@@ -86,7 +84,6 @@ class Answered:
     """The sequence number of its CallStarted."""
     purpose: str
     usage: Usage
-    spend: Spend
     original: OriginalReply | None
 
 
@@ -275,7 +272,6 @@ class Gateway:
             call=seq,
             purpose=started.purpose,
             usage=usage,
-            spend=spend_of(usage, info.price),
             original=original,
         )
 

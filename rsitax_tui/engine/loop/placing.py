@@ -7,8 +7,8 @@ from shlex import join
 
 from rsitax_tui.agent.outside.workplace import Workplace
 from rsitax_tui.core.agent_files import (
-    AGENT_FOLDERS,
     INSTRUCTION_FILES,
+    in_agent_folder,
     is_instruction_file,
     is_page,
     skill_folders,
@@ -76,8 +76,7 @@ class FilePlacer:
             if path in (places.instructions, *INSTRUCTION_FILES):
                 yield "main", path, text
             elif is_instruction_file(path, places):
-                in_agent_folder = not {*AGENT_FOLDERS}.isdisjoint(path.split("/"))
-                yield "main" if in_agent_folder or path in imported else "nested", path, text
+                yield "main" if in_agent_folder(path) or path in imported else "nested", path, text
             elif path in imported:
                 yield "imported", path, text
             else:

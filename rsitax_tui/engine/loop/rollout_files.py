@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rsitax_tui.core.agent_files import (
-    AGENT_FOLDERS,
     HOME,
     SKILL_FILE,
     AgentPlaces,
+    in_agent_folder,
     is_instruction_file,
     is_page,
     skill_folders,
@@ -34,9 +34,7 @@ class RolloutFiles:
         files = {
             path: text
             for path, text in self.files.items()
-            if path not in solution_paths
-            or is_instruction_file(path, self.places)
-            or not {*AGENT_FOLDERS}.isdisjoint(path.split("/"))
+            if path not in solution_paths or is_instruction_file(path, self.places) or in_agent_folder(path)
         }
         return replace(self, files=files)
 

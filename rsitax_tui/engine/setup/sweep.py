@@ -16,7 +16,7 @@ from rsitax_tui.core.errors import InputError, suggestion
 from rsitax_tui.core.folders import exists_for_a_chain, typed_path
 from rsitax_tui.core.options import OPTIONS, DollarCap, Parallel, TokenCap
 from rsitax_tui.core.spec import RunSpec
-from rsitax_tui.core.text import plain_key
+from rsitax_tui.core.text import as_typed, plain_key
 from rsitax_tui.core.userfiles import read_toml, validated
 from rsitax_tui.engine.jobs import Job, Resume, Start
 from rsitax_tui.journal.layout import SUFFIX, compact_json
@@ -110,7 +110,7 @@ def _overridden(points: Sequence[GridPoint], override: _Override, path: Path) ->
         applied.update(name for name in values if name in given or is_retired(spec.method, name))
         return replace(point, spec=spec.model_copy(update={"parameters": spec.parameters | given}))
 
-    values = {plain_key(name): _as_typed(value) for name, value in override.parameters.items()}
+    values = {plain_key(name): as_typed(value) for name, value in override.parameters.items()}
     applied: set[str] = set()
     points = list(map(changed, points))
     if unused := values.keys() - applied:
@@ -130,7 +130,7 @@ def _points(
     for options in _combinations(axes):
         for method, method_axes in parameters.items():
             for chosen in _combinations(method_axes):
-                given = {name: _as_typed(value) for name, value in chosen.items()}
+                given = {name: as_typed(value) for name, value in chosen.items()}
                 spec = validated(RunSpec, {**options, **fixed, "method": method, "parameters": given}, path)
                 parse_parameters(find_method(method).cls, given, relief=spec.relief)
                 files = {name: _beside(path, getattr(spec, name)) for name in ("stream", "state")}
@@ -203,10 +203,6 @@ def _combinations(axes: Mapping[str, list[Any]]) -> Iterator[dict[str, Any]]:
     # Seeds vary slowest, so that a budget which runs out leaves whole repeats.
     names = sorted(axes, key=lambda name: (name != "seed", name != "stream", name))
     return (dict(zip(names, values, strict=True)) for values in product(*map(axes.__getitem__, names)))
-
-
-def _as_typed(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _agent_beside(sweep_file: Path, typed: str) -> str:

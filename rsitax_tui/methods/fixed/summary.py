@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from rsitax_tui.core.agent_files import AgentPlaces
 from rsitax_tui.core.figures import counted
-from rsitax_tui.core.text import one_line
+from rsitax_tui.core.text import first_few, one_line
 from rsitax_tui.methods.fixed.reading import OwnFiles
 
 _MOST_NAMED = 12
@@ -37,6 +37,4 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def _named(names: Iterable[str]) -> str:
-    listed = list(map(one_line, names))
-    more = len(listed) - _MOST_NAMED
-    return ", ".join(listed[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+    return first_few(list(map(one_line, names)), _MOST_NAMED)

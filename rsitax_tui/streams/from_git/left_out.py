@@ -18,7 +18,7 @@ from rsitax_tui.core.agent_files import (
     is_page,
     skill_folders,
 )
-from rsitax_tui.core.text import one_line
+from rsitax_tui.core.text import first_few, one_line
 from rsitax_tui.streams.from_git.options import FromGitOptions
 from rsitax_tui.streams.from_git.repository import Repository, TreeEntry
 
@@ -65,9 +65,7 @@ def left_out_note(paths: set[str]) -> list[str]:
     names = list(
         dict.fromkeys(re.sub(r"((?:^|/)\.(?!github/)[^/]+/).*", r"\1", path) for path in sorted(paths))
     )
-    listed = ", ".join(map(one_line, names[:_NAMED_AT_MOST])) + (
-        " and more" if names[_NAMED_AT_MOST:] else ""
-    )
+    listed = first_few(list(map(one_line, names)), _NAMED_AT_MOST, count_rest=False)
     return [f"The repository's notes for coding agents are left out of the tasks: {listed}."] if names else []
 
 

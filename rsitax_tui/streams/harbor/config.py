@@ -18,8 +18,8 @@ from pydantic import (
 )
 
 from rsitax_tui.core.errors import InputError
+from rsitax_tui.core.text import lowered
 from rsitax_tui.core.userfiles import read_toml, validated
-from rsitax_tui.streams.manifest import lowered
 
 _SIZE = re.compile(r"(\d{1,12}(?:\.\d*)?)\s*([gmk])")
 _MEGABYTES = {"g": 1024, "m": 1, "k": 1 / 1024}

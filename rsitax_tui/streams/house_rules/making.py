@@ -12,10 +12,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from rsitax_tui.core.errors import InputError
 from rsitax_tui.core.folders import typed_path
+from rsitax_tui.core.text import lowered
 from rsitax_tui.streams.house_rules.chores import CHANGE_NOTICE, MAX_SEED, TOOL, Chore, Workplace
 from rsitax_tui.streams.house_rules.easy import EasyWorkplace
 from rsitax_tui.streams.house_rules.hard import HardWorkplace
-from rsitax_tui.streams.manifest import MANIFEST, lowered
+from rsitax_tui.streams.manifest import MANIFEST
 
 MAX_TASKS = 10_000
 

@@ -98,10 +98,10 @@ class Conversation:
             what = [label(f"{self.stage} for {self.artifact}", "$foreground"), where]
         return name + "  " + joined([*what, "inherited" if self.first.inherited else None])
 
-    def line(self, width: int, *, purpose: bool = True) -> Content:
+    def line(self, width: int) -> Content:
         """Its row in a list."""
         about = joined([label(self.stage) if self.is_rollout else None, label(self.artifact)])
-        aside = Content("  ") + about.stylize_before(MUTED) if purpose and not self.first.scored else ""
+        aside = "" if self.first.scored else Content("  ") + about.stylize_before(MUTED)
         left = Content.assemble(glyph(self.first.category), " ", self.mark, " ", label(self.subject), aside)
         return spread(left, (tokens(self.spend), MUTED), width)
 

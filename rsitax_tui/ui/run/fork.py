@@ -13,7 +13,7 @@ from rsitax_tui.core.figures import counted, percent
 from rsitax_tui.core.folders import data_folder
 from rsitax_tui.core.place import Place
 from rsitax_tui.core.state import HARNESS_FILE
-from rsitax_tui.core.text import printable
+from rsitax_tui.core.text import as_typed, printable
 from rsitax_tui.core.userfiles import validated
 from rsitax_tui.engine.jobs import Fork, Job
 from rsitax_tui.journal.library import new_run_id
@@ -66,7 +66,7 @@ class ForkDialogs:
         state = shown_state(self._journal, run, self._version.state)
         self._files = dict(state.for_chain(run.tasks[self._after].chain))
         parameters = current_parameters(run.method.name, run.method.parameters)
-        self._parameters = {name: _as_typed(value) for name, value in parameters.items()}
+        self._parameters = {name: as_typed(value) for name, value in parameters.items()}
 
     def ask(self) -> None:
         shared = f"Shares the first {counted(self._after, 'task')} and state v{self._version.number}"
@@ -142,10 +142,6 @@ class ForkDialogs:
     def _start(self, order: Fork) -> None:
         simulated = self._run.simulated
         start(self._app, Job(runs=(order,), speed=1 if simulated else None, accelerate=simulated))
-
-
-def _as_typed(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) or value is None else str(value)
 
 
 def _cap(rate: float | None) -> str:
