@@ -3,4 +3,4 @@
 The public Python interface is `rsitax_tui.methods` and `rsitax_tui.results`. Everything else is private.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -29,8 +29,9 @@ _RETIRED_PARAMETERS: dict[str, dict[str, float]] = {
 # The SHA-256 of each agent that an earlier release stored in its runs. Add to it, and never remove one.
 _RELEASED_HARNESSES = {
     "5df66193f20537ba64da4551890905aa473ac5f81b83b6ad7f5bd02f3477eb48",  # KIRA in 0.1.0
-    "16ce9711c53750563ee3a0abb636c3b184812907cdff5a1aa1f460f9e5912232",  # KIRA in 0.2.0
+    "16ce9711c53750563ee3a0abb636c3b184812907cdff5a1aa1f460f9e5912232",  # KIRA in 0.2.0 and 0.3.0
     "ac2425fd5eaaa50639456461eddd9fdfc25a29ed6049f0adff0070956f14c23f",  # The compact agent in 0.2.0
+    "8eb0ccfc689609b22c642dcbc91faac715c69b652aad947efa52e3d937811257",  # The compact agent in 0.3.0
 }
 
 # In 0.2.0 these methods gave a small model the roles of a capable one.
