@@ -166,7 +166,7 @@ def missing_key(model: str, api_base: str | None) -> str | None:
 
 def key_recipient(model: str, api_base: str | None) -> str:
     """Whom a pasted key is for. It goes to nobody else, though another server may speak the same API."""
-    return api_base.rstrip("/") if api_base else provider_of(model)
+    return api_base.rstrip("/") if api_base else provider_of(model) or model
 
 
 def has_key(model: str, api_base: str | None) -> bool:

@@ -1,5 +1,6 @@
 """Asks for a provider's key, which then stays in memory until the app and its runs have ended."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -30,8 +31,15 @@ class Recipient:
 
     @classmethod
     def of(cls, backbone: str, api_base: str | None) -> "Recipient":
+        # Imported here, since the first frame does not need it.
+        from rsitax_tui.backbones.endpoints import full_id
+
         preset = find_preset(backbone, load_settings())[1]
-        return cls(preset.model, api_base or preset.api_base)
+        model = preset.model
+        # A preset may leave out the provider, under which a run looks for the key.
+        with contextlib.suppress(InputError):
+            model = full_id(model, [])
+        return cls(model, api_base or preset.api_base)
 
     @property
     def name(self) -> str:
@@ -41,11 +49,14 @@ class Recipient:
     def needs_key(self) -> bool:
         return bool(missing_key(self.model, self.api_base))
 
-    @property
-    def may_need_key(self) -> bool:
-        """Only the user knows whether a server of their own wants one."""
-        was_asked = self.name in pasted_keys()
-        return bool(self.api_base) and not (was_asked or has_key(self.model, self.api_base))
+    def may_need_key(self, typed_address: str | None) -> bool:
+        """Only the user knows whether a server of their own wants one, and which.
+
+        An address outlives the key that was pasted for it, and the provider's must not stand in unasked.
+        """
+        if not self.api_base or self.name in pasted_keys():
+            return False
+        return bool(typed_address) or not has_key(self.model, self.api_base)
 
     def field(self) -> Field:
         if pasted_keys().get(self.name):
@@ -74,7 +85,8 @@ def key_form(job: Job, *, own_servers: bool) -> FormDialog[bool] | None:
         each
         for order in job.runs
         for each in _recipients(order)
-        if each.needs_key or (own_servers and isinstance(order, Start) and each.may_need_key)
+        if each.needs_key
+        or (own_servers and isinstance(order, Start) and each.may_need_key(order.spec.api_base))
     )
     if not (recipient := next(lacking, None)):
         return None
@@ -85,6 +97,9 @@ def key_form(job: Job, *, own_servers: bool) -> FormDialog[bool] | None:
 
     variable = key_variable(recipient.model)
     text = f"To skip this step, set {variable} before you open the app." if variable else ""
+    if recipient.api_base:
+        is_set = has_key(recipient.model, recipient.api_base)
+        text = f"Left empty, your key in {variable} is sent to this server." if is_set else ""
     return FormDialog(f"Your key for {recipient.name}", [recipient.field()], accept, text)
 
 

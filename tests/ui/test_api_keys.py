@@ -3,16 +3,19 @@ import os
 import pytest
 
 from rsitax_tui.backbones.catalog import NO_KEY, key_to_send
+from rsitax_tui.backbones.endpoints import backbone_endpoint
 from rsitax_tui.core.secrets import hold_keys, pasted_keys, redact
+from rsitax_tui.core.settings import load_settings
 from rsitax_tui.core.spec import RunSpec
 from rsitax_tui.engine import remote
 from rsitax_tui.engine.jobs import Fork, Job, Resume, Start
 from rsitax_tui.ledger.loading import open_run
+from rsitax_tui.ui.api_keys import Recipient
 from tests.support.billing_server import BillingServer, Reply
 from tests.support.model import completing, diligent, served, turn_of, typing, write_stream
 from tests.support.runs import until
 from tests.support.screens import SMALL, using
-from tests.ui.scenes import catch_jobs, saved
+from tests.ui.scenes import catch_jobs, saved, write_settings
 
 KEY = "sk-CANARY-0123456789"
 MINE = "http://127.0.0.1:9/v1"
@@ -55,6 +58,14 @@ async def test_a_saved_run_asks_for_its_key_too(monkeypatch, forks):
         await user.press("enter")
         await user.until(lambda: jobs)
     assert pasted_keys() == {"openai": KEY}
+
+
+def test_a_key_for_a_model_that_names_no_provider_reaches_that_model_alone():
+    write_settings('[backbones.mine]\nmodel = "gpt-4o"')
+    Recipient.of("mine", None).hold(KEY)
+    assert backbone_endpoint("mine", None, "auto", load_settings()).key == KEY
+    Recipient("one-model", None).hold(KEY)
+    assert key_to_send("another-model", None) is None
 
 
 def test_a_pasted_key_goes_only_where_it_was_meant_to(monkeypatch):

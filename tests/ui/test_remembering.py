@@ -79,6 +79,19 @@ def test_a_choice_that_is_gone_gives_way_to_the_demos():
     assert reopened().methods == ["rrsi"]
 
 
+def test_an_edited_value_that_is_wrong_gives_way_too():
+    remember(replace(demo_draft(), options={"pace": "fast"}, agent="x" * 5000))
+    assert reopened().job() == demo_draft().job()
+
+
+async def test_the_providers_key_does_not_go_unasked_to_a_remembered_address(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai")
+    remember(Draft("terminal-mini", "gpt-6-luna", ["srn"], addresses={"gpt-6-luna": "http://127.0.0.1:9/v1"}))
+    async with using(SMALL) as user:
+        await user.press("enter")
+        await user.sees("Your key for http://127.0.0.1:9/v1", "OPENAI_API_KEY is sent to this server")
+
+
 @pytest.mark.parametrize("stored", [b"", b"[]", b'{"stream": 1}', b"\xff"])
 def test_a_damaged_memory_is_none(stored):
     remember(demo_draft())

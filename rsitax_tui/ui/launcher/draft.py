@@ -104,6 +104,8 @@ def changed_options(values: Mapping[str, str]) -> dict[str, str]:
     if typed := values.get("seed"):
         values = {**values, "seed": ",".join(map(str, listed_seeds(typed)))}
     options = {name: value for name, value in values.items() if value not in ("", OPTIONS[name].unset)}
+    if "pace" in options and options["pace"] not in PACES:
+        raise InputError(f"Options: 'pace' is one of {', '.join(PACES)}.")
     spec_from(options)
     return options
 

@@ -58,7 +58,7 @@ def last_draft(catalog: Catalog) -> Draft | None:
     draft = demo_draft()
     with contextlib.suppress(InputError):
         draft.stream = catalog.add_stream(last.stream)
-    with contextlib.suppress(InputError):
+    with contextlib.suppress(InputError, OSError):
         draft.agent = last.agent if last.agent in catalog.agents else catalog.add_agent(last.agent)
     with contextlib.suppress(InputError):
         validated(RunSpec, {"api_base": last.address}, _path())
