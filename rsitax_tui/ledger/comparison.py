@@ -65,7 +65,7 @@ def compare(runs: Sequence[Run], baseline: Run | None = None) -> Comparison:
     lanes = {lane.run: lane for group in groups for lane in _lanes(group, labels)}
     counts = {lane.score.tasks for lane in lanes.values()}
     return Comparison(
-        title=_title(runs),
+        title=title_of(runs),
         lanes=[lanes[run] for run in runs],
         baseline=runs.index(min(runs, key=lambda run: (run.fork is not None, not run.is_plain))),
         shared_tasks=max(counts) if len(groups) == 1 and _common_tasks(runs) else None,
@@ -107,7 +107,7 @@ def with_frontier(lanes: Sequence[Lane]) -> list[Lane]:
     return [replace(lane, on_frontier=point(lane) in best) for lane in lanes]
 
 
-def _title(runs: Sequence[Run]) -> str:
+def title_of(runs: Sequence[Run]) -> str:
     parts, agents = [], {run.agent for run in runs}
     for noun, values in (
         ("streams", {run.stream for run in runs}),

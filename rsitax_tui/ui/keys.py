@@ -38,7 +38,7 @@ GROUPS: dict[str, dict[str, Action]] = {
         "next_task": Action("l,right", "next task or choice"),
         "previous_update": Action("[", "previous update"),
         "next_update": Action("]", "next update"),
-        "rollout": Action("o", "next rollout or other run"),
+        "rollout": Action("o", "next rollout, run, or seeds"),
     },
     "Look": {
         "open": Action("enter", "open, start, trace a line"),

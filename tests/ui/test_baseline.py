@@ -51,7 +51,7 @@ async def test_in_a_race_of_several_seeds_each_run_meets_the_chosen_method_on_it
     first, second = trio("a"), trio("b", seed=1)
     async with using(runs=[*first, *second]) as user:
         await user.sees("EvoSkill against Static")
-        await user.press("k", "space", "G")
+        await user.press("k", "space", "o", "G")
         await user.sees("EvoSkill against SRN · 2 seeds")
         await user.press("enter", "4")
         await user.sees("[4 Tax]", "against SRN · 2 seeds")

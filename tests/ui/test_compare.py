@@ -215,12 +215,39 @@ async def test_a_fork_is_paired_with_its_parent_from_the_fork_on():
 async def test_a_sweep_is_compared_setting_by_setting(size):
     runs = [run for seed in range(3) for run in trio(f"{seed}", seed=seed)]
     async with using(size, runs=runs) as user:
+        await user.sees("Mean of 3 seeds")
+        await user.press("o")
         await user.sees("9 runs")
         await user.press("G", *["c"] * (size == SMALL))
         await user.sees(
             "Mean over settings", "+25.0 ± 0.0", *["EvoSkill against Static · 3 seeds"] * (size != SMALL)
         )
         await user.matches("shell/sweep")
+        assert "NOT COMPARABLE" not in user.text
+
+
+@pytest.mark.parametrize("size", SIZES)
+async def test_a_race_of_several_seeds_has_one_lane_for_each_method(size):
+    luckier = [saved("c", "Static", STATIC, seed=2), saved("d", "SRN", "1" * 16, seed=2)]
+    runs = [*trio("a")[:2], *trio("b", seed=1)[:2], *luckier]
+    async with using(size, runs=runs) as user:
+        await user.sees("terminal-mini · 3 seeds", "Mean of 3 seeds", "standard deviation", "Solved 38 of 48")
+        assert user.line("48/48    79%")
+        assert user.text.count("48/48") == 2
+        await user.matches("shell/seeds")
+        await user.press("o", "G", "enter")
+        await user.until(lambda: getattr(user.app.screen, "path", None) == luckier[1])
+
+
+async def test_a_method_of_several_seeds_stands_for_the_seed_that_stopped():
+    stopped = [saved("c", "Static", STATIC, seed=1), saved("d", "SRN", "1101", "stopped", seed=1)]
+    async with using(SMALL, runs=[*trio()[:2], *stopped]) as user:
+        await user.sees("Mean of 2 seeds", "20/32", "r resumes SRN", "Accuracy against total tokens, seed 1")
+
+
+async def test_seeds_of_one_method_are_not_called_a_mistake():
+    async with using(SMALL, runs=[saved(f"{seed}", "SRN", SRN, seed=seed) for seed in range(3)]) as user:
+        await user.sees("SRN · seed 2", "These are seeds of one method")
         assert "NOT COMPARABLE" not in user.text
 
 

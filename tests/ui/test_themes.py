@@ -126,7 +126,7 @@ async def test_no_color_leaves_no_colour_and_a_heavy_border_carries_the_focus(mo
         assert all(not c or c.is_default for style in styles for c in (style.color, style.bgcolor))
 
 
-@pytest.mark.parametrize(("no_color", "bar", "key"), [("", "▇▇▇│▇", "▇ write"), ("1", "▚▚▚│░", "≡ write")])
+@pytest.mark.parametrize(("no_color", "bar", "key"), [("", "▇▇▇│▇", "▇ write"), ("1", "▚▚▚│▚░", "≡ write")])
 async def test_bars_are_solid_in_colour_and_other_text_keeps_its_signs(
     solid_bars, monkeypatch, no_color, bar, key
 ):
@@ -150,6 +150,7 @@ def test_every_glyph_that_a_view_shows_has_a_stand_in():
     shown = set("".join(path.read_text(encoding="utf-8") for path in SNAPSHOTS.rglob("*.txt")))
     assert not {glyph for glyph in shown - {"?", "\ufffd"} if in_ascii(glyph) == "?"}
     assert in_ascii("".join(GLYPHS.values())) == "TVEWO"
+    assert in_ascii("│") not in in_ascii("▏▎▍▌▋▊▉"), "a bar's end must not pass for the 100% line"
 
 
 @given(st.text(st.characters(exclude_categories=["C"])))

@@ -14,7 +14,13 @@ from rsitax_tui.ledger.grid import grids
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.study import Study
 from rsitax_tui.reports.chart_model import Chart
-from rsitax_tui.reports.charts import frontier_charts, lane_groups, learning_charts, running_total_charts
+from rsitax_tui.reports.charts import (
+    frontier_charts,
+    lane_groups,
+    learning_charts,
+    report_charts,
+    running_total_charts,
+)
 from rsitax_tui.reports.wording import mean_difference
 from rsitax_tui.ui.compare.comparisons import ComparedLane, racing
 from rsitax_tui.ui.widgets.chart import draw_chart
@@ -74,13 +80,16 @@ class Charts(Vertical):
         self._panes = _ChartPane(id="first-chart", classes="pane"), _ChartPane(classes="pane")
         super().__init__(*self._panes, id=id)
         self._turns = 0
-        self._shown: tuple[ComparedLane, Lane, Sequence[Run]] | None = None
+        self._shown: tuple[ComparedLane, Lane, Sequence[Run], bool] | None = None
 
-    def show(self, compared: ComparedLane, baseline: Lane, sweep: Sequence[Run]) -> None:
-        """`sweep` is every run, if there are several settings to average over."""
-        self._shown = compared, baseline, sweep
+    def show(self, compared: ComparedLane, baseline: Lane, sweep: Sequence[Run], pooled_seeds: bool) -> None:
+        """`sweep` is every run, if there are several settings or seeds to average over."""
+        self._shown = compared, baseline, sweep, pooled_seeds
         tall = self.size.height >= _ROOM_FOR_TWO
-        pages = _pages(compared, baseline, sweep, tall=tall)
+        if pooled_seeds and all(run.status == "finished" for run in sweep):
+            pages = _pages_of_means(compared.lane, baseline, sweep, tall=tall)
+        else:
+            pages = _pages(compared, baseline, sweep, tall=tall)
         page = pages[self._turns % len(pages)]
         self.set_class(not tall, "-side-by-side")
         self._panes[1].display = len(page) > 1
@@ -103,7 +112,11 @@ def _pages(
     compared: ComparedLane, baseline: Lane, sweep: Sequence[Run], *, tall: bool
 ) -> list[list[_Picture]]:
     lanes, lane = compared.comparison.lanes, compared.lane
-    picture = partial(_picture, chosen=lane, baseline=baseline)
+    seed = f", seed {lane.run.spec.seed}" if lane.run and len({run.spec.seed for run in sweep}) > 1 else ""
+
+    def picture(chart: Chart, *, names: bool = True) -> _Picture:
+        return _picture(replace(chart, title=chart.title + seed), lane, baseline, names=names)
+
     scatters, totals = list(frontier_charts(compared.rivals)), running_total_charts(lanes)
     if racing(compared.comparison) and not sweep:
         # The lanes show each run so far, and so must the first chart. The others say what they rest on.
@@ -116,15 +129,30 @@ def _pages(
         charts = [*scatters, *totals]
     first, *others = map(picture, charts)
     if sweep:
-        draw = partial(_means, sweep, lane, baseline)
-        others.insert(0, _Picture("Mean over settings", "± deviation over seeds", draw))
-    pages = [[first, other] for other in others] if tall and others else [[it] for it in (first, *others)]
+        others.insert(0, _table_of_means(sweep, lane, baseline))
+    pages = _paged(first, others, tall=tall)
     if charts := learning_charts(lane_groups(compared.rivals), lane_groups(lanes)):
         # Side by side there is room to name the lines only once.
         learning = [picture(charts[0]), picture(charts[1], names=tall)]
         leads = lane.planned >= _TASKS_FOR_A_TREND and not sweep and charts[0].lines
         pages.insert(0 if leads else len(pages), learning)
     return pages
+
+
+def _pages_of_means(lane: Lane, baseline: Lane, runs: Sequence[Run], *, tall: bool) -> list[list[_Picture]]:
+    """The charts of a report, which pool the seeds. The frontier comes first."""
+    charts = sorted(report_charts(runs), key=lambda chart: not chart.dots)
+    pictures = [_picture(chart, lane, baseline) for chart in charts]
+    pictures.insert(1, _table_of_means(runs, lane, baseline))
+    return _paged(pictures[0], pictures[1:], tall=tall)
+
+
+def _paged(first: _Picture, others: Sequence[_Picture], *, tall: bool) -> list[list[_Picture]]:
+    return [[first, other] for other in others] if tall and others else [[it] for it in (first, *others)]
+
+
+def _table_of_means(runs: Sequence[Run], lane: Lane, baseline: Lane) -> _Picture:
+    return _Picture("Mean over settings", "± deviation over seeds", partial(_means, runs, lane, baseline))
 
 
 def _means(runs: Sequence[Run], lane: Lane, baseline: Lane, width: int, height: int) -> Sequence[Content]:

@@ -9,7 +9,7 @@ from textual.content import Content
 from rsitax_tui.core.categories import TAX_CATEGORIES, Category
 from rsitax_tui.core.figures import counted
 from rsitax_tui.core.folders import is_recording
-from rsitax_tui.ledger.comparison import Comparison, Lane
+from rsitax_tui.ledger.comparison import Comparison, Lane, title_of
 from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.reports.story import paper_headline
@@ -69,14 +69,23 @@ def racing(comparison: Comparison) -> bool:
     return any(lane.run and lane.run.active for lane in comparison.lanes)
 
 
+def is_one_method(comparison: Comparison) -> bool:
+    """Whether its lanes differ in nothing but their seeds."""
+    seeds = {lane.run.spec.seed for lane in comparison.lanes if lane.run}
+    arms = comparison.study.arms if comparison.study else []
+    return len(arms) == 1 and len(seeds) == len(comparison.lanes)
+
+
 def shown_score(comparison: Comparison, lane: Lane) -> Score:
     """In a race all of a lane's figures are its own so far, so that they agree with its strip of tasks."""
     return lane.whole if racing(comparison) else lane.score
 
 
-def table_title(comparisons: Sequence[Comparison], order: str) -> Content:
+def table_title(comparisons: Sequence[Comparison], order: str, *, pooled_seeds: bool) -> Content:
     if comparisons[0].citation:
         name = "The paper's results"
+    elif pooled_seeds:
+        name = f"Mean of {len(comparisons)} seeds"
     elif len(comparisons) > 1:
         name = counted(sum(len(comparison.lanes) for comparison in comparisons), "run")
     else:
@@ -106,10 +115,12 @@ def legend(lanes: Sequence[Lane], width: int, *, with_tasks: bool) -> Content:
     return Content(f"{updates}tax: ") + bars
 
 
-def heading(comparison: Comparison, runs: Sequence[Run], race: Replay | None, width: int) -> Content:
+def heading(
+    comparison: Comparison, runs: Sequence[Run], race: Replay | None, width: int, *, pooled_seeds: bool
+) -> Content:
     if comparison.citation:
         return spread(label(comparison.title, "bold"), badge("PUBLISHED, NOT RUN HERE", "$primary"), width)
-    title = label(comparison.title, "bold")
+    title = label(title_of(runs) if pooled_seeds else comparison.title, "bold")
     if all(is_recording(run.path) for run in runs) and not comparison.caveats:
         # A newcomer has no use for the seed, and the notice below names the model.
         title = label(f"{counted(len(runs[0].tasks), 'task')} of {runs[0].stream}", "bold")
@@ -167,7 +178,9 @@ def notice_for(
     if run and not replaying and can_retry(run):
         action = Content.styled(f"{key_for('retry')} {'retries' if run.active else 'resumes'} ", "bold")
         lines.append(action + label(f"{compared.lane.label}: {run.reason or run.status}", WARNING))
-    if comparison.caveats:
+    if is_one_method(comparison):
+        lines.append(Content("These are seeds of one method. A verdict needs another, such as Static."))
+    elif comparison.caveats:
         lines.append(
             Content.assemble(badge("NOT COMPARABLE"), " ", label(" ".join(comparison.caveats), WARNING))
         )

@@ -12,7 +12,8 @@ from rsitax_tui.ledger.run import Run
 from rsitax_tui.ledger.scores import Score
 from rsitax_tui.reports.rows import unused_tax
 from rsitax_tui.reports.run_columns import IN_LANES, SCORE
-from rsitax_tui.ui.compare.comparisons import ComparedLane, shown_score, shows_verification
+from rsitax_tui.ui.compare.comparisons import ComparedLane, shows_verification
+from rsitax_tui.ui.compare.seeds import MeanScore, mean_score, seed_to_show
 from rsitax_tui.ui.labels import status_of
 from rsitax_tui.ui.symbols import SIM, colour, glyph
 from rsitax_tui.ui.widgets.meter import line_at, rate_bar
@@ -46,32 +47,38 @@ class LaneTable:
     baseline: str | None
     lines_each: int
     """With two, a lane shows its tasks and what it is doing; with three, there is a gap too."""
+    methods: Sequence[Sequence[ComparedLane]] = ()
+    """If given, each is one lane, with the mean of its seeds."""
 
     def rows(self) -> list[Row]:
+        if self.methods:
+            return self._rows(self.methods)
         rows = []
         for comparison in self.comparisons:
             if len(self.comparisons) > 1:
                 rows.append(Row(partial(_heading, comparison)))
-            for lane in sorted(
-                comparison.lanes, key=lambda lane: ORDERS[self.order](shown_score(comparison, lane))
-            ):
-                compared = ComparedLane(comparison, lane)
-                rows.append(Row(partial(self._lane, compared), compared.key, compared))
+            rows += self._rows([[ComparedLane(comparison, lane)] for lane in comparison.lanes])
         return rows
 
+    def _rows(self, lanes: Sequence[Sequence[ComparedLane]]) -> list[Row]:
+        ordered = sorted(lanes, key=lambda seeds: ORDERS[self.order](mean_score(seeds)))
+        return [Row(partial(self._lane, seeds), seeds[0].key, seed_to_show(seeds)) for seeds in ordered]
+
     def header(self, width: int) -> Content:
-        accuracy = "accuracy (95%)" if width >= _ROOM_FOR_INTERVALS else "solved"
+        in_full = "accuracy ± sd" if self.methods else "accuracy (95%)"
+        accuracy = in_full if width >= _ROOM_FOR_INTERVALS else "solved"
         titles = {column.key: column.title for column in IN_LANES}
         figures = self._figures(width, Content(), "done", Content(accuracy), titles)
         return figures + "100%".rjust(line_at(width - figures.cell_length) + 3)
 
-    def _lane(self, compared: ComparedLane, width: int) -> list[Content]:
+    def _lane(self, seeds: Sequence[ComparedLane], width: int) -> list[Content]:
+        compared, spent = seed_to_show(seeds), mean_score(seeds)
         lane = compared.lane
-        spent = shown_score(compared.comparison, lane)
+        done = sum(seed.lane.run.done if seed.lane.run else seed.lane.whole.tasks for seed in seeds)
         figures = self._figures(
             width,
             self._name(compared, width),
-            f"{lane.run.done if lane.run else lane.whole.tasks}/{lane.planned}",
+            f"{done}/{lane.planned * len(seeds)}",
             _accuracy(spent, interval=width >= _ROOM_FOR_INTERVALS),
             IN_LANES.texts(spent),
         )
@@ -82,7 +89,11 @@ class LaneTable:
         if lane.run and self.lines_each > 1:
             name = self._name_width(width)
             strip = strip_of(lane.run, width - name - 1, aligned=True)
-            left = Content.assemble(cell(_doing(lane.run, name), name), " ", strip.line)
+            doing = _doing(lane.run, name)
+            if self.methods:
+                seed = Content.styled(f"seed {lane.run.spec.seed} ", MUTED)
+                doing = seed if lane.status == "finished" else seed + doing
+            left = Content.assemble(cell(doing, name), " ", strip.line)
             # A long stream may run on past the 100% line.
             rule_at = figures.cell_length + line_at(room)
             lines.append(cell(left, rule_at) + _RULE if left.cell_length < rule_at else left)
@@ -114,7 +125,8 @@ class LaneTable:
     ) -> Content:
         wide = width >= _ROOM_FOR_INTERVALS
         lanes = [lane for comparison in self.comparisons for lane in comparison.lanes]
-        most = max(10, *(lane.planned for lane in lanes))
+        seeds = len(self.comparisons) if self.methods else 1
+        most = max(10, *(lane.planned * seeds for lane in lanes))
         widths = {
             "total": 8 if wide else 7,
             "usd": 9 if any(lane.whole.usd for lane in lanes) else 0,
@@ -150,7 +162,11 @@ def _heading(comparison: Comparison, width: int) -> Content:
 
 def _accuracy(score: Score, *, interval: bool) -> Content:
     accuracy = cell(SCORE["accuracy"].text(score), 4, right=True)
-    return Content.assemble(accuracy, " ", (SCORE["interval"].text(score), MUTED)) if interval else accuracy
+    doubt = SCORE["interval"].text(score)
+    if isinstance(score, MeanScore):
+        # Seeds repeat the same tasks, so an interval over all their outcomes would be too narrow.
+        doubt = f"± {score.spread.sd * 100:.0f}" if score.spread and score.spread.sd is not None else ""
+    return Content.assemble(accuracy, " ", (doubt, MUTED)) if interval else accuracy
 
 
 def _doing(run: Run, width: int) -> Content:

@@ -11,6 +11,8 @@ from rsitax_tui.ledger.study import Study
 from rsitax_tui.ledger.verdict import prepare_verdicts
 from rsitax_tui.reports.verdicts import VerdictText, in_words
 from rsitax_tui.ui.base import BaseApp
+from rsitax_tui.ui.compare.comparisons import ComparedLane
+from rsitax_tui.ui.compare.seeds import by_method
 from rsitax_tui.ui.live_runs import RunWatcher
 from rsitax_tui.ui.player import Replay
 
@@ -89,6 +91,11 @@ class MarkedRuns:
         if progress != self._progress:
             self._progress, self._study = progress, Study(self.runs, baseline)
         return self._study
+
+    @property
+    def by_method(self) -> list[list[ComparedLane]]:
+        """Empty unless the runs are one race with several seeds."""
+        return by_method(self.comparisons, self.study) if self.runs else []
 
     def verdict(self, lane: Lane, baseline: Lane) -> VerdictText | None:
         """None for the baseline's own lane and the paper's figures. In a sweep it is over all the seeds."""

@@ -51,7 +51,8 @@ class PairedPane(Rows):
         if pairing.since:
             rows.insert(1, Row(label(f"From the fork on: task {pairing.since + 1} and later.", MUTED)))
         if pairing.score.tasks:
-            pooled = [Row(label("On this seed", MUTED))] if verdict.verdict.seeds > 1 else []
+            seed = lane.run.spec.seed if lane.run else None
+            pooled = [Row(label(f"On seed {seed}", MUTED))] if verdict.verdict.seeds > 1 else []
             rows += [_GAP, *pooled, *self._quadrants(pairing, lane, baseline), *self._details(verdict)]
         self.show(rows)
         # The banner above the lanes already says why runs are not comparable.

@@ -66,6 +66,7 @@ class Compare(PlayerScreen):
         bind("back", "to_end", "to the end"),
         bind("faster", "speed(2)", "speed"),
         bind("slower", "speed(0.5)", "speed"),
+        bind("rollout", "swap_seeds", "seeds"),
         bind("diff", "side_by_side", "side by side"),
         bind("next_pane", "swap", "chart/pairs"),
         bind("previous_pane", "swap", "chart/pairs", show=False),
@@ -86,7 +87,7 @@ class Compare(PlayerScreen):
         self._live = LivePlayer(lambda: self._marked.runs)
         self._order = next(iter(ORDERS))
         self._paper_baseline: str | None = None
-        self._zoomed = self._story_set_aside = False
+        self._zoomed = self._story_set_aside = self._seeds_apart = False
         self._lanes = Rows(id="lanes", classes="pane")
         self._paired = PairedPane()
         self._story = StoryPane()
@@ -121,6 +122,11 @@ class Compare(PlayerScreen):
         lanes = [lane for comparison in self._marked.comparisons for lane in comparison.lanes]
         chosen = self._marked.chosen_among(self._marked.runs)
         return next((lane.label for lane in lanes if lane.run is chosen), None)
+
+    @property
+    def _methods(self) -> list[list[ComparedLane]]:
+        """Each method's seeds, while they share a lane."""
+        return [] if self._seeds_apart else self._marked.by_method
 
     @property
     def player(self) -> Player:
@@ -174,16 +180,18 @@ class Compare(PlayerScreen):
         if self._story.display:
             # The lanes can be scrolled, so they give way to a long story.
             room = max(min(room, self.size.height - 3 - self._story.height_at(self.size.width)), 4)
-        headings = len(comparisons) if len(comparisons) > 1 else 0
-        most = 1 if not self._marked.runs else 3 if len(lanes) < 4 else 2
-        each = min(max((room - 3 - headings) // len(lanes), 1), most)
-        table = LaneTable(comparisons, self._order, self._baseline, each)
+        methods = self._methods
+        count = len(methods or lanes)
+        headings = len(comparisons) if len(comparisons) > 1 and not methods else 0
+        most = 1 if not self._marked.runs else 3 if count < 4 else 2
+        each = min(max((room - 3 - headings) // count, 1), most)
+        table = LaneTable(comparisons, self._order, self._baseline, each, methods)
         rows, last = table.rows(), self._lanes.current
-        self._lanes.styles.height = min(len(lanes) * each + headings + 3, room)
+        self._lanes.styles.height = min(count * each + headings + 3, room)
         self._lanes.show(rows, header=table.header)
         if not last or not any(row.key == last.key for row in rows):
             self._lanes.select(lane_to_start_on(comparisons[0]).key)
-        self._lanes.border_title = table_title(comparisons, self._order)
+        self._lanes.border_title = table_title(comparisons, self._order, pooled_seeds=bool(methods))
         self._lanes.border_subtitle = legend(
             lanes, row_width(self.size.width), with_tasks=each > 1 and self.size.width >= _ROOM_FOR_MARKS
         )
@@ -226,17 +234,18 @@ class Compare(PlayerScreen):
         if not (compared := self._selected):
             return
         app, baseline = app_of(self), compared.baseline(self._baseline)
-        self._say(heading(compared.comparison, self._marked.runs, self._marked.race, self.size.width - 2))
+        runs, race, pooled = self._marked.runs, self._marked.race, bool(self._methods)
+        self._say(heading(compared.comparison, runs, race, self.size.width - 2, pooled_seeds=pooled))
         text = notice_for(
             compared,
             self._marked.problems,
             app.key_for,
             asked=app.shows_paper,
-            replaying=bool(self._marked.race),
+            replaying=bool(race),
             told=self._story.display,
         )
         self._put("#notice", text)
-        self._charts.show(compared, baseline, self._marked.runs if len(self._marked.comparisons) > 1 else ())
+        self._charts.show(compared, baseline, runs if len(self._marked.comparisons) > 1 else (), pooled)
         if compared.lane.run and compared.lane.run.is_half:
             brief = self._paired.parts(self._marked.study, compared.lane.run)
         else:
@@ -251,6 +260,7 @@ class Compare(PlayerScreen):
             "open": bool(run),
             "side_by_side": bool(run and run.done),
             "retry_lane": bool(run and not race and can_retry(run)),
+            "swap_seeds": bool(self._marked.by_method),
             "skip_task": bool(race),
             "to_end": bool(race),
             "swap": self.has_class("-narrow") and not self.has_class("-tiny"),
@@ -304,6 +314,10 @@ class Compare(PlayerScreen):
         elif self._selected:
             self._paper_baseline = self._selected.lane.label
         self.redraw()
+
+    def action_swap_seeds(self) -> None:
+        self._seeds_apart = not self._seeds_apart
+        self._draw()
 
     def action_sort(self) -> None:
         orders = list(ORDERS)
