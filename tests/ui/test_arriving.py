@@ -32,7 +32,7 @@ async def test_half_a_reply_is_on_screen_and_only_the_whole_one_in_the_run_file(
             path = tmp_path / "run-1.rsitax"
             async with using(size, runs=[path]) as user:
                 await user.sees("[/oops]", "First a look.", "analysis: Nothing is made yet.", "writing")
-                assert "cache 33%" in user.text
+                assert "33% of input cached" in user.text
                 assert sum(isinstance(entry.event, CallEnded) for entry in Journal(path).entries()) == 1
                 if folder := os.environ.get("RSITAX_PICTURES"):
                     user.picture(Path(folder) / f"arriving-{size[0]}.png")

@@ -245,6 +245,12 @@ async def test_a_method_of_several_seeds_stands_for_the_seed_that_stopped():
         await user.sees("Mean of 2 seeds", "20/32", "r resumes SRN", "Accuracy against total tokens, seed 1")
 
 
+async def test_a_seed_that_has_not_begun_does_not_lower_the_mean():
+    waiting = [saved(method, method, "", "stopped", seed=1) for method in ("Static", "SRN")]
+    async with using(SMALL, runs=[*trio("a")[:2], *waiting]) as user:
+        await user.sees("Mean of 2 seeds", "16/32    69%   257k")
+
+
 async def test_seeds_of_one_method_are_not_called_a_mistake():
     async with using(SMALL, runs=[saved(f"{seed}", "SRN", SRN, seed=seed) for seed in range(3)]) as user:
         await user.sees("SRN · seed 2", "These are seeds of one method")

@@ -43,9 +43,11 @@ def by_method(comparisons: Sequence[Comparison], study: Study) -> list[list[Comp
 
 
 def mean_score(seeds: Sequence[ComparedLane]) -> Score:
+    """A seed that has not begun does not count, or its method would look cheap."""
     scores = [shown_score(seed.comparison, seed.lane) for seed in seeds]
     if len(scores) == 1:
         return scores[0]
+    scores = [score for score in scores if score.total] or scores
     total = summed(scores)
     mean = replace(
         total,
