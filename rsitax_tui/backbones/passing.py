@@ -5,11 +5,10 @@ import json
 import httpx
 
 from rsitax_tui.backbones.apis import APIS
-from rsitax_tui.backbones.apis.base import LIMIT_FIELDS
 from rsitax_tui.backbones.apis.stream import with_fields
 from rsitax_tui.backbones.endpoints import Endpoint
 from rsitax_tui.backbones.offline import kept_offline
-from rsitax_tui.backbones.protocol import Fault, Json, Original, OriginalReply, Request, at
+from rsitax_tui.backbones.protocol import LIMIT_FIELDS, Fault, Json, Original, OriginalReply, Request, at
 from rsitax_tui.backbones.quirks import Quirks
 from rsitax_tui.backbones.routes import Route, routes_to
 from rsitax_tui.backbones.transport import Exchange

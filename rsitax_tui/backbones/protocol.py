@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 from rsitax_tui.core.chat import ApiName, BackboneInfo, Message, Price, Tool, Usage
 
 Json: TypeAlias = dict[str, Any]
+LIMIT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking")
 SIGNED_FIELDS = ("reasoning_details", "thinking_blocks", "reasoning_items")
 

@@ -114,6 +114,16 @@ def test_given_files_are_paid_for_in_every_turn(tmp_path, capsys):
     assert "assumed to add 5k tokens to each turn" in " ".join(capsys.readouterr().out.split())
 
 
+def test_two_versions_of_a_file_are_priced_apart(tmp_path, capsys):
+    for name in ("old.md", "new.md"):
+        (tmp_path / name).write_text(f"Read {name} first.")
+    states = ["--state", str(tmp_path / "old.md"), "--state", str(tmp_path / "new.md")]
+    assert main(["run", "--dry-run", "--method", "fixed", *states]) == 0
+    said = capsys.readouterr().out
+    assert "given to Fixed old.md" in said
+    assert "given to Fixed new.md" in said
+
+
 def test_a_method_that_states_no_cost_is_taken_to_run_tasks_again(tmp_path):
     (own := tmp_path / "own.py").write_text("from rsitax_tui.methods import Method\nclass Own(Method): ...")
     static = expected(method="static").tokens

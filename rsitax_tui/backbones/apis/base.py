@@ -8,11 +8,10 @@ from typing import Any
 
 from rsitax_tui.backbones.apis.stream import Stream
 from rsitax_tui.backbones.apis.usage import Charges, UsageFields
-from rsitax_tui.backbones.protocol import Fault, Json, Original, Request, objects_in
+from rsitax_tui.backbones.protocol import LIMIT_FIELDS, Fault, Json, Original, Request, objects_in
 from rsitax_tui.backbones.quirks import Quirks
 from rsitax_tui.core.chat import ApiName, Message, Tool, Usage, text_of
 
-LIMIT_FIELDS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 # Translation carries these over, or they make no difference to the reply.
 _CARRIED_FIELDS = (
     *LIMIT_FIELDS,

@@ -6,8 +6,7 @@ import math
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from rsitax_tui.backbones.apis.base import LIMIT_FIELDS
-from rsitax_tui.backbones.protocol import Request
+from rsitax_tui.backbones.protocol import LIMIT_FIELDS, Request
 from rsitax_tui.core.chat import BackboneInfo, Price, Usage
 from rsitax_tui.core.figures import dollars
 from rsitax_tui.engine.control import ChangeSignal

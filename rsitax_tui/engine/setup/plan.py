@@ -166,7 +166,7 @@ def workload_of(entry: NewRun | Resume | Fork, lengths: Sequence[int] | None = N
     `lengths` are those of a new run's chains, once its stream is loaded and the tasks to skip are known.
     """
     if isinstance(entry, NewRun):
-        return _workload(entry.spec, entry.method, entry.state, lengths)
+        return replace(_workload(entry.spec, entry.method, entry.state, lengths), label=entry.info.label)
     assert isinstance(entry, Resume), "No command estimates a fork."
     run = open_run(entry.path)
     state = Journal(entry.path).state(run.started.state)
