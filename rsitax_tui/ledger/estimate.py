@@ -16,7 +16,7 @@ from rsitax_tui.ledger.run import Run
 
 _MOST_RUNS_READ = 40
 
-# What a task is assumed to cost. docs/verdicts.md lists these.
+# What a task is assumed to cost. docs/verdicts.md gives the main ones.
 _SIMULATED_TASK = Spend(input=5_000, output=500, calls=5)
 _SMALL_TASK = Spend(input=19_000, cached=14_000, output=1_000, calls=8)
 _SMALL_TASK_OF_AN_OUTSIDE_AGENT = Spend(input=79_000, cached=65_000, output=1_000, calls=8)

@@ -89,7 +89,10 @@ def grid_tables(grid: Grid) -> Iterator[Table]:
     yield _categories(grid)
     yield _stages(grid, note)
     if averages and len(grid.cells) > 1:
-        note = f"Each row against each column, on the seeds that both finished. Settings weigh alike. {note}"
+        note = (
+            "Each row against each column, on the seeds that both finished. Each seed and setting weighs "
+            f"alike here, where a verdict adds their tokens up. {note}"
+        )
         yield _means(grid, "Mean accuracy gain, in points", lambda means: means.accuracy_gain, "", note)
         yield _means(grid, "Mean token saving", lambda means: means.token_saving, "%", note)
 

@@ -86,10 +86,9 @@ class Charts(Vertical):
         """`sweep` is every run, if there are several settings or seeds to average over."""
         self._shown = compared, baseline, sweep, pooled_seeds
         tall = self.size.height >= _ROOM_FOR_TWO
-        if pooled_seeds and all(run.status == "finished" for run in sweep):
-            pages = _pages_of_means(compared.lane, baseline, sweep, tall=tall)
-        else:
-            pages = _pages(compared, baseline, sweep, tall=tall)
+        pools = pooled_seeds and all(run.status == "finished" for run in sweep)
+        pages = _pages_of_means(compared.lane, baseline, sweep, tall=tall) if pools else []
+        pages = pages or _pages(compared, baseline, sweep, tall=tall)
         page = pages[self._turns % len(pages)]
         self.set_class(not tall, "-side-by-side")
         self._panes[1].display = len(page) > 1
@@ -143,8 +142,7 @@ def _pages_of_means(lane: Lane, baseline: Lane, runs: Sequence[Run], *, tall: bo
     """The charts of a report, which pool the seeds. The frontier comes first."""
     charts = sorted(report_charts(runs), key=lambda chart: not chart.dots)
     pictures = [_picture(chart, lane, baseline) for chart in charts]
-    pictures.insert(1, _table_of_means(runs, lane, baseline))
-    return _paged(pictures[0], pictures[1:], tall=tall)
+    return _paged(pictures[0], pictures[1:], tall=tall) if pictures else []
 
 
 def _paged(first: _Picture, others: Sequence[_Picture], *, tall: bool) -> list[list[_Picture]]:
