@@ -205,7 +205,8 @@ class Study:
         def rank(other: Run) -> tuple[bool, ...]:
             elsewhere = self._conditions[other] != self._conditions[run]
             is_standard = other.is_plain and other.method.name in BUILT_IN
-            return other.is_half, other.fork is not None, not other.is_plain, not is_standard, elsewhere
+            lacks_a_part = bool(other.spec.without)
+            return lacks_a_part, other.fork is not None, not other.is_plain, not is_standard, elsewhere
 
         alike = [other for other in among if (other.stream, other.solver) == (run.stream, run.solver)]
         if all(self._variant[other] == self._variant[run] for other in alike):

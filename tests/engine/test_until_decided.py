@@ -63,6 +63,9 @@ def test_it_stops_at_a_lead_with_the_same_verdict_however_it_is_run(command, cap
 
 def test_it_can_choose_between_a_file_and_the_same_without_a_part(command):
     assert main([*command, "--method", "fixed", "--without", "Files"]) == 0
+    runs = [open_run(path) for path in saved_runs()]
+    first, second = (json.loads(render(order, "json"))["verdicts"] for order in (runs, runs[::-1]))
+    assert first == second
     assert outcome()[0]["summary"].startswith("Use Fixed AGENTS.md (a choice")
 
 

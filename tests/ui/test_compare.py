@@ -232,9 +232,9 @@ async def test_a_race_of_several_seeds_has_one_lane_for_each_method(size):
     runs = [*trio("a")[:2], *trio("b", seed=1)[:2], *luckier]
     async with using(size, runs=runs) as user:
         await user.sees("terminal-mini · 3 seeds", "Mean of 3 seeds", "standard deviation", "Solved 38 of 48")
+        await user.matches("shell/seeds")
         assert user.line("48/48    79%")
         assert user.text.count("48/48") == 2
-        await user.matches("shell/seeds")
         await user.press("o", "G", "enter")
         await user.until(lambda: getattr(user.app.screen, "path", None) == luckier[1])
 
